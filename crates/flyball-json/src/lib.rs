@@ -1,0 +1,1 @@
+//! JSON values, and reading and writing them.
