@@ -1,1 +1,39 @@
 //! JSON values, and reading and writing them.
+//!
+//! A [`Value`] is cheap to clone and is changed in place when it has one owner. Numbers keep their
+//! digits. A [`Reader`] checks all of its input but builds only what its [`Needs`] ask for.
+//!
+//! ```
+//! use flyball_json::{Needs, Reader};
+//!
+//! let needs = Needs::field("amount", Needs::all());
+//! let order = Reader::new().read(r#"{"id": 7, "amount": 12345678901234567.10}"#, &needs)?;
+//! assert_eq!(order.to_string(), r#"{"amount":12345678901234567.10}"#);
+//! # Ok::<(), flyball_json::SyntaxError>(())
+//! ```
+
+mod array;
+mod decimal;
+mod needs;
+mod number;
+mod object;
+mod order;
+mod read;
+mod scan;
+mod stack;
+mod text;
+mod value;
+mod write;
+
+pub use array::Array;
+pub use needs::Needs;
+pub use number::Number;
+pub use object::Object;
+pub use read::{Reader, SyntaxError};
+pub use stack::with_stack;
+pub use text::Text;
+pub use value::Value;
+pub use write::{Style, TooDeep, write, write_number, write_string};
+
+/// The deepest nesting of lists and objects that is read or written.
+pub const MAX_DEPTH: usize = 1000;

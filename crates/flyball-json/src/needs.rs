@@ -1,0 +1,87 @@
+use std::sync::Arc;
+
+use crate::Text;
+
+/// The parts of a value that something will look at.
+///
+/// A value that is reached always keeps its type, and a scalar its content. Needs only say which
+/// children of a list or object are reached.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Needs(Option<Arc<Parts>>);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Parts {
+    /// Each of these includes `each`.
+    pub fields: Vec<(Text, Needs)>,
+    pub each: Option<Needs>,
+}
+
+impl Needs {
+    /// The whole value.
+    pub const fn all() -> Self {
+        Self(None)
+    }
+
+    /// A scalar as it is, but no children of a list or object.
+    pub fn surface() -> Self {
+        Parts::default().into()
+    }
+
+    /// One field of an object.
+    pub fn field(name: impl Into<Text>, inside: Self) -> Self {
+        Parts { fields: vec![(name.into(), inside)], each: None }.into()
+    }
+
+    /// Every item of a list, or every field of an object.
+    pub fn each(inside: Self) -> Self {
+        if inside.is_all() { inside } else { Parts { fields: Vec::new(), each: Some(inside) }.into() }
+    }
+
+    /// Whether the whole value is needed.
+    #[inline]
+    pub fn is_all(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// What is needed of the field `name`, if anything.
+    pub fn of_field(&self, name: &str) -> Option<&Self> {
+        let Some(parts) = self.parts() else { return Some(self) };
+        let named = parts.fields.iter().find(|(field, _)| field.as_str() == name);
+        named.map(|(_, inside)| inside).or(parts.each.as_ref())
+    }
+
+    /// What is needed of the items of a list, if anything.
+    #[inline]
+    pub fn of_items(&self) -> Option<&Self> {
+        self.parts().map_or(Some(self), |parts| parts.each.as_ref())
+    }
+
+    /// What either of the two needs.
+    #[must_use]
+    pub fn union(&self, other: &Self) -> Self {
+        let (Some(left), Some(right)) = (self.parts(), other.parts()) else { return Self::all() };
+        let either = |left: Option<&Self>, right: Option<&Self>| match (left, right) {
+            (Some(left), Some(right)) => Some(left.union(right)),
+            _ => left.or(right).cloned(),
+        };
+        let mut fields: Vec<(Text, Self)> = Vec::new();
+        for (name, _) in left.fields.iter().chain(&right.fields) {
+            if fields.iter().all(|(known, _)| known != name) {
+                let inside = either(self.of_field(name), other.of_field(name));
+                fields.extend(inside.map(|inside| (name.clone(), inside)));
+            }
+        }
+        Parts { fields, each: either(left.each.as_ref(), right.each.as_ref()) }.into()
+    }
+
+    #[inline]
+    pub(crate) fn parts(&self) -> Option<&Parts> {
+        self.0.as_deref()
+    }
+}
+
+impl From<Parts> for Needs {
+    fn from(parts: Parts) -> Self {
+        Self(Some(Arc::new(parts)))
+    }
+}

@@ -1,0 +1,83 @@
+use std::fmt;
+
+use crate::MAX_DEPTH;
+
+/// Text that is not JSON.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SyntaxError {
+    offset: usize,
+    problem: Problem,
+    found: Option<char>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Problem {
+    #[default]
+    ExpectedValue,
+    ExpectedKey,
+    ExpectedColon,
+    ExpectedCommaOrBrace,
+    ExpectedCommaOrBracket,
+    ExpectedDigit,
+    ExpectedEnd,
+    LeadingZero,
+    UnclosedString,
+    BadEscape,
+    TooDeep,
+}
+
+impl SyntaxError {
+    pub(super) fn new(json: &str, offset: usize, problem: Problem) -> Self {
+        Self { offset, problem, found: json.get(offset..).and_then(|rest| rest.chars().next()) }
+    }
+
+    /// Where the problem is, in bytes from the start of the text.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// Whether the text is a correct start of a value that ends too early.
+    pub fn is_incomplete(&self) -> bool {
+        self.found.is_none()
+    }
+}
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let expected = match (self.problem, self.found) {
+            (Problem::TooDeep, _) => {
+                return write!(
+                    formatter,
+                    "lists and objects are nested deeper than the limit of {MAX_DEPTH}"
+                );
+            }
+            (Problem::LeadingZero, _) => {
+                return formatter
+                    .write_str("a number cannot start with 0; put it in quotes to keep the zero");
+            }
+            (Problem::UnclosedString, Some(control)) => {
+                let code = u32::from(control);
+                return write!(
+                    formatter,
+                    "a string holds a raw control character; write it as \\u{code:04x}"
+                );
+            }
+            (Problem::UnclosedString, None) => "a closing quote",
+            (Problem::BadEscape, _) => "an escape such as \\n or \\u00e9 (write a backslash as \\\\)",
+            (Problem::ExpectedValue, _) => "a value",
+            (Problem::ExpectedKey, _) => "a key in double quotes",
+            (Problem::ExpectedColon, _) => "`:`",
+            (Problem::ExpectedCommaOrBrace, _) => "`,` or `}`",
+            (Problem::ExpectedCommaOrBracket, _) => "`,` or `]`",
+            (Problem::ExpectedDigit, _) => "a digit",
+            (Problem::ExpectedEnd, _) => "nothing after the value",
+        };
+        match self.found {
+            Some(found @ ('\'' | '"' | '\\')) => write!(formatter, "expected {expected}, found `{found}`"),
+            Some(found) => write!(formatter, "expected {expected}, found `{}`", found.escape_debug()),
+            None => write!(formatter, "expected {expected}, but the text ends"),
+        }
+    }
+}
+
+impl std::error::Error for SyntaxError {}

@@ -1,0 +1,109 @@
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Array, Needs, Number, Object, Reader, Style, SyntaxError, Text, with_stack};
+
+/// A JSON value. It compares and sorts as in jq, and displays as compact JSON.
+#[derive(Clone, Default, Debug)]
+pub enum Value {
+    /// `null`.
+    #[default]
+    Null,
+    /// `true` or `false`.
+    Bool(bool),
+    /// A number.
+    Number(Number),
+    /// A string.
+    String(Text),
+    /// A list.
+    Array(Array),
+    /// An object.
+    Object(Object),
+}
+
+impl Value {
+    /// What jq's `type` says.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Bool(_) => "boolean",
+            Self::Number(_) => "number",
+            Self::String(_) => "string",
+            Self::Array(_) => "array",
+            Self::Object(_) => "object",
+        }
+    }
+
+    /// Whether a condition that gives this value holds: all but `null` and `false` do.
+    #[inline]
+    pub fn is_truthy(&self) -> bool {
+        !matches!(self, Self::Null | Self::Bool(false))
+    }
+
+    /// The string, if this is one.
+    #[inline]
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Roughly how many bytes the value would take if it shared nothing. Counting stops past `enough`.
+    pub fn weight(&self, enough: usize) -> usize {
+        fn sum<'a>(mut total: usize, values: impl Iterator<Item = &'a Value>, enough: usize) -> usize {
+            for value in values {
+                if total > enough {
+                    break;
+                }
+                total += value.weight(enough - total);
+            }
+            total
+        }
+
+        let own = size_of::<Self>();
+        match self {
+            Self::String(text) | Self::Number(Number::Literal(text)) => own + text.len(),
+            Self::Array(items) => with_stack(|| sum(own, items.iter(), enough)),
+            Self::Object(fields) => {
+                let keys: usize = fields.keys().map(|key| size_of::<Text>() + key.len()).sum();
+                with_stack(|| sum(own + keys, fields.values(), enough))
+            }
+            _ => own,
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut json = Vec::new();
+        if crate::write(self, Style::AsRead, &mut json).is_err() {
+            json.extend_from_slice(b"...");
+        }
+        formatter.write_str(&String::from_utf8_lossy(&json))
+    }
+}
+
+impl FromStr for Value {
+    type Err = SyntaxError;
+
+    fn from_str(json: &str) -> Result<Self, SyntaxError> {
+        Reader::new().read(json, &Needs::all())
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl From<$source> for Value {
+            #[inline]
+            fn from(source: $source) -> Self {
+                Self::$variant(source.into())
+            }
+        }
+    )*};
+}
+
+value_from! {
+    bool => Bool, i64 => Number, u64 => Number, usize => Number, f64 => Number, Number => Number,
+    &str => String, String => String, Text => String, Array => Array, Object => Object
+}

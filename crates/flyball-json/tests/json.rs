@@ -1,0 +1,166 @@
+//! Reading and writing through the public interface, with serde_json as the judge of syntax.
+
+use flyball_json::{Array, MAX_DEPTH, Needs, Object, Reader, Style, Value};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value as Reference, json};
+
+fn read(json: &str) -> Value {
+    json.parse().unwrap()
+}
+
+fn any_json() -> impl Strategy<Value = Reference> {
+    let scalar = prop_oneof![
+        Just(json!(null)),
+        any::<bool>().prop_map(Reference::from),
+        any::<i64>().prop_map(Reference::from),
+        (-9999..9999).prop_map(|eighths| json!(f64::from(eighths) / 8.0)),
+        prop::collection::vec(any::<char>(), 0..24).prop_map(|text| json!(String::from_iter(text))),
+    ];
+    scalar.prop_recursive(4, 40, 6, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..6).prop_map(Reference::from),
+            prop::collection::vec(("[abc\"é]{0,2}|a_key_that_is_long_[ab]", inner), 0..6)
+                .prop_map(Reference::from_iter),
+        ]
+    })
+}
+
+fn any_needs() -> impl Strategy<Value = Needs> {
+    prop_oneof![Just(Needs::all()), Just(Needs::surface())].prop_recursive(3, 12, 2, |inner| {
+        prop_oneof![
+            ("[abc\"é]|a_key_that_is_long_a", inner.clone())
+                .prop_map(|(name, inside)| Needs::field(name, inside)),
+            inner.clone().prop_map(Needs::each),
+            (inner.clone(), inner).prop_map(|(left, right)| left.union(&right)),
+        ]
+    })
+}
+
+fn pruned(value: &Value, needs: &Needs) -> Value {
+    match value {
+        Value::Array(items) => {
+            Value::Array(items.iter().filter_map(|item| Some(pruned(item, needs.of_items()?))).collect())
+        }
+        Value::Object(fields) => Value::Object(
+            fields
+                .iter()
+                .filter_map(|(key, value)| Some((key.clone(), pruned(value, needs.of_field(key)?))))
+                .collect(),
+        ),
+        scalar => scalar.clone(),
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn values_survive_reading_and_writing(reference in any_json()) {
+        prop_assert_eq!(read(&format!("{reference:#}")).to_string(), reference.to_string());
+    }
+
+    #[test]
+    fn one_reader_builds_exactly_what_is_needed(references in prop::collection::vec(any_json(), 1..4), needs in any_needs()) {
+        let mut reader = Reader::new();
+        for json in references.iter().chain(&references).map(Reference::to_string) {
+            let whole = read(&json);
+            prop_assert_eq!(reader.read(&json, &needs).unwrap().to_string(), pruned(&whole, &needs).to_string());
+            prop_assert!(!reader.was_compact() || whole.to_string() == json);
+        }
+    }
+
+    #[test]
+    fn damage_is_found_whether_or_not_its_field_is_needed(
+        reference in any_json(),
+        needs in any_needs(),
+        place in any::<prop::sample::Index>(),
+        damage in "[\\]\\[{},:\"\\\\0 .xt\\-\n]?",
+    ) {
+        let mut characters: Vec<char> = reference.to_string().chars().collect();
+        let place = place.index(characters.len());
+        characters.splice(place..=place, damage.chars());
+        let damaged = String::from_iter(characters);
+        let mut reader = Reader::new();
+        reader.read(&reference.to_string(), &needs).unwrap();
+        let valid = serde_json::from_str::<serde::de::IgnoredAny>(&damaged).is_ok();
+        prop_assert_eq!(reader.read(&damaged, &needs).is_ok(), valid, "{}", damaged);
+    }
+}
+
+#[test]
+fn numbers_keep_every_digit() {
+    let json = "[9007199254740995,12345678901234567.10,1e400,-0,0.00000001,-9223372036854775808,123456789012345678901234567890]";
+    assert_eq!(read(json).to_string(), json);
+}
+
+#[test]
+fn numbers_compare_exactly() {
+    let rising = [
+        "-1e400",
+        "-9007199254740993",
+        "-9007199254740992.5",
+        "0",
+        "0.1",
+        "0.10000000000000000001",
+        "1e400",
+        "1e401",
+    ];
+    for pair in rising.windows(2) {
+        assert!(read(pair[0]).compare(&read(pair[1])).is_lt(), "{pair:?}");
+    }
+    assert_eq!(read("[1, -0, 100e-2]"), read("[1.00, 0, 1]"));
+}
+
+#[test]
+fn floats_are_spelled_as_jq_spells_them() {
+    let floats = [3.0, -0.0, 0.1, 1e-4, 1e-5, 1e15, 1e16, 1.5e16, 1.25e300, f64::INFINITY, f64::NAN];
+    assert_eq!(
+        Value::Array(floats.into_iter().map(Value::from).collect()).to_string(),
+        "[3,-0,0.1,0.0001,1e-05,1000000000000000,1e+16,15000000000000000,1.25e+300,1.7976931348623157e+308,null]"
+    );
+}
+
+#[test]
+fn jq_style_normalises_exponents() {
+    let mut json = Vec::new();
+    flyball_json::write(&read("[100e-2,1e3,1.5e-9,0e0,12.50]"), Style::Jq, &mut json).unwrap();
+    assert_eq!(json, b"[1.00,1E+3,1.5E-9,0,12.50]");
+}
+
+#[test]
+fn the_last_of_a_repeated_key_wins() {
+    assert_eq!(read(r#"{"a":1,"b":2,"\u0061":3}"#).to_string(), r#"{"a":3,"b":2}"#);
+}
+
+#[test]
+fn surrogates_pair_up_or_are_replaced() {
+    assert_eq!(read(r#""\ud83d\ude00 \ud83d \ud83d\u0041""#), Value::from("😀 \u{fffd} \u{fffd}A"));
+}
+
+#[test]
+fn a_large_object_keeps_its_order_and_its_clones_apart() {
+    let original: Object = (0..200_i64).map(|number| (format!("k{number}"), number.into())).collect();
+    let mut changed = original.clone();
+    changed.remove(&"k0".into());
+    changed.insert("k1".into(), Value::Null);
+    assert_eq!(changed.at(0), (&"k1".into(), &Value::Null));
+    assert_eq!((original.len(), original.get(&"k1".into())), (200, Some(&1_i64.into())));
+}
+
+#[test]
+fn nesting_past_the_limit_is_refused() {
+    let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+    assert_eq!(read(&nested(MAX_DEPTH)).to_string(), nested(MAX_DEPTH));
+    for needs in [Needs::all(), Needs::surface()] {
+        let error = Reader::new().read(&nested(MAX_DEPTH + 1), &needs).unwrap_err();
+        assert!(error.to_string().contains("limit of 1000"), "{error}");
+    }
+}
+
+#[test]
+fn a_value_of_any_depth_can_be_compared_and_dropped() {
+    let deep = (0..300_000).fold(Value::Null, |inner, _| Array::from_iter([inner]).into());
+    assert!(deep.compare(&deep.clone()).is_eq());
+    assert!(flyball_json::write(&deep, Style::AsRead, &mut Vec::new()).is_err());
+}
