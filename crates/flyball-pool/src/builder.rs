@@ -1,0 +1,131 @@
+//! A pool's settings, which are checked first and started later.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::Arc;
+
+use crate::scheduler::Scheduler;
+use crate::size::Limits;
+use crate::{BuildError, Pool, Size, ThreadRefused};
+
+/// What happens to a new task when every thread is busy and the queue is full.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenFull {
+    /// The sender waits for room. The pool's own threads never wait, since only they can make room:
+    /// their tasks are accepted over the limit.
+    #[default]
+    Wait,
+    /// The sender gets [`Rejected::Full`](crate::Rejected::Full).
+    Reject,
+}
+
+/// The settings of a pool. See [`Pool::builder`].
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Builder {
+    pub(crate) name: String,
+    pub(crate) size: Size,
+    pub(crate) stack_size: Option<usize>,
+    pub(crate) capacity: usize,
+    pub(crate) when_full: WhenFull,
+    pub(crate) on_thread_refused: RefusalHandler,
+}
+
+#[derive(Clone)]
+pub(crate) struct RefusalHandler(pub Arc<dyn Fn(&ThreadRefused) + Send + Sync>);
+
+impl fmt::Debug for RefusalHandler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            name: "pool".into(),
+            size: Size::auto(),
+            stack_size: None,
+            capacity: 65_536,
+            when_full: WhenFull::Wait,
+            on_thread_refused: RefusalHandler(Arc::new(|refusal| {
+                // Unlike `eprintln!`, this does not panic when standard error is closed.
+                let _ = writeln!(std::io::stderr(), "warning: {refusal}");
+            })),
+        }
+    }
+}
+
+impl Builder {
+    /// Names the pool (default `pool`). Its threads are `<name>-1`, `<name>-2` and so on, and no number is
+    /// used twice. The thread of a fixed pool of one is just `<name>`.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// Sets the rule for the number of threads (default [`Size::auto`]).
+    pub fn size(mut self, size: Size) -> Self {
+        self.size = size;
+        self
+    }
+
+    /// Short for `size(Size::fixed(threads))`.
+    pub fn threads(self, threads: usize) -> Self {
+        self.size(Size::fixed(threads))
+    }
+
+    /// Sets each thread's stack size (default: that of [`std::thread`]).
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.stack_size = Some(bytes);
+        self
+    }
+
+    /// Sets how many tasks may wait for a thread (default 65,536). With 0, a task is accepted only when a
+    /// thread can take it at once.
+    pub fn capacity(mut self, tasks: usize) -> Self {
+        self.capacity = tasks;
+        self
+    }
+
+    /// Sets what happens to a task that does not fit (default [`WhenFull::Wait`]).
+    pub fn when_full(mut self, when_full: WhenFull) -> Self {
+        self.when_full = when_full;
+        self
+    }
+
+    /// Sets who is told when the system refuses to start a thread (default: standard error).
+    /// Of several refusals in a row, only the first is reported.
+    pub fn on_thread_refused(mut self, report: impl Fn(&ThreadRefused) + Send + Sync + 'static) -> Self {
+        self.on_thread_refused = RefusalHandler(Arc::new(report));
+        self
+    }
+
+    /// Checks the settings.
+    ///
+    /// # Errors
+    ///
+    /// If the size allows no thread, `core` is above `max`, or the name cannot be a thread's.
+    pub fn build(self) -> Result<UnstartedPool, BuildError> {
+        if self.name.is_empty() || self.name.contains('\0') {
+            return Err(BuildError::InvalidName(self.name));
+        }
+        Ok(UnstartedPool { limits: self.size.limits()?, settings: self })
+    }
+}
+
+/// Checked settings, so that a program can find every mistake before it starts anything.
+#[derive(Debug, Clone)]
+#[must_use = "call `start` to get the pool"]
+pub struct UnstartedPool {
+    settings: Builder,
+    limits: Limits,
+}
+
+impl UnstartedPool {
+    /// Opens the pool for tasks. This is cheap: threads start when tasks need them.
+    pub fn start(self) -> Pool {
+        Pool { scheduler: Arc::new(Scheduler::new(self.settings, self.limits)) }
+    }
+}

@@ -1,0 +1,83 @@
+//! The roll of a pool's threads. Each is running a task, coming for one, or asleep.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::sync::Condvar;
+use crate::sync::thread::ThreadId;
+
+/// What one thread sleeps on. It also stands for that thread among the sleepers.
+pub(super) type Bell = Arc<Condvar>;
+
+struct Sleeper {
+    bell: Bell,
+    /// When it will wake without being rung.
+    alarm: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Crew {
+    members: Vec<ThreadId>,
+    /// A stack: the last to sleep is the first woken, so its cache is warm and the others can retire.
+    sleepers: Vec<Sleeper>,
+    /// Threads that will look at the queue before they do anything else.
+    pub coming: usize,
+    pub running: usize,
+    pub ever_started: u64,
+}
+
+impl Crew {
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn includes(&self, thread: ThreadId) -> bool {
+        self.members.contains(&thread)
+    }
+
+    pub fn has_sleeper(&self) -> bool {
+        !self.sleepers.is_empty()
+    }
+
+    pub fn join(&mut self, thread: ThreadId) {
+        self.members.push(thread);
+        self.coming += 1;
+    }
+
+    pub fn leave(&mut self, thread: ThreadId) {
+        self.members.retain(|member| *member != thread);
+    }
+
+    /// Lists a thread as asleep and returns when it must wake: at `retirement`, or at `next_due` if that
+    /// is sooner and no other sleeper will be up by then.
+    pub fn lie_down(
+        &mut self,
+        bell: &Bell,
+        retirement: Option<Instant>,
+        next_due: Option<Instant>,
+    ) -> Option<Instant> {
+        let alarm = retirement.into_iter().chain(next_due.filter(|&due| !self.is_up_by(due))).min();
+        self.sleepers.push(Sleeper { bell: Arc::clone(bell), alarm });
+        alarm
+    }
+
+    /// Whether some sleeper's alarm rings no later than `due`.
+    pub fn is_up_by(&self, due: Instant) -> bool {
+        self.sleepers.iter().any(|sleeper| sleeper.alarm.is_some_and(|alarm| alarm <= due))
+    }
+
+    /// Accounts for a thread that has woken, whether it was called or not.
+    pub fn get_up(&mut self, bell: &Bell) {
+        match self.sleepers.iter().position(|sleeper| Arc::ptr_eq(&sleeper.bell, bell)) {
+            Some(place) => drop(self.sleepers.remove(place)),
+            None => self.coming -= 1,
+        }
+    }
+
+    /// Calls the latest sleeper. The caller must ring the bell.
+    pub fn call(&mut self) -> Option<Bell> {
+        let sleeper = self.sleepers.pop()?;
+        self.coming += 1;
+        Some(sleeper.bell)
+    }
+}
