@@ -1,0 +1,65 @@
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use flyball_json::Value;
+
+use crate::{Ack, Message, Origin};
+
+/// Weighing a message stops here: it is too heavy for any queue already.
+const HEAVIEST: usize = 64 << 20;
+
+/// Messages that move together, with their lineage.
+pub struct Batch {
+    pub(crate) origin: Arc<dyn Origin>,
+    pub(crate) ack: Ack,
+    pub(crate) messages: VecDeque<Message>,
+    /// Set between an encoder and its writer. `messages` is then empty unless a later step reads them.
+    pub(crate) encoded: Option<Encoded>,
+}
+
+pub(crate) struct Encoded {
+    pub bytes: Vec<u8>,
+    pub messages: usize,
+}
+
+impl Batch {
+    /// One message for each record of `origin`. The values may be placeholders that
+    /// [`Origin::decode`] replaces.
+    pub fn new(origin: Arc<dyn Origin>, values: impl Iterator<Item = Value>, ack: Ack) -> Self {
+        let messages = values.enumerate().map(|(record, value)| Message::new(record as u32, value)).collect();
+        Self { origin, ack, messages, encoded: None }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.encoded.as_ref().map_or(self.messages.len(), |encoded| encoded.messages)
+    }
+
+    /// A batch of messages that come from those of this one.
+    pub(crate) fn derive(&self, messages: VecDeque<Message>) -> Self {
+        Self { origin: self.origin.clone(), ack: self.ack.share(), messages, encoded: None }
+    }
+
+    /// Splits off the first `count` messages, unless that would leave nothing or cut encoded text.
+    pub(crate) fn split_front(&mut self, count: usize) -> Option<Self> {
+        (self.encoded.is_none() && count < self.messages.len()).then(|| {
+            let front = self.messages.drain(..count).collect();
+            self.derive(front)
+        })
+    }
+
+    /// Adds `next` to the end if the two have one lineage, and hands it back otherwise.
+    pub(crate) fn absorb(&mut self, mut next: Self) -> Option<Self> {
+        if self.encoded.is_some() || next.encoded.is_some() || !Arc::ptr_eq(&self.origin, &next.origin) {
+            return Some(next);
+        }
+        self.messages.append(&mut next.messages);
+        next.ack.settle();
+        None
+    }
+
+    /// The bytes that the messages take, without their origin.
+    pub(crate) fn weigh(&self) -> usize {
+        let values: usize = self.messages.iter().map(|message| message.value().weight(HEAVIEST)).sum();
+        values + self.encoded.as_ref().map_or(0, |encoded| encoded.bytes.capacity())
+    }
+}

@@ -1,0 +1,137 @@
+use std::num::NonZeroUsize;
+
+use flyball_json::Needs;
+
+use crate::{Encoder, Model, Source, Transform, Waiter, Writer};
+
+/// Steps and the connections between them. A step can only read from steps that were added before
+/// it, so there are no cycles.
+#[derive(Default)]
+pub struct Graph {
+    pub(crate) steps: Vec<Step>,
+}
+
+/// A step's position in its graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StepId(pub(crate) usize);
+
+/// One step, and how it wants to be run.
+#[non_exhaustive]
+pub struct Step {
+    /// Its name in errors, reports and thread names.
+    pub name: String,
+    /// What it does.
+    pub work: Work,
+    /// How many output ports it has besides `error`.
+    pub ports: usize,
+    /// The ports that it reads. A source has none.
+    pub inputs: Vec<Input>,
+    /// Its own threading model, in place of the job's.
+    pub model: Option<Model>,
+    /// The capacity of a queue and thread of its own.
+    pub queue: Option<NonZeroUsize>,
+    /// The most messages in progress at once, in place of the model's default.
+    pub concurrency: Option<Concurrency>,
+    /// Whether its output keeps the order of its input.
+    pub ordered: bool,
+}
+
+/// The kinds of step.
+pub enum Work {
+    /// Brings messages in.
+    Source(Box<dyn Source>),
+    /// Computes.
+    Transform(Box<dyn Transform>),
+    /// Waits.
+    Waiter(Box<dyn Waiter>),
+    /// Takes messages out, and passes each on once it is written.
+    Sink(Option<Box<dyn Encoder>>, Box<dyn Writer>),
+}
+
+/// A port of an earlier step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Input(pub StepId, pub Port);
+
+/// An output port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Port {
+    /// One of the step's own, counted from 0.
+    Output(usize),
+    /// Where failed messages leave.
+    Error,
+}
+
+/// The most messages that a step has in progress at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Concurrency {
+    /// The runtime decides.
+    Auto,
+    /// This many.
+    Most(NonZeroUsize),
+}
+
+/// The parts of a source's messages that the steps after it look at.
+#[derive(Clone, Debug)]
+pub struct Demand {
+    /// For a source that offers [`Origin::json`](crate::Origin::json).
+    pub with_json: Needs,
+    /// For any other.
+    pub without_json: Needs,
+}
+
+impl Step {
+    /// A step with one output port and default settings.
+    pub fn new(name: impl Into<String>, work: Work) -> Self {
+        let name = name.into();
+        Self {
+            name,
+            work,
+            ports: 1,
+            inputs: Vec::new(),
+            model: None,
+            queue: None,
+            concurrency: None,
+            ordered: true,
+        }
+    }
+}
+
+impl Graph {
+    /// Adds a step. Panics if it reads a port that the graph does not have.
+    pub fn add(&mut self, step: Step) -> StepId {
+        for &Input(StepId(from), port) in &step.inputs {
+            assert!(!matches!(port, Port::Output(port) if port >= self.steps[from].ports), "no such port");
+        }
+        self.steps.push(step);
+        StepId(self.steps.len() - 1)
+    }
+
+    /// Whether any step waits for time or for the outside world.
+    pub fn waits(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.work, Work::Waiter(_)))
+    }
+
+    /// For each step, what the steps after it need of its output.
+    pub(crate) fn demands(&self) -> Vec<Demand> {
+        let both = self.downstream_needs(true).into_iter().zip(self.downstream_needs(false));
+        both.map(|(with_json, without_json)| Demand { with_json, without_json }).collect()
+    }
+
+    fn downstream_needs(&self, with_json: bool) -> Vec<Needs> {
+        let mut downstream = vec![Needs::surface(); self.steps.len()];
+        for (index, step) in self.steps.iter().enumerate().rev() {
+            let passed_on = &downstream[index];
+            let needs = match &step.work {
+                Work::Transform(transform) => transform.needs(passed_on),
+                Work::Sink(Some(encoder), _) if with_json && encoder.copies_json() => passed_on.clone(),
+                Work::Sink(Some(encoder), _) => encoder.needs().union(passed_on),
+                _ => Needs::all(),
+            };
+            // A failed message is made whole again, so readers of `error` need nothing in advance.
+            for &Input(StepId(from), _) in step.inputs.iter().filter(|input| input.1 != Port::Error) {
+                downstream[from] = downstream[from].union(&needs);
+            }
+        }
+        downstream
+    }
+}

@@ -1,0 +1,142 @@
+use std::borrow::Cow;
+
+use flyball_json::{Object, Value};
+
+use crate::Turn;
+
+/// What a source knows about the records of one batch. Messages refer to it, so metadata costs
+/// nothing until something asks for it.
+pub trait Origin: Send + Sync {
+    /// A record's `$meta`, starting with `id` and `time`.
+    fn meta(&self, record: u32) -> Object;
+
+    /// Where a record came from, for errors: `orders.jsonl:17`.
+    fn place(&self, record: u32) -> String;
+
+    /// Gives the records their values. This is the part of reading that can use many threads.
+    fn decode(&self, turn: &mut Turn<'_>) {
+        while let Some(message) = turn.take() {
+            turn.send(0, message);
+        }
+    }
+
+    /// The whole value of a record that was decoded in part.
+    fn whole(&self, _record: u32) -> Option<Value> {
+        None
+    }
+
+    /// The JSON text of a record that was decoded in part, if it was read as JSON.
+    fn json(&self, _record: u32) -> Option<&[u8]> {
+        None
+    }
+
+    /// The bytes that this keeps in memory.
+    fn weight(&self) -> usize {
+        0
+    }
+}
+
+/// A value on its way through a flow, and its place in its [`Origin`].
+#[derive(Clone, Debug)]
+pub struct Message {
+    value: Value,
+    /// Tells apart the messages that come from one record. Zero for the first or only one.
+    branch: u64,
+    record: u32,
+    form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Form {
+    Whole,
+    /// Still the record as it was read, with only the fields that later steps need.
+    Partial {
+        compact: bool,
+    },
+}
+
+impl Message {
+    pub(crate) fn new(record: u32, value: Value) -> Self {
+        Self { value, branch: 0, record, form: Form::Whole }
+    }
+
+    /// The value. It has at least the parts that the step said it needs.
+    #[inline]
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// Which of its origin's records this comes from.
+    #[inline]
+    pub fn record(&self) -> u32 {
+        self.record
+    }
+
+    /// The message that carries a step's result for this one. `position` counts results from 0.
+    #[inline]
+    pub fn result(&self, position: usize, value: Value) -> Self {
+        // A large odd factor keeps the results of different branches apart.
+        let branch = self.branch.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(position as u64);
+        Self { value, branch, record: self.record, form: Form::Whole }
+    }
+
+    /// This record with only the needed parts of its value. `compact` says that its JSON text is
+    /// exactly what writing the whole value would give.
+    #[inline]
+    pub fn decoded_in_part(&self, value: Value, compact: bool) -> Self {
+        Self { value, form: Form::Partial { compact }, ..*self }
+    }
+
+    /// The value with all of its fields.
+    pub fn whole(&self, origin: &dyn Origin) -> Cow<'_, Value> {
+        let reread = (self.form != Form::Whole).then(|| origin.whole(self.record)).flatten();
+        reread.map_or(Cow::Borrowed(&self.value), Cow::Owned)
+    }
+
+    /// The JSON text that this was read from and whether it is compact, if no step has changed it.
+    #[inline]
+    pub fn json<'a>(&self, origin: &'a dyn Origin) -> Option<(&'a [u8], bool)> {
+        match self.form {
+            Form::Whole => None,
+            Form::Partial { compact } => Some((origin.json(self.record)?, compact)),
+        }
+    }
+
+    /// The value of `$meta`.
+    pub fn meta(&self, origin: &dyn Origin) -> Object {
+        let mut meta = origin.meta(self.record);
+        if self.branch != 0
+            && let Some(Value::String(id)) = meta.get_mut(&"id".into())
+        {
+            id.push_str(&format!(".{:x}", self.branch));
+        }
+        meta
+    }
+
+    /// A copy that keeps no other record of its origin in memory, for a long stay.
+    pub(crate) fn detach(&self, origin: &dyn Origin) -> (Self, Detached) {
+        let message = Self { value: self.whole(origin).into_owned(), form: Form::Whole, ..*self };
+        (message, Detached { meta: origin.meta(self.record), place: origin.place(self.record) })
+    }
+}
+
+/// The origin of one message.
+#[derive(Default)]
+pub(crate) struct Detached {
+    meta: Object,
+    place: String,
+}
+
+impl Origin for Detached {
+    fn meta(&self, _record: u32) -> Object {
+        self.meta.clone()
+    }
+
+    fn place(&self, _record: u32) -> String {
+        self.place.clone()
+    }
+
+    fn weight(&self) -> usize {
+        self.meta.len() * 2 * size_of::<Value>() + self.place.len()
+    }
+}

@@ -1,0 +1,59 @@
+//! Runs a writer on its I/O thread.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Dispatch;
+use crate::schedule::{Outcome, Output, Parcel};
+use crate::stage::{Action, Stage};
+use crate::{Batch, Halt, Turn, WriteError, Writer};
+
+pub(super) fn write(mut dispatch: Dispatch<'_>, parcels: Vec<Parcel>) -> Outcome {
+    // These shares hold the acknowledgements back until the flush has succeeded.
+    let unflushed: Vec<_> = parcels.iter().map(|parcel| parcel.batch.ack.share()).collect();
+    with_writer(dispatch.stage(), |writer| {
+        dispatch.calls.extend(parcels.into_iter().rev().map(|parcel| (parcel.to, parcel.batch)));
+        while let Some((id, mut batch)) = dispatch.calls.pop() {
+            let results = write_batch(dispatch.stage(), writer, &mut batch)?;
+            dispatch.distribute(id, batch, results);
+        }
+        writer.flush()?;
+        unflushed.into_iter().for_each(crate::Ack::settle);
+        Ok(dispatch.into_outcome())
+    })
+}
+
+fn write_batch(
+    stage: &Stage,
+    writer: &mut dyn Writer,
+    batch: &mut Batch,
+) -> Result<crate::turn::Results, Halt> {
+    let written = batch.encoded.take();
+    if let Some(encoded) = &written {
+        writer.write_encoded(&encoded.bytes)?;
+        stage.step.sent.fetch_add((encoded.messages - batch.messages.len()) as u64, Relaxed);
+    }
+    let mut turn = Turn::new(stage, batch, usize::MAX);
+    while let Some(message) = turn.take() {
+        match if written.is_some() { Ok(()) } else { writer.write(&message, turn.origin()) } {
+            Ok(()) => turn.send(0, message),
+            Err(WriteError::Message(failure)) => turn.fail(&message, failure),
+            Err(WriteError::Halt(halt)) => return Err(halt),
+        }
+    }
+    let results = turn.end();
+    if matches!(stage.action, Action::Write { first: true, .. }) {
+        stage.step.enter();
+        stage.step.leave(results.taken);
+    }
+    Ok(results)
+}
+
+pub(super) fn finish(stage: &Stage) -> Outcome {
+    with_writer(stage, |writer| writer.finish().map(|()| Outcome::default()))
+}
+
+fn with_writer(stage: &Stage, work: impl FnOnce(&mut dyn Writer) -> Result<Outcome, Halt>) -> Outcome {
+    let Action::Write { writer, .. } = &stage.action else { return Outcome::default() };
+    let outcome = writer.lock().as_deref_mut().map_or(Err(Halt::Cancelled), |writer| work(writer));
+    outcome.unwrap_or_else(|halt| Output::Halt(halt).into())
+}

@@ -1,0 +1,186 @@
+//! Decides what runs next. It owns no thread, clock or I/O: events go in and assignments come out.
+
+mod queue;
+mod station;
+mod window;
+
+pub(crate) use queue::Parcel;
+
+use crate::Halt;
+use crate::stage::{Action, ExecutorId, Placement, Stage, StageId};
+use station::{Phase, Station};
+use window::Position;
+
+/// A piece of work that has been admitted.
+pub(crate) struct Assignment {
+    pub ticket: Ticket,
+    pub duty: Duty,
+}
+
+pub(crate) enum Duty {
+    Pull,
+    /// Never empty.
+    Work(Vec<Parcel>),
+    Finish,
+}
+
+/// An assignment's place, to be handed back with its outcome.
+#[derive(Clone)]
+pub(crate) struct Ticket {
+    pub station: StageId,
+    position: Position,
+    pub executor: ExecutorId,
+    /// The [`Parcel::home`] of its output.
+    pub home: ExecutorId,
+}
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub outputs: Vec<Output>,
+    /// Work that is left for other assignments, in order.
+    pub leftovers: Vec<Parcel>,
+}
+
+/// What leaves a station. Signals keep their place among the messages.
+pub(crate) enum Output {
+    Parcel(Parcel),
+    /// The sender has nothing more for this station.
+    End {
+        to: StageId,
+    },
+    /// The source has run dry.
+    Dry,
+    Halt(Halt),
+}
+
+impl Output {
+    fn weight(&self) -> usize {
+        if let Self::Parcel(parcel) = self { parcel.weight() } else { 0 }
+    }
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        Self { outputs: vec![output], leftovers: Vec::new() }
+    }
+}
+
+pub(crate) struct Scheduler {
+    /// In the order of their stages.
+    stations: Vec<Station>,
+    halted: Option<(StageId, Halt)>,
+}
+
+impl Scheduler {
+    pub fn new(stages: &[Stage]) -> Self {
+        let stations = stages.iter().enumerate().filter_map(|(id, stage)| match stage.placement {
+            Placement::Queued(staffing) => Some(Station::new(id, staffing, stages)),
+            Placement::Inline { .. } => None,
+        });
+        let mut scheduler = Self { stations: stations.collect(), halted: None };
+        let links: Vec<_> =
+            scheduler.stations.iter().flat_map(|station| station.downstream.clone()).collect();
+        links.into_iter().for_each(|to| scheduler.station(to).open_inputs += 1);
+        scheduler
+    }
+
+    pub fn finish(&mut self, ticket: &Ticket, outcome: Outcome) {
+        let station = self.station(ticket.station);
+        station.window.finish(&ticket.position, outcome.outputs, outcome.leftovers, &mut station.outbox);
+    }
+
+    /// Moves all that can move, and gives out all that can start.
+    pub fn advance(&mut self, stages: &[Stage]) -> Vec<Assignment> {
+        let mut assignments = Vec::new();
+        let mut moved = true;
+        while std::mem::take(&mut moved) {
+            // Downstream first: finishing old messages comes before starting new ones.
+            for index in (0..self.stations.len()).rev() {
+                moved |= self.empty_outbox(index, stages);
+                let station = &mut self.stations[index];
+                assignments.extend(std::iter::from_fn(|| station.admit(stages)));
+                if station.phase != Phase::Ended && station.is_drained() {
+                    station.end();
+                    moved = true;
+                }
+            }
+        }
+        assignments
+    }
+
+    fn empty_outbox(&mut self, index: usize, stages: &[Stage]) -> bool {
+        let mut moved = false;
+        while let Some(output) = self.stations[index].outbox.pop_front() {
+            match output {
+                Output::Parcel(parcel) => {
+                    let receiver = self.station(parcel.to);
+                    let full = receiver.queue.is_full();
+                    let rest = match receiver.phase {
+                        Phase::Ended => None,
+                        _ if full => Some(parcel),
+                        _ => receiver.queue.push(parcel),
+                    };
+                    if let Some(rest) = rest {
+                        self.stations[index].outbox.push_front(Output::Parcel(rest));
+                        return moved || !full;
+                    }
+                }
+                Output::End { to } => self.station(to).open_inputs -= 1,
+                Output::Dry => self.stations[index].open_inputs = 0,
+                Output::Halt(halt) => self.halt(self.stations[index].stage, halt, stages),
+            }
+            moved = true;
+        }
+        moved
+    }
+
+    /// Stops the job at `at`. Messages that were ahead of the halt still reach their writers, unless
+    /// they would have to wait for it.
+    fn halt(&mut self, at: StageId, halt: Halt, stages: &[Stage]) {
+        // A halt further down concerns an earlier message, so every model reports the same one.
+        let replaces = |&(known, _): &(StageId, Halt)| at > known && !matches!(halt, Halt::OutputClosed);
+        if self.halted.as_ref().is_none_or(replaces) {
+            self.halted = Some((at, halt));
+        }
+        for station in &mut self.stations {
+            let abandoned = match stages[station.stage].action {
+                Action::Pull(..) | Action::Wait(_) => true,
+                Action::Write { .. } => station.stage == at,
+                _ => station.stage <= at,
+            };
+            if abandoned {
+                station.abandon();
+            }
+        }
+    }
+
+    /// Ends the sources, and lets what they have read go through.
+    pub fn stop_intake(&mut self, stages: &[Stage]) {
+        let sources = self
+            .stations
+            .iter_mut()
+            .filter(|station| matches!(stages[station.stage].action, Action::Pull(..)));
+        sources.for_each(Station::end);
+    }
+
+    /// Drops everything, unless the job is over.
+    pub fn cancel(&mut self) {
+        if !self.is_over() {
+            self.halted.get_or_insert((StageId::MAX, Halt::Cancelled));
+            self.stations.iter_mut().for_each(Station::abandon);
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.stations.iter().all(|station| station.phase == Phase::Ended)
+    }
+
+    pub fn halted(&self) -> Option<Halt> {
+        self.halted.as_ref().map(|(_, halt)| halt.clone())
+    }
+
+    fn station(&mut self, stage: StageId) -> &mut Station {
+        let index = self.stations.binary_search_by_key(&stage, |station| station.stage);
+        &mut self.stations[index.expect("output only goes to queued stages")]
+    }
+}

@@ -1,0 +1,105 @@
+//! The contracts between the engine and the four kinds of step.
+
+use std::pin::Pin;
+use std::time::Instant;
+
+use flyball_json::{Needs, Value};
+
+use crate::{Batch, Demand, Failure, Halt, Message, Origin, Timer, Turn};
+
+/// Brings messages in. It has an I/O thread to itself, so it may block.
+pub trait Source: Send {
+    /// Called whenever there is room for more. `demand` is the same every time.
+    fn pull(&mut self, demand: &Demand, now: Instant) -> Result<Pull, Halt>;
+}
+
+/// What a [`Source`] has to offer.
+pub enum Pull {
+    /// More messages.
+    Batch(Batch),
+    /// Nothing before this time.
+    Later(Instant),
+    /// Nothing ever again.
+    End,
+}
+
+/// Computes results from each message alone, so that many threads can run it at once.
+pub trait Transform: Send + Sync {
+    /// Takes messages from `turn` until it gives no more, and sends or fails each.
+    fn apply(&self, turn: &mut Turn<'_>);
+
+    /// The parts of a message that this reads or passes on, given what later steps need of its output.
+    fn needs(&self, _downstream: &Needs) -> Needs {
+        Needs::all()
+    }
+}
+
+/// The rest of a [`Waiter`]'s work on one message. It is polled on the thread that owns the step's
+/// port, holds no thread in between, and is cancelled by being dropped.
+pub type Pending = Pin<Box<dyn Future<Output = Result<Vec<Value>, Failure>> + Send>>;
+
+/// A step whose messages wait for time or for the outside world.
+pub trait Waiter: Send + Sync {
+    /// Starts on one message, without blocking.
+    fn start(&self, message: &Message, origin: &dyn Origin, timer: &Timer) -> Result<Pending, Failure>;
+}
+
+/// The part of writing that can use many threads.
+pub trait Encoder: Send + Sync {
+    /// Appends the bytes for `message` to `out`, or returns false to leave the message to
+    /// [`Writer::write`]. Only the writer fails messages, which keeps failures in order.
+    fn encode(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> bool;
+
+    /// The parts of a message that this and its writer read.
+    fn needs(&self) -> Needs {
+        Needs::all()
+    }
+
+    /// Whether this copies [`Message::json`] where there is any, and so needs nothing of such messages.
+    fn copies_json(&self) -> bool {
+        false
+    }
+}
+
+/// Takes messages out, in order. It has an I/O thread to itself, so it may block.
+pub trait Writer: Send {
+    /// Writes what the step's [`Encoder`] made of one or more messages.
+    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), Halt>;
+
+    /// Encodes and writes one message.
+    fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError>;
+
+    /// Called before the messages written so far are acknowledged and passed on.
+    fn flush(&mut self) -> Result<(), Halt>;
+
+    /// Called after the last message.
+    fn finish(&mut self) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// Called once the whole job has succeeded, to publish what was held back. Otherwise the writer is
+    /// just dropped.
+    fn commit(&mut self) -> Result<(), Halt> {
+        Ok(())
+    }
+}
+
+/// Why a [`Writer`] did not write a message.
+pub enum WriteError {
+    /// This message cannot be written, but others can.
+    Message(Failure),
+    /// Nothing more can be written.
+    Halt(Halt),
+}
+
+impl From<Failure> for WriteError {
+    fn from(failure: Failure) -> Self {
+        Self::Message(failure)
+    }
+}
+
+impl From<Halt> for WriteError {
+    fn from(halt: Halt) -> Self {
+        Self::Halt(halt)
+    }
+}

@@ -1,0 +1,106 @@
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::stage::Stage;
+use crate::{Batch, Failure, Halt, Message, Origin};
+
+/// A turn ends early past these, so that a step whose output is far larger than its input is
+/// emptied before it makes more.
+const MOST_SENT: usize = 1024;
+const MOST_BYTES: usize = 1 << 20;
+
+/// One call of a step: a few messages to take, and the ports to send results to.
+pub struct Turn<'a> {
+    stage: &'a Stage,
+    origin: &'a dyn Origin,
+    input: &'a mut VecDeque<Message>,
+    allowance: usize,
+    charged: usize,
+    results: Results,
+}
+
+/// What came of a turn.
+pub(crate) struct Results {
+    /// The messages for each port. The last port is `error`.
+    pub ports: Vec<VecDeque<Message>>,
+    pub halt: Option<Halt>,
+    pub taken: usize,
+    sent: usize,
+    failed: usize,
+}
+
+impl<'a> Turn<'a> {
+    pub(crate) fn new(stage: &'a Stage, batch: &'a mut Batch, most: usize) -> Self {
+        let ports = vec![VecDeque::new(); stage.readers.len()];
+        Self {
+            stage,
+            origin: &*batch.origin,
+            allowance: most.min(batch.messages.len()),
+            input: &mut batch.messages,
+            charged: 0,
+            results: Results { ports, halt: None, taken: 0, sent: 0, failed: 0 },
+        }
+    }
+
+    /// Where the messages came from.
+    pub fn origin(&self) -> &'a dyn Origin {
+        self.origin
+    }
+
+    /// The next message, or none when the turn is over.
+    #[inline]
+    pub fn take(&mut self) -> Option<Message> {
+        if self.results.taken >= self.allowance
+            || self.results.sent >= MOST_SENT
+            || self.charged >= MOST_BYTES
+        {
+            return None;
+        }
+        self.results.taken += 1;
+        self.input.pop_front()
+    }
+
+    /// Sends a message by one of the step's ports, counted from 0 in the order it declared them.
+    #[inline]
+    pub fn send(&mut self, port: usize, message: Message) {
+        self.results.sent += 1;
+        if !self.stage.readers[port].is_empty() {
+            let outgoing = &mut self.results.ports[port];
+            if outgoing.capacity() == 0 {
+                outgoing.reserve_exact(self.allowance);
+            }
+            outgoing.push_back(message);
+        }
+    }
+
+    /// Sends a message by the `error` port, or stops the job if nothing reads that.
+    pub fn fail(&mut self, message: &Message, failure: Failure) {
+        self.results.failed += 1;
+        let (step, error_port) = (&self.stage.step, self.stage.readers.len() - 1);
+        if self.stage.readers[error_port].is_empty() {
+            let place = self.origin.place(message.record());
+            self.halt(Halt::Unhandled { place, step: step.name.clone(), failure });
+        } else {
+            let letter = message.result(0, failure.letter(&step.name, message, self.origin));
+            self.results.ports[error_port].push_back(letter);
+        }
+    }
+
+    /// Says that the step has just allocated about this many bytes.
+    #[inline]
+    pub fn charge(&mut self, bytes: usize) {
+        self.charged = self.charged.saturating_add(bytes);
+    }
+
+    pub(crate) fn halt(&mut self, halt: Halt) {
+        self.allowance = 0;
+        self.results.halt = Some(halt);
+    }
+
+    pub(crate) fn end(self) -> Results {
+        let step = &self.stage.step;
+        step.sent.fetch_add(self.results.sent as u64, Relaxed);
+        step.failed.fetch_add(self.results.failed as u64, Relaxed);
+        self.results
+    }
+}

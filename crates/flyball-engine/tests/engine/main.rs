@@ -1,0 +1,7 @@
+//! The engine's promises, on a simulated runtime and on real threads.
+
+mod delivery;
+mod models;
+mod random_graphs;
+mod simulation;
+mod steps;

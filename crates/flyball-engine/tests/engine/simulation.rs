@@ -1,0 +1,102 @@
+//! A runtime on one thread, whose clock and order of events come from a seed.
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use flyball_engine::{Executor, Graph, Job, Model, Preference, Preferences, Runtime, Task, Threading};
+use parking_lot::Mutex;
+
+pub struct Simulation {
+    me: Weak<Self>,
+    state: Mutex<State>,
+}
+
+struct State {
+    random: fastrand::Rng,
+    now: Instant,
+    tasks: Vec<(Instant, String, Task)>,
+    stalled: Option<String>,
+    running: String,
+}
+
+struct Worker(Weak<Simulation>, String);
+
+pub fn threading(model: Model, threads: usize, elastic: bool) -> Threading {
+    let flow = Preference { model: Some(model), threads: NonZeroUsize::new(threads), elastic: Some(elastic) };
+    Threading::decide(Preferences { flow, ..Preferences::default() }, NonZeroUsize::new(2).unwrap(), false)
+}
+
+impl Simulation {
+    pub fn new(seed: u64) -> Arc<Self> {
+        let (random, now) = (fastrand::Rng::with_seed(seed), Instant::now());
+        let state =
+            Mutex::new(State { random, now, tasks: Vec::new(), stalled: None, running: String::new() });
+        Arc::new_cyclic(|me| Self { me: me.clone(), state })
+    }
+
+    pub fn start(self: &Arc<Self>, graph: Graph, threading: &Threading) -> Job {
+        Job::start("job", graph, threading, self.clone())
+    }
+
+    /// Keeps the thread with this name from running, as if it were stuck in a system call.
+    pub fn stall(&self, thread: Option<&str>) {
+        self.state.lock().stalled = thread.map(String::from);
+    }
+
+    pub fn current_thread(&self) -> String {
+        self.state.lock().running.clone()
+    }
+
+    /// Runs any one task that is due, after moving the clock on if none is. False if there is no task.
+    pub fn step(&self) -> bool {
+        let mut guard = self.state.lock();
+        let state = &mut *guard;
+        let free = |index: &usize| state.stalled.as_ref() != Some(&state.tasks[*index].1);
+        let free: Vec<_> = (0..state.tasks.len()).filter(free).collect();
+        let Some(first) = free.iter().map(|&index| state.tasks[index].0).min() else { return false };
+        state.now = state.now.max(first);
+        let due: Vec<_> = free.into_iter().filter(|&index| state.tasks[index].0 <= state.now).collect();
+        let (_, thread, task) = state.tasks.swap_remove(due[state.random.usize(..due.len())]);
+        state.running = thread;
+        drop(guard);
+        task();
+        true
+    }
+
+    pub fn run_until_idle(&self) {
+        while self.step() {}
+    }
+}
+
+impl Runtime for Simulation {
+    fn pool(&self, _threads: usize) -> Arc<dyn Executor> {
+        self.thread("pool")
+    }
+
+    fn thread(&self, name: &str) -> Arc<dyn Executor> {
+        Arc::new(Worker(self.me.clone(), name.into()))
+    }
+
+    /// Work mostly seems quick and now and then slow, so that batches grow, shrink and are handed back.
+    fn now(&self) -> Instant {
+        let mut state = self.state.lock();
+        let longest = if state.random.u8(..50) == 0 { 5000 } else { 20 };
+        let passed = Duration::from_micros(state.random.u64(..longest));
+        state.now += passed;
+        state.now
+    }
+}
+
+impl Executor for Worker {
+    fn run(&self, task: Task) {
+        self.run_after(Duration::ZERO, task);
+    }
+
+    fn run_after(&self, wait: Duration, task: Task) {
+        let simulation = self.0.upgrade().unwrap();
+        let mut state = simulation.state.lock();
+        let due = state.now + wait;
+        state.tasks.push((due, self.1.clone(), task));
+    }
+}

@@ -1,0 +1,165 @@
+//! Small steps whose messages are strings, and which record what happens to them.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flyball_engine::*;
+use flyball_json::{Object, Value};
+use parking_lot::Mutex;
+
+/// What happened at a source or sink.
+#[derive(Default)]
+pub struct Record {
+    pub pulled: usize,
+    pub verdicts: Vec<bool>,
+    pub written: Vec<String>,
+    pub committed: bool,
+}
+
+pub type Shared = Arc<Mutex<Record>>;
+
+/// A message's text. For a failed message, the text that failed.
+pub fn text(message: &Message) -> String {
+    match message.value() {
+        Value::Object(letter) => format!("{}!", letter.get(&"message".into()).unwrap().as_str().unwrap()),
+        value => value.as_str().unwrap().into(),
+    }
+}
+
+pub fn after(step: StepId, mut next: Step) -> Step {
+    next.inputs.push(Input(step, Port::Output(0)));
+    next
+}
+
+struct Numbers {
+    texts: Box<dyn Iterator<Item = String> + Send>,
+    batch: usize,
+    record: Shared,
+}
+
+struct Numbered(usize);
+
+pub fn source(
+    name: &str,
+    texts: impl Iterator<Item = String> + Send + 'static,
+    batch: usize,
+) -> (Step, Shared) {
+    let record = Shared::default();
+    let numbers = Numbers { texts: Box::new(texts), batch, record: record.clone() };
+    (Step::new(name, Work::Source(Box::new(numbers))), record)
+}
+
+pub fn numbers(count: usize, batch: usize) -> (Step, Shared) {
+    source("numbers", (0..count).map(|number| number.to_string()), batch)
+}
+
+impl Source for Numbers {
+    fn pull(&mut self, _demand: &Demand, _now: Instant) -> Result<Pull, Halt> {
+        let values: Vec<Value> = self.texts.by_ref().take(self.batch).map(Value::from).collect();
+        if values.is_empty() {
+            return Ok(Pull::End);
+        }
+        let first = self.record.lock().pulled;
+        self.record.lock().pulled += values.len();
+        let record = self.record.clone();
+        let ack = Ack::new(move |done| record.lock().verdicts.push(done));
+        Ok(Pull::Batch(Batch::new(Arc::new(Numbered(first)), values.into_iter(), ack)))
+    }
+}
+
+impl Origin for Numbered {
+    fn meta(&self, record: u32) -> Object {
+        Object::from_iter([("id", self.place(record).into())])
+    }
+
+    fn place(&self, record: u32) -> String {
+        format!("number {}", self.0 + record as usize)
+    }
+}
+
+/// The ports and texts that come of one text, or none if it fails.
+pub type Results = Option<Vec<(usize, String)>>;
+
+struct Function<F>(F);
+
+pub fn transform(name: &str, function: impl Fn(&str) -> Results + Send + Sync + 'static) -> Step {
+    Step::new(name, Work::Transform(Box::new(Function(function))))
+}
+
+impl<F: Fn(&str) -> Results + Send + Sync> Transform for Function<F> {
+    fn apply(&self, turn: &mut Turn<'_>) {
+        while let Some(message) = turn.take() {
+            let Some(results) = self.0(&text(&message)) else {
+                turn.fail(&message, Failure::new("test", 400, "refused"));
+                continue;
+            };
+            for (position, (port, text)) in results.into_iter().enumerate() {
+                turn.send(port, message.result(position, text.into()));
+            }
+        }
+    }
+}
+
+pub fn waiter(name: &str, function: impl Fn(&str) -> (Duration, Results) + Send + Sync + 'static) -> Step {
+    Step::new(name, Work::Waiter(Box::new(Function(function))))
+}
+
+impl<F: Fn(&str) -> (Duration, Results) + Send + Sync> Waiter for Function<F> {
+    fn start(&self, message: &Message, _origin: &dyn Origin, timer: &Timer) -> Result<Pending, Failure> {
+        let (wait, results) = self.0(&text(message));
+        let sleep = timer.sleep(wait);
+        Ok(Box::pin(async move {
+            sleep.await;
+            let results = results.ok_or_else(|| Failure::new("test", 400, "refused"))?;
+            Ok(results.into_iter().map(|(_, text)| text.into()).collect())
+        }))
+    }
+}
+
+struct Lines;
+
+struct Collect {
+    unflushed: Vec<String>,
+    record: Shared,
+}
+
+pub fn sink(name: &str, with_encoder: bool) -> (Step, Shared) {
+    let record = Shared::default();
+    let writer = Collect { unflushed: Vec::new(), record: record.clone() };
+    let encoder = with_encoder.then(|| Box::new(Lines) as Box<dyn Encoder>);
+    (Step::new(name, Work::Sink(encoder, Box::new(writer))), record)
+}
+
+impl Encoder for Lines {
+    /// Leaves some messages to the writer, as a real encoder may.
+    fn encode(&self, message: &Message, _origin: &dyn Origin, out: &mut Vec<u8>) -> bool {
+        let text = text(message);
+        out.extend(text.bytes().chain([b'\n']));
+        !text.starts_with("77")
+    }
+}
+
+impl Writer for Collect {
+    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), Halt> {
+        self.unflushed.extend(str::from_utf8(bytes).unwrap().lines().map(String::from));
+        Ok(())
+    }
+
+    fn write(&mut self, message: &Message, _origin: &dyn Origin) -> Result<(), WriteError> {
+        self.unflushed.push(text(message));
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<(), Halt> {
+        if self.unflushed.iter().any(|text| text == "fills the disk") {
+            return Err(Halt::Broken("the disk is full".into()));
+        }
+        self.record.lock().written.append(&mut self.unflushed);
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<(), Halt> {
+        self.record.lock().committed = true;
+        Ok(())
+    }
+}
