@@ -29,6 +29,7 @@ pub struct Builder {
     pub(crate) stack_size: Option<usize>,
     pub(crate) capacity: usize,
     pub(crate) when_full: WhenFull,
+    pub(crate) monitored: bool,
     pub(crate) on_thread_refused: RefusalHandler,
 }
 
@@ -49,6 +50,7 @@ impl Default for Builder {
             stack_size: None,
             capacity: 65_536,
             when_full: WhenFull::Wait,
+            monitored: false,
             on_thread_refused: RefusalHandler(Arc::new(|refusal| {
                 // Unlike `eprintln!`, this does not panic when standard error is closed.
                 let _ = writeln!(std::io::stderr(), "warning: {refusal}");
@@ -59,7 +61,7 @@ impl Default for Builder {
 
 impl Builder {
     /// Names the pool (default `pool`). Its threads are `<name>-1`, `<name>-2` and so on, and no number is
-    /// used twice. The thread of a fixed pool of one is just `<name>`.
+    /// used twice. The thread of a pool that may have only one is just `<name>`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = name.into();
         self
@@ -95,6 +97,13 @@ impl Builder {
         self
     }
 
+    /// Sets whether snapshots have [`Timings`](crate::monitor::Timings) (default false), which cost a few
+    /// readings of the clock for each task.
+    pub fn monitored(mut self, monitored: bool) -> Self {
+        self.monitored = monitored;
+        self
+    }
+
     /// Sets who is told when the system refuses to start a thread (default: standard error).
     /// Of several refusals in a row, only the first is reported.
     pub fn on_thread_refused(mut self, report: impl Fn(&ThreadRefused) + Send + Sync + 'static) -> Self {
@@ -108,7 +117,7 @@ impl Builder {
     ///
     /// If the size allows no thread, `core` is above `max`, or the name cannot be a thread's.
     pub fn build(self) -> Result<UnstartedPool, BuildError> {
-        if self.name.is_empty() || self.name.contains('\0') {
+        if self.name.contains('\0') {
             return Err(BuildError::InvalidName(self.name));
         }
         Ok(UnstartedPool { limits: self.size.limits()?, settings: self })

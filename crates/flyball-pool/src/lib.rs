@@ -1,13 +1,49 @@
 //! A thread pool with priorities, delays, scopes, monitors and a model of its own best size.
+//!
+//! ```
+//! use flyball_pool::Pool;
+//!
+//! let pool = Pool::builder().name("resize").build()?.start();
+//!
+//! // A task with a result.
+//! let answer = pool.spawn(|| 6 * 7)?;
+//! assert_eq!(answer.join()?, 42);
+//!
+//! // Tasks that borrow.
+//! let mut rows = [[1, 2], [3, 4]];
+//! pool.scope(|scope| {
+//!     for row in &mut rows {
+//!         scope.spawn(|| row.reverse());
+//!     }
+//! });
+//! assert_eq!(rows, [[2, 1], [4, 3]]);
+//!
+//! pool.shutdown();
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Builder`] has the settings and [`Pool`] the ways to run a task. [`monitor`] measures a pool and its
+//! process, and [`sizing`] turns measured demand into the number of threads worth keeping.
 
 mod builder;
 mod error;
+mod handle;
+#[cfg(all(test, feature = "model-check"))]
+mod models;
+pub mod monitor;
 mod pool;
 mod scheduler;
+mod scope;
 mod size;
+pub mod sizing;
 mod sync;
+mod task;
+mod unwind;
 
 pub use builder::{Builder, UnstartedPool, WhenFull};
-pub use error::{BuildError, Rejected, ThreadRefused};
+pub use error::{BuildError, Declined, Rejected, TaskError, ThreadRefused};
+pub use handle::TaskHandle;
 pub use pool::Pool;
+pub use scope::Scope;
 pub use size::Size;
+pub use task::TaskBuilder;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::BuildError;
 
 /// How long an idle thread of an `auto` pool waits before it asks whether it is worth keeping.
-const AUTO_KEEP_ALIVE: Duration = Duration::from_millis(500);
+const AUTO_KEEP_ALIVE: Duration = Duration::from_millis(250);
 
 /// How many threads a pool has. Under every rule, a thread starts only when a task needs one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -16,6 +16,7 @@ pub struct Size(Rule);
 enum Rule {
     #[default]
     Auto,
+    AutoUpTo(usize),
     Fixed(usize),
     Elastic {
         core: usize,
@@ -29,6 +30,12 @@ impl Size {
     /// demand, decides how many idle ones to keep. This is the default.
     pub const fn auto() -> Self {
         Self(Rule::Auto)
+    }
+
+    /// Like [`auto`](Self::auto), with up to `threads` threads. What a pool has learnt of its demand
+    /// survives a [`resize`](crate::Pool::resize) between these two rules, so a controller can move the limit.
+    pub const fn auto_up_to(threads: usize) -> Self {
+        Self(Rule::AutoUpTo(threads))
     }
 
     /// Up to `threads` threads, which stay until the pool is shut down.
@@ -48,6 +55,7 @@ impl Size {
                 let cpus = std::thread::available_parallelism().map_or(1, NonZero::get);
                 (cpus, cpus, 1, AUTO_KEEP_ALIVE)
             }
+            Rule::AutoUpTo(threads) => (threads, threads, 1, AUTO_KEEP_ALIVE),
             Rule::Fixed(threads) => (threads, threads, threads, Duration::ZERO),
             Rule::Elastic { core, max, keep_alive } => (core, max, core, keep_alive),
         };
@@ -56,7 +64,8 @@ impl Size {
         } else if max == 0 {
             Err(BuildError::NoThreads)
         } else {
-            Ok(Limits { core: core.max(1), max, keep, keep_alive, auto: self.0 == Rule::Auto })
+            let auto = matches!(self.0, Rule::Auto | Rule::AutoUpTo(_));
+            Ok(Limits { core: core.max(1), max, keep, keep_alive, auto })
         }
     }
 }

@@ -24,6 +24,9 @@ pub(super) struct Crew {
     pub coming: usize,
     pub running: usize,
     pub ever_started: u64,
+    pub ever_refused: u64,
+    /// When the system last refused a thread, if it has granted none since.
+    pub refused_at: Option<Instant>,
 }
 
 impl Crew {
@@ -31,12 +34,16 @@ impl Crew {
         self.members.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
     pub fn includes(&self, thread: ThreadId) -> bool {
         self.members.contains(&thread)
     }
 
-    pub fn has_sleeper(&self) -> bool {
-        !self.sleepers.is_empty()
+    pub fn awake(&self) -> usize {
+        self.members.len() - self.sleepers.len()
     }
 
     pub fn join(&mut self, thread: ThreadId) {
@@ -48,17 +55,8 @@ impl Crew {
         self.members.retain(|member| *member != thread);
     }
 
-    /// Lists a thread as asleep and returns when it must wake: at `retirement`, or at `next_due` if that
-    /// is sooner and no other sleeper will be up by then.
-    pub fn lie_down(
-        &mut self,
-        bell: &Bell,
-        retirement: Option<Instant>,
-        next_due: Option<Instant>,
-    ) -> Option<Instant> {
-        let alarm = retirement.into_iter().chain(next_due.filter(|&due| !self.is_up_by(due))).min();
+    pub fn lie_down(&mut self, bell: &Bell, alarm: Option<Instant>) {
         self.sleepers.push(Sleeper { bell: Arc::clone(bell), alarm });
-        alarm
     }
 
     /// Whether some sleeper's alarm rings no later than `due`.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::crew::Bell;
-use super::{Phase, Scheduler, State, worker};
-use crate::sync::{self, MutexGuard, thread};
-use crate::{Size, ThreadRefused};
+use super::state::{Phase, State};
+use super::{Guard, Scheduler, worker};
+use crate::{ThreadRefused, sync, unwind};
 
 /// After a refusal, a pool that has threads does not ask the system for more for this long.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(100);
@@ -32,27 +32,31 @@ impl Scheduler {
     /// Restores the pool's invariant, then unlocks. The invariant: each ready task has a thread coming for
     /// it, and some thread will be up when the next delayed task is due, unless all threads are at work and
     /// no more may start.
-    pub(super) fn dispatch(self: &Arc<Self>, state: MutexGuard<'_, State>) {
+    #[inline]
+    pub(super) fn dispatch(self: &Arc<Self>, state: Guard<'_>) {
         self.dispatch_with(state, Calls::default());
     }
 
-    pub(super) fn dispatch_with(self: &Arc<Self>, mut state: MutexGuard<'_, State>, mut calls: Calls) {
+    #[inline]
+    pub(super) fn dispatch_with(self: &Arc<Self>, mut state: Guard<'_>, mut calls: Calls) {
         while state.backlog() > 0 && self.summon(&mut state, &mut calls) {}
         if state.needs_timekeeper() {
             self.summon(&mut state, &mut calls);
         }
-        self.offer_room(&mut state);
+        self.publish(&mut state);
         drop(state);
         if let Some(bell) = calls.bell {
             bell.notify_one();
         }
         if let Some(refusal) = calls.refusal {
-            worker::contain_panic(|| (self.settings.on_thread_refused.0)(&refusal));
+            unwind::contain(|| (self.settings.on_thread_refused.0)(&refusal));
         }
     }
 
-    /// Wakes the senders that wait, if there is room.
-    pub(super) fn offer_room(&self, state: &mut State) {
+    /// Tells the monitor and the waiting senders about a change in demand.
+    #[inline]
+    pub(super) fn publish(&self, state: &mut State) {
+        state.record_demand();
         if state.senders_wait && (self.has_room(state) || state.phase != Phase::Open) {
             state.senders_wait = false;
             self.room.notify_all();
@@ -62,6 +66,9 @@ impl Scheduler {
     /// Gets one more thread coming, if one sleeps or may start.
     fn summon(self: &Arc<Self>, state: &mut State, calls: &mut Calls) -> bool {
         if let Some(bell) = state.crew.call() {
+            if let Some(warmth) = &mut state.warmth {
+                warmth.wake.begin(sync::now());
+            }
             calls.ring(bell);
             return true;
         }
@@ -73,27 +80,28 @@ impl Scheduler {
     #[cold]
     pub(super) fn start_thread(self: &Arc<Self>, state: &mut State, calls: &mut Calls) -> bool {
         let now = sync::now();
-        if state.crew.len() > 0 && state.refused_at.is_some_and(|then| now < then + PAUSE_AFTER_REFUSAL) {
+        let just_refused = state.crew.refused_at.is_some_and(|then| now < then + PAUSE_AFTER_REFUSAL);
+        if just_refused && !state.crew.is_empty() {
             return false;
         }
-        let name = match state.crew.ever_started + 1 {
-            1 if self.settings.size == Size::fixed(1) => self.settings.name.clone(),
-            number => format!("{}-{number}", self.settings.name),
+        let name = match state.limits.max {
+            1 => self.settings.name.clone(),
+            _ => format!("{}-{}", self.settings.name, state.crew.ever_started + 1),
         };
-        let mut builder = thread::Builder::new().name(name.clone());
-        if let Some(bytes) = self.settings.stack_size {
-            builder = builder.stack_size(bytes);
-        }
         let scheduler = Arc::clone(self);
-        match builder.spawn(move || worker::work(&scheduler)) {
-            Ok(started) => {
-                state.crew.join(started.thread().id());
+        match sync::start_thread(name.clone(), self.settings.stack_size, move || worker::work(&scheduler)) {
+            Ok(thread) => {
+                state.crew.join(thread);
                 state.crew.ever_started += 1;
-                state.refused_at = None;
+                state.crew.refused_at = None;
+                if let Some(warmth) = &mut state.warmth {
+                    warmth.start.begin(now);
+                }
                 true
             }
             Err(cause) => {
-                if state.refused_at.replace(now).is_none() {
+                state.crew.ever_refused += 1;
+                if state.crew.refused_at.replace(now).is_none() {
                     calls.refusal = Some(Box::new(ThreadRefused { thread: name, cause }));
                 }
                 false

@@ -1,117 +1,82 @@
-//! The state that a pool's handle and its threads share, under one lock.
+//! What a pool's handle and its threads share. Every decision is taken under one lock.
 
+mod admission;
 mod crew;
 mod dispatch;
+mod job;
 mod queue;
+mod state;
+mod warmth;
 mod worker;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use self::crew::Crew;
+pub(crate) use self::admission::Patience;
+use self::job::Job;
+pub(crate) use self::job::{Placement, Work};
 pub(crate) use self::queue::Priority;
-use self::queue::Queue;
-use crate::Builder;
+use self::state::{Phase, State};
+use crate::monitor::Snapshot;
 use crate::size::Limits;
-use crate::sync::{self, Condvar, Mutex, MutexGuard};
+use crate::sync::{self, Condvar, Mutex, MutexGuard, thread};
+use crate::{Builder, unwind};
 
-pub(crate) type Task = Box<dyn FnOnce() + Send>;
-
-/// Stands in for a delay too long for the clock.
-const A_CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+type Guard<'a> = MutexGuard<'a, State>;
 
 pub(crate) struct Scheduler {
     pub settings: Builder,
     state: Mutex<State>,
+    /// Senders wait here while the queue is full.
     room: Condvar,
+    /// Rung when the last thread leaves.
     emptied: Condvar,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Open,
-    /// Only work that resumes is accepted.
-    Draining,
-    Stopped,
-}
-
-struct State {
-    phase: Phase,
-    limits: Limits,
-    queue: Queue<Task>,
-    crew: Crew,
-    senders_wait: bool,
-    /// When the system refused a thread, if it has granted none since.
-    refused_at: Option<Instant>,
-}
-
-impl State {
-    fn backlog(&self) -> usize {
-        self.queue.ready().saturating_sub(self.crew.coming)
-    }
-
-    fn demand(&self) -> usize {
-        self.queue.ready() + self.crew.running
-    }
-
-    fn needs_timekeeper(&self) -> bool {
-        self.queue.next_due().is_some_and(|due| self.crew.coming == 0 && !self.crew.is_up_by(due))
-    }
-
-    fn rouse_all(&mut self) {
-        while let Some(bell) = self.crew.call() {
-            bell.notify_one();
-        }
-    }
-
-    fn stop_if_drained(&mut self) -> bool {
-        let drained = self.phase == Phase::Draining && self.demand() + self.queue.delayed() == 0;
-        if drained {
-            self.phase = Phase::Stopped;
-            self.rouse_all();
-        }
-        drained
-    }
 }
 
 impl Scheduler {
     pub fn new(settings: Builder, limits: Limits) -> Self {
-        let state = State {
-            phase: Phase::Open,
-            limits,
-            queue: Queue::default(),
-            crew: Crew::default(),
-            senders_wait: false,
-            refused_at: None,
-        };
-        Self { settings, state: Mutex::new(state), room: Condvar::new(), emptied: Condvar::new() }
+        let state = Mutex::new(State::new(limits, settings.monitored));
+        Self { settings, state, room: Condvar::new(), emptied: Condvar::new() }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        sync::lock(&self.state)
+    #[inline]
+    fn lock(&self) -> Guard<'_> {
+        sync::lock_backing_off(&self.state)
     }
 
-    fn has_room(&self, state: &State) -> bool {
-        state.limits.has_room(state.demand(), self.settings.capacity)
+    /// Whether waiting for queued tasks could be in vain, because the caller holds one of the pool's
+    /// threads or there is none.
+    pub fn caller_must_help(&self) -> bool {
+        let state = self.lock();
+        state.crew.is_empty() || state.crew.includes(thread::current().id())
+    }
+
+    /// Takes back the tickets of a scope whose owner ran the tasks, or deep recursion would fill the queue.
+    pub fn discard_spent(self: &Arc<Self>) {
+        let mut state = self.lock();
+        state.queue.trim_newest(Job::is_spent);
+        self.dispatch(state);
     }
 
     pub fn max_threads(&self) -> usize {
         self.lock().limits.max
     }
 
-    pub fn resume(self: &Arc<Self>, task: Task, delay: Duration) {
+    pub fn resize(self: &Arc<Self>, limits: Limits) {
         let mut state = self.lock();
-        if state.phase == Phase::Stopped {
-            return;
-        }
-        if delay.is_zero() {
-            state.queue.push(task, Priority::NORMAL);
-        } else {
-            state.queue.push_delayed(task, Priority::NORMAL, sync::now() + delay.min(A_CENTURY));
-        }
+        state.set_limits(limits);
+        state.rouse_all();
         self.dispatch(state);
     }
 
+    pub fn snapshot(self: &Arc<Self>) -> Snapshot {
+        let mut state = self.lock();
+        state.release_due();
+        let snapshot = state.snapshot();
+        self.dispatch(state);
+        snapshot
+    }
+
+    /// Begins to drain.
     pub fn close(self: &Arc<Self>) {
         let mut state = self.lock();
         if state.phase == Phase::Open {
@@ -121,12 +86,27 @@ impl Scheduler {
         self.dispatch(state);
     }
 
+    pub fn wait_until_stopped(self: &Arc<Self>) {
+        let caller = thread::current().id();
+        let mut state = self.lock();
+        while !state.crew.is_empty() && !state.crew.includes(caller) {
+            state = sync::wait(&self.emptied, state);
+        }
+        if state.crew.is_empty() && state.phase == Phase::Draining {
+            // The system refuses every thread, so the caller stands in for one.
+            state.crew.join(caller);
+            drop(state);
+            worker::work(self);
+            self.wait_until_stopped();
+        }
+    }
+
     pub fn stop(self: &Arc<Self>) {
         let mut state = self.lock();
         state.phase = Phase::Stopped;
         let abandoned = std::mem::take(&mut state.queue);
         state.rouse_all();
         self.dispatch(state);
-        drop(abandoned);
+        abandoned.into_tasks().for_each(|job| unwind::contain(|| drop(job)));
     }
 }

@@ -82,6 +82,16 @@ impl<T> Queue<T> {
         }
     }
 
+    /// Removes the newest tasks of normal priority for as long as `unwanted` holds.
+    pub fn trim_newest(&mut self, unwanted: impl Fn(&T) -> bool) {
+        while self.normal.pop_back_if(|task| unwanted(task)).is_some() {}
+    }
+
+    pub fn into_tasks(self) -> impl Iterator<Item = T> {
+        let delayed = self.delayed.into_values().map(|(_, task)| task);
+        self.normal.into_iter().chain(self.ranked.into_values()).chain(delayed)
+    }
+
     pub fn pop(&mut self) -> Option<T> {
         match self.ranked.first_entry() {
             Some(first) if first.key().0.0 > Priority::NORMAL || self.normal.is_empty() => {

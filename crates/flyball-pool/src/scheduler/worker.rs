@@ -1,12 +1,14 @@
 //! The life of one thread.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::crew::Bell;
-use super::{Phase, Scheduler, State};
-use crate::sync::{self, MutexGuard, thread};
+use super::state::{Phase, State};
+use super::warmth::Shift;
+use super::{Guard, Job, Scheduler};
+use crate::sync::{self, thread};
 
 /// Runs tasks until the thread retires or the pool stops. The crew must already list the thread as coming.
 pub(super) fn work(scheduler: &Arc<Scheduler>) {
@@ -14,65 +16,87 @@ pub(super) fn work(scheduler: &Arc<Scheduler>) {
     let mut idle_since = None;
     let mut state = scheduler.lock();
     state.crew.coming -= 1;
+    state.record_shift(Shift::Started);
     while state.phase != Phase::Stopped && state.crew.len() <= state.limits.max {
-        if state.queue.delayed() > 0 {
-            state.queue.release_due(sync::now());
-        }
-        if let Some(task) = state.queue.pop() {
-            state.crew.running += 1;
-            scheduler.dispatch(state);
-            contain_panic(task);
-            state = scheduler.lock();
-            state.crew.running -= 1;
+        state.release_due();
+        if let Some(job) = state.queue.pop() {
+            state = run(scheduler, state, job);
             idle_since = None;
-            continue;
-        }
-        if state.stop_if_drained() {
+            if state.queue.ready() == 0 {
+                state = linger(scheduler, state);
+            }
+        } else if state.stop_if_drained() {
+            break;
+        } else if let ControlFlow::Continue(alarm) = plan_sleep(&mut state, &mut idle_since) {
+            scheduler.publish(&mut state);
+            state = sleep(state, &bell, alarm);
+        } else {
             break;
         }
-        let now = sync::now();
-        let retirement = retirement(&state, *idle_since.get_or_insert(now));
-        if retirement.is_some_and(|time| time <= now) {
-            break;
-        }
-        scheduler.offer_room(&mut state);
-        state = sleep(state, &bell, retirement);
     }
     state.crew.leave(thread::current().id());
-    if state.crew.len() == 0 {
+    state.record_shift(Shift::SleptOrLeft);
+    // This thread may have run the last task, have been called for one, or have been the timekeeper.
+    state.stop_if_drained();
+    if state.crew.is_empty() {
         scheduler.emptied.notify_all();
     }
-    // This thread may have been called for a task, or have been the timekeeper.
     scheduler.dispatch(state);
 }
 
-/// When an idle thread retires, unless it is one of those that stay.
-fn retirement(state: &State, idle_since: Instant) -> Option<Instant> {
-    let keeps_time = state.queue.next_due().is_some_and(|due| !state.crew.is_up_by(due));
-    if keeps_time || state.crew.len() <= state.limits.keep {
-        return None;
+fn run<'a>(scheduler: &'a Arc<Scheduler>, mut state: Guard<'a>, job: Job) -> Guard<'a> {
+    state.crew.running += 1;
+    scheduler.dispatch(state);
+    let started = job.ready_at.map(|ready_at| (ready_at, sync::now()));
+    job.run();
+    let times = started.map(|(ready_at, start)| (start - ready_at, sync::now() - start));
+    let mut state = scheduler.lock();
+    state.crew.running -= 1;
+    state.done += 1;
+    if let Some(((wait, run), meter)) = times.zip(state.meter.as_mut()) {
+        meter.wait.record(wait);
+        meter.run.record(run);
     }
-    idle_since.checked_add(state.limits.keep_alive)
+    state
 }
 
-fn sleep<'a>(
-    mut state: MutexGuard<'a, State>,
-    bell: &Bell,
-    retirement: Option<Instant>,
-) -> MutexGuard<'a, State> {
-    let next_due = state.queue.next_due();
-    state = match state.crew.lie_down(bell, retirement, next_due) {
+/// Gives a sender in full flow a moment to send the next task, which saves it a system call.
+fn linger<'a>(scheduler: &'a Arc<Scheduler>, mut state: Guard<'a>) -> Guard<'a> {
+    state.crew.coming += 1;
+    scheduler.dispatch(state);
+    sync::spin_a_moment();
+    let mut state = scheduler.lock();
+    state.crew.coming -= 1;
+    state
+}
+
+/// Decides whether an idle thread retires, and if not, when it must wake by itself.
+fn plan_sleep(state: &mut State, idle_since: &mut Option<Instant>) -> ControlFlow<(), Option<Instant>> {
+    if let Some(due) = state.unwatched_due() {
+        return ControlFlow::Continue(Some(due));
+    }
+    if state.crew.len() <= state.limits.keep {
+        return ControlFlow::Continue(None);
+    }
+    let (now, keep_alive) = (sync::now(), state.limits.keep_alive);
+    let since = idle_since.get_or_insert(now);
+    if now - *since >= keep_alive {
+        if state.warmth.as_ref().is_none_or(|warmth| state.crew.len() > warmth.threads_to_keep()) {
+            return ControlFlow::Break(());
+        }
+        *since = now;
+    }
+    ControlFlow::Continue(since.checked_add(keep_alive))
+}
+
+fn sleep<'a>(mut state: Guard<'a>, bell: &Bell, alarm: Option<Instant>) -> Guard<'a> {
+    state.crew.lie_down(bell, alarm);
+    state.record_shift(Shift::SleptOrLeft);
+    state = match alarm {
         Some(alarm) => sync::wait_until(bell, state, alarm),
         None => sync::wait(bell, state),
     };
     state.crew.get_up(bell);
+    state.record_shift(Shift::Woke);
     state
-}
-
-/// Runs foreign code so that its panic, which the panic hook has reported, cannot end this thread.
-pub(super) fn contain_panic(code: impl FnOnce()) {
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(code)) {
-        // Dropping the payload is foreign code too.
-        std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
-    }
 }

@@ -1,0 +1,163 @@
+//! Everything that the pool's lock guards.
+
+use std::time::{Duration, Instant};
+
+use super::crew::Crew;
+use super::queue::Queue;
+use super::warmth::{Shift, Warmth};
+use super::{Job, Placement};
+use crate::monitor::{DemandGauge, DurationHistogram, Snapshot, Timings};
+use crate::size::Limits;
+use crate::sync;
+
+/// Stands in for a delay too long for the clock.
+const A_CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Open,
+    /// Only work that resumes is accepted.
+    Draining,
+    Stopped,
+}
+
+pub(super) struct State {
+    pub phase: Phase,
+    pub limits: Limits,
+    pub queue: Queue<Job>,
+    pub crew: Crew,
+    pub senders_wait: bool,
+    pub done: u64,
+    pub rejected: u64,
+    /// Present while the size is `auto`.
+    pub warmth: Option<Box<Warmth>>,
+    /// Present if the pool is monitored.
+    pub meter: Option<Box<Meter>>,
+}
+
+pub(super) struct Meter {
+    pub wait: DurationHistogram,
+    pub run: DurationHistogram,
+    demand: DemandGauge,
+}
+
+impl Meter {
+    fn new(now: Instant) -> Self {
+        Self { wait: DurationHistogram::new(), run: DurationHistogram::new(), demand: DemandGauge::new(now) }
+    }
+
+    fn timings(&self, now: Instant) -> Timings {
+        Timings { wait: self.wait.clone(), run: self.run.clone(), demand: self.demand.histogram(now) }
+    }
+}
+
+impl State {
+    pub fn new(limits: Limits, monitored: bool) -> Self {
+        let mut state = Self {
+            phase: Phase::Open,
+            limits,
+            queue: Queue::default(),
+            crew: Crew::default(),
+            senders_wait: false,
+            done: 0,
+            rejected: 0,
+            warmth: None,
+            meter: monitored.then(|| Box::new(Meter::new(sync::now()))),
+        };
+        state.set_limits(limits);
+        state
+    }
+
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        let warmth = self.warmth.take();
+        self.warmth = limits.auto.then(|| warmth.unwrap_or_else(|| Box::new(Warmth::new(sync::now()))));
+    }
+
+    /// Ready tasks that no thread is on its way to.
+    pub fn backlog(&self) -> usize {
+        self.queue.ready().saturating_sub(self.crew.coming)
+    }
+
+    pub fn demand(&self) -> usize {
+        self.queue.ready() + self.crew.running
+    }
+
+    /// Whether a delayed task could come due with nobody to notice. A thread that is coming will either
+    /// set its alarm or ask again.
+    pub fn needs_timekeeper(&self) -> bool {
+        self.crew.coming == 0 && self.unwatched_due().is_some()
+    }
+
+    /// When the next delayed task is due, unless a sleeper will be up by then.
+    pub fn unwatched_due(&self) -> Option<Instant> {
+        self.queue.next_due().filter(|&due| !self.crew.is_up_by(due))
+    }
+
+    #[inline]
+    pub fn enqueue(&mut self, mut job: Job, Placement { priority, delay }: Placement) {
+        // Tasks that came due while every thread was busy were ready before this one.
+        self.release_due();
+        if delay.is_zero() {
+            job.ready_at = self.meter.is_some().then(sync::now);
+            self.queue.push(job, priority);
+        } else {
+            let due = sync::now() + delay.min(A_CENTURY);
+            job.ready_at = self.meter.is_some().then_some(due);
+            self.queue.push_delayed(job, priority, due);
+        }
+    }
+
+    #[inline]
+    pub fn release_due(&mut self) {
+        if self.queue.delayed() > 0 {
+            self.queue.release_due(sync::now());
+        }
+    }
+
+    /// Makes every sleeper look at the phase and the limits again.
+    pub fn rouse_all(&mut self) {
+        while let Some(bell) = self.crew.call() {
+            bell.notify_one();
+        }
+    }
+
+    pub fn stop_if_drained(&mut self) -> bool {
+        let drained = self.phase == Phase::Draining && self.demand() + self.queue.delayed() == 0;
+        if drained {
+            self.phase = Phase::Stopped;
+            self.rouse_all();
+        }
+        drained
+    }
+
+    #[inline]
+    pub fn record_demand(&mut self) {
+        let demand = self.demand();
+        if let Some(meter) = self.meter.as_mut().filter(|meter| meter.demand.level() != demand) {
+            meter.demand.set(demand, sync::now());
+        }
+    }
+
+    /// Tells an `auto` pool's model that the number of threads awake has changed.
+    pub fn record_shift(&mut self, shift: Shift) {
+        if let Some(warmth) = &mut self.warmth {
+            warmth.record(shift, self.crew.awake(), sync::now());
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            threads: self.crew.len(),
+            max_threads: self.limits.max,
+            threads_started: self.crew.ever_started,
+            threads_refused: self.crew.ever_refused,
+            running: self.crew.running,
+            queued: self.queue.ready(),
+            delayed: self.queue.delayed(),
+            done: self.done,
+            rejected: self.rejected,
+            timings: self.meter.as_ref().map(|meter| meter.timings(sync::now())),
+        }
+    }
+}
