@@ -1,0 +1,114 @@
+//! Nodes that hold on to something from one result of a generator to the next.
+
+use std::borrow::Cow;
+use std::mem::take;
+
+use flyball_json::{Array, Value};
+
+use super::{Frame, Run, Sink, if_any};
+use crate::builtins::Arrange;
+use crate::error::{Outcome, Stop};
+use crate::meter::{ITEM, weight_of};
+use crate::ops::{self, NULL, Operator};
+use crate::tree::{Fold, Node};
+
+impl Run<'_> {
+    #[inline(never)]
+    pub(super) fn collect(&self, items: &Node, input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
+        let (mut list, mut tally) = (Array::new(), self.meter.tally());
+        self.each(items, input, None, frame, &mut |item, _| {
+            self.meter.grow(ITEM)?;
+            list.push(item.into_owned());
+            tally.round(|enough| weight_of(&*list, enough))
+        })?;
+        Ok(list.into())
+    }
+
+    #[inline(never)]
+    pub(super) fn sum(
+        &self,
+        terms: &Node,
+        gathered: bool,
+        input: Cow<Value>,
+        frame: &Frame,
+    ) -> Outcome<Value> {
+        let (mut total, mut failure, mut tally) = (Value::Null, None, self.meter.tally());
+        self.each(terms, input, None, frame, &mut |term, _| {
+            match &mut total {
+                _ if failure.is_some() => {}
+                Value::Null => total = term.into_owned(),
+                total => match Operator::Add.apply_in_place(&self.meter, total, &term) {
+                    Err(stop) if gathered && stop.is_raised() => failure = Some(stop),
+                    outcome => outcome?,
+                },
+            }
+            tally.round(|enough| total.weight(enough))
+        })?;
+        failure.map_or(Ok(total), Err)
+    }
+
+    #[inline(never)]
+    pub(super) fn last(&self, body: &Node, input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
+        let (mut last, mut tally) = (None, self.meter.tally());
+        self.each(body, input, None, frame, &mut |result, _| {
+            let last = last.insert(result.into_owned());
+            tally.round(|enough| last.weight(enough))
+        })?;
+        last.ok_or(Stop::Empty)
+    }
+
+    #[inline(never)]
+    pub(super) fn fold(&self, fold: &Fold, input: Cow<Value>, frame: &Frame, sink: Sink) -> Outcome {
+        if !fold.source.reads_input {
+            return self.each(&fold.init, input, None, frame, &mut |state, _| {
+                self.fold_from(fold, state.into_owned(), &NULL, frame, sink)
+            });
+        }
+        self.each(&fold.init, Cow::Borrowed(&input), None, frame, &mut |state, _| {
+            self.fold_from(fold, state.into_owned(), &input, frame, sink)
+        })
+    }
+
+    fn fold_from(&self, fold: &Fold, mut state: Value, input: &Value, frame: &Frame, sink: Sink) -> Outcome {
+        let mut tally = self.meter.tally();
+        self.each(&fold.source, Cow::Borrowed(input), None, frame, &mut |item, _| {
+            let frame = &frame.with(&item);
+            self.each(&fold.update, Cow::Owned(take(&mut state)), None, frame, &mut |next, _| {
+                state = next.into_owned();
+                tally.round(|enough| state.weight(enough))?;
+                fold.extract
+                    .as_ref()
+                    .map_or(Ok(()), |extract| self.each(extract, Cow::Borrowed(&state), None, frame, sink))
+            })
+        })?;
+        drop(tally);
+        if fold.extract.is_none() { sink(Cow::Owned(state), None) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    pub(super) fn by_key(
+        &self,
+        arrange: Arrange,
+        key: &Node,
+        input: &Value,
+        frame: &Frame,
+    ) -> Outcome<Value> {
+        let items = ops::iterate(input)?;
+        let Value::Array(list) = input else {
+            let keys = items.map(|item| self.collect(key, Cow::Borrowed(item), frame));
+            return Err(arrange.refusal(input, &Value::Array(keys.collect::<Outcome<_>>()?)));
+        };
+        self.meter.allocate(list.len() * ITEM)?;
+        let (mut keys, mut tally) = (Vec::with_capacity(list.len()), self.meter.tally());
+        for item in items {
+            // A key is the list of the results, but lists of at most one sort as their content does.
+            keys.push(if key.single {
+                if_any(self.peek(key, item, frame))?
+            } else {
+                Some(Cow::Owned(self.collect(key, Cow::Borrowed(item), frame)?))
+            });
+            tally.restart(|enough| weight_of(keys.iter().flatten().map(|key| &**key), enough))?;
+        }
+        arrange.apply(&self.meter, list, |position| keys[position].as_deref())
+    }
+}

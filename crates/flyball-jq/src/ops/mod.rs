@@ -1,0 +1,122 @@
+//! What operators, indexing and assignment do to values.
+
+mod arithmetic;
+mod edit;
+mod index;
+mod number;
+mod sort;
+
+use std::cmp::Ordering;
+
+use flyball_json::{Number, Value};
+
+use crate::error::Outcome;
+use crate::meter::Meter;
+pub(crate) use arithmetic::{Operator, split};
+pub(crate) use edit::{Edit, Editor, delete_children, delete_paths, edit_child, edit_field, edit_path};
+pub(crate) use index::{NULL, as_path, field, get_path, index, positions_of};
+pub(crate) use number::{is_whole, negate, parse_number, whole_if_exact};
+pub(crate) use sort::sorted_positions;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Comparison {
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+}
+
+impl Comparison {
+    #[inline]
+    pub fn holds(self, meter: &Meter, left: &Value, right: &Value) -> Outcome<bool> {
+        Ok(match self {
+            Self::Equal => equal(meter, left, right)?,
+            Self::Unequal => !equal(meter, left, right)?,
+            Self::Less => order(meter, left, right)?.is_lt(),
+            Self::AtMost => order(meter, left, right)?.is_le(),
+            Self::Greater => order(meter, left, right)?.is_gt(),
+            Self::AtLeast => order(meter, left, right)?.is_ge(),
+        })
+    }
+}
+
+#[inline]
+pub(crate) fn equal(meter: &Meter, left: &Value, right: &Value) -> Outcome<bool> {
+    meter.compare(left, right).map(|()| left == right)
+}
+
+/// The order of `<`, in which NaN is less than every number, even NaN.
+#[inline]
+pub(crate) fn order(meter: &Meter, left: &Value, right: &Value) -> Outcome<Ordering> {
+    match (left, right) {
+        (Value::Number(Number::Float(float)), Value::Number(_)) if float.is_nan() => Ok(Ordering::Less),
+        _ => meter.compare(left, right).map(|()| left.compare(right)),
+    }
+}
+
+/// The number of items or fields, which is 0 for a scalar.
+#[inline]
+pub(crate) fn child_count(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.len(),
+        Value::Object(fields) => fields.len(),
+        _ => 0,
+    }
+}
+
+/// The items of a list or the values of an object.
+#[inline]
+pub(crate) fn children(value: &Value) -> impl ExactSizeIterator<Item = &Value> {
+    (0..child_count(value)).map(move |position| match value {
+        Value::Array(items) => &items[position],
+        Value::Object(fields) => fields.at(position).1,
+        scalar => scalar,
+    })
+}
+
+/// Like [`children`], but fails for a scalar as `.[]` does.
+#[inline]
+pub(crate) fn iterate(value: &Value) -> Outcome<impl ExactSizeIterator<Item = &Value>> {
+    if is_container(value) { Ok(children(value)) } else { Err(crate::error::Stop::cannot_iterate(value)) }
+}
+
+#[inline]
+pub(crate) fn is_container(value: &Value) -> bool {
+    matches!(value, Value::Array(_) | Value::Object(_))
+}
+
+/// The child of a container at `position`, for changing.
+#[inline]
+pub(crate) fn child_mut(container: &mut Value, position: usize) -> &mut Value {
+    match container {
+        Value::Array(items) => &mut items.make_mut()[position],
+        Value::Object(fields) => fields.value_at_mut(position),
+        scalar => scalar,
+    }
+}
+
+/// The key that leads to the child at `position`.
+#[inline]
+pub(crate) fn key_at(container: &Value, position: usize) -> Value {
+    match container {
+        Value::Object(fields) => fields.at(position).0.clone().into(),
+        _ => position.into(),
+    }
+}
+
+#[inline]
+pub(crate) fn as_float(value: &Value) -> Option<f64> {
+    if let Value::Number(number) = value { Some(number.to_f64()) } else { None }
+}
+
+/// Whether changing a list or object would have to copy it first.
+#[inline]
+pub(crate) fn is_shared(value: &mut Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_shared(),
+        Value::Object(fields) => fields.is_shared(),
+        _ => false,
+    }
+}

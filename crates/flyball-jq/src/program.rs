@@ -1,0 +1,93 @@
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use flyball_json::{Needs, Value};
+
+use crate::compile::compile;
+use crate::eval::Run;
+use crate::tree::Code;
+use crate::{CompileError, Error, Host, Scope, needs};
+
+const REPLICAS: usize = 64;
+
+/// A compiled expression, to be shared by all threads.
+pub struct Program {
+    source: Box<str>,
+    scope: Scope,
+    /// Each thread compiles a copy on first use. With one copy, threads would fight over the reference
+    /// counts of its constants and over the working memory of its regexes.
+    replicas: Box<[OnceLock<Box<Code>>]>,
+}
+
+impl Program {
+    /// Compiles `source`.
+    pub fn compile(source: &str, scope: &Scope) -> Result<Self, CompileError> {
+        let code = compile(source, scope)?;
+        let mut replicas: Box<[_]> = (0..REPLICAS).map(|_| OnceLock::new()).collect();
+        replicas[replica_of_this_thread()] = Box::new(code).into();
+        Ok(Self { source: source.into(), scope: scope.clone(), replicas })
+    }
+
+    /// The parts of the input that can affect the results or the errors.
+    pub fn needs(&self) -> Needs {
+        needs::of(&self.code().root)
+    }
+
+    /// Whether it is sure to read neither its input nor a run-time variable. It may read the clock.
+    pub fn is_constant(&self) -> bool {
+        let code = self.code();
+        !code.root.reads_input && !code.reads_host
+    }
+
+    #[inline]
+    fn code(&self) -> &Code {
+        self.replicas[replica_of_this_thread()]
+            .get_or_init(|| Box::new(compile(&self.source, &self.scope).expect("it compiled before")))
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Program").field(&self.source).finish()
+    }
+}
+
+#[inline]
+fn replica_of_this_thread() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static NUMBER: usize = THREADS.fetch_add(1, Ordering::Relaxed));
+    NUMBER.with(|number| number % REPLICAS)
+}
+
+/// Runs programs, one at a time. Making one costs nothing.
+#[derive(Debug, Default)]
+pub struct Machine {
+    spent: usize,
+}
+
+impl Machine {
+    /// Sends each result of `program` to `emit`, until there are no more or `emit` breaks.
+    ///
+    /// An owned input is changed in place where the program allows it.
+    pub fn run(
+        &mut self,
+        program: &Program,
+        input: Cow<'_, Value>,
+        host: &dyn Host,
+        emit: &mut dyn FnMut(Value) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let code = program.code();
+        let run = Run::new(code, host, &program.scope.limits);
+        let outcome = run.start(&code.root, input, emit);
+        self.spent = run.meter.spent();
+        outcome
+    }
+
+    /// Roughly how many bytes the last run allocated.
+    pub fn spent(&self) -> usize {
+        self.spent
+    }
+}
