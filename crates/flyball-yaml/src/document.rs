@@ -1,0 +1,92 @@
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::parse::parse;
+use crate::{Mistake, Node};
+
+const MOST_BYTES: u64 = 16 << 20;
+
+/// One YAML or JSON file.
+pub struct Document {
+    name: String,
+    source: String,
+    root: Node,
+}
+
+/// Why a file cannot be used, in words that start with the file and the place in it.
+#[derive(Clone, Debug)]
+pub struct Invalid(String);
+
+impl Document {
+    /// Reads the file at `path`.
+    pub fn open(path: &Path) -> Result<Self, Invalid> {
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| Invalid(format!("{name}: cannot be read: {error}")))? as u64 > MOST_BYTES {
+            return Err(Invalid(format!("{name}: is larger than the limit of {} MiB", MOST_BYTES >> 20)));
+        }
+        let (source, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+        match source.find(char::REPLACEMENT_CHARACTER).filter(|_| damaged) {
+            Some(at) => {
+                Err(explain(&name, &source, &Mistake::at(at, "this is not UTF-8; save the file as UTF-8")))
+            }
+            None => Self::parse(&name, &source),
+        }
+    }
+
+    /// Reads `source`, and calls it `name` in messages.
+    pub fn parse(name: &str, source: &str) -> Result<Self, Invalid> {
+        let root = parse(source).map_err(|mistake| explain(name, source, &mistake))?;
+        Ok(Self { name: name.into(), source: source.into(), root })
+    }
+
+    /// The name that it has in messages.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether `text` stands anywhere in the file.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.source.contains(text)
+    }
+
+    /// The top node. An empty file has null there.
+    pub fn root(&self) -> &Node {
+        &self.root
+    }
+
+    /// Puts `file:line:column` before a mistake in one of this document's nodes.
+    pub fn explain(&self, mistake: &Mistake) -> Invalid {
+        explain(&self.name, &self.source, mistake)
+    }
+}
+
+fn explain(name: &str, source: &str, mistake: &Mistake) -> Invalid {
+    let start = mistake.start.unwrap_or(0);
+    // Quotes, escapes and folding only add characters or change white space, so a scalar's other
+    // characters stand in the source in the same order.
+    let mut written = source[start..].char_indices();
+    let visible = mistake.lead.chars().filter(|character| !character.is_whitespace());
+    let found = visible.map(|wanted| written.find(|&(_, character)| character == wanted)).last().flatten();
+    let before = &source[..start + found.map_or(0, |(offset, _)| offset)];
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+    Invalid(format!("{name}:{line}:{column}: {mistake}"))
+}
+
+impl From<String> for Invalid {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Invalid {}

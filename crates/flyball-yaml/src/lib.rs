@@ -1,0 +1,21 @@
+//! Reads YAML into typed settings, with a position and a fix for every mistake.
+//!
+//! A [`Document`] is a tree of [`Node`]s that remember where they were written. [`Node::read`] turns
+//! one into any `Deserialize` type. Scalars stay text until the type says what they are, so `007`
+//! and `no` are never changed by accident.
+//!
+//! This crate is a part of the `flyball` program, not an interface for other programs.
+
+mod document;
+mod mistake;
+mod node;
+mod parse;
+mod read;
+mod scalar;
+mod suggest;
+
+pub use document::{Document, Invalid};
+pub use mistake::Mistake;
+pub use node::{Expand, Node, Verbatim};
+pub use scalar::Scalar;
+pub use suggest::{closest, suggest};

@@ -1,0 +1,65 @@
+use std::fmt::{self, Display};
+
+use serde::de::{Expected, Unexpected};
+
+/// Something wrong at one place in a [`Document`](crate::Document).
+#[derive(Clone, Debug)]
+pub struct Mistake {
+    /// The byte that the node starts at. None until it is known which setting a message is about.
+    pub(crate) start: Option<usize>,
+    /// For a mistake inside a scalar, its text up to and including the wrong character.
+    pub(crate) lead: String,
+    pub(crate) message: String,
+}
+
+impl Mistake {
+    pub(crate) fn at(start: usize, message: impl Display) -> Self {
+        Self { start: Some(start), lead: String::new(), message: message.to_string() }
+    }
+
+    /// Makes a message such as "must be a number" one about the setting `name`.
+    pub(crate) fn about(self, name: &str, start: usize) -> Self {
+        if self.start.is_some() { self } else { Self::at(start, format_args!("{name} {}", self.message)) }
+    }
+}
+
+impl Display for Mistake {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Mistake {}
+
+impl serde::de::Error for Mistake {
+    /// `message` continues a sentence that starts with the setting's name.
+    fn custom<T: Display>(message: T) -> Self {
+        Self { start: None, lead: String::new(), message: message.to_string() }
+    }
+
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let expected = match expected.to_string() {
+            number if number.starts_with("a nonzero") => "1 or more".into(),
+            other => other,
+        };
+        match found {
+            Unexpected::Unsigned(number) => Self::custom(format_args!("must be {expected}, not {number}")),
+            found => Self::custom(format_args!("must be {expected}, not {found}")),
+        }
+    }
+
+    fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+
+    fn unknown_variant(written: &str, names: &'static [&'static str]) -> Self {
+        Self::custom(format_args!(
+            "cannot be `{written}`; {}",
+            crate::suggest(written, names.iter().copied())
+        ))
+    }
+
+    fn missing_field(field: &'static str) -> Self {
+        Self::custom(format_args!("needs the setting `{field}`"))
+    }
+}
