@@ -26,7 +26,7 @@
 //! | `compile` | Resolves names, inlines functions and folds constants, which gives a `tree` |
 //! | `needs` | Finds the parts of the input that the tree can look at |
 //! | `eval` | Walks the tree, while a `meter` enforces the limits |
-//! | `ops`, `builtins` | What operators and standard functions do to values |
+//! | `ops`, `builtins`, `regex` | What operators and standard functions do to values |
 
 mod builtins;
 mod compile;
@@ -36,6 +36,7 @@ mod meter;
 mod needs;
 mod ops;
 mod program;
+mod regex;
 mod scope;
 mod syntax;
 mod tree;

@@ -7,7 +7,7 @@ use flyball_json::{Needs, Text, Value, with_stack};
 
 use crate::builtins::Looks;
 use crate::ops::is_container;
-use crate::tree::{Kind, Node};
+use crate::tree::{Kind, Node, Report};
 
 /// Needs that are deeper or wider than this cost more to combine than they could save.
 const MOST_LEVELS: usize = 8;
@@ -130,6 +130,10 @@ impl Analysis {
                     Looks::AtAll => Wanted::ALL,
                 };
                 of_input.and(&self.input_of_all(arguments, &Wanted::ALL))
+            }
+            Kind::Search(search) if !matches!(search.report, Report::Replace(_)) => {
+                self.input_of_all(std::iter::once(&search.pattern).chain(&search.flags), &Wanted::ALL);
+                Wanted::ALL
             }
             _ => {
                 self.variables.fill(Wanted::ALL);

@@ -6,6 +6,7 @@ use flyball_json::{Text, Value, with_stack};
 
 use crate::builtins::{Arrange, Builtin, Looks};
 use crate::ops::{Comparison, Operator};
+use crate::regex::Regex;
 
 #[derive(Default)]
 pub(crate) struct Code {
@@ -28,7 +29,7 @@ type Child = Box<Node>;
 /// Where a variable, label or function argument is: how many frames up.
 type Hops = usize;
 
-/// The operands of `Object`, `Concat`, `Arithmetic`, `Compare`, `Builtin` and `Search` are single: the
+/// The operands of `Object`, `Concat`, `Arithmetic`, `Compare` and `Builtin` are single: the
 /// compiler moves generators out of them into a `Product`.
 #[repr(u8)]
 pub(crate) enum Kind {
@@ -115,6 +116,26 @@ pub(crate) enum Kind {
     /// `sort_by(key)` and its kin.
     ByKey(Arrange, Child),
     Builtin(&'static Builtin, Box<[Node]>),
+    Search(Box<Search>),
+}
+
+/// A function that takes a regex. Its `pattern` and `flags` are variables or constants.
+pub(crate) struct Search {
+    pub pattern: Node,
+    pub flags: Option<Node>,
+    /// The regex, if those are constant.
+    pub compiled: Option<Regex>,
+    pub report: Report,
+}
+
+/// What a [`Search`] makes of its matches.
+pub(crate) enum Report {
+    Test,
+    Match,
+    Capture,
+    Scan,
+    Split,
+    Replace(Node),
 }
 
 /// `foreach` if it has an `extract`, else `reduce`. That and `update` run in a new frame.
@@ -235,6 +256,11 @@ impl Kind {
             Self::Call(call) => call.single_body && call.values.single,
             Self::Assign(assign) => assign.change == Change::Update || assign.source.single,
             Self::Builtin(builtin, _) => !builtin.is_generator(),
+            Self::Search(search) => match &search.report {
+                Report::Test | Report::Split => true,
+                Report::Replace(replacement) => replacement.single,
+                _ => search.compiled.as_ref().is_some_and(|regex| !regex.is_global),
+            },
         }
     }
 
@@ -243,7 +269,7 @@ impl Kind {
         match self {
             Self::Constant(_) | Self::HostVariable(_) | Self::Empty | Self::Break(_) => false,
             Self::Descend | Self::GetPath(_) | Self::PathOf(_) | Self::Call(_) | Self::Closure { .. } => true,
-            Self::Assign(_) | Self::ByKey(..) => true,
+            Self::Assign(_) | Self::ByKey(..) | Self::Search(_) => true,
             Self::Access { variable, .. } => variable.is_none(),
             Self::Iterate { target: first, .. }
             | Self::Pipe(first, _)

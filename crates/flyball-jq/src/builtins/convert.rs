@@ -2,9 +2,9 @@
 
 use flyball_json::{Style, Value};
 
-use super::{Builtin, Invocation, function};
+use super::{Builtin, Invocation, function, lenient};
 use crate::error::{Outcome, Stop};
-use crate::meter::Meter;
+use crate::meter::{ITEM, Meter};
 use crate::ops::parse_number;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
@@ -12,6 +12,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     function("@text", 0, to_string),
     function("tojson", 0, to_json),
     function("@json", 0, to_json),
+    function("fromjson", 0, from_json),
     function("tonumber", 0, to_number),
     function("toboolean", 0, |call| match (&*call.input, call.input.as_str()) {
         (Value::Bool(true), _) | (_, Some("true")) => Ok(true.into()),
@@ -38,6 +39,15 @@ pub(crate) fn append_text(meter: &Meter, value: &Value, text: &mut String) -> Ou
 
 fn to_json(call: Invocation) -> Outcome<Value> {
     json(call.meter, &call.input).map(Value::from)
+}
+
+fn from_json(call: Invocation) -> Outcome<Value> {
+    let Some(text) = call.input.as_str() else { return call.refuse("only strings can be parsed") };
+    // Each child but the first of its parent follows a comma.
+    let children = text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+    call.meter.allocate(text.len() + children * ITEM)?;
+    call.meter.work(text.len() / 2)?;
+    text.parse().or_else(|_| lenient::parse(text).map_err(Stop::raise))
 }
 
 fn to_string(call: Invocation) -> Outcome<Value> {

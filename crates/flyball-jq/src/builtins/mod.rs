@@ -2,7 +2,10 @@
 
 mod arrange;
 mod convert;
+mod dates;
+mod formats;
 mod general;
+mod lenient;
 mod lists;
 mod math;
 mod objects;
@@ -26,6 +29,8 @@ static TABLES: &[&[Builtin]] = &[
     objects::FUNCTIONS,
     arrange::FUNCTIONS,
     strings::FUNCTIONS,
+    formats::FUNCTIONS,
+    dates::FUNCTIONS,
     math::ROUNDING,
     math::UNARY,
     math::TESTS,

@@ -39,7 +39,6 @@ def last: .[-1];
 def nth($position): .[$position];
 def index($part): indices($part)[0];
 def rindex($part): indices($part)[-1:][0];
-def toarray: if type == "array" then . else [.] end;
 def transpose: (map(length) | max // 0) as $width | [range($width) as $column | map(.[$column])];
 def combinations:
   def extend($chosen): if length == 0 then $chosen else .[0][] as $next | .[1:] | extend($chosen + [$next]) end;
@@ -56,7 +55,29 @@ def JOIN($table; key): [JOIN($table; .[]; key)];
 
 # Strings
 def trimstr($affix): ltrimstr($affix) | rtrimstr($affix);
-def ascii: [.] | implode;
+
+# Regexes. The functions that start with `_` take operands that are variables or constants.
+def test($regex): _test($regex);
+def test(regex; $flags): regex as $regex | _test($regex; $flags);
+def match($regex): _match($regex);
+def match(regex; $flags): regex as $regex | _match($regex; $flags);
+def capture($regex): _capture($regex);
+def capture(regex; $flags): regex as $regex | _capture($regex; $flags);
+def scan($regex): _scan($regex; "g");
+def scan($regex; $flags): ("g" + $flags) as $flags | _scan($regex; $flags);
+def split($regex; $flags): ($flags + "g") as $flags | _split($regex; $flags);
+def splits($regex): _split($regex; "g")[];
+def splits($regex; $flags): split($regex; $flags)[];
+def sub($regex; replacement): _replace($regex; ""; replacement);
+def sub($regex; replacement; $flags): _replace($regex; $flags; replacement);
+def gsub($regex; replacement): _replace($regex; "g"; replacement);
+def gsub($regex; replacement; flags): sub($regex; replacement; flags + "g");
+
+# Dates
+def todate: strftime("%Y-%m-%dT%H:%M:%SZ");
+def todateiso8601: todate;
+def fromdate: strptime("%Y-%m-%dT%H:%M:%SZ") | mktime;
+def fromdateiso8601: fromdate;
 
 # Loops
 def range($end): _range(0; $end);
@@ -73,7 +94,6 @@ def recurse(children; wanted): recurse(children | select(wanted));
 # Paths and streams
 def paths: path(.[]? | ..);
 def paths(wanted): path(.. | select(wanted)) | select(length > 0);
-def leaf_paths: paths(scalars);
 def pick(parts): . as $whole | reduce path(parts) as $path (null; setpath($path; $whole | getpath($path)));
 def truncate_stream(events): . as $levels | null | events | select(.[0] | length > $levels) | .[0] |= .[$levels:];
 def fromstream(events):

@@ -16,6 +16,7 @@ const FOREIGN: &[(&[&str], &str)] = &[
     (&["replace"], "gsub"),
     (&["strip"], "trim"),
     (&["distinct", "uniq"], "unique"),
+    (&["leaf_paths"], "paths(scalars)"),
     (&["None", "nil", "NULL"], "null"),
 ];
 
@@ -42,6 +43,9 @@ impl<'c> Compiler<'c> {
                 return Ok(Node::new(Kind::Closure { hops: self.frames - level, index }));
             }
             _ => {}
+        }
+        if name.starts_with('_') && !context.is_standard() {
+            return Err(context.error(at, self.explain_unknown(name, arguments, context)));
         }
         if let Some(form) = FORMS.iter().find(|form| form.name == name && form.arity == arity) {
             let arguments = self.nodes(arguments, context)?;

@@ -5,7 +5,9 @@ use flyball_json::Value;
 use super::calls::standard_functions;
 use super::{Compiler, build};
 use crate::builtins::Arrange;
-use crate::tree::{Change, Kind, Node};
+use crate::error::Stop;
+use crate::regex::Regex;
+use crate::tree::{Change, Kind, Node, Report, Search};
 
 pub(super) struct SpecialForm {
     pub name: &'static str,
@@ -17,6 +19,8 @@ enum Shape {
     Nullary(fn(&Compiler) -> Kind),
     Unary(fn(Box<Node>) -> Kind),
     Binary(fn(Box<Node>, Box<Node>) -> Kind),
+    /// Takes a pattern, and then flags and a replacement as far as its arity goes.
+    Search(usize, fn(Node) -> Report),
 }
 
 const fn form(name: &'static str, shape: Shape) -> SpecialForm {
@@ -24,6 +28,7 @@ const fn form(name: &'static str, shape: Shape) -> SpecialForm {
         Shape::Nullary(_) => 0,
         Shape::Unary(_) => 1,
         Shape::Binary(_) => 2,
+        Shape::Search(arity, _) => arity,
     };
     SpecialForm { name, arity, shape }
 }
@@ -46,6 +51,15 @@ pub(super) static FORMS: &[SpecialForm] = &[
     form("unique_by", Shape::Unary(|key| Kind::ByKey(Arrange::Unique, key))),
     form("min_by", Shape::Unary(|key| Kind::ByKey(Arrange::Min, key))),
     form("max_by", Shape::Unary(|key| Kind::ByKey(Arrange::Max, key))),
+    form("_test", Shape::Search(1, |_| Report::Test)),
+    form("_test", Shape::Search(2, |_| Report::Test)),
+    form("_match", Shape::Search(1, |_| Report::Match)),
+    form("_match", Shape::Search(2, |_| Report::Match)),
+    form("_capture", Shape::Search(1, |_| Report::Capture)),
+    form("_capture", Shape::Search(2, |_| Report::Capture)),
+    form("_scan", Shape::Search(2, |_| Report::Scan)),
+    form("_split", Shape::Search(2, |_| Report::Split)),
+    form("_replace", Shape::Search(3, Report::Replace)),
 ];
 
 impl SpecialForm {
@@ -56,8 +70,26 @@ impl SpecialForm {
             Shape::Nullary(kind) => kind(compiler),
             Shape::Unary(kind) => kind(take(0)),
             Shape::Binary(kind) => kind(take(0), take(1)),
+            Shape::Search(_, report) => search(compiler, arguments, report)?,
         }))
     }
+}
+
+/// A constant regex is compiled now, and a mistake in it is reported now unless the author expects one.
+fn search(compiler: &Compiler, arguments: Vec<Node>, report: fn(Node) -> Report) -> Result<Kind, String> {
+    let mut arguments = arguments.into_iter();
+    let (pattern, flags) = (arguments.next().unwrap_or_default(), arguments.next());
+    let constant_flags = flags.as_ref().map_or(Some(None), |flags| flags.as_constant().map(Some));
+    let compiled =
+        match pattern.as_constant().zip(constant_flags).map(|(pattern, flags)| Regex::new(pattern, flags)) {
+            Some(Err(Stop::Fail(mistake))) if !compiler.forgiving => {
+                let advice = "the flags are `gixnmpsl`, and a special character is plain after `\\\\`";
+                return Err(format!("this regex is not valid: {mistake}; {advice}"));
+            }
+            compiled => compiled.and_then(Result::ok),
+        };
+    let report = report(arguments.next().unwrap_or_default());
+    Ok(Kind::Search(Box::new(Search { pattern, flags, compiled, report })))
 }
 
 fn signatures() -> Value {

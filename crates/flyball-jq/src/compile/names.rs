@@ -19,6 +19,10 @@ impl Context {
         Self { innermost: None, call_site: Some(self.offset(at)) }
     }
 
+    pub fn is_standard(self) -> bool {
+        self.call_site.is_some()
+    }
+
     pub fn offset(self, at: usize) -> usize {
         self.call_site.unwrap_or(at)
     }

@@ -134,6 +134,9 @@ impl Run<'_> {
                 });
                 if_any(sent).map(drop)
             }
+            Kind::Search(search) if !node.single => {
+                self.search(search, &input, frame, &mut self.rounds(|result| sink(Cow::Owned(result), trail)))
+            }
             _ => self.send(node, input, trail, frame, sink),
         }
     }

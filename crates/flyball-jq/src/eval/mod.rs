@@ -13,6 +13,7 @@ mod control;
 mod frame;
 mod gather;
 mod generate;
+mod search;
 mod single;
 mod trail;
 

@@ -46,6 +46,7 @@ impl Run<'_> {
             Kind::Last(body) => self.last(body, input, frame),
             Kind::ByKey(arrange, key) => self.by_key(*arrange, key, &input, frame),
             Kind::Builtin(builtin, arguments) => self.builtin(builtin, arguments, input, frame),
+            Kind::Search(search) => self.search_for_value(search, &input, frame),
             Kind::Assign(assign) => self.assign(assign, input, frame),
             Kind::Call(call) => self.call_for_value(call, input, frame),
             Kind::First(body) => self.first(body, input, frame),

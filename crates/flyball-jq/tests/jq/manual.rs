@@ -6,8 +6,11 @@ use flyball_jq::Program;
 
 use crate::support::{json, required_variable, run, scope};
 
-/// The examples that come out differently, each for a reason that docs/expressions.md gives.
-const DIFFERENT: &[&str] = &[];
+/// A part of each example that comes out differently, for a reason that docs/expressions.md gives.
+const DIFFERENT: &[&str] = &[
+    // Whole numbers are exact, so adding 1 to a large one changes it.
+    "$big + 1",
+];
 
 #[test]
 #[ignore = "needs FLYBALL_SHARED"]
@@ -29,6 +32,7 @@ fn the_examples_in_the_jq_manual_give_their_results() {
         examples.iter().filter(|example| !passes(example)).map(|example| example[0]).collect();
 
     println!("{} of {} examples pass", examples.len() - failed.len(), examples.len());
-    assert_eq!(failed, DIFFERENT);
+    assert_eq!(failed.len(), DIFFERENT.len(), "{failed:#?}");
+    assert!(failed.iter().zip(DIFFERENT).all(|(program, part)| program.contains(part)), "{failed:#?}");
     assert!(examples.len() > 200 && failed.len() * 100 <= examples.len() * 3);
 }

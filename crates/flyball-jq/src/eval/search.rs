@@ -1,0 +1,109 @@
+//! The functions that take a regex.
+
+use std::borrow::Cow;
+
+use flyball_json::{Array, Value};
+
+use super::{Frame, Run};
+use crate::builtins::Emit;
+use crate::error::{Outcome, Stop};
+use crate::meter::ITEM;
+use crate::regex::Regex;
+use crate::tree::{Node, Report, Search};
+
+impl Run<'_> {
+    #[inline(never)]
+    pub(super) fn search_for_value(&self, search: &Search, input: &Value, frame: &Frame) -> Outcome<Value> {
+        let mut only = None;
+        self.search(search, input, frame, &mut |result| {
+            only = Some(result);
+            Ok(())
+        })?;
+        only.ok_or(Stop::Empty)
+    }
+
+    pub(super) fn search(&self, search: &Search, input: &Value, frame: &Frame, emit: Emit) -> Outcome {
+        let meter = &self.meter;
+        let Some(text) = input.as_str() else {
+            return Err(Stop::about(input, "cannot be matched, as it is not a string"));
+        };
+        let cached;
+        let regex = match &search.compiled {
+            Some(regex) => regex,
+            None => {
+                let flags = search.flags.as_ref().map(|flags| self.peek(flags, input, frame)).transpose()?;
+                cached = Regex::cached(meter, &*self.peek(&search.pattern, input, frame)?, flags.as_deref())?;
+                &*cached
+            }
+        };
+        match &search.report {
+            Report::Test => emit(regex.is_match(meter, text)?.into()),
+            Report::Capture => {
+                regex.for_each_match(meter, text, true, |found| emit(found.named_groups(meter)?))
+            }
+            Report::Scan => regex.for_each_match(meter, text, true, |found| emit(found.scanned(meter)?)),
+            Report::Match => {
+                let (mut bytes, mut characters) = (0, 0);
+                regex.for_each_match(meter, text, true, |found| {
+                    characters += text[bytes..found.whole.start].chars().count();
+                    bytes = found.whole.start;
+                    emit(found.described(meter, characters)?)
+                })
+            }
+            Report::Split => emit(self.split(regex, text)?),
+            Report::Replace(replacement) => {
+                let versions = self.replace(regex, text, replacement, frame)?;
+                if versions.is_empty() {
+                    return emit(input.clone());
+                }
+                versions.iter().try_for_each(|version| emit(meter.text(version)?))
+            }
+        }
+    }
+
+    fn split(&self, regex: &Regex, text: &str) -> Outcome<Value> {
+        self.meter.allocate(text.len())?;
+        let (mut parts, mut done) = (Array::new(), 0);
+        regex.for_each_match(&self.meter, text, false, |found| {
+            parts.push(text[done..found.whole.start].into());
+            done = found.whole.end;
+            self.meter.grow(ITEM)
+        })?;
+        parts.push(text[done..].into());
+        Ok(parts.into())
+    }
+
+    /// Gives one version of `text` for each result of `replacement`: the first takes the first result for
+    /// every match, and so on.
+    fn replace(&self, regex: &Regex, text: &str, replacement: &Node, frame: &Frame) -> Outcome<Vec<String>> {
+        let meter = &self.meter;
+        let (mut versions, mut done, mut tally) = (Vec::<String>::new(), 0, meter.tally());
+        let mut length = 0;
+        regex.for_each_match(meter, text, replacement.reads_input, |found| {
+            let (before, mut position) = (&text[done..found.whole.start], 0);
+            done = found.whole.end;
+            let groups = if replacement.reads_input { found.named_groups(meter)? } else { Value::Null };
+            self.each(replacement, Cow::Owned(groups), None, frame, &mut |inserted, _| {
+                let inserted = match &*inserted {
+                    Value::String(inserted) => inserted,
+                    Value::Null => "",
+                    other => return Err(Stop::about_both(&before.into(), other, "cannot be added")),
+                };
+                let added = before.len() + inserted.len() + if position == versions.len() { ITEM } else { 0 };
+                meter.grow(added)?;
+                length += added;
+                if position == versions.len() {
+                    versions.push(String::with_capacity(if position == 0 { text.len() } else { 0 }));
+                }
+                versions[position].extend([before, inserted]);
+                position += 1;
+                tally.round(|_| length)
+            })
+        })?;
+        for version in &mut versions {
+            meter.grow(text.len() - done)?;
+            version.push_str(&text[done..]);
+        }
+        Ok(versions)
+    }
+}
