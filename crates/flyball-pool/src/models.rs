@@ -121,6 +121,19 @@ fn every_waiting_sender_gets_room_and_each_task_runs_once() {
 }
 
 #[test]
+fn a_waiting_sender_gets_a_single_free_place() {
+    check(fixed(1).capacity(2), |pool| {
+        let (open_gate, gate) = with_handle(|| ());
+        pool.execute(|| ()).unwrap();
+        let held = pool.spawn(|| gate.join()).unwrap();
+        // With the thread held, the queue never gets down to half.
+        (0..2).for_each(|_| pool.execute(|| ()).unwrap());
+        open_gate();
+        assert_eq!(held.join(), Ok(Ok(())));
+    });
+}
+
+#[test]
 fn the_last_thread_to_retire_strands_no_task() {
     check(elastic(0, 1, SOON), run_two_in_turn);
 }

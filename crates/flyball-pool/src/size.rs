@@ -87,9 +87,4 @@ impl Limits {
     pub fn may_add_thread(&self, threads: usize, queue_overflows: bool) -> bool {
         threads < if queue_overflows { self.max } else { self.core }
     }
-
-    /// Whether one more task fits beside `demand` tasks running or waiting.
-    pub fn has_room(&self, demand: usize, capacity: usize) -> bool {
-        demand < self.max.saturating_add(capacity)
-    }
 }

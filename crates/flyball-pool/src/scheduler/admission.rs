@@ -1,12 +1,16 @@
 //! Whether a task gets in.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::dispatch::Calls;
-use super::state::{Phase, State};
+use super::state::Phase;
 use super::{Guard, Job, Placement, Scheduler, Work};
 use crate::sync::{self, thread};
 use crate::{Declined, Rejected, WhenFull};
+
+/// The longest that a waiting sender may overlook a free place.
+const SENDERS_NAP: Duration = Duration::from_millis(1);
 
 /// Whether a sender waits for room, in a pool whose rule is [`WhenFull::Wait`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,11 +55,6 @@ impl Scheduler {
     }
 
     #[inline]
-    pub(super) fn has_room(&self, state: &State) -> bool {
-        state.limits.has_room(state.demand(), self.settings.capacity)
-    }
-
-    #[inline]
     fn admit(
         self: &Arc<Self>,
         placement: Placement,
@@ -70,7 +69,7 @@ impl Scheduler {
             if state.crew.is_empty() && !self.start_thread(&mut state, calls) {
                 break Err(Rejected::NoThread);
             }
-            if self.has_room(&state) || !placement.delay.is_zero() {
+            if state.has_room(self.settings.capacity) || !placement.delay.is_zero() {
                 break Ok(());
             }
             if self.settings.when_full == WhenFull::Reject {
@@ -83,9 +82,22 @@ impl Scheduler {
             if state.crew.includes(thread::current().id()) {
                 break Ok(());
             }
-            state.senders_wait = true;
-            state = sync::wait(&self.room, state);
+            state = self.wait_for_room(state);
         };
         (state, verdict)
+    }
+
+    /// Waking a sender for each free place would cost a system call a task. So it first naps, to be woken
+    /// early only if half the queue has gone, and only after that asks for the first free place.
+    #[cold]
+    fn wait_for_room<'a>(&self, mut state: Guard<'a>) -> Guard<'a> {
+        let capacity = self.settings.capacity;
+        state.wake_senders_below(capacity / 2);
+        state = sync::wait_until(&self.room, state, sync::now() + SENDERS_NAP);
+        if state.phase == Phase::Open && !state.has_room(capacity) {
+            state.wake_senders_below(capacity);
+            state = sync::wait(&self.room, state);
+        }
+        state
     }
 }

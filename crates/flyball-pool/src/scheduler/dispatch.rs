@@ -55,10 +55,10 @@ impl Scheduler {
 
     /// Tells the monitor and the waiting senders about a change in demand.
     #[inline]
-    pub(super) fn publish(&self, state: &mut State) {
+    fn publish(&self, state: &mut State) {
         state.record_demand();
-        if state.senders_wait && (self.has_room(state) || state.phase != Phase::Open) {
-            state.senders_wait = false;
+        if state.senders_mark.is_some_and(|mark| state.has_room(mark) || state.phase != Phase::Open) {
+            state.senders_mark = None;
             self.room.notify_all();
         }
     }

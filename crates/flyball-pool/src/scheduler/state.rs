@@ -26,7 +26,8 @@ pub(super) struct State {
     pub limits: Limits,
     pub queue: Queue<Job>,
     pub crew: Crew,
-    pub senders_wait: bool,
+    /// Set while senders wait: they are woken once a queue of this capacity would have room.
+    pub senders_mark: Option<usize>,
     pub done: u64,
     pub rejected: u64,
     /// Present while the size is `auto`.
@@ -58,7 +59,7 @@ impl State {
             limits,
             queue: Queue::default(),
             crew: Crew::default(),
-            senders_wait: false,
+            senders_mark: None,
             done: 0,
             rejected: 0,
             warmth: None,
@@ -81,6 +82,15 @@ impl State {
 
     pub fn demand(&self) -> usize {
         self.queue.ready() + self.crew.running
+    }
+
+    /// Whether one more task would find a thread, or a place in a queue of this capacity.
+    pub fn has_room(&self, capacity: usize) -> bool {
+        self.demand() < self.limits.max.saturating_add(capacity)
+    }
+
+    pub fn wake_senders_below(&mut self, mark: usize) {
+        self.senders_mark = self.senders_mark.max(Some(mark));
     }
 
     /// Whether a delayed task could come due with nobody to notice. A thread that is coming will either

@@ -28,7 +28,6 @@ pub(super) fn work(scheduler: &Arc<Scheduler>) {
         } else if state.stop_if_drained() {
             break;
         } else if let ControlFlow::Continue(alarm) = plan_sleep(&mut state, &mut idle_since) {
-            scheduler.publish(&mut state);
             state = sleep(state, &bell, alarm);
         } else {
             break;
