@@ -155,7 +155,7 @@ fn a_retiring_thread_strands_no_delayed_task() {
 }
 
 #[test]
-fn a_thread_dismissed_by_a_resize_passes_on_its_task() {
+fn a_thread_dismissed_by_a_resize_strands_no_task() {
     check(fixed(2), |pool| {
         run_two_at_once(pool, Duration::ZERO, || ());
         pool.resize(Size::fixed(1)).unwrap();

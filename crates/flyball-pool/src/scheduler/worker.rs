@@ -35,7 +35,7 @@ pub(super) fn work(scheduler: &Arc<Scheduler>) {
     }
     state.crew.leave(thread::current().id());
     state.record_shift(Shift::SleptOrLeft);
-    // This thread may have run the last task, have been called for one, or have been the timekeeper.
+    // The task that this thread just ran may have been the last, or have made room for a sender.
     state.stop_if_drained();
     if state.crew.is_empty() {
         scheduler.emptied.notify_all();
