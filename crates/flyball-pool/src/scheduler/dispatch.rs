@@ -56,7 +56,7 @@ impl Scheduler {
     /// Tells the monitor and the waiting senders about a change in demand.
     #[inline]
     fn publish(&self, state: &mut State) {
-        state.record_demand();
+        state.record_demand(sync::now);
         if state.senders_mark.is_some_and(|mark| state.has_room(mark) || state.phase != Phase::Open) {
             state.senders_mark = None;
             self.room.notify_all();

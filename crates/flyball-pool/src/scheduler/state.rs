@@ -109,8 +109,10 @@ impl State {
         // Tasks that came due while every thread was busy were ready before this one.
         self.release_due();
         if delay.is_zero() {
-            job.ready_at = self.meter.is_some().then(sync::now);
+            let ready_at = self.meter.is_some().then(sync::now);
+            job.ready_at = ready_at;
             self.queue.push(job, priority);
+            self.record_demand(|| ready_at.unwrap_or_else(sync::now));
         } else {
             let due = sync::now() + delay.min(A_CENTURY);
             job.ready_at = self.meter.is_some().then_some(due);
@@ -141,11 +143,12 @@ impl State {
         drained
     }
 
+    /// A caller that has just read the clock passes that time on, to keep a reading out of the lock.
     #[inline]
-    pub fn record_demand(&mut self) {
+    pub fn record_demand(&mut self, now: impl FnOnce() -> Instant) {
         let demand = self.demand();
         if let Some(meter) = self.meter.as_mut().filter(|meter| meter.demand.level() != demand) {
-            meter.demand.set(demand, sync::now());
+            meter.demand.set(demand, now());
         }
     }
 

@@ -48,13 +48,14 @@ fn run<'a>(scheduler: &'a Arc<Scheduler>, mut state: Guard<'a>, job: Job) -> Gua
     scheduler.dispatch(state);
     let started = job.ready_at.map(|ready_at| (ready_at, sync::now()));
     job.run();
-    let times = started.map(|(ready_at, start)| (start - ready_at, sync::now() - start));
+    let times = started.map(|(ready_at, start)| (ready_at, start, sync::now()));
     let mut state = scheduler.lock();
     state.crew.running -= 1;
     state.done += 1;
-    if let Some(((wait, run), meter)) = times.zip(state.meter.as_mut()) {
-        meter.wait.record(wait);
-        meter.run.record(run);
+    if let Some(((ready_at, start, end), meter)) = times.zip(state.meter.as_mut()) {
+        meter.wait.record(start - ready_at);
+        meter.run.record(end - start);
+        state.record_demand(|| end);
     }
     state
 }
