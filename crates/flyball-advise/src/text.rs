@@ -1,0 +1,58 @@
+//! The report in words.
+
+use std::fmt;
+
+use crate::figures::{percent, rounded, threads, time};
+use crate::report::Finding;
+use crate::{Pricing, Report, settings};
+
+const SCOPE: &str = "The gain is over one thread per task. The size is how many threads are worth keeping,\n\
+                     not how many the CPUs can run at once.";
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.pricing.is_in_seconds() {
+            self.write_costs(f)?;
+        }
+        for finding in &self.findings {
+            self.write_finding(f, finding)?;
+        }
+        writeln!(f, "{SCOPE}")?;
+        for (nth_zeta, costs) in self.costs.iter().enumerate() {
+            writeln!(f, "\n# Settings for zeta = {}", rounded(costs.zeta()))?;
+            settings::write(f, &self.findings, nth_zeta)?;
+        }
+        Ok(())
+    }
+}
+
+impl Report {
+    fn write_costs(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let source =
+            if self.pricing == Pricing::ThisMachine { "measured on this machine" } else { "as given" };
+        writeln!(f, "Costs, {source}:")?;
+        writeln!(f, "  c1 = {} to start and end a thread", time(self.costs[0].c1()))?;
+        writeln!(f, "  c2 = {} to use a pooled one\n", time(self.costs[0].c2()))
+    }
+
+    fn write_finding(&self, f: &mut fmt::Formatter<'_>, finding: &Finding) -> fmt::Result {
+        writeln!(f, "For the {}:", finding.workload.title)?;
+        for advice in &finding.advice {
+            let (zeta, size) = (rounded(advice.zeta), threads(advice.threads));
+            let gain = if self.pricing.is_in_seconds() {
+                time(advice.gain)
+            } else {
+                format!("{} × c1", rounded(advice.gain))
+            };
+            let exceeded = percent(advice.share_above);
+            writeln!(
+                f,
+                "  zeta = {zeta}: keep {size}, for a gain of {gain}. Demand is higher {exceeded} of the time."
+            )?;
+            if advice.gain <= 0.0 {
+                writeln!(f, "    No size gains anything here, and 1 is the least that a pool can have.")?;
+            }
+        }
+        writeln!(f)
+    }
+}

@@ -1,0 +1,79 @@
+//! Demand, with where it came from.
+
+use flyball_pool::monitor::DemandHistogram;
+use flyball_pool::sizing::{Costs, Demand, SizingError};
+
+use crate::{Error, distribution};
+
+/// The demand on one pool: how many tasks want a thread at once.
+#[derive(Debug, Clone)]
+pub struct Workload {
+    pub(crate) name: String,
+    pub(crate) title: String,
+    pub(crate) origin: Origin,
+    pub(crate) demand: Demand,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Pool,
+    Samples,
+    Distribution,
+}
+
+impl Workload {
+    /// What a monitor recorded of the pool `name`.
+    ///
+    /// # Errors
+    ///
+    /// If no time was recorded.
+    pub fn pool(name: &str, histogram: &DemandHistogram) -> Result<Self, Error> {
+        Self::new(name, format!("pool `{name}`"), Origin::Pool, histogram.to_demand())
+    }
+
+    /// Demand sampled at even intervals, such as a column of another server's busy threads.
+    ///
+    /// # Errors
+    ///
+    /// If there is no sample, or one is negative or not finite.
+    pub fn samples(name: &str, samples: impl IntoIterator<Item = f64>) -> Result<Self, Error> {
+        Self::new(name, format!("samples of `{name}`"), Origin::Samples, Demand::from_samples(samples))
+    }
+
+    /// A named distribution. Parameters that are left out have the paper's values:
+    ///
+    /// | Name | Parameters |
+    /// |---|---|
+    /// | `uniform` | `low` 0, `high` 10 |
+    /// | `exponential` | `mean` 1 |
+    /// | `pareto` | `shape` 1, `minimum` 1 |
+    /// | `gamma` | `shape` 2, `scale` 1 |
+    ///
+    /// # Errors
+    ///
+    /// If the name or a parameter is unknown, or a value is out of its range.
+    pub fn distribution(name: &str, parameters: &[(&str, f64)]) -> Result<Self, Error> {
+        let (title, demand) = distribution::look_up(name, parameters)?;
+        Self::new(name, title, Origin::Distribution, demand)
+    }
+
+    fn new(
+        name: &str,
+        title: String,
+        origin: Origin,
+        demand: Result<Demand, SizingError>,
+    ) -> Result<Self, Error> {
+        let demand = demand.map_err(|cause| Error::in_workload(&title, cause))?;
+        Ok(Self { name: name.into(), title, origin, demand })
+    }
+
+    pub(crate) fn pool_name(&self) -> Option<&str> {
+        (self.origin == Origin::Pool).then_some(&self.name)
+    }
+
+    /// The size that demand exceeds about `share` of the time, which is the best size at ζ = `share`.
+    /// A heavy tail may have none that can be counted.
+    pub(crate) fn size_exceeded(&self, share: f64) -> Option<u64> {
+        Some(self.demand.advise(Costs::from_zeta(share).ok()?).ok()?.threads)
+    }
+}
