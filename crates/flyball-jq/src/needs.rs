@@ -62,8 +62,8 @@ impl Analysis {
             Kind::Access { variable, fields } => {
                 let start =
                     fields.iter().rfold(wanted.clone(), |inside, name| self.part(Some(name), &inside));
-                if let Some(hops) = variable {
-                    let frame = self.variables.len() - 1 - hops;
+                // When only a part of a tree is analysed, a variable may be bound outside it.
+                if let Some(frame) = variable.and_then(|hops| self.variables.len().checked_sub(hops + 1)) {
                     self.variables[frame] = self.variables[frame].and(&start);
                 }
                 start
@@ -108,8 +108,8 @@ impl Analysis {
                 self.input_of(&fold.source, &item[0]).and(&self.input_of(&fold.init, &Wanted::ALL))
             }
             Kind::Collect(items) => self.input_of(items, &wanted.of_child(wanted.needs.of_items())),
-            Kind::Record(fields) => fields.iter().fold(Wanted::surface(), |needed, (name, value)| {
-                needed.and(&self.input_of(value, &wanted.of_child(wanted.needs.of_field(name))))
+            Kind::Record(entries) => entries.iter().fold(Wanted::surface(), |needed, entry| {
+                needed.and(&self.input_of(&entry.value, &wanted.of_child(wanted.needs.of_field(&entry.key))))
             }),
             Kind::Object(entries) => {
                 self.input_of_all(entries.iter().flat_map(|(key, value)| [key, value]), &Wanted::ALL)

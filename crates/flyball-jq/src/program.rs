@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use flyball_json::{Needs, Value};
 
-use crate::compile::compile;
+use crate::compile::{check_condition, compile};
 use crate::eval::Run;
 use crate::tree::Code;
-use crate::{CompileError, Error, Host, Scope, needs};
+use crate::{CompileError, Error, Host, Scope, needs, syntax};
 
 const REPLICAS: usize = 64;
 
@@ -29,6 +29,12 @@ impl Program {
         let mut replicas: Box<[_]> = (0..REPLICAS).map(|_| OnceLock::new()).collect();
         replicas[replica_of_this_thread()] = Box::new(code).into();
         Ok(Self { source: source.into(), scope: scope.clone(), replicas })
+    }
+
+    /// Compiles `source` for use as a condition, where `.a = 1` is a mistake for `.a == 1`.
+    pub fn compile_condition(source: &str, scope: &Scope) -> Result<Self, CompileError> {
+        check_condition(&syntax::parse(source)?)?;
+        Self::compile(source, scope)
     }
 
     /// The parts of the input that can affect the results or the errors.

@@ -58,7 +58,7 @@ pub(crate) enum Kind {
     Comma(Box<[Node]>),
     Collect(Child),
     /// An object whose keys are known and distinct.
-    Record(Box<[(Text, Node)]>),
+    Record(Box<[Entry]>),
     Object(Box<[(Node, Node)]>),
     /// Joins its parts as text.
     Concat(Box<[Node]>),
@@ -138,6 +138,13 @@ pub(crate) enum Report {
     Replace(Node),
 }
 
+pub(crate) struct Entry {
+    pub key: Text,
+    pub value: Node,
+    /// The value is arithmetic on the input's field of the same name, which no later entry reads.
+    pub takes_field: bool,
+}
+
 /// `foreach` if it has an `extract`, else `reduce`. That and `update` run in a new frame.
 pub(crate) struct Fold {
     pub source: Node,
@@ -163,6 +170,8 @@ pub(crate) struct Assign {
     pub target: Node,
     pub change: Change,
     pub source: Node,
+    /// What a part that is null or false counts as in a [`Change::Combine`].
+    pub fallback: Option<Value>,
     /// The target's paths cannot overlap, so each can be changed as it is reached.
     pub direct: bool,
 }
@@ -288,7 +297,7 @@ impl Kind {
             | Self::Skip { count: left, body: right } => left.reads_input || right.reads_input,
             Self::Object(entries) => entries.iter().any(|(key, value)| key.reads_input || value.reads_input),
             Self::Comma(nodes) | Self::Concat(nodes) | Self::Attempts(nodes) => any(nodes),
-            Self::Record(fields) => fields.iter().any(|(_, value)| value.reads_input),
+            Self::Record(entries) => entries.iter().any(|entry| entry.value.reads_input),
             Self::If { condition, then, otherwise } => {
                 condition.reads_input || then.reads_input || otherwise.reads_input
             }

@@ -6,10 +6,11 @@ use std::ops::ControlFlow;
 
 use flyball_json::{Text, Value};
 
+use super::in_place;
 use crate::Limits;
 use crate::builtins::Builtin;
 use crate::eval::Run;
-use crate::tree::{Assign, Change, Code, Kind, Node};
+use crate::tree::{Code, Kind, Node};
 
 /// Works out a node whose operands are constant. One that fails or is costly is left for run time.
 fn folded(node: Node) -> Node {
@@ -165,9 +166,7 @@ fn object_of_singles(entries: Vec<(Node, Node)>) -> Node {
         .iter()
         .map(|(key, _)| key.as_constant()?.as_str().filter(|&name| seen.insert(name)).map(Text::from));
     let kind = match distinct.collect::<Option<Vec<_>>>() {
-        Some(keys) => {
-            Kind::Record(keys.into_iter().zip(entries).map(|(key, (_, value))| (key, value)).collect())
-        }
+        Some(keys) => in_place::record(keys, entries.into_iter().map(|(_, value)| value)),
         None => Kind::Object(entries.into()),
     };
     folded_if(is_constant, kind)
@@ -184,36 +183,4 @@ pub(super) fn pack(mut values: Vec<Node>) -> Node {
 
 pub(super) fn packed_name(position: usize) -> Text {
     position.to_string().into()
-}
-
-pub(super) fn assign(target: Node, change: Change, source: Node) -> Node {
-    Node::new(Kind::Assign(Box::new(Assign { direct: is_direct(&target), target, change, source })))
-}
-
-/// Whether the paths of `target` are sure not to overlap, nor to depend on each other's values.
-fn is_direct(target: &Node) -> bool {
-    flyball_json::with_stack(|| match &target.kind {
-        Kind::Access { variable, .. } => variable.is_none(),
-        Kind::Empty => true,
-        Kind::GetPath(path) => path.single,
-        Kind::Index { target, key, .. } => key.single && is_direct(target),
-        Kind::Iterate { target, .. } => is_direct(target),
-        Kind::Pipe(left, right) => is_direct(left) && is_direct(right),
-        Kind::If { condition, then, otherwise } => {
-            condition.single && is_direct(then) && is_direct(otherwise)
-        }
-        Kind::Comma(branches) => are_separate_fields(branches),
-        _ => false,
-    })
-}
-
-fn are_separate_fields(branches: &[Node]) -> bool {
-    let paths = branches.iter().map(|branch| match &branch.kind {
-        Kind::Access { variable: None, fields } => Some(&fields[..]),
-        _ => None,
-    });
-    paths.collect::<Option<Vec<_>>>().is_some_and(|mut paths| {
-        paths.sort_unstable();
-        paths.windows(2).all(|pair| !pair[1].starts_with(pair[0]))
-    })
 }

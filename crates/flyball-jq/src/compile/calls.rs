@@ -58,6 +58,9 @@ impl<'c> Compiler<'c> {
         let Some(definition) = prelude::find(name, arity) else {
             return Err(context.error(at, self.explain_unknown(name, arguments, context)));
         };
+        if name == "select" {
+            self.check_condition(&arguments[0])?;
+        }
         let inside = context.standard(at);
         let inside = if definition.may_recurse { self.names.define(inside, definition, 0) } else { inside };
         let function = self.names.function(inside, definition, 0);

@@ -3,10 +3,10 @@
 use flyball_json::Value;
 
 use super::calls::standard_functions;
-use super::{Compiler, build};
+use super::{Compiler, in_place};
 use crate::builtins::Arrange;
 use crate::error::Stop;
-use crate::regex::Regex;
+use crate::regex::{Regex, unpack};
 use crate::tree::{Change, Kind, Node, Report, Search};
 
 pub(super) struct SpecialForm {
@@ -40,7 +40,10 @@ pub(super) static FORMS: &[SpecialForm] = &[
     form("builtins", Shape::Nullary(|_| Kind::Constant(signatures()))),
     form("path", Shape::Unary(Kind::PathOf)),
     form("getpath", Shape::Unary(Kind::GetPath)),
-    form("del", Shape::Unary(|target| build::assign(*target, Change::Delete, Node::default()).into_kind())),
+    form(
+        "del",
+        Shape::Unary(|target| in_place::assign(*target, Change::Delete, Node::default()).into_kind()),
+    ),
     form("first", Shape::Unary(Kind::First)),
     form("last", Shape::Unary(Kind::Last)),
     form("limit", Shape::Binary(|count, body| Kind::Limit { count, body })),
@@ -80,14 +83,15 @@ fn search(compiler: &Compiler, arguments: Vec<Node>, report: fn(Node) -> Report)
     let mut arguments = arguments.into_iter();
     let (pattern, flags) = (arguments.next().unwrap_or_default(), arguments.next());
     let constant_flags = flags.as_ref().map_or(Some(None), |flags| flags.as_constant().map(Some));
-    let compiled =
-        match pattern.as_constant().zip(constant_flags).map(|(pattern, flags)| Regex::new(pattern, flags)) {
-            Some(Err(Stop::Fail(mistake))) if !compiler.forgiving => {
-                let advice = "the flags are `gixnmpsl`, and a special character is plain after `\\\\`";
-                return Err(format!("this regex is not valid: {mistake}; {advice}"));
-            }
-            compiled => compiled.and_then(Result::ok),
-        };
+    let compiled = match pattern.as_constant().zip(constant_flags).map(|(pattern, flags)| {
+        unpack(pattern, flags).and_then(|(pattern, flags)| Regex::new(pattern, flags))
+    }) {
+        Some(Err(Stop::Fail(mistake))) if !compiler.forgiving => {
+            let advice = "the flags are `gixnmpsl`, and a special character is plain after `\\\\`";
+            return Err(format!("this regex is not valid: {mistake}; {advice}"));
+        }
+        compiled => compiled.and_then(Result::ok),
+    };
     let report = report(arguments.next().unwrap_or_default());
     Ok(Kind::Search(Box::new(Search { pattern, flags, compiled, report })))
 }

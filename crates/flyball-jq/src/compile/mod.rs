@@ -5,6 +5,7 @@ mod build;
 mod calls;
 mod forms;
 mod functions;
+mod in_place;
 mod names;
 
 use flyball_json::{Value, with_stack};
@@ -17,6 +18,20 @@ use names::{Context, Meaning, Names};
 /// Once this many expressions have been compiled, functions are no longer inlined.
 const INLINING_BUDGET: usize = 20_000;
 const MOST_EXPRESSIONS: usize = 2_000_000;
+
+/// Refuses `=` where `==` was surely meant: the result of an assignment is nearly always true.
+pub(crate) fn check_condition(mut condition: &Expr) -> Parsed<()> {
+    while let Form::Pipe(_, last) = &*condition.form {
+        condition = last;
+    }
+    match *condition.form {
+        Form::Binary(Infix::Assign, ..) => Err(CompileError::new(
+            condition.at,
+            "`=` assigns, but this is a condition; write `==` to compare",
+        )),
+        _ => Ok(()),
+    }
+}
 
 pub(crate) fn compile(source: &str, scope: &Scope) -> Parsed<Code> {
     let syntax = syntax::parse(source)?;
@@ -76,6 +91,10 @@ impl<'c> Compiler<'c> {
         node
     }
 
+    fn check_condition(&self, condition: &Expr) -> Parsed<()> {
+        if self.forgiving { Ok(()) } else { check_condition(condition) }
+    }
+
     /// Compiles something that may add frames, which are gone afterwards.
     fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         let frames = self.frames;
@@ -115,7 +134,7 @@ impl<'c> Compiler<'c> {
             Form::Pipe(left, right) => build::pipe(self.node(left, context)?, self.node(right, context)?),
             Form::Comma(branches) => Node::new(Kind::Comma(self.nodes(branches, context)?.into())),
             Form::If { condition, then, otherwise } => build::choice(
-                self.node(condition, context)?,
+                self.check_condition(condition).and_then(|()| self.node(condition, context))?,
                 self.node(then, context)?,
                 self.node(otherwise, context)?,
             ),
@@ -157,10 +176,10 @@ impl<'c> Compiler<'c> {
             Infix::Alternative => Node::new(Kind::Alternative(left.into(), right.into())),
             Infix::And => build::choice(left, truth(right), Node::constant(false)),
             Infix::Or => build::choice(left, Node::constant(true), truth(right)),
-            Infix::Assign => build::assign(left, Change::Set, right),
-            Infix::Update => build::assign(left, Change::Update, right),
-            Infix::UpdateWith(operator) => build::assign(left, Change::Combine(operator), right),
-            Infix::UpdateIfUnset => build::assign(left, Change::Default, right),
+            Infix::Assign => in_place::assign(left, Change::Set, right),
+            Infix::Update => in_place::assign(left, Change::Update, right),
+            Infix::UpdateWith(operator) => in_place::assign(left, Change::Combine(operator), right),
+            Infix::UpdateIfUnset => in_place::assign(left, Change::Default, right),
             Infix::Compare(comparison) => {
                 build::binary(left, right, |left, right| Kind::Compare(comparison, left, right))
             }

@@ -37,7 +37,12 @@ impl Run<'_> {
                 Change::Delete => return Ok(Edit::Delete),
                 Change::Default if part.is_truthy() => {}
                 Change::Set | Change::Default => *part = source.clone(),
-                Change::Combine(operator) => operator.apply_in_place(&self.meter, part, source)?,
+                Change::Combine(operator) => {
+                    if let Some(fallback) = assign.fallback.as_ref().filter(|_| !part.is_truthy()) {
+                        *part = fallback.clone();
+                    }
+                    operator.apply_in_place(&self.meter, part, source)?;
+                }
                 Change::Update => {
                     // A part that is to be deleted must stay for now if another path may lead to it.
                     let old = if assign.direct { Cow::Owned(take(part)) } else { Cow::Borrowed(&*part) };

@@ -1,27 +1,48 @@
 //! Builds objects and strings from operands that have at most one result each.
 
 use std::borrow::Cow;
+use std::mem::take;
 
-use flyball_json::{Object, Text, Value};
+use flyball_json::{Object, Value};
 
 use super::{Frame, Run};
 use crate::builtins::append_text;
 use crate::error::{Outcome, Stop};
 use crate::meter::FIELD;
-use crate::tree::Node;
+use crate::ops;
+use crate::tree::{Entry, Kind, Node};
 
 impl Run<'_> {
     #[inline(never)]
-    pub(super) fn record(&self, fields: &[(Text, Node)], input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
-        self.meter.allocate(fields.len() * FIELD)?;
-        let mut object = Object::with_capacity(fields.len());
-        if let Some(((last_key, last), others)) = fields.split_last() {
-            for (key, value) in others {
-                object.push_distinct(key.clone(), self.peek(value, &input, frame)?.into_owned());
+    pub(super) fn record(&self, entries: &[Entry], mut input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
+        self.meter.allocate(entries.len() * FIELD)?;
+        let mut object = Object::with_capacity(entries.len());
+        if let Some((last, others)) = entries.split_last() {
+            for entry in others {
+                let value = match &mut input {
+                    Cow::Owned(input) if entry.takes_field => self.take_field(entry, input, frame)?,
+                    input => self.peek(&entry.value, input, frame)?.into_owned(),
+                };
+                object.push_distinct(entry.key.clone(), value);
             }
-            object.push_distinct(last_key.clone(), self.consume(last, input, frame)?.into_owned());
+            object.push_distinct(last.key.clone(), self.consume(&last.value, input, frame)?.into_owned());
         }
         Ok(object.into())
+    }
+
+    #[inline(never)]
+    fn take_field(&self, entry: &Entry, input: &mut Value, frame: &Frame) -> Outcome<Value> {
+        let Kind::Arithmetic(operator, left, right) = &entry.value.kind else {
+            unreachable!("the compiler found the value to be arithmetic")
+        };
+        let right = self.peek(right, input, frame)?.into_owned();
+        let left = match (ops::is_shared(input), input) {
+            (false, Value::Object(fields)) => {
+                Cow::Owned(fields.get_mut(&entry.key).map(take).unwrap_or_default())
+            }
+            (_, input) => self.peek(left, input, frame)?,
+        };
+        operator.apply(&self.meter, left, &right)
     }
 
     #[inline(never)]

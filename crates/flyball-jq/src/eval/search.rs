@@ -8,7 +8,7 @@ use super::{Frame, Run};
 use crate::builtins::Emit;
 use crate::error::{Outcome, Stop};
 use crate::meter::ITEM;
-use crate::regex::Regex;
+use crate::regex::{Regex, unpack};
 use crate::tree::{Node, Report, Search};
 
 impl Run<'_> {
@@ -24,18 +24,20 @@ impl Run<'_> {
 
     pub(super) fn search(&self, search: &Search, input: &Value, frame: &Frame, emit: Emit) -> Outcome {
         let meter = &self.meter;
-        let Some(text) = input.as_str() else {
-            return Err(Stop::about(input, "cannot be matched, as it is not a string"));
-        };
         let cached;
         let regex = match &search.compiled {
             Some(regex) => regex,
             None => {
                 let flags = search.flags.as_ref().map(|flags| self.peek(flags, input, frame)).transpose()?;
-                cached = Regex::cached(meter, &*self.peek(&search.pattern, input, frame)?, flags.as_deref())?;
+                let pattern = self.peek(&search.pattern, input, frame)?;
+                // jq checks the shape of a lone argument first, then the input, and then the regex.
+                let (pattern, flags) = unpack(&pattern, flags.as_deref())?;
+                text_of(input)?;
+                cached = Regex::cached(meter, pattern, flags)?;
                 &*cached
             }
         };
+        let text = text_of(input)?;
         match &search.report {
             Report::Test => emit(regex.is_match(meter, text)?.into()),
             Report::Capture => {
@@ -98,7 +100,8 @@ impl Run<'_> {
                 versions[position].extend([before, inserted]);
                 position += 1;
                 tally.round(|_| length)
-            })
+            })?;
+            tally.restart(|_| length)
         })?;
         for version in &mut versions {
             meter.grow(text.len() - done)?;
@@ -106,4 +109,8 @@ impl Run<'_> {
         }
         Ok(versions)
     }
+}
+
+fn text_of(input: &Value) -> Outcome<&str> {
+    input.as_str().ok_or_else(|| Stop::about(input, "cannot be matched, as it is not a string"))
 }

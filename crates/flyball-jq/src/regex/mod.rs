@@ -17,6 +17,7 @@ use flyball_json::{Text, Value};
 
 use crate::error::{Outcome, Stop};
 use crate::meter::Meter;
+use crate::ops::NULL;
 use dialect::Spelling;
 pub(crate) use found::Found;
 
@@ -43,9 +44,8 @@ pub(crate) struct Regex {
 }
 
 impl Regex {
-    /// Without `flags`, the pattern may be a list of a pattern and its flags.
-    pub fn new(pattern: &Value, flags: Option<&Value>) -> Outcome<Self> {
-        let (pattern, flags) = operands(pattern, flags)?;
+    pub fn new(pattern: &Value, flags: &Value) -> Outcome<Self> {
+        let (pattern, flags) = texts(pattern, flags)?;
         let is_global = flags.contains('g');
         let mut regex = Self { pattern, flags, is_global, names: [].into(), engines: Default::default() };
         let engine = regex.build(false, 0)?;
@@ -55,10 +55,10 @@ impl Regex {
     }
 
     /// Like [`Self::new`], but each thread keeps the regexes that it last used.
-    pub fn cached(meter: &Meter, pattern: &Value, flags: Option<&Value>) -> Outcome<Rc<Self>> {
+    pub fn cached(meter: &Meter, pattern: &Value, flags: &Value) -> Outcome<Rc<Self>> {
         thread_local!(static CACHE: RefCell<HashMap<(Text, Text), Rc<Regex>>> = RefCell::default());
 
-        let key = operands(pattern, flags)?;
+        let key = texts(pattern, flags)?;
         meter.scan(key.0.len())?;
         CACHE.with_borrow_mut(|cache| {
             if let Some(regex) = cache.get(&key) {
@@ -184,17 +184,21 @@ fn cost_of_compiling(pattern: &str) -> usize {
     STEPS_TO_COMPILE + pattern.len() * STEPS_TO_COMPILE_A_BYTE
 }
 
-fn operands(pattern: &Value, flags: Option<&Value>) -> Outcome<(Text, Text)> {
-    let (pattern, flags) = match (pattern, flags) {
-        (_, Some(_)) | (Value::String(_), None) => (pattern, flags),
-        (Value::Array(both), None) if !both.is_empty() => (&both[0], both.get(1)),
-        _ => return Err(Stop::raise(format!("{} not a string or array", pattern.type_name()))),
-    };
+/// Gives the pattern and the flags. A lone argument may be a list of both.
+pub(crate) fn unpack<'v>(first: &'v Value, second: Option<&'v Value>) -> Outcome<(&'v Value, &'v Value)> {
+    match (first, second) {
+        (_, Some(_)) | (Value::String(_), None) => Ok((first, second.unwrap_or(&NULL))),
+        (Value::Array(both), None) if !both.is_empty() => Ok((&both[0], both.get(1).unwrap_or(&NULL))),
+        _ => Err(Stop::raise(format!("{} not a string or array", first.type_name()))),
+    }
+}
+
+fn texts(pattern: &Value, flags: &Value) -> Outcome<(Text, Text)> {
     let text = |value: &Value| match value {
         Value::String(text) => Ok(text.clone()),
         _ => Err(Stop::about(value, "is not a string")),
     };
-    Ok((text(pattern)?, flags.filter(|flags| **flags != Value::Null).map_or(Ok(Text::new()), text)?))
+    Ok((text(pattern)?, if let Value::Null = flags { Text::new() } else { text(flags)? }))
 }
 
 /// The common mistakes are described in jq's words.

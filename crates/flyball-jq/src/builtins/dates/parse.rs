@@ -156,7 +156,8 @@ impl Parser<'_> {
             let first_week = (first_weekday - weekday_of(new_year)).rem_euclid(7);
             Some(first_week + (week - 1) * 7 + (weekday - first_weekday).rem_euclid(7))
         });
-        let has_date = given_year.or(self.month).or(self.day).is_some();
+        let has_date =
+            given_year.or(self.month).or(self.day).is_some() || self.week.and(self.weekday).is_some();
         let implied =
             day_of_year.filter(|_| has_date).map_or_else(Parts::default, |day| Parts::on(year, day));
         let (month, day) = (self.month.unwrap_or(implied.month), self.day.unwrap_or(implied.day));
