@@ -10,12 +10,20 @@ pub struct Failure {
     kind: &'static str,
     status: u16,
     detail: String,
+    notes: Object,
 }
 
 impl Failure {
     /// `kind` is one word for programs, `status` the nearest HTTP status, and `detail` is for people.
     pub fn new(kind: &'static str, status: u16, detail: impl fmt::Display) -> Self {
-        Self { kind, status, detail: detail.to_string() }
+        Self { kind, status, detail: detail.to_string(), notes: Object::new() }
+    }
+
+    /// Adds a field to the failed message's `meta`.
+    #[must_use]
+    pub fn noting(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.notes.insert(key.into(), value.into());
+        self
     }
 
     /// The value that leaves by the `error` port.
@@ -25,9 +33,11 @@ impl Failure {
             ("status", i64::from(self.status).into()),
             ("detail", self.detail.as_str().into()),
         ]);
+        let mut meta = message.meta(origin);
+        self.notes.iter().for_each(|(key, value)| meta.insert(key.clone(), value.clone()));
         Value::Object(Object::from_iter([
             ("message", message.whole(origin).into_owned()),
-            ("meta", message.meta(origin).into()),
+            ("meta", meta.into()),
             ("step", step.into()),
             ("error", error.into()),
         ]))

@@ -66,6 +66,12 @@ impl Message {
         &self.value
     }
 
+    /// The value, for a step that replaces it and may change it in place. [`Self::whole`] still works.
+    #[inline]
+    pub fn release(&mut self) -> Value {
+        if self.form == Form::Whole { self.value.clone() } else { std::mem::take(&mut self.value) }
+    }
+
     /// Which of its origin's records this comes from.
     #[inline]
     pub fn record(&self) -> u32 {

@@ -94,6 +94,16 @@ pub struct Threading {
     automatic: Model,
 }
 
+impl fmt::Display for Threading {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} threading", self.chosen)?;
+        if self.chosen == Model::Dynamic {
+            write!(formatter, " on {} thread{}", self.threads, if self.threads == 1 { "" } else { "s" })?;
+        }
+        if self.model == Model::Automatic { write!(formatter, ", because {}", self.reason) } else { Ok(()) }
+    }
+}
+
 impl Threading {
     /// Decides for a machine with `cpus` available, and a graph that [`waits`](crate::Graph::waits) or not.
     pub fn decide(preferences: Preferences, cpus: NonZeroUsize, waits: bool) -> Self {

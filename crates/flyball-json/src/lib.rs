@@ -13,6 +13,7 @@
 //! ```
 
 mod array;
+mod compact;
 mod decimal;
 mod needs;
 mod number;
@@ -26,6 +27,7 @@ mod value;
 mod write;
 
 pub use array::Array;
+pub use compact::write_compacted;
 pub use needs::Needs;
 pub use number::Number;
 pub use object::Object;

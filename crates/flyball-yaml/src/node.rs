@@ -41,6 +41,11 @@ impl Expand for Verbatim {
 }
 
 impl Node {
+    /// Text from outside any document, such as a command line, to be read as a setting would be.
+    pub fn text(text: &str) -> Self {
+        Self::from_value(&text.into(), 0)
+    }
+
     /// Reads the settings `T`. `name` starts messages about this node, as in "`delay` needs …".
     ///
     /// Unknown keys are mistakes. Anything but a mapping in place of a struct sets its first field.

@@ -1,0 +1,57 @@
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flyball_yaml::{Document, Mistake, Node};
+
+use crate::output::Outputs;
+use crate::settings::Compiler;
+use crate::{Limits, Log, Progress};
+
+/// What a verb may use while its step is built. Building touches nothing outside the process.
+pub(crate) struct Context<'a> {
+    pub document: &'a Document,
+    pub compiler: Compiler,
+    pub limits: Limits,
+    pub log: Arc<dyn Log>,
+    pub progress: Progress,
+    pub outputs: Arc<Outputs>,
+    pub flow: String,
+    pub step: String,
+    /// The verb's settings as they were written.
+    pub settings: &'a Node,
+    /// The step that has each exclusive resource.
+    pub claims: HashMap<Claim, String>,
+}
+
+/// Something that only one step of a flow can have.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Claim {
+    StandardInput,
+    OutputFile(PathBuf),
+}
+
+impl Claim {
+    pub fn output_file(path: &Path) -> Self {
+        Self::OutputFile(std::path::absolute(path).unwrap_or_else(|_| path.into()))
+    }
+}
+
+impl Context<'_> {
+    /// A mistake in the setting `key`.
+    pub fn mistake(&self, key: &str, message: impl Display) -> Mistake {
+        self.settings.get(key).unwrap_or(self.settings).mistake(message)
+    }
+
+    pub fn claim(&mut self, claim: Claim) -> Result<(), Mistake> {
+        let (what, fix) = match claim {
+            Claim::StandardInput => ("reads standard input", "name that step as the `input` of each reader"),
+            Claim::OutputFile(_) => ("writes this file", "give one step a list of inputs, or use two files"),
+        };
+        match self.claims.insert(claim, self.step.clone()) {
+            Some(other) => Err(self.mistake("path", format_args!("`{other}` already {what}; {fix}"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flyball_engine::StepReport;
+
+use crate::output::Outputs;
+
+/// What the caller has to know about a flow while its graph runs. `counts` are those of the graph.
+pub struct Outline {
+    /// For each step of the file, its position in the graph and whether it is a source.
+    pub(super) steps: Vec<(usize, bool)>,
+    pub(super) dead_letter: Option<PathBuf>,
+    pub(super) reads_standard_input: bool,
+    pub(super) outputs: Arc<Outputs>,
+}
+
+impl Outline {
+    /// The counts of the steps in the order of the file.
+    pub fn steps(&self, counts: &[StepReport]) -> Vec<StepReport> {
+        self.steps.iter().map(|&(position, _)| counts[position].clone()).collect()
+    }
+
+    /// The records that all sources have read.
+    pub fn records_read(&self, counts: &[StepReport]) -> u64 {
+        self.steps.iter().filter(|(_, is_source)| *is_source).map(|&(position, _)| counts[position].received).sum()
+    }
+
+    /// Whether failed messages have a file to go to.
+    pub fn has_dead_letter(&self) -> bool {
+        self.dead_letter.is_some()
+    }
+
+    /// The dead letter file and the number of messages that have gone to it, if any have.
+    pub fn dead_letters(&self, counts: &[StepReport]) -> Option<(&Path, u64)> {
+        let letters = counts.get(self.steps.len())?.sent;
+        Some((self.dead_letter.as_deref()?, letters)).filter(|_| letters > 0)
+    }
+
+    /// Whether its input may never end, so that being told to stop is its normal way to finish.
+    pub fn is_open_ended(&self) -> bool {
+        self.outputs.is_endless() || (self.reads_standard_input && !Path::new("/dev/stdin").is_file())
+    }
+
+    /// Whether its data is typed at or printed on a terminal.
+    pub fn uses_terminal(&self) -> bool {
+        (self.reads_standard_input && std::io::stdin().is_terminal())
+            || (self.outputs.has_standard_output() && std::io::stdout().is_terminal())
+    }
+}

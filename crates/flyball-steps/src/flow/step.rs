@@ -1,0 +1,100 @@
+//! Reads one step: its verb and the keys that all steps share.
+
+use std::num::NonZeroUsize;
+
+use flyball_engine::{Concurrency, Model, Step, Work};
+use flyball_yaml::{Mistake, Node, Scalar, closest, suggest};
+use serde::Deserialize;
+
+use crate::context::Context;
+use crate::verbs::{Built, Entry, VERBS};
+
+/// The fields of [`Common`].
+const COMMON_KEYS: [&str; 6] = ["name", "input", "concurrency", "ordered", "threading", "queue"];
+
+#[derive(Deserialize)]
+struct Common {
+    name: Option<String>,
+    input: Option<Vec<Scalar>>,
+    concurrency: Option<Level>,
+    ordered: Option<bool>,
+    threading: Option<OwnThreading>,
+    queue: Option<NonZeroUsize>,
+}
+
+#[derive(Deserialize)]
+struct OwnThreading {
+    model: Model,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Level(Concurrency);
+
+/// A step that is not yet connected.
+pub(super) struct Declared<'a> {
+    pub step: Step,
+    pub ports: Vec<String>,
+    pub input: Option<Vec<Scalar>>,
+    pub node: &'a Node,
+}
+
+impl<'a> Declared<'a> {
+    /// `position` counts from 1.
+    pub fn read(node: &'a Node, position: usize, context: &mut Context<'a>) -> Result<Self, Mistake> {
+        let (verb, settings) = verb_of(node)?;
+        let common: Common = node.without(verb.name).read("a step", &context.compiler)?;
+        context.step = common.name.unwrap_or_else(|| format!("{}-{position}", verb.name));
+        context.settings = settings;
+        let Built { work, ports } = verb.build(context)?;
+        if let (Work::Source(_), Some(key)) = (&work, ["input", "queue"].iter().find(|key| node.get(key).is_some())) {
+            let place = node.get(key).unwrap_or(node);
+            return Err(place.mistake(format_args!("`{}` is a source, so it has no `{key}`; remove it", verb.name)));
+        }
+        let mut step = Step::new(&context.step, work);
+        step.ports = ports.len().max(1);
+        step.model = common.threading.map(|threading| threading.model);
+        step.queue = common.queue;
+        step.concurrency = common.concurrency.map(|level| level.0);
+        step.ordered = common.ordered.unwrap_or(true);
+        Ok(Self { step, ports, input: common.input, node })
+    }
+}
+
+fn verb_of(step: &Node) -> Result<(&'static Entry, &Node), Mistake> {
+    let entries = step.entries().ok_or_else(|| step.mistake("a step is a verb, a colon and its settings, as in `filter: .paid`"))?;
+    let verb_names = || VERBS.iter().map(|verb| verb.name);
+    let mut verbs = entries.iter().filter_map(|(key, settings)| Some((key, Entry::named(key.text())?, settings)));
+    let (first, second) = (verbs.next(), verbs.next());
+    if let (Some((_, verb, _)), Some((key, other, _))) = (first, second) {
+        let (verb, other) = (verb.name, other.name);
+        return Err(key.mistake(format_args!("this step already has the verb `{verb}`; start a new one with `- {other}:`")));
+    }
+    let is_known = |key: &str| COMMON_KEYS.contains(&key) || Entry::named(key).is_some();
+    let unknown = entries.iter().map(|(key, _)| key).find(|key| !is_known(key.text()));
+    match (first, unknown.map(|key| (key, key.text()))) {
+        (Some((_, verb, settings)), None) => Ok((verb, settings)),
+        (Some((_, verb, _)), Some((key, text))) if verb.has_setting(text) => {
+            let verb = verb.name;
+            Err(key.mistake(format_args!("`{text}` is a setting of `{verb}`; indent it, and the others, under `{verb}:`")))
+        }
+        (Some(_), Some((key, text))) => Err(key.mistake(format_args!("a step has no key `{text}`; {}", suggest(text, COMMON_KEYS)))),
+        (None, Some((key, text))) => Err(key.mistake(match closest(text, COMMON_KEYS) {
+            Some(meant) => format!("a step has no key `{text}`; did you mean `{meant}`?"),
+            None => format!("there is no verb `{text}`; {}", suggest(text, verb_names())),
+        })),
+        (None, None) => Err(step.mistake(format_args!("this step has no verb; {}", suggest("", verb_names())))),
+    }
+}
+
+impl TryFrom<String> for Level {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.parse() {
+            Ok(most) => Ok(Self(Concurrency::Most(most))),
+            Err(_) if text.eq_ignore_ascii_case("auto") => Ok(Self(Concurrency::Auto)),
+            Err(_) => Err(format!("must be `auto` or a whole number from 1, not `{text}`")),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! One JSON value to a line.
+
+use std::sync::Arc;
+
+use flyball_engine::{Failure, Message, Origin};
+use flyball_json::{Needs, Reader, Value};
+
+use super::json::{explain, print_value};
+use super::rows::Rows;
+use super::{Cut, Decoder, Framer, Printer};
+
+pub(super) struct Jsonl;
+
+#[derive(Default)]
+pub(super) struct Framing(Rows);
+
+impl Framer for Framing {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, String> {
+        let has_text = |&length: &usize| !unread[..length].iter().all(u8::is_ascii_whitespace);
+        Ok(self.0.cut(unread, at_end).map(|cut| Cut { record: cut.record.filter(has_text), ..cut }))
+    }
+
+    fn decoder(&self) -> Arc<dyn Decoder> {
+        Arc::new(Jsonl)
+    }
+}
+
+impl Decoder for Jsonl {
+    fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, String> {
+        json.read(record, needs).map_err(|error| {
+            let is_spread = record.trim_end().ends_with(['{', '[', ',']);
+            let advice = if is_spread { "; if values are spread over lines, set `format: json`" } else { "" };
+            explain(record, line, &error) + advice
+        })
+    }
+
+    fn is_json(&self) -> bool {
+        true
+    }
+}
+
+impl Printer for Jsonl {
+    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure> {
+        print_value(message, origin, out)?;
+        out.push(b'\n');
+        Ok(())
+    }
+
+    fn copies_json(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,130 @@
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use encoding_rs::Encoding;
+use flyball_engine::{Demand, Failure, Origin, Turn};
+use flyball_json::{Needs, Object, Reader, Value};
+use jiff::Timestamp;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::basic_meta;
+use crate::formats::{Decoder, WRONG_ENCODING};
+
+/// What is the same for all records of a file.
+pub(super) struct FileFacts {
+    /// For messages to people.
+    pub name: String,
+    pub path: String,
+    pub seed: u64,
+    pub hash: Option<String>,
+    pub transcoded_from: Option<&'static Encoding>,
+    pub with_raw: bool,
+}
+
+/// Neighbouring records of one file, as text.
+pub(super) struct Chunk {
+    file: Arc<FileFacts>,
+    text: Box<[u8]>,
+    spans: Vec<Span>,
+    first_index: u64,
+    time: Timestamp,
+    decoder: Arc<dyn Decoder>,
+    is_json: bool,
+    needs: Needs,
+}
+
+pub(super) struct Span {
+    pub start: usize,
+    pub end: usize,
+    pub line: u64,
+}
+
+impl Chunk {
+    pub fn new(
+        file: Arc<FileFacts>,
+        text: Box<[u8]>,
+        spans: Vec<Span>,
+        first_index: u64,
+        decoder: Arc<dyn Decoder>,
+        demand: &Demand,
+    ) -> Self {
+        let is_json = decoder.is_json();
+        let needs = if is_json { &demand.with_json } else { &demand.without_json }.clone();
+        Self { file, text, spans, first_index, time: Timestamp::now(), decoder, is_json, needs }
+    }
+
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    #[inline]
+    fn bytes(&self, record: u32) -> &[u8] {
+        let span = &self.spans[record as usize];
+        &self.text[span.start..span.end]
+    }
+
+    fn line(&self, record: u32) -> u64 {
+        self.spans[record as usize].line
+    }
+
+    fn raw(&self, record: u32) -> Value {
+        (*String::from_utf8_lossy(self.bytes(record))).into()
+    }
+
+    #[inline]
+    fn value(&self, record: u32, needs: &Needs, json: &mut Reader) -> Result<Value, Failure> {
+        let unreadable = |reason: &str| Failure::new("decode", 400, reason).noting("raw", self.raw(record));
+        let bytes = self.bytes(record);
+        let text = simdutf8::basic::from_utf8(bytes).map_err(|_| {
+            let failure = unreadable(&format!("the record is not valid UTF-8; {WRONG_ENCODING}"));
+            failure.noting("raw_base64", BASE64_STANDARD.encode(bytes))
+        })?;
+        // The transcoder puts this character in place of bytes that it cannot read.
+        if let Some(encoding) = self.file.transcoded_from.filter(|_| text.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(unreadable(&format!("the record is not valid {}; {WRONG_ENCODING}", encoding.name())));
+        }
+        self.decoder.decode(text, self.line(record), needs, json).map_err(|reason| unreadable(&reason))
+    }
+}
+
+impl Origin for Chunk {
+    fn meta(&self, record: u32) -> Object {
+        let hash = xxh3_64_with_seed(self.bytes(record), self.file.seed);
+        let mut meta = basic_meta(hash, self.first_index + u64::from(record), self.time);
+        meta.push_distinct("file".into(), self.file.path.as_str().into());
+        meta.push_distinct("line".into(), self.line(record).into());
+        if let Some(hash) = &self.file.hash {
+            meta.push_distinct("file_hash".into(), hash.as_str().into());
+        }
+        if self.file.with_raw {
+            meta.push_distinct("raw".into(), self.raw(record));
+        }
+        meta
+    }
+
+    fn place(&self, record: u32) -> String {
+        format!("{}:{}", self.file.name, self.line(record))
+    }
+
+    fn decode(&self, turn: &mut Turn<'_>) {
+        let mut json = Reader::new();
+        while let Some(message) = turn.take() {
+            match self.value(message.record(), &self.needs, &mut json) {
+                Ok(value) => turn.send(0, message.decoded_in_part(value, json.was_compact())),
+                Err(failure) => turn.fail(&message.result(0, self.raw(message.record())), failure),
+            }
+        }
+    }
+
+    fn whole(&self, record: u32) -> Option<Value> {
+        self.value(record, &Needs::all(), &mut Reader::new()).ok()
+    }
+
+    fn json(&self, record: u32) -> Option<&[u8]> {
+        self.is_json.then(|| self.bytes(record))
+    }
+
+    fn weight(&self) -> usize {
+        self.text.len() + size_of_val(&*self.spans)
+    }
+}

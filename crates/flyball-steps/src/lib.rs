@@ -1,0 +1,27 @@
+//! Turns a flow file into a graph for the engine. The verbs and the file formats are here.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `flow` | Reads a flow file and wires its steps |
+//! | `verbs` | One file for each verb |
+//! | `settings` | The types that settings are written in |
+//! | `input`, `output` | Files and pipes |
+//! | `formats` | Records to values and back |
+//!
+//! This crate is a part of the `flyball` program, not an interface for other programs.
+
+mod context;
+mod flow;
+mod formats;
+mod input;
+mod log;
+mod output;
+mod progress;
+mod settings;
+mod verbs;
+
+pub use flow::{Flow, Outline, Submission};
+pub use log::{Level, Log};
+pub use progress::Progress;
+pub use settings::{Duration, Limits, ThreadCount, ThreadingSettings, environment};
+pub use verbs::reference;

@@ -1,0 +1,83 @@
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+
+use flyball_engine::{Halt, Message, Origin, WriteError, Writer};
+
+use super::file::OutputFile;
+use super::{PathPattern, Writing};
+use crate::formats::unwritable;
+
+/// Well below the usual limit of 1024 for a process.
+const MOST_OPEN: usize = 64;
+
+/// Writes each message to the file that it names.
+pub(super) struct ManyFiles {
+    pattern: PathPattern,
+    writing: Writing,
+    files: Vec<Tracked>,
+    positions: HashMap<PathBuf, usize>,
+    /// The files that have been written to since the last flush.
+    dirty: Vec<usize>,
+    /// The files that may hold a handle, oldest first.
+    open: VecDeque<usize>,
+}
+
+struct Tracked {
+    file: OutputFile,
+    is_dirty: bool,
+}
+
+impl ManyFiles {
+    pub fn new(pattern: PathPattern, writing: Writing) -> Self {
+        Self { pattern, writing, files: Vec::new(), positions: HashMap::new(), dirty: Vec::new(), open: VecDeque::new() }
+    }
+
+    fn note_open(&mut self, position: usize) -> Result<(), Halt> {
+        if !self.open.contains(&position) {
+            self.open.push_back(position);
+        }
+        let oldest = (self.open.len() > MOST_OPEN).then(|| self.open.pop_front()).flatten();
+        oldest.map_or(Ok(()), |oldest| self.files[oldest].file.rest())
+    }
+}
+
+impl Writer for ManyFiles {
+    fn write_encoded(&mut self, _bytes: &[u8]) -> Result<(), Halt> {
+        unreachable!("a step with many files has no encoder")
+    }
+
+    fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError> {
+        let path = self.pattern.path(message, origin)?;
+        let position = match self.positions.get(&path) {
+            Some(&position) => position,
+            None => {
+                let file = OutputFile::new(path.clone(), &self.writing).map_err(unwritable)?;
+                self.files.push(Tracked { file, is_dirty: false });
+                *self.positions.entry(path).or_insert(self.files.len() - 1)
+            }
+        };
+        let tracked = &mut self.files[position];
+        tracked.file.write(message, origin)?;
+        if !std::mem::replace(&mut tracked.is_dirty, true) {
+            self.dirty.push(position);
+        }
+        if tracked.file.is_open() { Ok(self.note_open(position)?) } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<(), Halt> {
+        while let Some(position) = self.dirty.pop() {
+            self.files[position].is_dirty = false;
+            self.files[position].file.flush()?;
+            self.note_open(position)?;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<(), Halt> {
+        self.files.iter_mut().try_for_each(|tracked| tracked.file.finish())
+    }
+
+    fn commit(&mut self) -> Result<(), Halt> {
+        self.files.iter_mut().try_for_each(|tracked| tracked.file.commit())
+    }
+}

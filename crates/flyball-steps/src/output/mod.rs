@@ -1,0 +1,95 @@
+//! Writes files and standard output.
+
+mod file;
+mod many;
+mod outlet;
+mod path;
+mod stream;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use flyball_engine::{Encoder, Message, Origin, Work};
+
+use crate::formats::{Format, Printer, TableOutput};
+use file::OutputFile;
+pub(crate) use outlet::is_shared;
+pub(crate) use path::PathPattern;
+
+/// What each writer has to know about the rest of its flow. It is complete before the flow starts.
+#[derive(Default)]
+pub(crate) struct Outputs {
+    endless: AtomicBool,
+    has_files: AtomicBool,
+    has_standard_output: AtomicBool,
+}
+
+/// How a step writes its files.
+#[derive(Clone)]
+pub(crate) struct Writing {
+    pub format: Option<Format>,
+    pub mode: Mode,
+    pub table: TableOutput,
+    pub outputs: Arc<Outputs>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Replace,
+    Append,
+    /// Appends at once, whatever becomes of the run, and makes no file until there is something to write.
+    Journal,
+}
+
+struct Encoding(Arc<dyn Printer>);
+
+impl Outputs {
+    /// Files are then written in place, because there is no end at which they could appear.
+    pub fn expect_no_end(&self) {
+        self.endless.store(true, Relaxed);
+    }
+
+    pub fn is_endless(&self) -> bool {
+        self.endless.load(Relaxed)
+    }
+
+    pub fn has_standard_output(&self) -> bool {
+        self.has_standard_output.load(Relaxed)
+    }
+
+    /// The run then goes on when standard output is closed, so that the files are completed.
+    pub fn expect_files(&self) {
+        self.has_files.store(true, Relaxed);
+    }
+}
+
+impl Writing {
+    pub fn format_of(&self, path: &Path) -> Result<Format, String> {
+        match self.format.map_or_else(|| Format::of(path), Ok)? {
+            Format::Json if self.mode != Mode::Replace => Err("a JSON list cannot be appended to; use `jsonl`".into()),
+            format => Ok(format),
+        }
+    }
+}
+
+pub(crate) fn to_one_file(path: PathBuf, writing: Writing) -> Result<Work, String> {
+    writing.outputs.has_standard_output.fetch_or(outlet::is_standard_output(&path), Relaxed);
+    let file = OutputFile::new(path, &writing)?;
+    Ok(Work::Sink(Some(Box::new(Encoding(file.printer.clone()))), Box::new(file)))
+}
+
+pub(crate) fn to_many_files(pattern: PathPattern, writing: Writing) -> Work {
+    Work::Sink(None, Box::new(many::ManyFiles::new(pattern, writing)))
+}
+
+impl Encoder for Encoding {
+    #[inline]
+    fn encode(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> bool {
+        self.0.print(message, origin, out).is_ok()
+    }
+
+    fn copies_json(&self) -> bool {
+        self.0.copies_json()
+    }
+}

@@ -1,0 +1,140 @@
+//! Where bytes go, and when they become visible.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::stream::Stream;
+use crate::formats::Compression;
+use crate::input::decompressed;
+
+/// Enough of a file to hold its header and some rows.
+const PREVIEW_BYTES: u64 = 1 << 20;
+
+pub(super) enum Outlet {
+    StandardOutput,
+    /// Standard output, once nobody reads it.
+    Nowhere,
+    File(FileOutlet),
+}
+
+pub(super) struct FileOutlet {
+    path: PathBuf,
+    /// Holds the output until it is published, and is deleted if it never is.
+    staging: Option<TempPath>,
+    append: bool,
+    compression: Option<Compression>,
+    stream: Option<Stream>,
+}
+
+/// Whether `path` is a pipe or device, which several steps can write to and none can replace.
+pub(crate) fn is_shared(path: &Path) -> bool {
+    is_standard_output(path)
+        || path == "/dev/stderr"
+        || path.starts_with("/dev/fd")
+        || path.metadata().is_ok_and(|facts| !facts.is_file())
+}
+
+pub(super) fn is_standard_output(path: &Path) -> bool {
+    path == "-" || path == "/dev/stdout"
+}
+
+/// The start of the text in the file at `path`, and whether its last line has no end.
+pub(super) fn preview(path: &Path) -> io::Result<(Vec<u8>, bool)> {
+    let (mut start, mut last) = (Vec::new(), [b'\n']);
+    if !is_shared(path) && path.metadata().is_ok_and(|facts| facts.len() > 0) {
+        let mut file = File::open(path)?;
+        decompressed(file.try_clone()?, path)?.take(PREVIEW_BYTES).read_to_end(&mut start)?;
+        if Compression::of(path).is_none() {
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+        } else if let Some(&byte) = start.last().filter(|_| (start.len() as u64) < PREVIEW_BYTES) {
+            last = [byte];
+        }
+    }
+    Ok((start, last != *b"\n"))
+}
+
+impl Outlet {
+    pub fn create(path: &Path, append: bool, staged: bool) -> io::Result<Self> {
+        if is_standard_output(path) {
+            return Ok(Self::StandardOutput);
+        }
+        let compression = Compression::of(path);
+        if is_shared(path) {
+            return Ok(Self::File(FileOutlet { path: path.into(), staging: None, append, compression, stream: None }));
+        }
+        // A link stays a link, and the file that it points to is replaced.
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+        fs::create_dir_all(folder)?;
+        let staging = staged.then(|| stage(&path, folder)).transpose()?;
+        if !staged {
+            File::options().create(true).append(append).write(true).truncate(!append).open(&path)?;
+        }
+        Ok(Self::File(FileOutlet { path, staging, append, compression, stream: None }))
+    }
+
+    /// Writes whole records. Unless they are staged, others can read them at once.
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let (writer, visible): (&mut dyn Write, _) = match self {
+            Self::StandardOutput => (&mut io::stdout().lock(), true),
+            Self::Nowhere => return Ok(()),
+            Self::File(file) => {
+                let visible = file.staging.is_none();
+                (file.stream()?.writer(), visible)
+            }
+        };
+        writer.write_all(bytes)?;
+        if visible { writer.flush() } else { Ok(()) }
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self, Self::File(FileOutlet { stream: Some(_), .. }))
+    }
+
+    /// Gives up the file handle. The next write opens the file again.
+    pub fn close(&mut self) -> io::Result<()> {
+        let Self::File(file) = self else { return Ok(()) };
+        file.stream.take().map_or(Ok(()), Stream::close)
+    }
+
+    /// Puts staged output in its place.
+    pub fn publish(self) -> io::Result<()> {
+        let Self::File(FileOutlet { path, staging: Some(staging), append, .. }) = self else { return Ok(()) };
+        if !append || !path.exists() {
+            return Ok(staging.persist(&path)?);
+        }
+        // The lock keeps runs that append to one file from mixing their output.
+        let mut file = File::options().append(true).open(&path)?;
+        file.lock().or_else(|error| if error.kind() == io::ErrorKind::Unsupported { Ok(()) } else { Err(error) })?;
+        let length = file.metadata()?.len();
+        io::copy(&mut File::open(&staging)?, &mut file).map(drop).inspect_err(|_| drop(file.set_len(length)))
+    }
+}
+
+impl FileOutlet {
+    fn stream(&mut self) -> io::Result<&mut Stream> {
+        let stream = match self.stream.take() {
+            Some(stream) => stream,
+            None => {
+                let file = File::options().append(true).open(self.staging.as_deref().unwrap_or(&self.path))?;
+                Stream::new(file, self.compression)?
+            }
+        };
+        Ok(self.stream.insert(stream))
+    }
+}
+
+/// Makes a hidden file beside `path`, with the permissions that `path` has or would get.
+fn stage(path: &Path, folder: &Path) -> io::Result<TempPath> {
+    // Renaming would get past a file's own write protection.
+    let existing = path.exists().then(|| File::options().append(true).open(path)).transpose()?;
+    let staging = tempfile::Builder::new().prefix(".flyball-").suffix(".part").make_in(folder, |path| File::create_new(path))?;
+    if let Some(existing) = existing {
+        staging.as_file().set_permissions(existing.metadata()?.permissions())?;
+    }
+    Ok(staging.into_temp_path())
+}

@@ -1,0 +1,51 @@
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+use flyball_engine::{Transform, Turn, Work};
+use flyball_json::Needs;
+use flyball_yaml::Mistake;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Verb;
+use crate::context::Context;
+use crate::settings::{Compiled, Expression};
+
+/// Takes an expression, and sends each of its results as a message: none, one or many. If it fails for a
+/// message, none of the results for that message are sent.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Map(Expression);
+
+struct Mapping(Compiled);
+
+impl Verb for Map {
+    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+        Ok(Work::Transform(Box::new(Mapping(context.compiler.expression(&self.0)?))))
+    }
+}
+
+impl Transform for Mapping {
+    fn apply(&self, turn: &mut Turn<'_>) {
+        let mut results = Vec::new();
+        while let Some(mut message) = turn.take() {
+            results.clear();
+            let outcome = self.0.each(Cow::Owned(message.release()), &message, turn.origin(), &mut |result| {
+                results.push(result);
+                ControlFlow::Continue(())
+            });
+            match outcome {
+                Ok(allocated) => {
+                    turn.charge(allocated);
+                    for (position, result) in results.drain(..).enumerate() {
+                        turn.send(0, message.result(position, result));
+                    }
+                }
+                Err(failure) => turn.fail(&message, failure),
+            }
+        }
+    }
+
+    fn needs(&self, _downstream: &Needs) -> Needs {
+        self.0.needs()
+    }
+}

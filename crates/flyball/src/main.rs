@@ -1,0 +1,51 @@
+//! The `flyball` command.
+
+mod log;
+mod problem;
+mod run;
+mod settings;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use problem::Problem;
+
+/// Messages are made on one thread and often freed on another, which this allocator is quick at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// An integration runtime that sizes its own threads.
+#[derive(Parser)]
+#[command(version, after_help = "Exit codes: 0 all done; 1 the run failed or left dead letters; 2 a wrong call or an invalid file.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a flow
+    Run(run::Arguments),
+    /// Print the reference of all verbs
+    Verbs,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Verbs => print(&flyball_steps::reference()),
+    };
+    outcome.map_or_else(Problem::announce, |()| ExitCode::SUCCESS)
+}
+
+/// Writes to standard output. It is no error if nobody reads it any more.
+fn print(text: &str) -> Result<(), Problem> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Problem::Failed(format!("standard output: cannot be written: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,29 @@
+use std::io::Write;
+use std::process::ExitCode;
+
+use flyball_yaml::Invalid;
+
+use crate::log::one_line;
+
+/// Why a command did not succeed.
+pub enum Problem {
+    /// A wrong call or an invalid file. Nothing has run.
+    Invalid(String),
+    /// The run failed or left dead letters.
+    Failed(String),
+}
+
+impl Problem {
+    /// Tells the user, and gives the exit code.
+    pub fn announce(self) -> ExitCode {
+        let (Self::Invalid(reason) | Self::Failed(reason)) = &self;
+        let _ = writeln!(std::io::stderr(), "{}", one_line(reason));
+        ExitCode::from(if matches!(self, Self::Invalid(_)) { 2 } else { 1 })
+    }
+}
+
+impl From<Invalid> for Problem {
+    fn from(invalid: Invalid) -> Self {
+        Self::Invalid(invalid.to_string())
+    }
+}

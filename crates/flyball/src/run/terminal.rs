@@ -1,0 +1,60 @@
+//! What a person who watches a run sees. All of it is left out when standard error is not a terminal.
+
+use std::fmt::Write as _;
+use std::io::{IsTerminal, Write};
+
+use flyball_engine::Threading;
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+
+use super::report::Report;
+use crate::log::{Logger, one_line};
+
+const BAR_STEPS: u64 = 10_000;
+const WITH_TOTAL: &str = "{bar:30} {percent:>3}%  {msg}  {eta} left";
+const WITHOUT_TOTAL: &str = "{spinner} {msg}  {elapsed}";
+
+pub struct Terminal {
+    is_watched: bool,
+    bar: Option<ProgressBar>,
+}
+
+impl Terminal {
+    /// `shares_screen` says that the flow itself prints to or reads from the terminal, which a bar would garble.
+    pub fn open(flow: &str, threading: &Threading, shares_screen: bool, log: &Logger) -> Self {
+        let is_watched = std::io::stderr().is_terminal();
+        if is_watched {
+            let _ = writeln!(std::io::stderr(), "{}: {threading}", one_line(flow));
+        }
+        let bar = (is_watched && !shares_screen).then(|| log.bar.get_or_init(|| ProgressBar::new(BAR_STEPS)).clone());
+        let terminal = Self { is_watched, bar };
+        terminal.show_progress(None, || 0);
+        terminal
+    }
+
+    pub fn show_progress(&self, fraction: Option<f64>, records: impl FnOnce() -> u64) {
+        let Some(bar) = &self.bar else { return };
+        let template = if fraction.is_some() { WITH_TOTAL } else { WITHOUT_TOTAL };
+        bar.set_style(ProgressStyle::with_template(template).expect("both templates are valid"));
+        bar.set_message(format!("{} read", HumanCount(records())));
+        bar.set_position((fraction.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
+    }
+
+    pub fn close(self, report: &Report) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        if self.is_watched {
+            let _ = std::io::stderr().write_all(summary(report).as_bytes());
+        }
+    }
+}
+
+fn summary(report: &Report) -> String {
+    let heading = format!("{:.2} s", report.seconds);
+    let names = report.steps.iter().map(|step| one_line(&step.name).chars().count());
+    let width = names.max().unwrap_or(0).max(heading.len());
+    let mut table = format!("{heading:width$} {:>13} {:>13} {:>9}\n", "received", "sent", "failed");
+    for step in &report.steps {
+        let [received, sent, failed] = [step.received, step.sent, step.failed].map(|count| HumanCount(count).to_string());
+        let _ = writeln!(table, "{:width$} {received:>13} {sent:>13} {failed:>9}", one_line(&step.name));
+    }
+    table
+}
