@@ -1,0 +1,129 @@
+//! A scratch folder to run the command in.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const FLYBALL: &str = env!("CARGO_BIN_EXE_flyball");
+pub const MODELS: [&str; 4] = ["manual", "dedicated", "dynamic", "automatic"];
+
+pub struct Desk(TempDir);
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The folder of public test sets.
+pub fn shared() -> PathBuf {
+    std::env::var_os("FLYBALL_SHARED").expect("set FLYBALL_SHARED to the folder that holds `public`").into()
+}
+
+/// A flow of these steps.
+pub fn steps(steps: &[&str]) -> String {
+    steps.iter().fold("steps:\n".into(), |flow, step| flow + "  - " + &step.replace('\n', "\n    ") + "\n")
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{line}: {error}"))).collect()
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(FLYBALL);
+        command.args(arguments).current_dir(self.0.path());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn start(&self, flow: &str, flags: &[&str]) -> Child {
+        self.put("flow.yaml", flow).command(&["run", "flow.yaml"]).args(flags).spawn().unwrap()
+    }
+
+    pub fn run(&self, flow: &str, flags: &[&str]) -> Run {
+        Run::of(self.start(flow, flags))
+    }
+
+    /// Runs a flow with `input` on standard input, which it gets in pieces of the given size.
+    pub fn pipe(&self, flow: &str, input: &[u8], piece: usize) -> Run {
+        let mut child = self.start(flow, &[]);
+        let mut stdin = child.stdin.take().unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(move || input.chunks(piece).try_for_each(|piece| stdin.write_all(piece)));
+            Run::of(child)
+        })
+    }
+
+    /// Prints the records of a file with this name and content.
+    pub fn records(&self, name: &str, content: impl AsRef<[u8]>) -> Run {
+        self.put(name, content).run(&steps(&[&format!("read_file: {name}"), "write_file: '-'"]), &[])
+    }
+}
+
+impl Run {
+    pub fn of(child: Child) -> Self {
+        child.wait_with_output().unwrap().into()
+    }
+
+    /// Standard output of a run that must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}", self.err);
+        self.out
+    }
+
+    #[track_caller]
+    pub fn fails(&self, code: i32, phrases: &[&str]) {
+        assert_eq!(self.code, Some(code), "{}", self.err);
+        for phrase in phrases {
+            assert!(self.err.contains(phrase), "no `{phrase}` in: {}", self.err);
+        }
+    }
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+    }
+}

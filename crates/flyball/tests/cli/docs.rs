@@ -1,0 +1,57 @@
+//! Runs the examples in the README and the manual.
+//!
+//! A code block whose fence has `title=NAME` is saved as that file. In a `console` block, each `$` line is
+//! run, and must print the lines below it, where `…` stands for any text.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::desk::{Desk, FLYBALL, Run, repository};
+
+#[test]
+fn the_examples_print_what_the_pages_show() {
+    let manual = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = manual.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let commands: usize = pages.chain([repository().join("README.md")]).map(|page| run_page(&page)).sum();
+    assert!(commands >= 10, "only {commands} commands were found");
+}
+
+#[test]
+fn the_verb_reference_is_current() {
+    let printed = Run::of(Desk::new().command(&["verbs"]).spawn().unwrap()).ok();
+    assert!(printed == fs::read_to_string(repository().join("docs/verbs.md")).unwrap(), "run `flyball verbs > docs/verbs.md`");
+}
+
+fn run_page(page: &Path) -> usize {
+    let desk = Desk::new();
+    for example in fs::read_dir(repository().join("examples")).unwrap().map(Result::unwrap) {
+        desk.put(&format!("examples/{}", example.file_name().display()), fs::read(example.path()).unwrap());
+    }
+    let (text, mut commands) = (fs::read_to_string(page).unwrap(), 0);
+    for (fence, block) in text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
+        assert_ne!(fence, "yaml", "{}: give the block a title, and run it", page.display());
+        if let Some((_, name)) = fence.split_once("title=") {
+            desk.put(name, block);
+        } else if fence == "console" {
+            for exchange in format!("\n{block}").split("\n$ ").skip(1) {
+                let (command, expected) = exchange.split_once('\n').unwrap_or((exchange, ""));
+                let printed = run_command(&desk, command);
+                assert!(matches(expected.trim_end(), printed.trim_end()), "{}: `{command}` printed:\n{printed}", page.display());
+                commands += 1;
+            }
+        }
+    }
+    commands
+}
+
+fn run_command(desk: &Desk, command: &str) -> String {
+    let command = command.replace("cargo run --release --", "flyball");
+    let script = format!("flyball() {{ \"$0\" \"$@\"; }}; exec 2>&1; {command}");
+    Run::from(Command::new("sh").args(["-c", &script, FLYBALL]).current_dir(desk.path("")).output().unwrap()).out
+}
+
+fn matches(expected: &str, printed: &str) -> bool {
+    let Some((start, rest)) = expected.split_once('…') else { return expected == printed };
+    printed.strip_prefix(start).is_some_and(|after| (0..=after.len()).filter_map(|skip| after.get(skip..)).any(|after| matches(rest, after)))
+}
