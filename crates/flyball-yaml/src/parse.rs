@@ -1,5 +1,6 @@
 //! Builds nodes from the YAML parser's events.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span, StrInput};
@@ -8,6 +9,7 @@ use crate::node::Content;
 use crate::{Mistake, Node, Scalar};
 
 const MOST_DEPTH: usize = 100;
+const MOST_BARE_DASHES: usize = 32;
 /// What a document may weigh with its aliases written out. A node weighs 32 and its text.
 const MOST_WEIGHT: usize = 128 << 20;
 
@@ -25,8 +27,29 @@ struct Anchored {
     height: usize,
 }
 
+/// YAML has no `path: -`, but it is what people type and it can mean only one thing. Where the parser
+/// stops at such a dash, it is given a stand-in.
 pub(crate) fn parse(source: &str) -> Result<Node, Mistake> {
-    let events = Parser::new_from_str(source);
+    let mut parsed = Cow::Borrowed(source);
+    for _ in 0..MOST_BARE_DASHES {
+        match parse_as(&parsed, source) {
+            Err(Mistake { start: Some(at), .. }) if is_bare_dash(&parsed, at) => {
+                parsed.to_mut().replace_range(at..=at, "_");
+            }
+            outcome => return outcome,
+        }
+    }
+    parse_as(&parsed, source)
+}
+
+fn is_bare_dash(source: &str, at: usize) -> bool {
+    let (before, rest) = source.split_at(at);
+    let after = rest.strip_prefix('-').map(|after| after.trim_start_matches(' ').chars().next());
+    before.trim_end_matches(' ').ends_with(':') && matches!(after, Some(None | Some('\r' | '\n' | '#' | ',' | '}')))
+}
+
+fn parse_as(parsed: &str, source: &str) -> Result<Node, Mistake> {
+    let events = Parser::new_from_str(parsed);
     let mut builder = Builder { source, events, anchors: HashMap::new(), weight: 0, deepest: 0 };
     let root = builder.node(0)?;
     match builder.node(0)? {
@@ -61,7 +84,13 @@ impl Builder<'_> {
                 self.charge(value.len(), depth, start)?;
                 let plain =
                     matches!(style, ScalarStyle::Plain { .. }) && tag.is_none_or(|tag| !tag.is_yaml_core_schema_tag("str"));
-                (Content::Text { text: value.into(), plain }, anchor_id)
+                let text = match (&*value, self.source.as_bytes().get(start)) {
+                    ("_", Some(b'-')) => "-",
+                    // The parser spells a missing value so.
+                    ("~", written) if plain && written != Some(&b'~') => "",
+                    (text, _) => text,
+                };
+                (Content::Text { text: text.into(), plain }, anchor_id)
             }
             Event::SequenceStart { anchor_id, .. } => {
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());

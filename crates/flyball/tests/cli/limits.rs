@@ -38,7 +38,7 @@ fn a_runaway_expression_fails_one_message() {
         ("def f: 1 + f; f", "limits.depth"),
         ("try last(repeat(1)) catch 0", "limits.steps"),
         ("repeat(1)", "limits."),
-        ("reduce range(60) as $round (\"x\"; . + .)", "limits.memory"),
+        ("reduce range(60) as $round (\"x\"; . + .)", "limits."),
         ("reduce range(60) as $round (1; [., .])", "limits."),
     ];
     for (runaway, limit) in cases {

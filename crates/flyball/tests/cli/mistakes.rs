@@ -77,5 +77,6 @@ fn a_wrong_call_exits_with_2() {
 
 #[test]
 fn a_bare_dash_is_standard_output() {
-    assert_eq!(Desk::new().run(&steps(&["generate: 1", "write_file: -"]), &[]).ok(), "0\n");
+    let flow = steps(&["generate: 1", "write_file: - # out", "write_file: {path: -}", "write_file:\n  path: -"]);
+    assert_eq!(Desk::new().run(&flow, &[]).ok(), "0\n0\n0\n");
 }
