@@ -35,12 +35,16 @@ impl Gain {
 fn main() -> Result<(), Box<dyn Error>> {
     let bursts = bursts();
     let demand = Demand::from_samples(bursts.iter().map(|&tasks| tasks as f64))?;
-    let in_seconds = Costs::measure()?;
-    let costs = Costs::new(in_seconds.c1() * 1e6, in_seconds.c2() * 1e6)?;
     let saving_only = Costs::new(1.0, 0.0)?;
 
     let players = Vec::from_iter((0..=LARGEST_POOL).map(Player::with_pool_of));
-    let rounds = Vec::from_iter((0..ROUNDS).map(|_| mean_micros(&players, &bursts)));
+    let (mut rounds, mut costs_seen) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        // The costs drift, so they are measured all through the replay.
+        costs_seen.push(Costs::measure()?);
+        rounds.push(mean_micros(&players, &bursts));
+    }
+    let costs = Costs::new(median_micros(&costs_seen, Costs::c1), median_micros(&costs_seen, Costs::c2))?;
     let gains = Vec::from_iter((1..=LARGEST_POOL).map(|threads| {
         let mut rounds = Vec::from_iter(rounds.iter().map(|micros| micros[0] - micros[threads]));
         rounds.sort_by(f64::total_cmp);
@@ -77,6 +81,12 @@ fn mean_micros(players: &[Player], bursts: &[usize]) -> Vec<f64> {
         }
     }
     means
+}
+
+fn median_micros(costs: &[Costs], seconds: fn(Costs) -> f64) -> f64 {
+    let mut seen = Vec::from_iter(costs.iter().copied().map(seconds));
+    seen.sort_by(f64::total_cmp);
+    seen[seen.len() / 2] * 1e6
 }
 
 fn report(costs: Costs, gains: &[Gain], advised: &Gain, best: &Gain) {

@@ -17,7 +17,7 @@ const FONT: (&str, u32) = ("sans-serif", 16);
 const RIGHT_EDGE: f64 = LARGEST_POOL as f64 + 0.5;
 
 pub fn draw(path: &str, bursts: &[usize], gains: &[Gain], advised: &Gain, best: &Gain) -> Drawn {
-    let page = SVGBackend::new(path, (800, 640)).into_drawing_area();
+    let page = SVGBackend::new(path, (820, 640)).into_drawing_area();
     page.fill(&WHITE)?;
     let (top, bottom) = page.split_vertically(190);
     draw_demand(&top, bursts)?;
@@ -27,7 +27,7 @@ pub fn draw(path: &str, bursts: &[usize], gains: &[Gain], advised: &Gain, best: 
 
 fn panel<'a, 'b>(area: &'a Area<'b>) -> ChartBuilder<'a, 'a, SVGBackend<'b>> {
     let mut panel = ChartBuilder::on(area);
-    panel.margin(14).x_label_area_size(44).y_label_area_size(64);
+    panel.margin(14).margin_right(50).x_label_area_size(44).y_label_area_size(64);
     panel
 }
 
@@ -53,7 +53,8 @@ fn draw_gains(area: &Area, gains: &[Gain], advised: &Gain, best: &Gain) -> Drawn
         .iter()
         .fold(0.0, |highest, gain| gain.rounds[ROUNDS - 1].max(gain.predicted_if_idle_is_free).max(highest));
     let lowest = gains.iter().fold(0.0, |lowest, gain| gain.predicted.min(gain.rounds[0]).min(lowest));
-    let mut chart = panel(area).build_cartesian_2d(0.0..RIGHT_EDGE, lowest..highest * 1.15)?;
+    let legend_room = 0.25 * (highest - lowest);
+    let mut chart = panel(area).build_cartesian_2d(0.0..RIGHT_EDGE, lowest..highest + legend_room)?;
     let mut axes = chart.configure_mesh();
     axes.max_light_lines(0).bold_line_style(BLACK.mix(0.08)).label_style(FONT);
     axes.x_label_formatter(&whole).y_label_formatter(&whole);
@@ -79,14 +80,18 @@ fn draw_gains(area: &Area, gains: &[Gain], advised: &Gain, best: &Gain) -> Drawn
     }))?;
     let marks =
         [("advised", advised, advised.predicted, PREDICTED), ("best", best, best.measured(), MEASURED)];
-    chart.draw_series(marks.map(|(word, gain, height, colour)| {
-        EmptyElement::at((gain.threads as f64, height))
-            + Circle::new((0, 0), 5, colour.filled())
-            + Text::new(format!("{word}: {}", gain.threads), (-28, 32), FONT.into_font().color(&colour))
-    }))?;
+    // The words go at the foot, a row each, where the curves are least likely to cross them.
+    for ((word, gain, height, colour), rise) in marks.into_iter().zip([-40, -20]) {
+        let (peak, foot) = ((gain.threads as f64, height), (gain.threads as f64, lowest));
+        chart.draw_series([PathElement::new([foot, peak], colour.mix(0.4))])?;
+        chart.draw_series([Circle::new(peak, 5, colour.filled())])?;
+        let words =
+            Text::new(format!("{word}: {}", gain.threads), (5, rise), FONT.into_font().color(&colour));
+        chart.draw_series([EmptyElement::at(foot) + words])?;
+    }
     let mut legend = chart.configure_series_labels();
     legend
-        .position(SeriesLabelPosition::LowerLeft)
+        .position(SeriesLabelPosition::UpperLeft)
         .label_font(FONT)
         .background_style(WHITE.mix(0.8))
         .draw()?;
