@@ -27,29 +27,33 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Ok(());
     };
     let lines = BufReader::new(File::open(path)?).lines().take(MOST_LINES).collect::<Result<Vec<_>, _>>()?;
-    println!("compile µs   read ns    run ns  write ns");
+    println!("compile µs   read ns    run ns   drop ns  write ns");
     for source in arguments {
         let start = Instant::now();
         let program = Program::compile(&source, &Scope::new(Object::new()))?;
         let compile = start.elapsed().as_micros();
-        let mut best = [Duration::MAX; 3];
+        let mut best = [Duration::MAX; 4];
         for _ in 0..ROUNDS {
             let times = time(&program, &lines)?;
             best = std::array::from_fn(|stage| best[stage].min(times[stage]));
         }
-        let [read, run, write] = best.map(|total| total.as_nanos() / lines.len() as u128);
-        println!("{compile:10}{read:10}{run:10}{write:10}  {source}");
+        let [read, run, drop, write] = best.map(|total| total.as_nanos() / lines.len() as u128);
+        println!("{compile:10}{read:10}{run:10}{drop:10}{write:10}  {source}");
     }
     Ok(())
 }
 
-/// Running includes dropping the input, and writing includes dropping the results.
-fn time(program: &Program, lines: &[String]) -> Result<[Duration; 3], Box<dyn Error>> {
+/// Dropping is timed on a second copy of the input, and is taken off the time for running, which includes it.
+fn time(program: &Program, lines: &[String]) -> Result<[Duration; 4], Box<dyn Error>> {
     let (needs, mut reader, mut machine) = (program.needs(), Reader::new(), Machine::default());
-    let (mut times, mut results, mut json) = ([Duration::ZERO; 3], Vec::new(), Vec::new());
+    let (mut times, mut results, mut json) = ([Duration::ZERO; 4], Vec::new(), Vec::new());
     for batch in lines.chunks(BATCH) {
+        let mut read = || batch.iter().map(|line| reader.read(line, &needs)).collect::<Result<Vec<_>, _>>();
+        let copies = read()?;
+        let before = Instant::now();
+        drop(copies);
         let start = Instant::now();
-        let inputs = batch.iter().map(|line| reader.read(line, &needs)).collect::<Result<Vec<_>, _>>()?;
+        let inputs = read()?;
         let read = Instant::now();
         for input in inputs {
             machine.run(program, Cow::Owned(input), &(), &mut |result| {
@@ -60,7 +64,9 @@ fn time(program: &Program, lines: &[String]) -> Result<[Duration; 3], Box<dyn Er
         let run = Instant::now();
         json.clear();
         results.drain(..).try_for_each(|result| flyball_json::write(&result, Style::AsRead, &mut json))?;
-        times = [times[0] + (read - start), times[1] + (run - read), times[2] + run.elapsed()];
+        let spans =
+            [read - start, (run - read).saturating_sub(start - before), start - before, run.elapsed()];
+        times = std::array::from_fn(|stage| times[stage] + spans[stage]);
     }
     Ok(times)
 }

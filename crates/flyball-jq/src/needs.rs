@@ -58,7 +58,9 @@ impl Analysis {
 
     fn analyse(&mut self, node: &Node, wanted: &Wanted) -> Wanted {
         match &node.kind {
-            Kind::Constant(_) | Kind::HostVariable(_) | Kind::Empty | Kind::Break(_) => Wanted::surface(),
+            Kind::Constant(_) | Kind::HostVariable(_) | Kind::Empty | Kind::Break(_) | Kind::HasType(_) => {
+                Wanted::surface()
+            }
             Kind::Access { variable, fields } => {
                 let start =
                     fields.iter().rfold(wanted.clone(), |inside, name| self.part(Some(name), &inside));

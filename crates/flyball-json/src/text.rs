@@ -1,11 +1,12 @@
 use std::borrow::Borrow;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use ecow::EcoString;
 
 /// A string that is held inline when short, and shared between clones when long.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Default, Eq, PartialOrd, Ord)]
 pub struct Text(EcoString);
 
 impl Text {
@@ -24,6 +25,32 @@ impl Text {
     #[inline]
     pub fn push_str(&mut self, more: &str) {
         self.0.push_str(more);
+    }
+}
+
+impl PartialEq for Text {
+    /// Finding a field compares short strings, for which a call of `memcmp` costs more than the comparing.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+            (bytes.first_chunk(), bytes.last_chunk())
+        }
+
+        let (left, right) = (self.as_bytes(), other.as_bytes());
+        match left.len() {
+            length if length != right.len() => false,
+            2..4 => ends::<2>(left) == ends(right),
+            4..8 => ends::<4>(left) == ends(right),
+            8..=16 => ends::<8>(left) == ends(right),
+            _ => left == right,
+        }
+    }
+}
+
+impl Hash for Text {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.as_str().hash(hasher);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Conversions between types.
 
-use flyball_json::{Style, Value};
+use flyball_json::{Number, Style, Value};
 
 use super::{Builtin, Invocation, function, lenient};
 use crate::error::{Outcome, Stop};
@@ -33,6 +33,11 @@ pub(super) fn json(meter: &Meter, value: &Value) -> Outcome<String> {
 pub(crate) fn append_text(meter: &Meter, value: &Value, text: &mut String) -> Outcome {
     match value {
         Value::String(more) => meter.grow(more.len()).map(|()| text.push_str(more)),
+        Value::Number(Number::Int(whole)) => {
+            let mut digits = itoa::Buffer::new();
+            let digits = digits.format(*whole);
+            meter.grow(digits.len()).map(|()| text.push_str(digits))
+        }
         _ => json(meter, value).map(|json| text.push_str(&json)),
     }
 }
@@ -51,7 +56,11 @@ fn from_json(call: Invocation) -> Outcome<Value> {
 }
 
 fn to_string(call: Invocation) -> Outcome<Value> {
-    if let Value::String(_) = *call.input { Ok(call.input.into_owned()) } else { to_json(call) }
+    match *call.input {
+        Value::String(_) => Ok(call.input.into_owned()),
+        Value::Number(Number::Int(whole)) => call.meter.text(itoa::Buffer::new().format(whole)),
+        _ => to_json(call),
+    }
 }
 
 fn to_number(call: Invocation) -> Outcome<Value> {

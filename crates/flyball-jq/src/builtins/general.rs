@@ -10,7 +10,6 @@ use crate::ops::{self, Operator, child_count};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     function("type", 0, |call| Ok(call.input.type_name().into())).looking(Looks::AtSurface),
-    function("_is_container", 0, |call| Ok(ops::is_container(&call.input).into())).looking(Looks::AtSurface),
     function("length", 0, length).looking(Looks::AtKeys),
     function("contains", 1, contains),
     function("_negate", 0, negate),

@@ -11,8 +11,8 @@ def numbers: select(type == "number");
 def strings: select(type == "string");
 def arrays: select(type == "array");
 def objects: select(type == "object");
-def iterables: select(_is_container);
-def scalars: select(_is_container | not);
+def iterables: select(type == "array" or type == "object");
+def scalars: select(type != "array" and type != "object");
 def finites: select(isfinite);
 def normals: select(isnormal);
 

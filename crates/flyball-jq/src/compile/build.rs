@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use flyball_json::{Text, Value};
+use flyball_json::{Array, Object, Text, Value};
 
 use super::in_place;
 use crate::Limits;
 use crate::builtins::Builtin;
 use crate::eval::Run;
+use crate::ops::{Comparison, type_bit};
 use crate::tree::{Code, Kind, Node};
 
 /// Works out a node whose operands are constant. One that fails or is costly is left for run time.
@@ -101,6 +102,28 @@ pub(super) fn choice(condition: Node, then: Node, otherwise: Node) -> Node {
             otherwise: otherwise.into(),
         }),
     }
+}
+
+/// Whether `node` holds, as `true` or `false`.
+pub(super) fn truth(node: Node) -> Node {
+    match node.kind {
+        Kind::Compare(..) | Kind::HasType(_) => node,
+        _ => choice(node, Node::constant(true), Node::constant(false)),
+    }
+}
+
+pub(super) fn compare(comparison: Comparison, left: Node, right: Node) -> Node {
+    if let (Kind::Builtin(builtin, _), Some(Value::String(name))) = (&left.kind, right.as_constant())
+        && builtin.name == "type"
+        && matches!(comparison, Comparison::Equal | Comparison::Unequal)
+    {
+        let samples =
+            [Value::Null, true.into(), 0i64.into(), "".into(), Array::new().into(), Object::new().into()];
+        let holds =
+            |sample: &&Value| (sample.type_name() == name.as_str()) == (comparison == Comparison::Equal);
+        return Node::new(Kind::HasType(samples.iter().filter(holds).map(type_bit).sum()));
+    }
+    binary(left, right, |left, right| Kind::Compare(comparison, left, right))
 }
 
 /// Wraps `body` in a binding for each source, the first outermost.

@@ -171,18 +171,15 @@ impl<'c> Compiler<'c> {
             self.node(left, context)
         }?;
         let right = self.node(right, context)?;
-        let truth = |node| build::choice(node, Node::constant(true), Node::constant(false));
         Ok(match infix {
             Infix::Alternative => Node::new(Kind::Alternative(left.into(), right.into())),
-            Infix::And => build::choice(left, truth(right), Node::constant(false)),
-            Infix::Or => build::choice(left, Node::constant(true), truth(right)),
+            Infix::And => build::choice(left, build::truth(right), Node::constant(false)),
+            Infix::Or => build::choice(left, Node::constant(true), build::truth(right)),
             Infix::Assign => in_place::assign(left, Change::Set, right),
             Infix::Update => in_place::assign(left, Change::Update, right),
             Infix::UpdateWith(operator) => in_place::assign(left, Change::Combine(operator), right),
             Infix::UpdateIfUnset => in_place::assign(left, Change::Default, right),
-            Infix::Compare(comparison) => {
-                build::binary(left, right, |left, right| Kind::Compare(comparison, left, right))
-            }
+            Infix::Compare(comparison) => build::compare(comparison, left, right),
             Infix::Arithmetic(operator) => {
                 build::binary(left, right, |left, right| Kind::Arithmetic(operator, left, right))
             }

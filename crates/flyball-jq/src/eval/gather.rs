@@ -5,19 +5,57 @@ use std::mem::take;
 
 use flyball_json::{Array, Value};
 
+use super::single::find;
 use super::{Frame, Run, Sink, if_any};
 use crate::builtins::Arrange;
 use crate::error::{Outcome, Stop};
 use crate::meter::{ITEM, weight_of};
 use crate::ops::{self, NULL, Operator};
-use crate::tree::{Fold, Node};
+use crate::tree::{Fold, Kind, Node};
+
+/// A `map` may keep few of its items, so it reserves room for no more than this many.
+const MOST_RESERVED: usize = 16;
 
 impl Run<'_> {
+    /// Like [`Self::each`], but `.list[] | change`, which is the most common by far, is a plain loop.
+    #[inline(always)]
+    fn gather(
+        &self,
+        node: &Node,
+        input: Cow<Value>,
+        frame: &Frame,
+        mut keep: impl FnMut(Cow<Value>) -> Outcome,
+    ) -> Outcome {
+        let Some((items, change)) = as_loop(node, &input, frame)
+            .filter(|(_, change)| change.only_reads || matches!(input, Cow::Borrowed(_)))
+        else {
+            return self.each(node, input, None, frame, &mut |result, _| keep(result));
+        };
+        let mark = self.meter.mark();
+        self.meter.work(items.len())?;
+        for item in items {
+            match self.peek(change, item, frame) {
+                Ok(result) => keep(result)?,
+                Err(Stop::Empty) => {}
+                Err(stop) => return Err(stop),
+            }
+            self.meter.release(mark);
+        }
+        Ok(())
+    }
+
     #[inline(never)]
     pub(super) fn collect(&self, items: &Node, input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
         let (mut list, mut tally) = (Array::new(), self.meter.tally());
-        self.each(items, input, None, frame, &mut |item, _| {
+        let expected = match &items.kind {
+            Kind::Comma(branches) => branches.len(),
+            _ => as_loop(items, &input, frame).map_or(0, |(items, _)| items.len().min(MOST_RESERVED)),
+        };
+        self.gather(items, input, frame, |item| {
             self.meter.grow(ITEM)?;
+            if list.is_empty() && expected > 0 {
+                list = Array::with_capacity(expected);
+            }
             list.push(item.into_owned());
             tally.round(|enough| weight_of(&*list, enough))
         })?;
@@ -33,7 +71,7 @@ impl Run<'_> {
         frame: &Frame,
     ) -> Outcome<Value> {
         let (mut total, mut failure, mut tally) = (Value::Null, None, self.meter.tally());
-        self.each(terms, input, None, frame, &mut |term, _| {
+        self.gather(terms, input, frame, |term| {
             match &mut total {
                 _ if failure.is_some() => {}
                 Value::Null => total = term.into_owned(),
@@ -111,4 +149,16 @@ impl Run<'_> {
         }
         arrange.apply(&self.meter, list, |position| keys[position].as_deref())
     }
+}
+
+/// The list and the `change`, if `node` is `.list[] | change` and that has at most one result for each item.
+#[inline(always)]
+fn as_loop<'v>(node: &'v Node, input: &'v Value, frame: &'v Frame) -> Option<(&'v [Value], &'v Node)> {
+    if let Kind::Pipe(items, change) = &node.kind
+        && let (Kind::Iterate { target, .. }, true) = (&items.kind, change.single)
+        && let Value::Array(items) = find(target, input, frame)?
+    {
+        return Some((items, change));
+    }
+    None
 }

@@ -11,33 +11,83 @@ use crate::ops::{self, NULL, Operator};
 use crate::tree::{Kind, Node};
 
 impl Run<'_> {
+    /// Goes to one of two copies of [`Self::dispatch`], each of which is compiled knowing what kind of input
+    /// it has.
+    #[inline(always)]
     pub(super) fn value<'v>(
         &self,
         node: &'v Node,
         input: Cow<'v, Value>,
         frame: &'v Frame,
     ) -> Outcome<Cow<'v, Value>> {
-        if !self.meter.can_step() {
-            return self.meter.recover(move || self.value(node, input, frame));
+        match input {
+            Cow::Borrowed(input) => self.value_of_borrowed(node, input, frame),
+            Cow::Owned(input) if node.only_reads => detach(self.value_of_borrowed(node, &input, frame)),
+            Cow::Owned(input) => self.value_of_owned(node, input, frame),
         }
+    }
+
+    #[inline(never)]
+    fn value_of_borrowed<'v>(
+        &self,
+        node: &'v Node,
+        input: &'v Value,
+        frame: &'v Frame,
+    ) -> Outcome<Cow<'v, Value>> {
+        if !self.meter.can_step() {
+            return self.meter.recover(move || self.value_of_borrowed(node, input, frame));
+        }
+        self.dispatch(node, Cow::Borrowed(input), frame)
+    }
+
+    #[inline(never)]
+    fn value_of_owned<'v>(&self, node: &'v Node, input: Value, frame: &'v Frame) -> Outcome<Cow<'v, Value>> {
+        if !self.meter.can_step() {
+            return self.meter.recover(move || self.value_of_owned(node, input, frame));
+        }
+        self.dispatch(node, Cow::Owned(input), frame)
+    }
+
+    #[inline(always)]
+    fn dispatch<'v>(
+        &self,
+        node: &'v Node,
+        input: Cow<'v, Value>,
+        frame: &'v Frame,
+    ) -> Outcome<Cow<'v, Value>> {
         let made = match &node.kind {
             Kind::Constant(value) => return Ok(Cow::Borrowed(value)),
             Kind::Access { variable: Some(hops), fields } => return access(frame.up(*hops).value, fields),
             Kind::Access { variable: None, fields } if fields.is_empty() => return Ok(input),
             Kind::Access { variable: None, fields } => return part_of(input, |whole| access(whole, fields)),
             Kind::Index { target, key, optional } => return self.index(target, key, *optional, input, frame),
-            Kind::Pipe(left, right) => return self.value(right, self.piped(left, input, frame)?, frame),
+            Kind::Pipe(left, right) => {
+                if let Cow::Borrowed(input) = input
+                    && let Some(found) = find(left, input, frame)
+                {
+                    return self.value_of_borrowed(right, found, frame);
+                }
+                return self.value(right, self.piped(left, input, frame)?, frame);
+            }
             Kind::If { condition, then, otherwise } => {
                 let branch = if self.test(condition, &input, frame)? { then } else { otherwise };
-                return self.value(branch, input, frame);
+                return if branch.is_identity() { Ok(input) } else { self.value(branch, input, frame) };
             }
             Kind::Alternative(left, right) => return self.alternative(left, right, input, frame),
             Kind::Try { body, handler } => return self.attempt(body, handler.as_deref(), input, frame),
             Kind::Bind { source, body } => self.bind(source, body, input, frame),
             Kind::Empty => Err(Stop::Empty),
             Kind::HostVariable(index) => Ok(self.host.variable(*index)),
-            Kind::Compare(..) => self.test(node, &input, frame).map(Value::Bool),
-            Kind::Arithmetic(operator, left, right) => self.arithmetic(*operator, left, right, input, frame),
+            Kind::Compare(..) | Kind::HasType(_) => self.test(node, &input, frame).map(Value::Bool),
+            Kind::Arithmetic(operator, left, right) => {
+                if let Cow::Borrowed(input) = input
+                    && let Some(left) = find(left, input, frame)
+                    && let Some(right) = find(right, input, frame)
+                {
+                    return operator.apply(&self.meter, Cow::Borrowed(left), right).map(Cow::Owned);
+                }
+                self.arithmetic(*operator, left, right, input, frame)
+            }
             Kind::Record(fields) => self.record(fields, input, frame),
             Kind::Object(entries) => self.object(entries, &input, frame),
             Kind::Concat(parts) => self.concat(parts, &input, frame),
@@ -63,12 +113,9 @@ impl Run<'_> {
         input: &'v Value,
         frame: &'v Frame,
     ) -> Outcome<Cow<'v, Value>> {
-        match &node.kind {
-            Kind::Constant(value) => Ok(Cow::Borrowed(value)),
-            Kind::Access { variable, fields } => {
-                access(variable.map_or(input, |hops| frame.up(hops).value), fields)
-            }
-            _ => self.value(node, Cow::Borrowed(input), frame),
+        match find(node, input, frame) {
+            Some(found) => Ok(Cow::Borrowed(found)),
+            None => self.value_of_borrowed(node, input, frame),
         }
     }
 
@@ -121,7 +168,13 @@ impl Run<'_> {
             return self.meter.recover(move || self.test(node, input, frame));
         }
         match &node.kind {
+            Kind::HasType(types) => Ok(ops::type_bit(input) & types != 0),
             Kind::Compare(comparison, left, right) => {
+                if let Some(left) = find(left, input, frame)
+                    && let Some(right) = find(right, input, frame)
+                {
+                    return comparison.holds(&self.meter, left, right);
+                }
                 let right = self.peek(right, input, frame)?;
                 comparison.holds(&self.meter, &*self.peek(left, input, frame)?, &right)
             }
@@ -250,6 +303,20 @@ impl Run<'_> {
             Err(Stop::Done)
         });
         first.ok_or_else(|| outcome.err().unwrap_or(Stop::Empty))
+    }
+}
+
+/// The value of a constant or a field, unless that is an error. It is returned in a register, which a `Cow`
+/// is not.
+#[inline(always)]
+pub(super) fn find<'v>(node: &'v Node, input: &'v Value, frame: &'v Frame) -> Option<&'v Value> {
+    match &node.kind {
+        Kind::Constant(value) => Some(value),
+        Kind::Access { variable, fields } => {
+            let start = variable.map_or(input, |hops| frame.up(hops).value);
+            fields.iter().try_fold(start, |value, name| ops::field_if_any(value, name))
+        }
+        _ => None,
     }
 }
 

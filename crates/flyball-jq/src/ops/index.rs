@@ -14,10 +14,16 @@ pub(crate) static NULL: Value = Value::Null;
 /// `.name`
 #[inline(always)]
 pub(crate) fn field<'v>(target: &'v Value, name: &Text) -> Outcome<&'v Value> {
+    field_if_any(target, name).ok_or_else(|| Stop::cannot_index(target, &name.clone().into()))
+}
+
+/// `.name?`
+#[inline(always)]
+pub(crate) fn field_if_any<'v>(target: &'v Value, name: &Text) -> Option<&'v Value> {
     match target {
-        Value::Object(fields) => Ok(fields.get(name).unwrap_or(&NULL)),
-        Value::Null => Ok(&NULL),
-        _ => Err(Stop::cannot_index(target, &name.clone().into())),
+        Value::Object(fields) => Some(fields.get(name).unwrap_or(&NULL)),
+        Value::Null => Some(&NULL),
+        _ => None,
     }
 }
 

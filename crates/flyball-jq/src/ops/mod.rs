@@ -14,7 +14,7 @@ use crate::error::Outcome;
 use crate::meter::Meter;
 pub(crate) use arithmetic::{Operator, split};
 pub(crate) use edit::{Edit, Editor, delete_children, delete_paths, edit_child, edit_field, edit_path};
-pub(crate) use index::{NULL, as_path, field, get_path, index, positions_of};
+pub(crate) use index::{NULL, as_path, field, field_if_any, get_path, index, positions_of};
 pub(crate) use number::{is_whole, negate, parse_number, whole_if_exact};
 pub(crate) use sort::sorted_positions;
 
@@ -53,6 +53,19 @@ pub(crate) fn order(meter: &Meter, left: &Value, right: &Value) -> Outcome<Order
     match (left, right) {
         (Value::Number(Number::Float(float)), Value::Number(_)) if float.is_nan() => Ok(Ordering::Less),
         _ => meter.compare(left, right).map(|()| left.compare(right)),
+    }
+}
+
+/// A different bit for each type.
+#[inline(always)]
+pub(crate) fn type_bit(value: &Value) -> u8 {
+    match value {
+        Value::Null => 1,
+        Value::Bool(_) => 2,
+        Value::Number(_) => 4,
+        Value::String(_) => 8,
+        Value::Array(_) => 16,
+        Value::Object(_) => 32,
     }
 }
 

@@ -1,10 +1,12 @@
-//! The compiled form of an expression, and the two facts about each node that steer the evaluator.
+//! The compiled form of an expression, and the facts about each node that steer the evaluator.
+
+mod facts;
 
 use std::mem::replace;
 
 use flyball_json::{Text, Value, with_stack};
 
-use crate::builtins::{Arrange, Builtin, Looks};
+use crate::builtins::{Arrange, Builtin};
 use crate::ops::{Comparison, Operator};
 use crate::regex::Regex;
 
@@ -22,6 +24,8 @@ pub(crate) struct Node {
     pub single: bool,
     /// If not, whatever runs beside it can own the input, and so change it in place.
     pub reads_input: bool,
+    /// It gains nothing from owning its input, and is quicker with a borrowed one.
+    pub only_reads: bool,
 }
 
 type Child = Box<Node>;
@@ -64,6 +68,8 @@ pub(crate) enum Kind {
     Concat(Box<[Node]>),
     Arithmetic(Operator, Child, Child),
     Compare(Comparison, Child, Child),
+    /// `type == "string"` and the like: a set of [`type_bit`](crate::ops::type_bit)s.
+    HasType(u8),
     /// Also `and`, `or` and `not`.
     If {
         condition: Child,
@@ -192,7 +198,12 @@ pub(crate) enum Change {
 
 impl Node {
     pub fn new(kind: Kind) -> Self {
-        Self { single: kind.is_single(), reads_input: kind.reads_input(), kind }
+        Self {
+            single: kind.is_single(),
+            reads_input: kind.reads_input(),
+            only_reads: kind.only_reads(),
+            kind,
+        }
     }
 
     pub fn identity() -> Self {
@@ -229,81 +240,5 @@ impl Default for Node {
 impl Drop for Node {
     fn drop(&mut self) {
         with_stack(|| self.kind = Kind::Empty);
-    }
-}
-
-impl Kind {
-    fn is_single(&self) -> bool {
-        let all = |nodes: &[Node]| nodes.iter().all(|node| node.single);
-        match self {
-            Self::Constant(_)
-            | Self::Access { .. }
-            | Self::HostVariable(_)
-            | Self::Empty
-            | Self::Break(_) => true,
-            Self::Record(_)
-            | Self::Object(_)
-            | Self::Concat(_)
-            | Self::Arithmetic(..)
-            | Self::Compare(..) => true,
-            Self::Collect(_) | Self::First(_) | Self::Last(_) | Self::Sum { .. } | Self::ByKey(..) => true,
-            Self::Iterate { .. } | Self::Descend | Self::Comma(_) | Self::Closure { .. } => false,
-            Self::GetPath(only) | Self::PathOf(only) | Self::Label(only) => only.single,
-            Self::Product { operands, body } => all(operands) && body.single,
-            Self::Index { target: left, key: right, .. }
-            | Self::Pipe(left, right)
-            | Self::Alternative(left, right)
-            | Self::Limit { count: left, body: right }
-            | Self::Skip { count: left, body: right }
-            | Self::Bind { source: left, body: right } => left.single && right.single,
-            Self::If { condition, then, otherwise } => condition.single && then.single && otherwise.single,
-            Self::Try { body, handler } => {
-                body.single && handler.as_ref().is_none_or(|handler| handler.single)
-            }
-            Self::Attempts(attempts) => all(attempts),
-            Self::Fold(fold) => fold.init.single && fold.extract.is_none(),
-            Self::Call(call) => call.single_body && call.values.single,
-            Self::Assign(assign) => assign.change == Change::Update || assign.source.single,
-            Self::Builtin(builtin, _) => !builtin.is_generator(),
-            Self::Search(search) => match &search.report {
-                Report::Test | Report::Split => true,
-                Report::Replace(replacement) => replacement.single,
-                _ => search.compiled.as_ref().is_some_and(|regex| !regex.is_global),
-            },
-        }
-    }
-
-    fn reads_input(&self) -> bool {
-        let any = |nodes: &[Node]| nodes.iter().any(|node| node.reads_input);
-        match self {
-            Self::Constant(_) | Self::HostVariable(_) | Self::Empty | Self::Break(_) => false,
-            Self::Descend | Self::GetPath(_) | Self::PathOf(_) | Self::Call(_) | Self::Closure { .. } => true,
-            Self::Assign(_) | Self::ByKey(..) | Self::Search(_) => true,
-            Self::Access { variable, .. } => variable.is_none(),
-            Self::Iterate { target: first, .. }
-            | Self::Pipe(first, _)
-            | Self::Collect(first)
-            | Self::Try { body: first, .. }
-            | Self::Label(first)
-            | Self::First(first)
-            | Self::Last(first)
-            | Self::Sum { terms: first, .. } => first.reads_input,
-            Self::Index { target: left, key: right, .. }
-            | Self::Arithmetic(_, left, right)
-            | Self::Compare(_, left, right)
-            | Self::Alternative(left, right)
-            | Self::Bind { source: left, body: right }
-            | Self::Limit { count: left, body: right }
-            | Self::Skip { count: left, body: right } => left.reads_input || right.reads_input,
-            Self::Object(entries) => entries.iter().any(|(key, value)| key.reads_input || value.reads_input),
-            Self::Comma(nodes) | Self::Concat(nodes) | Self::Attempts(nodes) => any(nodes),
-            Self::Record(entries) => entries.iter().any(|entry| entry.value.reads_input),
-            Self::If { condition, then, otherwise } => {
-                condition.reads_input || then.reads_input || otherwise.reads_input
-            }
-            Self::Product { operands, body } => any(operands) || body.reads_input,
-            Self::Fold(fold) => fold.source.reads_input || fold.init.reads_input,
-            Self::Builtin(builtin, arguments) => builtin.looks != Looks::Away || any(arguments),
-        }
     }
 }
