@@ -74,6 +74,12 @@ impl Needs {
         Parts { fields, each: either(left.each.as_ref(), right.each.as_ref()) }.into()
     }
 
+    /// Whether the two are clones of each other, which is quicker to tell than whether they are equal.
+    #[inline]
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
     #[inline]
     pub(crate) fn parts(&self) -> Option<&Parts> {
         self.0.as_deref()

@@ -117,7 +117,7 @@ impl Object {
     }
 
     /// Adds a field whose key the caller knows to be new.
-    #[inline]
+    #[inline(always)]
     pub fn push_distinct(&mut self, key: Text, value: Value) {
         match &mut self.0 {
             Fields::Listed(list) if list.len() < MOST_LISTED => list.push((key, value)),

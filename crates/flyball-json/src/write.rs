@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::decimal::Decimal;
-use crate::scan::end_of_plain_text;
+use crate::scan::{end_of_plain_text, is_plain};
 use crate::stack::every_few_levels;
 use crate::{MAX_DEPTH, Number, Value};
 
@@ -78,6 +78,7 @@ fn write_container(value: &Value, style: Style, depth: usize, out: &mut Vec<u8>)
 pub fn write_string(text: &str, style: Style, out: &mut Vec<u8>) {
     out.push(b'"');
     match style {
+        Style::AsRead if is_plain(text.as_bytes()) => out.extend_from_slice(text.as_bytes()),
         Style::AsRead => write_escaped(text.as_bytes(), out),
         Style::Jq => {
             for (position, part) in text.split('\x7f').enumerate() {

@@ -164,3 +164,47 @@ fn a_value_of_any_depth_can_be_compared_and_dropped() {
     assert!(deep.compare(&deep.clone()).is_eq());
     assert!(flyball_json::write(&deep, Style::AsRead, &mut Vec::new()).is_err());
 }
+
+/// An object whose keys mostly follow a pattern, but may be missing, repeated, escaped or never seen before.
+fn similar_object(random: &mut fastrand::Rng, depth: usize) -> String {
+    let usual = ["id", "", "é", "thirteen_long", "fourteen_longA", "a_key_longer_than_a_window_1", "a_key_longer_than_a_window_2", "i\\u0064"];
+    let count = if random.u8(..) == 0 { 260 } else { random.usize(..=usual.len()) };
+    let field = |position: usize| {
+        let key = match random.u8(..12) {
+            _ if position >= usual.len() => format!("k{}", random.u16(..999)),
+            0 => random.choice(usual).unwrap().into(),
+            _ => usual[position].into(),
+        };
+        let value = match random.u8(..8) {
+            0 if depth > 0 => similar_object(random, depth - 1),
+            1 if depth > 0 => format!("[{}, {}]", similar_object(random, depth - 1), random.u8(..)),
+            2 => format!("\"{}\\n\"", "x".repeat(random.usize(..40))),
+            _ => random.i32(..).to_string(),
+        };
+        format!("\"{key}\"{}{value}", [":", ":", ":", ": ", " :"][random.usize(..5)])
+    };
+    format!("{{{}}}", (0..count).map(field).collect::<Vec<_>>().join(", "))
+}
+
+#[test]
+fn what_a_reader_has_learned_never_changes_a_result() {
+    let some = Needs::field("id", Needs::each(Needs::field("é", Needs::all()))).union(&Needs::field("fourteen_longA", Needs::all()));
+    for seed in 0..20 {
+        let (mut random, mut practised) = (fastrand::Rng::with_seed(seed), Reader::new());
+        for round in 0..200 {
+            let needs = if (round / 100 + seed) % 2 == 0 { &Needs::all() } else { &some };
+            let mut json = similar_object(&mut random, 2);
+            if random.u8(..10) == 0 {
+                json.remove(json.floor_char_boundary(random.usize(..json.len())));
+            }
+            let read = |reader: &mut Reader| reader.read(&json, needs).map(|value| value.to_string());
+            let result = read(&mut practised);
+            assert_eq!(result, read(&mut Reader::new()), "seed {seed}: {json}");
+            let oracle = serde_json::from_str::<serde_json::Value>(&json).ok();
+            assert_eq!(result.is_ok(), oracle.is_some(), "seed {seed}: {json}");
+            if let (Ok(result), true) = (result, needs.is_all()) {
+                assert_eq!(serde_json::from_str(&result).ok(), oracle, "seed {seed}: {json}");
+            }
+        }
+    }
+}

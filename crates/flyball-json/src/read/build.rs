@@ -1,36 +1,55 @@
 //! Builds the values that are needed.
 
+use super::shape::Shape;
 use super::tokens::Next;
 use super::{Parser, Problem, Stop};
 use crate::stack::every_few_levels;
-use crate::{Array, Needs, Number, Object, Text, Value};
+use crate::{Array, Number, Object, Text, Value};
+
+/// Room is made in advance for as many fields as last time, up to this many.
+const MOST_RESERVED: usize = 48;
 
 impl Parser<'_> {
+    /// Reads one value and gives it to `keep`. Each arm does so itself: a value that is put together in
+    /// pieces and then moved whole stalls the processor.
     #[inline(always)]
-    pub(super) fn value(
-        &mut self,
-        at: usize,
-        depth: usize,
-        needs: &Needs,
-        into: &mut Value,
-    ) -> Result<usize, Stop> {
-        let (end, value) = match self.token(at) {
+    pub(super) fn value(&mut self, at: usize, depth: usize, shape: &mut Shape, keep: impl FnOnce(&mut Self, Value)) -> Result<usize, Stop> {
+        match self.token(at) {
             (at, b'"') => {
                 let (end, escaped) = self.string(at + 1)?;
-                (end, self.content(at + 1, end, escaped).into())
+                let text = self.content(at + 1, end, escaped).into();
+                keep(self, text);
+                Ok(end)
             }
-            (at, b'0'..=b'9' | b'-') => match self.number(at)? {
-                (end, Some(whole)) => (end, whole.into()),
-                (end, None) => (end, Number::from_literal(&self.json[at..end]).into()),
-            },
-            (at, b'{') => return every_few_levels(depth, || self.object(at, depth, needs, into)),
-            (at, b'[') => return every_few_levels(depth, || self.list(at, depth, needs, into)),
-            (at, b't') => (self.word(at, "true")?, true.into()),
-            (at, b'f') => (self.word(at, "false")?, false.into()),
-            (at, _) => (self.word(at, "null")?, Value::Null),
-        };
-        *into = value;
-        Ok(end)
+            (at, b'0'..=b'9' | b'-') => {
+                let (end, whole) = self.number(at)?;
+                match whole {
+                    Some(whole) => keep(self, whole.into()),
+                    None => keep(self, Number::from_literal(&self.json[at..end]).into()),
+                }
+                Ok(end)
+            }
+            (at, b'{') => {
+                let mut fields = Object::with_capacity(shape.usual_length.min(MOST_RESERVED));
+                let end = every_few_levels(depth, || self.object(at, depth, shape, &mut fields))?;
+                keep(self, fields.into());
+                Ok(end)
+            }
+            (at, b'[') => {
+                let mut items = Array::new();
+                let end = every_few_levels(depth, || self.list(at, depth, shape, &mut items))?;
+                keep(self, items.into());
+                Ok(end)
+            }
+            (at, first) => {
+                let (word, value) = match first {
+                    b't' => ("true", true.into()),
+                    b'f' => ("false", false.into()),
+                    _ => ("null", Value::Null),
+                };
+                self.word(at, word).inspect(|_| keep(self, value))
+            }
+        }
     }
 
     /// The content of the string that was just read.
@@ -39,75 +58,88 @@ impl Parser<'_> {
         if escaped { &self.reader.unescaped } else { &self.json[start..end - 1] }
     }
 
-    fn list(&mut self, at: usize, depth: usize, needs: &Needs, into: &mut Value) -> Result<usize, Stop> {
-        let Some(needs) = needs.of_items() else {
-            *into = Array::new().into();
-            return self.skip_list(at, depth);
-        };
+    fn list(&mut self, at: usize, depth: usize, shape: &mut Shape, items: &mut Array) -> Result<usize, Stop> {
+        let Some(shape) = shape.items() else { return self.skip_list(at, depth) };
         let first = self.reader.items.len();
         let mut next = self.open(at, depth, b']')?;
         loop {
-            let mut item = Value::Null;
             let at = match next {
-                Next::Child(at) => self.value(at, depth + 1, needs, &mut item)?,
+                Next::Child(at) => self.value(at, depth + 1, shape, #[inline(always)] |parser, item| parser.reader.items.push(item))?,
                 Next::Closed(end) => {
-                    *into = Value::Array(self.reader.items.drain(first..).collect());
+                    items.extend(self.reader.items.drain(first..));
                     return Ok(end);
                 }
             };
-            self.reader.items.push(item);
             next = self.after_child(at, b']')?;
         }
     }
 
-    fn object(&mut self, at: usize, depth: usize, needs: &Needs, into: &mut Value) -> Result<usize, Stop> {
-        let first = self.reader.fields.len();
-        let mut keys = KeysSeen::default();
+    fn object(&mut self, at: usize, depth: usize, shape: &mut Shape, fields: &mut Object) -> Result<usize, Stop> {
+        self.reader.objects += 1;
+        let number = self.reader.objects;
+        // Once a key is not tracked by the shape, any later one might repeat it.
+        let (mut previous, mut expected, mut all_tracked) = (None, shape.first, true);
         let mut next = self.open(at, depth, b'}')?;
         loop {
-            let start = match next {
-                Next::Child(at) => self.expect(at, b'"', Problem::ExpectedKey)?,
+            let at = match next {
+                Next::Child(at) => self.token(at).0,
                 Next::Closed(end) => {
-                    let fields = self.reader.fields.drain(first..);
-                    *into = Value::Object(if keys.may_repeat {
-                        fields.collect()
-                    } else {
-                        Object::from_distinct(fields)
-                    });
+                    shape.usual_length = fields.len();
                     return Ok(end);
                 }
             };
-            let (end, escaped) = self.string(start)?;
-            let at = self.expect(end, b':', Problem::ExpectedColon)?;
-            let key = self.content(start, end, escaped);
-            let at = match needs.of_field(key) {
-                Some(needs) => {
-                    keys.add(key);
-                    let (key, mut value) = (Text::from(key), Value::Null);
-                    let at = self.value(at, depth + 1, needs, &mut value)?;
-                    self.reader.fields.push((key, value));
-                    at
+            let (key, at) = match shape.after_key(expected, self.bytes, at) {
+                Some(at) => (Ok(expected), at),
+                None => self.unexpected_key(at, shape, previous)?,
+            };
+            let at = match key {
+                Ok(index) => {
+                    let key = shape.key(index);
+                    (previous, expected) = (Some(index), key.next);
+                    let is_new = std::mem::replace(&mut key.seen_in, number) != number && all_tracked;
+                    match &mut key.inside {
+                        Some(inside) => self.value(at, depth + 1, inside, #[inline(always)] |_, value| {
+                            if is_new { fields.push_distinct(key.name.clone(), value) } else { replace(fields, &key.name, value) }
+                        })?,
+                        None => self.skip_value(at, depth + 1)?,
+                    }
                 }
-                None => self.skip_value(at, depth + 1)?,
+                Err(name) => {
+                    all_tracked = false;
+                    self.untracked_field(at, depth, shape, name, fields)?
+                }
             };
             next = self.after_child(at, b'}')?;
         }
     }
-}
 
-/// A small Bloom filter, which spares most objects the search for repeated keys.
-#[derive(Default)]
-struct KeysSeen {
-    bits: u128,
-    may_repeat: bool,
-}
-
-impl KeysSeen {
-    #[inline(always)]
-    fn add(&mut self, key: &str) {
-        let end = |byte: Option<u8>| usize::from(byte.unwrap_or(0));
-        let bit = 1 << ((end(key.bytes().next()) * 7 + end(key.bytes().next_back()) + key.len() * 29) % 128);
-        self.may_repeat |= self.bits & bit != 0;
-        self.bits |= bit;
+    /// Reads a key and its colon. Gives its place in `shape`, or else its name.
+    #[inline(never)]
+    fn unexpected_key(&mut self, at: usize, shape: &mut Shape, previous: Option<usize>) -> Result<(Result<usize, Text>, usize), Stop> {
+        let start = self.expect(at, b'"', Problem::ExpectedKey)?;
+        let (end, escaped) = self.string(start)?;
+        let after = self.expect(end, b':', Problem::ExpectedColon)?;
+        let may_learn = !escaped && self.reader.objects > super::OBJECTS_BEFORE_LEARNING;
+        let index = may_learn.then(|| shape.learn(previous, &self.json[start..end - 1], &mut self.reader.key_budget));
+        Ok((index.flatten().ok_or_else(|| self.content(start, end, escaped).into()), after))
     }
+
+    #[inline(never)]
+    fn untracked_field(&mut self, at: usize, depth: usize, shape: &Shape, name: Text, fields: &mut Object) -> Result<usize, Stop> {
+        match shape.needs.of_field(&name) {
+            Some(needs) => {
+                // A shape that is dropped at once should learn nothing.
+                let budget = std::mem::take(&mut self.reader.key_budget);
+                let end = self.value(at, depth + 1, &mut Shape::new(needs.clone()), |_, value| fields.insert(name, value));
+                self.reader.key_budget = budget;
+                end
+            }
+            None => self.skip_value(at, depth + 1),
+        }
+    }
+}
+
+#[cold]
+fn replace(fields: &mut Object, name: &Text, value: Value) {
+    fields.insert(name.clone(), value);
 }

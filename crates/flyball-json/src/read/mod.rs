@@ -2,20 +2,28 @@
 
 mod build;
 mod error;
+mod shape;
 mod skip;
 mod tokens;
 
 pub use error::SyntaxError;
 
-use crate::{Needs, Text, Value};
+use crate::{Needs, Value};
 use error::Problem;
+use shape::Shape;
 
-/// Reads JSON, and keeps its working memory from one text to the next.
+/// A reader that is used for one small text would not get back what learning costs.
+const OBJECTS_BEFORE_LEARNING: u64 = 4;
+const MOST_LEARNED_KEYS: usize = 4096;
+
+/// Reads JSON. It gets quicker when it is used for many similar texts.
 #[derive(Default)]
 pub struct Reader {
-    /// The children of the lists and objects that are open, so that each is allocated once, at its size.
+    shape: Option<Shape>,
+    key_budget: usize,
+    objects: u64,
+    /// The items of the lists that are open, so that each is allocated once, at its size.
     items: Vec<Value>,
-    fields: Vec<(Text, Value)>,
     unescaped: String,
     loose: bool,
 }
@@ -29,12 +37,15 @@ impl Reader {
     /// Checks that all of `json` is one value, and builds the parts of it that are needed.
     pub fn read(&mut self, json: &str, needs: &Needs) -> Result<Value, SyntaxError> {
         self.loose = false;
+        let mut shape = self.shape.take().filter(|shape| shape.needs.is_same(needs)).unwrap_or_else(|| {
+            self.key_budget = MOST_LEARNED_KEYS;
+            Shape::new(needs.clone())
+        });
         let mut parser = Parser { json, bytes: json.as_bytes(), reader: self, problem: Problem::default() };
-        parser.document(needs).map_err(|Stop(offset)| {
-            parser.reader.items.clear();
-            parser.reader.fields.clear();
-            SyntaxError::new(json, offset, parser.problem)
-        })
+        let value = parser.document(&mut shape).map_err(|Stop(offset)| SyntaxError::new(json, offset, parser.problem));
+        self.items.clear();
+        self.shape = Some(shape);
+        value
     }
 
     /// Whether the last text had no spaces or needless escapes, so that writing its value would repeat it.
@@ -56,9 +67,9 @@ struct Parser<'a> {
 struct Stop(usize);
 
 impl Parser<'_> {
-    fn document(&mut self, needs: &Needs) -> Result<Value, Stop> {
+    fn document(&mut self, shape: &mut Shape) -> Result<Value, Stop> {
         let mut value = Value::Null;
-        let end = self.value(0, 0, needs, &mut value)?;
+        let end = self.value(0, 0, shape, |_, whole| value = whole)?;
         match self.token(end) {
             (end, _) if end == self.bytes.len() => Ok(value),
             (extra, _) => self.stop(extra, Problem::ExpectedEnd),

@@ -24,7 +24,8 @@ pub(super) struct FileFacts {
 /// Neighbouring records of one file, as text.
 pub(super) struct Chunk {
     file: Arc<FileFacts>,
-    text: Box<[u8]>,
+    /// One check of the whole is much quicker than one for each record, and nearly always passes.
+    text: Result<Box<str>, Box<[u8]>>,
     spans: Vec<Span>,
     first_index: u64,
     time: Timestamp,
@@ -42,12 +43,13 @@ pub(super) struct Span {
 impl Chunk {
     pub fn new(
         file: Arc<FileFacts>,
-        text: Box<[u8]>,
+        bytes: &[u8],
         spans: Vec<Span>,
         first_index: u64,
         decoder: Arc<dyn Decoder>,
         demand: &Demand,
     ) -> Self {
+        let text = simdutf8::basic::from_utf8(bytes).map(Into::into).map_err(|_| bytes.into());
         let is_json = decoder.is_json();
         let needs = if is_json { &demand.with_json } else { &demand.without_json }.clone();
         Self { file, text, spans, first_index, time: Timestamp::now(), decoder, is_json, needs }
@@ -60,7 +62,21 @@ impl Chunk {
     #[inline]
     fn bytes(&self, record: u32) -> &[u8] {
         let span = &self.spans[record as usize];
-        &self.text[span.start..span.end]
+        &self.all_bytes()[span.start..span.end]
+    }
+
+    #[inline]
+    fn all_bytes(&self) -> &[u8] {
+        self.text.as_ref().map_or_else(|bytes| &**bytes, |text| text.as_bytes())
+    }
+
+    #[inline]
+    fn text(&self, record: u32) -> Option<&str> {
+        let span = &self.spans[record as usize];
+        match &self.text {
+            Ok(text) => text.get(span.start..span.end),
+            Err(bytes) => str::from_utf8(&bytes[span.start..span.end]).ok(),
+        }
     }
 
     fn line(&self, record: u32) -> u64 {
@@ -74,10 +90,9 @@ impl Chunk {
     #[inline]
     fn value(&self, record: u32, needs: &Needs, json: &mut Reader) -> Result<Value, Failure> {
         let unreadable = |reason: &str| Failure::new("decode", 400, reason).noting("raw", self.raw(record));
-        let bytes = self.bytes(record);
-        let text = simdutf8::basic::from_utf8(bytes).map_err(|_| {
+        let text = self.text(record).ok_or_else(|| {
             let failure = unreadable(&format!("the record is not valid UTF-8; {WRONG_ENCODING}"));
-            failure.noting("raw_base64", BASE64_STANDARD.encode(bytes))
+            failure.noting("raw_base64", BASE64_STANDARD.encode(self.bytes(record)))
         })?;
         // The transcoder puts this character in place of bytes that it cannot read.
         if let Some(encoding) = self.file.transcoded_from.filter(|_| text.contains(char::REPLACEMENT_CHARACTER)) {
@@ -125,6 +140,6 @@ impl Origin for Chunk {
     }
 
     fn weight(&self) -> usize {
-        self.text.len() + size_of_val(&*self.spans)
+        self.all_bytes().len() + size_of_val(&*self.spans)
     }
 }

@@ -87,7 +87,7 @@ impl InputFile {
             let (start, mut spans) = (self.start, Vec::new());
             let cutting = self.cut_records(&mut spans);
             if !spans.is_empty() {
-                let (text, first_index) = (self.buffer[start..self.start].into(), self.records);
+                let (text, first_index) = (&self.buffer[start..self.start], self.records);
                 self.records += spans.len() as u64;
                 return Ok(Some(Chunk::new(self.facts.clone(), text, spans, first_index, self.framer.decoder(), demand)));
             }

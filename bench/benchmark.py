@@ -1,0 +1,150 @@
+"""Measures Flyball beside its peers, checks that all give the same output, and prints Markdown."""
+
+import argparse
+import filecmp
+import itertools
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from measure import ROOT, WORK, Command, flyball, peak_mib, race, timed
+
+ORDERS_FLOW = ROOT / "bench" / "orders.yaml"
+OUTPUT = WORK / "out.jsonl"
+
+DUCKDB = """
+import sys, time, duckdb
+start = time.perf_counter()
+duckdb.sql('''COPY (SELECT id, customer.id AS customer, customer.country AS country,
+    list_sum(list_transform(items, lambda i: i.qty * i.price))::BIGINT AS total
+  FROM read_json($path) WHERE status != 'cancelled') TO 'duckdb.jsonl' (FORMAT json)''', params={'path': sys.argv[1]})
+print(time.perf_counter() - start)
+"""
+
+EXPRESSIONS = [
+    ".total = (.items | map(.qty * .price) | add)",
+    ".items[].price |= . + 100",
+    "del(.note, .customer.email)",
+    '"\\(.id): \\(.customer.country | ascii_downcase) \\(.items | map(.sku | ltrimstr("SKU-")) | join("+"))"',
+    '.customer.email | capture("(?<user>[a-z]+)(?<number>[0-9]+)@(?<host>.+)")',
+    '.note |= gsub("[^a-z]+"; "-")',
+    "reduce .items[] as $item ({}; .[$item.sku] += $item.qty)",
+    ".customer |= with_entries(.key |= ascii_upcase)",
+    ".items | sort_by(-.price) | map(.sku)",
+    ".items | group_by(.qty % 2) | map({odd: (.[0].qty % 2 == 1), worth: (map(.price) | add)})",
+]
+
+
+def table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+    heading = list(heading)
+    print("| " + " | ".join(heading) + " |\n" + "|---" * len(heading) + "|")
+    for row in rows:
+        print("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |", flush=True)
+    print()
+
+
+def flow_of(steps: Iterable[object]) -> Path:
+    path = WORK / "flow.json"
+    path.write_text(json.dumps({"steps": list(steps)}))
+    return path
+
+
+def head(orders: Path, lines: int) -> Path:
+    path = WORK / f"first-{lines}.jsonl"
+    with orders.open("rb") as source:
+        path.write_bytes(b"".join(itertools.islice(source, lines)))
+    return path
+
+
+def require_same(ours: Path, theirs: Path) -> None:
+    if not filecmp.cmp(ours, theirs, shallow=False):
+        sys.exit(f"{ours} and {theirs} differ")
+
+
+def orders_job(orders: Path, rounds: int) -> None:
+    def duckdb() -> float:
+        (WORK / "duckdb.jsonl").unlink(missing_ok=True)
+        return float(subprocess.check_output([sys.executable, "-c", DUCKDB, orders], cwd=WORK).split()[-1])
+
+    ours = flyball(ORDERS_FLOW, input=orders, output=OUTPUT)
+    limit = WORK / "handwritten.jsonl"
+    cpus = sorted(os.sched_getaffinity(0))
+    contenders = {
+        "Flyball": timed(ours, OUTPUT),
+        "Flyball on one core": timed(["taskset", "-c", str(cpus[0]), *ours], OUTPUT),
+        "DuckDB": duckdb,
+        "Hand-written Rust": timed([ROOT / "target/handwritten/release/handwritten", orders, limit], limit),
+    }
+    seconds = race(contenders, rounds)
+    require_same(OUTPUT, limit)
+    require_same(OUTPUT, WORK / "duckdb.jsonl")
+    rows = ([name, f"{took:.2f}", f"{seconds['Flyball'] / took:.2f}"] for name, took in seconds.items())
+    table([f"Orders job, {len(cpus)} cores", "Seconds", "Flyball's time ÷ this"], rows)
+
+
+def expressions(orders: Path, rounds: int) -> None:
+    sample, theirs = head(orders, 200_000), WORK / "jq.jsonl"
+
+    def row(expression: str) -> list[str]:
+        flow = flow_of([{"read_file": str(sample)}, {"map": expression}, {"write_file": "-"}])
+        ours, peer = timed(flyball(flow), OUTPUT, True), timed(["jq", "-c", expression, sample], theirs, True)
+        seconds = race({"ours": ours, "jq": peer}, min(rounds, 3))
+        require_same(OUTPUT, theirs)
+        return [f"`{expression}`", f"{seconds['ours']:.2f}", f"{seconds['jq'] / seconds['ours']:.0f}"]
+
+    version = subprocess.check_output(["jq", "--version"], text=True).strip()
+    table(["Expression, 200,000 orders", "Seconds", f"Times as fast as {version}"], map(row, EXPRESSIONS))
+
+
+def models(_orders: Path, rounds: int) -> None:
+    flow = flow_of([{"generate": 1_000_000}, *[{"map": ". + 1"}] * 20, {"write_file": str(OUTPUT)}])
+    names = ["automatic", "manual", "dedicated", "dynamic"]
+    seconds = race({name: timed(flyball(flow, "--threading-model", name), OUTPUT) for name in names}, rounds)
+    best = min(seconds[name] for name in names[1:])
+    rows = ([f"`{name}`", f"{took:.2f}", f"{took / best:.2f}"] for name, took in seconds.items())
+    table(["20 trivial steps, 1,000,000 messages", "Seconds", "÷ the best fixed model"], rows)
+
+
+def footprint(orders: Path, rounds: int) -> None:
+    tenfold: Command = ["cat", *[orders] * 10]
+    piped = flyball(ORDERS_FLOW, input="-", output="-")
+    peaks = {
+        "The orders, file to file": peak_mib(flyball(ORDERS_FLOW, input=orders, output=OUTPUT)),
+        "Ten times the orders, piped": peak_mib(piped, tenfold),
+        "The same, with the output unread for 5 s": peak_mib(piped, tenfold, stall=5),
+    }
+    table(["Orders job", "Peak MiB"], ([name, f"{peak:.0f}"] for name, peak in peaks.items()))
+
+    one = head(orders, 1)
+    ours, peer = timed(flyball(ORDERS_FLOW, input=one, output=OUTPUT), OUTPUT), timed(["jq", ".id", one], OUTPUT)
+    seconds = race({"Flyball": ours, "jq": peer}, 5 * rounds)
+    table(["One order", "Milliseconds"], ([name, f"{took * 1000:.1f}"] for name, took in seconds.items()))
+
+
+PARTS: dict[str, Callable[[Path, int], None]] = {
+    "orders": orders_job,
+    "expressions": expressions,
+    "models": models,
+    "footprint": footprint,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
+    parser.add_argument("--orders", type=Path, help="orders to use in place of a million made-up ones")
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    WORK.mkdir(parents=True, exist_ok=True)
+    orders = arguments.orders.resolve() if arguments.orders else WORK / "orders.jsonl"
+    if not arguments.orders:
+        subprocess.run(flyball(ROOT / "examples" / "make-orders.yaml", output=orders), check=True)
+    for name in arguments.only or PARTS:
+        PARTS[name](orders, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()

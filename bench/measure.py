@@ -1,0 +1,51 @@
+"""Runs commands and measures them."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WORK = ROOT / "target" / "bench"
+
+Command = Sequence[str | Path]
+Contender = Callable[[], float]
+
+
+def flyball(flow: Path, *flags: str, **params: object) -> Command:
+    sets = [part for name, value in params.items() for part in ("--set", f"{name}={value}")]
+    return [ROOT / "target" / "release" / "flyball", "run", flow, *flags, *sets]
+
+
+def timed(command: Command, output: Path, to_stdout: bool = False) -> Contender:
+    """The wall time of the whole process. Deleting the last round's output is not a part of it."""
+
+    def run() -> float:
+        output.unlink(missing_ok=True)
+        with open(output if to_stdout else "/dev/null", "wb") as stdout:
+            start = time.perf_counter()
+            subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, check=True)
+            return time.perf_counter() - start
+
+    return run
+
+
+def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
+    """Median seconds. The contenders take turns, so that a slow minute hits them all."""
+    times = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
+    return {name: statistics.median(round_[name] for round_ in times) for name in contenders}
+
+
+def peak_mib(command: Command, source: Command | None = None, stall: float = 0.0) -> float:
+    """Peak resident memory, with `source` piped in and the output unread for `stall` seconds."""
+    report = WORK / "memory.txt"
+    feeder = subprocess.Popen(source or ["true"], stdout=subprocess.PIPE)
+    measured: Command = ["/usr/bin/time", "--format=%M", "--output", report, *command]
+    with feeder, subprocess.Popen(measured, stdin=feeder.stdout, stdout=subprocess.PIPE) as process:
+        time.sleep(stall)
+        subprocess.run(["cat"], stdin=process.stdout, stdout=subprocess.DEVNULL, check=True)
+    if process.returncode != 0:
+        sys.exit(f"{command} failed")
+    return int(report.read_text()) / 1024
