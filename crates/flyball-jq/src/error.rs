@@ -7,6 +7,9 @@ use flyball_json::{Style, Value, with_stack};
 use crate::meter::Meter;
 use crate::ops::children;
 
+/// About as long as wording an error takes.
+const STEPS_PER_ERROR: usize = 40;
+
 /// Why a run failed.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Cause>);
@@ -115,7 +118,10 @@ impl Stop {
     pub fn caught(self, meter: &Meter) -> Outcome<Value> {
         match self {
             Self::Fail(Error(cause)) => match *cause {
-                Cause::Raised(value) => meter.allocate(value.as_str().map_or(0, str::len)).map(|()| value),
+                Cause::Raised(value) => {
+                    meter.work(STEPS_PER_ERROR)?;
+                    meter.allocate(value.as_str().map_or(0, str::len)).map(|()| value)
+                }
                 _ => Err(Self::Fail(Error(cause))),
             },
             Self::Break(label) => Ok(Value::Object([("__jq", label.into())].into_iter().collect())),

@@ -16,7 +16,7 @@ use crate::ops::child_count;
 pub(crate) const ITEM: usize = size_of::<Value>();
 pub(crate) const FIELD: usize = size_of::<(Text, Value)>();
 /// What an allocation takes besides its content.
-const HEADER: usize = 16;
+const HEADER: usize = 64;
 /// Making or scanning this many bytes takes about as long as a step.
 const BYTES_PER_STEP: usize = 16;
 
@@ -356,7 +356,7 @@ impl Meter<'_> {
     #[inline]
     pub fn keep_result(&self, result: &Value, spent_before: usize) -> Outcome {
         // With this little made, a result cannot share enough to be much larger than the input.
-        const UNWEIGHED: usize = 512;
+        const UNWEIGHED: usize = 1024;
         const ENVELOPE: usize = 2 * ITEM;
         let made = self.spent() - spent_before;
         let weight = if self.spent() > UNWEIGHED { self.traverse(result)?.min(made) } else { made };

@@ -52,7 +52,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { steps: 400_000_000, memory: 384 << 20, depth: 250_000 }
+        Self { steps: 100_000_000, memory: 384 << 20, depth: 250_000 }
     }
 }
 

@@ -75,11 +75,11 @@ impl Object {
     }
 
     /// The value of the field named `key`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &Text) -> Option<&Value> {
         match &self.0 {
             Fields::Listed(list) => list.iter().find(|(name, _)| name == key).map(|(_, value)| value),
-            Fields::Hashed(map) => map.get(key),
+            Fields::Hashed(map) => get_hashed(map, key),
         }
     }
 
@@ -175,6 +175,12 @@ impl Object {
     pub fn values(&self) -> impl ExactSizeIterator<Item = &Value> + DoubleEndedIterator + Clone {
         self.iter().map(|(_, value)| value)
     }
+}
+
+/// Kept out of line, so that the search of a small object is short enough to be inlined.
+#[inline(never)]
+fn get_hashed<'m>(map: &'m Map, key: &Text) -> Option<&'m Value> {
+    map.get(key)
 }
 
 impl Drop for Object {

@@ -61,13 +61,16 @@ impl Value {
             total
         }
 
+        /// What a list or object takes besides its children: a header, and room to grow.
+        const CONTAINER: usize = 64;
+
         let own = size_of::<Self>();
         match self {
             Self::String(text) | Self::Number(Number::Literal(text)) => own + text.len(),
-            Self::Array(items) => with_stack(|| sum(own, items.iter(), enough)),
+            Self::Array(items) => with_stack(|| sum(own + CONTAINER, items.iter(), enough)),
             Self::Object(fields) => {
                 let keys: usize = fields.keys().map(|key| size_of::<Text>() + key.len()).sum();
-                with_stack(|| sum(own + keys, fields.values(), enough))
+                with_stack(|| sum(own + CONTAINER + keys, fields.values(), enough))
             }
             _ => own,
         }

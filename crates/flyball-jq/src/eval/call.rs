@@ -10,6 +10,8 @@ use crate::error::{Outcome, Stop};
 use crate::meter::weight_of;
 use crate::tree::{Call, Kind, Node};
 
+const STEPS_PER_RESTART: usize = 4;
+
 impl Run<'_> {
     #[inline(never)]
     pub(super) fn call_for_value(&self, call: &Call, input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
@@ -63,6 +65,7 @@ impl Run<'_> {
             if let Err(Stop::Restart) = outcome {
                 let mut tally = self.meter.tally();
                 while let Some((input, values)) = self.restart.take() {
+                    self.meter.work(STEPS_PER_RESTART)?;
                     tally.restart(|enough| weight_of([&input, &values], enough))?;
                     outcome = run(body, Cow::Owned(input), &home.with(&values));
                 }

@@ -49,11 +49,13 @@ impl Run<'_> {
         let (mut list, mut tally) = (Array::new(), self.meter.tally());
         let expected = match &items.kind {
             Kind::Comma(branches) => branches.len(),
+            _ if items.single => 1,
             _ => as_loop(items, &input, frame).map_or(0, |(items, _)| items.len().min(MOST_RESERVED)),
         };
         self.gather(items, input, frame, |item| {
             self.meter.grow(ITEM)?;
-            if list.is_empty() && expected > 0 {
+            if list.is_empty() {
+                self.meter.allocate(0)?;
                 list = Array::with_capacity(expected);
             }
             list.push(item.into_owned());

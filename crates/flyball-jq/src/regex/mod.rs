@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use fancy_regex::{CompileError, Error, ParseError, RegexOptionsBuilder, RuntimeError};
 use flyball_json::{Text, Value};
@@ -29,6 +30,8 @@ const STEPS_PER_SEARCH: usize = 8;
 const STEPS_TO_COMPILE: usize = 50_000;
 const STEPS_TO_COMPILE_A_BYTE: usize = 1000;
 const LARGEST_AUTOMATON: usize = 1 << 20;
+const LONG_TEXT: usize = 1024;
+const NANOSECONDS_PER_STEP: u128 = 32;
 const MOST_CACHED: usize = 256;
 const NEVER_MATCHES: &str = r"[^\s\S]";
 
@@ -159,6 +162,7 @@ impl Regex {
     ) -> Outcome {
         let mut from = 0;
         while from <= text.len() {
+            let started = (text.len() - from > LONG_TEXT).then(Instant::now);
             let (groups, whole): (_, Option<Range<usize>>);
             if with_groups && self.has_groups() {
                 groups = self.search(meter, text, |engine| engine.captures_from_pos(text, from))?;
@@ -168,7 +172,9 @@ impl Regex {
                 whole = self.search(meter, text, |engine| engine.find_from_pos(text, from))?.map(Range::from);
             }
             let Some(whole) = whole else { return meter.work((text.len() - from) / 4) };
-            meter.work((whole.end - from) / 4)?;
+            // A search may have looked far past its match, and so may each of the next. Only a clock shows that.
+            let timed = started.map_or(0, |started| started.elapsed().as_nanos() / NANOSECONDS_PER_STEP);
+            meter.work(((whole.end - from) / 4).max((timed as usize).min(text.len() - from)))?;
             let next_character = text[whole.end..].chars().next().map_or(1, char::len_utf8);
             from = whole.end + if whole.is_empty() { next_character } else { 0 };
             each(Found { text, whole, groups, names: &self.names })?;

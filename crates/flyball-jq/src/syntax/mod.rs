@@ -113,7 +113,7 @@ pub(crate) struct Definition<'s> {
     pub name: &'s str,
     pub parameters: Vec<Parameter<'s>>,
     pub body: Expr<'s>,
-    /// Whether the body calls something of this name.
+    /// Whether the body calls something of this name and arity.
     pub may_recurse: bool,
 }
 

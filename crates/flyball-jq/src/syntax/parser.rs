@@ -35,8 +35,8 @@ pub(super) struct Parser<'s> {
     pub token: Token<'s>,
     pub start: usize,
     pub end: usize,
-    /// Where each name was last called.
-    pub calls: HashMap<&'s str, usize>,
+    /// Where each name was last called with each number of arguments.
+    pub calls: HashMap<(&'s str, usize), usize>,
     /// Where the innermost open bracket is.
     pub opener: Option<usize>,
     nesting: usize,
@@ -188,9 +188,9 @@ impl<'s> Parser<'s> {
         if !self.eat(";")? {
             return self.expected(&format!("`;` to end the definition of `{name}`"));
         }
-        let is_called = |name| self.calls.get(name).is_some_and(|&call| call > at);
-        parameters.iter_mut().for_each(|parameter| parameter.is_called = is_called(parameter.name));
-        Ok(Definition { name, parameters, body, may_recurse: is_called(name) })
+        let is_called = |name, arity| self.calls.get(&(name, arity)).is_some_and(|&call| call > at);
+        parameters.iter_mut().for_each(|parameter| parameter.is_called = is_called(parameter.name, 0));
+        Ok(Definition { may_recurse: is_called(name, parameters.len()), name, parameters, body })
     }
 
     fn parameter(&mut self) -> Parsed<Parameter<'s>> {

@@ -119,14 +119,16 @@ impl<'s> Parser<'s> {
     }
 
     fn call(&mut self, name: &'s str) -> Parsed<Form<'s>> {
-        self.calls.insert(name, self.start);
+        let at = self.start;
         self.advance()?;
-        Ok(match name {
-            _ if self.sees("(") => Form::Call(name, self.bracketed(")", |parser| parser.arguments(name))?),
-            "null" => Form::Literal(Value::Null),
-            "true" | "false" => Form::Literal((name == "true").into()),
-            _ => Form::Call(name, Vec::new()),
-        })
+        let arguments = match name {
+            _ if self.sees("(") => self.bracketed(")", |parser| parser.arguments(name))?,
+            "null" => return Ok(Form::Literal(Value::Null)),
+            "true" | "false" => return Ok(Form::Literal((name == "true").into())),
+            _ => Vec::new(),
+        };
+        self.calls.insert((name, arguments.len()), at);
+        Ok(Form::Call(name, arguments))
     }
 
     fn arguments(&mut self, name: &str) -> Parsed<Vec<Expr<'s>>> {

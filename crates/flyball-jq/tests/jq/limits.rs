@@ -43,6 +43,7 @@ fn endless_work_passes_the_limit_on_steps() {
             "reduce range(1e18) as $n (0; . + $n)",
             "2 | until(false; . * .)",
             "[range(30) | [0, 1]] | combinations | empty",
+            r#""A" * 100000 | gsub(".*[^A-Z]|[A-Z]"; "")"#,
             r#""a" * 40 | test("^(a|a)*\\1b")"#,
             r#"range(infinite) as $n | "a" | test("\($n)") | empty"#,
         ],

@@ -43,6 +43,7 @@ fn fields_that_are_not_read_are_not_needed() {
         ),
         (".items[] as $item | $item.sku", r#"{"items":[{"sku":"z"}]}"#),
         (". as $order | .note | test(\"x\") and $order.id", r#"{"id":1,"note":"x"}"#),
+        (".items | any(.qty > 1)", r#"{"items":[{"qty":3}]}"#),
         (".items | length", r#"{"items":[{}]}"#),
     ] {
         let part = Reader::new().read(order, &compile(source, &scope()).needs()).unwrap();

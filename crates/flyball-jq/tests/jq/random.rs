@@ -26,7 +26,7 @@ const EXPRESSIONS: &[&str] = &[
 #[rustfmt::skip]
 const ATOMS: &[&str] = &[
     ".", ".", ".a", ".a", ".b", ".c", ".a.b", ".[0]", ".[]", ".[]?", ".a?", "$x", "$y", "$x.a", "$y[0]", "§S", "§S", "[]", "{}",
-    "empty", "length", "type", "keys", "not", "add", "tojson", "tostring", "to_entries", "sort", "unique", "reverse", "flatten",
+    "empty", "length", "type", "scalars", r#"(type == "array")"#, "keys", "not", "add", "tojson", "tostring", "to_entries", "sort", "unique", "reverse", "flatten",
     "min", "values", "numbers", "error", "range(2)", "[paths]",
 ];
 
