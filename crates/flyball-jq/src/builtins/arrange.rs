@@ -54,7 +54,7 @@ impl Arrange {
         let order = ops::sorted_positions(meter, items.len(), &key)?;
         let pick =
             |positions: &[usize]| Value::Array(positions.iter().map(|&at| items[at].clone()).collect());
-        // Sorting has compared these neighbours, and paid for it.
+        // Sorting has paid for looking at each key.
         let groups = order.chunk_by(|&left, &right| key(left) == key(right));
         Ok(match self {
             Self::Group => groups.map(pick).collect::<Array>().into(),

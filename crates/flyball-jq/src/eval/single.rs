@@ -135,7 +135,6 @@ impl Run<'_> {
 
     /// Evaluates an operand in such a way that the input can still be given away.
     #[inline(always)]
-    #[expect(clippy::ptr_arg, reason = "a borrowed input outlives the `Cow`")]
     pub(super) fn aside<'v>(
         &self,
         node: &'v Node,

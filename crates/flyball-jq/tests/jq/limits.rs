@@ -70,6 +70,7 @@ fn growing_values_pass_the_limit_on_memory() {
             "reduce range(infinite) as $n ({}; .[$n | tostring] = $n)",
             "reduce range(60) as $_ (0; [., .]) | tojson",
             "reduce range(60) as $_ (0; [., .]) | flatten",
+            "reduce range(60) as $_ (0; [., .]) | sort | length",
             "reduce range(60) as $_ (0; [., .])",
         ],
     );
@@ -116,6 +117,7 @@ fn building_a_value_bit_by_bit_takes_linear_time() {
             (r#"[range(20000) | "0123456789"] | add | length"#, "200000"),
             (r#"[range(20000) | {"\(.)": 1}] | add | length"#, "20000"),
             ("[range(20000)] | del(.[] | select(. % 2 == 0)) | length", "10000"),
+            ("[range(20000) | {id: (. * 7919 % 20000), tags: [1, 2]}] | unique | length", "20000"),
             ("[range(20000)] - [range(10000)] | length", "10000"),
             (r#""é," * 20000 | gsub(","; "") | length"#, "20000"),
             (r#""é," * 20000 | last(match(","; "g")).offset"#, "39999"),
