@@ -57,6 +57,12 @@ impl Batch {
         None
     }
 
+    /// Makes a batch of one message keep no other record in memory, for a long stay.
+    pub(crate) fn detach_first(&mut self) {
+        let (message, origin) = self.messages[0].detach(&*self.origin);
+        (self.messages[0], self.origin) = (message, Arc::new(origin));
+    }
+
     /// The bytes that the messages take, without their origin.
     pub(crate) fn weigh(&self) -> usize {
         let values: usize = self.messages.iter().map(|message| message.value().weight(HEAVIEST)).sum();

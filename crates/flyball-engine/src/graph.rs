@@ -1,8 +1,9 @@
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use flyball_json::Needs;
 
-use crate::{Encoder, Model, Source, Transform, Waiter, Writer};
+use crate::{Encoder, Model, Rank, Source, Transform, Waiter, Writer};
 
 /// Steps and the connections between them. A step can only read from steps that were added before
 /// it, so there are no cycles.
@@ -34,6 +35,17 @@ pub struct Step {
     pub concurrency: Option<Concurrency>,
     /// Whether its output keeps the order of its input.
     pub ordered: bool,
+    /// The pool that runs it under any model.
+    pub pool: Option<PoolChoice>,
+}
+
+/// A pool that a step names.
+#[derive(Clone)]
+pub struct PoolChoice {
+    /// The pool's name.
+    pub name: String,
+    /// The order of its queue, if that is not first in, first out.
+    pub rank: Option<Arc<dyn Rank>>,
 }
 
 /// The kinds of step.
@@ -92,6 +104,7 @@ impl Step {
             queue: None,
             concurrency: None,
             ordered: true,
+            pool: None,
         }
     }
 }

@@ -1,14 +1,11 @@
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
-use crate::plan::{Plan, Staff};
+use crate::plan::Plan;
 use crate::run::Runner;
-use crate::schedule::Scheduler;
-use crate::stage::{Action, Tally};
-use crate::{Graph, Halt, Runtime, Threading, Writer};
+use crate::stage::Action;
+use crate::tally::Tally;
+use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Threading, Writer};
 
 /// How long the end of a cancelled job waits for a writer, which may be stuck on a full pipe.
 const WRITER_PATIENCE: Duration = Duration::from_millis(500);
@@ -19,31 +16,11 @@ pub struct Job {
     steps: Vec<Arc<Tally>>,
 }
 
-/// What one step has done so far.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct StepReport {
-    /// The step's name.
-    pub name: String,
-    /// Messages that it has dealt with; for a source, records read.
-    pub received: u64,
-    /// Messages that left by any port but `error`, whether or not a step reads it.
-    pub sent: u64,
-    /// Messages that failed in it.
-    pub failed: u64,
-    /// The most messages that were in progress in it at once.
-    pub peak_concurrency: usize,
-}
-
 impl Job {
     /// Starts `graph`. The threads that it has to itself are named `name/step`.
     pub fn start(name: &str, graph: Graph, threading: &Threading, runtime: Arc<dyn Runtime>) -> Self {
-        let Plan { stages, executors, steps } = Plan::new(graph, threading);
-        let executors = executors.iter().map(|staff| match staff {
-            Staff::Pool => runtime.pool(threading.threads),
-            Staff::Thread(step) => runtime.thread(&format!("{name}/{step}")),
-        });
-        let runner = Runner::new(stages, executors.collect(), runtime);
+        let Plan { stages, executors, steps } = Plan::new(name, graph, threading, &*runtime);
+        let runner = Runner::new(stages, executors, runtime);
         runner.update(|_| {});
         Self { runner, steps }
     }
@@ -62,19 +39,24 @@ impl Job {
 
     /// Abandons the messages that are under way. The job is then over.
     pub fn cancel(&self) {
-        self.runner.update(Scheduler::cancel);
+        self.runner.update(|scheduler| scheduler.abandon(Halt::Cancelled));
+    }
+
+    /// Like [`Self::cancel`], for a reason that the job's end will give.
+    pub fn fail(&self, reason: String) {
+        self.runner.update(|scheduler| scheduler.abandon(Halt::Broken(reason)));
     }
 
     /// Each step's counts, in the order of the graph.
     pub fn report(&self) -> Vec<StepReport> {
-        let report = |step: &Arc<Tally>| StepReport {
-            name: step.name.clone(),
-            received: step.received.load(Relaxed),
-            sent: step.sent.load(Relaxed),
-            failed: step.failed.load(Relaxed),
-            peak_concurrency: step.peak.load(Relaxed),
-        };
-        self.steps.iter().map(report).collect()
+        self.steps.iter().map(|step| step.report()).collect()
+    }
+
+    /// A function that gives each step's measurements, in the order of the graph, if the runtime is monitored.
+    /// It goes on working when the job has ended.
+    pub fn probe(&self) -> impl Fn(Instant) -> Vec<StepSnapshot> + Send + use<> {
+        let steps = self.steps.clone();
+        move |now| steps.iter().filter_map(|step| step.snapshot(now)).collect()
     }
 
     /// Commits the writers of a job that ran to its end. A job that is not over is cancelled.

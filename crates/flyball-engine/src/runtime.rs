@@ -1,78 +1,50 @@
-//! The threads and the clock that jobs borrow.
+//! What jobs borrow from the machine.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flyball_pool::Pool;
+use crate::Gate;
+
+/// The pool of the `dynamic` steps that name no other.
+pub const GENERAL_POOL: &str = "general";
 
 /// A piece of work for an [`Executor`].
 pub type Task = Box<dyn FnOnce() + Send>;
 
-/// One or more threads. Neither method blocks, refuses or runs the task itself; the engine bounds
+/// One or more threads. No method blocks, refuses or runs the task itself; the engine bounds
 /// how many tasks it has outstanding.
 pub trait Executor: Send + Sync {
-    /// Runs `task` as soon as a thread is free.
-    fn run(&self, task: Task);
+    /// Runs `task` as soon as a thread is free and no task with a higher priority waits.
+    fn run(&self, priority: f64, task: Task);
 
     /// Runs `task` once `wait` has passed.
     fn run_after(&self, wait: Duration, task: Task);
 }
 
+/// A pool that jobs share by name.
+#[derive(Clone)]
+pub struct SharedPool {
+    /// Its threads.
+    pub executor: Arc<dyn Executor>,
+    /// The most threads that it may have.
+    pub threads: usize,
+    /// Present if it has rules for its queue. A step that names it then sends each message as a task.
+    pub gate: Option<Arc<Gate>>,
+}
+
 /// Everything that a job needs from the machine, so that tests can simulate it.
 pub trait Runtime: Send + Sync {
-    /// The pool that `dynamic` steps share. The first job to ask gives it its size.
-    fn pool(&self, threads: usize) -> Arc<dyn Executor>;
+    /// The pool with this name. If it has no size yet, it gets `threads`.
+    fn pool(&self, name: &str, threads: usize) -> SharedPool;
 
     /// A new thread, which ends when it is dropped.
     fn thread(&self, name: &str) -> Arc<dyn Executor>;
 
     /// The time.
     fn now(&self) -> Instant;
-}
 
-/// Real threads and the real clock.
-#[derive(Default)]
-pub struct Threads {
-    general: OnceLock<Arc<dyn Executor>>,
-}
-
-impl Runtime for Threads {
-    fn pool(&self, threads: usize) -> Arc<dyn Executor> {
-        self.general.get_or_init(|| Pooled::start("general", threads)).clone()
-    }
-
-    fn thread(&self, name: &str) -> Arc<dyn Executor> {
-        Pooled::start(name, 1)
-    }
-
-    fn now(&self) -> Instant {
-        Instant::now()
-    }
-}
-
-struct Pooled(Pool);
-
-impl Pooled {
-    fn start(name: &str, threads: usize) -> Arc<dyn Executor> {
-        let name = name.replace('\0', " ");
-        let pool = Pool::builder().name(name).threads(threads).build();
-        Arc::new(Self(pool.expect("a fixed pool of one or more threads is valid").start()))
-    }
-}
-
-impl Executor for Pooled {
-    fn run(&self, task: Task) {
-        self.0.resume(task);
-    }
-
-    fn run_after(&self, wait: Duration, task: Task) {
-        self.0.resume_after(wait, task);
-    }
-}
-
-impl Drop for Pooled {
-    fn drop(&mut self) {
-        // What is left are the timers of cancelled messages.
-        self.0.shutdown_now();
+    /// Whether steps keep the histograms that monitors read.
+    fn is_monitored(&self) -> bool {
+        false
     }
 }

@@ -1,10 +1,10 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
 use crate::pace::Pace;
-use crate::{Demand, Encoder, Source, Transform, Waiter, Writer};
+use crate::tally::Tally;
+use crate::{Demand, Encoder, Gate, Rank, Source, Transform, Waiter, Writer};
 
 /// A position in a job's stages. Messages only move to higher ones.
 pub(crate) type StageId = usize;
@@ -21,6 +21,14 @@ pub(crate) struct Stage {
     pub readers: Vec<Vec<StageId>>,
     pub placement: Placement,
     pub pace: Pace,
+    pub entry: Option<Entry>,
+}
+
+impl Stage {
+    /// Whether each assignment is one message, which may stay for long.
+    pub fn takes_one_at_a_time(&self) -> bool {
+        self.entry.is_some() || matches!(self.action, Action::Wait(_))
+    }
 }
 
 pub(crate) enum Action {
@@ -64,24 +72,9 @@ pub(crate) struct Staffing {
     pub ordered: bool,
 }
 
-/// A step's name and counters, shared by its stages.
-#[derive(Default)]
-pub(crate) struct Tally {
-    pub name: String,
-    pub received: AtomicU64,
-    pub sent: AtomicU64,
-    pub failed: AtomicU64,
-    pub in_progress: AtomicUsize,
-    pub peak: AtomicUsize,
-}
-
-impl Tally {
-    pub fn enter(&self) {
-        self.peak.fetch_max(self.in_progress.fetch_add(1, Relaxed) + 1, Relaxed);
-    }
-
-    pub fn leave(&self, messages: usize) {
-        self.in_progress.fetch_sub(1, Relaxed);
-        self.received.fetch_add(messages as u64, Relaxed);
-    }
+/// The way into a pool that has rules for its queue.
+pub(crate) struct Entry {
+    pub pool: String,
+    pub gate: Arc<Gate>,
+    pub rank: Option<Arc<dyn Rank>>,
 }

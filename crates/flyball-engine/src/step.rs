@@ -44,6 +44,12 @@ pub trait Waiter: Send + Sync {
     fn start(&self, message: &Message, origin: &dyn Origin, timer: &Timer) -> Result<Pending, Failure>;
 }
 
+/// Orders the messages in a pool's queue.
+pub trait Rank: Send + Sync {
+    /// The highest goes first.
+    fn priority(&self, message: &Message, origin: &dyn Origin) -> Result<f64, Failure>;
+}
+
 /// The part of writing that can use many threads.
 pub trait Encoder: Send + Sync {
     /// Appends the bytes for `message` to `out`, or returns false to leave the message to

@@ -7,13 +7,14 @@ use flyball_yaml::{Document, Mistake, Node};
 
 use crate::output::Outputs;
 use crate::settings::Compiler;
-use crate::{Limits, Log, Progress};
+use crate::{Limits, Log, Pools, Progress};
 
 /// What a verb may use while its step is built. Building touches nothing outside the process.
 pub(crate) struct Context<'a> {
     pub document: &'a Document,
     pub compiler: Compiler,
     pub limits: Limits,
+    pub pools: Pools,
     pub log: Arc<dyn Log>,
     pub progress: Progress,
     pub outputs: Arc<Outputs>,

@@ -21,7 +21,8 @@ mod settings;
 mod verbs;
 
 pub use flow::{Flow, Outline, Submission};
+pub use input::Records;
 pub use log::{Level, Log};
 pub use progress::Progress;
-pub use settings::{Duration, Limits, ThreadCount, ThreadingSettings, environment};
+pub use settings::{Duration, Limits, Pools, ThreadCount, ThreadingSettings, environment};
 pub use verbs::reference;

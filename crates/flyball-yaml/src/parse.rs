@@ -159,7 +159,9 @@ fn start_of(span: &Span) -> usize {
 fn syntax_mistake(source: &str, error: &ScanError) -> Mistake {
     let start = source.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
     let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
-    let advice = if line.trim_start_matches(' ').starts_with('\t') {
+    let advice = if source.lines().take(error.marker().line()).any(|line| line.contains(":\u{A0}") || line.starts_with('\u{A0}')) {
+        "it has no-break spaces, as text from a web page does; replace them with spaces"
+    } else if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
     } else if line
         .split_once(": ")

@@ -1,5 +1,6 @@
 //! The `flyball` command.
 
+mod advise;
 mod log;
 mod problem;
 mod run;
@@ -28,6 +29,8 @@ struct Cli {
 enum Command {
     /// Run a flow
     Run(run::Arguments),
+    /// Work out the best pool size from a record of demand
+    Advise(advise::Arguments),
     /// Print the reference of all verbs
     Verbs,
 }
@@ -35,6 +38,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Advise(arguments) => advise::advise(arguments),
         Command::Verbs => print(&flyball_steps::reference()),
     };
     outcome.map_or_else(Problem::announce, |()| ExitCode::SUCCESS)

@@ -1,16 +1,23 @@
 use std::path::Path;
 
-use flyball_steps::{Limits, ThreadingSettings};
-use flyball_yaml::{Document, Invalid};
+use flyball_steps::{Limits, Pools, ThreadingSettings};
+use flyball_yaml::{Document, Invalid, Mistake, Node};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::log::LogSettings;
+use crate::run::MonitorSettings;
 
 /// The file that `--config` names.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Settings {
     pub threading: ThreadingSettings,
+    #[serde(rename = "pools")]
+    _pools: IgnoredAny,
+    #[serde(skip)]
+    pub declared_pools: Pools,
+    pub monitors: MonitorSettings,
     pub limits: Limits,
     pub log: LogSettings,
 }
@@ -18,11 +25,16 @@ pub struct Settings {
 impl Settings {
     pub fn load(path: &Path) -> Result<Self, Invalid> {
         let document = Document::open(path)?;
-        let root = document.root();
-        let settings = match root.entries() {
-            Some(_) => root.read("the settings file", &flyball_steps::environment()),
-            None => Err(root.mistake("settings are a mapping, as in `threading: {model: dynamic}`")),
-        };
-        settings.map_err(|mistake| document.explain(&mistake))
+        Self::read(document.root()).map_err(|mistake| document.explain(&mistake))
+    }
+
+    fn read(root: &Node) -> Result<Self, Mistake> {
+        if root.entries().is_none() {
+            return Err(root.mistake("settings are a mapping, as in `threading: {model: dynamic}`"));
+        }
+        let mut settings: Self = root.read("the settings file", &flyball_steps::environment())?;
+        settings.declared_pools = Pools::of_settings(root)?;
+        settings.threading.threads = settings.declared_pools.general_threads().or(settings.threading.threads);
+        Ok(settings)
     }
 }

@@ -19,18 +19,18 @@ const MOST_ENCODED_BYTES: usize = 256 << 10;
 
 pub(super) fn compute(mut dispatch: Dispatch<'_>, parcels: Vec<Parcel>, runtime: &dyn Runtime) -> Outcome {
     dispatch.calls.extend(parcels.into_iter().rev().map(|parcel| (parcel.to, parcel.batch)));
-    let mut now = runtime.now();
-    let deadline = now + 2 * ASSIGNMENT_TIME;
+    let deadline = dispatch.now + 2 * ASSIGNMENT_TIME;
     while let Some((id, batch)) = dispatch.calls.pop() {
         let stage = &dispatch.stages[id];
         let gate = if let Placement::Inline { gate } = &stage.placement { gate.as_ref() } else { None };
         let alone = gate.map(Mutex::lock);
-        stage.step.enter();
+        stage.step.enter(dispatch.now);
         let taken = call(&mut dispatch, id, batch);
-        stage.step.leave(taken);
+        let now = runtime.now();
+        let started = std::mem::replace(&mut dispatch.now, now);
+        stage.step.leave(taken, started, now);
         drop(alone);
 
-        let started = std::mem::replace(&mut now, runtime.now());
         stage.pace.learn(taken, now - started);
         // What is handed back is shared out among the threads, which is how one batch that turns out
         // to be slow, or to hold many messages, comes to use them all.

@@ -1,3 +1,5 @@
+use std::time::Instant;
+
 use crate::schedule::{Outcome, Output, Parcel, Ticket};
 use crate::stage::{ExecutorId, Placement, Stage, StageId};
 use crate::turn::Results;
@@ -10,15 +12,17 @@ pub(super) struct Dispatch<'a> {
     pub calls: Vec<(StageId, Batch)>,
     pub parcel_bytes: usize,
     pub halt: Option<Halt>,
+    /// The latest reading of the clock.
+    pub now: Instant,
     parcels: Vec<Parcel>,
     station: StageId,
     home: ExecutorId,
 }
 
 impl<'a> Dispatch<'a> {
-    pub fn new(stages: &'a [Stage], ticket: &Ticket) -> Self {
+    pub fn new(stages: &'a [Stage], ticket: &Ticket, now: Instant) -> Self {
         let (station, home) = (ticket.station, ticket.home);
-        Self { stages, calls: Vec::new(), parcel_bytes: 0, halt: None, parcels: Vec::new(), station, home }
+        Self { stages, calls: Vec::new(), parcel_bytes: 0, halt: None, now, parcels: Vec::new(), station, home }
     }
 
     /// The stage whose queue the assignment came from.
@@ -30,7 +34,7 @@ impl<'a> Dispatch<'a> {
         if matches!(self.stages[to].placement, Placement::Inline { .. }) {
             return self.calls.push((to, batch));
         }
-        let parcel = Parcel { to, bytes: batch.weigh(), batch, home: self.home };
+        let parcel = Parcel { to, bytes: batch.weigh(), batch, home: self.home, since: Some(self.now) };
         self.parcel_bytes += parcel.bytes;
         let separate = match self.parcels.iter_mut().rfind(|earlier| earlier.to == to) {
             Some(earlier) => earlier.absorb(parcel),
@@ -69,7 +73,10 @@ impl<'a> Dispatch<'a> {
 
     pub fn into_outcome(self) -> Outcome {
         let home = self.home;
-        let leftovers = self.calls.into_iter().rev().map(|(to, batch)| Parcel { to, batch, bytes: 0, home });
+        let leftovers = self.calls.into_iter().rev().map(|(to, batch)| Parcel { to, batch, bytes: 0, home, since: None });
+        for parcel in &self.parcels {
+            self.stages[parcel.to].step.enqueue(parcel.batch.len(), self.now);
+        }
         let outputs = self.parcels.into_iter().map(Output::Parcel).chain(self.halt.map(Output::Halt));
         Outcome { outputs: outputs.collect(), leftovers: leftovers.collect() }
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Instant;
 
 use flyball_json::Value;
 use parking_lot::Mutex;
@@ -21,6 +22,7 @@ pub(crate) struct Suspensions {
 
 struct Frame {
     ticket: Ticket,
+    started: Instant,
     waiting: Mutex<Option<(Pending, Batch)>>,
 }
 
@@ -47,19 +49,19 @@ pub(super) fn start(
     waiter: &dyn Waiter,
     mut batch: Batch,
 ) -> Option<Outcome> {
-    let (message, origin) = batch.messages[0].detach(&*batch.origin);
-    (batch.messages[0], batch.origin) = (message, Arc::new(origin));
-    runner.stages[ticket.station].step.enter();
+    batch.detach_first();
+    let started = runner.runtime.now();
+    runner.stages[ticket.station].step.enter(started);
     let timer = Timer(runner.executors[ticket.executor].clone());
     match waiter.start(&batch.messages[0], &*batch.origin, &timer) {
         Ok(pending) => {
             let id = runner.suspensions.next.fetch_add(1, Relaxed);
             let frame =
-                Arc::new(Frame { ticket: ticket.clone(), waiting: Mutex::new(Some((pending, batch))) });
+                Arc::new(Frame { ticket: ticket.clone(), started, waiting: Mutex::new(Some((pending, batch))) });
             runner.suspensions.frames.lock().insert(id, frame.clone());
             poll(runner, &frame, Arc::new(Resume { runner: Arc::downgrade(runner), frame: id }))
         }
-        Err(failure) => Some(complete(runner, ticket, batch, Err(failure))),
+        Err(failure) => Some(complete(runner, ticket, started, batch, Err(failure))),
     }
 }
 
@@ -72,12 +74,13 @@ fn poll(runner: &Runner, frame: &Frame, resume: Arc<Resume>) -> Option<Outcome> 
     };
     let (_, batch) = waiting.take()?;
     runner.suspensions.frames.lock().remove(&id);
-    Some(complete(runner, &frame.ticket, batch, result))
+    Some(complete(runner, &frame.ticket, frame.started, batch, result))
 }
 
 fn complete(
     runner: &Runner,
     ticket: &Ticket,
+    started: Instant,
     mut batch: Batch,
     result: Result<Vec<Value>, Failure>,
 ) -> Outcome {
@@ -93,8 +96,8 @@ fn complete(
         Err(failure) => turn.fail(&message, failure),
     }
     let results = turn.end();
-    stage.step.leave(1);
-    let mut dispatch = runner.dispatch(ticket);
+    let mut dispatch = runner.dispatch(ticket, runner.runtime.now());
+    stage.step.leave(1, started, dispatch.now);
     dispatch.distribute(ticket.station, batch, results);
     dispatch.into_outcome()
 }
@@ -104,6 +107,6 @@ impl Wake for Resume {
         let Some(runner) = self.runner.upgrade() else { return };
         let Some(frame) = runner.suspensions.get(self.frame) else { return };
         let executor = runner.executors[frame.ticket.executor].clone();
-        executor.run(Box::new(move || runner.conclude(&frame.ticket, || poll(&runner, &frame, self))));
+        executor.run(0.0, Box::new(move || runner.conclude(&frame.ticket, || poll(&runner, &frame, self))));
     }
 }

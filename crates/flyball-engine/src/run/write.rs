@@ -5,15 +5,21 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Dispatch;
 use crate::schedule::{Outcome, Output, Parcel};
 use crate::stage::{Action, Stage};
-use crate::{Batch, Halt, Turn, WriteError, Writer};
+use crate::{Batch, Halt, Runtime, Turn, WriteError, Writer};
 
-pub(super) fn write(mut dispatch: Dispatch<'_>, parcels: Vec<Parcel>) -> Outcome {
+pub(super) fn write(mut dispatch: Dispatch<'_>, parcels: Vec<Parcel>, runtime: &dyn Runtime) -> Outcome {
     // These shares hold the acknowledgements back until the flush has succeeded.
     let unflushed: Vec<_> = parcels.iter().map(|parcel| parcel.batch.ack.share()).collect();
     with_writer(dispatch.stage(), |writer| {
         dispatch.calls.extend(parcels.into_iter().rev().map(|parcel| (parcel.to, parcel.batch)));
         while let Some((id, mut batch)) = dispatch.calls.pop() {
-            let results = write_batch(dispatch.stage(), writer, &mut batch)?;
+            let stage = dispatch.stage();
+            let results = write_batch(stage, writer, &mut batch)?;
+            if matches!(stage.action, Action::Write { first: true, .. }) {
+                let started = std::mem::replace(&mut dispatch.now, runtime.now());
+                stage.step.enter(started);
+                stage.step.leave(results.taken, started, dispatch.now);
+            }
             dispatch.distribute(id, batch, results);
         }
         writer.flush()?;
@@ -40,12 +46,7 @@ fn write_batch(
             Err(WriteError::Halt(halt)) => return Err(halt),
         }
     }
-    let results = turn.end();
-    if matches!(stage.action, Action::Write { first: true, .. }) {
-        stage.step.enter();
-        stage.step.leave(results.taken);
-    }
-    Ok(results)
+    Ok(turn.end())
 }
 
 pub(super) fn finish(stage: &Stage) -> Outcome {

@@ -164,9 +164,9 @@ impl Scheduler {
     }
 
     /// Drops everything, unless the job is over.
-    pub fn cancel(&mut self) {
+    pub fn abandon(&mut self, halt: Halt) {
         if !self.is_over() {
-            self.halted.get_or_insert((StageId::MAX, Halt::Cancelled));
+            self.halted.get_or_insert((StageId::MAX, halt));
             self.stations.iter_mut().for_each(Station::abandon);
         }
     }

@@ -1,4 +1,5 @@
 use std::collections::VecDeque;
+use std::time::Instant;
 
 use crate::Batch;
 use crate::stage::{ExecutorId, StageId};
@@ -11,6 +12,8 @@ pub(crate) struct Parcel {
     pub bytes: usize,
     /// The threads that ran the step upstream, which also run a `manual` port.
     pub home: ExecutorId,
+    /// When it was sent. None for what an assignment left undone, which was never queued.
+    pub since: Option<Instant>,
 }
 
 impl Parcel {

@@ -46,7 +46,7 @@ impl Station {
             unvisited.extend(readers.filter(|&&reader| seen.insert(reader) && is_inline(reader)));
         }
         seen.retain(|&stage| !is_inline(stage));
-        let threads = if stages[stage].action.computes() { staffing.level } else { 1 };
+        let threads = if stages[stage].takes_one_at_a_time() { 1 } else { staffing.level };
         Self {
             stage,
             queue: Queue::new(staffing.capacity, QUEUE_BYTES * threads.max(2)),
@@ -64,7 +64,7 @@ impl Station {
     /// a position in the order.
     pub fn admit(&mut self, stages: &[Stage]) -> Option<Assignment> {
         let (stage, level) = (&stages[self.stage], self.staffing.level);
-        let most_bytes = if stage.action.computes() { WINDOW_BYTES * level.max(2) } else { WAITING_BYTES };
+        let most_bytes = if stage.takes_one_at_a_time() { WAITING_BYTES } else { WINDOW_BYTES * level.max(2) };
         let may_start = self.phase == Phase::Open
             && self.outbox.is_empty()
             && self.window.in_progress() < level
@@ -78,8 +78,8 @@ impl Station {
         } else {
             let duty = self.next_duty(stage)?;
             // A message that waits stays in memory for long; one that is computed on does not.
-            let held = match (&duty, &stage.action) {
-                (Duty::Work(parcels), Action::Wait(_)) => parcels[0].bytes,
+            let held = match &duty {
+                Duty::Work(parcels) if stage.takes_one_at_a_time() => parcels[0].bytes,
                 _ => 0,
             };
             (self.window.admit(held), duty)
@@ -103,7 +103,7 @@ impl Station {
                 return Some(Duty::Finish);
             }
             Action::Write { .. } => usize::MAX,
-            Action::Wait(_) => 1,
+            _ if stage.takes_one_at_a_time() => 1,
             _ => stage.pace.per_assignment(),
         };
         (!self.queue.is_empty()).then(|| Duty::Work(self.queue.pop(share)))

@@ -76,6 +76,8 @@ impl Case {
         let small = |random: &mut Rng| NonZeroUsize::new([1, 1, 2, 50][random.usize(..4)]).unwrap();
         step.model = (random.u8(..4) == 0).then(|| MODELS[random.usize(..4)]);
         step.queue = (random.u8(..4) == 0).then(|| small(random));
+        let pool = ["plain", "gated"].get(random.usize(..8));
+        step.pool = pool.map(|&name| flyball_engine::PoolChoice { name: name.into(), rank: None });
         step.concurrency =
             [Concurrency::Auto, Concurrency::Most(small(random))].get(random.usize(..6)).copied();
         picks.iter().flat_map(|&pick| self.ports[pick].1.clone()).collect()

@@ -4,11 +4,12 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use flyball_engine::{Executor, Graph, Job, Model, Preference, Preferences, Runtime, Task, Threading};
+use flyball_engine::{Executor, Gate, SharedPool, Graph, Job, Model, Preference, Preferences, Runtime, Task, Threading};
 use parking_lot::Mutex;
 
 pub struct Simulation {
     me: Weak<Self>,
+    gate: Arc<Gate>,
     state: Mutex<State>,
 }
 
@@ -32,7 +33,7 @@ impl Simulation {
         let (random, now) = (fastrand::Rng::with_seed(seed), Instant::now());
         let state =
             Mutex::new(State { random, now, tasks: Vec::new(), stalled: None, running: String::new() });
-        Arc::new_cyclic(|me| Self { me: me.clone(), state })
+        Arc::new_cyclic(|me| Self { me: me.clone(), gate: Gate::new(2, false), state })
     }
 
     pub fn start(self: &Arc<Self>, graph: Graph, threading: &Threading) -> Job {
@@ -70,8 +71,9 @@ impl Simulation {
 }
 
 impl Runtime for Simulation {
-    fn pool(&self, _threads: usize) -> Arc<dyn Executor> {
-        self.thread("pool")
+    /// The pool named `gated` has two places.
+    fn pool(&self, name: &str, threads: usize) -> SharedPool {
+        SharedPool { executor: self.thread("pool"), threads, gate: (name == "gated").then(|| self.gate.clone()) }
     }
 
     fn thread(&self, name: &str) -> Arc<dyn Executor> {
@@ -89,7 +91,7 @@ impl Runtime for Simulation {
 }
 
 impl Executor for Worker {
-    fn run(&self, task: Task) {
+    fn run(&self, _priority: f64, task: Task) {
         self.run_after(Duration::ZERO, task);
     }
 

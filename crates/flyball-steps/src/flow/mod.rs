@@ -18,7 +18,7 @@ use crate::context::{Claim, Context};
 use crate::formats::{Format, TableOutput};
 use crate::output::{self, Mode, Writing};
 use crate::settings::Compiler;
-use crate::{Limits, Log, Progress, ThreadingSettings};
+use crate::{Limits, Log, Pools, Progress, ThreadingSettings};
 pub use outline::Outline;
 use step::Declared;
 
@@ -31,6 +31,8 @@ pub struct Flow {
     pub name: String,
     /// What the file says about threading.
     pub threading: Preference,
+    /// Its own pools and those of the settings file.
+    pub pools: Pools,
     /// Its steps.
     pub graph: Graph,
     /// How far it has come.
@@ -45,6 +47,8 @@ pub struct Submission {
     pub params: Vec<(String, String)>,
     /// The limits of the settings file.
     pub limits: Limits,
+    /// The pools of the settings file.
+    pub pools: Pools,
     /// Where steps log.
     pub log: Arc<dyn Log>,
 }
@@ -56,6 +60,8 @@ struct FlowFile {
     #[serde(rename = "params")]
     _params: Option<IgnoredAny>,
     threading: Option<ThreadingSettings>,
+    #[serde(rename = "pools")]
+    _pools: Option<IgnoredAny>,
     dead_letter: Option<PathBuf>,
     #[serde(rename = "steps")]
     _steps: Option<IgnoredAny>,
@@ -78,8 +84,11 @@ impl Flow {
             return Err(root.mistake("a flow is a mapping; put its list of steps under `steps:`"));
         }
         let file: FlowFile = root.read("a flow", &compiler)?;
+        let mut threading = file.threading.unwrap_or_default();
+        threading.threads = Pools::default().with(root, &compiler)?.general_threads().or(threading.threads);
         let mut context = Context {
             document,
+            pools: submission.pools.with(root, &compiler)?,
             compiler,
             limits: submission.limits,
             log: submission.log,
@@ -106,7 +115,8 @@ impl Flow {
         };
         Ok(Self {
             name: context.flow,
-            threading: file.threading.unwrap_or_default().into(),
+            threading: threading.into(),
+            pools: context.pools,
             graph,
             progress: context.progress,
             outline,

@@ -7,6 +7,7 @@ use flyball_engine::StepReport;
 use crate::output::Outputs;
 
 /// What the caller has to know about a flow while its graph runs. `counts` are those of the graph.
+#[derive(Clone)]
 pub struct Outline {
     /// For each step of the file, its position in the graph and whether it is a source.
     pub(super) steps: Vec<(usize, bool)>,
@@ -16,8 +17,8 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// The counts of the steps in the order of the file.
-    pub fn steps(&self, counts: &[StepReport]) -> Vec<StepReport> {
+    /// Puts something that each step of the graph has in the order of the file.
+    pub fn steps<T: Clone>(&self, counts: &[T]) -> Vec<T> {
         self.steps.iter().map(|&(position, _)| counts[position].clone()).collect()
     }
 

@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::verbs::{Built, Entry, VERBS};
 
 /// The fields of [`Common`].
-const COMMON_KEYS: [&str; 6] = ["name", "input", "concurrency", "ordered", "threading", "queue"];
+const COMMON_KEYS: &[&str] = &["name", "input", "concurrency", "ordered", "threading", "queue", "pool"];
 
 #[derive(Deserialize)]
 struct Common {
@@ -20,6 +20,7 @@ struct Common {
     ordered: Option<bool>,
     threading: Option<OwnThreading>,
     queue: Option<NonZeroUsize>,
+    pool: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +56,7 @@ impl<'a> Declared<'a> {
         step.ports = ports.len().max(1);
         step.model = common.threading.map(|threading| threading.model);
         step.queue = common.queue;
+        step.pool = common.pool.map(|name| context.pools.choose(&name, node.get("pool").unwrap_or(node))).transpose()?;
         step.concurrency = common.concurrency.map(|level| level.0);
         step.ordered = common.ordered.unwrap_or(true);
         Ok(Self { step, ports, input: common.input, node })
@@ -78,8 +80,8 @@ fn verb_of(step: &Node) -> Result<(&'static Entry, &Node), Mistake> {
             let verb = verb.name;
             Err(key.mistake(format_args!("`{text}` is a setting of `{verb}`; indent it, and the others, under `{verb}:`")))
         }
-        (Some(_), Some((key, text))) => Err(key.mistake(format_args!("a step has no key `{text}`; {}", suggest(text, COMMON_KEYS)))),
-        (None, Some((key, text))) => Err(key.mistake(match closest(text, COMMON_KEYS) {
+        (Some(_), Some((key, text))) => Err(key.mistake(format_args!("a step has no key `{text}`; {}", suggest(text, COMMON_KEYS.iter().copied())))),
+        (None, Some((key, text))) => Err(key.mistake(match closest(text, COMMON_KEYS.iter().copied()) {
             Some(meant) => format!("a step has no key `{text}`; did you mean `{meant}`?"),
             None => format!("there is no verb `{text}`; {}", suggest(text, verb_names())),
         })),

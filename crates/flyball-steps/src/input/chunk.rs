@@ -88,7 +88,7 @@ impl Chunk {
     }
 
     #[inline]
-    fn value(&self, record: u32, needs: &Needs, json: &mut Reader) -> Result<Value, Failure> {
+    pub fn value(&self, record: u32, needs: &Needs, json: &mut Reader) -> Result<Value, Failure> {
         let unreadable = |reason: &str| Failure::new("decode", 400, reason).noting("raw", self.raw(record));
         let text = self.text(record).ok_or_else(|| {
             let failure = unreadable(&format!("the record is not valid UTF-8; {WRONG_ENCODING}"));

@@ -3,6 +3,7 @@
 mod chunk;
 mod file;
 mod open;
+mod records;
 mod source;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 use crate::Log;
 use crate::formats::{Format, TableInput};
 pub(crate) use open::decompressed;
+pub use records::Records;
 pub(crate) use source::FileSource;
 
 /// How a step reads its files.

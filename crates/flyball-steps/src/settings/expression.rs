@@ -35,6 +35,12 @@ struct Surroundings<'a> {
     log: &'a dyn Log,
 }
 
+impl Expression {
+    pub fn text(&self) -> &str {
+        self.0.text()
+    }
+}
+
 impl Compiler {
     /// For expressions that do not see `$params`.
     pub fn new(limits: &Limits, log: Arc<dyn Log>) -> Self {
@@ -42,6 +48,10 @@ impl Compiler {
         let env = std::env::vars_os().map(|(name, value)| (text(name), text(value).into())).collect();
         let scope = Scope::new(env).variable("meta").variable("thread").limits(limits.of_expressions());
         Self { scope, log }
+    }
+
+    pub fn outside_flows() -> Self {
+        Self::new(&Limits::default(), Arc::new(()))
     }
 
     pub fn with_params(self, params: Object) -> Self {
@@ -110,7 +120,7 @@ impl Compiled {
     }
 
     /// The only result. A constant needs no message.
-    pub(super) fn single(&self, message: Option<(&Message, &dyn Origin)>) -> Result<Value, Failure> {
+    pub fn single(&self, message: Option<(&Message, &dyn Origin)>) -> Result<Value, Failure> {
         let input = message.map_or(&Value::Null, |(message, _)| message.value());
         let (mut first, mut several) = (None, false);
         self.run(Cow::Borrowed(input), message, &mut |result| {
@@ -119,7 +129,7 @@ impl Compiled {
         })?;
         first.filter(|_| !several).ok_or_else(|| {
             let found = if several { "several" } else { "none" };
-            Failure::new("expression", 400, format_args!("a `${{ }}` must give one value, but gave {found}"))
+            Failure::new("expression", 400, format_args!("the expression must give one value, but gave {found}"))
         })
     }
 

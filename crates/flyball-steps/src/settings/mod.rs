@@ -4,6 +4,7 @@ mod duration;
 mod expression;
 mod limits;
 mod ordered;
+mod pools;
 mod template;
 mod threading;
 
@@ -12,5 +13,6 @@ pub(crate) use expression::{Compiled, Compiler, Expression};
 pub use limits::Limits;
 pub(crate) use ordered::Ordered;
 pub(crate) use template::{Part, Pattern, Template};
+pub use pools::Pools;
 pub use template::environment;
 pub use threading::{ThreadCount, ThreadingSettings};

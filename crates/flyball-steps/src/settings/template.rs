@@ -62,7 +62,7 @@ const NULL_IN_TEXT: &str =
 
 /// Works out the `${ }` of settings outside any flow, which see `$ENV`.
 pub fn environment() -> impl Expand {
-    Compiler::new(&crate::Limits::default(), std::sync::Arc::new(()))
+    Compiler::outside_flows()
 }
 
 impl Expand for Compiler {

@@ -1,6 +1,8 @@
 //! `flyball run`.
 
+mod monitors;
 mod overlay;
+mod pools;
 mod report;
 mod terminal;
 mod threading;
@@ -11,13 +13,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use flyball_engine::{Halt, Job, Preferences, StepReport, Threading, Threads};
+use flyball_engine::{Halt, Job, Preferences, StepReport, Threading};
 use flyball_steps::{Flow, Level, Log, Outline, Submission};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::log::{Logger, create};
 use crate::problem::Problem;
 use crate::settings::Settings;
+pub use monitors::MonitorSettings;
 use report::Report;
 use terminal::Terminal;
 use threading::ThreadingFlags;
@@ -35,6 +38,9 @@ pub struct Arguments {
     /// The settings file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Write measurements here, as one line of JSON for each interval
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
     /// Write the threading and each step's counts here, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -42,18 +48,20 @@ pub struct Arguments {
     threading: ThreadingFlags,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.trim().into(), value.into()))
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Problem> {
-    let settings = arguments.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
+    let mut settings = arguments.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
+    settings.monitors.file = arguments.stats.or(settings.monitors.file);
     let log = Arc::new(Logger::open(&settings.log)?);
     let submitted = arguments.threading.preference(&*log)?;
-    let submission = Submission { params: arguments.set, limits: settings.limits, log: log.clone() };
+    let submission = Submission { params: arguments.set, limits: settings.limits, pools: settings.declared_pools, log: log.clone() };
     let flow = Flow::load(&arguments.flow, submission)?;
     let report_file = arguments.report.as_deref().map(|path| Ok::<_, Problem>((path, create(path, false)?))).transpose()?;
+    let stats_file = settings.monitors.open()?;
 
     let preferences = Preferences { submission: submitted, flow: flow.threading, config: settings.threading.into() };
     let cpus = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
@@ -63,7 +71,10 @@ pub fn run(arguments: Arguments) -> Result<(), Problem> {
 
     let interrupted = watch_signals()?;
     let started = Instant::now();
-    let job = Job::start(&flow.name, flow.graph, &threading, Arc::new(Threads::default()));
+    let runtime = pools::runtime(&flow.pools, &threading, stats_file.is_some(), log.clone());
+    let job = Job::start(&flow.name, flow.graph, &threading, runtime.clone());
+    let (outline, probe) = (flow.outline.clone(), job.probe());
+    let monitor = stats_file.and_then(|file| file.start(runtime.clone(), move |now| outline.steps(&probe(now)), log.clone()));
     let mut may_drain = flow.outline.is_open_ended();
     while !job.wait(TICK) {
         terminal.show_progress(flow.progress.fraction(), || flow.outline.records_read(&job.report()));
@@ -72,9 +83,13 @@ pub fn run(arguments: Arguments) -> Result<(), Problem> {
             true => job.cancel(),
             false => {}
         }
+        if let Some(name) = runtime.starved() {
+            job.fail(format!("`{name}` cannot get a thread; raise the limit on threads or memory"));
+        }
     }
     let counts = job.report();
     let ending = job.finish();
+    drop(monitor);
 
     let report = Report::new(threading, started.elapsed(), flow.outline.steps(&counts));
     terminal.close(&report);

@@ -1,5 +1,6 @@
 //! Tests of the `flyball` command, as its users run it.
 
+mod advise;
 mod csv;
 mod delivery;
 mod desk;
@@ -9,6 +10,7 @@ mod json;
 mod limits;
 mod mistakes;
 mod pipes;
+mod pools;
 mod reading;
 mod threading;
 mod writing;

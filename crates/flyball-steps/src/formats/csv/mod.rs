@@ -30,7 +30,7 @@ pub(crate) struct TableOutput {
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline, with = "String")]
-pub(crate) struct Delimiter(u8);
+pub(crate) struct Delimiter(pub u8);
 
 impl TryFrom<String> for Delimiter {
     type Error = String;

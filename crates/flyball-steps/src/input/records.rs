@@ -1,0 +1,51 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use flyball_engine::{Demand, Halt, Origin};
+use flyball_json::{Needs, Reader, Value};
+
+use super::Reading;
+use super::file::InputFile;
+use crate::formats::{Format, TableInput};
+use crate::{Limits, Log};
+
+/// A file that a command reads for itself, outside any flow.
+pub struct Records<'a> {
+    /// The file, or `-`.
+    pub path: &'a Path,
+    /// Whether it holds JSON values. Otherwise it is a table.
+    pub is_json: bool,
+    /// The table's delimiter, if it is not to be worked out.
+    pub delimiter: Option<u8>,
+    /// Where warnings go.
+    pub log: Arc<dyn Log>,
+}
+
+impl Records<'_> {
+    /// Gives `visit` each record, or what is wrong with it, and a way to name its `file:line`.
+    pub fn each(
+        &self,
+        mut visit: impl FnMut(Result<Value, String>, &dyn Fn() -> String) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let reading = Reading {
+            format: Some(if self.is_json { Format::Json } else { Format::Csv }),
+            encoding: None,
+            table: TableInput { delimiter: self.delimiter.map(crate::formats::Delimiter), skip_rows: None },
+            most_record_bytes: Limits::default().record(),
+            with_raw: false,
+            with_file_hash: false,
+            log: self.log.clone(),
+            step: "flyball".into(),
+        };
+        let (demand, mut json) = (Demand { with_json: Needs::all(), without_json: Needs::all() }, Reader::new());
+        let explain = |halt: Halt| halt.to_string();
+        let mut file = InputFile::open(self.path, &reading).map_err(explain)?;
+        while let Some(chunk) = file.next_chunk(&demand).map_err(explain)? {
+            for record in 0..chunk.len() as u32 {
+                let value = chunk.value(record, &demand.with_json, &mut json).map_err(|failure| failure.to_string());
+                visit(value, &|| chunk.place(record))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! Demand from a column of samples.
+
+use std::collections::BTreeMap;
+
+use flyball_advise::Workload;
+use flyball_json::{Object, Text, Value};
+use flyball_steps::{Level, Records};
+use flyball_yaml::suggest;
+
+use super::numbers::{DecimalMark, evident_mark, is_number};
+
+const UNNAMED: &str = "value";
+
+/// One column's cells. Demand has few distinct values, so each is kept once.
+struct Column {
+    name: Text,
+    cells: BTreeMap<String, Cell>,
+}
+
+struct Cell {
+    count: usize,
+    first_place: String,
+    order: usize,
+}
+
+pub fn read(records: Records<'_>, wanted: Option<&str>, mark: Option<DecimalMark>) -> Result<Workload, String> {
+    // A lone column with decimal commas has no other delimiter to show that its commas are none.
+    let column = collect(&records, wanted).or_else(|reason| {
+        let lone = Records { delimiter: Some(b';'), log: records.log.clone(), ..records };
+        let is_sound = |column: &Column| !column.name.contains(',') && column.cells.keys().all(|text| is_number(text));
+        (records.path != "-").then(|| collect(&lone, wanted).ok()).flatten().filter(is_sound).ok_or(reason)
+    })?;
+    let mut cells: Vec<_> = column.cells.iter().collect();
+    cells.sort_by_key(|(_, cell)| cell.order);
+    let mark = mark.or_else(|| cells.iter().find_map(|(text, _)| evident_mark(text)));
+    let mut samples = Vec::new();
+    for (text, Cell { count, first_place, .. }) in cells {
+        if text.is_empty() {
+            let warning = format!("{first_place}: `{}` is empty, here and in {} more rows; they are left out", column.name, count - 1);
+            records.log.write(Level::Warn, "flyball", &warning);
+        } else {
+            samples.push((sample(text, mark).map_err(|reason| format!("{first_place}: `{text}` {reason}"))?, *count));
+        }
+    }
+    let samples = samples.into_iter().flat_map(|(sample, count)| std::iter::repeat_n(sample, count));
+    Workload::samples(&column.name, samples).map_err(|error| format!("{}: {error}", records.path.display()))
+}
+
+fn sample(text: &str, mark: Option<DecimalMark>) -> Result<f64, &'static str> {
+    match mark.unwrap_or(DecimalMark::Point).read(text) {
+        Some(_) if mark.is_none() && text.contains(',') => Err("can be read in two ways; add `--decimal-mark point` or `comma`"),
+        Some(sample) if sample < 0.0 => Err("is negative, and demand cannot be"),
+        Some(sample) => Ok(sample),
+        None if is_number(text) => Err("has another decimal mark than the other samples; correct it"),
+        None => Err("is not a number; correct or remove it, or choose another `--column`"),
+    }
+}
+
+fn collect(records: &Records<'_>, wanted: Option<&str>) -> Result<Column, String> {
+    let mut column: Option<Column> = None;
+    records.each(|record, place| {
+        let row = match record.map_err(|reason| format!("{}: {reason}", place()))? {
+            Value::Object(row) => row,
+            scalar => Object::from_iter([(UNNAMED, scalar)]),
+        };
+        let column = match &mut column {
+            Some(column) => column,
+            None => column.insert(Column::choose(&row, wanted, records).map_err(|reason| format!("{}: {reason}", records.path.display()))?),
+        };
+        column.add(text_of(row.get(&column.name).unwrap_or(&Value::Null)), place);
+        Ok(())
+    })?;
+    column.ok_or_else(|| format!("{}: there are no samples; it needs a header and at least one row", records.path.display()))
+}
+
+impl Column {
+    fn choose(first_row: &Object, wanted: Option<&str>, records: &Records<'_>) -> Result<Self, String> {
+        let names = || first_row.keys().map(Text::as_str);
+        let numeric: Vec<_> = first_row.iter().filter(|(_, cell)| is_number(&text_of(cell))).map(|(name, _)| name.as_str()).collect();
+        let name = match (wanted.map(str::trim), &numeric[..]) {
+            (Some(wanted), _) => names()
+                .find(|&name| name == wanted)
+                .or_else(|| names().find(|name| name.to_lowercase() == wanted.to_lowercase()))
+                .ok_or_else(|| format!("there is no column `{wanted}`; {}", suggest(wanted, names())))?,
+            (None, _) if first_row.len() == 1 => first_row.at(0).0,
+            (None, &[only]) => only,
+            (None, _) => return Err(format!("say which column holds the samples with `--column`; {}", suggest("", names()))),
+        };
+        let mut column = Self { name: name.into(), cells: BTreeMap::new() };
+        // A table without a header has its first sample where the name would be.
+        if wanted.is_none() && !records.is_json && is_number(name) {
+            column.add(name.into(), &|| format!("{}:1", records.path.display()));
+        }
+        Ok(column)
+    }
+
+    fn add(&mut self, text: String, place: &dyn Fn() -> String) {
+        let order = self.cells.len();
+        self.cells.entry(text).or_insert_with(|| Cell { count: 0, first_place: place(), order }).count += 1;
+    }
+}
+
+fn text_of(cell: &Value) -> String {
+    match cell {
+        Value::Null => String::new(),
+        Value::String(text) => text.trim().into(),
+        other => other.to_string(),
+    }
+}
