@@ -2,6 +2,7 @@
 
 mod delivery;
 mod models;
+mod pools;
 mod random_graphs;
 mod simulation;
 mod steps;

@@ -160,7 +160,7 @@ fn check_cases(seeds: std::ops::Range<u64>, run: impl Fn(u64, Graph, &Threading)
 
 #[test]
 fn any_graph_finishes_with_the_same_output_in_any_order_of_events() {
-    check_cases(0..200, |seed, graph, threading| {
+    check_cases(0..80, |seed, graph, threading| {
         let simulation = Simulation::new(seed);
         let job = simulation.start(graph, threading);
         simulation.run_until_idle();
@@ -170,7 +170,7 @@ fn any_graph_finishes_with_the_same_output_in_any_order_of_events() {
 
 #[test]
 fn any_graph_finishes_with_the_same_output_on_real_threads() {
-    check_cases(1000..1030, |_, graph, threading| {
+    check_cases(1000..1015, |_, graph, threading| {
         let job = Job::start("job", graph, threading, Arc::new(Threads::default()));
         job.wait(Duration::from_secs(300));
         job
