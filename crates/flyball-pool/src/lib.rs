@@ -26,6 +26,7 @@
 //! process, and [`sizing`] turns measured demand into the number of threads worth keeping.
 
 mod builder;
+pub mod control;
 mod error;
 mod handle;
 #[cfg(all(test, feature = "model-check"))]

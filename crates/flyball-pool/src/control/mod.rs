@@ -1,0 +1,164 @@
+//! Finds the lowest concurrency that gives the most successes a second, and follows it when it moves.
+//!
+//! A [`Controller`] is pure: it owns no thread, clock or I/O, and every call takes constant time. Its owner
+//! keeps at most [`level`](Controller::level) pieces of work in progress and reports what happens to them.
+//!
+//! ```
+//! use std::time::{Duration, Instant};
+//! use flyball_pool::control::{Controller, Outcome};
+//!
+//! // A service that answers in 20 ms however many ask.
+//! let mut now = Instant::now();
+//! let mut controller = Controller::new(2, 100, now);
+//! controller.set_backlog(true, now);
+//! for _ in 0..30 {
+//!     let attempts = Vec::from_iter((0..controller.level()).map(|_| controller.started(now)));
+//!     now += Duration::from_millis(20);
+//!     attempts.into_iter().for_each(|attempt| controller.finished(attempt, Outcome::Success, now));
+//! }
+//! assert!(controller.level() > 75);
+//! ```
+
+mod change;
+mod jitter;
+mod reading;
+mod refusals;
+mod search;
+mod slope;
+mod window;
+
+use std::time::Instant;
+
+pub use self::change::{Change, Reason};
+use self::jitter::Jitter;
+use self::search::{Search, Step};
+use self::window::Window;
+
+/// A time or a duration. Times count from the controller's creation.
+type Seconds = f64;
+
+/// One try at a piece of work, from [`Controller::started`] to [`Controller::finished`].
+#[derive(Debug, Clone, Copy)]
+#[must_use = "an attempt counts as in flight until it is passed to `finished`"]
+pub struct Attempt {
+    started: Seconds,
+    /// The window that measures it, if one was open.
+    window: Option<u32>,
+    /// How many were in flight already.
+    ahead: u32,
+}
+
+/// How an attempt ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// The work was done.
+    Success,
+    /// The other side had too much to do: a 429, a 503 or a timeout.
+    Overloaded,
+    /// Any other error, or a cancellation. It says nothing of load.
+    Failed,
+}
+
+/// Sets how much work may be in progress at once. See the [module](self).
+#[derive(Debug, Clone)]
+pub struct Controller {
+    origin: Instant,
+    now: Seconds,
+    in_flight: usize,
+    backlog: bool,
+    jitter: Jitter,
+    window: Window,
+    search: Search,
+    change: Option<Change>,
+}
+
+impl Controller {
+    /// Begins at level `start`, with no backlog. The level stays from 1 to `most`.
+    pub fn new(start: usize, most: usize, now: Instant) -> Self {
+        let search = Search::new(start, most);
+        Self {
+            origin: now,
+            now: 0.0,
+            in_flight: 0,
+            backlog: false,
+            jitter: Jitter::default(),
+            window: Window::first(search.level(), search.plan()),
+            search,
+            change: None,
+        }
+    }
+
+    /// How much work may be in progress now, counting any that waits to be retried. Only
+    /// [`finished`](Self::finished) and [`tick`](Self::tick) move it.
+    pub fn level(&self) -> usize {
+        self.search.level()
+    }
+
+    /// Reports that an attempt begins. Each try of a retried piece of work is an attempt of its own.
+    pub fn started(&mut self, now: Instant) -> Attempt {
+        self.advance(now);
+        let ahead = u32::try_from(self.in_flight).unwrap_or(u32::MAX);
+        self.in_flight += 1;
+        Attempt { started: self.now, window: self.window.enrol(), ahead }
+    }
+
+    /// Reports how an attempt ended.
+    pub fn finished(&mut self, attempt: Attempt, outcome: Outcome, now: Instant) {
+        self.advance(now);
+        self.in_flight = self.in_flight.saturating_sub(1);
+        self.window.record(attempt, outcome, self.now, self.in_flight);
+        match outcome {
+            Outcome::Success => {
+                self.jitter.record(self.now - attempt.started);
+                self.search.succeeded();
+            }
+            Outcome::Overloaded => {
+                let step = self.search.refused(attempt.ahead as usize, self.now);
+                self.take(step);
+            }
+            Outcome::Failed => {}
+        }
+        self.decide();
+    }
+
+    /// Reports whether work is waiting that only the level holds back. The level rises only while there is.
+    pub fn set_backlog(&mut self, waiting: bool, now: Instant) {
+        self.advance(now);
+        self.backlog = waiting;
+    }
+
+    /// Lets the controller act when nothing finishes. Call it about every 50 ms.
+    pub fn tick(&mut self, now: Instant) {
+        self.advance(now);
+        self.decide();
+    }
+
+    /// How the level has moved since the last call. Several moves come as one, with the latest reason.
+    pub fn take_change(&mut self) -> Option<Change> {
+        self.change.take().filter(|change| change.from != change.to)
+    }
+
+    /// Threads may read the clock in one order and report in another, so time is kept from going back.
+    fn advance(&mut self, now: Instant) {
+        let now = now.saturating_duration_since(self.origin).as_secs_f64().max(self.now);
+        self.window.pass(now - self.now, self.in_flight, self.backlog);
+        self.now = now;
+    }
+
+    fn decide(&mut self) {
+        let Some(reading) = self.window.reading(self.jitter) else { return };
+        let step = self.window.was_limited().then(|| self.search.consider(reading, self.now));
+        self.take(step.or(Some(self.search.stay())));
+    }
+
+    fn take(&mut self, step: Option<Step>) {
+        let Some(Step { change, measure_afresh }) = step else { return };
+        if let Some(change) = change {
+            let from = self.change.map_or(change.from, |unread| unread.from);
+            self.change = Some(Change { from, ..change });
+        }
+        if measure_afresh {
+            self.window = self.window.next(self.level(), self.search.plan(), self.in_flight);
+        }
+    }
+}
