@@ -1,4 +1,5 @@
 use std::fmt;
+use std::time::Duration;
 
 use flyball_json::{Object, Value};
 
@@ -11,12 +12,53 @@ pub struct Failure {
     status: u16,
     detail: String,
     notes: Object,
+    outlook: Outlook,
+    retry_after: Option<Duration>,
+}
+
+/// Whether trying again might help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    /// It would fail in the same way.
+    Lasting,
+    /// It may pass.
+    Passing,
+    /// It may pass, and sooner with less load.
+    Overloaded,
 }
 
 impl Failure {
-    /// `kind` is one word for programs, `status` the nearest HTTP status, and `detail` is for people.
+    /// `kind` is one word for programs, `status` the nearest HTTP status or an exit code, and `detail` is for people.
     pub fn new(kind: &'static str, status: u16, detail: impl fmt::Display) -> Self {
-        Self { kind, status, detail: detail.to_string(), notes: Object::new() }
+        Self { kind, status, detail: detail.to_string(), notes: Object::new(), outlook: Outlook::Lasting, retry_after: None }
+    }
+
+    /// Says that trying again might help, and how long the other side has asked to be left alone.
+    #[must_use]
+    pub fn with_outlook(self, outlook: Outlook, retry_after: Option<Duration>) -> Self {
+        Self { outlook, retry_after, ..self }
+    }
+
+    /// Whether trying again might help.
+    pub fn outlook(&self) -> Outlook {
+        self.outlook
+    }
+
+    /// The least time before another try.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// The status that it was made with.
+    pub fn status(&self) -> u16 {
+        self.status
+    }
+
+    /// Adds `more` to the end of the detail.
+    #[must_use]
+    pub fn followed_by(mut self, more: impl fmt::Display) -> Self {
+        self.detail += &more.to_string();
+        self
     }
 
     /// Adds a field to the failed message's `meta`.
@@ -27,7 +69,7 @@ impl Failure {
     }
 
     /// The value that leaves by the `error` port.
-    pub(crate) fn letter(&self, step: &str, message: &Message, origin: &dyn Origin) -> Value {
+    pub fn letter(&self, step: &str, message: &Message, origin: &dyn Origin) -> Object {
         let error = Object::from_iter([
             ("type", self.kind.into()),
             ("status", i64::from(self.status).into()),
@@ -35,12 +77,12 @@ impl Failure {
         ]);
         let mut meta = message.meta(origin);
         self.notes.iter().for_each(|(key, value)| meta.insert(key.clone(), value.clone()));
-        Value::Object(Object::from_iter([
+        Object::from_iter([
             ("message", message.whole(origin).into_owned()),
             ("meta", meta.into()),
             ("step", step.into()),
             ("error", error.into()),
-        ]))
+        ])
     }
 }
 

@@ -3,9 +3,9 @@ use std::time::{Duration, Instant};
 
 use crate::plan::Plan;
 use crate::run::Runner;
-use crate::stage::Action;
+use crate::stage::{Action, called_by};
 use crate::tally::Tally;
-use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Threading, Writer};
+use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Stop, Threading, Writer};
 
 /// How long the end of a cancelled job waits for a writer, which may be stuck on a full pipe.
 const WRITER_PATIENCE: Duration = Duration::from_millis(500);
@@ -32,9 +32,23 @@ impl Job {
         scheduler.is_over()
     }
 
-    /// Reads no more input, and lets the messages that are under way finish.
-    pub fn stop_intake(&self) {
-        self.runner.update(|scheduler| scheduler.stop_intake(&self.runner.stages));
+    /// Lets levels and queues change with time. Call it about every 50 ms.
+    pub fn tick(&self) {
+        self.runner.tick();
+    }
+
+    /// Reads no more input, and lets the messages that are in progress finish. Of those that only wait for
+    /// their first call or delay, it drops the ones that can be had again.
+    pub fn stop_intake(&self, stop: Stop) {
+        self.runner.update(|scheduler| scheduler.stop_intake(stop, &self.runner.stages));
+    }
+
+    /// The name of the step that has held the job back most, in a run that has taken `elapsed`.
+    pub fn bottleneck(&self, elapsed: Duration) -> Option<String> {
+        let stages = &self.runner.stages;
+        let slowest = self.runner.scheduler.lock().slowest().filter(|&(_, held_up)| held_up > elapsed / 5);
+        let suspects = slowest.map_or_else(|| (0..stages.len()).collect(), |(station, _)| called_by(station, stages));
+        suspects.into_iter().map(|id| stages[id].step.report()).max_by_key(|step| step.busy).map(|step| step.name)
     }
 
     /// Abandons the messages that are under way. The job is then over.
@@ -63,7 +77,10 @@ impl Job {
     pub fn finish(self) -> Result<(), Halt> {
         self.cancel();
         let halted = self.runner.scheduler.lock().halted();
-        halted.map_or_else(|| self.take_writers().try_for_each(|mut writer| writer.commit()), Err)
+        halted.map_or(Ok(()), Err)?;
+        let mut writers: Vec<_> = self.take_writers().collect();
+        writers.iter_mut().try_for_each(|writer| writer.prepare())?;
+        writers.iter_mut().try_for_each(|writer| writer.commit())
     }
 
     fn take_writers(&self) -> impl Iterator<Item = Box<dyn Writer>> {

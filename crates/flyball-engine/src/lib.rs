@@ -7,11 +7,15 @@
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 mod ack;
+mod attendant;
 mod batch;
+mod change;
 mod failure;
 mod gate;
 mod graph;
+mod handover;
 mod job;
+mod level;
 mod message;
 mod pace;
 mod plan;
@@ -23,20 +27,21 @@ mod step;
 mod tally;
 mod threading;
 mod threads;
-mod timer;
 mod turn;
 
 pub use ack::Ack;
+pub use attendant::Attendant;
 pub use batch::Batch;
-pub use failure::{Failure, Halt};
+pub use change::{Change, Observer, Setting};
+pub use failure::{Failure, Halt, Outlook};
 pub use gate::Gate;
 pub use graph::{PoolChoice, Concurrency, Demand, Graph, Input, Port, Step, StepId, Work};
 pub use job::Job;
 pub use message::{Message, Origin};
 pub use runtime::{Executor, GENERAL_POOL, Runtime, SharedPool, Task};
-pub use step::{Encoder, Pending, Pull, Rank, Source, Transform, Waiter, WriteError, Writer};
+pub use schedule::Stop;
+pub use step::{Encoder, Pending, Pull, Rank, Source, Transform, Wait, Waiter, WriteError, Writer};
 pub use threading::{Layer, Model, Preference, Preferences, Threading};
 pub use tally::{StepReport, StepSnapshot};
 pub use threads::{PoolRules, QueueRules, Threads};
-pub use timer::Timer;
 pub use turn::Turn;

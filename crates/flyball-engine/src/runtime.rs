@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::Gate;
+use crate::{Change, Gate};
 
 /// The pool of the `dynamic` steps that name no other.
 pub const GENERAL_POOL: &str = "general";
@@ -19,6 +19,9 @@ pub trait Executor: Send + Sync {
 
     /// Runs `task` once `wait` has passed.
     fn run_after(&self, wait: Duration, task: Task);
+
+    /// The most threads that it may have now.
+    fn threads(&self) -> usize;
 }
 
 /// A pool that jobs share by name.
@@ -26,8 +29,6 @@ pub trait Executor: Send + Sync {
 pub struct SharedPool {
     /// Its threads.
     pub executor: Arc<dyn Executor>,
-    /// The most threads that it may have.
-    pub threads: usize,
     /// Present if it has rules for its queue. A step that names it then sends each message as a task.
     pub gate: Option<Arc<Gate>>,
 }
@@ -42,6 +43,9 @@ pub trait Runtime: Send + Sync {
 
     /// The time.
     fn now(&self) -> Instant;
+
+    /// Takes note of a change of level.
+    fn record(&self, _change: Change) {}
 
     /// Whether steps keep the histograms that monitors read.
     fn is_monitored(&self) -> bool {

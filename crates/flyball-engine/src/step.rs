@@ -1,16 +1,22 @@
 //! The contracts between the engine and the four kinds of step.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Instant;
 
 use flyball_json::{Needs, Value};
 
-use crate::{Batch, Demand, Failure, Halt, Message, Origin, Timer, Turn};
+use crate::{Attendant, Batch, Demand, Failure, Halt, Message, Origin, Turn};
 
 /// Brings messages in. It has an I/O thread to itself, so it may block.
 pub trait Source: Send {
     /// Called whenever there is room for more. `demand` is the same every time.
     fn pull(&mut self, demand: &Demand, now: Instant) -> Result<Pull, Halt>;
+
+    /// Whether a message that is dropped can be had again, as from a file but not from a pipe.
+    fn is_repeatable(&self) -> bool {
+        false
+    }
 }
 
 /// What a [`Source`] has to offer.
@@ -40,8 +46,34 @@ pub type Pending = Pin<Box<dyn Future<Output = Result<Vec<Value>, Failure>> + Se
 
 /// A step whose messages wait for time or for the outside world.
 pub trait Waiter: Send + Sync {
-    /// Starts on one message, without blocking.
-    fn start(&self, message: &Message, origin: &dyn Origin, timer: &Timer) -> Result<Pending, Failure>;
+    /// Starts on one message, without blocking. Nothing may happen outside before the first poll.
+    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure>;
+
+    /// What its messages wait for.
+    fn wait(&self) -> Wait {
+        Wait::Time
+    }
+
+    /// The step's next input, if one follows from `result`.
+    fn next_input(&self, _result: &Message, _origin: &dyn Origin) -> Result<Option<Value>, Failure> {
+        Ok(None)
+    }
+}
+
+/// What a [`Waiter`] waits for, which decides what its `concurrency` is by default and what `auto` means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// A time of its own, so that any number can overlap.
+    Time,
+    /// Its turn, so that there is no use in overlapping.
+    Turn,
+    /// Something outside, whose best level has to be found.
+    Call {
+        /// Whether the order of calls may matter.
+        has_effects: bool,
+        /// The most that tuning may try.
+        most: usize,
+    },
 }
 
 /// Orders the messages in a pool's queue.
@@ -83,8 +115,12 @@ pub trait Writer: Send {
         Ok(())
     }
 
-    /// Called once the whole job has succeeded, to publish what was held back. Otherwise the writer is
-    /// just dropped.
+    /// Called once the whole job has succeeded, for the part of publishing that is likely to fail if any is.
+    fn prepare(&mut self) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// Called once every writer has prepared, to publish what was held back. Otherwise the writer is just dropped.
     fn commit(&mut self) -> Result<(), Halt> {
         Ok(())
     }

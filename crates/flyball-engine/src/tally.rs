@@ -1,18 +1,23 @@
 //! What is counted and timed for each step.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use flyball_pool::control::Controller;
 use flyball_pool::monitor::{DemandGauge, DemandHistogram, DurationHistogram};
 use parking_lot::Mutex;
 use serde::Serialize;
+
+use crate::level::Level;
+use crate::{Change, Runtime, Setting};
 
 /// A step's name and counters, shared by its stages.
 #[derive(Default)]
 pub(crate) struct Tally {
     pub name: String,
-    /// The most threads that may run it at once.
-    pub threads: AtomicUsize,
+    level: OnceLock<Arc<Level>>,
+    busy_nanos: AtomicU64,
     pub received: AtomicU64,
     pub sent: AtomicU64,
     pub failed: AtomicU64,
@@ -42,6 +47,12 @@ pub struct StepReport {
     pub failed: u64,
     /// The most messages that were in progress in it at once.
     pub peak_concurrency: usize,
+    /// The most that may be in progress now.
+    #[serde(skip)]
+    pub level: usize,
+    /// The time that its messages have been in progress, added up.
+    #[serde(skip)]
+    pub busy: Duration,
 }
 
 /// One step of a monitored job at one instant, in the words of a pool's snapshot. A task is one message.
@@ -52,6 +63,8 @@ pub struct StepSnapshot {
     pub name: String,
     /// The most threads that may run it at once.
     pub threads: usize,
+    /// The most messages that may be in progress.
+    pub level: usize,
     /// Messages in progress.
     pub running: usize,
     /// Messages that wait for it. A step that is a plain call from the one before has none.
@@ -77,6 +90,23 @@ impl Tally {
         Self { name, watch, ..Self::default() }
     }
 
+    pub fn set_level(&self, level: &Arc<Level>) {
+        self.level.get_or_init(|| level.clone());
+    }
+
+    pub fn level(&self) -> &Level {
+        self.level.get_or_init(|| Level::fixed(1, None))
+    }
+
+    pub fn in_progress(&self) -> usize {
+        self.in_progress.load(Relaxed)
+    }
+
+    /// Tells the step's controller something, if it has one, and records any change that comes of it.
+    pub fn tell<T>(&self, runtime: &dyn Runtime, event: impl FnOnce(&mut Controller) -> T) -> Option<T> {
+        self.level().tell(event, |decision| runtime.record(Change::decided(&self.name, Setting::Concurrency, decision)))
+    }
+
     pub fn enqueue(&self, messages: usize, now: Instant) {
         self.watch(now, |watch| watch.queued += messages);
     }
@@ -96,6 +126,7 @@ impl Tally {
     pub fn leave(&self, messages: usize, entered: Instant, now: Instant) {
         self.in_progress.fetch_sub(1, Relaxed);
         self.received.fetch_add(messages as u64, Relaxed);
+        self.busy_nanos.fetch_add((now - entered).as_nanos() as u64, Relaxed);
         let each = || (now - entered).checked_div(messages as u32).unwrap_or(Duration::ZERO);
         self.watch(now, |watch| watch.run.record_many(each(), messages as u64));
     }
@@ -107,6 +138,8 @@ impl Tally {
             sent: self.sent.load(Relaxed),
             failed: self.failed.load(Relaxed),
             peak_concurrency: self.peak.load(Relaxed),
+            level: self.level().get(),
+            busy: Duration::from_nanos(self.busy_nanos.load(Relaxed)),
         }
     }
 
@@ -114,7 +147,8 @@ impl Tally {
         let watch = self.watch.as_ref()?.lock();
         Some(StepSnapshot {
             name: self.name.clone(),
-            threads: self.threads.load(Relaxed),
+            threads: self.level().threads(),
+            level: self.level().get(),
             running: self.in_progress.load(Relaxed),
             queued: watch.queued,
             done: self.received.load(Relaxed),

@@ -1,6 +1,7 @@
 //! Real threads and the real clock.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -8,17 +9,16 @@ use flyball_pool::monitor::Snapshot;
 use flyball_pool::{Builder, Pool, Size};
 use parking_lot::Mutex;
 
-use crate::{Executor, Gate, Runtime, SharedPool, Task};
+use crate::{Change, Executor, GENERAL_POOL, Gate, Observer, Runtime, Setting, SharedPool, Task};
 
 /// The runtime of a process.
 pub struct Threads {
     is_monitored: bool,
-    warn: Warn,
+    observer: Arc<dyn Observer>,
+    was_saturated: AtomicBool,
     pools: Mutex<BTreeMap<String, (Arc<Pooled>, SharedPool)>>,
     everyone: Mutex<Vec<Weak<Pooled>>>,
 }
-
-type Warn = Arc<dyn Fn(&str, &str) + Send + Sync>;
 
 /// How a named pool is sized and what it does when it is busy.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -42,14 +42,27 @@ struct Pooled(Pool);
 
 impl Default for Threads {
     fn default() -> Self {
-        Self::new(false, |_, _| {})
+        Self::new(false, Arc::new(()))
     }
 }
 
 impl Threads {
-    /// `warn` is given the name of a pool and what the operator should know about it.
-    pub fn new(is_monitored: bool, warn: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
-        Self { is_monitored, warn: Arc::new(warn), pools: Mutex::default(), everyone: Mutex::default() }
+    /// A runtime with no pools yet.
+    pub fn new(is_monitored: bool, observer: Arc<dyn Observer>) -> Self {
+        Self { is_monitored, observer, was_saturated: false.into(), pools: Mutex::default(), everyone: Mutex::default() }
+    }
+
+    /// Moves the pool `general` towards one thread for each CPU, if it was fully busy at this call and the one
+    /// before. Its steps never block, so no search is needed: fewer threads leave CPUs idle, and more take turns.
+    pub fn steer_general(&self, cpus: usize) {
+        let Some((general, _)) = self.pools.lock().get(GENERAL_POOL).cloned() else { return };
+        let from = general.0.threads();
+        let is_saturated = from != cpus && general.0.snapshot().running >= from.min(cpus + 1);
+        if self.was_saturated.swap(is_saturated, Relaxed) && is_saturated {
+            let (to, reason) = if from < cpus { (cpus.min(2 * from), "all were busy, and CPUs were free") } else { (cpus, "more were computing than there are CPUs") };
+            general.0.resize(Size::auto_up_to(to)).expect("there is at least one CPU");
+            self.record(Change { name: GENERAL_POOL.into(), setting: Setting::Threads, from, to, reason: reason.into() });
+        }
     }
 
     /// Gives the pool with this name, which gets `rules` if it is new. Panics if they allow no thread.
@@ -59,7 +72,7 @@ impl Threads {
             let pooled = self.start(name, builder.capacity(rules.queue.map_or(usize::MAX, |queue| queue.capacity)));
             let threads = pooled.0.threads();
             let gate = rules.queue.map(|queue| Gate::new(threads.saturating_add(queue.capacity), queue.rejects));
-            (pooled.clone(), SharedPool { executor: pooled, threads, gate })
+            (pooled.clone(), SharedPool { executor: pooled, gate })
         };
         self.pools.lock().entry(name.into()).or_insert_with(start).1.clone()
     }
@@ -84,8 +97,8 @@ impl Threads {
     }
 
     fn start(&self, name: &str, builder: Builder) -> Arc<Pooled> {
-        let (name, warn) = (name.replace('\0', " "), self.warn.clone());
-        let builder = builder.name(&name).on_thread_refused(move |refusal| warn(&name, &refusal.to_string()));
+        let (name, observer) = (name.replace('\0', " "), self.observer.clone());
+        let builder = builder.name(&name).on_thread_refused(move |refusal| observer.warn(&name, &refusal.to_string()));
         let pooled = Arc::new(Pooled(builder.build().expect("sizes are checked when they are read").start()));
         let mut everyone = self.everyone.lock();
         everyone.retain(|earlier| earlier.strong_count() > 0);
@@ -107,6 +120,10 @@ impl Runtime for Threads {
         Instant::now()
     }
 
+    fn record(&self, change: Change) {
+        self.observer.changed(change);
+    }
+
     fn is_monitored(&self) -> bool {
         self.is_monitored
     }
@@ -119,6 +136,10 @@ impl Executor for Pooled {
 
     fn run_after(&self, wait: Duration, task: Task) {
         self.0.resume_after(wait, task);
+    }
+
+    fn threads(&self) -> usize {
+        self.0.threads()
     }
 }
 

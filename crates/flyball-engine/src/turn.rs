@@ -81,7 +81,7 @@ impl<'a> Turn<'a> {
             let place = self.origin.place(message.record());
             self.halt(Halt::Unhandled { place, step: step.name.clone(), failure });
         } else {
-            let letter = message.result(0, failure.letter(&step.name, message, self.origin));
+            let letter = message.result(0, failure.letter(&step.name, message, self.origin).into());
             self.results.ports[error_port].push_back(letter);
         }
     }

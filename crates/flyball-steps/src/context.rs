@@ -1,12 +1,13 @@
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use flyball_yaml::{Document, Mistake, Node};
 
+use crate::calls::Network;
 use crate::output::Outputs;
-use crate::settings::Compiler;
+use crate::settings::{Compiler, Tree};
 use crate::{Limits, Log, Pools, Progress};
 
 /// What a verb may use while its step is built. Building touches nothing outside the process.
@@ -18,10 +19,13 @@ pub(crate) struct Context<'a> {
     pub log: Arc<dyn Log>,
     pub progress: Progress,
     pub outputs: Arc<Outputs>,
+    pub network: Network,
     pub flow: String,
     pub step: String,
     /// The verb's settings as they were written.
     pub settings: &'a Node,
+    /// The files that sources name.
+    pub inputs: Vec<PathBuf>,
     /// The step that has each exclusive resource.
     pub claims: HashMap<Claim, String>,
 }
@@ -34,8 +38,8 @@ pub(crate) enum Claim {
 }
 
 impl Claim {
-    pub fn output_file(path: &Path) -> Self {
-        Self::OutputFile(std::path::absolute(path).unwrap_or_else(|_| path.into()))
+    pub fn into_path(self) -> Option<PathBuf> {
+        if let Self::OutputFile(path) = self { Some(path) } else { None }
     }
 }
 
@@ -43,6 +47,11 @@ impl Context<'_> {
     /// A mistake in the setting `key`.
     pub fn mistake(&self, key: &str, message: impl Display) -> Mistake {
         self.settings.get(key).unwrap_or(self.settings).mistake(message)
+    }
+
+    /// The setting `key`, which may be any value.
+    pub fn tree(&self, key: &str) -> Result<Option<Tree>, Mistake> {
+        self.settings.get(key).map(|node| self.compiler.tree(node)).transpose()
     }
 
     pub fn claim(&mut self, claim: Claim) -> Result<(), Mistake> {

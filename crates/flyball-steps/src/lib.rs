@@ -5,11 +5,13 @@
 //! | `flow` | Reads a flow file and wires its steps |
 //! | `verbs` | One file for each verb |
 //! | `settings` | The types that settings are written in |
+//! | `calls` | HTTP, programs, and the keys `retry`, `timeout` and `repeat` |
 //! | `input`, `output` | Files and pipes |
 //! | `formats` | Records to values and back |
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
+mod calls;
 mod context;
 mod flow;
 mod formats;
@@ -21,7 +23,7 @@ mod settings;
 mod verbs;
 
 pub use flow::{Flow, Outline, Submission};
-pub use input::Records;
+pub use input::{EncodingLabel, Records};
 pub use log::{Level, Log};
 pub use progress::Progress;
 pub use settings::{Duration, Limits, Pools, ThreadCount, ThreadingSettings, environment};

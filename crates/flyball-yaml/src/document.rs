@@ -74,7 +74,18 @@ fn explain(name: &str, source: &str, mistake: &Mistake) -> Invalid {
     let before = &source[..start + found.map_or(0, |(offset, _)| offset)];
     let line = before.matches('\n').count() + 1;
     let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-    Invalid(format!("{name}:{line}:{column}: {mistake}"))
+    let advice = mistake.code.as_deref().map_or("", |code| what_yaml_took(&source[start..], code));
+    Invalid(format!("{name}:{line}:{column}: {mistake}{advice}"))
+}
+
+fn what_yaml_took(written: &str, code: &str) -> &'static str {
+    if written.strip_prefix(code).is_some_and(|rest| rest.starts_with(" #")) && code.matches('"').count() % 2 == 1 {
+        ". YAML took ` #` for the start of a comment; put the whole expression in single quotes"
+    } else if written.starts_with('"') && !code.contains(['"', '.', '$']) {
+        ". YAML took the double quotes as its own; for a jq string, put single quotes around them"
+    } else {
+        ""
+    }
 }
 
 impl From<String> for Invalid {

@@ -9,12 +9,14 @@ pub struct Mistake {
     pub(crate) start: Option<usize>,
     /// For a mistake inside a scalar, its text up to and including the wrong character.
     pub(crate) lead: String,
+    /// For a mistake in code, all of that code.
+    pub(crate) code: Option<Box<str>>,
     pub(crate) message: String,
 }
 
 impl Mistake {
     pub(crate) fn at(start: usize, message: impl Display) -> Self {
-        Self { start: Some(start), lead: String::new(), message: message.to_string() }
+        Self { start: Some(start), lead: String::new(), code: None, message: message.to_string() }
     }
 
     /// Makes a message such as "must be a number" one about the setting `name`.
@@ -34,7 +36,7 @@ impl std::error::Error for Mistake {}
 impl serde::de::Error for Mistake {
     /// `message` continues a sentence that starts with the setting's name.
     fn custom<T: Display>(message: T) -> Self {
-        Self { start: None, lead: String::new(), message: message.to_string() }
+        Self { start: None, lead: String::new(), code: None, message: message.to_string() }
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {

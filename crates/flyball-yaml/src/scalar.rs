@@ -30,6 +30,11 @@ impl Scalar {
         let lead = self.text[..self.text.ceil_char_boundary(offset + 1)].into();
         Mistake { lead, ..self.mistake(message) }
     }
+
+    /// Like [`Self::mistake_within`], for text in another language. It also says what YAML has taken out of it.
+    pub fn mistake_in_code(&self, offset: usize, message: impl Display) -> Mistake {
+        Mistake { code: Some(self.text.as_str().into()), ..self.mistake_within(offset, message) }
+    }
 }
 
 impl<'de> Deserialize<'de> for Scalar {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -90,8 +91,11 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     text.chars().map(escape).collect()
 }
 
-/// Opens a file that the command itself writes, and makes its folder.
+/// Opens a file that the command itself writes, and makes its folder. `-` is standard output.
 pub fn create(path: &Path, append: bool) -> Result<File, Problem> {
+    if path == "-" || path == "/dev/stdout" {
+        return std::io::stdout().as_fd().try_clone_to_owned().map(File::from).map_err(|error| Problem::Invalid(error.to_string()));
+    }
     let open = |()| File::options().create(true).write(true).append(append).truncate(!append).open(path);
     let file = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(open);
     file.map_err(|error| Problem::Invalid(format!("{}: cannot be written: {error}", path.display())))

@@ -6,6 +6,8 @@ mod window;
 
 pub(crate) use queue::Parcel;
 
+use std::time::{Duration, Instant};
+
 use crate::Halt;
 use crate::stage::{Action, ExecutorId, Placement, Stage, StageId};
 use station::{Phase, Station};
@@ -69,6 +71,17 @@ pub(crate) struct Scheduler {
     /// In the order of their stages.
     stations: Vec<Station>,
     halted: Option<(StageId, Halt)>,
+    /// Set when the job is told to stop.
+    stop: Option<Stop>,
+}
+
+/// What it means for a job if it is told to stop before it has dealt with all of its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// That is how it was meant to end, so its writers commit.
+    Normal,
+    /// It has failed.
+    Early,
 }
 
 impl Scheduler {
@@ -77,16 +90,34 @@ impl Scheduler {
             Placement::Queued(staffing) => Some(Station::new(id, staffing, stages)),
             Placement::Inline { .. } => None,
         });
-        let mut scheduler = Self { stations: stations.collect(), halted: None };
+        let mut scheduler = Self { stations: stations.collect(), halted: None, stop: None };
         let links: Vec<_> =
             scheduler.stations.iter().flat_map(|station| station.downstream.clone()).collect();
         links.into_iter().for_each(|to| scheduler.station(to).open_inputs += 1);
         scheduler
     }
 
-    pub fn finish(&mut self, ticket: &Ticket, outcome: Outcome) {
+    pub fn finish(&mut self, ticket: &Ticket, mut outcome: Outcome, stages: &[Stage]) {
+        let would_repeat = matches!(stages[ticket.station].action, Action::Wait(_)) && !outcome.leftovers.is_empty();
+        if would_repeat && self.stop.is_some() {
+            outcome.leftovers.clear();
+            self.note_loss();
+        }
         let station = self.station(ticket.station);
         station.window.finish(&ticket.position, outcome.outputs, outcome.leftovers, &mut station.outbox);
+    }
+
+    /// Tells `backlog` of each stage for which it has changed whether work waits that only its level holds back.
+    pub fn observe(&mut self, stages: &[Stage], now: Instant, backlog: impl Fn(&Stage, bool)) {
+        for station in &mut self.stations {
+            let stage = &stages[station.stage];
+            station.observe(stage, now).into_iter().for_each(|waiting| backlog(stage, waiting));
+        }
+    }
+
+    /// The queued stage that the flow has had to wait for longest, and for how long.
+    pub fn slowest(&self) -> Option<(StageId, Duration)> {
+        self.stations.iter().map(|station| (station.stage, station.held_up)).max_by_key(|&(_, held_up)| held_up)
     }
 
     /// Moves all that can move, and gives out all that can start.
@@ -113,6 +144,11 @@ impl Scheduler {
         while let Some(output) = self.stations[index].outbox.pop_front() {
             match output {
                 Output::Parcel(parcel) => {
+                    if self.station(parcel.to).is_shedding {
+                        self.note_loss();
+                        moved = true;
+                        continue;
+                    }
                     let receiver = self.station(parcel.to);
                     let full = receiver.queue.is_full();
                     let rest = match receiver.phase {
@@ -154,13 +190,33 @@ impl Scheduler {
         }
     }
 
-    /// Ends the sources, and lets what they have read go through.
-    pub fn stop_intake(&mut self, stages: &[Stage]) {
-        let sources = self
-            .stations
-            .iter_mut()
-            .filter(|station| matches!(stages[station.stage].action, Action::Pull(..)));
-        sources.for_each(Station::end);
+    /// Ends the sources, and lets what is in progress or cannot be had again go through.
+    pub fn stop_intake(&mut self, stop: Stop, stages: &[Stage]) {
+        self.stop = Some(stop);
+        let mut has_lost = false;
+        for station in &mut self.stations {
+            match stages[station.stage].action {
+                Action::Pull(..) => {
+                    has_lost |= station.open_inputs > 0;
+                    station.end();
+                }
+                Action::Decode | Action::Wait(_) if stages[station.stage].may_shed => {
+                    has_lost |= !station.queue.is_empty();
+                    station.queue.clear();
+                    station.is_shedding = true;
+                }
+                _ => {}
+            }
+        }
+        if has_lost {
+            self.note_loss();
+        }
+    }
+
+    fn note_loss(&mut self) {
+        if self.stop == Some(Stop::Early) {
+            self.halted.get_or_insert((0, Halt::Cancelled));
+        }
     }
 
     /// Drops everything, unless the job is over.

@@ -1,9 +1,10 @@
 use std::collections::{BTreeSet, VecDeque};
+use std::time::{Duration, Instant};
 
 use super::queue::Queue;
 use super::window::Window;
 use super::{Assignment, Duty, Output, Parcel, Ticket};
-use crate::stage::{Action, Placement, Staffing, Stage, StageId};
+use crate::stage::{Action, Staffing, Stage, StageId, called_by};
 
 /// What a queue may weigh for each thread that computes on it, and at least twice this.
 const QUEUE_BYTES: usize = 512 << 10;
@@ -12,6 +13,8 @@ const WINDOW_BYTES: usize = 2 << 20;
 /// What the messages in a waiting step may weigh, early results included.
 const WAITING_BYTES: usize = 24 << 20;
 const LEAST_SLOTS: usize = 1024;
+/// The most results that may wait for an earlier one.
+const MOST_EARLY: usize = 32_768;
 
 /// A queued stage, together with the inline stages that it calls.
 pub(super) struct Station {
@@ -25,6 +28,12 @@ pub(super) struct Station {
     pub phase: Phase,
     /// The stations that this one sends to.
     pub downstream: BTreeSet<StageId>,
+    /// Whether it drops all input, because the job has been told to stop.
+    pub is_shedding: bool,
+    /// How long the flow has had to wait for this station, and since when it has if it does now.
+    pub held_up: Duration,
+    holding_up_since: Option<Instant>,
+    has_backlog: bool,
     staffing: Staffing,
 }
 
@@ -39,14 +48,9 @@ pub(super) enum Phase {
 
 impl Station {
     pub fn new(stage: StageId, staffing: Staffing, stages: &[Stage]) -> Self {
-        let (mut seen, mut unvisited) = (BTreeSet::new(), vec![stage]);
-        let is_inline = |stage: StageId| matches!(stages[stage].placement, Placement::Inline { .. });
-        while let Some(stage) = unvisited.pop() {
-            let readers = stages[stage].readers.iter().flatten();
-            unvisited.extend(readers.filter(|&&reader| seen.insert(reader) && is_inline(reader)));
-        }
-        seen.retain(|&stage| !is_inline(stage));
-        let threads = if stages[stage].takes_one_at_a_time() { 1 } else { staffing.level };
+        let called = called_by(stage, stages);
+        let readers = called.iter().flat_map(|&caller| stages[caller].readers.iter().flatten().copied());
+        let threads = if stages[stage].takes_one_at_a_time() { 1 } else { stages[stage].level.get() };
         Self {
             stage,
             queue: Queue::new(staffing.capacity, QUEUE_BYTES * threads.max(2)),
@@ -55,7 +59,11 @@ impl Station {
             // A source is its own input, until it runs dry.
             open_inputs: usize::from(matches!(stages[stage].action, Action::Pull(..))),
             phase: Phase::Open,
-            downstream: seen,
+            downstream: readers.filter(|reader| !called.contains(reader)).collect(),
+            is_shedding: false,
+            held_up: Duration::ZERO,
+            holding_up_since: None,
+            has_backlog: false,
             staffing,
         }
     }
@@ -63,16 +71,14 @@ impl Station {
     /// The one admission path: room downstream, a place under the level, room in the window, then
     /// a position in the order.
     pub fn admit(&mut self, stages: &[Stage]) -> Option<Assignment> {
-        let (stage, level) = (&stages[self.stage], self.staffing.level);
-        let most_bytes = if stage.takes_one_at_a_time() { WAITING_BYTES } else { WINDOW_BYTES * level.max(2) };
-        let may_start = self.phase == Phase::Open
-            && self.outbox.is_empty()
-            && self.window.in_progress() < level
-            && self.window.has_room(level.saturating_mul(8).max(LEAST_SLOTS), most_bytes);
-        if !may_start {
+        let stage = &stages[self.stage];
+        if !self.has_room(stage) || self.window.in_progress() >= stage.level.get() {
             return None;
         }
-        let share = |parcel: &Parcel| stages[parcel.to].pace.per_assignment();
+        let share = |parcel: &Parcel| {
+            let stage = &stages[parcel.to];
+            if stage.takes_one_at_a_time() { 1 } else { stage.pace.per_assignment() }
+        };
         let (position, duty) = if let Some((position, parcel)) = self.window.admit_leftover(share) {
             (position, Duty::Work(vec![parcel]))
         } else {
@@ -93,6 +99,25 @@ impl Station {
             _ => executor,
         };
         Some(Assignment { ticket: Ticket { station: self.stage, position, executor, home }, duty })
+    }
+
+    fn has_room(&self, stage: &Stage) -> bool {
+        let level = stage.level.get();
+        let (slots_per_place, most_bytes) = if stage.takes_one_at_a_time() { (32, WAITING_BYTES) } else { (8, WINDOW_BYTES * level.max(2)) };
+        let most_slots = level.saturating_mul(slots_per_place).clamp(LEAST_SLOTS, level.saturating_add(MOST_EARLY));
+        self.phase == Phase::Open && self.outbox.is_empty() && self.window.has_room(most_slots, most_bytes)
+    }
+
+    /// Takes note of what holds the station back, once all that can start has. If it has changed whether
+    /// only the level does, gives the new answer.
+    pub fn observe(&mut self, stage: &Stage, now: Instant) -> Option<bool> {
+        let has_input = !self.queue.is_empty() || self.window.has_leftovers();
+        let is_reading = matches!(stage.action, Action::Pull(..)) && self.window.in_progress() > 0;
+        let holds_up = (has_input || is_reading) && self.outbox.is_empty();
+        let since = std::mem::replace(&mut self.holding_up_since, holds_up.then_some(now));
+        self.held_up += since.map_or(Duration::ZERO, |since| now - since);
+        let has_backlog = has_input && self.has_room(stage);
+        (std::mem::replace(&mut self.has_backlog, has_backlog) != has_backlog).then_some(has_backlog)
     }
 
     fn next_duty(&mut self, stage: &Stage) -> Option<Duty> {

@@ -8,6 +8,10 @@ use super::{Output, Parcel};
 pub(crate) struct Position(Vec<u64>);
 
 impl Position {
+    fn inside(&self, index: usize) -> Self {
+        Self([&self.0[..], &[index as u64, 0]].concat())
+    }
+
     fn next(&self) -> Self {
         let mut next = self.clone();
         *next.0.last_mut().expect("a position is never empty") += 1;
@@ -42,6 +46,10 @@ impl Window {
         self.slots.is_empty() && self.leftovers.is_empty()
     }
 
+    pub fn has_leftovers(&self) -> bool {
+        !self.leftovers.is_empty()
+    }
+
     pub fn in_progress(&self) -> usize {
         self.in_progress
     }
@@ -57,10 +65,14 @@ impl Window {
 
     /// Gives new work, which holds `bytes` while it is in progress, the last place.
     pub fn admit(&mut self, bytes: usize) -> Position {
-        let position = self.next.clone();
-        self.next = position.next();
+        let position = self.last_place();
         self.occupy(position.clone(), bytes);
         position
+    }
+
+    fn last_place(&mut self) -> Position {
+        let after = self.next.next();
+        std::mem::replace(&mut self.next, after)
     }
 
     /// Admits the front of the oldest leftover, as many messages as `share` says of it.
@@ -91,8 +103,17 @@ impl Window {
         let Some(slot) = self.slots.remove(position) else { return };
         self.bytes -= slot.bytes;
         self.in_progress -= 1;
+        // A step that repeats leaves one message each time, whose position must not grow each time.
+        let next = Some(position.next()).filter(|next| {
+            leftovers.len() == 1 && next.0.len() > 1 && self.ordered && !self.slots.contains_key(next) && !self.leftovers.contains_key(next)
+        });
         for (index, parcel) in leftovers.into_iter().enumerate() {
-            self.leftovers.insert(Position([&position.0[..], &[index as u64, 0]].concat()), parcel);
+            let place = match &next {
+                Some(next) => next.clone(),
+                None if self.ordered => position.inside(index),
+                None => self.last_place().inside(0),
+            };
+            self.leftovers.insert(place, parcel);
         }
         if !self.ordered {
             return outbox.extend(outputs);

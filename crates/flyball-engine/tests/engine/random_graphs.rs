@@ -163,7 +163,9 @@ fn any_graph_finishes_with_the_same_output_in_any_order_of_events() {
     check_cases(0..80, |seed, graph, threading| {
         let simulation = Simulation::new(seed);
         let job = simulation.start(graph, threading);
-        simulation.run_until_idle();
+        while (0..40).all(|_| simulation.step()) {
+            job.tick();
+        }
         job
     });
 }

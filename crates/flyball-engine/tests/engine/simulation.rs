@@ -1,7 +1,7 @@
 //! A runtime on one thread, whose clock and order of events come from a seed.
 
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use flyball_engine::{Executor, Gate, SharedPool, Graph, Job, Model, Preference, Preferences, Runtime, Task, Threading};
@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 pub struct Simulation {
     me: Weak<Self>,
+    pool: OnceLock<Arc<dyn Executor>>,
     gate: Arc<Gate>,
     state: Mutex<State>,
 }
@@ -21,7 +22,7 @@ struct State {
     running: String,
 }
 
-struct Worker(Weak<Simulation>, String);
+struct Worker(Weak<Simulation>, String, usize);
 
 pub fn threading(model: Model, threads: usize, elastic: bool) -> Threading {
     let flow = Preference { model: Some(model), threads: NonZeroUsize::new(threads), elastic: Some(elastic) };
@@ -33,7 +34,7 @@ impl Simulation {
         let (random, now) = (fastrand::Rng::with_seed(seed), Instant::now());
         let state =
             Mutex::new(State { random, now, tasks: Vec::new(), stalled: None, running: String::new() });
-        Arc::new_cyclic(|me| Self { me: me.clone(), gate: Gate::new(2, false), state })
+        Arc::new_cyclic(|me| Self { me: me.clone(), pool: OnceLock::new(), gate: Gate::new(2, false), state })
     }
 
     pub fn start(self: &Arc<Self>, graph: Graph, threading: &Threading) -> Job {
@@ -73,11 +74,12 @@ impl Simulation {
 impl Runtime for Simulation {
     /// The pool named `gated` has two places.
     fn pool(&self, name: &str, threads: usize) -> SharedPool {
-        SharedPool { executor: self.thread("pool"), threads, gate: (name == "gated").then(|| self.gate.clone()) }
+        let executor = self.pool.get_or_init(|| Arc::new(Worker(self.me.clone(), "pool".into(), threads))).clone();
+        SharedPool { executor, gate: (name == "gated").then(|| self.gate.clone()) }
     }
 
     fn thread(&self, name: &str) -> Arc<dyn Executor> {
-        Arc::new(Worker(self.me.clone(), name.into()))
+        Arc::new(Worker(self.me.clone(), name.into(), 1))
     }
 
     /// Work mostly seems quick and now and then slow, so that batches grow, shrink and are handed back.
@@ -91,6 +93,10 @@ impl Runtime for Simulation {
 }
 
 impl Executor for Worker {
+    fn threads(&self) -> usize {
+        self.2
+    }
+
     fn run(&self, _priority: f64, task: Task) {
         self.run_after(Duration::ZERO, task);
     }

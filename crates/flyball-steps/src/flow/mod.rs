@@ -94,9 +94,11 @@ impl Flow {
             log: submission.log,
             progress: Progress::default(),
             outputs: Arc::default(),
+            network: Default::default(),
             flow: file.flow.unwrap_or_else(|| file_name.into()),
             step: "dead_letter".into(),
             settings: root,
+            inputs: Vec::new(),
             claims: HashMap::new(),
         };
         if let Some(version) = file.version.filter(|&version| version != 1) {
@@ -112,6 +114,7 @@ impl Flow {
             dead_letter: file.dead_letter,
             reads_standard_input: context.claims.contains_key(&Claim::StandardInput),
             outputs: context.outputs,
+            files: context.claims.into_keys().filter_map(Claim::into_path).chain(context.inputs).collect(),
         };
         Ok(Self {
             name: context.flow,
@@ -140,7 +143,7 @@ fn dead_letter(path: &Path, context: &mut Context<'_>) -> Result<Work, Mistake> 
         return Err(context.mistake("dead_letter", "`dead_letter` is empty; name a file"));
     }
     if !output::is_shared(path) {
-        context.claim(Claim::output_file(path))?;
+        context.claim(Claim::OutputFile(output::resolved(path)))?;
     }
     let outputs = context.outputs.clone();
     let writing = Writing { format: Some(Format::Jsonl), mode: Mode::Journal, table: TableOutput::default(), outputs };

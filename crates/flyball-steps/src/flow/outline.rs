@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flyball_engine::StepReport;
 
-use crate::output::Outputs;
+use crate::output::{Outputs, is_shared, resolved};
 
 /// What the caller has to know about a flow while its graph runs. `counts` are those of the graph.
 #[derive(Clone)]
@@ -14,6 +14,7 @@ pub struct Outline {
     pub(super) dead_letter: Option<PathBuf>,
     pub(super) reads_standard_input: bool,
     pub(super) outputs: Arc<Outputs>,
+    pub(super) files: Vec<PathBuf>,
 }
 
 impl Outline {
@@ -41,6 +42,12 @@ impl Outline {
     /// Whether its input may never end, so that being told to stop is its normal way to finish.
     pub fn is_open_ended(&self) -> bool {
         self.outputs.is_endless() || (self.reads_standard_input && !Path::new("/dev/stdin").is_file())
+    }
+
+    /// Whether writing to `path` would spoil a file that the flow names, or one of the `others`.
+    pub fn clashes_with(&self, path: &Path, others: &[&Path]) -> bool {
+        let others = others.iter().map(|other| resolved(other));
+        !is_shared(path) && self.files.iter().cloned().chain(others).any(|file| file == resolved(path))
     }
 
     /// Whether its data is typed at or printed on a terminal.

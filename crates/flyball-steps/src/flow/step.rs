@@ -6,11 +6,13 @@ use flyball_engine::{Concurrency, Model, Step, Work};
 use flyball_yaml::{Mistake, Node, Scalar, closest, suggest};
 use serde::Deserialize;
 
+use crate::calls::{Policy, RetrySettings};
 use crate::context::Context;
+use crate::settings::{Duration, Expression};
 use crate::verbs::{Built, Entry, VERBS};
 
 /// The fields of [`Common`].
-const COMMON_KEYS: &[&str] = &["name", "input", "concurrency", "ordered", "threading", "queue", "pool"];
+const COMMON_KEYS: &[&str] = &["name", "input", "concurrency", "ordered", "threading", "queue", "pool", "retry", "timeout", "repeat"];
 
 #[derive(Deserialize)]
 struct Common {
@@ -21,6 +23,9 @@ struct Common {
     threading: Option<OwnThreading>,
     queue: Option<NonZeroUsize>,
     pool: Option<String>,
+    retry: Option<RetrySettings>,
+    timeout: Option<Duration>,
+    repeat: Option<Expression>,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +52,20 @@ impl<'a> Declared<'a> {
         let common: Common = node.without(verb.name).read("a step", &context.compiler)?;
         context.step = common.name.unwrap_or_else(|| format!("{}-{position}", verb.name));
         context.settings = settings;
-        let Built { work, ports } = verb.build(context)?;
+        let timeout = common.timeout.map(|timeout| timeout.0).or(verb.usual_timeout);
+        if let Some(written) = node.get("timeout").filter(|_| timeout.is_some_and(|timeout| timeout.is_zero())) {
+            return Err(written.mistake("`timeout` must be above 0"));
+        }
+        let policy = Policy { retry: common.retry, timeout, repeat: common.repeat };
+        let Built { work, ports } = verb.build(policy.retry.is_some() || policy.repeat.is_some(), context)?;
+        let work = match (work, ["retry", "timeout", "repeat"].iter().find_map(|key| Some((key, node.get(key)?)))) {
+            (Work::Waiter(waiter), _) => Work::Waiter(policy.around(waiter, context)?),
+            (work, None) => work,
+            (_, Some((key, place))) => {
+                let verb = verb.name;
+                return Err(place.mistake(format_args!("`{key}` is for steps that wait, such as `call_http` and `run`, not for `{verb}`; remove it")));
+            }
+        };
         if let (Work::Source(_), Some(key)) = (&work, ["input", "queue"].iter().find(|key| node.get(key).is_some())) {
             let place = node.get(key).unwrap_or(node);
             return Err(place.mistake(format_args!("`{}` is a source, so it has no `{key}`; remove it", verb.name)));

@@ -44,7 +44,7 @@ impl Framer for Framing {
             }
             (_, None) => return Ok(None),
             (Place::Top, Some(b'[')) | (Place::AfterItem, Some(b',')) => Place::BeforeItem,
-            (Place::Top, Some(b',')) | (Place::BeforeItem | Place::AfterItem, Some(b']')) => Place::Top,
+            (Place::BeforeItem | Place::AfterItem, Some(b']')) => Place::Top,
             (Place::AfterItem, _) => return Err("expected `,` or `]` after an item of the list".into()),
             _ => return Ok(self.value(unread, at_end)),
         };

@@ -29,7 +29,11 @@ impl Decoder for Jsonl {
     fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, String> {
         json.read(record, needs).map_err(|error| {
             let is_spread = record.trim_end().ends_with(['{', '[', ',']);
-            let advice = if is_spread { "; if values are spread over lines, set `format: json`" } else { "" };
+            let advice = match record.trim_start().starts_with(['{', '[']) {
+                false if line == 1 && record.contains([',', ';', '\t']) => "; if this is a table, set `format: csv`",
+                _ if is_spread => "; if values are spread over lines, set `format: json`",
+                _ => "",
+            };
             explain(record, line, &error) + advice
         })
     }

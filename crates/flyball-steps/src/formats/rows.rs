@@ -2,6 +2,9 @@ use memchr::{memchr, memchr2, memchr3};
 
 use super::{Cut, line_ends};
 
+/// A quote that is open for longer is taken to be a mistake, if there is a line end to go on from.
+const MOST_QUOTED_BYTES: usize = 16 << 20;
+
 /// Cuts text at LF, CRLF or CR. It never looks at a byte twice while it waits for more.
 #[derive(Default)]
 pub(super) struct Rows {
@@ -41,7 +44,12 @@ impl Rows {
     fn end_of_row(&mut self, unread: &[u8], at_end: bool) -> Option<usize> {
         loop {
             if let (Some(quote), Some(delimiter)) = (self.quote, self.delimiter) {
-                let closed_well = self.leave_quotes(unread, at_end, delimiter)?;
+                let scanned_before = self.scanned;
+                let Some(closed_well) = self.leave_quotes(unread, at_end, delimiter) else {
+                    let from = if scanned_before - quote > MOST_QUOTED_BYTES { scanned_before } else { quote };
+                    let overdue = (unread.len() - quote > MOST_QUOTED_BYTES).then(|| memchr2(b'\n', b'\r', &unread[from..]));
+                    return overdue.flatten().map(|end| from + end);
+                };
                 // One missing quote should cost one row, not all rows up to the next quote.
                 if !closed_well && let Some(end) = memchr2(b'\n', b'\r', &unread[quote..self.scanned]) {
                     return Some(quote + end);

@@ -140,10 +140,14 @@ impl InputFile {
             }
         };
         (self.end, self.at_end) = (self.end + count, count == 0);
-        if is_first && self.buffer[..count.min(4)].contains(&0) {
-            return Err(self.halt("this is not UTF-8 text; if it is UTF-16, set `encoding` to `utf-16le` or `utf-16be`"));
-        }
-        Ok(())
+        let reason = match &self.buffer[..count.min(4)] {
+            _ if !is_first => return Ok(()),
+            [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD] => "this is compressed; give it a name that ends in `.gz` or `.zst`, or unpack it",
+            b"PK\x03\x04" => "this is a zip archive or a workbook; unpack it, or save the sheet as CSV",
+            start if start.contains(&0) => "this is not UTF-8 text; if it is UTF-16, set `encoding` to `utf-16le` or `utf-16be`",
+            _ => return Ok(()),
+        };
+        Err(self.halt(reason))
     }
 
     fn halt(&self, reason: impl Display) -> Halt {

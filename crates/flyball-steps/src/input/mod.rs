@@ -14,6 +14,7 @@ use jiff::Timestamp;
 
 use crate::Log;
 use crate::formats::{Format, TableInput};
+pub use open::EncodingLabel;
 pub(crate) use open::decompressed;
 pub use records::Records;
 pub(crate) use source::FileSource;

@@ -12,6 +12,30 @@ use crate::formats::Compression;
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 
+/// The name of a text encoding.
+#[derive(Clone, Copy, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct EncodingLabel(pub(crate) &'static Encoding);
+
+impl std::str::FromStr for EncodingLabel {
+    type Err = String;
+
+    fn from_str(label: &str) -> Result<Self, String> {
+        // Python spells some of them `latin-1` and `utf-8-sig`.
+        let spellings = [label.into(), label.to_lowercase().replace("-sig", "").replace(['-', '_'], "")];
+        let known = spellings.iter().find_map(|label: &String| Encoding::for_label_no_replacement(label.as_bytes()));
+        known.map(Self).ok_or_else(|| format!("cannot be `{label}`; use a label such as `windows-1252`, `iso-8859-15`, `shift_jis` or `utf-16le`"))
+    }
+}
+
+impl TryFrom<String> for EncodingLabel {
+    type Error = String;
+
+    fn try_from(label: String) -> Result<Self, String> {
+        label.parse()
+    }
+}
+
 pub(crate) fn decompressed(file: File, path: &Path) -> io::Result<Bytes> {
     Ok(match Compression::of(path) {
         Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(file)),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use flyball_engine::{Demand, Halt, Origin};
 use flyball_json::{Needs, Reader, Value};
 
-use super::Reading;
+use super::{EncodingLabel, Reading};
 use super::file::InputFile;
 use crate::formats::{Format, TableInput};
 use crate::{Limits, Log};
@@ -17,6 +17,10 @@ pub struct Records<'a> {
     pub is_json: bool,
     /// The table's delimiter, if it is not to be worked out.
     pub delimiter: Option<u8>,
+    /// Its encoding, if that is not UTF-8.
+    pub encoding: Option<EncodingLabel>,
+    /// The rows above the table's header, if that is not to be worked out.
+    pub skip_rows: Option<usize>,
     /// Where warnings go.
     pub log: Arc<dyn Log>,
 }
@@ -29,8 +33,8 @@ impl Records<'_> {
     ) -> Result<(), String> {
         let reading = Reading {
             format: Some(if self.is_json { Format::Json } else { Format::Csv }),
-            encoding: None,
-            table: TableInput { delimiter: self.delimiter.map(crate::formats::Delimiter), skip_rows: None },
+            encoding: self.encoding.map(|label| label.0),
+            table: TableInput { delimiter: self.delimiter.map(crate::formats::Delimiter), skip_rows: self.skip_rows },
             most_record_bytes: Limits::default().record(),
             with_raw: false,
             with_file_hash: false,

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use encoding_rs::{Encoding, UTF_8};
 use flyball_engine::{Halt, Message, Origin, WriteError, Writer};
 use flyball_json::Value;
 
 use super::outlet::{Outlet, is_standard_output, preview};
 use super::{Mode, Outputs, Writing};
-use crate::formats::Printer;
+use crate::formats::{Compression, Printer};
 
 const MOST_PENDING_BYTES: usize = 128 << 10;
 
@@ -34,6 +33,14 @@ impl OutputFile {
         Ok(Self { printer, path, mode, outputs, outlet: None, pending: Vec::new(), has_records: false })
     }
 
+    pub fn pending_bytes(&self) -> usize {
+        self.pending.len()
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        Compression::of(&self.path).is_some()
+    }
+
     pub fn is_open(&self) -> bool {
         self.outlet.as_ref().is_some_and(Outlet::is_open)
     }
@@ -49,13 +56,16 @@ impl OutputFile {
         let append = self.mode != Mode::Replace;
         let (existing, is_line_open) =
             if append { preview(&self.path).map_err(|error| self.halt(error))? } else { Default::default() };
-        if Encoding::for_bom(&existing).is_some_and(|(encoding, _)| encoding != UTF_8) {
-            return Err(self.halt("it is UTF-16, and only UTF-8 can be appended to").into());
+        if str::from_utf8(&existing).is_err_and(|error| error.error_len().is_some()) {
+            return Err(self.halt("it is not UTF-8, and only that can be appended to").into());
         }
         let opening = self.printer.opening(&existing, first).map_err(|error| match error {
             WriteError::Halt(reason) => self.halt(reason).into(),
             failure => failure,
         })?;
+        if !self.outputs.is_first_to_begin(&self.path) {
+            return Err(self.halt("another step writes it too; give one step a list of inputs, or use two paths").into());
+        }
         let staged = self.mode != Mode::Journal && !self.outputs.is_endless();
         self.outlet = Some(Outlet::create(&self.path, append, staged).map_err(|error| self.halt(error))?);
         self.pending.extend(is_line_open.then_some(b'\n').into_iter().chain(opening));
@@ -131,15 +141,19 @@ impl Writer for OutputFile {
         if self.pending.is_empty() { Ok(()) } else { self.send() }
     }
 
-    /// Standard output ends only in `commit`, so that a failed run does not print a list that looks complete.
+    /// Standard output ends only in `prepare`, so that a failed run does not print a list that looks complete.
     fn finish(&mut self) -> Result<(), Halt> {
         if is_standard_output(&self.path) { Ok(()) } else { self.end() }
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn prepare(&mut self) -> Result<(), Halt> {
         if is_standard_output(&self.path) {
             self.end()?;
         }
+        self.outlet.as_mut().map_or(Ok(()), Outlet::publish_addition).map_err(|error| self.halt(error))
+    }
+
+    fn commit(&mut self) -> Result<(), Halt> {
         self.outlet.take().map_or(Ok(()), Outlet::publish).map_err(|error| self.halt(error))
     }
 }

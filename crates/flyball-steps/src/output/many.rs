@@ -9,6 +9,10 @@ use crate::formats::unwritable;
 
 /// Well below the usual limit of 1024 for a process.
 const MOST_OPEN: usize = 64;
+/// A compressor takes up to a few megabytes.
+const MOST_OPEN_COMPRESSED: usize = 4;
+/// Staged files are written only when this much has gathered, because each may have to be opened again.
+const MOST_PENDING_BYTES: usize = 8 << 20;
 
 /// Writes each message to the file that it names.
 pub(super) struct ManyFiles {
@@ -20,6 +24,7 @@ pub(super) struct ManyFiles {
     dirty: Vec<usize>,
     /// The files that may hold a handle, oldest first.
     open: VecDeque<usize>,
+    pending_bytes: usize,
 }
 
 struct Tracked {
@@ -29,14 +34,15 @@ struct Tracked {
 
 impl ManyFiles {
     pub fn new(pattern: PathPattern, writing: Writing) -> Self {
-        Self { pattern, writing, files: Vec::new(), positions: HashMap::new(), dirty: Vec::new(), open: VecDeque::new() }
+        Self { pattern, writing, files: Vec::new(), positions: HashMap::new(), dirty: Vec::new(), open: VecDeque::new(), pending_bytes: 0 }
     }
 
     fn note_open(&mut self, position: usize) -> Result<(), Halt> {
         if !self.open.contains(&position) {
             self.open.push_back(position);
         }
-        let oldest = (self.open.len() > MOST_OPEN).then(|| self.open.pop_front()).flatten();
+        let most = if self.files[position].file.is_compressed() { MOST_OPEN_COMPRESSED } else { MOST_OPEN };
+        let oldest = (self.open.len() > most).then(|| self.open.pop_front()).flatten();
         oldest.map_or(Ok(()), |oldest| self.files[oldest].file.rest())
     }
 }
@@ -57,7 +63,9 @@ impl Writer for ManyFiles {
             }
         };
         let tracked = &mut self.files[position];
+        let before = tracked.file.pending_bytes();
         tracked.file.write(message, origin)?;
+        self.pending_bytes += tracked.file.pending_bytes().saturating_sub(before);
         if !std::mem::replace(&mut tracked.is_dirty, true) {
             self.dirty.push(position);
         }
@@ -65,6 +73,10 @@ impl Writer for ManyFiles {
     }
 
     fn flush(&mut self) -> Result<(), Halt> {
+        if !self.writing.outputs.is_endless() && self.pending_bytes < MOST_PENDING_BYTES {
+            return Ok(());
+        }
+        self.pending_bytes = 0;
         while let Some(position) = self.dirty.pop() {
             self.files[position].is_dirty = false;
             self.files[position].file.flush()?;
@@ -75,6 +87,10 @@ impl Writer for ManyFiles {
 
     fn finish(&mut self) -> Result<(), Halt> {
         self.files.iter_mut().try_for_each(|tracked| tracked.file.finish())
+    }
+
+    fn prepare(&mut self) -> Result<(), Halt> {
+        self.files.iter_mut().try_for_each(|tracked| tracked.file.prepare())
     }
 
     fn commit(&mut self) -> Result<(), Halt> {

@@ -6,15 +6,16 @@ mod outlet;
 mod path;
 mod stream;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use flyball_engine::{Encoder, Message, Origin, Work};
 
 use crate::formats::{Format, Printer, TableOutput};
 use file::OutputFile;
-pub(crate) use outlet::is_shared;
+pub(crate) use outlet::{is_shared, resolved};
 pub(crate) use path::PathPattern;
 
 /// What each writer has to know about the rest of its flow. It is complete before the flow starts.
@@ -23,6 +24,8 @@ pub(crate) struct Outputs {
     endless: AtomicBool,
     has_files: AtomicBool,
     has_standard_output: AtomicBool,
+    /// The files that have been begun. Paths that messages choose can only be found to clash while running.
+    begun: Mutex<HashSet<PathBuf>>,
 }
 
 /// How a step writes its files.
@@ -48,6 +51,10 @@ impl Outputs {
     /// Files are then written in place, because there is no end at which they could appear.
     pub fn expect_no_end(&self) {
         self.endless.store(true, Relaxed);
+    }
+
+    fn is_first_to_begin(&self, path: &Path) -> bool {
+        is_shared(path) || self.begun.lock().is_ok_and(|mut begun| begun.insert(resolved(path)))
     }
 
     pub fn is_endless(&self) -> bool {

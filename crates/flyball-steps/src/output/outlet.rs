@@ -37,6 +37,16 @@ pub(crate) fn is_shared(path: &Path) -> bool {
         || path.metadata().is_ok_and(|facts| !facts.is_file())
 }
 
+/// One spelling for all the ways to name a file, which need not exist. A link gives the file that it points to.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) => resolved(folder).join(name),
+        (Some(folder), None) => resolved(folder).parent().unwrap_or(folder).into(),
+        _ => path.clone(),
+    })
+}
+
 pub(super) fn is_standard_output(path: &Path) -> bool {
     path == "-" || path == "/dev/stdout"
 }
@@ -66,8 +76,7 @@ impl Outlet {
         if is_shared(path) {
             return Ok(Self::File(FileOutlet { path: path.into(), staging: None, append, compression, stream: None }));
         }
-        // A link stays a link, and the file that it points to is replaced.
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let path = resolved(path);
         let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         fs::create_dir_all(folder)?;
         let staging = staged.then(|| stage(&path, folder)).transpose()?;
@@ -103,10 +112,14 @@ impl Outlet {
 
     /// Puts staged output in its place.
     pub fn publish(self) -> io::Result<()> {
-        let Self::File(FileOutlet { path, staging: Some(staging), append, .. }) = self else { return Ok(()) };
-        if !append || !path.exists() {
-            return Ok(staging.persist(&path)?);
-        }
+        let Self::File(FileOutlet { path, staging: Some(staging), .. }) = self else { return Ok(()) };
+        Ok(staging.persist(&path)?)
+    }
+
+    /// Publishes staged output that is added to a file. Unlike a rename, this needs room on the disk.
+    pub fn publish_addition(&mut self) -> io::Result<()> {
+        let Self::File(FileOutlet { path, staging, append: true, .. }) = self else { return Ok(()) };
+        let Some(staging) = staging.take_if(|_| path.exists()) else { return Ok(()) };
         // The lock keeps runs that append to one file from mixing their output.
         let mut file = File::options().append(true).open(&path)?;
         file.lock().or_else(|error| if error.kind() == io::ErrorKind::Unsupported { Ok(()) } else { Err(error) })?;

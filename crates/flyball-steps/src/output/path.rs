@@ -22,15 +22,19 @@ impl PathPattern {
 
     /// A path with the extension that all of them have, if the flow says which.
     pub fn example(&self) -> Option<PathBuf> {
-        let Pattern::Text(parts) = &self.0 else { return None };
-        let Part::Literal(ending) = parts.last()? else { return None };
+        let Part::Literal(ending) = self.0.parts().last()? else { return None };
         ending.contains('.').then(|| format!("name{ending}").into())
     }
 
     pub(super) fn path(&self, message: &Message, origin: &dyn Origin) -> Result<PathBuf, Failure> {
-        let is_whole = matches!(self.0, Pattern::Whole(_));
-        let path = PathBuf::from(self.0.text_with(message, origin, |value, path| {
+        let is_whole = self.0.parts().len() == 1;
+        let path = PathBuf::from(self.0.text_with(Some((message, origin)), |insertion, path| {
+            let value = insertion.value;
             let text = match value {
+                _ if insertion.is_constant => {
+                    path.push_str(&insertion.text());
+                    return Ok(());
+                }
                 Value::String(text) if !text.is_empty() => text.to_string(),
                 Value::Number(_) | Value::Bool(_) => value.to_string(),
                 _ => return Err(unwritable(format_args!("a part of `path` is {value}, which cannot name a file"))),

@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use flyball_engine::{Failure, Message, Origin};
-use flyball_jq::{Host, Machine, Program, Scope, embedded_length};
+use flyball_jq::{CompileError, Host, Machine, Program, Scope, embedded_length};
 use flyball_json::{Needs, Object, Value};
 use flyball_yaml::{Mistake, Scalar};
 use schemars::JsonSchema;
@@ -39,6 +39,19 @@ impl Expression {
     pub fn text(&self) -> &str {
         self.0.text()
     }
+
+    fn source(&self) -> Result<Range<usize>, Mistake> {
+        let text = self.text();
+        let Some(inside) = text.trim_start().strip_prefix("${") else { return Ok(0..text.len()) };
+        let source = embedded(&self.0, text.len() - inside.len())?;
+        match text[source.end + 1..].trim_start() {
+            "" => Ok(source),
+            rest => Err(self.0.mistake_within(
+                text.len() - rest.len(),
+                "this setting is one expression; put all of it in one `${ }`, or use none",
+            )),
+        }
+    }
 }
 
 impl Compiler {
@@ -58,23 +71,24 @@ impl Compiler {
         Self { scope: self.scope.constant("params", params.into()), ..self }
     }
 
-    pub fn expression(&self, Expression(scalar): &Expression) -> Result<Compiled, Mistake> {
-        let text = scalar.text();
-        let Some(inside) = text.trim_start().strip_prefix("${") else { return self.compile(scalar, 0..text.len()) };
-        let source = embedded(scalar, text.len() - inside.len())?;
-        match text[source.end + 1..].trim_start() {
-            "" => self.compile(scalar, source),
-            rest => Err(scalar.mistake_within(
-                text.len() - rest.len(),
-                "this setting is one expression; put all of it in one `${ }`, or use none",
-            )),
-        }
+    pub fn expression(&self, expression: &Expression) -> Result<Compiled, Mistake> {
+        self.compile(&expression.0, expression.source()?, Program::compile)
     }
 
-    pub(super) fn compile(&self, scalar: &Scalar, source: Range<usize>) -> Result<Compiled, Mistake> {
-        match Program::compile(&scalar.text()[source.clone()], &self.scope) {
+    /// Also refuses `=` where `==` is meant.
+    pub fn condition(&self, expression: &Expression) -> Result<Compiled, Mistake> {
+        self.compile(&expression.0, expression.source()?, Program::compile_condition)
+    }
+
+    pub(super) fn compile(
+        &self,
+        scalar: &Scalar,
+        source: Range<usize>,
+        compile: fn(&str, &Scope) -> Result<Program, CompileError>,
+    ) -> Result<Compiled, Mistake> {
+        match compile(&scalar.text()[source.clone()], &self.scope) {
             Ok(program) => Ok(Compiled { program, log: self.log.clone() }),
-            Err(error) => Err(scalar.mistake_within(source.start + error.offset(), error)),
+            Err(error) => Err(scalar.mistake_in_code(source.start + error.offset(), error)),
         }
     }
 }

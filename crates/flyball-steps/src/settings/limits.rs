@@ -4,11 +4,13 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 
 const USUAL_RECORD_BYTES: usize = 256 << 20;
+const USUAL_RESPONSE_BYTES: usize = 64 << 20;
 
 /// The `limits` of a settings file. Each that is left out has its default.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 pub struct Limits {
     record: Option<Size>,
+    response: Option<Size>,
     steps: Option<NonZeroU64>,
     memory: Option<Size>,
     depth: Option<NonZeroUsize>,
@@ -22,6 +24,11 @@ impl Limits {
     /// The most bytes in one record of a file.
     pub(crate) fn record(&self) -> usize {
         self.record.map_or(USUAL_RECORD_BYTES, |size| size.0)
+    }
+
+    /// The most bytes in the answer to a call, or in each output of a program.
+    pub(crate) fn response(&self) -> usize {
+        self.response.map_or(USUAL_RESPONSE_BYTES, |size| size.0)
     }
 
     pub(crate) fn of_expressions(&self) -> flyball_jq::Limits {

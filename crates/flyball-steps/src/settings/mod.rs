@@ -7,12 +7,14 @@ mod ordered;
 mod pools;
 mod template;
 mod threading;
+mod tree;
 
 pub use duration::Duration;
 pub(crate) use expression::{Compiled, Compiler, Expression};
 pub use limits::Limits;
 pub(crate) use ordered::Ordered;
-pub(crate) use template::{Part, Pattern, Template};
+pub(crate) use template::{Insertion, Part, Pattern, Template, as_text};
+pub(crate) use tree::{AnyTree, Tree};
 pub use pools::Pools;
 pub use template::environment;
 pub use threading::{ThreadCount, ThreadingSettings};

@@ -1,5 +1,7 @@
 //! Settings that are text with `${ }` in it.
 
+use std::borrow::Cow;
+
 use flyball_engine::{Failure, Message, Origin};
 use flyball_json::{Needs, Value};
 use flyball_yaml::{Expand, Mistake, Scalar};
@@ -9,56 +11,52 @@ use serde::Deserialize;
 use super::expression::embedded;
 use super::{Compiled, Compiler};
 
+const NULL_IN_TEXT: &str =
+    "this `${ }` gives null; set what it reads, or give it a default as in `${ $ENV.NAME // \"default\" }`";
+
 /// Text whose `${ }` may look at the message.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(inline, with = "String", extend("format" = "template"))]
 pub(crate) struct Template(pub Scalar);
 
-/// A compiled template.
-pub(crate) enum Pattern {
-    /// The same for every message.
-    Fixed(Value),
-    /// One `${ }` and nothing else, which keeps the type of its value.
-    Whole(Compiled),
-    Text(Vec<Part>),
-}
+/// A compiled template. One that is a single `${ }` keeps the type of its value.
+pub(crate) struct Pattern(Vec<Part>);
 
 pub(crate) enum Part {
     Literal(String),
+    /// A `${ }` that is the same for every message.
+    Constant(Value),
     Filled(Compiled),
+}
+
+/// A value that is about to go into text.
+pub(crate) struct Insertion<'a> {
+    pub value: &'a Value,
+    pub is_constant: bool,
 }
 
 impl Compiler {
     /// Works out at once each `${ }` that does not depend on the message.
     pub fn pattern(&self, scalar: &Scalar) -> Result<Pattern, Mistake> {
-        let text = scalar.text();
-        let (mut parts, mut literal, mut at) = (Vec::new(), String::new(), 0);
+        let (text, mut parts, mut at) = (scalar.text(), Vec::new(), 0);
         while let Some(opening) = text[at..].find("${").map(|found| at + found) {
-            literal.push_str(&text[at..opening]);
+            parts.extend((opening > at).then(|| Part::Literal(text[at..opening].into())));
             let source = embedded(scalar, opening + 2)?;
-            at = source.end + 1;
-            let whole = opening == 0 && text[at..].trim().is_empty();
-            let compiled = self.compile(scalar, source)?;
+            // A YAML block ends in a line break that nobody means.
+            let is_whole = opening == 0 && text[source.end + 1..].trim().is_empty();
+            at = if is_whole { text.len() } else { source.end + 1 };
+            let compiled = self.compile(scalar, source, flyball_jq::Program::compile)?;
             let constant = compiled.is_constant().then(|| compiled.single(None)).transpose();
-            match constant.map_err(|failure| scalar.mistake_within(opening, failure))? {
-                Some(value) if whole => return Ok(Pattern::Fixed(value)),
-                None if whole => return Ok(Pattern::Whole(compiled)),
-                Some(Value::Null) => return Err(scalar.mistake_within(opening, NULL_IN_TEXT)),
-                Some(value) => append(&value, &mut literal),
-                None => parts.extend([Part::Literal(std::mem::take(&mut literal)), Part::Filled(compiled)]),
-            }
+            parts.push(match constant.map_err(|failure| scalar.mistake_within(opening, failure))? {
+                Some(Value::Null) if !is_whole => return Err(scalar.mistake_within(opening, NULL_IN_TEXT)),
+                Some(value) => Part::Constant(value),
+                None => Part::Filled(compiled),
+            });
         }
-        literal.push_str(&text[at..]);
-        if parts.is_empty() {
-            return Ok(Pattern::Fixed(literal.into()));
-        }
-        parts.push(Part::Literal(literal));
-        Ok(Pattern::Text(parts))
+        parts.extend((at < text.len()).then(|| Part::Literal(text[at..].into())));
+        Ok(Pattern(parts))
     }
 }
-
-const NULL_IN_TEXT: &str =
-    "this `${ }` gives null; set what it reads, or give it a default as in `${ $ENV.NAME // \"default\" }`";
 
 /// Works out the `${ }` of settings outside any flow, which see `$ENV`.
 pub fn environment() -> impl Expand {
@@ -67,72 +65,96 @@ pub fn environment() -> impl Expand {
 
 impl Expand for Compiler {
     fn expand(&self, scalar: &Scalar) -> Result<Option<Value>, Mistake> {
-        if !scalar.text().contains("${") {
-            return Ok(None);
-        }
-        match self.pattern(scalar)? {
-            Pattern::Fixed(value) => Ok(Some(value)),
-            _ => Err(scalar.mistake(
-                "this setting is worked out before the run, so it can use `$params` and `$ENV` but not the message",
-            )),
-        }
+        let message = "this setting is worked out before the run, so it can use `$params` and `$ENV` but not the message";
+        let expand = || self.pattern(scalar)?.constant().ok_or_else(|| scalar.mistake(message));
+        scalar.text().contains("${").then(expand).transpose()
     }
 }
 
 impl Pattern {
+    pub fn parts(&self) -> &[Part] {
+        &self.0
+    }
+
     pub fn needs(&self) -> Needs {
-        match self {
-            Self::Fixed(_) => Needs::surface(),
-            Self::Whole(compiled) => compiled.needs(),
-            Self::Text(parts) => parts.iter().fold(Needs::surface(), |needs, part| match part {
-                Part::Literal(_) => needs,
-                Part::Filled(compiled) => needs.union(&compiled.needs()),
-            }),
+        self.0.iter().fold(Needs::surface(), |needs, part| match part {
+            Part::Filled(compiled) => needs.union(&compiled.needs()),
+            _ => needs,
+        })
+    }
+
+    /// The value, if it is the same for every message.
+    pub fn constant(&self) -> Option<Value> {
+        match self.parts() {
+            [Part::Constant(value)] => Some(value.clone()),
+            _ => self.fixed().map(Into::into),
+        }
+    }
+
+    /// The text, if it is the same for every message.
+    pub fn fixed(&self) -> Option<String> {
+        self.is_fixed().then(|| self.text_with(None, append).ok())?
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        !self.0.iter().any(|part| matches!(part, Part::Filled(_)))
+    }
+
+    pub fn value(&self, message: &Message, origin: &dyn Origin) -> Result<Value, Failure> {
+        match self.parts() {
+            [Part::Constant(value)] => Ok(value.clone()),
+            [Part::Filled(compiled)] => compiled.single(Some((message, origin))),
+            _ => self.text(message, origin).map(Into::into),
         }
     }
 
     /// The text for `message`. Strings stand for themselves, and other values as JSON.
     pub fn text(&self, message: &Message, origin: &dyn Origin) -> Result<String, Failure> {
-        self.text_with(message, origin, |value, text| {
-            append(value, text);
-            Ok(())
-        })
+        self.text_with(Some((message, origin)), append)
     }
 
-    /// Like [`Self::text`], but `insert` adds the values that come from the message.
+    /// Like [`Self::text`], but null fails. `setting` names the text in that failure.
+    pub fn required_text(&self, setting: &str, message: &Message, origin: &dyn Origin) -> Result<String, Failure> {
+        self.text_with(Some((message, origin)), |insertion, text| insertion.require(setting).and_then(|()| append(insertion, text)))
+    }
+
+    /// Like [`Self::text`], but `insert` adds the value of each `${ }`.
     pub fn text_with(
         &self,
-        message: &Message,
-        origin: &dyn Origin,
-        insert: impl Fn(&Value, &mut String) -> Result<(), Failure>,
+        message: Option<(&Message, &dyn Origin)>,
+        insert: impl Fn(Insertion<'_>, &mut String) -> Result<(), Failure>,
     ) -> Result<String, Failure> {
         let mut text = String::new();
-        let fill = |compiled: &Compiled, text: &mut String| insert(&compiled.single(Some((message, origin)))?, text);
-        match self {
-            Self::Fixed(value) => append(value, &mut text),
-            Self::Whole(compiled) => fill(compiled, &mut text)?,
-            Self::Text(parts) => {
-                for part in parts {
-                    match part {
-                        Part::Literal(literal) => text.push_str(literal),
-                        Part::Filled(compiled) => fill(compiled, &mut text)?,
-                    }
-                }
+        for part in &self.0 {
+            match part {
+                Part::Literal(literal) => text.push_str(literal),
+                Part::Constant(value) => insert(Insertion { value, is_constant: true }, &mut text)?,
+                Part::Filled(compiled) => insert(Insertion { value: &compiled.single(message)?, is_constant: false }, &mut text)?,
             }
         }
         Ok(text)
     }
+}
 
-    /// The text, if it is the same for every message.
-    pub fn fixed(&self) -> Option<String> {
-        let Self::Fixed(value) = self else { return None };
-        Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+impl Insertion<'_> {
+    pub fn text(&self) -> Cow<'_, str> {
+        as_text(self.value)
+    }
+
+    pub fn require(&self, setting: &str) -> Result<(), Failure> {
+        match self.value {
+            Value::Null => Err(Failure::new("expression", 400, format_args!("a `${{ }}` in `{setting}` gave null; check the field's name, or add `// \"default\"`"))),
+            _ => Ok(()),
+        }
     }
 }
 
-fn append(value: &Value, text: &mut String) {
-    match value.as_str() {
-        Some(string) => text.push_str(string),
-        None => text.push_str(&value.to_string()),
-    }
+/// A string as it is, and any other value as JSON.
+pub(crate) fn as_text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}
+
+fn append(insertion: Insertion<'_>, text: &mut String) -> Result<(), Failure> {
+    text.push_str(&insertion.text());
+    Ok(())
 }

@@ -1,4 +1,6 @@
-use flyball_engine::{Failure, Message, Origin, Pending, Timer, Waiter, Work};
+use std::sync::Arc;
+
+use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Waiter, Work};
 use flyball_yaml::Mistake;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -37,15 +39,19 @@ fn parse(text: &str) -> Result<Duration, Failure> {
 }
 
 impl Waiter for Delaying {
-    fn start(&self, message: &Message, origin: &dyn Origin, timer: &Timer) -> Result<Pending, Failure> {
+    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure> {
         let Duration(wait) = match self {
             Self::Fixed(duration) => *duration,
-            Self::PerMessage(pattern) => parse(&pattern.text(message, origin)?)?,
+            Self::PerMessage(pattern) => parse(&pattern.text(message, &**origin)?)?,
         };
-        let (sleep, value) = (timer.sleep(wait), message.value().clone());
-        Ok(Box::pin(async move {
-            sleep.await;
-            Ok(vec![value])
-        }))
+        Ok(pass_after(wait, message, attendant))
     }
+}
+
+pub(super) fn pass_after(wait: std::time::Duration, message: &Message, attendant: &Attendant) -> Pending {
+    let (sleep, value) = (attendant.sleep(wait), message.value().clone());
+    Box::pin(async move {
+        sleep.await;
+        Ok(vec![value])
+    })
 }

@@ -16,7 +16,7 @@ struct Filtering(Compiled);
 
 impl Verb for Filter {
     fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
-        Ok(Work::Transform(Box::new(Filtering(context.compiler.expression(&self.0)?))))
+        Ok(Work::Transform(Box::new(Filtering(context.compiler.condition(&self.0)?))))
     }
 }
 

@@ -1,7 +1,8 @@
 use std::borrow::Cow;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
-use flyball_engine::{Transform, Turn, Work};
+use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Transform, Turn, Waiter, Work};
 use flyball_json::Needs;
 use flyball_yaml::Mistake;
 use schemars::JsonSchema;
@@ -21,6 +22,21 @@ struct Mapping(Compiled);
 impl Verb for Map {
     fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
         Ok(Work::Transform(Box::new(Mapping(context.compiler.expression(&self.0)?))))
+    }
+
+    fn build_to_wait(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+        Ok(Work::Waiter(Box::new(Mapping(context.compiler.expression(&self.0)?))))
+    }
+}
+
+impl Waiter for Mapping {
+    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, _attendant: &Attendant) -> Result<Pending, Failure> {
+        let mut results = Vec::new();
+        self.0.each(Cow::Borrowed(message.value()), message, &**origin, &mut |result| {
+            results.push(result);
+            ControlFlow::Continue(())
+        })?;
+        Ok(Box::pin(std::future::ready(Ok(results))))
     }
 }
 

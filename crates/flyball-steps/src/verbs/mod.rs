@@ -1,5 +1,6 @@
 //! The verbs. Each is a settings type, whose doc comments are its reference page.
 
+mod call_http;
 mod delay;
 mod filter;
 mod generate;
@@ -8,7 +9,11 @@ mod map;
 mod read_file;
 mod reference;
 mod route;
+mod run;
+mod throttle;
 mod write_file;
+
+use std::time::Duration;
 
 use flyball_engine::Work;
 use flyball_yaml::Mistake;
@@ -25,22 +30,33 @@ pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<map::Map>("map"),
     Entry::of::<route::Route>("route"),
     Entry::of::<delay::Delay>("delay"),
+    Entry::of::<throttle::Throttle>("throttle"),
+    Entry::of::<call_http::CallHttp>("call_http"),
+    Entry::of::<run::Run>("run"),
     Entry::of::<log::Log>("log"),
     Entry::of::<write_file::WriteFile>("write_file"),
 ];
 
 trait Verb: DeserializeOwned + JsonSchema {
+    const USUAL_TIMEOUT: Option<Duration> = None;
+
     /// The names of its output ports, if it does not have just the one unnamed port.
     fn ports(&self) -> Vec<String> {
         Vec::new()
     }
 
     fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake>;
+
+    /// Builds it for a step with `retry`, `timeout` or `repeat`, which only a waiter can have.
+    fn build_to_wait(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+        self.build(context)
+    }
 }
 
 pub(crate) struct Entry {
     pub name: &'static str,
-    build: fn(&str, &mut Context<'_>) -> Result<Built, Mistake>,
+    pub usual_timeout: Option<Duration>,
+    build: fn(&str, bool, &mut Context<'_>) -> Result<Built, Mistake>,
     schema: fn() -> Schema,
 }
 
@@ -53,9 +69,11 @@ impl Entry {
     const fn of<V: Verb>(name: &'static str) -> Self {
         Self {
             name,
-            build: |name, context| {
+            usual_timeout: V::USUAL_TIMEOUT,
+            build: |name, must_wait, context| {
                 let settings: V = context.settings.read(&format!("`{name}`"), &context.compiler)?;
-                Ok(Built { ports: settings.ports(), work: settings.build(context)? })
+                let ports = settings.ports();
+                Ok(Built { ports, work: if must_wait { settings.build_to_wait(context) } else { settings.build(context) }? })
             },
             schema: || schemars::schema_for!(V),
         }
@@ -65,8 +83,8 @@ impl Entry {
         VERBS.iter().find(|verb| verb.name == name)
     }
 
-    pub fn build(&self, context: &mut Context<'_>) -> Result<Built, Mistake> {
-        (self.build)(self.name, context)
+    pub fn build(&self, must_wait: bool, context: &mut Context<'_>) -> Result<Built, Mistake> {
+        (self.build)(self.name, must_wait, context)
     }
 
     pub fn has_setting(&self, key: &str) -> bool {

@@ -1,4 +1,3 @@
-use encoding_rs::Encoding;
 use flyball_engine::Work;
 use flyball_yaml::Mistake;
 use schemars::JsonSchema;
@@ -7,7 +6,8 @@ use serde::Deserialize;
 use super::Verb;
 use crate::context::{Claim, Context};
 use crate::formats::{Delimiter, Format, TableInput};
-use crate::input::{FileSource, Reading};
+use crate::input::{EncodingLabel, FileSource, Reading};
+use crate::output::resolved;
 
 /// A source of the records in files or on standard input.
 #[derive(Deserialize, JsonSchema)]
@@ -18,7 +18,8 @@ pub(super) struct ReadFile {
     /// `jsonl`, `json`, `csv`, `tsv` or `lines`. Default: by each file's extension.
     format: Option<Format>,
     /// A label such as `windows-1252` or `utf-16le`. Default: UTF-8. A byte order mark overrides it.
-    encoding: Option<String>,
+    #[schemars(with = "Option<String>")]
+    encoding: Option<EncodingLabel>,
     /// For tables, the character between cells. Default: whichever of `,` `;` tab and `|` fits.
     delimiter: Option<Delimiter>,
     /// For tables, the number of rows above the header. Default: a title is recognised and skipped.
@@ -39,15 +40,10 @@ impl Verb for ReadFile {
             let given = [("delimiter", self.delimiter.is_some()), ("skip_rows", self.skip_rows.is_some())];
             format.check_table_settings(&given, context)?;
         }
-        let encoding = self.encoding.map(|label| {
-            Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-                let known = "use a label such as `windows-1252`, `iso-8859-15`, `shift_jis` or `utf-16le`";
-                context.mistake("encoding", format_args!("`encoding` cannot be `{label}`; {known}"))
-            })
-        });
+        context.inputs.push(resolved(self.path.as_ref()));
         let reading = Reading {
             format: self.format,
-            encoding: encoding.transpose()?,
+            encoding: self.encoding.map(|label| label.0),
             table: TableInput { delimiter: self.delimiter, skip_rows: self.skip_rows },
             most_record_bytes: context.limits.record(),
             // These cost time and would swell every dead letter, so only flows that name them get them.

@@ -6,7 +6,8 @@ const INTRODUCTION: &str = "\
 # Verbs
 
 A single value in place of a verb's settings is its first setting. An *expression* is jq, bare or in `${ }`.
-A *template* is text whose `${ }` may look at the message. Other settings can use `$params` and `$ENV` in `${ }`.
+A *template* is text whose `${ }` may look at the message, and *templates* is any value with templates in it.
+Other settings can use `$params` and `$ENV` in `${ }`.
 [Flows](flows.md) has the keys that all steps share, and [Files](files.md) the formats.
 
 This page is made from the verbs' settings types by `flyball verbs`.
@@ -26,6 +27,7 @@ pub fn reference() -> String {
                 (_, Some("integer")) => "number",
                 (Some(format), _) => format,
                 (_, Some("boolean")) => "true or false",
+                (_, Some("object")) => "mapping",
                 (_, Some("array")) => "list",
                 _ => "text",
             };

@@ -36,7 +36,7 @@ impl Verb for Route {
         if let Some((port, _)) = self.0.iter().find(|(port, _)| port.text() == "error") {
             return Err(port.mistake("every step has a port `error`, for its failures; give this one another name"));
         }
-        let conditions = self.0.iter().map(|(_, condition)| context.compiler.expression(condition));
+        let conditions = self.0.iter().map(|(_, condition)| context.compiler.condition(condition));
         let other = self.0.iter().position(|(port, _)| port.text() == "other").unwrap_or(self.0.len());
         Ok(Work::Transform(Box::new(Routing { conditions: conditions.collect::<Result<_, _>>()?, other })))
     }

@@ -9,7 +9,7 @@ use super::Verb;
 use crate::context::{Claim, Context};
 use crate::formats::{Delimiter, Format, TableOutput};
 use crate::output::{self, Mode, PathPattern, Writing};
-use crate::settings::{Pattern, Template};
+use crate::settings::Template;
 
 /// Writes messages to a file or to standard output, and passes each on once it is written. The file appears
 /// when the run has succeeded, unless the flow has no end.
@@ -38,7 +38,7 @@ impl Verb for WriteFile {
     fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
         let pattern = context.compiler.pattern(&self.path.0)?;
         let fixed = pattern.fixed().map(PathBuf::from);
-        if matches!(pattern, Pattern::Fixed(flyball_json::Value::Null)) || fixed == Some(PathBuf::new()) {
+        if matches!(pattern.constant(), Some(flyball_json::Value::Null)) || fixed == Some(PathBuf::new()) {
             return Err(context.mistake("path", "`path` is empty; name a file, or `-` for standard output"));
         }
         if self.columns.as_ref().is_some_and(Vec::is_empty) {
@@ -62,7 +62,7 @@ impl Verb for WriteFile {
         }
         if !fixed.as_deref().is_some_and(output::is_shared) {
             context.outputs.expect_files();
-            fixed.iter().try_for_each(|path| context.claim(Claim::output_file(path)))?;
+            fixed.iter().try_for_each(|path| context.claim(Claim::OutputFile(output::resolved(path))))?;
         }
         match fixed {
             Some(path) => output::to_one_file(path, writing).map_err(|reason| context.mistake("path", reason)),

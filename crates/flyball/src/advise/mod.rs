@@ -5,13 +5,14 @@ mod samples;
 mod stats;
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::ArgGroup;
 use flyball_advise::{Pricing, Report, Workload};
-use flyball_steps::{Duration, Records};
+use flyball_steps::{Duration, EncodingLabel, Records};
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::log::{LogSettings, Logger, create};
 use crate::problem::Problem;
@@ -28,6 +29,12 @@ pub struct Arguments {
     /// How to read samples such as 1,234 [default: as the others show]
     #[arg(long, value_name = "MARK", conflicts_with = "distribution")]
     decimal_mark: Option<DecimalMark>,
+    /// The table's encoding [default: UTF-8]
+    #[arg(long, value_name = "LABEL", conflicts_with = "distribution")]
+    encoding: Option<EncodingLabel>,
+    /// The number of rows above the table's header [default: a title is recognised]
+    #[arg(long, value_name = "N", conflicts_with = "distribution")]
+    skip_rows: Option<usize>,
     /// uniform (low, high), exponential (mean), pareto (shape, minimum) or gamma (shape, scale)
     #[arg(long, value_name = "NAME")]
     distribution: Option<String>,
@@ -86,21 +93,34 @@ fn workloads(arguments: &Arguments) -> Result<Vec<Workload>, Problem> {
         let name = arguments.distribution.as_deref().unwrap_or_default();
         return Ok(vec![Workload::distribution(name, &parameters).map_err(invalid)?]);
     };
+    // A pipe can be read only once, and its kind shows only when it has been looked at.
+    let copy = (!path.is_file()).then(|| spool(path)).transpose();
+    let copy = copy.map_err(|error| Problem::Invalid(format!("{}: cannot be read: {error}", path.display())))?;
+    let readable = copy.as_deref().unwrap_or(path);
+    let Arguments { encoding, skip_rows, decimal_mark, .. } = *arguments;
     let log = Arc::new(Logger::open(&LogSettings::default())?);
-    let records = Records { path, is_json: is_json(path), delimiter: None, log };
-    if records.is_json
-        && arguments.column.is_none()
-        && let Some(pools) = stats::read(&records).map_err(Problem::Invalid)?
-    {
-        return Ok(pools);
-    }
-    Ok(vec![samples::read(records, arguments.column.as_deref(), arguments.decimal_mark).map_err(Problem::Invalid)?])
+    let records = Records { path: readable, is_json: is_json(readable), delimiter: None, encoding, skip_rows, log };
+    let workloads = match (records.is_json && arguments.column.is_none()).then(|| stats::read(&records).transpose()).flatten() {
+        Some(pools) => pools,
+        None => samples::read(records, arguments.column.as_deref(), decimal_mark).map(|workload| vec![workload]),
+    };
+    workloads.map_err(|reason| {
+        let reason = reason.replace(&*readable.to_string_lossy(), &path.to_string_lossy());
+        Problem::Invalid(reason.replace("`encoding", "`--encoding").replace("`skip_rows: ", "`--skip-rows ").replace("`skip_rows", "`--skip-rows"))
+    })
+}
+
+fn spool(path: &Path) -> io::Result<TempPath> {
+    let mut pipe: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut copy = NamedTempFile::new()?;
+    io::copy(&mut pipe, &mut copy)?;
+    Ok(copy.into_temp_path())
 }
 
 /// `--stats` takes any name, so a file's first character counts as well as its extension.
 fn is_json(path: &Path) -> bool {
     let mut first = [0];
-    let starts_so = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == *b"{";
+    let starts_so = File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == *b"{";
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     starts_so || name.contains(".json") || name.contains(".ndjson")
 }

@@ -28,27 +28,29 @@ pub fn read(records: Records<'_>, wanted: Option<&str>, mark: Option<DecimalMark
     let column = collect(&records, wanted).or_else(|reason| {
         let lone = Records { delimiter: Some(b';'), log: records.log.clone(), ..records };
         let is_sound = |column: &Column| !column.name.contains(',') && column.cells.keys().all(|text| is_number(text));
-        (records.path != "-").then(|| collect(&lone, wanted).ok()).flatten().filter(is_sound).ok_or(reason)
+        collect(&lone, wanted).ok().filter(is_sound).ok_or(reason)
     })?;
     let mut cells: Vec<_> = column.cells.iter().collect();
     cells.sort_by_key(|(_, cell)| cell.order);
     let mark = mark.or_else(|| cells.iter().find_map(|(text, _)| evident_mark(text)));
+    // Beside a 950, 1.200 is as likely to be a thousand and two hundred.
+    let has_hundreds = cells.iter().any(|(text, _)| text.parse().is_ok_and(|whole: u64| whole >= 100));
     let mut samples = Vec::new();
     for (text, Cell { count, first_place, .. }) in cells {
         if text.is_empty() {
             let warning = format!("{first_place}: `{}` is empty, here and in {} more rows; they are left out", column.name, count - 1);
             records.log.write(Level::Warn, "flyball", &warning);
         } else {
-            samples.push((sample(text, mark).map_err(|reason| format!("{first_place}: `{text}` {reason}"))?, *count));
+            samples.push((sample(text, mark, has_hundreds).map_err(|reason| format!("{first_place}: `{text}` {reason}"))?, *count));
         }
     }
     let samples = samples.into_iter().flat_map(|(sample, count)| std::iter::repeat_n(sample, count));
     Workload::samples(&column.name, samples).map_err(|error| format!("{}: {error}", records.path.display()))
 }
 
-fn sample(text: &str, mark: Option<DecimalMark>) -> Result<f64, &'static str> {
+fn sample(text: &str, mark: Option<DecimalMark>, has_hundreds: bool) -> Result<f64, &'static str> {
     match mark.unwrap_or(DecimalMark::Point).read(text) {
-        Some(_) if mark.is_none() && text.contains(',') => Err("can be read in two ways; add `--decimal-mark point` or `comma`"),
+        Some(_) if mark.is_none() && (text.contains(',') || (has_hundreds && text.contains('.'))) => Err("can be read in two ways; add `--decimal-mark point` or `comma`"),
         Some(sample) if sample < 0.0 => Err("is negative, and demand cannot be"),
         Some(sample) => Ok(sample),
         None if is_number(text) => Err("has another decimal mark than the other samples; correct it"),
@@ -67,6 +69,10 @@ fn collect(records: &Records<'_>, wanted: Option<&str>) -> Result<Column, String
             Some(column) => column,
             None => column.insert(Column::choose(&row, wanted, records).map_err(|reason| format!("{}: {reason}", records.path.display()))?),
         };
+        let is_rival = |(name, cell): &(&Text, &Value)| wanted.is_none() && **name != column.name && is_number(&text_of(cell));
+        if let Some((rival, _)) = row.iter().find(is_rival) {
+            return Err(format!("{}: both `{}` and `{rival}` hold numbers; say which are the samples with `--column`", place(), column.name));
+        }
         column.add(text_of(row.get(&column.name).unwrap_or(&Value::Null)), place);
         Ok(())
     })?;

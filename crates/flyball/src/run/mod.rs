@@ -1,32 +1,32 @@
 //! `flyball run`.
 
+mod changes;
 mod monitors;
 mod overlay;
 mod pools;
 mod report;
 mod terminal;
 mod threading;
+mod watch;
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use flyball_engine::{Halt, Job, Preferences, StepReport, Threading};
+use flyball_engine::{Halt, Job, Preferences, StepReport, Stop, Threading};
 use flyball_steps::{Flow, Level, Log, Outline, Submission};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::log::{Logger, create};
 use crate::problem::Problem;
 use crate::settings::Settings;
+use changes::Changes;
 pub use monitors::MonitorSettings;
+use monitors::StatsFile;
 use report::Report;
 use terminal::Terminal;
 use threading::ThreadingFlags;
-
-/// How often signals are looked for and the progress bar is drawn.
-const TICK: Duration = Duration::from_millis(100);
+use watch::{Signals, Watch};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -60,53 +60,49 @@ pub fn run(arguments: Arguments) -> Result<(), Problem> {
     let submitted = arguments.threading.preference(&*log)?;
     let submission = Submission { params: arguments.set, limits: settings.limits, pools: settings.declared_pools, log: log.clone() };
     let flow = Flow::load(&arguments.flow, submission)?;
-    let report_file = arguments.report.as_deref().map(|path| Ok::<_, Problem>((path, create(path, false)?))).transpose()?;
-    let stats_file = settings.monitors.open()?;
+    let mut taken: Vec<&Path> = [Some(&*arguments.flow), arguments.config.as_deref()].into_iter().flatten().collect();
+    for path in [&arguments.report, &settings.monitors.file].into_iter().flatten() {
+        if flow.outline.clashes_with(path, &taken) {
+            return Err(Problem::Invalid(format!("{}: this run already uses that file; give the report or stats another", path.display())));
+        }
+        taken.push(path);
+    }
+    let report_file = arguments.report.as_deref().map(|path| create(path, false).map(|file| (path, file))).transpose()?;
 
     let preferences = Preferences { submission: submitted, flow: flow.threading, config: settings.threading.into() };
-    let cpus = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-    let threading = Threading::decide(preferences, cpus, flow.graph.waits());
-    log.write(Level::Debug, &flow.name, &threading.to_string());
-    let terminal = Terminal::open(&flow.name, &threading, flow.outline.uses_terminal(), &log);
-
-    let interrupted = watch_signals()?;
-    let started = Instant::now();
-    let runtime = pools::runtime(&flow.pools, &threading, stats_file.is_some(), log.clone());
-    let job = Job::start(&flow.name, flow.graph, &threading, runtime.clone());
-    let (outline, probe) = (flow.outline.clone(), job.probe());
-    let monitor = stats_file.and_then(|file| file.start(runtime.clone(), move |now| outline.steps(&probe(now)), log.clone()));
-    let mut may_drain = flow.outline.is_open_ended();
-    while !job.wait(TICK) {
-        terminal.show_progress(flow.progress.fraction(), || flow.outline.records_read(&job.report()));
-        match interrupted.swap(false, Relaxed) {
-            true if std::mem::take(&mut may_drain) => job.stop_intake(),
-            true => job.cancel(),
-            false => {}
-        }
-        if let Some(name) = runtime.starved() {
-            job.fail(format!("`{name}` cannot get a thread; raise the limit on threads or memory"));
-        }
-    }
-    let counts = job.report();
-    let ending = job.finish();
-    drop(monitor);
-
-    let report = Report::new(threading, started.elapsed(), flow.outline.steps(&counts));
-    terminal.close(&report);
+    let name = flow.name.clone();
+    let (report, outcome) = execute(flow, preferences, settings.monitors.open()?, &log)?;
     let saved = report_file.map_or(Ok(()), |(path, file)| report.save(path, file));
-    verdict(ending, &flow.outline, &counts).and(saved).map_err(|reason| {
-        log.note_failure(&flow.name, &reason);
+    outcome.and(saved).map_err(|reason| {
+        log.note_failure(&name, &reason);
         Problem::Failed(reason)
     })
 }
 
-fn watch_signals() -> Result<Arc<AtomicBool>, Problem> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, interrupted.clone())
-            .map_err(|error| Problem::Failed(format!("cannot listen for signals: {error}")))?;
-    }
-    Ok(interrupted)
+fn execute(flow: Flow, preferences: Preferences, stats: Option<StatsFile>, log: &Arc<Logger>) -> Result<(Report, Result<(), String>), Problem> {
+    let Flow { name, graph, pools, progress, outline, .. } = flow;
+    let (cpus, waits) = (std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN), graph.waits());
+    let threading = Threading::decide(preferences, cpus, waits);
+    log.write(Level::Debug, &name, &threading.to_string());
+    let terminal = Terminal::open(&name, &threading, outline.uses_terminal(), log);
+
+    let (signals, started) = (Signals::listen()?, Instant::now());
+    let changes = Changes::new(started, log.clone());
+    let (runtime, is_elastic) = pools::runtime(&pools, &threading, stats.is_some(), changes.clone());
+    let job = Job::start(&name, graph, &threading, runtime.clone());
+    let (order, probe) = (outline.clone(), job.probe());
+    let monitor = stats.and_then(|file| file.start(runtime.clone(), move |now| order.steps(&probe(now)), changes.clone(), log.clone()));
+
+    let stop = if outline.is_open_ended() { Some(Stop::Normal) } else { waits.then_some(Stop::Early) };
+    let watch = Watch { job: &job, runtime: &runtime, stop, elastic_to: is_elastic.then_some(cpus.get()), log: &**log };
+    watch.until_over(&signals, || terminal.show_progress(progress.fraction(), || outline.records_read(&job.report())));
+    let (counts, bottleneck) = (job.report(), job.bottleneck(started.elapsed()));
+    let ending = job.finish();
+    drop(monitor);
+
+    let report = Report::new(threading, started.elapsed(), outline.steps(&counts), bottleneck, changes.after(0.0));
+    terminal.close(&report);
+    Ok((report, verdict(ending, &outline, &counts)))
 }
 
 fn verdict(ending: Result<(), Halt>, outline: &Outline, counts: &[StepReport]) -> Result<(), String> {

@@ -12,6 +12,7 @@ use flyball_steps::{Level, Log};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::changes::{Changes, Timed};
 use crate::log::create;
 use crate::problem::Problem;
 
@@ -42,6 +43,7 @@ struct Line {
     process: Option<ProcessUsage>,
     pools: Vec<NamedPool>,
     steps: Vec<StepSnapshot>,
+    changes: Vec<Timed>,
 }
 
 #[derive(Serialize)]
@@ -65,9 +67,11 @@ impl StatsFile {
         mut self,
         runtime: Arc<Threads>,
         steps: impl Fn(Instant) -> Vec<StepSnapshot> + Send + 'static,
+        changes: Arc<Changes>,
         log: Arc<dyn Log>,
     ) -> Option<Monitor> {
         let (every, reporter, mut has_failed) = (self.every, log.clone(), false);
+        let mut reported_until = 0.0;
         let write = move |tick: Tick| {
             let line = Line {
                 time: format!("{:.3}", Timestamp::now()),
@@ -75,7 +79,9 @@ impl StatsFile {
                 process: ProcessUsage::now().ok(),
                 pools: runtime.snapshots().into_iter().map(|(name, snapshot)| NamedPool { name, snapshot }).collect(),
                 steps: steps(Instant::now()),
+                changes: changes.after(reported_until),
             };
+            reported_until = line.changes.last().map_or(reported_until, |change| change.seconds);
             let json = serde_json::to_string(&line).map_err(Into::into);
             if let Err(error) = json.and_then(|json| self.file.write_all((json + "\n").as_bytes()))
                 && !std::mem::replace(&mut has_failed, true)

@@ -6,6 +6,8 @@ use std::time::Duration;
 use flyball_engine::{Model, StepReport, Threading};
 use serde::Serialize;
 
+use super::changes::Timed;
+
 /// What `--report` writes.
 #[derive(Serialize)]
 pub struct Report {
@@ -15,12 +17,14 @@ pub struct Report {
     reason: Option<&'static str>,
     pub seconds: f64,
     pub steps: Vec<StepReport>,
+    pub bottleneck: Option<String>,
+    changes: Vec<Timed>,
 }
 
 impl Report {
-    pub fn new(threading: Threading, took: Duration, steps: Vec<StepReport>) -> Self {
+    pub fn new(threading: Threading, took: Duration, steps: Vec<StepReport>, bottleneck: Option<String>, changes: Vec<Timed>) -> Self {
         let reason = (threading.model == Model::Automatic).then_some(threading.reason);
-        Self { threading, reason, seconds: took.as_secs_f64(), steps }
+        Self { threading, reason, seconds: took.as_secs_f64(), steps, bottleneck, changes }
     }
 
     pub fn save(&self, path: &Path, mut file: File) -> Result<(), String> {

@@ -1,6 +1,5 @@
 //! What a person who watches a run sees. All of it is left out when standard error is not a terminal.
 
-use std::fmt::Write as _;
 use std::io::{IsTerminal, Write};
 
 use flyball_engine::Threading;
@@ -51,10 +50,17 @@ fn summary(report: &Report) -> String {
     let heading = format!("{:.2} s", report.seconds);
     let names = report.steps.iter().map(|step| one_line(&step.name).chars().count());
     let width = names.max().unwrap_or(0).max(heading.len());
-    let mut table = format!("{heading:width$} {:>13} {:>13} {:>9}\n", "received", "sent", "failed");
+    let row = |name: &str, cells: [&str; 6], remark: &str| {
+        let [received, sent, failed, rate, latency, level] = cells;
+        format!("{name:width$} {received:>11} {sent:>11} {failed:>7} {rate:>11} {latency:>8} {level:>6}{remark}\n")
+    };
+    let mut table = row(&heading, ["received", "sent", "failed", "a second", "latency", "level"], "");
     for step in &report.steps {
-        let [received, sent, failed] = [step.received, step.sent, step.failed].map(|count| HumanCount(count).to_string());
-        let _ = writeln!(table, "{:width$} {received:>13} {sent:>13} {failed:>9}", one_line(&step.name));
+        let rate = (step.received as f64 / report.seconds).round() as u64;
+        let [received, sent, failed, rate] = [step.received, step.sent, step.failed, rate].map(|count| HumanCount(count).to_string());
+        let latency = if step.received == 0 { "-".into() } else { format!("{:.1?}", step.busy.div_f64(step.received as f64)) };
+        let remark = if report.bottleneck.as_ref() == Some(&step.name) { "  bottleneck" } else { "" };
+        table += &row(&one_line(&step.name), [&received, &sent, &failed, &rate, &latency, &step.level.to_string()], remark);
     }
     table
 }

@@ -51,6 +51,8 @@ fn bad_input_names_its_cause() {
         ("busy\n1\n-2\n", "", "in.csv:3: `-2` is negative"),
         ("busy\n\"1,200\"\n", "", "--decimal-mark"),
         ("a,b\n1,2\n", "", "`--column`"),
+        ("time,busy\n1700000000,\n1700000060,4\n", "", "`--column`"),
+        ("time;busy\na;1.200\nb;950\n", "", "--decimal-mark"),
         ("a,busy\n1,2\n", " --column bussy", "did you mean `busy`?"),
         ("busy\n1\n", " --zeta -0.1", "-0.1"),
         ("busy\n1\n", " --c1 -5us --c2 1us", "cannot be negative"),

@@ -63,12 +63,35 @@ fn cells_stay_as_they_were_written() {
         ("note\nhello; world\nplain\n", json!([{"note": "hello; world"}, {"note": "plain"}])),
         ("name;city\nDoe, J;Rome\nRoe, K;Oslo\n", json!([{"name": "Doe, J", "city": "Rome"}, {"name": "Roe, K", "city": "Oslo"}])),
         (",a,a\n1,2,3\n", json!([{"column_1": "1", "a": "2", "a_3": "3"}])),
+        ("id,size (S|M|L)\n0,S|M|L\n", json!([{"id": "0", "size (S|M|L)": "S|M|L"}])),
+        ("id,a|b\n1,x|y\n", json!([{"id": "1", "a|b": "x|y"}])),
+        ("id,\"a;b;c\"\n1,\"x;y;z\"\n", json!([{"id": "1", "a;b;c": "x;y;z"}])),
+        ("id;price, net\n1;2,5\n", json!([{"id": "1", "price, net": "2,5"}])),
+        ("Sales\nregion,2025,2026\nnorth,1,2\n", json!([{"region": "north", "2025": "1", "2026": "2"}])),
+        ("a,b,\n1,2,\n3,4,note\n\x1A", json!([{"a": "1", "b": "2"}, {"a": "3", "b": "4", "column_3": "note"}])),
         ("a,b\n", json!([])),
         ("", json!([])),
     ];
     for (text, records) in cases {
         assert_eq!(json!(json_lines(&Desk::new().records("in.csv", text).ok())), records, "{text:?}");
     }
+}
+
+#[test]
+fn a_first_line_that_could_be_a_title_or_the_header_is_not_guessed_at() {
+    for text in ["name\nSmith, John\nDoe, Jane\n", "id,name\nA,ann,x,y\nB,bob,x,y\n", "Staff\nname;city\nAnn;Rome\n"] {
+        Desk::new().records("in.csv", text).fails(1, &["in.csv:1:", "`skip_rows: 1`"]);
+    }
+}
+
+#[test]
+fn a_quote_that_is_never_closed_does_not_swallow_a_large_file() {
+    let desk = Desk::new();
+    let rows = format!("1,{}\n", "x".repeat(4000)).repeat(6000);
+    desk.put("in.csv", format!("a,b\n1,x\n2,\"open\n{rows}")).put("settings.yaml", "limits: {record: 20MiB}");
+    let flow = "dead_letter: dead.jsonl\n".to_string() + &steps(&["read_file: in.csv", "map: .a", "write_file: out.txt"]);
+    desk.run(&flow, &["--config", "settings.yaml"]).fails(1, &["1 message failed"]);
+    assert_eq!(desk.read("out.txt").lines().count(), 6001);
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn meta_says_where_a_record_came_from() {
 fn ids_differ_between_messages_and_not_between_runs() {
     let desk = Desk::new();
     desk.put("in.jsonl", "1\n1\n");
-    let flow = steps(&["read_file: in.jsonl", "map: ., .", "delay: 0ms", "map: ., .", "map: $meta.id", PRINT]);
+    let flow = steps(&["read_file: in.jsonl", "map: ., .", "delay: ${ . * 0.00001 }s", "map: ., .", "map: $meta.id", PRINT]);
     let first = desk.run(&flow, &[]).ok();
     assert_eq!(first.lines().collect::<std::collections::HashSet<_>>().len(), 8);
     assert_eq!(desk.run(&flow, &["--threading-model", "manual"]).ok(), first);

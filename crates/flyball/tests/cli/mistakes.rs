@@ -23,12 +23,22 @@ fn a_mistake_in_a_step_names_its_place_and_its_fix() {
         ("write_file: a.xyz", "4:17", "set `format`"),
         ("write_file: {path: a.json, append: true}", "4:24", "use `jsonl`"),
         ("write_file: {path: a.jsonl, delimiter: ;}", "4:44", "is for tables"),
-        ("write_file: ./made.txt", "4:17", "`write_file-2` already writes this file"),
+        ("write_file: x/../made.txt", "4:17", "`write_file-2` already writes this file"),
         ("write_file: ${ .a", "4:", "never closed"),
         ("read_file: {path: a.csv, encoding: klingon}", "4:40", "windows-1252"),
         ("read_file: ${ .file }", "4:16", "not the message"),
         ("generate: 1\ninput: first", "5:12", "is a source"),
         ("generate: -1", "4:15", "not negative"),
+        ("filter: .a = 1", "4:", "=="),
+        ("filter: .a == \"x #y\"", "4:", "start of a comment"),
+        ("map: \"hello\"", "4:", "single quotes around them"),
+        ("throttle: 100", "4:15", "such as `100/s`"),
+        ("call_http: example.com/${ . }", "4:16", "must start with `http://`"),
+        ("call_http: {url: 'http://a', method: GTE}", "4:42", "did you mean `GET`?"),
+        ("call_http: {url: 'http://a', auth: {}}", "4:40", "exactly one of"),
+        ("run: []", "4:10", "name a program"),
+        ("run: [a]\nretry: {attemps: 2}", "5:13", "did you mean `attempts`?"),
+        ("filter: .\ntimeout: 1s", "5:14", "for steps that wait"),
         ("delay: 5", "4:12", "such as `250ms`"),
         ("map: .\ninput: frist", "5:12", "did you mean `first`?"),
         ("map: .\ninput: first.eror", "5:18", "did you mean `error`?"),
@@ -68,6 +78,9 @@ fn a_wrong_call_exits_with_2() {
     desk.put("settings.yaml", "treading: manual");
     let flow = steps(&["generate: 1"]);
     Run::of(desk.command(&["run", "absent.yaml"]).spawn().unwrap()).fails(2, &["absent.yaml"]);
+    desk.put("in.jsonl", "1").run(&steps(&["read_file: in.jsonl"]), &["--stats", "./in.jsonl"]).fails(2, &["already uses"]);
+    assert_eq!(desk.read("in.jsonl"), "1");
+    desk.run(&flow, &["--report", "flow.yaml"]).fails(2, &["already uses"]);
     desk.run(&flow, &["--threads", "0"]).fails(2, &["from 1 to"]);
     desk.run(&flow, &["--set", "input"]).fails(2, &["NAME=VALUE"]);
     desk.run(&flow, &["--threading-model", "dinamic"]).fails(2, &["did you mean `dynamic`?"]);

@@ -9,7 +9,7 @@ pub fn lines_of(child: &mut Child) -> impl Iterator<Item = String> + use<> {
     BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap)
 }
 
-fn terminate(child: &Child) {
+pub fn terminate(child: &Child) {
     assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap().success());
 }
 

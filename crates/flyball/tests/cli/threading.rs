@@ -17,11 +17,25 @@ fn threads(middle_keys: &str, flags: &[&str]) -> Vec<Value> {
 
 #[test]
 fn each_model_runs_a_port_on_the_thread_that_its_rule_names() {
-    let model = |name| ["--threading-model", name, "--threads", "1"];
+    let model = |name| ["--threading-model", name, "--threads", "1", "--elastic", "false"];
     assert_eq!(threads("", &model("manual")), [json!(["flow/source", "flow/source", "flow/source"])]);
     assert_eq!(threads("queue: 2", &model("manual")), [json!(["flow/source", "flow/b", "flow/b"])]);
     assert_eq!(threads("", &model("dedicated")), [json!(["flow/a", "flow/b", "flow/c"])]);
     assert_eq!(threads("", &model("dynamic")), [json!(["general", "general", "general"])]);
+}
+
+#[test]
+fn an_elastic_pool_settles_at_one_thread_for_each_cpu() {
+    let desk = Desk::new();
+    let flow = steps(&["generate: {}", "map: '[range(3000)] | length'"]);
+    desk.put("settings.yaml", "log: {level: debug}");
+    let cpus = std::thread::available_parallelism().unwrap().get();
+    let more = cpus + 3;
+    let mut child = desk.start(&flow, &["--threads", &more.to_string(), "--threading-model", "dynamic", "--config", "settings.yaml"]);
+    let mut log = std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
+    assert!(log.by_ref().map(Result::unwrap).any(|line| line.contains(&format!("general: threads from {more} to {cpus}"))));
+    child.kill().unwrap();
+    child.wait().unwrap();
 }
 
 #[test]

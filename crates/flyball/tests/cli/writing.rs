@@ -87,6 +87,14 @@ fn messages_can_choose_among_more_files_than_are_kept_open() {
 }
 
 #[test]
+fn two_steps_that_choose_one_file_fail_the_run() {
+    let desk = Desk::new();
+    let flow = steps(&["generate: 1", "write_file: out/${ . }.txt", "write_file: out/${ . }.txt"]);
+    desk.run(&flow, &[]).fails(1, &["out/0.txt", "another step writes it too"]);
+    assert_eq!(desk.list("out"), [""; 0]);
+}
+
+#[test]
 fn a_message_cannot_steer_its_file_out_of_the_folder() {
     let desk = Desk::new();
     write(&desk, "\"../up\"\n\"..\"\n\"Süd 1\"\n", "out/${ . }/x.txt").ok();

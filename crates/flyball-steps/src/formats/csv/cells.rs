@@ -22,10 +22,10 @@ impl Dialect {
         Cells { rest: Some(row), dialect: self }
     }
 
-    /// Whether a row has nothing but delimiters and spaces.
+    /// Whether a row has nothing but delimiters and spaces, or is the mark that DOS put at the end of a file.
     #[inline]
     pub fn is_blank(self, row: &[u8]) -> bool {
-        row.iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace())
+        row == b"\x1A" || row.iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace())
     }
 }
 

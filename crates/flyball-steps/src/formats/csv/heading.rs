@@ -3,41 +3,34 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::TableInput;
 use super::cells::Dialect;
+use super::sample::{self, MOST_TITLE_ROWS, Row};
+use super::title::{self, Verdict};
+use super::TableInput;
 use crate::formats::WRONG_ENCODING;
-use crate::formats::rows::Rows;
 
-/// On a tie the first wins: a comma is the likeliest to be part of the text.
-const DELIMITERS: [u8; 4] = *b"\t;|,";
-const SAMPLE_ROWS: usize = 64;
-const SAMPLE_BYTES: usize = 1 << 20;
-const MOST_TITLE_ROWS: usize = 16;
+/// On a tie the first wins.
+const DELIMITERS: [u8; 4] = *b"\t,;|";
 
 pub(super) struct Heading {
     pub dialect: Dialect,
     /// Distinct, and none is empty.
     pub names: Vec<String>,
+    /// How many of them every row must have. The others stand for empty names at the end.
+    pub required: usize,
     /// The bytes up to the end of the header, without its line end.
     pub length: usize,
     pub line_ends: u64,
-    pub title_rows: usize,
+    /// What was guessed, if it might be wrong.
+    pub warnings: Vec<String>,
 }
 
-/// A row that is not blank.
-struct Row {
-    /// Empty if the row's quotes are wrong.
-    cells: Vec<String>,
-    bytes: std::ops::Range<usize>,
-    line_ends: u64,
-    after_gap: bool,
-}
-
-/// The sample as one delimiter splits it.
+/// One way to read the table.
 struct Candidate {
     delimiter: u8,
     rows: Vec<Row>,
     header: usize,
+    verdict: Verdict,
 }
 
 /// Gives none if `text` has no rows, or if more may come and those so far do not settle it.
@@ -48,93 +41,78 @@ pub(super) fn find(text: &[u8], at_end: bool, settings: TableInput, usual: u8) -
     };
     let given = settings.delimiter.map(|delimiter| delimiter.0).or(declared);
     let delimiters = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
-    let candidates = delimiters.iter().filter_map(|&delimiter| {
-        let rows = sample(text, start, at_end, delimiter);
+    let candidate = |&delimiter| {
+        let rows = sample::take(text, start, at_end, delimiter);
         let most_titles = if settings.skip_rows.is_some() { 0 } else { MOST_TITLE_ROWS };
-        let headers = (0..rows.len().min(most_titles + 1)).filter(|&at| at == 0 || follows_title(&rows, at, at_end));
-        let header = headers.min_by_key(|&at| Reverse(rows[at].extent()))?;
-        Some(Candidate { delimiter, rows, header })
-    });
-    match candidates.min_by_key(|candidate| Reverse(candidate.merit(usual))) {
-        Some(best) if at_end || best.fitting() > 0 || best.rows.len() > MOST_TITLE_ROWS => best.heading(text).map(Some),
-        _ => Ok(None),
-    }
-}
-
-fn sample(text: &[u8], mut at: usize, at_end: bool, delimiter: u8) -> Vec<Row> {
-    let (dialect, mut cutter) = (Dialect { delimiter, spaced: false }, Rows::of_table(delimiter));
-    let (mut rows, mut line_ends, mut after_gap) = (Vec::new(), 0, false);
-    while rows.len() < SAMPLE_ROWS
-        && (at < SAMPLE_BYTES || rows.len() <= MOST_TITLE_ROWS)
-        && let Some(cut) = cutter.cut(&text[at..], at_end)
-    {
-        let bytes = at..at + cut.record.unwrap_or(0);
-        (at, line_ends) = (at + cut.length, line_ends + cut.line_ends);
-        let is_blank = dialect.is_blank(&text[bytes.clone()]);
-        if !is_blank {
-            let row = String::from_utf8_lossy(&text[bytes.clone()]);
-            let cells: Result<_, _> = dialect.cells(&row).map(|cell| cell.map(|cell| cell.trim().into())).collect();
-            rows.push(Row { cells: cells.unwrap_or_default(), bytes, line_ends: line_ends - 1, after_gap });
-        }
-        after_gap = is_blank;
-    }
-    rows
-}
-
-/// Whether the row `at` looks like a header, the rows above it like a title, and those below it like its data.
-fn follows_title(rows: &[Row], at: usize, at_end: bool) -> bool {
-    let (above, header, below) = (&rows[..at], &rows[at], &rows[at + 1..]);
-    let width = header.extent();
-    let is_title = |row: &Row| row.extent() < width && (header.after_gap || row.filled() * 2 <= width);
-    let is_number = |cell: &String| cell.contains(|sign: char| sign.is_ascii_digit()) && !cell.contains(char::is_alphabetic);
-    let has_names = header.filled() * 2 > width && (header.after_gap || !header.cells.iter().any(is_number));
-    let has_data = match below.len() {
-        0 => !at_end || header.after_gap || width > 2,
-        count => below.iter().filter(|row| row.fits(width)).count() * 2 > count,
+        let verdict = |at| if at == 0 { Verdict::Yes } else { title::above(&rows, at, at_end) };
+        let headers = (0..rows.len().min(most_titles + 1)).map(|at| (at, verdict(at))).filter(|&(_, verdict)| verdict > Verdict::No);
+        let (header, verdict) = headers.min_by_key(|&(at, _)| Reverse(rows[at].extent()))?;
+        Some(Candidate { delimiter, rows, header, verdict })
     };
-    above.iter().all(is_title) && has_names && has_data
-}
-
-impl Row {
-    /// The number of cells, without empty ones at the end.
-    fn extent(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
-    }
-
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    fn fits(&self, width: usize) -> bool {
-        (self.extent()..=self.cells.len()).contains(&width)
-    }
+    let mut candidates: Vec<_> = delimiters.iter().filter_map(candidate).collect();
+    candidates.sort_by_cached_key(|candidate| Reverse((candidate.merit(usual), candidate.likelihood(usual))));
+    let Some(best) = candidates.first().filter(|best| at_end || best.fitting() > 0 || best.rows.len() > MOST_TITLE_ROWS) else {
+        return Ok(None);
+    };
+    let rival = candidates.get(1).filter(|rival| rival.splits() && rival.merit(usual) == best.merit(usual));
+    best.heading(text, rival).map(Some)
 }
 
 impl Candidate {
+    fn header(&self) -> &Row {
+        &self.rows[self.header]
+    }
+
+    fn splits(&self) -> bool {
+        self.header().cells.len() > 1 && !self.header().is_torn()
+    }
+
     fn fitting(&self) -> usize {
-        let width = self.rows[self.header].extent();
-        self.rows[self.header + 1..].iter().filter(|row| row.fits(width)).count()
+        let (least, most) = (self.header().extent(), self.header().cells.len());
+        self.rows[self.header + 1..].iter().filter(|row| row.fits(least) || row.fits(most)).count()
     }
 
+    /// How well it explains the rows.
     fn merit(&self, usual: u8) -> impl Ord + use<> {
-        let (header, is_usual) = (&self.rows[self.header], self.delimiter == usual);
-        let splits = header.cells.len() > 1;
         let share = (1000 * self.fitting()).checked_div(self.rows.len() - self.header - 1).unwrap_or(1000);
-        (splits && is_usual && usual == b'\t', splits, share, Reverse(self.header), header.extent(), !splits && is_usual)
+        let is_declared = self.splits() && self.delimiter == usual && usual == b'\t';
+        (is_declared, self.splits(), !self.header().is_torn(), share, Reverse(self.header))
     }
 
-    fn heading(&self, text: &[u8]) -> Result<Heading, String> {
-        let header = &self.rows[self.header];
-        let row = str::from_utf8(&text[header.bytes.clone()])
-            .map_err(|_| format!("the header is not valid UTF-8; {WRONG_ENCODING}"))?;
-        let mut dialect = Dialect { delimiter: self.delimiter, spaced: false };
+    /// Decides between equals. A comma with a space after it, as in `price, net`, is likely to be text.
+    fn likelihood(&self, usual: u8) -> bool {
+        if self.splits() { self.delimiter != b',' || !self.header().is_spaced } else { self.delimiter == usual }
+    }
+
+    fn heading(&self, text: &[u8], rival: Option<&Self>) -> Result<Heading, String> {
+        let (header, line) = (self.header(), self.header().line_ends + 1);
+        if self.verdict == Verdict::Perhaps {
+            return Err(format!(
+                "split at {:?}, line {line} and those below have more cells than the first; if the header is line {line}, set `skip_rows: {}`, and otherwise `skip_rows: 0` and the right `delimiter`",
+                char::from(self.delimiter),
+                line - 1
+            ));
+        }
+        let row = str::from_utf8(&text[header.bytes.clone()]).map_err(|_| format!("the header is not valid UTF-8; {WRONG_ENCODING}"))?;
+        let dialect = Dialect { delimiter: self.delimiter, spaced: header.is_spaced };
         if let Some(Err(reason)) = dialect.cells(row).find(Result::is_err) {
             return Err(format!("in the header, {reason}"));
         }
-        let pieces: Vec<_> = row.split(char::from(self.delimiter)).skip(1).collect();
-        dialect.spaced = !pieces.is_empty() && pieces.iter().all(|piece| piece.starts_with(' '));
-        let names = distinct_names(&header.cells[..header.extent()]);
-        Ok(Heading { dialect, names, length: header.bytes.end, line_ends: header.line_ends, title_rows: self.header })
+        let title = (self.header > 0).then(|| format!("took line {line} as the header and what is above it as a title; `skip_rows` overrides this"));
+        let tie = rival.map(|rival| {
+            let [taken, other] = [self.delimiter, rival.delimiter].map(char::from);
+            format!("took {taken:?} as the delimiter, although {other:?} fits too; `delimiter` overrides this")
+        });
+        // One name and empty ones could be a title that was not recognised, so cells below those must not pass.
+        let named = if header.filled() > 1 { &header.cells } else { &header.cells[..header.extent()] };
+        Ok(Heading {
+            dialect,
+            names: distinct_names(named),
+            required: header.extent(),
+            length: header.bytes.end,
+            line_ends: header.line_ends,
+            warnings: title.into_iter().chain(tie).collect(),
+        })
     }
 }
 

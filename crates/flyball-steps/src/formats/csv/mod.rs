@@ -7,6 +7,8 @@ mod cells;
 mod heading;
 mod print;
 mod read;
+mod sample;
+mod title;
 
 use schemars::JsonSchema;
 use serde::Deserialize;

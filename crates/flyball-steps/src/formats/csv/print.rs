@@ -44,7 +44,8 @@ impl Printing {
     fn existing_layout(&self, existing: &[u8]) -> Result<Option<Layout>, String> {
         let existing = existing.strip_prefix(BYTE_ORDER_MARK).unwrap_or(existing);
         let settings = TableInput { delimiter: self.settings.delimiter, skip_rows: None };
-        let Some(heading) = heading::find(existing, true, settings, self.usual_delimiter)? else { return Ok(None) };
+        let Some(mut heading) = heading::find(existing, true, settings, self.usual_delimiter)? else { return Ok(None) };
+        heading.names.truncate(heading.required);
         let sorted = |names: &[String]| names.iter().cloned().collect::<std::collections::BTreeSet<_>>();
         if self.settings.columns.as_ref().is_some_and(|columns| sorted(columns) != sorted(&heading.names)) {
             return Err(format!("its columns are `{}`; make `columns` the same", heading.names.join("`, `")));
@@ -97,7 +98,10 @@ impl Layout {
         let mut found = 0;
         let cells = self.columns.iter().enumerate().map(|(position, column)| {
             let in_place = (position < fields.len()).then(|| fields.at(position)).filter(|(key, _)| *key == column);
-            let cell = in_place.map(|(_, value)| value).or_else(|| fields.get(column));
+            let cell = in_place.map(|(_, value)| value).or_else(|| fields.get(column)).or_else(|| {
+                let is_meant = |key: &Text| may_drop_fields && key.trim().eq_ignore_ascii_case(column) && !self.columns.contains(key);
+                fields.iter().find(|(key, _)| is_meant(key)).map(|(_, value)| value)
+            });
             found += usize::from(cell.is_some());
             cell.unwrap_or(&Value::Null)
         });

@@ -23,6 +23,7 @@ pub(in crate::formats) struct Framing {
 struct Table {
     dialect: Dialect,
     names: Vec<String>,
+    required: usize,
 }
 
 impl Framing {
@@ -44,12 +45,9 @@ impl Framing {
             self.retry_at = if unread.len() > EAGER_BYTES { 2 * unread.len() } else { 0 };
             return Ok(None);
         };
-        if heading.title_rows > 0 {
-            let line = heading.line_ends + 1;
-            (self.warn)(&format!("took line {line} as the header and what is above it as a title; `skip_rows` overrides this"));
-        }
+        heading.warnings.iter().for_each(|warning| (self.warn)(warning));
         self.rows = Rows::of_table(heading.dialect.delimiter);
-        self.table = Some(Arc::new(Table { dialect: heading.dialect, names: heading.names }));
+        self.table = Some(Arc::new(Table { dialect: heading.dialect, names: heading.names, required: heading.required }));
         Ok(Some(Cut::skip(heading.length, heading.line_ends)))
     }
 }
@@ -73,18 +71,19 @@ impl Decoder for Table {
         for cell in self.dialect.cells(record) {
             let cell = cell?;
             match self.names.get(count) {
+                Some(_) if count >= self.required && cell.trim().is_empty() => {}
                 Some(name) if needs.of_field(name).is_some() => fields.push_distinct(name.as_str().into(), (*cell).into()),
                 Some(_) => {}
                 None => overflows |= !cell.trim().is_empty(),
             }
             count += 1;
         }
-        let advice = match count < self.names.len() {
+        let advice = match count < self.required {
             true => "add the missing cells, even if they are empty",
             false if overflows => "quote cells that hold the delimiter, or set `skip_rows` if the header is further down",
             false => return Ok(fields.into()),
         };
         let (cells, delimiter) = (if count == 1 { "cell" } else { "cells" }, char::from(self.dialect.delimiter));
-        Err(format!("split at {delimiter:?}, the row has {count} {cells} but the header names {}; {advice}", self.names.len()))
+        Err(format!("split at {delimiter:?}, the row has {count} {cells} but the header names {}; {advice}", self.required))
     }
 }

@@ -1,0 +1,83 @@
+//! Runs a program, and ends its whole process group if it is dropped early.
+
+use std::io::{self, ErrorKind};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+
+use flyball_engine::{Failure, Outlook};
+use nix::errno::Errno;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+use super::{Network, too_large};
+
+pub(crate) struct Finished {
+    /// As in a shell, 128 plus the number of a signal that ended it.
+    pub code: u16,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+struct Group(Child);
+
+pub(crate) async fn run(mut command: Command, stdin: Option<Vec<u8>>, most_bytes: usize, network: &Network) -> Result<Finished, Failure> {
+    command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
+    let spawned = {
+        let _context = network.handle()?.enter();
+        command.spawn()
+    };
+    let mut group = Group(spawned.map_err(|error| not_started(command.as_std(), &error))?);
+    let Group(child) = &mut group;
+    let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let feed = async {
+        if let Some((mut pipe, bytes)) = input.zip(stdin) {
+            // A program need not read all of its input.
+            let _ = pipe.write_all(&bytes).await;
+        }
+        Ok(())
+    };
+    // All three at once, or a program that writes before it reads would wait for ever.
+    let ((), stdout, stderr) = tokio::try_join!(feed, capture(output, most_bytes), capture(errors, most_bytes))?;
+    let status = child.wait().await.map_err(broken)?;
+    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u16;
+    Ok(Finished { code, stdout, stderr })
+}
+
+async fn capture(pipe: Option<impl AsyncRead + Unpin>, most_bytes: usize) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(most_bytes as u64 + 1).read_to_end(&mut bytes).await.map_err(broken)?;
+    }
+    if bytes.len() > most_bytes { Err(too_large("the program's output", most_bytes)) } else { Ok(bytes) }
+}
+
+fn not_started(command: &std::process::Command, error: &io::Error) -> Failure {
+    let program = command.get_program().to_string_lossy();
+    let (status, advice) = match error.kind() {
+        _ if command.get_current_dir().is_some_and(|dir| !dir.is_dir()) => (126, "; `dir` is not a folder"),
+        ErrorKind::NotFound if program.contains(' ') => (127, "; there is no shell, so write `command` as a list: [program, argument, …]"),
+        ErrorKind::NotFound => (127, "; check its name and the PATH"),
+        _ => (126, ""),
+    };
+    // Only the first word, because the rest of a command that was written as one string may hold a secret.
+    let name = program.split(' ').next().unwrap_or_default();
+    let is_scarce = matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::EAGAIN | Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM));
+    let failure = Failure::new("command", if is_scarce { 503 } else { status }, format_args!("`{name}` cannot be started: {error}{advice}"));
+    failure.with_outlook(if is_scarce { Outlook::Overloaded } else { Outlook::Lasting }, None)
+}
+
+fn broken(error: io::Error) -> Failure {
+    Failure::new("command", 126, format_args!("lost contact with the program: {error}"))
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // A child has an id until it is reaped, and until then no other group can be given that id.
+        if let Some(id) = self.0.id() {
+            let _ = killpg(Pid::from_raw(id as i32), Signal::SIGKILL);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The HTTP client.
+
+mod auth;
+mod body;
+mod oauth;
+mod response;
+mod url;
+
+use std::error::Error;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use flyball_engine::{Failure, Outlook};
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::{Client, Request, StatusCode};
+
+pub(crate) use auth::{Auth, AuthSettings};
+pub(crate) use body::attach as attach_body;
+pub(crate) use response::Response;
+pub(crate) use url::{check as check_url, fill as fill_url};
+
+use super::Secrets;
+use oauth::Tokens;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// One step's connections.
+pub(crate) struct Http {
+    client: OnceLock<Result<Client, Failure>>,
+    pub most_bytes: usize,
+    pub secrets: Secrets,
+}
+
+impl Http {
+    pub fn new(most_bytes: usize, secrets: Secrets) -> Arc<Self> {
+        Arc::new(Self { client: OnceLock::new(), most_bytes, secrets })
+    }
+
+    /// Sends `request` with a token from `tokens`, and gets a new token if that one is refused.
+    pub async fn send_with(&self, mut request: Request, tokens: &Tokens) -> Result<Response, Failure> {
+        let token = tokens.get(self, None).await?;
+        request.headers_mut().insert(AUTHORIZATION, token.clone());
+        let again = request.try_clone();
+        match (self.send(request).await, again) {
+            (Err(failure), Some(mut again)) if failure.status() == StatusCode::UNAUTHORIZED => {
+                again.headers_mut().insert(AUTHORIZATION, tokens.get(self, Some(token)).await?);
+                self.send(again).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// Gives a successful response with all of its body.
+    pub async fn send(&self, request: Request) -> Result<Response, Failure> {
+        // A path or query may hold a secret, so errors name only the server.
+        let call = format!("{} {}", request.method(), request.url().origin().ascii_serialization());
+        let credentials: Vec<_> = request.headers().values().filter(|value| value.is_sensitive()).cloned().collect();
+        let client = self.client.get_or_init(client).as_ref().map_err(Clone::clone)?;
+        let response = client.execute(request).await.map_err(|error| unreached(&call, error))?;
+        let response = Response::read(response, self.most_bytes, &call).await?;
+        if response.is_success() {
+            return Ok(response);
+        }
+        let words = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).rsplit(' ').next().map(String::from);
+        Err(response.failure(&call, &self.secrets.with(credentials.iter().filter_map(words))))
+    }
+}
+
+fn client() -> Result<Client, Failure> {
+    // An error only says that an earlier step has installed it.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = || Client::builder().user_agent(concat!("flyball/", env!("CARGO_PKG_VERSION"))).connect_timeout(CONNECT_TIMEOUT).referer(false);
+    // A machine with no certificates can still speak plain HTTP.
+    let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
+    client.map_err(|error| Failure::new("runtime", 500, format_args!("cannot set up HTTP: {error}")))
+}
+
+fn unreached(call: &str, error: reqwest::Error) -> Failure {
+    let error = error.without_url();
+    let cause = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source()).last().map(ToString::to_string).unwrap_or_default();
+    let (kind, status, outlook, advice) = match () {
+        () if error.is_timeout() => ("timeout", 408, Outlook::Overloaded, ""),
+        () if cause.contains("certificate") => ("connection", 502, Outlook::Lasting, "; to trust your own authority, name its file in SSL_CERT_FILE"),
+        () if error.is_redirect() || error.is_builder() => ("connection", 502, Outlook::Lasting, ""),
+        () => ("connection", 503, Outlook::Passing, ""),
+    };
+    Failure::new(kind, status, format_args!("{call} failed: {cause}{advice}")).with_outlook(outlook, None)
+}
+
+/// A header value that errors must not repeat.
+pub(crate) fn sensitive(name: &str, text: &str) -> Result<HeaderValue, Failure> {
+    let mut value = HeaderValue::from_bytes(text.as_bytes()).map_err(|_| {
+        Failure::new("expression", 400, format_args!("the header `{name}` cannot hold a line break or other control character"))
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
+}

@@ -1,0 +1,114 @@
+//! The keys `retry`, `timeout` and `repeat`, around any step that waits.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flyball_engine::{Attendant, Failure, Message, Origin, Outlook, Pending, Wait, Waiter};
+use flyball_json::Value;
+use flyball_yaml::Mistake;
+
+use super::retry::Retry;
+use super::{Network, RetrySettings};
+use crate::context::Context;
+use crate::settings::{Compiled, Expression};
+
+/// What a step's keys say.
+#[derive(Default)]
+pub(crate) struct Policy {
+    pub retry: Option<RetrySettings>,
+    pub timeout: Option<Duration>,
+    pub repeat: Option<Expression>,
+}
+
+struct Guided(Arc<Guide>);
+
+struct Guide {
+    waiter: Box<dyn Waiter>,
+    step: String,
+    retry: Option<Retry>,
+    timeout: Option<Duration>,
+    repeat: Option<Compiled>,
+    network: Network,
+}
+
+impl Policy {
+    pub fn is_empty(&self) -> bool {
+        self.retry.is_none() && self.timeout.is_none() && self.repeat.is_none()
+    }
+
+    pub fn around(self, waiter: Box<dyn Waiter>, context: &Context<'_>) -> Result<Box<dyn Waiter>, Mistake> {
+        if self.is_empty() && !matches!(waiter.wait(), Wait::Call { .. }) {
+            return Ok(waiter);
+        }
+        Ok(Box::new(Guided(Arc::new(Guide {
+            waiter,
+            step: context.step.clone(),
+            retry: self.retry.map(|retry| retry.compile(&context.compiler)).transpose()?,
+            timeout: self.timeout,
+            repeat: self.repeat.map(|repeat| context.compiler.expression(&repeat)).transpose()?,
+            network: context.network.clone(),
+        }))))
+    }
+}
+
+impl Waiter for Guided {
+    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure> {
+        Ok(Box::pin(self.0.clone().attend(message.clone(), origin.clone(), attendant.clone())))
+    }
+
+    fn wait(&self) -> Wait {
+        self.0.waiter.wait()
+    }
+
+    fn next_input(&self, result: &Message, origin: &dyn Origin) -> Result<Option<Value>, Failure> {
+        let Some(repeat) = &self.0.repeat else { return Ok(None) };
+        let mut next = None;
+        repeat.each(Cow::Borrowed(result.value()), result, origin, &mut |value| {
+            next = Some(value);
+            ControlFlow::Break(())
+        })?;
+        Ok(next.filter(|next| !matches!(next, Value::Null)))
+    }
+}
+
+impl Guide {
+    async fn attend(self: Arc<Self>, message: Message, origin: Arc<dyn Origin>, attendant: Attendant) -> Result<Vec<Value>, Failure> {
+        let (mut made, mut was_probe) = (0, false);
+        loop {
+            was_probe |= attendant.has_dared();
+            made += 1;
+            let attempt = match self.waiter.start(&message, &origin, &attendant) {
+                Ok(pending) => attendant.attempt(self.limited(pending)).await,
+                Err(failure) => Err(failure),
+            };
+            let failure = match attempt {
+                Ok(results) => return Ok(results),
+                Err(failure) => failure,
+            };
+            // Tuning finds a service's limit by passing it. That must not cost a message, and a refused call is
+            // safe to make again.
+            let is_own_doing = was_probe && failure.outlook() == Outlook::Overloaded && matches!(failure.status(), 429 | 503);
+            let retry = self.retry.as_ref().or(is_own_doing.then_some(&Retry::AFTER_PROBING));
+            match retry.map(|retry| retry.backoff(made, &failure, &self.step, &message, &*origin)).transpose()?.flatten() {
+                Some(wait) => attendant.sleep(wait).await,
+                None if made > 1 => return Err(failure.followed_by(format_args!(" (after {made} attempts)"))),
+                None => return Err(failure),
+            }
+        }
+    }
+
+    async fn limited(&self, pending: Pending) -> Result<Vec<Value>, Failure> {
+        let Some(limit) = self.timeout else { return pending.await };
+        // Unlike a task on the delayed queue, this timer is gone as soon as the attempt ends.
+        let limited = {
+            let _context = self.network.handle()?.enter();
+            Box::pin(tokio::time::timeout(limit, pending))
+        };
+        limited.await.unwrap_or_else(|_| {
+            let reason = format_args!("no result within {limit:?}; `timeout` sets this limit");
+            Err(Failure::new("timeout", 408, reason).with_outlook(Outlook::Overloaded, None))
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Whether and when a failed attempt is made again.
+
+use std::borrow::Cow;
+use std::num::NonZeroU32;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use flyball_engine::{Failure, Message, Origin, Outlook};
+use flyball_json::Value;
+use flyball_yaml::Mistake;
+use serde::Deserialize;
+
+use crate::settings::{self, Compiled, Compiler, Expression};
+
+const USUAL_ATTEMPTS: u32 = 3;
+const USUAL_DELAY: Duration = Duration::from_millis(100);
+const USUAL_MAX_DELAY: Duration = Duration::from_secs(30);
+/// For refusals that the search for the best level has caused.
+const ATTEMPTS_AFTER_PROBING: u32 = 8;
+
+#[derive(Deserialize)]
+pub(crate) struct RetrySettings {
+    attempts: Option<NonZeroU32>,
+    delay: Option<settings::Duration>,
+    max_delay: Option<settings::Duration>,
+    when: Option<Expression>,
+}
+
+pub(super) struct Retry {
+    attempts: u32,
+    delay: Duration,
+    max_delay: Option<Duration>,
+    when: Option<Compiled>,
+}
+
+impl RetrySettings {
+    pub(super) fn compile(self, compiler: &Compiler) -> Result<Retry, Mistake> {
+        Ok(Retry {
+            attempts: self.attempts.map_or(USUAL_ATTEMPTS, NonZeroU32::get),
+            delay: self.delay.map_or(USUAL_DELAY, |delay| delay.0),
+            max_delay: self.max_delay.map(|delay| delay.0),
+            when: self.when.map(|when| compiler.condition(&when)).transpose()?,
+        })
+    }
+}
+
+impl Retry {
+    pub const AFTER_PROBING: Self = Self { attempts: ATTEMPTS_AFTER_PROBING, delay: USUAL_DELAY, max_delay: None, when: None };
+
+    /// The wait before the next attempt, if there is to be one after `made` have failed.
+    pub fn backoff(&self, made: u32, failure: &Failure, step: &str, message: &Message, origin: &dyn Origin) -> Result<Option<Duration>, Failure> {
+        if made >= self.attempts || !self.covers(failure, step, message, origin)? {
+            return Ok(None);
+        }
+        // Jitter keeps messages that failed together from coming back together.
+        let seconds = self.delay.as_secs_f64() * 2_f64.powi(made.min(64) as i32 - 1) * (1.0 + fastrand::f64() / 2.0);
+        let longest = self.max_delay.unwrap_or(USUAL_MAX_DELAY.max(self.delay));
+        let own = Duration::from_secs_f64(seconds.min(longest.as_secs_f64()));
+        Ok(Some(own.max(failure.retry_after().unwrap_or_default())))
+    }
+
+    fn covers(&self, failure: &Failure, step: &str, message: &Message, origin: &dyn Origin) -> Result<bool, Failure> {
+        let Some(when) = &self.when else { return Ok(failure.outlook() != Outlook::Lasting) };
+        // It sees the failed message as an `error` port would, with the fields of its error at the top too.
+        let mut letter = failure.letter(step, message, origin);
+        if let Some(Value::Object(error)) = letter.get(&"error".into()).cloned() {
+            error.iter().for_each(|(key, value)| letter.insert(key.clone(), value.clone()));
+        }
+        let mut holds = false;
+        when.each(Cow::Owned(letter.into()), message, origin, &mut |result| {
+            holds |= result.is_truthy();
+            ControlFlow::Continue(())
+        })
+        .map_err(|mistake| failure.clone().followed_by(format_args!("; and `retry.when` failed: {mistake}")))?;
+        Ok(holds)
+    }
+}

@@ -1,0 +1,66 @@
+//! The first rows of a table, as one delimiter splits them.
+
+use std::ops::Range;
+
+use super::cells::Dialect;
+use crate::formats::rows::Rows;
+
+const MOST_ROWS: usize = 64;
+const MOST_BYTES: usize = 1 << 20;
+pub(super) const MOST_TITLE_ROWS: usize = 16;
+
+/// A row that is not blank.
+pub(super) struct Row {
+    /// Trimmed. Empty if the row's quotes are wrong.
+    pub cells: Vec<String>,
+    pub bytes: Range<usize>,
+    /// The line ends before the row's own.
+    pub line_ends: u64,
+    pub after_gap: bool,
+    /// Whether it has delimiters, and a space after each.
+    pub is_spaced: bool,
+}
+
+pub(super) fn take(text: &[u8], mut at: usize, at_end: bool, delimiter: u8) -> Vec<Row> {
+    let (dialect, mut cutter) = (Dialect { delimiter, spaced: false }, Rows::of_table(delimiter));
+    let (mut rows, mut line_ends, mut after_gap) = (Vec::new(), 0, false);
+    while rows.len() < MOST_ROWS
+        && (at < MOST_BYTES || rows.len() <= MOST_TITLE_ROWS)
+        && let Some(cut) = cutter.cut(&text[at..], at_end)
+    {
+        let bytes = at..at + cut.record.unwrap_or(0);
+        (at, line_ends) = (at + cut.length, line_ends + cut.line_ends);
+        let is_blank = dialect.is_blank(&text[bytes.clone()]);
+        if !is_blank {
+            let row = String::from_utf8_lossy(&text[bytes.clone()]);
+            let cells: Result<_, _> = dialect.cells(&row).map(|cell| cell.map(|cell| cell.trim().into())).collect();
+            let mut later_pieces = row.split(char::from(delimiter)).skip(1).peekable();
+            let is_spaced = later_pieces.peek().is_some() && later_pieces.all(|piece| piece.starts_with(' '));
+            rows.push(Row { cells: cells.unwrap_or_default(), bytes, line_ends: line_ends - 1, after_gap, is_spaced });
+        }
+        after_gap = is_blank;
+    }
+    rows
+}
+
+impl Row {
+    /// The number of cells, without empty ones at the end.
+    pub fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    pub fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    pub fn fits(&self, width: usize) -> bool {
+        (self.extent()..=self.cells.len()).contains(&width)
+    }
+
+    /// Whether a pair of quotes or brackets has been split between cells.
+    pub fn is_torn(&self) -> bool {
+        let count = |cell: &String, sign| cell.matches(sign).count();
+        let odd = |cell: &&String| count(cell, '"') % 2 == 1 || count(cell, '(') != count(cell, ')');
+        self.cells.iter().filter(odd).count() >= 2
+    }
+}

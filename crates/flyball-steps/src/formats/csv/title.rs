@@ -1,0 +1,41 @@
+//! Tells a title above the header from a header above rows that are too long.
+
+use super::sample::Row;
+
+/// How sure it is that the rows above one are a title.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Verdict {
+    No,
+    /// The shape fits, but nothing else speaks for it.
+    Perhaps,
+    Yes,
+}
+
+pub(super) fn above(rows: &[Row], at: usize, at_end: bool) -> Verdict {
+    let (above, header, below) = (&rows[..at], &rows[at], &rows[at + 1..]);
+    let width = header.extent();
+    let is_narrow = |row: &Row| row.extent() < width && (header.after_gap || row.filled() * 2 <= width);
+    let has_data = match below.len() {
+        0 => !at_end || header.after_gap || width > 2,
+        count => below.iter().filter(|row| row.fits(width)).count() * 2 > count,
+    };
+    if !(above.iter().all(is_narrow) && has_data && header.filled() * 2 > width) {
+        return Verdict::No;
+    }
+    let has_names = header.cells.iter().all(|cell| !is_number(cell) || is_year(cell));
+    let holds_numbers = |column| !below.is_empty() && below.iter().all(|row| row.cells.get(column).is_some_and(|cell: &String| is_number(cell)));
+    let names_numbers = (0..width).any(holds_numbers);
+    // `Smith, John` is more likely one value than two names.
+    let is_prose = |row: &Row| row.filled() == 1 && (row.cells.len() > 1 || width > 2 || (row.cells[0].contains(' ') && !header.is_spaced));
+    let is_label = |row: &Row| row.cells.first().is_some_and(|cell| cell.ends_with(':'));
+    let reads_as_title = above.iter().all(|row| is_prose(row) || is_label(row));
+    if header.after_gap || (has_names && (names_numbers || reads_as_title)) { Verdict::Yes } else { Verdict::Perhaps }
+}
+
+fn is_number(cell: &str) -> bool {
+    cell.contains(|sign: char| sign.is_ascii_digit()) && !cell.contains(char::is_alphabetic)
+}
+
+fn is_year(cell: &str) -> bool {
+    cell.len() == 4 && (cell.starts_with("19") || cell.starts_with("20"))
+}

@@ -1,0 +1,64 @@
+use flyball_engine::{Failure, Message, Origin};
+use flyball_json::{Object, Text, Value};
+use flyball_yaml::{Mistake, Node, Scalar, Verbatim};
+
+use super::{Compiler, Pattern};
+
+/// A setting that is any JSON value, with `${ }` in its strings.
+pub(crate) enum Tree {
+    Plain(Value),
+    Text(Pattern),
+    List(Vec<Tree>),
+    Map(Vec<(Text, Tree)>),
+}
+
+impl Compiler {
+    pub fn tree(&self, node: &Node) -> Result<Tree, Mistake> {
+        self.tree_with(node, &|scalar| scalar.text().contains("${"))
+    }
+
+    /// Like [`Self::tree`], where all that is written out is text, as `007` and `null` are to a program.
+    pub fn tree_of_text(&self, node: &Node) -> Result<Tree, Mistake> {
+        self.tree_with(node, &|_| true)
+    }
+
+    fn tree_with(&self, node: &Node, is_text: &dyn Fn(&Scalar) -> bool) -> Result<Tree, Mistake> {
+        let child = |node| self.tree_with(node, is_text);
+        Ok(match (node.scalar(), node.items(), node.entries()) {
+            (Some(scalar), ..) if is_text(&scalar) => Tree::Text(self.pattern(&scalar)?),
+            (None, Some(items), _) => Tree::List(items.iter().map(child).collect::<Result<_, _>>()?),
+            (None, _, Some(entries)) => {
+                Tree::Map(entries.iter().map(|(key, node)| Ok((key.text().into(), child(node)?))).collect::<Result<_, _>>()?)
+            }
+            _ => Tree::Plain(node.to_value(&Verbatim)?),
+        })
+    }
+}
+
+impl Tree {
+    pub fn value(&self, message: &Message, origin: &dyn Origin) -> Result<Value, Failure> {
+        match self {
+            Self::Plain(value) => Ok(value.clone()),
+            Self::Text(pattern) => pattern.value(message, origin),
+            Self::List(items) => items.iter().map(|item| item.value(message, origin)).collect::<Result<_, _>>().map(Value::Array),
+            Self::Map(fields) => {
+                let fields = fields.iter().map(|(key, tree)| Ok((key.clone(), tree.value(message, origin)?)));
+                fields.collect::<Result<Object, _>>().map(Into::into)
+            }
+        }
+    }
+
+    /// The fields of a setting that has to be a mapping, as text. Those that are null are left out.
+    pub fn pairs(&self, setting: &str, message: &Message, origin: &dyn Origin) -> Result<Vec<(Text, String)>, Failure> {
+        let Value::Object(fields) = self.value(message, origin)? else {
+            return Err(Failure::new("expression", 400, format_args!("`{setting}` must be a mapping of names to values")));
+        };
+        let given = fields.iter().filter(|(_, value)| !matches!(value, Value::Null));
+        Ok(given.map(|(name, value)| (name.clone(), super::as_text(value).into_owned())).collect())
+    }
+}
+
+/// Stands in a settings type for a [`Tree`], which is compiled from its node.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[schemars(inline, with = "String", extend("format" = "templates"))]
+pub(crate) struct AnyTree(serde::de::IgnoredAny);

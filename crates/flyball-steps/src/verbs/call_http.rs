@@ -1,0 +1,156 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
+use flyball_yaml::Mistake;
+use reqwest::header::{AUTHORIZATION, HeaderName};
+use reqwest::{Method, Request};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Verb;
+use crate::calls::http::{Auth, AuthSettings, Http, attach_body, check_url, fill_url, sensitive};
+use crate::calls::{Destination, Network, Secrets};
+use crate::context::Context;
+use crate::settings::{AnyTree, Pattern, Template, Tree};
+
+const MOST_IN_FLIGHT: usize = 10_000;
+
+/// Makes an HTTP request for each message. The result is the body of the answer: its value if it is JSON, and
+/// otherwise its text. A status other than 2xx fails the message. See [Calls](calls.md).
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct CallHttp {
+    /// The address. Values after the server's name are percent-encoded.
+    url: Template,
+    /// Default: `GET`, or `POST` if there is a `body`.
+    #[schemars(with = "Option<String>")]
+    method: Option<HttpMethod>,
+    /// A mapping of names to values. One that is null is left out.
+    #[serde(rename = "headers")]
+    _headers: Option<AnyTree>,
+    /// A string is sent as it is, and anything else as JSON, or as a form if `Content-Type` says so. Default: the
+    /// message for `POST`, `PUT` and `PATCH`.
+    #[serde(rename = "body")]
+    _body: Option<AnyTree>,
+    /// `basic`, `bearer` or `oauth2`; see [Authentication](calls.md#authentication).
+    #[schemars(with = "Option<std::collections::BTreeMap<String, String>>")]
+    auth: Option<AuthSettings>,
+    /// The field of the message that gets the result. Default: the result replaces the message.
+    into: Option<String>,
+    /// With `response`, the result is `{status, headers, body}`. Default: `content`.
+    #[schemars(with = "Option<String>")]
+    output: Option<Output>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum HttpMethod {
+    Get,
+    Head,
+    Post,
+    Put,
+    Patch,
+    Delete,
+    Options,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Output {
+    Content,
+    Response,
+}
+
+struct Calling {
+    url: Pattern,
+    method: Method,
+    headers: Option<Tree>,
+    body: Option<Tree>,
+    auth: Option<Auth>,
+    into: Option<String>,
+    with_head: bool,
+    http: Arc<Http>,
+    network: Network,
+}
+
+impl Verb for CallHttp {
+    const USUAL_TIMEOUT: Option<Duration> = Some(Duration::from_secs(60));
+
+    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+        let url = context.compiler.pattern(&self.url.0)?;
+        check_url(&url).map_err(|failure| self.url.0.mistake(failure))?;
+        let headers = context.settings.get("headers");
+        let mut names = headers.and_then(|headers| headers.entries()).unwrap_or_default().iter().map(|(name, _)| name);
+        names.try_for_each(|name| header_name(name.text()).map(drop).map_err(|failure| name.mistake(failure)))?;
+        let body = context.tree("body")?;
+        let auth = self.auth.map(|auth| auth.compile(context)).transpose()?;
+        let secrets = Secrets::of_flow(context).with(auth.as_ref().and_then(Auth::secret));
+        let method = match self.method.unwrap_or(if body.is_some() { HttpMethod::Post } else { HttpMethod::Get }) {
+            HttpMethod::Get => Method::GET,
+            HttpMethod::Head => Method::HEAD,
+            HttpMethod::Post => Method::POST,
+            HttpMethod::Put => Method::PUT,
+            HttpMethod::Patch => Method::PATCH,
+            HttpMethod::Delete => Method::DELETE,
+            HttpMethod::Options => Method::OPTIONS,
+        };
+        Ok(Work::Waiter(Box::new(Calling {
+            url,
+            method,
+            headers: headers.map(|node| context.compiler.tree_of_text(node)).transpose()?,
+            body,
+            auth,
+            into: self.into,
+            with_head: self.output == Some(Output::Response),
+            http: Http::new(context.limits.response(), secrets),
+            network: context.network.clone(),
+        })))
+    }
+}
+
+fn header_name(name: &str) -> Result<HeaderName, Failure> {
+    name.parse().map_err(|_| Failure::new("expression", 400, format_args!("`{name}` cannot name a header; use letters, digits and `-`")))
+}
+
+impl Calling {
+    fn request(&self, message: &Message, origin: &dyn Origin) -> Result<Request, Failure> {
+        let mut request = Request::new(self.method.clone(), fill_url(&self.url, Some((message, origin)))?);
+        for (name, text) in self.headers.as_ref().map_or(Ok(Vec::new()), |headers| headers.pairs("headers", message, origin))? {
+            request.headers_mut().append(header_name(&name)?, sensitive(&name, &text)?);
+        }
+        if let Some(header) = self.auth.as_ref().map(|auth| auth.header(message, origin)).transpose()?.flatten() {
+            request.headers_mut().insert(AUTHORIZATION, header);
+        }
+        match &self.body {
+            Some(body) => attach_body(&body.value(message, origin)?, &mut request)?,
+            None if [Method::POST, Method::PUT, Method::PATCH].contains(&self.method) => attach_body(message.value(), &mut request)?,
+            None => {}
+        }
+        Ok(request)
+    }
+}
+
+impl Waiter for Calling {
+    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, _attendant: &Attendant) -> Result<Pending, Failure> {
+        let destination = Destination::new(self.into.as_deref(), message.value())?;
+        let request = self.request(message, &**origin)?;
+        let tokens = if let Some(Auth::OAuth(tokens)) = &self.auth { Some(tokens.clone()) } else { None };
+        let (http, network, with_head) = (self.http.clone(), self.network.clone(), self.with_head);
+        let exchange = async move {
+            match tokens {
+                // Boxed, so that the many calls without a token do not carry room for fetching one.
+                Some(tokens) => Box::pin(http.send_with(request, &tokens)).await,
+                None => http.send(request).await,
+            }
+        };
+        let exchange = Box::pin(exchange);
+        Ok(Box::pin(async move {
+            let response = network.spawn(exchange)?.await?;
+            Ok(destination.fill(if with_head { response.with_head() } else { response.content() }?))
+        }))
+    }
+
+    fn wait(&self) -> Wait {
+        Wait::Call { has_effects: self.method != Method::GET, most: MOST_IN_FLIGHT.min(Network::room_for(1)) }
+    }
+}

@@ -1,0 +1,63 @@
+//! What the main thread does while a job runs.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use flyball_engine::{Job, Stop, Threads};
+use flyball_steps::{Level, Log};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::problem::Problem;
+
+/// How often levels are reconsidered, signals looked for and progress shown.
+const TICK: Duration = Duration::from_millis(50);
+/// A stop that takes longer than this many ticks is explained.
+const QUIET_TICKS: u32 = 10;
+
+pub struct Signals(Arc<AtomicBool>);
+
+pub struct Watch<'a> {
+    pub job: &'a Job,
+    pub runtime: &'a Threads,
+    /// What a first signal means. None if nothing would be gained by finishing what is in progress.
+    pub stop: Option<Stop>,
+    /// The number of CPUs, if the pool `general` may change its size.
+    pub elastic_to: Option<usize>,
+    pub log: &'a dyn Log,
+}
+
+impl Signals {
+    pub fn listen() -> Result<Self, Problem> {
+        let arrived = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, arrived.clone())
+                .map_err(|error| Problem::Failed(format!("cannot listen for signals: {error}")))?;
+        }
+        Ok(Self(arrived))
+    }
+}
+
+impl Watch<'_> {
+    pub fn until_over(&self, signals: &Signals, show_progress: impl Fn()) {
+        let mut ticks_since_stop = None;
+        while !self.job.wait(TICK) {
+            self.elastic_to.into_iter().for_each(|cpus| self.runtime.steer_general(cpus));
+            self.job.tick();
+            show_progress();
+            if let Some(name) = self.runtime.starved() {
+                self.job.fail(format!("`{name}` cannot get a thread; raise the limit on threads or memory"));
+            }
+            match (signals.0.swap(false, Relaxed), ticks_since_stop) {
+                (true, None) if let Some(stop) = self.stop => self.job.stop_intake(stop),
+                (true, _) => self.job.cancel(),
+                (false, Some(QUIET_TICKS)) => {
+                    self.log.write(Level::Warn, "flyball", "finishing the messages in progress; signal again to abandon them");
+                }
+                (false, None) => continue,
+                (false, Some(_)) => {}
+            }
+            ticks_since_stop = Some(ticks_since_stop.map_or(0, |ticks: u32| ticks.saturating_add(1)));
+        }
+    }
+}
