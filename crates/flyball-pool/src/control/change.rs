@@ -25,6 +25,8 @@ pub enum Reason {
     LatencyRose,
     /// Attempts ended as [`Overloaded`](super::Outcome::Overloaded).
     Overloaded,
+    /// Asking less did not stop the refusals, so load was not their cause.
+    RefusedByChance,
     /// A higher level gave more throughput.
     MoreIsFaster,
     /// A lower level gave about as much throughput, or more.
@@ -54,6 +56,7 @@ impl fmt::Display for Reason {
             Self::Saturated => "more only added waiting",
             Self::LatencyRose => "latency rose",
             Self::Overloaded => "calls were refused or timed out",
+            Self::RefusedByChance => "refusals do not depend on load",
             Self::MoreIsFaster => "more is faster",
             Self::FewerSuffice => "fewer do as well",
             Self::Probing => "trying a nearby level",

@@ -20,9 +20,12 @@
 //! ```
 
 mod change;
+mod climb;
+mod home;
 mod jitter;
 mod reading;
 mod refusals;
+mod sample;
 mod search;
 mod slope;
 mod window;
@@ -31,7 +34,7 @@ use std::time::Instant;
 
 pub use self::change::{Change, Reason};
 use self::jitter::Jitter;
-use self::search::{Search, Step};
+use self::search::Search;
 use self::window::Window;
 
 /// A time or a duration. Times count from the controller's creation.
@@ -44,6 +47,8 @@ pub struct Attempt {
     started: Seconds,
     /// The window that measures it, if one was open.
     window: Option<u32>,
+    /// Where it is compared with its neighbour, if it is.
+    pair: Option<u8>,
     /// How many were in flight already.
     ahead: u32,
 }
@@ -99,7 +104,8 @@ impl Controller {
         self.advance(now);
         let ahead = u32::try_from(self.in_flight).unwrap_or(u32::MAX);
         self.in_flight += 1;
-        Attempt { started: self.now, window: self.window.enrol(), ahead }
+        self.search.started();
+        Attempt { started: self.now, window: self.window.enrol(), pair: self.jitter.enrol(), ahead }
     }
 
     /// Reports how an attempt ended.
@@ -107,14 +113,16 @@ impl Controller {
         self.advance(now);
         self.in_flight = self.in_flight.saturating_sub(1);
         self.window.record(attempt, outcome, self.now, self.in_flight);
+        if let Some(pair) = attempt.pair {
+            self.jitter.record(pair, (outcome == Outcome::Success).then_some(self.now - attempt.started));
+        }
         match outcome {
-            Outcome::Success => {
-                self.jitter.record(self.now - attempt.started);
-                self.search.succeeded();
-            }
+            Outcome::Success => self.search.succeeded(),
             Outcome::Overloaded => {
-                let step = self.search.refused(attempt.ahead as usize, self.now);
-                self.take(step);
+                let from = self.level();
+                if let Some(reason) = self.search.refused(attempt.ahead as usize, self.now) {
+                    self.begin_window(from, Some(reason));
+                }
             }
             Outcome::Failed => {}
         }
@@ -146,19 +154,18 @@ impl Controller {
     }
 
     fn decide(&mut self) {
-        let Some(reading) = self.window.reading(self.jitter) else { return };
-        let step = self.window.was_limited().then(|| self.search.consider(reading, self.now));
-        self.take(step.or(Some(self.search.stay())));
+        let Some(reading) = self.window.reading(self.jitter.spread()) else { return };
+        let from = self.level();
+        let tells = reading.cut_short || self.window.was_limited();
+        let reason = if tells { self.search.consider(reading, self.now) } else { None };
+        self.begin_window(from, reason);
     }
 
-    fn take(&mut self, step: Option<Step>) {
-        let Some(Step { change, measure_afresh }) = step else { return };
-        if let Some(change) = change {
-            let from = self.change.map_or(change.from, |unread| unread.from);
-            self.change = Some(Change { from, ..change });
+    fn begin_window(&mut self, from: usize, reason: Option<Reason>) {
+        let to = self.level();
+        if let Some(reason) = reason.filter(|_| from != to) {
+            self.change = Some(Change { from: self.change.map_or(from, |unread| unread.from), to, reason });
         }
-        if measure_afresh {
-            self.window = self.window.next(self.level(), self.search.plan(), self.in_flight);
-        }
+        self.window = self.window.next(to, self.search.plan(), self.in_flight);
     }
 }

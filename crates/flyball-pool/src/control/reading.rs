@@ -1,6 +1,11 @@
 //! What was measured at one level, and how surely.
 
 use super::Seconds;
+use super::jitter::Spread;
+use super::sample::Sample;
+
+/// How far a latency may have moved between two measurements.
+const DRIFT: f64 = 0.03;
 
 /// A mean duration.
 #[derive(Debug, Clone, Copy)]
@@ -21,27 +26,33 @@ impl Latency {
         self.mean / other.mean * (-errors * self.error_against(other)).exp()
     }
 
-    /// Joins two measurements of the same thing.
-    pub fn pooled(self, other: Self) -> Self {
-        let (weight, other_weight) = (self.error.powi(-2), other.error.powi(-2));
-        let total = weight + other_weight;
-        Self { mean: (self.mean * weight + other.mean * other_weight) / total, error: total.sqrt().recip() }
+    pub fn times(self, factor: f64) -> Self {
+        Self { mean: self.mean * factor, ..self }
     }
 
-    /// The same, but trusted less, because things may have changed since.
-    pub fn aged(self, drift: f64) -> Self {
-        Self { error: self.error.hypot(drift), ..self }
+    pub fn midway_to(self, other: Self) -> Self {
+        self.times((other.mean / self.mean).sqrt())
+    }
+
+    /// Takes in a later measurement of the same thing, weighing each by its precision.
+    pub fn updated(self, later: Self) -> Self {
+        let (weight, later_weight) = (self.error.hypot(DRIFT).powi(-2), later.error.powi(-2));
+        let total = weight + later_weight;
+        Self { mean: (self.mean * weight + later.mean * later_weight) / total, error: total.sqrt().recip() }
     }
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Reading {
     pub level: usize,
-    /// The mean while work was waiting.
+    /// The mean that an attempt found as it started, counting itself.
     pub in_flight: f64,
     pub latency: Latency,
     /// Set if attempts were so late that the window did not wait for them. The latency is then a lower bound.
     pub cut_short: bool,
+    /// What the latency was worked out from.
+    pub sample: Sample,
+    pub spread: Spread,
 }
 
 impl Reading {

@@ -1,34 +1,28 @@
-//! Choosing the next level from the last reading.
+//! The phases of the search, and how one leads to another.
 
+use super::climb::{self, Climb, Leap};
+use super::home::{Finding, Home, Next};
 use super::reading::{Latency, Reading};
-use super::refusals::Refusals;
-use super::slope::Slope;
+use super::refusals::{Refusals, Verdict};
 use super::window::Plan;
-use super::{Change, Reason, Seconds};
+use super::{Reason, Seconds};
 
-const PROBE_RATIO: f64 = 1.3;
+/// Multiples of the unloaded latency: a retreat has gone too far below the first, and far enough below the second.
+const FLAT: f64 = 1.2;
+const BEARABLE: f64 = 1.9;
+
+const DEEPEST_CUT: f64 = 4.0;
 
 #[derive(Debug, Clone, Copy)]
 enum Phase {
-    Climbing { below: Option<Reading>, ratio: f64 },
-    Holding { probe_at: Seconds },
-    Probing { home: Reading },
-    Retreating { above: Reading },
-    Capped { until: Seconds },
-}
-
-#[derive(Debug, Clone, Copy)]
-struct Home {
-    latency: Latency,
-    measured: bool,
-    up: Slope,
-    down: Slope,
-    probes: u32,
-}
-
-pub(super) struct Step {
-    pub change: Option<Change>,
-    pub measure_afresh: bool,
+    Climbing(Climb),
+    Holding(Home),
+    /// At a neighbour of the home level, which has just given this reading.
+    Probing(Home, Reading),
+    /// Cutting the level after latency jumped. Has the latency from between the last two cuts.
+    Retreating(Option<Latency>),
+    /// Just under a level that was refused, until this time at least.
+    Capped(Seconds),
 }
 
 #[derive(Debug, Clone)]
@@ -36,21 +30,23 @@ pub(super) struct Search {
     level: usize,
     most: usize,
     phase: Phase,
+    /// The latency with nothing waiting, as last known.
     unloaded: Option<Latency>,
-    home: Option<Home>,
+    crowding: f64,
     refusals: Refusals,
 }
 
+/// The methods that return a [`Reason`] have begun a new phase, maybe at the same level.
 impl Search {
     pub fn new(start: usize, most: usize) -> Self {
         let most = most.max(1);
-        let phase = Phase::Climbing { below: None, ratio: 4.0 };
+        let phase = Phase::Climbing(Climb::new(climb::BOLD, None));
         Self {
             level: start.clamp(1, most),
             most,
             phase,
             unloaded: None,
-            home: None,
+            crowding: 0.0,
             refusals: Refusals::default(),
         }
     }
@@ -59,204 +55,136 @@ impl Search {
         self.level
     }
 
+    /// How the level should be measured.
     pub fn plan(&self) -> Plan {
-        let times = |latency: Latency, factor: f64| Latency { mean: latency.mean * factor, ..latency };
-        let quick = Plan {
-            counts_first_burst: true,
-            turnovers: 0.7,
-            successes: 2.0,
-            shortest: 0.03,
-            longest: 0.2,
-            error: 0.05,
-            alarm: None,
-        };
-        let careful = Plan {
-            counts_first_burst: false,
-            turnovers: 1.0,
-            successes: 6.0,
-            shortest: 0.1,
-            longest: 0.4,
-            error: 0.02,
-            alarm: self.home.map(|home| times(home.latency, 2.0)),
-        };
-        match self.phase {
-            Phase::Climbing { .. } => Plan { alarm: self.unloaded.map(|it| times(it, 2.5)), ..quick },
-            Phase::Retreating { .. } | Phase::Capped { .. } => quick,
-            Phase::Holding { .. } | Phase::Probing { .. } => careful,
+        match &self.phase {
+            Phase::Climbing(climb) => climb.plan(),
+            Phase::Holding(home) | Phase::Probing(home, _) => home.plan(),
+            Phase::Retreating(_) | Phase::Capped(_) => Plan::QUICK,
         }
+    }
+
+    pub fn started(&mut self) {
+        self.refusals.started(self.level);
     }
 
     pub fn succeeded(&mut self) {
         self.refusals.succeeded();
     }
 
-    pub fn refused(&mut self, ahead: usize, now: Seconds) -> Option<Step> {
-        let level = self.refusals.lower(self.level, ahead)?.max(1);
-        let until = now + (8.0 / level as f64).clamp(1.0, 4.0);
-        Some(self.go(level as f64, Phase::Capped { until }, Reason::Overloaded))
+    pub fn refused(&mut self, ahead: usize, now: Seconds) -> Option<Reason> {
+        match (self.refusals.judge(self.level, ahead, now), self.phase) {
+            (Verdict::Ignore, _) => None,
+            (Verdict::Trim(level), Phase::Climbing(climb)) if climb.survives(level) => {
+                self.enter(self.phase, level as f64, Reason::Overloaded)
+            }
+            (Verdict::Trim(level) | Verdict::LowerTo(level), _) => {
+                // A refused probe idles one place while it backs off, which matters more the fewer there are.
+                let pause = (10.0 / level as f64).clamp(1.0, 4.0);
+                self.enter(Phase::Capped(now + pause), level as f64, Reason::Overloaded)
+            }
+            (Verdict::Restore(level), _) => {
+                let climb = Climb::new(climb::WARY, self.unloaded);
+                self.enter(Phase::Climbing(climb), level as f64, Reason::RefusedByChance)
+            }
+        }
     }
 
-    pub fn stay(&self) -> Step {
-        Step { change: None, measure_afresh: true }
-    }
-
-    pub fn consider(&mut self, reading: Reading, now: Seconds) -> Step {
+    pub fn consider(&mut self, reading: Reading, now: Seconds) -> Option<Reason> {
         match self.phase {
-            Phase::Climbing { below, ratio } => self.climb(reading, below, ratio, now),
-            Phase::Holding { probe_at } => self.hold(reading, probe_at, now),
-            Phase::Probing { home } => self.judge(reading, home, now),
-            Phase::Retreating { above } => self.retreat(reading, above, now),
-            Phase::Capped { until } if now >= until && self.refusals.are_made_up_for() => {
-                self.unloaded = None;
-                self.climb(reading, None, 1.02, now)
+            Phase::Climbing(climb) => self.climb(climb, reading),
+            Phase::Holding(home) => self.hold(home, reading, now),
+            Phase::Probing(home, base) => self.end_probe(home, base, reading, now),
+            Phase::Retreating(above) => self.retreat(above, reading),
+            Phase::Capped(until) if now >= until && self.refusals.are_made_up_for() => self.lift_cap(reading),
+            Phase::Capped(_) => None,
+        }
+    }
+
+    fn climb(&mut self, mut climb: Climb, reading: Reading) -> Option<Reason> {
+        let leap = climb.next(reading);
+        let flat = climb.flat.unwrap_or(reading.latency);
+        let unloaded = self.unloaded.filter(|known| flat.times_at_least(*known, 2.0) > 1.0).unwrap_or(flat);
+        self.unloaded = Some(unloaded);
+        let (level, expected) = match leap {
+            Leap::To(level) if self.level < self.most => {
+                return self.enter(Phase::Climbing(climb), level, Reason::LatencyFlat);
             }
-            Phase::Capped { .. } => self.stay(),
-        }
-    }
-
-    fn climb(&mut self, reading: Reading, below: Option<Reading>, ratio: f64, now: Seconds) -> Step {
-        let level = self.level as f64;
-        let unloaded = self.unloaded.unwrap_or(reading.latency);
-        let inflation = reading.latency.mean / unloaded.mean;
-        let sure_inflation = reading.latency.times_at_least(unloaded, 1.5);
-        let floor = below.map_or(1.0, |below| below.level as f64);
-        let unfilled = below.is_some_and(|below| {
-            reading.in_flight / below.in_flight < (level / floor).powf(0.25) && level > 1.5 * floor
-        });
-        if reading.cut_short || unfilled {
-            return self.settle(floor, 1.5, Reason::Saturated, now);
-        }
-        if sure_inflation > 1.25 {
-            return self.settle((level * 1.4 / inflation).clamp(floor, level), 1.5, Reason::Saturated, now);
-        }
-        self.unloaded = Some(match self.unloaded {
-            Some(_) if sure_inflation > 1.0 => unloaded,
-            Some(_) => unloaded.aged(0.03).pooled(reading.latency),
-            None => reading.latency,
-        });
-        if self.level == self.most {
-            return self.settle(level, inflation, Reason::LatencyFlat, now);
-        }
-        let boldest = match unloaded.mean {
-            _ if sure_inflation > 1.1 => 1.7,
-            0.1..1.2 => 3.3,
-            _ => 2.0,
+            Leap::To(level) => (level, reading.latency),
+            Leap::Settle(level, expected) => (level, expected),
         };
-        let ratio = ratio.min(boldest);
-        let next = (level * ratio).max(level + 1.0);
-        self.go(
-            next,
-            Phase::Climbing { below: Some(reading), ratio: (next / level).powi(4).min(ratio.powi(6)) },
-            Reason::LatencyFlat,
-        )
+        self.settle(level, expected)
     }
 
-    fn settle(&mut self, level: f64, inflation: f64, reason: Reason, now: Seconds) -> Step {
-        self.home = self.unloaded.map(|unloaded| Home {
-            latency: Latency { mean: unloaded.mean * inflation, ..unloaded },
-            measured: false,
-            up: Slope::guess(0.0),
-            down: Slope::guess(0.0),
-            probes: 0,
-        });
-        self.go(level, Phase::Holding { probe_at: now }, reason)
+    fn hold(&mut self, mut home: Home, reading: Reading, now: Seconds) -> Option<Reason> {
+        let next = home.observe(reading, now);
+        (self.unloaded, self.crowding) = (Some(home.unloaded), home.crowding);
+        match next {
+            Next::Retreat => return self.cut(reading, None),
+            Next::Probe(level) if self.allowed(level) != self.level => {
+                return self.enter(Phase::Probing(home, reading), level, Reason::Probing);
+            }
+            Next::Probe(_) => home.rest(now),
+            Next::Stay => {}
+        }
+        self.phase = Phase::Holding(home);
+        None
     }
 
-    fn hold(&mut self, reading: Reading, probe_at: Seconds, now: Seconds) -> Step {
-        let (Some(home), Some(unloaded)) = (&mut self.home, &mut self.unloaded) else { return self.stay() };
-        if reading.cut_short || reading.latency.times_at_least(home.latency, 2.5) > 1.6 {
-            return self.cut(reading);
-        }
-        let fell = home.measured && home.latency.times_at_least(reading.latency, 2.0) > 1.15;
-        if unloaded.times_at_least(reading.latency, 1.0) > 1.0 {
-            *unloaded = unloaded.aged(0.05).pooled(reading.latency);
-        }
-        let inflation = reading.latency.mean / unloaded.mean;
-        if !home.measured || fell {
-            home.up = Slope::guess((1.6 - inflation).clamp(0.0, 0.6));
-            home.down = Slope::guess((2.0 - inflation).clamp(0.0, 1.0));
-            (home.latency, home.measured, home.probes) = (reading.latency, true, 0);
-        } else {
-            home.latency = home.latency.aged(0.02).pooled(reading.latency);
-        }
-        if now < probe_at && !fell {
-            return self.stay();
-        }
-        let price = price(home.latency.mean / unloaded.mean);
-        home.probes += 1;
-        let down_every = if home.down.at_least(1.5) > price { 6 } else { 2 };
-        let lean_down = home.down.at_most(0.0) < price;
-        let down = self.level > 1 && (home.probes + u32::from(lean_down)) % down_every == 0;
-        let level = self.level as f64;
-        let next = if down {
-            (level / PROBE_RATIO).min(level - 1.0)
-        } else {
-            (level * PROBE_RATIO).max(level + 1.0)
-        };
-        if !down && self.level == self.most {
-            self.phase = Phase::Holding { probe_at: now + 0.6 };
-            return self.stay();
-        }
-        self.go(next, Phase::Probing { home: reading }, Reason::Probing)
-    }
-
-    fn judge(&mut self, reading: Reading, base: Reading, now: Seconds) -> Step {
-        let (Some(home), Some(unloaded)) = (&mut self.home, &mut self.unloaded) else { return self.stay() };
-        let seen = Slope::between(base, reading);
-        let upward = reading.level > base.level;
-        let slope = if upward { &mut home.up } else { &mut home.down };
-        slope.learn(seen);
-        let slope = *slope;
-        if slope.at_least(1.5) > 0.75 {
-            *unloaded = unloaded.aged(0.05).pooled(base.latency);
-        }
-        let inflation = reading.latency.mean / unloaded.mean;
-        let price = price((inflation * home.latency.mean / unloaded.mean).sqrt());
-        let level = self.level as f64;
-        if reading.cut_short {
-            self.go(base.level as f64, Phase::Holding { probe_at: now }, Reason::ProbeEnded)
-        } else if upward && slope.at_least(0.5) > 0.65 && inflation < 1.25 {
-            self.climb(reading, Some(base), 1.7, now)
-        } else if upward && slope.at_least(0.5) > price {
-            self.settle(level, inflation, Reason::MoreIsFaster, now)
-        } else if !upward && slope.at_most(0.5) < price {
-            let further = if inflation > 2.0 && slope.at_most(1.0) < 0.3 { PROBE_RATIO } else { 1.0 };
-            self.settle(level / further, inflation, Reason::FewerSuffice, now)
-        } else {
-            let rest = (0.2 * f64::from(home.probes - 1)).min(0.6);
-            self.go(base.level as f64, Phase::Holding { probe_at: now + rest }, Reason::ProbeEnded)
+    fn end_probe(&mut self, mut home: Home, base: Reading, probe: Reading, now: Seconds) -> Option<Reason> {
+        match home.judge(base, probe, now) {
+            Finding::NoBetter => self.enter(Phase::Holding(home), base.level as f64, Reason::ProbeEnded),
+            Finding::Better => {
+                let reason =
+                    if probe.level > base.level { Reason::MoreIsFaster } else { Reason::FewerSuffice };
+                self.enter(Phase::Holding(home), probe.level as f64, reason)
+            }
+            Finding::FarBetter => self.climb(Climb::new(climb::WARY, Some(home.unloaded)), probe),
         }
     }
 
-    fn cut(&mut self, reading: Reading) -> Step {
+    fn cut(&mut self, reading: Reading, above: Option<Latency>) -> Option<Reason> {
         let inflation = self.unloaded.map_or(1.0, |unloaded| reading.latency.mean / unloaded.mean);
-        self.go(
-            self.level as f64 / inflation.clamp(2.0, 4.0),
-            Phase::Retreating { above: reading },
-            Reason::LatencyRose,
-        )
+        let level = self.level as f64
+            / if reading.cut_short { DEEPEST_CUT } else { inflation.powf(0.65).clamp(1.7, DEEPEST_CUT) };
+        self.enter(Phase::Retreating(above), level, Reason::LatencyRose)
     }
 
-    fn retreat(&mut self, reading: Reading, above: Reading, now: Seconds) -> Step {
-        let recovered =
-            self.unloaded.is_some_and(|unloaded| reading.latency.times_at_least(unloaded, 1.0) < 1.3);
-        let flat = !above.cut_short && (0.75..1.25).contains(&(above.latency.mean / reading.latency.mean));
-        if !recovered {
-            if !flat && self.level > 1 {
-                return self.cut(reading);
-            }
-            self.unloaded = None;
+    /// Either the service has less capacity, and cuts bring the old latency back, or it has become slower, and
+    /// they stop helping.
+    fn retreat(&mut self, above: Option<Latency>, reading: Reading) -> Option<Reason> {
+        let unloaded = self.unloaded.unwrap_or(reading.latency);
+        let inflation = reading.latency.times_at_least(unloaded, 1.0);
+        let unmoved = above.is_some_and(|above| (above.mean / reading.latency.mean).ln().abs() < FLAT.ln());
+        if inflation <= FLAT || unmoved || self.level == 1 {
+            self.unloaded = self.unloaded.filter(|_| inflation <= FLAT);
+            self.climb(Climb::new(climb::WARY, self.unloaded), reading)
+        } else if inflation <= BEARABLE {
+            self.settle(self.level as f64, reading.latency)
+        } else {
+            self.cut(reading, Some(reading.latency))
         }
-        self.climb(reading, None, 1.7, now)
     }
 
-    fn go(&mut self, level: f64, phase: Phase, reason: Reason) -> Step {
-        let (from, to) = (self.level, (level.round() as usize).clamp(1, self.most));
-        (self.level, self.phase) = (to, phase);
-        Step { change: (from != to).then_some(Change { from, to, reason }), measure_afresh: true }
+    fn settle(&mut self, level: f64, expected: Latency) -> Option<Reason> {
+        let home = Home::new(expected, self.unloaded.unwrap_or(expected), self.crowding);
+        self.enter(Phase::Holding(home), level, Reason::Saturated)
     }
-}
 
-fn price(inflation: f64) -> f64 {
-    (0.1 + 1.2 * (inflation - 1.55)).clamp(0.1, 0.75)
+    fn lift_cap(&mut self, reading: Reading) -> Option<Reason> {
+        if self.unloaded.is_some_and(|unloaded| reading.latency.times_at_least(unloaded, 1.0) > BEARABLE) {
+            self.settle(self.level as f64, reading.latency)
+        } else {
+            self.climb(Climb::new(climb::TIMID, None), reading).and(Some(Reason::Probing))
+        }
+    }
+
+    fn allowed(&self, level: f64) -> usize {
+        (level.round() as usize).clamp(1, self.most)
+    }
+
+    fn enter(&mut self, phase: Phase, level: f64, reason: Reason) -> Option<Reason> {
+        (self.phase, self.level) = (phase, self.allowed(level));
+        Some(reason)
+    }
 }

@@ -1,17 +1,12 @@
 //! Measuring one level. Only attempts that start inside a window count towards it.
 
-use super::jitter::Jitter;
+use super::jitter::Spread;
 use super::reading::{Latency, Reading};
+use super::sample::{LEAST_ERROR, Sample};
 use super::{Attempt, Outcome, Seconds};
 
 /// A window says something of its level only if work waited for this share of its time.
 const LIMITED_SHARE: f64 = 0.1;
-
-/// No reading is surer than this, since timers and schedulers disturb many attempts at once.
-const LEAST_ERROR: f64 = 0.01;
-
-/// Keeps ratios finite when the clock is too coarse for the work.
-const SHORTEST_LATENCY: Seconds = 1e-9;
 
 /// When a window begins and ends.
 #[derive(Debug, Clone, Copy)]
@@ -22,12 +17,37 @@ pub(super) struct Plan {
     /// The fewest successes for each place under the level, and in all.
     pub turnovers: f64,
     pub successes: f64,
-    /// The window lasts for `shortest`, then until its error is down to `error` or `longest` has passed.
+    /// The window lasts for `shortest`, then until its error is down to `error`. Once `patience` has passed,
+    /// it settles for more and more.
     pub shortest: Seconds,
-    pub longest: Seconds,
+    pub patience: Seconds,
     pub error: f64,
     /// It ends at once if latency is surely above this.
     pub alarm: Option<Latency>,
+}
+
+impl Plan {
+    /// About one round trip: enough to see latency move by a quarter.
+    pub const QUICK: Self = Self {
+        counts_first_burst: true,
+        turnovers: 0.7,
+        successes: 2.0,
+        shortest: 0.03,
+        patience: 0.11,
+        error: 0.05,
+        alarm: None,
+    };
+
+    /// For telling neighbouring levels apart.
+    pub const CAREFUL: Self = Self {
+        counts_first_burst: false,
+        turnovers: 1.0,
+        successes: 6.0,
+        shortest: 0.1,
+        patience: 0.25,
+        error: 0.02,
+        alarm: None,
+    };
 }
 
 #[derive(Debug, Clone)]
@@ -41,16 +61,14 @@ pub(super) struct Window {
 
 #[derive(Debug, Clone, Default)]
 struct Totals {
+    /// The time before the window opened, and since.
+    closed: Seconds,
     elapsed: Seconds,
-    /// The time in which work waited, and the number in flight summed over that time.
+    /// The time in which work waited.
     limited: Seconds,
-    occupancy: f64,
-    /// The window's own attempts that are still in flight, and the sum of their ages.
-    pending: f64,
-    ages: Seconds,
-    successes: f64,
-    durations: Seconds,
-    squared_durations: f64,
+    sample: Sample,
+    /// The sum over the successes.
+    in_flight_at_start: f64,
 }
 
 impl Window {
@@ -66,21 +84,26 @@ impl Window {
     pub fn pass(&mut self, time: Seconds, in_flight: usize, backlog: bool) {
         let totals = &mut self.totals;
         // Counting an idle spell would spoil the window in which work comes back.
-        if !self.open || in_flight == 0 && !backlog {
+        if in_flight == 0 && !backlog {
+            return;
+        }
+        if !self.open {
+            totals.closed += time;
             return;
         }
         totals.elapsed += time;
-        totals.ages += time * totals.pending;
+        totals.sample.pass(time);
         if backlog {
             totals.limited += time;
-            totals.occupancy += time * in_flight as f64;
         }
     }
 
     /// Takes in an attempt that starts now, and returns the mark to know it by.
     pub fn enrol(&mut self) -> Option<u32> {
-        self.totals.pending += f64::from(self.open);
-        self.open.then_some(self.number)
+        self.open.then(|| {
+            self.totals.sample.start();
+            self.number
+        })
     }
 
     pub fn record(&mut self, attempt: Attempt, outcome: Outcome, now: Seconds, in_flight: usize) {
@@ -88,55 +111,43 @@ impl Window {
         if attempt.window != Some(self.number) {
             return;
         }
-        let (totals, duration) = (&mut self.totals, now - attempt.started);
-        totals.pending = (totals.pending - 1.0).max(0.0);
-        totals.ages = (totals.ages - duration).max(0.0);
-        if outcome == Outcome::Success {
-            totals.successes += 1.0;
-            totals.durations += duration;
-            totals.squared_durations += duration * duration;
+        let succeeded = outcome == Outcome::Success;
+        self.totals.sample.finish(now - attempt.started, succeeded);
+        if succeeded {
+            self.totals.in_flight_at_start += f64::from(attempt.ahead) + 1.0;
         }
     }
 
     pub fn was_limited(&self) -> bool {
-        self.totals.occupancy > 0.0 && self.totals.limited >= LIMITED_SHARE * self.totals.elapsed
+        self.totals.limited >= LIMITED_SHARE * self.totals.elapsed
     }
 
     /// The result, once the window has seen enough.
-    pub fn reading(&self, jitter: Jitter) -> Option<Reading> {
+    pub fn reading(&self, spread: Spread) -> Option<Reading> {
         let (totals, plan) = (&self.totals, &self.plan);
-        if totals.elapsed < plan.shortest {
+        if totals.closed + totals.elapsed < plan.shortest {
             return None;
         }
-        let in_flight = totals.occupancy / totals.limited;
-        let reading = |latency, cut_short| Reading { level: self.level, in_flight, latency, cut_short };
-        if totals.successes >= plan.successes.max(plan.turnovers * self.level as f64) {
-            let latency = totals.latency(jitter);
-            (latency.error <= plan.error || totals.elapsed >= plan.longest).then(|| reading(latency, false))
-        } else {
-            let (alarm, so_far) = (plan.alarm?, totals.latency_so_far(jitter)?);
-            (so_far.mean > alarm.mean && so_far.times_at_least(alarm, 2.0) > 1.0)
-                .then(|| reading(so_far, true))
+        let sample = totals.sample;
+        let in_flight = totals.in_flight_at_start.max(1.0) / sample.successes.max(1.0);
+        let reading =
+            |latency, cut_short| Reading { level: self.level, in_flight, latency, cut_short, sample, spread };
+        let has_enough = sample.successes >= plan.successes.max(plan.turnovers * self.level as f64);
+        if !(has_enough && self.was_limited())
+            && let Some(latency) = self.alarming_latency(spread)
+        {
+            return Some(reading(latency, true));
         }
-    }
-}
-
-impl Totals {
-    /// Quick attempts finish first, so the mean of the finished ones is too low. The ages of the rest make
-    /// up for that, without a wait for the slowest.
-    fn latency(&self, jitter: Jitter) -> Latency {
-        let mean = (self.durations + jitter.overrun() * self.ages) / self.successes;
-        let seen_variance = self.squared_durations * self.successes / self.durations.powi(2) - 1.0;
-        let error = (jitter.relative_variance().max(seen_variance) / self.successes).sqrt();
-        Latency { mean: mean.max(SHORTEST_LATENCY), error: error.hypot(LEAST_ERROR) }
+        let latency = has_enough.then(|| sample.latency(spread))??;
+        let good_enough = plan.error * (totals.elapsed / plan.patience).powi(2).max(1.0);
+        (totals.elapsed >= plan.shortest && latency.error <= good_enough).then(|| reading(latency, false))
     }
 
-    /// What the mean would be if every attempt finished now.
-    fn latency_so_far(&self, jitter: Jitter) -> Option<Latency> {
-        let attempts = self.successes + self.pending;
-        (attempts > 0.0).then(|| Latency {
-            mean: (self.durations + self.ages) / attempts,
-            error: (jitter.relative_variance() / attempts).sqrt().hypot(LEAST_ERROR),
-        })
+    fn alarming_latency(&self, spread: Spread) -> Option<Latency> {
+        let alarm = self.plan.alarm?;
+        // Opening takes less than a round trip, unless the attempts from before are stuck.
+        let stuck = Latency { mean: self.totals.closed / 2.0, error: LEAST_ERROR };
+        let so_far = if self.open { self.totals.sample.latency_so_far(spread)? } else { stuck };
+        (so_far.mean > alarm.mean && so_far.times_at_least(alarm, 2.5) > 1.0).then_some(so_far)
     }
 }
