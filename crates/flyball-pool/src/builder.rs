@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
 
+use crate::control::Change;
 use crate::scheduler::Scheduler;
 use crate::size::Limits;
 use crate::{BuildError, Pool, Size, ThreadRefused};
@@ -30,13 +31,19 @@ pub struct Builder {
     pub(crate) capacity: usize,
     pub(crate) when_full: WhenFull,
     pub(crate) monitored: bool,
-    pub(crate) on_thread_refused: RefusalHandler,
+    pub(crate) on_thread_refused: Handler<ThreadRefused>,
+    pub(crate) on_resize: Handler<Change>,
 }
 
-#[derive(Clone)]
-pub(crate) struct RefusalHandler(pub Arc<dyn Fn(&ThreadRefused) + Send + Sync>);
+pub(crate) struct Handler<Event>(pub Arc<dyn Fn(&Event) + Send + Sync>);
 
-impl fmt::Debug for RefusalHandler {
+impl<Event> Clone for Handler<Event> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<Event> fmt::Debug for Handler<Event> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")
     }
@@ -51,10 +58,11 @@ impl Default for Builder {
             capacity: 65_536,
             when_full: WhenFull::Wait,
             monitored: false,
-            on_thread_refused: RefusalHandler(Arc::new(|refusal| {
+            on_thread_refused: Handler(Arc::new(|refusal| {
                 // Unlike `eprintln!`, this does not panic when standard error is closed.
                 let _ = writeln!(std::io::stderr(), "warning: {refusal}");
             })),
+            on_resize: Handler(Arc::new(|_| ())),
         }
     }
 }
@@ -107,7 +115,14 @@ impl Builder {
     /// Sets who is told when the system refuses to start a thread (default: standard error).
     /// Of several refusals in a row, only the first is reported.
     pub fn on_thread_refused(mut self, report: impl Fn(&ThreadRefused) + Send + Sync + 'static) -> Self {
-        self.on_thread_refused = RefusalHandler(Arc::new(report));
+        self.on_thread_refused = Handler(Arc::new(report));
+        self
+    }
+
+    /// Sets who is told when a [`Size::auto`] pool changes how many threads may run. `report` runs on the
+    /// thread that watches the pool, so it should be quick.
+    pub fn on_resize(mut self, report: impl Fn(&Change) + Send + Sync + 'static) -> Self {
+        self.on_resize = Handler(Arc::new(report));
         self
     }
 

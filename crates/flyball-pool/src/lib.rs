@@ -23,7 +23,8 @@
 //! ```
 //!
 //! [`Builder`] has the settings and [`Pool`] the ways to run a task. [`monitor`] measures a pool and its
-//! process, and [`sizing`] turns measured demand into the number of threads worth keeping.
+//! process, [`sizing`] turns measured demand into the number of threads worth keeping, and [`control`] finds
+//! how much work to let run at once.
 
 mod builder;
 pub mod control;

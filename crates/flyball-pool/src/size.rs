@@ -26,14 +26,17 @@ enum Rule {
 }
 
 impl Size {
-    /// Up to one thread for each CPU. The [sizing model](crate::sizing), fed with the pool's recent
-    /// demand, decides how many idle ones to keep. This is the default.
+    /// One thread for each CPU while tasks compute, and while they block, as many as the
+    /// [controller](crate::control) finds best, up to 512. The CPU count respects affinity and cgroup quotas.
+    /// The [sizing model](crate::sizing), fed with the pool's recent demand, decides how many idle threads to
+    /// keep. This is the default.
     pub const fn auto() -> Self {
         Self(Rule::Auto)
     }
 
-    /// Like [`auto`](Self::auto), with up to `threads` threads. What a pool has learnt of its demand
-    /// survives a [`resize`](crate::Pool::resize) between these two rules, so a controller can move the limit.
+    /// Up to `threads` threads, with idle ones kept as under [`auto`](Self::auto). What a pool has learnt of
+    /// its demand survives a [`resize`](crate::Pool::resize) between these two rules, so the owner can move
+    /// the limit.
     pub const fn auto_up_to(threads: usize) -> Self {
         Self(Rule::AutoUpTo(threads))
     }
@@ -65,7 +68,7 @@ impl Size {
             Err(BuildError::NoThreads)
         } else {
             let auto = matches!(self.0, Rule::Auto | Rule::AutoUpTo(_));
-            Ok(Limits { core: core.max(1), max, keep, keep_alive, auto })
+            Ok(Limits { core: core.max(1), max, keep, keep_alive, auto, tuned: self.0 == Rule::Auto })
         }
     }
 }
@@ -79,7 +82,10 @@ pub(crate) struct Limits {
     /// This many threads never retire.
     pub keep: usize,
     pub keep_alive: Duration,
+    /// Whether the sizing model picks the idle threads to keep.
     pub auto: bool,
+    /// Whether the pool moves `core` and `max` by itself.
+    pub tuned: bool,
 }
 
 impl Limits {

@@ -19,6 +19,19 @@ impl<const MONITORED: bool> Contender for Flyball<MONITORED> {
     }
 }
 
+/// Has as many threads as the others only on a machine with that many CPUs.
+pub struct Auto(Pool);
+
+impl Contender for Auto {
+    fn start(_threads: usize) -> Self {
+        Self(Pool::builder().build().unwrap().start())
+    }
+
+    fn send(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.execute(task).unwrap();
+    }
+}
+
 impl Contender for rayon::ThreadPool {
     fn start(threads: usize) -> Self {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()

@@ -9,7 +9,7 @@ use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use contenders::{Contender, Flyball};
+use contenders::{Auto, Contender, Flyball};
 use flyball_pool::monitor::ProcessUsage;
 
 const THREADS: usize = 2;
@@ -44,8 +44,9 @@ const LOADS: [(&str, Load); 7] = [
 
 type Measure = fn(Load) -> f64;
 
-const CONTENDERS: [(&str, Measure); 5] = [
+const CONTENDERS: [(&str, Measure); 6] = [
     ("flyball", measure::<Flyball<false>>),
+    ("auto", measure::<Auto>),
     ("monitored", measure::<Flyball<true>>),
     ("rayon", measure::<rayon::ThreadPool>),
     ("tokio", measure::<tokio::runtime::Runtime>),
@@ -62,7 +63,7 @@ fn main() {
         let rounds: Vec<_> = (0..ROUNDS).map(|_| CONTENDERS.map(|(_, measure)| measure(load))).collect();
         let medians: [f64; CONTENDERS.len()] =
             std::array::from_fn(|at| median(rounds.iter().map(|round| round[at])));
-        let [ours, _, peers @ ..] = medians;
+        let [ours, _, _, peers @ ..] = medians;
         let ratios = peers.map(|peer| match load {
             Load::Empty { .. } | Load::Capturing { .. } | Load::Working => ours / peer,
             Load::WakeUp | Load::WakeUpCpu => peer / ours,

@@ -23,6 +23,8 @@ pub enum Reason {
     Saturated,
     /// Latency jumped while the level stood still.
     LatencyRose,
+    /// Latency fell below what had been its floor, so the floor is measured again.
+    LatencyFell,
     /// Attempts ended as [`Overloaded`](super::Outcome::Overloaded).
     Overloaded,
     /// Asking less did not stop the refusals, so load was not their cause.
@@ -55,6 +57,7 @@ impl fmt::Display for Reason {
             Self::LatencyFlat => "latency is flat",
             Self::Saturated => "more only added waiting",
             Self::LatencyRose => "latency rose",
+            Self::LatencyFell => "latency fell",
             Self::Overloaded => "calls were refused or timed out",
             Self::RefusedByChance => "refusals do not depend on load",
             Self::MoreIsFaster => "more is faster",

@@ -26,6 +26,9 @@ const HIGHEST_PRICE: f64 = 0.8;
 /// The price begins to rise at this multiple of the unloaded latency.
 const TOLERABLE_INFLATION: f64 = 1.5;
 
+const STEEP: f64 = 0.65;
+const CROWDED: f64 = 0.15;
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Home {
     pub latency: Latency,
@@ -36,6 +39,7 @@ pub(super) struct Home {
     stage: Stage,
     up: Slope,
     down: Slope,
+    came_steeply: bool,
     probes: u32,
     rest_until: Seconds,
 }
@@ -57,8 +61,8 @@ pub(super) enum Next {
 pub(super) enum Finding {
     NoBetter,
     Better,
-    /// Higher, with room for much more.
-    FarBetter,
+    /// Higher, with room for much more, and this as the unloaded latency.
+    FarBetter(Latency),
 }
 
 impl Home {
@@ -72,6 +76,7 @@ impl Home {
             stage,
             up: unknown,
             down: unknown,
+            came_steeply: false,
             probes: 0,
             rest_until: 0.0,
         }
@@ -100,7 +105,7 @@ impl Home {
         }
         if self.stage != Stage::Expected {
             let unexplained = (latency.mean / before.mean).ln().abs() - 2.0 * latency.error_against(before);
-            self.crowding = (0.97 * self.crowding + (unexplained - 0.02).max(0.0)).min(0.5);
+            self.crowding = (0.985 * self.crowding + (unexplained - 0.01).max(0.0)).min(0.5);
         }
         self.stage = Stage::Settled;
         if now < self.rest_until { Next::Stay } else { Next::Probe(self.neighbour(reading.level as f64)) }
@@ -127,7 +132,7 @@ impl Home {
         self.probes = self.probes.wrapping_add(1);
         if self.probes % period == u32::from(down_first) && level > 1.0 {
             let inflation = self.latency.mean / self.unloaded.mean;
-            let ratio = if self.crowding > 0.15 && inflation > 1.3 {
+            let ratio = if self.crowding > CROWDED && inflation > 1.3 {
                 2.0
             } else if down_first {
                 (inflation / 1.4).clamp(PROBE_RATIO, 2.0)
@@ -144,7 +149,7 @@ impl Home {
     /// So the price rises with latency, as far as others seem to be the cause.
     fn price(&self, latency: Latency) -> f64 {
         let excess = latency.times_at_least(self.unloaded, 1.0) - 1.4;
-        let surcharge = (1.5 * excess).min(5.0 * self.crowding + 0.05 * excess);
+        let surcharge = (1.5 * excess).min(5.0 * self.crowding + 0.3 * (excess - 0.7).max(0.0));
         (LOWEST_PRICE + surcharge).clamp(LOWEST_PRICE, HIGHEST_PRICE)
     }
 
@@ -165,8 +170,16 @@ impl Home {
             return Finding::NoBetter;
         }
         (self.latency, self.stage) = (probe.latency, Stage::Arrived);
-        let has_room = slope.at_least(0.5) > 0.65 && !self.is_inflated(probe.latency);
-        if upward && has_room { Finding::FarBetter } else { Finding::Better }
+        let steep = upward && slope.at_least(0.5) > STEEP;
+        let was_steep = std::mem::replace(&mut self.came_steeply, steep);
+        if steep && !self.is_inflated(probe.latency) {
+            Finding::FarBetter(self.unloaded)
+        } else if steep && was_steep && self.crowding < CROWDED {
+            // Twice no sign of the waiting that the inflation implies: the unloaded latency was wrong.
+            Finding::FarBetter(probe.latency)
+        } else {
+            Finding::Better
+        }
     }
 
     pub fn rest(&mut self, now: Seconds) {

@@ -30,6 +30,7 @@ mod search;
 mod slope;
 mod window;
 
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 pub use self::change::{Change, Reason};
@@ -80,7 +81,11 @@ pub struct Controller {
 impl Controller {
     /// Begins at level `start`, with no backlog. The level stays from 1 to `most`.
     pub fn new(start: usize, most: usize, now: Instant) -> Self {
-        let search = Search::new(start, most);
+        Self::within(start, 1..=most.max(1), now)
+    }
+
+    pub(crate) fn within(start: usize, levels: RangeInclusive<usize>, now: Instant) -> Self {
+        let search = Search::new(start, levels);
         Self {
             origin: now,
             now: 0.0,
@@ -144,6 +149,13 @@ impl Controller {
     /// How the level has moved since the last call. Several moves come as one, with the latest reason.
     pub fn take_change(&mut self) -> Option<Change> {
         self.change.take().filter(|change| change.from != change.to)
+    }
+
+    /// Forgets the search so far, for an owner that knows what durations do not show.
+    pub(crate) fn restart_at(&mut self, level: usize, reason: Reason) {
+        let from = self.level();
+        self.search = self.search.restarted_at(level);
+        self.begin_window(from, Some(reason));
     }
 
     /// Threads may read the clock in one order and report in another, so time is kept from going back.

@@ -47,6 +47,8 @@ pub(super) struct Reading {
     pub level: usize,
     /// The mean that an attempt found as it started, counting itself.
     pub in_flight: f64,
+    /// The most that were in flight at once.
+    pub peak: usize,
     pub latency: Latency,
     /// Set if attempts were so late that the window did not wait for them. The latency is then a lower bound.
     pub cut_short: bool,

@@ -48,6 +48,8 @@ pub(super) enum Verdict {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Refusals {
     in_a_row: u32,
+    /// How many were ahead of the last attempt that lowered the level.
+    last_ahead: usize,
     successes_since: u32,
     owed: f64,
     streak: Option<Streak>,
@@ -99,7 +101,12 @@ impl Refusals {
             return Verdict::Ignore;
         }
         self.owed = self.owed.max((self.owed + 1.0).min(MOST_OWED));
-        if self.in_a_row >= RUN {
+        let last_ahead = std::mem::replace(&mut self.last_ahead, ahead);
+        // Chance follows the level down, step by step. A limit stays where it is, or jumps.
+        if 2 * ahead + 2 < last_ahead {
+            self.streak = None;
+        }
+        if self.in_a_row >= RUN || ahead == last_ahead && ahead + 1 < level {
             self.streak = None;
             return Verdict::LowerTo(ahead);
         }
@@ -128,10 +135,10 @@ impl Refusals {
             verdict
         } else if gap < LONE_GAP {
             Verdict::LowerTo(ahead)
-        } else if streak.score >= SUSPICIOUS {
-            Verdict::Trim((level as f64 * TEST_CUT) as usize)
         } else {
-            Verdict::Trim(level - 1)
+            let cut = if streak.score >= SUSPICIOUS { (level as f64 * TEST_CUT) as usize } else { level - 1 };
+            let low_enough = (CONVINCING_FALL * streak.first_ahead as f64) as usize + 1;
+            Verdict::Trim(cut.max(low_enough).min(level))
         }
     }
 

@@ -1,5 +1,7 @@
 //! The phases of the search, and how one leads to another.
 
+use std::ops::RangeInclusive;
+
 use super::climb::{self, Climb, Leap};
 use super::home::{Finding, Home, Next};
 use super::reading::{Latency, Reading};
@@ -11,7 +13,17 @@ use super::{Reason, Seconds};
 const FLAT: f64 = 1.2;
 const BEARABLE: f64 = 1.9;
 
+/// The unloaded latency is void once it is this multiple of the present one.
+const SPED_UP: f64 = 1.5;
+
+const GENTLEST_CUT: f64 = 1.7;
 const DEEPEST_CUT: f64 = 4.0;
+
+/// The pause before a refused level is tried again. The try may idle one place while it backs off, so with
+/// few places the pause is longer: this many seconds, shared between them.
+const SHORTEST_PAUSE: Seconds = 1.0;
+const LONGEST_PAUSE: Seconds = 4.0;
+const PAUSE_SHARED: Seconds = 12.0;
 
 #[derive(Debug, Clone, Copy)]
 enum Phase {
@@ -28,6 +40,7 @@ enum Phase {
 #[derive(Debug, Clone)]
 pub(super) struct Search {
     level: usize,
+    least: usize,
     most: usize,
     phase: Phase,
     /// The latency with nothing waiting, as last known.
@@ -38,17 +51,22 @@ pub(super) struct Search {
 
 /// The methods that return a [`Reason`] have begun a new phase, maybe at the same level.
 impl Search {
-    pub fn new(start: usize, most: usize) -> Self {
-        let most = most.max(1);
+    pub fn new(start: usize, levels: RangeInclusive<usize>) -> Self {
+        let (least, most) = levels.into_inner();
         let phase = Phase::Climbing(Climb::new(climb::BOLD, None));
         Self {
-            level: start.clamp(1, most),
+            level: start.clamp(least, most),
+            least,
             most,
             phase,
             unloaded: None,
             crowding: 0.0,
             refusals: Refusals::default(),
         }
+    }
+
+    pub fn restarted_at(&self, level: usize) -> Self {
+        Self::new(level, self.least..=self.most)
     }
 
     pub fn level(&self) -> usize {
@@ -79,8 +97,7 @@ impl Search {
                 self.enter(self.phase, level as f64, Reason::Overloaded)
             }
             (Verdict::Trim(level) | Verdict::LowerTo(level), _) => {
-                // A refused probe idles one place while it backs off, which matters more the fewer there are.
-                let pause = (10.0 / level as f64).clamp(1.0, 4.0);
+                let pause = (PAUSE_SHARED / level as f64).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
                 self.enter(Phase::Capped(now + pause), level as f64, Reason::Overloaded)
             }
             (Verdict::Restore(level), _) => {
@@ -91,26 +108,46 @@ impl Search {
     }
 
     pub fn consider(&mut self, reading: Reading, now: Seconds) -> Option<Reason> {
+        if self.has_sped_up(reading) {
+            self.unloaded = None;
+            return self.cut(reading, Some(reading.latency)).and(Some(Reason::LatencyFell));
+        }
         match self.phase {
             Phase::Climbing(climb) => self.climb(climb, reading),
             Phase::Holding(home) => self.hold(home, reading, now),
             Phase::Probing(home, base) => self.end_probe(home, base, reading, now),
             Phase::Retreating(above) => self.retreat(above, reading),
-            Phase::Capped(until) if now >= until && self.refusals.are_made_up_for() => self.lift_cap(reading),
-            Phase::Capped(_) => None,
+            Phase::Capped(until) => {
+                // While refused work backs off, its places are empty and the level is untested.
+                let due = if reading.peak >= self.level { until } else { until + LONGEST_PAUSE };
+                if now >= due && self.refusals.are_made_up_for() { self.lift_cap(reading) } else { None }
+            }
         }
+    }
+
+    /// Whether the unloaded latency is out of date. Nothing then shows how much of the present one is waiting.
+    fn has_sped_up(&self, reading: Reading) -> bool {
+        let relies_on_it = match self.phase {
+            Phase::Climbing(climb) => !climb.is_from_scratch(),
+            Phase::Holding(_) | Phase::Probing(..) => true,
+            Phase::Retreating(_) | Phase::Capped(_) => false,
+        };
+        relies_on_it && self.unloaded.is_some_and(|old| old.times_at_least(reading.latency, 3.0) > SPED_UP)
     }
 
     fn climb(&mut self, mut climb: Climb, reading: Reading) -> Option<Reason> {
         let leap = climb.next(reading);
         let flat = climb.flat.unwrap_or(reading.latency);
-        let unloaded = self.unloaded.filter(|known| flat.times_at_least(*known, 2.0) > 1.0).unwrap_or(flat);
-        self.unloaded = Some(unloaded);
+        // A climb from a cap begins under load, so its flat latency may not be the unloaded one.
+        if !climb.is_timid() || self.unloaded.is_none_or(|known| known.mean > flat.mean) {
+            self.unloaded = Some(flat);
+        }
         let (level, expected) = match leap {
-            Leap::To(level) if self.level < self.most => {
+            Leap::Back(level) => return self.enter(Phase::Climbing(climb), level, Reason::Saturated),
+            Leap::Up(level) if self.level < self.most => {
                 return self.enter(Phase::Climbing(climb), level, Reason::LatencyFlat);
             }
-            Leap::To(level) => (level, reading.latency),
+            Leap::Up(level) => (level, reading.latency),
             Leap::Settle(level, expected) => (level, expected),
         };
         self.settle(level, expected)
@@ -139,24 +176,28 @@ impl Search {
                     if probe.level > base.level { Reason::MoreIsFaster } else { Reason::FewerSuffice };
                 self.enter(Phase::Holding(home), probe.level as f64, reason)
             }
-            Finding::FarBetter => self.climb(Climb::new(climb::WARY, Some(home.unloaded)), probe),
+            Finding::FarBetter(unloaded) => self.climb(Climb::new(climb::WARY, Some(unloaded)), probe),
         }
     }
 
     fn cut(&mut self, reading: Reading, above: Option<Latency>) -> Option<Reason> {
         let inflation = self.unloaded.map_or(1.0, |unloaded| reading.latency.mean / unloaded.mean);
         let level = self.level as f64
-            / if reading.cut_short { DEEPEST_CUT } else { inflation.powf(0.65).clamp(1.7, DEEPEST_CUT) };
+            / if reading.cut_short {
+                DEEPEST_CUT
+            } else {
+                inflation.powf(0.65).clamp(GENTLEST_CUT, DEEPEST_CUT)
+            };
         self.enter(Phase::Retreating(above), level, Reason::LatencyRose)
     }
 
     /// Either the service has less capacity, and cuts bring the old latency back, or it has become slower, and
     /// they stop helping.
     fn retreat(&mut self, above: Option<Latency>, reading: Reading) -> Option<Reason> {
-        let unloaded = self.unloaded.unwrap_or(reading.latency);
-        let inflation = reading.latency.times_at_least(unloaded, 1.0);
+        let inflation =
+            self.unloaded.map_or(f64::INFINITY, |unloaded| reading.latency.times_at_least(unloaded, 1.0));
         let unmoved = above.is_some_and(|above| (above.mean / reading.latency.mean).ln().abs() < FLAT.ln());
-        if inflation <= FLAT || unmoved || self.level == 1 {
+        if inflation <= FLAT || unmoved || self.level == self.least {
             self.unloaded = self.unloaded.filter(|_| inflation <= FLAT);
             self.climb(Climb::new(climb::WARY, self.unloaded), reading)
         } else if inflation <= BEARABLE {
@@ -180,7 +221,7 @@ impl Search {
     }
 
     fn allowed(&self, level: f64) -> usize {
-        (level.round() as usize).clamp(1, self.most)
+        (level.round() as usize).clamp(self.least, self.most)
     }
 
     fn enter(&mut self, phase: Phase, level: f64, reason: Reason) -> Option<Reason> {

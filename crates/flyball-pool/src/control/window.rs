@@ -66,6 +66,7 @@ struct Totals {
     elapsed: Seconds,
     /// The time in which work waited.
     limited: Seconds,
+    peak: usize,
     sample: Sample,
     /// The sum over the successes.
     in_flight_at_start: f64,
@@ -92,6 +93,7 @@ impl Window {
             return;
         }
         totals.elapsed += time;
+        totals.peak = totals.peak.max(in_flight);
         totals.sample.pass(time);
         if backlog {
             totals.limited += time;
@@ -130,8 +132,15 @@ impl Window {
         }
         let sample = totals.sample;
         let in_flight = totals.in_flight_at_start.max(1.0) / sample.successes.max(1.0);
-        let reading =
-            |latency, cut_short| Reading { level: self.level, in_flight, latency, cut_short, sample, spread };
+        let reading = |latency, cut_short| Reading {
+            level: self.level,
+            in_flight,
+            peak: totals.peak,
+            latency,
+            cut_short,
+            sample,
+            spread,
+        };
         let has_enough = sample.successes >= plan.successes.max(plan.turnovers * self.level as f64);
         if !(has_enough && self.was_limited())
             && let Some(latency) = self.alarming_latency(spread)

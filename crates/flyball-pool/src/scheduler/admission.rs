@@ -90,12 +90,14 @@ impl Scheduler {
     /// Waking a sender for each free place would cost a system call a task. So it first naps, to be woken
     /// early only if half the queue has gone, and only after that asks for the first free place.
     #[cold]
-    fn wait_for_room<'a>(&self, mut state: Guard<'a>) -> Guard<'a> {
+    fn wait_for_room<'a>(self: &Arc<Self>, mut state: Guard<'a>) -> Guard<'a> {
         let capacity = self.settings.capacity;
         state.wake_senders_below(capacity / 2);
+        self.summon_governor(&mut state);
         state = sync::wait_until(&self.room, state, sync::now() + SENDERS_NAP);
         if state.phase == Phase::Open && !state.has_room(capacity) {
             state.wake_senders_below(capacity);
+            self.summon_governor(&mut state);
             state = sync::wait(&self.room, state);
         }
         state

@@ -1,8 +1,10 @@
 //! The roll of a pool's threads. Each is running a task, coming for one, or asleep.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::activity::SystemThread;
 use crate::sync::Condvar;
 use crate::sync::thread::ThreadId;
 
@@ -18,6 +20,8 @@ struct Sleeper {
 #[derive(Default)]
 pub(super) struct Crew {
     members: Vec<ThreadId>,
+    /// The members that have begun to run, in the order in which they will be asked about.
+    arrived: VecDeque<(ThreadId, SystemThread)>,
     /// A stack: the last to sleep is the first woken, so its cache is warm and the others can retire.
     sleepers: Vec<Sleeper>,
     /// Threads that will look at the queue before they do anything else.
@@ -51,7 +55,20 @@ impl Crew {
         self.coming += 1;
     }
 
+    pub fn arrive(&mut self, thread: ThreadId, known_as: SystemThread) {
+        self.arrived.push_back((thread, known_as));
+        self.coming -= 1;
+    }
+
+    /// Up to `most` threads, and the next call gives the ones after them.
+    pub fn take_turns(&mut self, most: usize) -> Vec<SystemThread> {
+        let turns = Vec::from_iter(self.arrived.iter().take(most).map(|&(_, known_as)| known_as));
+        self.arrived.rotate_left(turns.len());
+        turns
+    }
+
     pub fn leave(&mut self, thread: ThreadId) {
+        self.arrived.retain(|(member, _)| *member != thread);
         self.members.retain(|member| *member != thread);
     }
 

@@ -9,7 +9,7 @@ use super::{Guard, Scheduler, worker};
 use crate::{ThreadRefused, sync, unwind};
 
 /// After a refusal, a pool that has threads does not ask the system for more for this long.
-const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(100);
+pub(super) const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(100);
 
 /// What is left to do once the lock is released.
 #[derive(Default)]
@@ -43,6 +43,7 @@ impl Scheduler {
         if state.needs_timekeeper() {
             self.summon(&mut state, &mut calls);
         }
+        self.summon_governor(&mut state);
         self.publish(&mut state);
         drop(state);
         if let Some(bell) = calls.bell {
@@ -85,7 +86,7 @@ impl Scheduler {
             return false;
         }
         let name = match state.limits.max {
-            1 => self.settings.name.clone(),
+            1 if !state.limits.tuned => self.settings.name.clone(),
             _ => format!("{}-{}", self.settings.name, state.crew.ever_started + 1),
         };
         let scheduler = Arc::clone(self);

@@ -1,11 +1,14 @@
 //! What a pool's handle and its threads share. Every decision is taken under one lock.
 
+mod activity;
 mod admission;
 mod crew;
 mod dispatch;
+mod governor;
 mod job;
 mod queue;
 mod state;
+mod tuner;
 mod warmth;
 mod worker;
 

@@ -3,9 +3,12 @@
 use std::time::{Duration, Instant};
 
 use super::crew::Crew;
+use super::governor::Governor;
 use super::queue::Queue;
+use super::tuner::Tuner;
 use super::warmth::{Shift, Warmth};
 use super::{Job, Placement};
+use crate::control::Attempt;
 use crate::monitor::{DemandGauge, DurationHistogram, Snapshot, Timings};
 use crate::size::Limits;
 use crate::sync;
@@ -32,6 +35,9 @@ pub(super) struct State {
     pub rejected: u64,
     /// Present while the size is `auto`.
     pub warmth: Option<Box<Warmth>>,
+    /// Present once the size has been tuned. It outlasts a resize, as running tasks may still report to it.
+    tuner: Option<Box<Tuner>>,
+    pub governor: Governor,
     /// Present if the pool is monitored.
     pub meter: Option<Box<Meter>>,
 }
@@ -63,6 +69,8 @@ impl State {
             done: 0,
             rejected: 0,
             warmth: None,
+            tuner: None,
+            governor: Governor::Absent,
             meter: monitored.then(|| Box::new(Meter::new(sync::now()))),
         };
         state.set_limits(limits);
@@ -73,6 +81,47 @@ impl State {
         self.limits = limits;
         let warmth = self.warmth.take();
         self.warmth = limits.auto.then(|| warmth.unwrap_or_else(|| Box::new(Warmth::new(sync::now()))));
+        if limits.tuned {
+            self.tuner.get_or_insert_with(|| Box::new(Tuner::new(limits.max, sync::now())));
+            self.follow_tuner();
+        }
+    }
+
+    /// The tuner, while it sets the size.
+    #[inline]
+    pub fn tuner(&mut self) -> Option<&mut Tuner> {
+        self.tuner.as_deref_mut().filter(|_| self.limits.tuned)
+    }
+
+    pub fn follow_tuner(&mut self) {
+        if let Some(threads) = self.tuner().map(|tuner| tuner.threads()) {
+            (self.limits.core, self.limits.max) = (threads, threads);
+        }
+    }
+
+    #[inline]
+    pub fn begin_attempt(&mut self) -> Option<Attempt> {
+        let work_waits = self.limits.tuned && self.work_waits();
+        self.tuner()?.task_starts(work_waits, sync::now)
+    }
+
+    pub fn end_attempt(&mut self, attempt: Attempt) {
+        if let Some(tuner) = &mut self.tuner {
+            tuner.task_ends(attempt, sync::now());
+        }
+        self.follow_tuner();
+    }
+
+    /// Whether a task or its sender is waiting for a thread.
+    #[inline]
+    pub fn work_waits(&self) -> bool {
+        self.backlog() > 0 || self.senders_mark.is_some()
+    }
+
+    #[inline]
+    pub fn needs_governor(&self) -> bool {
+        let is_busy = |tuner: &Tuner| self.demand() > tuner.cpus() || self.senders_mark.is_some();
+        self.limits.tuned && self.phase != Phase::Stopped && self.tuner.as_deref().is_some_and(is_busy)
     }
 
     /// Ready tasks that no thread is on its way to.

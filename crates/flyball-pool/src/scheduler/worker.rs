@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::activity::SystemThread;
 use super::crew::Bell;
 use super::state::{Phase, State};
 use super::warmth::Shift;
@@ -15,7 +16,7 @@ pub(super) fn work(scheduler: &Arc<Scheduler>) {
     let bell = Bell::default();
     let mut idle_since = None;
     let mut state = scheduler.lock();
-    state.crew.coming -= 1;
+    state.crew.arrive(thread::current().id(), SystemThread::current());
     state.record_shift(Shift::Started);
     while state.phase != Phase::Stopped && state.crew.len() <= state.limits.max {
         state.release_due();
@@ -45,6 +46,7 @@ pub(super) fn work(scheduler: &Arc<Scheduler>) {
 
 fn run<'a>(scheduler: &'a Arc<Scheduler>, mut state: Guard<'a>, job: Job) -> Guard<'a> {
     state.crew.running += 1;
+    let attempt = state.begin_attempt();
     scheduler.dispatch(state);
     let started = job.ready_at.map(|ready_at| (ready_at, sync::now()));
     job.run();
@@ -52,6 +54,9 @@ fn run<'a>(scheduler: &'a Arc<Scheduler>, mut state: Guard<'a>, job: Job) -> Gua
     let mut state = scheduler.lock();
     state.crew.running -= 1;
     state.done += 1;
+    if let Some(attempt) = attempt {
+        state.end_attempt(attempt);
+    }
     if let Some(((ready_at, start, end), meter)) = times.zip(state.meter.as_mut()) {
         meter.wait.record(start - ready_at);
         meter.run.record(end - start);

@@ -1,5 +1,6 @@
 //! The pool, through its public interface.
 
+mod auto;
 mod backpressure;
 mod monitors;
 mod order;

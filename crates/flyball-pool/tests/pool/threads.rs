@@ -54,11 +54,6 @@ fn idle_threads_retire_down_to_what_the_rule_keeps() {
 }
 
 #[test]
-fn an_auto_pool_lets_the_cpu_count_run() {
-    assert_eq!(start(Pool::builder()).threads(), std::thread::available_parallelism().unwrap().get());
-}
-
-#[test]
 fn growing_serves_queued_tasks_at_once() {
     let pool = fixed(1);
     let _hold = occupy(&pool);
