@@ -69,7 +69,10 @@ fn price(block: &[u8], out: &mut Vec<u8>) -> Outcome {
         let Order { id, status, customer, items } = sonic_rs::from_slice(line)?;
         if status != "cancelled" {
             let total = items.iter().map(|item| item.qty * item.price).sum();
-            sonic_rs::to_writer(&mut *out, &Priced { id, customer: customer.id, country: &customer.country, total })?;
+            sonic_rs::to_writer(
+                &mut *out,
+                &Priced { id, customer: customer.id, country: &customer.country, total },
+            )?;
             out.push(b'\n');
         }
     }
@@ -77,7 +80,9 @@ fn price(block: &[u8], out: &mut Vec<u8>) -> Outcome {
 }
 
 fn main() -> Outcome {
-    let [_, input, output] = &Vec::from_iter(std::env::args())[..] else { return Err("give two paths".into()) };
+    let [_, input, output] = &Vec::from_iter(std::env::args())[..] else {
+        return Err("give two paths".into());
+    };
     let input = Mutex::new(Input { file: File::open(input)?, partial_line: Vec::new(), blocks: 0 });
     let (output, written, turn) = (File::create(output)?, Mutex::new(0), Condvar::new());
     let work = || -> Outcome {

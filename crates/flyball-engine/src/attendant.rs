@@ -60,8 +60,8 @@ impl Attendant {
             Err(_) => Outcome::Failed,
         };
         if let Some(attempt) = attempt {
- self.step.tell(&*self.runtime, |controller| controller.finished(attempt, outcome, self.now()));
-}
+            self.step.tell(&*self.runtime, |controller| controller.finished(attempt, outcome, self.now()));
+        }
         result
     }
 

@@ -44,7 +44,13 @@ impl Observer for () {}
 
 impl Change {
     pub(crate) fn decided(name: &str, setting: Setting, decision: flyball_pool::control::Change) -> Self {
-        Self { name: name.into(), setting, from: decision.from, to: decision.to, reason: decision.reason.to_string() }
+        Self {
+            name: name.into(),
+            setting,
+            from: decision.from,
+            to: decision.to,
+            reason: decision.reason.to_string(),
+        }
     }
 }
 

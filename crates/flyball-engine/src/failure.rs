@@ -30,7 +30,14 @@ pub enum Outlook {
 impl Failure {
     /// `kind` is one word for programs, `status` the nearest HTTP status or an exit code, and `detail` is for people.
     pub fn new(kind: &'static str, status: u16, detail: impl fmt::Display) -> Self {
-        Self { kind, status, detail: detail.to_string(), notes: Object::new(), outlook: Outlook::Lasting, retry_after: None }
+        Self {
+            kind,
+            status,
+            detail: detail.to_string(),
+            notes: Object::new(),
+            outlook: Outlook::Lasting,
+            retry_after: None,
+        }
     }
 
     /// Says that trying again might help, and how long the other side has asked to be left alone.

@@ -47,8 +47,13 @@ impl Job {
     pub fn bottleneck(&self, elapsed: Duration) -> Option<String> {
         let stages = &self.runner.stages;
         let slowest = self.runner.scheduler.lock().slowest().filter(|&(_, held_up)| held_up > elapsed / 5);
-        let suspects = slowest.map_or_else(|| (0..stages.len()).collect(), |(station, _)| called_by(station, stages));
-        suspects.into_iter().map(|id| stages[id].step.report()).max_by_key(|step| step.busy).map(|step| step.name)
+        let suspects =
+            slowest.map_or_else(|| (0..stages.len()).collect(), |(station, _)| called_by(station, stages));
+        suspects
+            .into_iter()
+            .map(|id| stages[id].step.report())
+            .max_by_key(|step| step.busy)
+            .map(|step| step.name)
     }
 
     /// Abandons the messages that are under way. The job is then over.

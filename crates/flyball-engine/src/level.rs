@@ -22,7 +22,10 @@ pub(crate) struct Level {
 enum Rule {
     Fixed,
     /// As many as the pool has threads and `spare` more, up to `most`.
-    OfPool { spare: usize, most: usize },
+    OfPool {
+        spare: usize,
+        most: usize,
+    },
     Tuned(Box<Mutex<Controller>>),
 }
 
@@ -51,7 +54,10 @@ impl Level {
 
     /// The most threads that may run the stage at once.
     pub fn threads(&self) -> usize {
-        self.executor.as_ref().and_then(Weak::upgrade).map_or(1, |executor| executor.threads().min(self.get()))
+        self.executor
+            .as_ref()
+            .and_then(Weak::upgrade)
+            .map_or(1, |executor| executor.threads().min(self.get()))
     }
 
     /// Whether `in_flight` calls are more than there would be without tuning.
@@ -61,7 +67,11 @@ impl Level {
 
     /// Tells the controller something, if there is one. `record` hears if the level changes.
     #[inline]
-    pub fn tell<T>(&self, event: impl FnOnce(&mut Controller) -> T, record: impl FnOnce(Change)) -> Option<T> {
+    pub fn tell<T>(
+        &self,
+        event: impl FnOnce(&mut Controller) -> T,
+        record: impl FnOnce(Change),
+    ) -> Option<T> {
         let Rule::Tuned(controller) = &self.rule else { return None };
         let mut controller = controller.lock();
         let answer = event(&mut controller);
@@ -73,7 +83,9 @@ impl Level {
     }
 
     pub fn follow_pool(&self) {
-        if let (Rule::OfPool { spare, most }, Some(executor)) = (&self.rule, self.executor.as_ref().and_then(Weak::upgrade)) {
+        if let (Rule::OfPool { spare, most }, Some(executor)) =
+            (&self.rule, self.executor.as_ref().and_then(Weak::upgrade))
+        {
             self.value.store((executor.threads() + spare).min(*most), Relaxed);
         }
     }

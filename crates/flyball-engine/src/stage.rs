@@ -38,7 +38,18 @@ pub(crate) struct Stage {
 impl Stage {
     pub fn new(step: Arc<Tally>, action: Action, placement: Placement, level: Arc<Level>) -> Self {
         let (readers, pace) = (vec![Vec::new(); 2], Pace::new());
-        Self { step, action, readers, placement, pace, level, entry: None, handover: None, occupies_thread: false, may_shed: true }
+        Self {
+            step,
+            action,
+            readers,
+            placement,
+            pace,
+            level,
+            entry: None,
+            handover: None,
+            occupies_thread: false,
+            may_shed: true,
+        }
     }
 
     /// Whether each assignment is one message, which may stay for long.
@@ -52,7 +63,14 @@ pub(crate) fn called_by(station: StageId, stages: &[Stage]) -> BTreeSet<StageId>
     let (mut called, mut unvisited) = (BTreeSet::from([station]), vec![station]);
     while let Some(caller) = unvisited.pop() {
         let is_inline = |&&reader: &&StageId| matches!(stages[reader].placement, Placement::Inline { .. });
-        unvisited.extend(stages[caller].readers.iter().flatten().filter(is_inline).filter(|&&reader| called.insert(reader)));
+        unvisited.extend(
+            stages[caller]
+                .readers
+                .iter()
+                .flatten()
+                .filter(is_inline)
+                .filter(|&&reader| called.insert(reader)),
+        );
     }
     called
 }

@@ -47,7 +47,12 @@ pub type Pending = Pin<Box<dyn Future<Output = Result<Vec<Value>, Failure>> + Se
 /// A step whose messages wait for time or for the outside world.
 pub trait Waiter: Send + Sync {
     /// Starts on one message, without blocking. Nothing may happen outside before the first poll.
-    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure>;
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure>;
 
     /// What its messages wait for.
     fn wait(&self) -> Wait {

@@ -104,7 +104,9 @@ impl Tally {
 
     /// Tells the step's controller something, if it has one, and records any change that comes of it.
     pub fn tell<T>(&self, runtime: &dyn Runtime, event: impl FnOnce(&mut Controller) -> T) -> Option<T> {
-        self.level().tell(event, |decision| runtime.record(Change::decided(&self.name, Setting::Concurrency, decision)))
+        self.level().tell(event, |decision| {
+            runtime.record(Change::decided(&self.name, Setting::Concurrency, decision))
+        })
     }
 
     pub fn enqueue(&self, messages: usize, now: Instant) {

@@ -49,7 +49,13 @@ impl Default for Threads {
 impl Threads {
     /// A runtime with no pools yet.
     pub fn new(is_monitored: bool, observer: Arc<dyn Observer>) -> Self {
-        Self { is_monitored, observer, was_saturated: false.into(), pools: Mutex::default(), everyone: Mutex::default() }
+        Self {
+            is_monitored,
+            observer,
+            was_saturated: false.into(),
+            pools: Mutex::default(),
+            everyone: Mutex::default(),
+        }
     }
 
     /// Moves the pool `general` towards one thread for each CPU, if it was fully busy at this call and the one
@@ -59,9 +65,19 @@ impl Threads {
         let from = general.0.threads();
         let is_saturated = from != cpus && general.0.snapshot().running >= from.min(cpus + 1);
         if self.was_saturated.swap(is_saturated, Relaxed) && is_saturated {
-            let (to, reason) = if from < cpus { (cpus.min(2 * from), "all were busy, and CPUs were free") } else { (cpus, "more were computing than there are CPUs") };
+            let (to, reason) = if from < cpus {
+                (cpus.min(2 * from), "all were busy, and CPUs were free")
+            } else {
+                (cpus, "more were computing than there are CPUs")
+            };
             general.0.resize(Size::auto_up_to(to)).expect("there is at least one CPU");
-            self.record(Change { name: GENERAL_POOL.into(), setting: Setting::Threads, from, to, reason: reason.into() });
+            self.record(Change {
+                name: GENERAL_POOL.into(),
+                setting: Setting::Threads,
+                from,
+                to,
+                reason: reason.into(),
+            });
         }
     }
 
@@ -69,9 +85,11 @@ impl Threads {
     pub fn declare(&self, name: &str, rules: PoolRules) -> SharedPool {
         let start = || {
             let builder = Pool::builder().size(rules.size).monitored(self.is_monitored);
-            let pooled = self.start(name, builder.capacity(rules.queue.map_or(usize::MAX, |queue| queue.capacity)));
+            let pooled =
+                self.start(name, builder.capacity(rules.queue.map_or(usize::MAX, |queue| queue.capacity)));
             let threads = pooled.0.threads();
-            let gate = rules.queue.map(|queue| Gate::new(threads.saturating_add(queue.capacity), queue.rejects));
+            let gate =
+                rules.queue.map(|queue| Gate::new(threads.saturating_add(queue.capacity), queue.rejects));
             (pooled.clone(), SharedPool { executor: pooled, gate })
         };
         self.pools.lock().entry(name.into()).or_insert_with(start).1.clone()
@@ -93,12 +111,18 @@ impl Threads {
             let Snapshot { threads, threads_refused, queued, delayed, .. } = pooled.0.snapshot();
             threads == 0 && threads_refused > 0 && queued + delayed > 0
         };
-        self.everyone.lock().iter().filter_map(Weak::upgrade).find(is_starved).map(|pooled| pooled.0.name().into())
+        self.everyone
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find(is_starved)
+            .map(|pooled| pooled.0.name().into())
     }
 
     fn start(&self, name: &str, builder: Builder) -> Arc<Pooled> {
         let (name, observer) = (name.replace('\0', " "), self.observer.clone());
-        let builder = builder.name(&name).on_thread_refused(move |refusal| observer.warn(&name, &refusal.to_string()));
+        let builder =
+            builder.name(&name).on_thread_refused(move |refusal| observer.warn(&name, &refusal.to_string()));
         let pooled = Arc::new(Pooled(builder.build().expect("sizes are checked when they are read").start()));
         let mut everyone = self.everyone.lock();
         everyone.retain(|earlier| earlier.strong_count() > 0);

@@ -41,7 +41,10 @@ pub(crate) fn is_plain(text: &[u8]) -> bool {
         return end_of_plain_text(text, 0) == text.len();
     }
     // Two overlapping pieces cover any length without a loop.
-    let (front, back) = match (text.first_chunk::<8>().zip(text.last_chunk::<8>()), text.first_chunk::<4>().zip(text.last_chunk::<4>())) {
+    let (front, back) = match (
+        text.first_chunk::<8>().zip(text.last_chunk::<8>()),
+        text.first_chunk::<4>().zip(text.last_chunk::<4>()),
+    ) {
         (Some((front, back)), _) => (u64::from_le_bytes(*front), u64::from_le_bytes(*back)),
         (_, Some((front, back))) => {
             let both = u64::from(u32::from_le_bytes(*front)) << 32 | u64::from(u32::from_le_bytes(*back));

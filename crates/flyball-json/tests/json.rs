@@ -167,7 +167,16 @@ fn a_value_of_any_depth_can_be_compared_and_dropped() {
 
 /// An object whose keys mostly follow a pattern, but may be missing, repeated, escaped or never seen before.
 fn similar_object(random: &mut fastrand::Rng, depth: usize) -> String {
-    let usual = ["id", "", "é", "thirteen_long", "fourteen_longA", "a_key_longer_than_a_window_1", "a_key_longer_than_a_window_2", "i\\u0064"];
+    let usual = [
+        "id",
+        "",
+        "é",
+        "thirteen_long",
+        "fourteen_longA",
+        "a_key_longer_than_a_window_1",
+        "a_key_longer_than_a_window_2",
+        "i\\u0064",
+    ];
     let count = if random.u8(..) == 0 { 260 } else { random.usize(..=usual.len()) };
     let field = |position: usize| {
         let key = match random.u8(..12) {
@@ -188,7 +197,8 @@ fn similar_object(random: &mut fastrand::Rng, depth: usize) -> String {
 
 #[test]
 fn what_a_reader_has_learned_never_changes_a_result() {
-    let some = Needs::field("id", Needs::each(Needs::field("é", Needs::all()))).union(&Needs::field("fourteen_longA", Needs::all()));
+    let some = Needs::field("id", Needs::each(Needs::field("é", Needs::all())))
+        .union(&Needs::field("fourteen_longA", Needs::all()));
     for seed in 0..20 {
         let (mut random, mut practised) = (fastrand::Rng::with_seed(seed), Reader::new());
         for round in 0..200 {

@@ -79,7 +79,9 @@ fn explain(name: &str, source: &str, mistake: &Mistake) -> Invalid {
 }
 
 fn what_yaml_took(written: &str, code: &str) -> &'static str {
-    if written.strip_prefix(code).is_some_and(|rest| rest.starts_with(" #")) && code.matches('"').count() % 2 == 1 {
+    if written.strip_prefix(code).is_some_and(|rest| rest.starts_with(" #"))
+        && code.matches('"').count() % 2 == 1
+    {
         ". YAML took ` #` for the start of a comment; put the whole expression in single quotes"
     } else if written.starts_with('"') && !code.contains(['"', '.', '$']) {
         ". YAML took the double quotes as its own; for a jq string, put single quotes around them"

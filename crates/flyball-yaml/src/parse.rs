@@ -45,7 +45,8 @@ pub(crate) fn parse(source: &str) -> Result<Node, Mistake> {
 fn is_bare_dash(source: &str, at: usize) -> bool {
     let (before, rest) = source.split_at(at);
     let after = rest.strip_prefix('-').map(|after| after.trim_start_matches(' ').chars().next());
-    before.trim_end_matches(' ').ends_with(':') && matches!(after, Some(None | Some('\r' | '\n' | '#' | ',' | '}')))
+    before.trim_end_matches(' ').ends_with(':')
+        && matches!(after, Some(None | Some('\r' | '\n' | '#' | ',' | '}')))
 }
 
 fn parse_as(parsed: &str, source: &str) -> Result<Node, Mistake> {
@@ -82,8 +83,8 @@ impl Builder<'_> {
             }
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 self.charge(value.len(), depth, start)?;
-                let plain =
-                    matches!(style, ScalarStyle::Plain { .. }) && tag.is_none_or(|tag| !tag.is_yaml_core_schema_tag("str"));
+                let plain = matches!(style, ScalarStyle::Plain { .. })
+                    && tag.is_none_or(|tag| !tag.is_yaml_core_schema_tag("str"));
                 let text = match (&*value, self.source.as_bytes().get(start)) {
                     ("_", Some(b'-')) => "-",
                     // The parser spells a missing value so.
@@ -159,7 +160,11 @@ fn start_of(span: &Span) -> usize {
 fn syntax_mistake(source: &str, error: &ScanError) -> Mistake {
     let start = source.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
     let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
-    let advice = if source.lines().take(error.marker().line()).any(|line| line.contains(":\u{A0}") || line.starts_with('\u{A0}')) {
+    let advice = if source
+        .lines()
+        .take(error.marker().line())
+        .any(|line| line.contains(":\u{A0}") || line.starts_with('\u{A0}'))
+    {
         "it has no-break spaces, as text from a web page does; replace them with spaces"
     } else if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"

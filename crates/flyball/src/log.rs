@@ -69,7 +69,9 @@ impl Log for Logger {
         let time = &format!("{:.3}", Timestamp::now());
         let mut line = match self.format {
             Format::Text => format!("{time} {level} {}: {}", one_line(source), one_line(message)),
-            Format::Json => serde_json::to_string(&Entry { time, level, source, message }).unwrap_or_default(),
+            Format::Json => {
+                serde_json::to_string(&Entry { time, level, source, message }).unwrap_or_default()
+            }
         };
         line.push('\n');
         if self.file.as_ref().is_some_and(|mut file| file.write_all(line.as_bytes()).is_ok()) {
@@ -87,14 +89,20 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let escape = |character: char| if is_unsafe(character) { character.escape_debug().to_string() } else { character.into() };
+    let escape = |character: char| {
+        if is_unsafe(character) { character.escape_debug().to_string() } else { character.into() }
+    };
     text.chars().map(escape).collect()
 }
 
 /// Opens a file that the command itself writes, and makes its folder. `-` is standard output.
 pub fn create(path: &Path, append: bool) -> Result<File, Problem> {
     if path == "-" || path == "/dev/stdout" {
-        return std::io::stdout().as_fd().try_clone_to_owned().map(File::from).map_err(|error| Problem::Invalid(error.to_string()));
+        return std::io::stdout()
+            .as_fd()
+            .try_clone_to_owned()
+            .map(File::from)
+            .map_err(|error| Problem::Invalid(error.to_string()));
     }
     let open = |()| File::options().create(true).write(true).append(append).truncate(!append).open(path);
     let file = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(open);

@@ -19,7 +19,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// An integration runtime that sizes its own threads.
 #[derive(Parser)]
-#[command(version, after_help = "Exit codes: 0 all done; 1 the run failed or left dead letters; 2 a wrong call or an invalid file.")]
+#[command(
+    version,
+    after_help = "Exit codes: 0 all done; 1 the run failed or left dead letters; 2 a wrong call or an invalid file."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -33,10 +33,20 @@ impl Wishes {
     /// `concurrency` for a step that does not say.
     pub fn usual_concurrency(model: Model, wait: Option<Wait>) -> Concurrency {
         let keeps_turns = matches!(wait, Some(Wait::Turn | Wait::Call { has_effects: true, .. }));
-        if model == Model::Dynamic && !keeps_turns { Concurrency::Auto } else { Concurrency::Most(NonZeroUsize::MIN) }
+        if model == Model::Dynamic && !keeps_turns {
+            Concurrency::Auto
+        } else {
+            Concurrency::Most(NonZeroUsize::MIN)
+        }
     }
 
-    pub fn crew(&self, action: &Action, threading: &Threading, runtime: &dyn Runtime, own_thread: impl FnOnce() -> Arc<dyn Executor>) -> Crew {
+    pub fn crew(
+        &self,
+        action: &Action,
+        threading: &Threading,
+        runtime: &dyn Runtime,
+        own_thread: impl FnOnce() -> Arc<dyn Executor>,
+    ) -> Crew {
         let (mut entry, mut is_elastic) = (None, false);
         let executor = match (&self.pool, self.queue, self.model) {
             (Some(PoolChoice { name, rank }), ..) => {
@@ -58,12 +68,16 @@ impl Wishes {
         let needs_thread = wait.is_none() || occupies_thread;
         let fixed = |level| Level::fixed(level, executor.as_ref());
         let level = match (self.concurrency, &entry, &executor) {
-            (Concurrency::Most(most), None, Some(pool)) if wait.is_none() => Level::of_pool(pool, 0, most.get()),
+            (Concurrency::Most(most), None, Some(pool)) if wait.is_none() => {
+                Level::of_pool(pool, 0, most.get())
+            }
             (_, _, None) if wait.is_none() => fixed(1),
             (Concurrency::Most(most), ..) => fixed(most.get()),
             (Concurrency::Auto, Some(entry), _) if needs_thread => fixed(entry.gate.level()),
             // A pool that sizes itself has to see that work is waiting.
-            (Concurrency::Auto, _, Some(pool)) if needs_thread => Level::of_pool(pool, self.pool.iter().count(), usize::MAX),
+            (Concurrency::Auto, _, Some(pool)) if needs_thread => {
+                Level::of_pool(pool, self.pool.iter().count(), usize::MAX)
+            }
             (Concurrency::Auto, ..) => match wait {
                 _ if !threading.elastic => fixed(threading.threads),
                 Some(Wait::Call { most, .. }) => Level::tuned(most, runtime.now(), executor.as_ref()),

@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 use crate::level::Level;
 use crate::stage::{Action, ExecutorId, Placement, Staffing, Stage, StageId};
 use crate::tally::Tally;
-use crate::{Concurrency, Demand, Executor, Graph, Input, Model, Port, Runtime, Step, StepId, Threading, Wait, Work};
+use crate::{
+    Concurrency, Demand, Executor, Graph, Input, Model, Port, Runtime, Step, StepId, Threading, Wait, Work,
+};
 use crew::Wishes;
 
 /// The most messages in a queue whose step does not say. Queues are also bounded in bytes.
@@ -52,7 +54,8 @@ impl Planner<'_> {
         let wait = if let Work::Waiter(waiter) = &step.work { Some(waiter.wait()) } else { None };
         let concurrency = step.concurrency.unwrap_or(Wishes::usual_concurrency(model, wait));
         let wishes = Wishes { model, queue: step.queue, concurrency, ordered: step.ordered, pool: step.pool };
-        let inputs: Vec<_> = step.inputs.iter().map(|&Input(StepId(from), port)| (self.exits[from], port)).collect();
+        let inputs: Vec<_> =
+            step.inputs.iter().map(|&Input(StepId(from), port)| (self.exits[from], port)).collect();
         let after = |stage| [(stage, Port::Output(0))];
         let monitored_from = self.runtime.is_monitored().then(|| self.runtime.now());
         self.plan.steps.push(Arc::new(Tally::new(step.name, monitored_from)));
@@ -80,10 +83,16 @@ impl Planner<'_> {
         self.exits.push(exit);
     }
 
-    fn add_io(&mut self, action: Action, inputs: &[(StageId, Port)], stands_for: Option<ExecutorId>) -> StageId {
+    fn add_io(
+        &mut self,
+        action: Action,
+        inputs: &[(StageId, Port)],
+        stands_for: Option<ExecutorId>,
+    ) -> StageId {
         let executor = Some(self.executor(self.thread(".io")));
         let staffing = Staffing { executor, stands_for, capacity: 4 * USUAL_CAPACITY, ordered: true };
-        let stage = Stage::new(self.step().clone(), action, Placement::Queued(staffing), Level::fixed(1, None));
+        let stage =
+            Stage::new(self.step().clone(), action, Placement::Queued(staffing), Level::fixed(1, None));
         self.add_stage(stage, inputs, false)
     }
 
@@ -95,15 +104,25 @@ impl Planner<'_> {
             // A queue between two wide stages would only move the messages to another core's cache.
             _ => wide && wishes.ordered && inputs.iter().all(|&(from, _)| self.wide[from]),
         };
-        let stage = if inline { self.inline_stage(action, inputs, wishes) } else { self.queued_stage(action, wishes) };
+        let stage = if inline {
+            self.inline_stage(action, inputs, wishes)
+        } else {
+            self.queued_stage(action, wishes)
+        };
         self.step().set_level(&stage.level);
         self.add_stage(stage, inputs, wide)
     }
 
     fn inline_stage(&self, action: Action, inputs: &[(StageId, Port)], wishes: &Wishes) -> Stage {
         let gate = (wishes.concurrency != Concurrency::Auto).then(Mutex::default);
-        let caller = inputs.first().filter(|_| gate.is_none()).map(|&(from, _)| self.plan.stages[from].level.clone());
-        Stage::new(self.step().clone(), action, Placement::Inline { gate }, caller.unwrap_or(Level::fixed(1, None)))
+        let caller =
+            inputs.first().filter(|_| gate.is_none()).map(|&(from, _)| self.plan.stages[from].level.clone());
+        Stage::new(
+            self.step().clone(),
+            action,
+            Placement::Inline { gate },
+            caller.unwrap_or(Level::fixed(1, None)),
+        )
     }
 
     fn queued_stage(&mut self, action: Action, wishes: &Wishes) -> Stage {
@@ -127,7 +146,8 @@ impl Planner<'_> {
         let id = self.plan.stages.len();
         for &(from, port) in inputs {
             let sender = &mut self.plan.stages[from];
-            let is_call = matches!(&sender.action, Action::Wait(waiter) if matches!(waiter.wait(), Wait::Call { .. }));
+            let is_call =
+                matches!(&sender.action, Action::Wait(waiter) if matches!(waiter.wait(), Wait::Call { .. }));
             stage.may_shed &= sender.may_shed && !is_call;
             let port = if let Port::Output(port) = port { port } else { sender.readers.len() - 1 };
             sender.readers[port].push(id);

@@ -22,7 +22,16 @@ pub(super) struct Dispatch<'a> {
 impl<'a> Dispatch<'a> {
     pub fn new(stages: &'a [Stage], ticket: &Ticket, now: Instant) -> Self {
         let (station, home) = (ticket.station, ticket.home);
-        Self { stages, calls: Vec::new(), parcel_bytes: 0, halt: None, now, parcels: Vec::new(), station, home }
+        Self {
+            stages,
+            calls: Vec::new(),
+            parcel_bytes: 0,
+            halt: None,
+            now,
+            parcels: Vec::new(),
+            station,
+            home,
+        }
     }
 
     /// The stage whose queue the assignment came from.
@@ -73,7 +82,8 @@ impl<'a> Dispatch<'a> {
 
     pub fn into_outcome(self) -> Outcome {
         let home = self.home;
-        let leftovers = self.calls.into_iter().rev().map(|(to, batch)| Parcel { to, batch, bytes: 0, home, since: None });
+        let leftovers =
+            self.calls.into_iter().rev().map(|(to, batch)| Parcel { to, batch, bytes: 0, home, since: None });
         for parcel in &self.parcels {
             self.stages[parcel.to].step.enqueue(parcel.batch.len(), self.now);
         }

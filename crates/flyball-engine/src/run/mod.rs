@@ -49,9 +49,11 @@ impl Runner {
 
     fn hand_out_all(self: &Arc<Self>, mut assignments: Vec<Assignment>) {
         while !assignments.is_empty() {
-            let ended: Vec<_> = assignments.drain(..).filter_map(|assignment| self.hand_out(assignment)).collect();
+            let ended: Vec<_> =
+                assignments.drain(..).filter_map(|assignment| self.hand_out(assignment)).collect();
             for (ticket, outcome) in ended {
-                assignments.extend(self.advance(|scheduler| scheduler.finish(&ticket, outcome, &self.stages)));
+                assignments
+                    .extend(self.advance(|scheduler| scheduler.finish(&ticket, outcome, &self.stages)));
             }
         }
     }
@@ -78,8 +80,17 @@ impl Runner {
                 && let Some(mean) = handover.reconsider()
             {
                 let (is_direct, name) = (handover.is_direct(), stage.step.name.clone());
-                let reason = format!("a turn takes {mean:.0?}, {} than waking a thread", if is_direct { "less" } else { "more" });
-                self.runtime.record(Change { name, setting: Setting::Queue, from: is_direct.into(), to: (!is_direct).into(), reason });
+                let reason = format!(
+                    "a turn takes {mean:.0?}, {} than waking a thread",
+                    if is_direct { "less" } else { "more" }
+                );
+                self.runtime.record(Change {
+                    name,
+                    setting: Setting::Queue,
+                    from: is_direct.into(),
+                    to: (!is_direct).into(),
+                    reason,
+                });
             }
         }
         self.update(|_| {});
@@ -126,7 +137,11 @@ impl Runner {
 
     /// Hands in the outcome of `attempt`, unless it has to wait. A panic fails this job alone. Gives the
     /// assignments that this thread is to run itself.
-    fn hand_in(self: &Arc<Self>, ticket: &Ticket, attempt: impl FnOnce() -> Option<Outcome>) -> Vec<Assignment> {
+    fn hand_in(
+        self: &Arc<Self>,
+        ticket: &Ticket,
+        attempt: impl FnOnce() -> Option<Outcome>,
+    ) -> Vec<Assignment> {
         let outcome = catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
             let said =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

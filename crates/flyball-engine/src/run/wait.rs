@@ -54,7 +54,13 @@ impl Suspensions {
 }
 
 /// Starts on a batch of one message. Gives the outcome if there is no need to wait.
-pub(super) fn start(runner: &Arc<Runner>, ticket: &Ticket, waiter: &dyn Waiter, mut batch: Batch, started: Instant) -> Option<Outcome> {
+pub(super) fn start(
+    runner: &Arc<Runner>,
+    ticket: &Ticket,
+    waiter: &dyn Waiter,
+    mut batch: Batch,
+    started: Instant,
+) -> Option<Outcome> {
     batch.detach_first();
     let stage = &runner.stages[ticket.station];
     stage.step.enter(started);
@@ -66,7 +72,11 @@ pub(super) fn start(runner: &Arc<Runner>, ticket: &Ticket, waiter: &dyn Waiter, 
     };
     match waiter.start(&batch.messages[0], &batch.origin, &attendant) {
         Ok(pending) => {
-            let frame = Arc::new(Frame { ticket: ticket.clone(), started, waiting: Mutex::new(Some((pending, batch))) });
+            let frame = Arc::new(Frame {
+                ticket: ticket.clone(),
+                started,
+                waiting: Mutex::new(Some((pending, batch))),
+            });
             let id = runner.suspensions.add(&frame)?;
             poll(runner, &frame, Arc::new(Resume { runner: Arc::downgrade(runner), frame: id }))
         }
@@ -86,7 +96,13 @@ fn poll(runner: &Runner, frame: &Frame, resume: Arc<Resume>) -> Option<Outcome> 
     Some(complete(runner, &frame.ticket, frame.started, batch, result))
 }
 
-fn complete(runner: &Runner, ticket: &Ticket, started: Instant, mut batch: Batch, result: Result<Vec<Value>, Failure>) -> Outcome {
+fn complete(
+    runner: &Runner,
+    ticket: &Ticket,
+    started: Instant,
+    mut batch: Batch,
+    result: Result<Vec<Value>, Failure>,
+) -> Outcome {
     let stage = &runner.stages[ticket.station];
     let Action::Wait(waiter) = &stage.action else { unreachable!("only waiters suspend") };
     let mut turn = Turn::new(stage, &mut batch, 1);
@@ -119,6 +135,9 @@ impl Wake for Resume {
         let Some(frame) = runner.suspensions.get(self.frame) else { return };
         let executor = runner.executors[frame.ticket.executor].clone();
         // Finishing comes before starting, and is never held up by a queue's order.
-        executor.run(f64::INFINITY, Box::new(move || runner.conclude(&frame.ticket, || poll(&runner, &frame, self))));
+        executor.run(
+            f64::INFINITY,
+            Box::new(move || runner.conclude(&frame.ticket, || poll(&runner, &frame, self))),
+        );
     }
 }

@@ -98,7 +98,8 @@ impl Scheduler {
     }
 
     pub fn finish(&mut self, ticket: &Ticket, mut outcome: Outcome, stages: &[Stage]) {
-        let would_repeat = matches!(stages[ticket.station].action, Action::Wait(_)) && !outcome.leftovers.is_empty();
+        let would_repeat =
+            matches!(stages[ticket.station].action, Action::Wait(_)) && !outcome.leftovers.is_empty();
         if would_repeat && self.stop.is_some() {
             outcome.leftovers.clear();
             self.note_loss();
@@ -117,7 +118,10 @@ impl Scheduler {
 
     /// The queued stage that the flow has had to wait for longest, and for how long.
     pub fn slowest(&self) -> Option<(StageId, Duration)> {
-        self.stations.iter().map(|station| (station.stage, station.held_up)).max_by_key(|&(_, held_up)| held_up)
+        self.stations
+            .iter()
+            .map(|station| (station.stage, station.held_up))
+            .max_by_key(|&(_, held_up)| held_up)
     }
 
     /// Moves all that can move, and gives out all that can start.

@@ -103,8 +103,10 @@ impl Station {
 
     fn has_room(&self, stage: &Stage) -> bool {
         let level = stage.level.get();
-        let (slots_per_place, most_bytes) = if stage.takes_one_at_a_time() { (32, WAITING_BYTES) } else { (8, WINDOW_BYTES * level.max(2)) };
-        let most_slots = level.saturating_mul(slots_per_place).clamp(LEAST_SLOTS, level.saturating_add(MOST_EARLY));
+        let (slots_per_place, most_bytes) =
+            if stage.takes_one_at_a_time() { (32, WAITING_BYTES) } else { (8, WINDOW_BYTES * level.max(2)) };
+        let most_slots =
+            level.saturating_mul(slots_per_place).clamp(LEAST_SLOTS, level.saturating_add(MOST_EARLY));
         self.phase == Phase::Open && self.outbox.is_empty() && self.window.has_room(most_slots, most_bytes)
     }
 

@@ -105,7 +105,11 @@ impl Window {
         self.in_progress -= 1;
         // A step that repeats leaves one message each time, whose position must not grow each time.
         let next = Some(position.next()).filter(|next| {
-            leftovers.len() == 1 && next.0.len() > 1 && self.ordered && !self.slots.contains_key(next) && !self.leftovers.contains_key(next)
+            leftovers.len() == 1
+                && next.0.len() > 1
+                && self.ordered
+                && !self.slots.contains_key(next)
+                && !self.leftovers.contains_key(next)
         });
         for (index, parcel) in leftovers.into_iter().enumerate() {
             let place = match &next {

@@ -24,7 +24,12 @@ fn runtime(size: Size, capacity: usize) -> Arc<Threads> {
 }
 
 /// Runs `count` numbers through `work` on the pool, with no order kept.
-fn run(runtime: Arc<Threads>, count: usize, rank: Option<Arc<dyn Rank>>, work: impl Fn(&str) + Send + Sync + 'static) -> Shared {
+fn run(
+    runtime: Arc<Threads>,
+    count: usize,
+    rank: Option<Arc<dyn Rank>>,
+    work: impl Fn(&str) + Send + Sync + 'static,
+) -> Shared {
     let mut step = transform("work", move |text| {
         work(text);
         Some(vec![(0, text.into())])
@@ -46,7 +51,11 @@ fn the_highest_priority_goes_first_among_those_that_wait() {
     let watched = runtime.clone();
     let record = run(runtime, 20, Some(Arc::new(ByNumber)), move |_| {
         // The first message stays until all the others are queued.
-        while watched.snapshots().iter().any(|(name, pool)| name == "named" && pool.done == 0 && pool.queued < 19) {
+        while watched
+            .snapshots()
+            .iter()
+            .any(|(name, pool)| name == "named" && pool.done == 0 && pool.queued < 19)
+        {
             std::thread::yield_now();
         }
     });

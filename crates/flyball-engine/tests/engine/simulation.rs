@@ -4,7 +4,9 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use flyball_engine::{Executor, Gate, SharedPool, Graph, Job, Model, Preference, Preferences, Runtime, Task, Threading};
+use flyball_engine::{
+    Executor, Gate, Graph, Job, Model, Preference, Preferences, Runtime, SharedPool, Task, Threading,
+};
 use parking_lot::Mutex;
 
 pub struct Simulation {
@@ -74,7 +76,8 @@ impl Simulation {
 impl Runtime for Simulation {
     /// The pool named `gated` has two places.
     fn pool(&self, name: &str, threads: usize) -> SharedPool {
-        let executor = self.pool.get_or_init(|| Arc::new(Worker(self.me.clone(), "pool".into(), threads))).clone();
+        let executor =
+            self.pool.get_or_init(|| Arc::new(Worker(self.me.clone(), "pool".into(), threads))).clone();
         SharedPool { executor, gate: (name == "gated").then(|| self.gate.clone()) }
     }
 

@@ -105,7 +105,12 @@ pub fn waiter(name: &str, function: impl Fn(&str) -> (Duration, Results) + Send 
 }
 
 impl<F: Fn(&str) -> (Duration, Results) + Send + Sync> Waiter for Function<F> {
-    fn start(&self, message: &Message, _origin: &Arc<dyn Origin>, timer: &Attendant) -> Result<Pending, Failure> {
+    fn start(
+        &self,
+        message: &Message,
+        _origin: &Arc<dyn Origin>,
+        timer: &Attendant,
+    ) -> Result<Pending, Failure> {
         let (wait, results) = self.0(&text(message));
         let sleep = timer.sleep(wait);
         Ok(Box::pin(async move {

@@ -13,7 +13,13 @@ impl Parser<'_> {
     /// Reads one value and gives it to `keep`. Each arm does so itself: a value that is put together in
     /// pieces and then moved whole stalls the processor.
     #[inline(always)]
-    pub(super) fn value(&mut self, at: usize, depth: usize, shape: &mut Shape, keep: impl FnOnce(&mut Self, Value)) -> Result<usize, Stop> {
+    pub(super) fn value(
+        &mut self,
+        at: usize,
+        depth: usize,
+        shape: &mut Shape,
+        keep: impl FnOnce(&mut Self, Value),
+    ) -> Result<usize, Stop> {
         match self.token(at) {
             (at, b'"') => {
                 let (end, escaped) = self.string(at + 1)?;
@@ -64,7 +70,13 @@ impl Parser<'_> {
         let mut next = self.open(at, depth, b']')?;
         loop {
             let at = match next {
-                Next::Child(at) => self.value(at, depth + 1, shape, #[inline(always)] |parser, item| parser.reader.items.push(item))?,
+                Next::Child(at) => self.value(
+                    at,
+                    depth + 1,
+                    shape,
+                    #[inline(always)]
+                    |parser, item| parser.reader.items.push(item),
+                )?,
                 Next::Closed(end) => {
                     items.extend(self.reader.items.drain(first..));
                     return Ok(end);
@@ -74,7 +86,13 @@ impl Parser<'_> {
         }
     }
 
-    fn object(&mut self, at: usize, depth: usize, shape: &mut Shape, fields: &mut Object) -> Result<usize, Stop> {
+    fn object(
+        &mut self,
+        at: usize,
+        depth: usize,
+        shape: &mut Shape,
+        fields: &mut Object,
+    ) -> Result<usize, Stop> {
         self.reader.objects += 1;
         let number = self.reader.objects;
         // Once a key is not tracked by the shape, any later one might repeat it.
@@ -98,9 +116,19 @@ impl Parser<'_> {
                     (previous, expected) = (Some(index), key.next);
                     let is_new = std::mem::replace(&mut key.seen_in, number) != number && all_tracked;
                     match &mut key.inside {
-                        Some(inside) => self.value(at, depth + 1, inside, #[inline(always)] |_, value| {
-                            if is_new { fields.push_distinct(key.name.clone(), value) } else { replace(fields, &key.name, value) }
-                        })?,
+                        Some(inside) => self.value(
+                            at,
+                            depth + 1,
+                            inside,
+                            #[inline(always)]
+                            |_, value| {
+                                if is_new {
+                                    fields.push_distinct(key.name.clone(), value)
+                                } else {
+                                    replace(fields, &key.name, value)
+                                }
+                            },
+                        )?,
                         None => self.skip_value(at, depth + 1)?,
                     }
                 }
@@ -115,22 +143,37 @@ impl Parser<'_> {
 
     /// Reads a key and its colon. Gives its place in `shape`, or else its name.
     #[inline(never)]
-    fn unexpected_key(&mut self, at: usize, shape: &mut Shape, previous: Option<usize>) -> Result<(Result<usize, Text>, usize), Stop> {
+    fn unexpected_key(
+        &mut self,
+        at: usize,
+        shape: &mut Shape,
+        previous: Option<usize>,
+    ) -> Result<(Result<usize, Text>, usize), Stop> {
         let start = self.expect(at, b'"', Problem::ExpectedKey)?;
         let (end, escaped) = self.string(start)?;
         let after = self.expect(end, b':', Problem::ExpectedColon)?;
         let may_learn = !escaped && self.reader.objects > super::OBJECTS_BEFORE_LEARNING;
-        let index = may_learn.then(|| shape.learn(previous, &self.json[start..end - 1], &mut self.reader.key_budget));
+        let index =
+            may_learn.then(|| shape.learn(previous, &self.json[start..end - 1], &mut self.reader.key_budget));
         Ok((index.flatten().ok_or_else(|| self.content(start, end, escaped).into()), after))
     }
 
     #[inline(never)]
-    fn untracked_field(&mut self, at: usize, depth: usize, shape: &Shape, name: Text, fields: &mut Object) -> Result<usize, Stop> {
+    fn untracked_field(
+        &mut self,
+        at: usize,
+        depth: usize,
+        shape: &Shape,
+        name: Text,
+        fields: &mut Object,
+    ) -> Result<usize, Stop> {
         match shape.needs.of_field(&name) {
             Some(needs) => {
                 // A shape that is dropped at once should learn nothing.
                 let budget = std::mem::take(&mut self.reader.key_budget);
-                let end = self.value(at, depth + 1, &mut Shape::new(needs.clone()), |_, value| fields.insert(name, value));
+                let end = self.value(at, depth + 1, &mut Shape::new(needs.clone()), |_, value| {
+                    fields.insert(name, value)
+                });
                 self.reader.key_budget = budget;
                 end
             }

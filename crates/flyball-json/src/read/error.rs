@@ -64,7 +64,9 @@ impl fmt::Display for SyntaxError {
             }
             (Problem::UnclosedString, None) => "a closing quote",
             (Problem::BadEscape, _) => "an escape such as \\n or \\u00e9 (write a backslash as \\\\)",
-            (Problem::ExpectedValue, Some('N' | 'I')) => "a value (JSON has no NaN, None or Infinity; write null)",
+            (Problem::ExpectedValue, Some('N' | 'I')) => {
+                "a value (JSON has no NaN, None or Infinity; write null)"
+            }
             (Problem::ExpectedValue, _) => "a value",
             (Problem::ExpectedKey, _) => "a key in double quotes",
             (Problem::ExpectedColon, _) => "`:`",

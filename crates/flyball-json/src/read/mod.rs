@@ -42,7 +42,9 @@ impl Reader {
             Shape::new(needs.clone())
         });
         let mut parser = Parser { json, bytes: json.as_bytes(), reader: self, problem: Problem::default() };
-        let value = parser.document(&mut shape).map_err(|Stop(offset)| SyntaxError::new(json, offset, parser.problem));
+        let value = parser
+            .document(&mut shape)
+            .map_err(|Stop(offset)| SyntaxError::new(json, offset, parser.problem));
         self.items.clear();
         self.shape = Some(shape);
         value

@@ -45,7 +45,8 @@ impl Shape {
     pub fn after_key(&self, index: usize, bytes: &[u8], at: usize) -> Option<usize> {
         let key = self.keys.get(index)?;
         let end = at + key.length;
-        let whole = || bytes.get(at + 1..end).and_then(|rest| rest.strip_suffix(b"\":")) == Some(key.name.as_bytes());
+        let whole =
+            || bytes.get(at + 1..end).and_then(|rest| rest.strip_suffix(b"\":")) == Some(key.name.as_bytes());
         (window(bytes, at) & key.mask == key.head && (key.length <= 16 || whole())).then_some(end)
     }
 
@@ -60,7 +61,9 @@ impl Shape {
             self.keys.push(Key::new(name, self.needs.of_field(name), self.keys.len() + 1));
             Some(self.keys.len() - 1)
         })?;
-        *previous.and_then(|previous| self.keys.get_mut(previous)).map_or(&mut self.first, |key| &mut key.next) = index;
+        *previous
+            .and_then(|previous| self.keys.get_mut(previous))
+            .map_or(&mut self.first, |key| &mut key.next) = index;
         Some(index)
     }
 
@@ -85,7 +88,15 @@ impl Key {
         let (head, mask) = written.fold((0, 0), |(head, mask), (position, &byte)| {
             (head | u128::from(byte) << (8 * position), mask | 0xFF << (8 * position))
         });
-        Self { head, mask, length: name.len() + 3, name: name.into(), inside: needs.cloned().map(Shape::new), next, seen_in: 0 }
+        Self {
+            head,
+            mask,
+            length: name.len() + 3,
+            name: name.into(),
+            inside: needs.cloned().map(Shape::new),
+            next,
+            seen_in: 0,
+        }
     }
 }
 

@@ -22,7 +22,12 @@ pub(crate) struct Finished {
 
 struct Group(Child);
 
-pub(crate) async fn run(mut command: Command, stdin: Option<Vec<u8>>, most_bytes: usize, network: &Network) -> Result<Finished, Failure> {
+pub(crate) async fn run(
+    mut command: Command,
+    stdin: Option<Vec<u8>>,
+    most_bytes: usize,
+    network: &Network,
+) -> Result<Finished, Failure> {
     command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
     let spawned = {
@@ -40,7 +45,8 @@ pub(crate) async fn run(mut command: Command, stdin: Option<Vec<u8>>, most_bytes
         Ok(())
     };
     // All three at once, or a program that writes before it reads would wait for ever.
-    let ((), stdout, stderr) = tokio::try_join!(feed, capture(output, most_bytes), capture(errors, most_bytes))?;
+    let ((), stdout, stderr) =
+        tokio::try_join!(feed, capture(output, most_bytes), capture(errors, most_bytes))?;
     let status = child.wait().await.map_err(broken)?;
     let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u16;
     Ok(Finished { code, stdout, stderr })
@@ -58,14 +64,23 @@ fn not_started(command: &std::process::Command, error: &io::Error) -> Failure {
     let program = command.get_program().to_string_lossy();
     let (status, advice) = match error.kind() {
         _ if command.get_current_dir().is_some_and(|dir| !dir.is_dir()) => (126, "; `dir` is not a folder"),
-        ErrorKind::NotFound if program.contains(' ') => (127, "; there is no shell, so write `command` as a list: [program, argument, …]"),
+        ErrorKind::NotFound if program.contains(' ') => {
+            (127, "; there is no shell, so write `command` as a list: [program, argument, …]")
+        }
         ErrorKind::NotFound => (127, "; check its name and the PATH"),
         _ => (126, ""),
     };
     // Only the first word, because the rest of a command that was written as one string may hold a secret.
     let name = program.split(' ').next().unwrap_or_default();
-    let is_scarce = matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::EAGAIN | Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM));
-    let failure = Failure::new("command", if is_scarce { 503 } else { status }, format_args!("`{name}` cannot be started: {error}{advice}"));
+    let is_scarce = matches!(
+        error.raw_os_error().map(Errno::from_raw),
+        Some(Errno::EAGAIN | Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM)
+    );
+    let failure = Failure::new(
+        "command",
+        if is_scarce { 503 } else { status },
+        format_args!("`{name}` cannot be started: {error}{advice}"),
+    );
     failure.with_outlook(if is_scarce { Outlook::Overloaded } else { Outlook::Lasting }, None)
 }
 

@@ -25,7 +25,10 @@ impl Destination {
             (None, _) => Ok(Self(None)),
             (Some(field), Value::Object(fields)) => Ok(Self(Some((fields.clone(), field.into())))),
             (Some(_), other) => {
-                let reason = format_args!("`into` needs an object, but the message is a {}; `map` it to one first", other.type_name());
+                let reason = format_args!(
+                    "`into` needs an object, but the message is a {}; `map` it to one first",
+                    other.type_name()
+                );
                 Err(Failure::new("expression", 400, reason))
             }
         }
@@ -40,5 +43,9 @@ impl Destination {
 
 pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
     let limit = bytesize::ByteSize(limit as u64);
-    Failure::new("limit", 413, format_args!("{what} is larger than the limit of {limit}; raise `limits.response`"))
+    Failure::new(
+        "limit",
+        413,
+        format_args!("{what} is larger than the limit of {limit}; raise `limits.response`"),
+    )
 }

@@ -24,12 +24,21 @@ impl Network {
             // Each call in flight takes one or more descriptors, and the usual soft limit is 1,024.
             let _ = setrlimit(Resource::RLIMIT_NOFILE, descriptors(), descriptors());
             let cpus = std::thread::available_parallelism().map_or(1, usize::from);
-            Builder::new_multi_thread().worker_threads((cpus / 2).clamp(1, 8)).thread_name("network").enable_all().build()
+            Builder::new_multi_thread()
+                .worker_threads((cpus / 2).clamp(1, 8))
+                .thread_name("network")
+                .enable_all()
+                .build()
         });
-        started.as_ref().map(Runtime::handle).map_err(|error| Failure::new("runtime", 500, format_args!("cannot start the network threads: {error}")))
+        started.as_ref().map(Runtime::handle).map_err(|error| {
+            Failure::new("runtime", 500, format_args!("cannot start the network threads: {error}"))
+        })
     }
 
-    pub fn spawn<T: Send + 'static>(&self, task: impl Future<Output = Result<T, Failure>> + Send + 'static) -> Result<Spawned<T>, Failure> {
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = Result<T, Failure>> + Send + 'static,
+    ) -> Result<Spawned<T>, Failure> {
         Ok(Spawned(self.handle()?.spawn(task)))
     }
 
@@ -54,7 +63,9 @@ impl<T> Future for Spawned<T> {
     type Output = Result<T, Failure>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(context).map(|ended| ended.unwrap_or_else(|error| Err(Failure::new("runtime", 500, error))))
+        Pin::new(&mut self.0)
+            .poll(context)
+            .map(|ended| ended.unwrap_or_else(|error| Err(Failure::new("runtime", 500, error))))
     }
 }
 

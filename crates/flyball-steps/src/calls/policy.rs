@@ -54,7 +54,12 @@ impl Policy {
 }
 
 impl Waiter for Guided {
-    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure> {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
         Ok(Box::pin(self.0.clone().attend(message.clone(), origin.clone(), attendant.clone())))
     }
 
@@ -74,7 +79,12 @@ impl Waiter for Guided {
 }
 
 impl Guide {
-    async fn attend(self: Arc<Self>, message: Message, origin: Arc<dyn Origin>, attendant: Attendant) -> Result<Vec<Value>, Failure> {
+    async fn attend(
+        self: Arc<Self>,
+        message: Message,
+        origin: Arc<dyn Origin>,
+        attendant: Attendant,
+    ) -> Result<Vec<Value>, Failure> {
         let (mut made, mut was_probe) = (0, false);
         loop {
             was_probe |= attendant.has_dared();
@@ -89,9 +99,15 @@ impl Guide {
             };
             // Tuning finds a service's limit by passing it. That must not cost a message, and a refused call is
             // safe to make again.
-            let is_own_doing = was_probe && failure.outlook() == Outlook::Overloaded && matches!(failure.status(), 429 | 503);
+            let is_own_doing = was_probe
+                && failure.outlook() == Outlook::Overloaded
+                && matches!(failure.status(), 429 | 503);
             let retry = self.retry.as_ref().or(is_own_doing.then_some(&Retry::AFTER_PROBING));
-            match retry.map(|retry| retry.backoff(made, &failure, &self.step, &message, &*origin)).transpose()?.flatten() {
+            match retry
+                .map(|retry| retry.backoff(made, &failure, &self.step, &message, &*origin))
+                .transpose()?
+                .flatten()
+            {
                 Some(wait) => attendant.sleep(wait).await,
                 None if made > 1 => return Err(failure.followed_by(format_args!(" (after {made} attempts)"))),
                 None => return Err(failure),

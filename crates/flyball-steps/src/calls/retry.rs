@@ -45,21 +45,36 @@ impl RetrySettings {
 }
 
 impl Retry {
-    pub const AFTER_PROBING: Self = Self { attempts: ATTEMPTS_AFTER_PROBING, delay: USUAL_DELAY, max_delay: None, when: None };
+    pub const AFTER_PROBING: Self =
+        Self { attempts: ATTEMPTS_AFTER_PROBING, delay: USUAL_DELAY, max_delay: None, when: None };
 
     /// The wait before the next attempt, if there is to be one after `made` have failed.
-    pub fn backoff(&self, made: u32, failure: &Failure, step: &str, message: &Message, origin: &dyn Origin) -> Result<Option<Duration>, Failure> {
+    pub fn backoff(
+        &self,
+        made: u32,
+        failure: &Failure,
+        step: &str,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<Option<Duration>, Failure> {
         if made >= self.attempts || !self.covers(failure, step, message, origin)? {
             return Ok(None);
         }
         // Jitter keeps messages that failed together from coming back together.
-        let seconds = self.delay.as_secs_f64() * 2_f64.powi(made.min(64) as i32 - 1) * (1.0 + fastrand::f64() / 2.0);
+        let seconds =
+            self.delay.as_secs_f64() * 2_f64.powi(made.min(64) as i32 - 1) * (1.0 + fastrand::f64() / 2.0);
         let longest = self.max_delay.unwrap_or(USUAL_MAX_DELAY.max(self.delay));
         let own = Duration::from_secs_f64(seconds.min(longest.as_secs_f64()));
         Ok(Some(own.max(failure.retry_after().unwrap_or_default())))
     }
 
-    fn covers(&self, failure: &Failure, step: &str, message: &Message, origin: &dyn Origin) -> Result<bool, Failure> {
+    fn covers(
+        &self,
+        failure: &Failure,
+        step: &str,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<bool, Failure> {
         let Some(when) = &self.when else { return Ok(failure.outlook() != Outlook::Lasting) };
         // It sees the failed message as an `error` port would, with the fields of its error at the top too.
         let mut letter = failure.letter(step, message, origin);
@@ -71,7 +86,9 @@ impl Retry {
             holds |= result.is_truthy();
             ControlFlow::Continue(())
         })
-        .map_err(|mistake| failure.clone().followed_by(format_args!("; and `retry.when` failed: {mistake}")))?;
+        .map_err(|mistake| {
+            failure.clone().followed_by(format_args!("; and `retry.when` failed: {mistake}"))
+        })?;
         Ok(holds)
     }
 }

@@ -13,14 +13,18 @@ pub(crate) struct Secrets(Arc<[String]>);
 impl Secrets {
     /// The values of the environment variables that the flow names, which is where secrets belong.
     pub fn of_flow(context: &Context<'_>) -> Self {
-        let is_named = |name: &str| ["$ENV.", "env."].iter().any(|prefix| context.document.mentions(&format!("{prefix}{name}")));
-        let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let is_named = |name: &str| {
+            ["$ENV.", "env."].iter().any(|prefix| context.document.mentions(&format!("{prefix}{name}")))
+        };
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         Self::default().with(variables.filter(|(name, _)| is_named(name)).map(|(_, value)| value))
     }
 
     #[must_use]
     pub fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
-        let mut all: Vec<_> = self.0.iter().cloned().chain(more).filter(|secret| secret.len() >= SHORTEST).collect();
+        let mut all: Vec<_> =
+            self.0.iter().cloned().chain(more).filter(|secret| secret.len() >= SHORTEST).collect();
         // A secret that holds another has to go first.
         all.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self(all.into())
@@ -29,7 +33,11 @@ impl Secrets {
     /// A colon and the start of what the other side said, if it said anything.
     pub fn first_words(&self, said: &str) -> String {
         let said = self.hide(said);
-        quote("", &said[..said.floor_char_boundary(MOST_QUOTED_BYTES)], if said.len() > MOST_QUOTED_BYTES { "…" } else { "" })
+        quote(
+            "",
+            &said[..said.floor_char_boundary(MOST_QUOTED_BYTES)],
+            if said.len() > MOST_QUOTED_BYTES { "…" } else { "" },
+        )
     }
 
     /// Like [`Self::first_words`], for the end.

@@ -78,7 +78,12 @@ impl Flow {
         flow.map_err(|mistake| document.explain(&mistake))
     }
 
-    fn build(document: &Document, compiler: Compiler, file_name: &str, submission: Submission) -> Result<Self, Mistake> {
+    fn build(
+        document: &Document,
+        compiler: Compiler,
+        file_name: &str,
+        submission: Submission,
+    ) -> Result<Self, Mistake> {
         let root = document.root();
         if root.entries().is_none() {
             return Err(root.mistake("a flow is a mapping; put its list of steps under `steps:`"));
@@ -102,12 +107,19 @@ impl Flow {
             claims: HashMap::new(),
         };
         if let Some(version) = file.version.filter(|&version| version != 1) {
-            return Err(context.mistake("version", format_args!("this Flyball reads `version: 1`, not {version}")));
+            return Err(
+                context.mistake("version", format_args!("this Flyball reads `version: 1`, not {version}"))
+            );
         }
-        let dead_letter = file.dead_letter.as_deref().map(|path| dead_letter(path, &mut context)).transpose()?;
-        let steps = steps(root)?.iter().enumerate().map(|(index, node)| Declared::read(node, index + 1, &mut context));
+        let dead_letter =
+            file.dead_letter.as_deref().map(|path| dead_letter(path, &mut context)).transpose()?;
+        let steps = steps(root)?
+            .iter()
+            .enumerate()
+            .map(|(index, node)| Declared::read(node, index + 1, &mut context));
         let steps: Vec<_> = steps.collect::<Result<_, _>>()?;
-        let is_source: Vec<_> = steps.iter().map(|declared| matches!(declared.step.work, Work::Source(_))).collect();
+        let is_source: Vec<_> =
+            steps.iter().map(|declared| matches!(declared.step.work, Work::Source(_))).collect();
         let (graph, positions) = wiring::wire(steps, dead_letter)?;
         let outline = Outline {
             steps: positions.into_iter().zip(is_source).collect(),
@@ -134,7 +146,10 @@ fn steps(root: &Node) -> Result<&[Node], Mistake> {
             Err(steps[MOST_STEPS].mistake(format_args!("a flow can have at most {MOST_STEPS} steps")))
         }
         Some(steps) if !steps.is_empty() => Ok(steps),
-        _ => Err(node.mistake("a flow needs `steps`, a list whose items start with a dash: `- read_file: in.csv`")),
+        _ => {
+            Err(node
+                .mistake("a flow needs `steps`, a list whose items start with a dash: `- read_file: in.csv`"))
+        }
     }
 }
 
@@ -146,6 +161,7 @@ fn dead_letter(path: &Path, context: &mut Context<'_>) -> Result<Work, Mistake> 
         context.claim(Claim::OutputFile(output::resolved(path)))?;
     }
     let outputs = context.outputs.clone();
-    let writing = Writing { format: Some(Format::Jsonl), mode: Mode::Journal, table: TableOutput::default(), outputs };
+    let writing =
+        Writing { format: Some(Format::Jsonl), mode: Mode::Journal, table: TableOutput::default(), outputs };
     output::to_one_file(path.into(), writing).map_err(|reason| context.mistake("dead_letter", reason))
 }

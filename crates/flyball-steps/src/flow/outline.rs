@@ -25,7 +25,11 @@ impl Outline {
 
     /// The records that all sources have read.
     pub fn records_read(&self, counts: &[StepReport]) -> u64 {
-        self.steps.iter().filter(|(_, is_source)| *is_source).map(|&(position, _)| counts[position].received).sum()
+        self.steps
+            .iter()
+            .filter(|(_, is_source)| *is_source)
+            .map(|&(position, _)| counts[position].received)
+            .sum()
     }
 
     /// Whether failed messages have a file to go to.

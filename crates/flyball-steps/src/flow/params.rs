@@ -4,7 +4,11 @@ use flyball_yaml::{Document, Invalid, Mistake, suggest};
 use crate::settings::Compiler;
 
 /// The value of `$params`: the file's defaults, changed by each `--set`.
-pub(super) fn read(document: &Document, compiler: &Compiler, sets: &[(String, String)]) -> Result<Object, Invalid> {
+pub(super) fn read(
+    document: &Document,
+    compiler: &Compiler,
+    sets: &[(String, String)],
+) -> Result<Object, Invalid> {
     let defaults = defaults(document, compiler, sets).map_err(|mistake| document.explain(&mistake))?;
     let mut params = defaults.clone();
     for (name, text) in sets {
@@ -17,7 +21,10 @@ pub(super) fn read(document: &Document, compiler: &Compiler, sets: &[(String, St
             None | Some(Value::String(_)) => text.as_str().into(),
             Some(Value::Null) => text.parse().unwrap_or_else(|_| text.as_str().into()),
             Some(default) => text.parse().map_err(|error| {
-                refusal(format!("its default is of type {}, so the value must be JSON: {error}", default.type_name()))
+                refusal(format!(
+                    "its default is of type {}, so the value must be JSON: {error}",
+                    default.type_name()
+                ))
             })?,
         };
         params.insert(name.as_str().into(), value);
@@ -27,11 +34,13 @@ pub(super) fn read(document: &Document, compiler: &Compiler, sets: &[(String, St
 
 fn defaults(document: &Document, compiler: &Compiler, sets: &[(String, String)]) -> Result<Object, Mistake> {
     let Some(node) = document.root().get("params") else { return Ok(Object::new()) };
-    let entries = node.entries().ok_or_else(|| node.mistake("`params` must be a mapping of names to defaults"))?;
+    let entries =
+        node.entries().ok_or_else(|| node.mistake("`params` must be a mapping of names to defaults"))?;
     let default = |(name, node): &(flyball_yaml::Scalar, flyball_yaml::Node)| {
         // A default such as `${ $ENV.HOME }/in.csv` need not work where it is replaced.
         let is_replaced = sets.iter().any(|(set, _)| set == name.text());
-        let value = node.to_value(compiler).or_else(|mistake| if is_replaced { Ok("".into()) } else { Err(mistake) });
+        let value =
+            node.to_value(compiler).or_else(|mistake| if is_replaced { Ok("".into()) } else { Err(mistake) });
         Ok((name.text().to_string(), value?))
     };
     entries.iter().map(default).collect()

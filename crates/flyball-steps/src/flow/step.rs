@@ -12,7 +12,8 @@ use crate::settings::{Duration, Expression};
 use crate::verbs::{Built, Entry, VERBS};
 
 /// The fields of [`Common`].
-const COMMON_KEYS: &[&str] = &["name", "input", "concurrency", "ordered", "threading", "queue", "pool", "retry", "timeout", "repeat"];
+const COMMON_KEYS: &[&str] =
+    &["name", "input", "concurrency", "ordered", "threading", "queue", "pool", "retry", "timeout", "repeat"];
 
 #[derive(Deserialize)]
 struct Common {
@@ -53,12 +54,17 @@ impl<'a> Declared<'a> {
         context.step = common.name.unwrap_or_else(|| format!("{}-{position}", verb.name));
         context.settings = settings;
         let timeout = common.timeout.map(|timeout| timeout.0).or(verb.usual_timeout);
-        if let Some(written) = node.get("timeout").filter(|_| timeout.is_some_and(|timeout| timeout.is_zero())) {
+        if let Some(written) =
+            node.get("timeout").filter(|_| timeout.is_some_and(|timeout| timeout.is_zero()))
+        {
             return Err(written.mistake("`timeout` must be above 0"));
         }
         let policy = Policy { retry: common.retry, timeout, repeat: common.repeat };
         let Built { work, ports } = verb.build(policy.retry.is_some() || policy.repeat.is_some(), context)?;
-        let work = match (work, ["retry", "timeout", "repeat"].iter().find_map(|key| Some((key, node.get(key)?)))) {
+        let work = match (
+            work,
+            ["retry", "timeout", "repeat"].iter().find_map(|key| Some((key, node.get(key)?))),
+        ) {
             (Work::Waiter(waiter), _) => Work::Waiter(policy.around(waiter, context)?),
             (work, None) => work,
             (_, Some((key, place))) => {
@@ -66,15 +72,22 @@ impl<'a> Declared<'a> {
                 return Err(place.mistake(format_args!("`{key}` is for steps that wait, such as `call_http` and `run`, not for `{verb}`; remove it")));
             }
         };
-        if let (Work::Source(_), Some(key)) = (&work, ["input", "queue"].iter().find(|key| node.get(key).is_some())) {
+        if let (Work::Source(_), Some(key)) =
+            (&work, ["input", "queue"].iter().find(|key| node.get(key).is_some()))
+        {
             let place = node.get(key).unwrap_or(node);
-            return Err(place.mistake(format_args!("`{}` is a source, so it has no `{key}`; remove it", verb.name)));
+            return Err(
+                place.mistake(format_args!("`{}` is a source, so it has no `{key}`; remove it", verb.name))
+            );
         }
         let mut step = Step::new(&context.step, work);
         step.ports = ports.len().max(1);
         step.model = common.threading.map(|threading| threading.model);
         step.queue = common.queue;
-        step.pool = common.pool.map(|name| context.pools.choose(&name, node.get("pool").unwrap_or(node))).transpose()?;
+        step.pool = common
+            .pool
+            .map(|name| context.pools.choose(&name, node.get("pool").unwrap_or(node)))
+            .transpose()?;
         step.concurrency = common.concurrency.map(|level| level.0);
         step.ordered = common.ordered.unwrap_or(true);
         Ok(Self { step, ports, input: common.input, node })
@@ -82,13 +95,18 @@ impl<'a> Declared<'a> {
 }
 
 fn verb_of(step: &Node) -> Result<(&'static Entry, &Node), Mistake> {
-    let entries = step.entries().ok_or_else(|| step.mistake("a step is a verb, a colon and its settings, as in `filter: .paid`"))?;
+    let entries = step
+        .entries()
+        .ok_or_else(|| step.mistake("a step is a verb, a colon and its settings, as in `filter: .paid`"))?;
     let verb_names = || VERBS.iter().map(|verb| verb.name);
-    let mut verbs = entries.iter().filter_map(|(key, settings)| Some((key, Entry::named(key.text())?, settings)));
+    let mut verbs =
+        entries.iter().filter_map(|(key, settings)| Some((key, Entry::named(key.text())?, settings)));
     let (first, second) = (verbs.next(), verbs.next());
     if let (Some((_, verb, _)), Some((key, other, _))) = (first, second) {
         let (verb, other) = (verb.name, other.name);
-        return Err(key.mistake(format_args!("this step already has the verb `{verb}`; start a new one with `- {other}:`")));
+        return Err(key.mistake(format_args!(
+            "this step already has the verb `{verb}`; start a new one with `- {other}:`"
+        )));
     }
     let is_known = |key: &str| COMMON_KEYS.contains(&key) || Entry::named(key).is_some();
     let unknown = entries.iter().map(|(key, _)| key).find(|key| !is_known(key.text()));
@@ -96,14 +114,21 @@ fn verb_of(step: &Node) -> Result<(&'static Entry, &Node), Mistake> {
         (Some((_, verb, settings)), None) => Ok((verb, settings)),
         (Some((_, verb, _)), Some((key, text))) if verb.has_setting(text) => {
             let verb = verb.name;
-            Err(key.mistake(format_args!("`{text}` is a setting of `{verb}`; indent it, and the others, under `{verb}:`")))
+            Err(key.mistake(format_args!(
+                "`{text}` is a setting of `{verb}`; indent it, and the others, under `{verb}:`"
+            )))
         }
-        (Some(_), Some((key, text))) => Err(key.mistake(format_args!("a step has no key `{text}`; {}", suggest(text, COMMON_KEYS.iter().copied())))),
+        (Some(_), Some((key, text))) => Err(key.mistake(format_args!(
+            "a step has no key `{text}`; {}",
+            suggest(text, COMMON_KEYS.iter().copied())
+        ))),
         (None, Some((key, text))) => Err(key.mistake(match closest(text, COMMON_KEYS.iter().copied()) {
             Some(meant) => format!("a step has no key `{text}`; did you mean `{meant}`?"),
             None => format!("there is no verb `{text}`; {}", suggest(text, verb_names())),
         })),
-        (None, None) => Err(step.mistake(format_args!("this step has no verb; {}", suggest("", verb_names())))),
+        (None, None) => {
+            Err(step.mistake(format_args!("this step has no verb; {}", suggest("", verb_names()))))
+        }
     }
 }
 

@@ -11,9 +11,13 @@ use super::step::Declared;
 type Link = (usize, Port);
 
 /// The graph, and each step's position in it. The dead letter step comes last.
-pub(super) fn wire(steps: Vec<Declared<'_>>, dead_letter: Option<Work>) -> Result<(Graph, Vec<usize>), Mistake> {
+pub(super) fn wire(
+    steps: Vec<Declared<'_>>,
+    dead_letter: Option<Work>,
+) -> Result<(Graph, Vec<usize>), Mistake> {
     let names = Names::new(&steps)?;
-    let links: Vec<_> = (0..steps.len()).map(|position| names.links_of(position)).collect::<Result<_, _>>()?;
+    let links: Vec<_> =
+        (0..steps.len()).map(|position| names.links_of(position)).collect::<Result<_, _>>()?;
     let ranks = rank(&steps, &links)?;
 
     let mut ranked: Vec<_> = steps.into_iter().zip(&links).zip(&ranks).collect();
@@ -25,7 +29,8 @@ pub(super) fn wire(steps: Vec<Declared<'_>>, dead_letter: Option<Work>) -> Resul
     }
     if let Some(work) = dead_letter {
         let mut step = Step::new("dead_letter", work);
-        let unread = (0..ids.len()).filter(|&position| !links.iter().flatten().any(|&link| link == (position, Port::Error)));
+        let unread = (0..ids.len())
+            .filter(|&position| !links.iter().flatten().any(|&link| link == (position, Port::Error)));
         step.inputs = unread.map(|position| Input(ids[ranks[position]], Port::Error)).collect();
         graph.add(step);
     }
@@ -46,7 +51,11 @@ impl<'a> Names<'a> {
                 return Err(place.mistake("`name` is empty; give the step one, or remove the key"));
             }
             if let Some(other) = positions.insert(step.name.as_str(), position) {
-                return Err(place.mistake(format_args!("step {} is also named `{}`; rename one", other + 1, step.name)));
+                return Err(place.mistake(format_args!(
+                    "step {} is also named `{}`; rename one",
+                    other + 1,
+                    step.name
+                )));
             }
         }
         Ok(Self { steps, positions })
@@ -60,12 +69,16 @@ impl<'a> Names<'a> {
             Some(references) => references.iter().try_fold(Vec::new(), |mut links, reference| {
                 let link = self.resolve(reference)?;
                 if links.contains(&link) {
-                    return Err(reference.mistake(format_args!("`{}` is listed twice; remove one", reference.text())));
+                    return Err(
+                        reference.mistake(format_args!("`{}` is listed twice; remove one", reference.text()))
+                    );
                 }
                 links.push(link);
                 Ok(links)
             }),
-            None if position == 0 => Err(node.mistake("this step has nothing to read; put a source such as `read_file` above it")),
+            None if position == 0 => {
+                Err(node.mistake("this step has nothing to read; put a source such as `read_file` above it"))
+            }
             None => Ok(vec![self.only_port(position - 1).map_err(|reason| node.mistake(reason))?]),
         }
     }
@@ -76,7 +89,8 @@ impl<'a> Names<'a> {
             return self.only_port(from).map_err(|reason| reference.mistake(reason));
         }
         let mut splits = text.rmatch_indices('.').map(|(dot, _)| (&text[..dot], &text[dot + 1..]));
-        let Some((from, port)) = splits.find_map(|(name, port)| Some((*self.positions.get(name)?, port))) else {
+        let Some((from, port)) = splits.find_map(|(name, port)| Some((*self.positions.get(name)?, port)))
+        else {
             let name = text.rsplit_once('.').map_or(text, |(name, _)| name);
             let advice = suggest(name, self.steps.iter().map(|declared| declared.step.name.as_str()));
             return Err(reference.mistake(format_args!("no step is named `{name}`; {advice}")));
@@ -96,7 +110,10 @@ impl<'a> Names<'a> {
     fn only_port(&self, from: usize) -> Result<Link, String> {
         let Declared { step: Step { name, .. }, ports, .. } = &self.steps[from];
         let Some(first) = ports.first() else { return Ok((from, Port::Output(0))) };
-        Err(format!("`{name}` has the ports `{}`; say which to read, as in `input: {name}.{first}`", ports.join("`, `")))
+        Err(format!(
+            "`{name}` has the ports `{}`; say which to read, as in `input: {name}.{first}`",
+            ports.join("`, `")
+        ))
     }
 }
 
@@ -112,9 +129,16 @@ fn rank(steps: &[Declared<'_>], links: &[Vec<Link>]) -> Result<Vec<usize>, Mista
                 continue;
             };
             if let Some(first) = trail.iter().position(|&earlier| earlier == from) {
-                let cycle: Vec<_> = trail[first..].iter().chain([&from]).map(|&step| steps[step].step.name.as_str()).collect();
+                let cycle: Vec<_> = trail[first..]
+                    .iter()
+                    .chain([&from])
+                    .map(|&step| steps[step].step.name.as_str())
+                    .collect();
                 let node = steps[from].node;
-                let message = format!("`{}`; a flow cannot have a cycle, so change an `input`", cycle.join("` reads `"));
+                let message = format!(
+                    "`{}`; a flow cannot have a cycle, so change an `input`",
+                    cycle.join("` reads `")
+                );
                 return Err(node.get("input").unwrap_or(node).mistake(message));
             }
             trail.push(from);

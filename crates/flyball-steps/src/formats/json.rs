@@ -114,7 +114,11 @@ pub(super) fn explain(record: &str, line: u64, error: &SyntaxError) -> String {
 }
 
 impl Printer for Json {
-    fn opening(&self, _existing: &[u8], _first: Option<&Value>) -> Result<Vec<u8>, flyball_engine::WriteError> {
+    fn opening(
+        &self,
+        _existing: &[u8],
+        _first: Option<&Value>,
+    ) -> Result<Vec<u8>, flyball_engine::WriteError> {
         Ok(b"[".into())
     }
 

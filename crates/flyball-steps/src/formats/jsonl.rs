@@ -30,7 +30,9 @@ impl Decoder for Jsonl {
         json.read(record, needs).map_err(|error| {
             let is_spread = record.trim_end().ends_with(['{', '[', ',']);
             let advice = match record.trim_start().starts_with(['{', '[']) {
-                false if line == 1 && record.contains([',', ';', '\t']) => "; if this is a table, set `format: csv`",
+                false if line == 1 && record.contains([',', ';', '\t']) => {
+                    "; if this is a table, set `format: csv`"
+                }
                 _ if is_spread => "; if values are spread over lines, set `format: json`",
                 _ => "",
             };

@@ -21,7 +21,8 @@ use serde::Deserialize;
 use crate::context::Context;
 pub(crate) use csv::{Delimiter, TableInput, TableOutput};
 
-pub(crate) const WRONG_ENCODING: &str = "set `encoding` to the one that the file was saved in, such as `windows-1252`";
+pub(crate) const WRONG_ENCODING: &str =
+    "set `encoding` to the one that the file was saved in, such as `windows-1252`";
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -110,7 +111,10 @@ impl Format {
     /// Refuses the settings that are `given` but only mean something for tables.
     pub fn check_table_settings(self, given: &[(&str, bool)], context: &Context<'_>) -> Result<(), Mistake> {
         match given.iter().find(|(_, given)| *given && !matches!(self, Self::Csv | Self::Tsv)) {
-            Some((key, _)) => Err(context.mistake(key, format_args!("`{key}` is for tables; remove it, or set `format: csv`"))),
+            Some((key, _)) => {
+                Err(context
+                    .mistake(key, format_args!("`{key}` is for tables; remove it, or set `format: csv`")))
+            }
             None => Ok(()),
         }
     }

@@ -46,8 +46,10 @@ impl Rows {
             if let (Some(quote), Some(delimiter)) = (self.quote, self.delimiter) {
                 let scanned_before = self.scanned;
                 let Some(closed_well) = self.leave_quotes(unread, at_end, delimiter) else {
-                    let from = if scanned_before - quote > MOST_QUOTED_BYTES { scanned_before } else { quote };
-                    let overdue = (unread.len() - quote > MOST_QUOTED_BYTES).then(|| memchr2(b'\n', b'\r', &unread[from..]));
+                    let from =
+                        if scanned_before - quote > MOST_QUOTED_BYTES { scanned_before } else { quote };
+                    let overdue = (unread.len() - quote > MOST_QUOTED_BYTES)
+                        .then(|| memchr2(b'\n', b'\r', &unread[from..]));
                     return overdue.flatten().map(|end| from + end);
                 };
                 // One missing quote should cost one row, not all rows up to the next quote.
@@ -56,7 +58,11 @@ impl Rows {
                 }
             }
             let rest = &unread[self.scanned..];
-            let found = if self.delimiter.is_some() { memchr3(b'\n', b'\r', b'"', rest) } else { memchr2(b'\n', b'\r', rest) };
+            let found = if self.delimiter.is_some() {
+                memchr3(b'\n', b'\r', b'"', rest)
+            } else {
+                memchr2(b'\n', b'\r', rest)
+            };
             let Some(at) = found.map(|found| self.scanned + found) else {
                 self.scanned = unread.len();
                 return at_end.then_some(unread.len());

@@ -95,8 +95,13 @@ impl Chunk {
             failure.noting("raw_base64", BASE64_STANDARD.encode(self.bytes(record)))
         })?;
         // The transcoder puts this character in place of bytes that it cannot read.
-        if let Some(encoding) = self.file.transcoded_from.filter(|_| text.contains(char::REPLACEMENT_CHARACTER)) {
-            return Err(unreadable(&format!("the record is not valid {}; {WRONG_ENCODING}", encoding.name())));
+        if let Some(encoding) =
+            self.file.transcoded_from.filter(|_| text.contains(char::REPLACEMENT_CHARACTER))
+        {
+            return Err(unreadable(&format!(
+                "the record is not valid {}; {WRONG_ENCODING}",
+                encoding.name()
+            )));
         }
         self.decoder.decode(text, self.line(record), needs, json).map_err(|reason| unreadable(&reason))
     }

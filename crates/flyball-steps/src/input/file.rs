@@ -43,7 +43,11 @@ impl InputFile {
         let format = reading.format.map_or_else(|| Format::of(path), Ok);
         let format = format.map_err(|reason| Halt::Broken(format!("{name}: {reason}")))?;
         Self::start(path, name.clone(), format, reading).map_err(|error| {
-            let advice = if error.kind() == ErrorKind::NotFound { "; paths start from the working directory" } else { "" };
+            let advice = if error.kind() == ErrorKind::NotFound {
+                "; paths start from the working directory"
+            } else {
+                ""
+            };
             Halt::Broken(format!("{name}: cannot be read: {error}{advice}"))
         })
     }
@@ -56,11 +60,14 @@ impl InputFile {
         };
         let (text, encoding) = as_utf8(bytes, reading.encoding)?;
         let (log, step, file) = (reading.log.clone(), reading.step.clone(), name.clone());
-        let framer = format.framer(reading.table, move |text| log.write(Level::Warn, &step, &format!("{file}: {text}")));
+        let framer = format
+            .framer(reading.table, move |text| log.write(Level::Warn, &step, &format!("{file}: {text}")));
         let facts = Arc::new(FileFacts {
             seed: xxh3_64(path.as_os_str().as_encoded_bytes()),
             path: path.display().to_string(),
-            hash: (reading.with_file_hash && on_disk.is_some() && path.is_file()).then(|| hash(path)).transpose()?,
+            hash: (reading.with_file_hash && on_disk.is_some() && path.is_file())
+                .then(|| hash(path))
+                .transpose()?,
             transcoded_from: (encoding != UTF_8).then_some(encoding),
             with_raw: reading.with_raw,
             name,
@@ -89,7 +96,14 @@ impl InputFile {
             if !spans.is_empty() {
                 let (text, first_index) = (&self.buffer[start..self.start], self.records);
                 self.records += spans.len() as u64;
-                return Ok(Some(Chunk::new(self.facts.clone(), text, spans, first_index, self.framer.decoder(), demand)));
+                return Ok(Some(Chunk::new(
+                    self.facts.clone(),
+                    text,
+                    spans,
+                    first_index,
+                    self.framer.decoder(),
+                    demand,
+                )));
             }
             cutting.map_err(|reason| self.halt(reason))?;
             if self.at_end {
@@ -113,7 +127,9 @@ impl InputFile {
             let cut = self.framer.cut(unread, self.at_end)?;
             if cut.as_ref().map_or(unread.len(), |cut| cut.record.unwrap_or(0)) > self.most_record_bytes {
                 let limit = ByteSize(self.most_record_bytes as u64);
-                return Err(format!("the record is larger than the limit of {limit}; check `format`, or raise `limits.record`"));
+                return Err(format!(
+                    "the record is larger than the limit of {limit}; check `format`, or raise `limits.record`"
+                ));
             }
             let Some(cut) = cut else { break };
             let start = self.start - first;
@@ -136,15 +152,21 @@ impl InputFile {
         let count = loop {
             match self.text.read(&mut self.buffer[self.end..]) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                result => break result.map_err(|error| self.halt(format_args!("cannot be read: {error}")))?,
+                result => {
+                    break result.map_err(|error| self.halt(format_args!("cannot be read: {error}")))?;
+                }
             }
         };
         (self.end, self.at_end) = (self.end + count, count == 0);
         let reason = match &self.buffer[..count.min(4)] {
             _ if !is_first => return Ok(()),
-            [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD] => "this is compressed; give it a name that ends in `.gz` or `.zst`, or unpack it",
+            [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD] => {
+                "this is compressed; give it a name that ends in `.gz` or `.zst`, or unpack it"
+            }
             b"PK\x03\x04" => "this is a zip archive or a workbook; unpack it, or save the sheet as CSV",
-            start if start.contains(&0) => "this is not UTF-8 text; if it is UTF-16, set `encoding` to `utf-16le` or `utf-16be`",
+            start if start.contains(&0) => {
+                "this is not UTF-8 text; if it is UTF-16, set `encoding` to `utf-16le` or `utf-16be`"
+            }
             _ => return Ok(()),
         };
         Err(self.halt(reason))

@@ -23,7 +23,8 @@ impl std::str::FromStr for EncodingLabel {
     fn from_str(label: &str) -> Result<Self, String> {
         // Python spells some of them `latin-1` and `utf-8-sig`.
         let spellings = [label.into(), label.to_lowercase().replace("-sig", "").replace(['-', '_'], "")];
-        let known = spellings.iter().find_map(|label: &String| Encoding::for_label_no_replacement(label.as_bytes()));
+        let known =
+            spellings.iter().find_map(|label: &String| Encoding::for_label_no_replacement(label.as_bytes()));
         known.map(Self).ok_or_else(|| format!("cannot be `{label}`; use a label such as `windows-1252`, `iso-8859-15`, `shift_jis` or `utf-16le`"))
     }
 }
@@ -45,7 +46,10 @@ pub(crate) fn decompressed(file: File, path: &Path) -> io::Result<Bytes> {
 }
 
 /// Gives `bytes` as UTF-8 without a byte order mark, and the encoding that they are in.
-pub(super) fn as_utf8(bytes: Bytes, given: Option<&'static Encoding>) -> io::Result<(Bytes, &'static Encoding)> {
+pub(super) fn as_utf8(
+    bytes: Bytes,
+    given: Option<&'static Encoding>,
+) -> io::Result<(Bytes, &'static Encoding)> {
     // The transcoder would wait for three bytes, which a lone short line on a pipe may not have.
     let mut bytes = BufReader::new(bytes);
     let (encoding, mark) = Encoding::for_bom(bytes.fill_buf()?).unwrap_or((given.unwrap_or(UTF_8), 0));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use flyball_engine::{Demand, Halt, Origin};
 use flyball_json::{Needs, Reader, Value};
 
-use super::{EncodingLabel, Reading};
 use super::file::InputFile;
+use super::{EncodingLabel, Reading};
 use crate::formats::{Format, TableInput};
 use crate::{Limits, Log};
 
@@ -34,19 +34,24 @@ impl Records<'_> {
         let reading = Reading {
             format: Some(if self.is_json { Format::Json } else { Format::Csv }),
             encoding: self.encoding.map(|label| label.0),
-            table: TableInput { delimiter: self.delimiter.map(crate::formats::Delimiter), skip_rows: self.skip_rows },
+            table: TableInput {
+                delimiter: self.delimiter.map(crate::formats::Delimiter),
+                skip_rows: self.skip_rows,
+            },
             most_record_bytes: Limits::default().record(),
             with_raw: false,
             with_file_hash: false,
             log: self.log.clone(),
             step: "flyball".into(),
         };
-        let (demand, mut json) = (Demand { with_json: Needs::all(), without_json: Needs::all() }, Reader::new());
+        let (demand, mut json) =
+            (Demand { with_json: Needs::all(), without_json: Needs::all() }, Reader::new());
         let explain = |halt: Halt| halt.to_string();
         let mut file = InputFile::open(self.path, &reading).map_err(explain)?;
         while let Some(chunk) = file.next_chunk(&demand).map_err(explain)? {
             for record in 0..chunk.len() as u32 {
-                let value = chunk.value(record, &demand.with_json, &mut json).map_err(|failure| failure.to_string());
+                let value =
+                    chunk.value(record, &demand.with_json, &mut json).map_err(|failure| failure.to_string());
                 visit(value, &|| chunk.place(record))?;
             }
         }

@@ -27,8 +27,11 @@ impl FileSource {
 
     fn next_path(&mut self) -> Result<Option<PathBuf>, Halt> {
         if self.waiting.is_none() {
-            let paths = list(&self.pattern).map_err(|reason| Halt::Broken(format!("{}: {reason}", self.pattern)))?;
-            let size = |path: &PathBuf| path.metadata().ok().filter(|facts| facts.is_file()).map(|facts| facts.len());
+            let paths =
+                list(&self.pattern).map_err(|reason| Halt::Broken(format!("{}: {reason}", self.pattern)))?;
+            let size = |path: &PathBuf| {
+                path.metadata().ok().filter(|facts| facts.is_file()).map(|facts| facts.len())
+            };
             if let Some(total) = paths.iter().map(size).sum() {
                 self.gauge.total.get_or_init(|| total);
             }
@@ -45,7 +48,11 @@ impl Source for FileSource {
                 && let Some(chunk) = file.next_chunk(demand)?
             {
                 let placeholders = std::iter::repeat_n(Value::Null, chunk.len());
-                return Ok(Pull::Batch(Batch::new(Arc::new(chunk), placeholders, self.gauge.ack(file.advance()))));
+                return Ok(Pull::Batch(Batch::new(
+                    Arc::new(chunk),
+                    placeholders,
+                    self.gauge.ack(file.advance()),
+                )));
             }
             let Some(path) = self.next_path()? else { return Ok(Pull::End) };
             self.current = Some(InputFile::open(&path, &self.reading)?);
@@ -55,17 +62,25 @@ impl Source for FileSource {
 
 fn list(pattern: &str) -> Result<Vec<PathBuf>, String> {
     if Path::new(pattern).is_dir() {
-        return Err(format!("is a folder; to read its files, use a glob such as `{}/*.csv`", pattern.trim_end_matches('/')));
+        return Err(format!(
+            "is a folder; to read its files, use a glob such as `{}/*.csv`",
+            pattern.trim_end_matches('/')
+        ));
     }
     if !pattern.contains(['*', '?', '[']) || Path::new(pattern).exists() {
         return Ok(vec![pattern.into()]);
     }
     // As in a shell, hidden files are left out. Unfinished output is among them.
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let matches = glob::glob_with(pattern, options).map_err(|error| format!("is not a valid glob: {}", error.msg))?;
+    let matches =
+        glob::glob_with(pattern, options).map_err(|error| format!("is not a valid glob: {}", error.msg))?;
     let mut paths: Vec<_> = matches.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
     paths.retain(|path| !path.is_dir());
     paths.sort();
     paths.dedup();
-    if paths.is_empty() { Err("no file matches; paths start from the working directory".into()) } else { Ok(paths) }
+    if paths.is_empty() {
+        Err("no file matches; paths start from the working directory".into())
+    } else {
+        Ok(paths)
+    }
 }

@@ -64,7 +64,9 @@ impl OutputFile {
             failure => failure,
         })?;
         if !self.outputs.is_first_to_begin(&self.path) {
-            return Err(self.halt("another step writes it too; give one step a list of inputs, or use two paths").into());
+            return Err(self
+                .halt("another step writes it too; give one step a list of inputs, or use two paths")
+                .into());
         }
         let staged = self.mode != Mode::Journal && !self.outputs.is_endless();
         self.outlet = Some(Outlet::create(&self.path, append, staged).map_err(|error| self.halt(error))?);
@@ -133,7 +135,9 @@ impl Writer for OutputFile {
             self.begin(Some(message.value()))?;
         }
         let start = self.pending.len();
-        self.printer.print(message, origin, &mut self.pending).inspect_err(|_| self.pending.truncate(start))?;
+        self.printer
+            .print(message, origin, &mut self.pending)
+            .inspect_err(|_| self.pending.truncate(start))?;
         Ok(self.added(start)?)
     }
 

@@ -34,7 +34,15 @@ struct Tracked {
 
 impl ManyFiles {
     pub fn new(pattern: PathPattern, writing: Writing) -> Self {
-        Self { pattern, writing, files: Vec::new(), positions: HashMap::new(), dirty: Vec::new(), open: VecDeque::new(), pending_bytes: 0 }
+        Self {
+            pattern,
+            writing,
+            files: Vec::new(),
+            positions: HashMap::new(),
+            dirty: Vec::new(),
+            open: VecDeque::new(),
+            pending_bytes: 0,
+        }
     }
 
     fn note_open(&mut self, position: usize) -> Result<(), Halt> {

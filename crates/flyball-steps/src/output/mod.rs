@@ -8,8 +8,8 @@ mod stream;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use flyball_engine::{Encoder, Message, Origin, Work};
 
@@ -74,7 +74,9 @@ impl Outputs {
 impl Writing {
     pub fn format_of(&self, path: &Path) -> Result<Format, String> {
         match self.format.map_or_else(|| Format::of(path), Ok)? {
-            Format::Json if self.mode != Mode::Replace => Err("a JSON list cannot be appended to; use `jsonl`".into()),
+            Format::Json if self.mode != Mode::Replace => {
+                Err("a JSON list cannot be appended to; use `jsonl`".into())
+            }
             format => Ok(format),
         }
     }

@@ -74,7 +74,13 @@ impl Outlet {
         }
         let compression = Compression::of(path);
         if is_shared(path) {
-            return Ok(Self::File(FileOutlet { path: path.into(), staging: None, append, compression, stream: None }));
+            return Ok(Self::File(FileOutlet {
+                path: path.into(),
+                staging: None,
+                append,
+                compression,
+                stream: None,
+            }));
         }
         let path = resolved(path);
         let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
@@ -122,7 +128,8 @@ impl Outlet {
         let Some(staging) = staging.take_if(|_| path.exists()) else { return Ok(()) };
         // The lock keeps runs that append to one file from mixing their output.
         let mut file = File::options().append(true).open(&path)?;
-        file.lock().or_else(|error| if error.kind() == io::ErrorKind::Unsupported { Ok(()) } else { Err(error) })?;
+        file.lock()
+            .or_else(|error| if error.kind() == io::ErrorKind::Unsupported { Ok(()) } else { Err(error) })?;
         let length = file.metadata()?.len();
         io::copy(&mut File::open(&staging)?, &mut file).map(drop).inspect_err(|_| drop(file.set_len(length)))
     }
@@ -133,7 +140,8 @@ impl FileOutlet {
         let stream = match self.stream.take() {
             Some(stream) => stream,
             None => {
-                let file = File::options().append(true).open(self.staging.as_deref().unwrap_or(&self.path))?;
+                let file =
+                    File::options().append(true).open(self.staging.as_deref().unwrap_or(&self.path))?;
                 Stream::new(file, self.compression)?
             }
         };
@@ -145,7 +153,10 @@ impl FileOutlet {
 fn stage(path: &Path, folder: &Path) -> io::Result<TempPath> {
     // Renaming would get past a file's own write protection.
     let existing = path.exists().then(|| File::options().append(true).open(path)).transpose()?;
-    let staging = tempfile::Builder::new().prefix(".flyball-").suffix(".part").make_in(folder, |path| File::create_new(path))?;
+    let staging = tempfile::Builder::new()
+        .prefix(".flyball-")
+        .suffix(".part")
+        .make_in(folder, |path| File::create_new(path))?;
     if let Some(existing) = existing {
         staging.as_file().set_permissions(existing.metadata()?.permissions())?;
     }

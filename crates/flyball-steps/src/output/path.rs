@@ -8,8 +8,17 @@ use crate::formats::unwritable;
 use crate::settings::{Part, Pattern};
 
 /// What some file system reads as more than a letter of a name, and the escape sign itself.
-const SPECIAL: &AsciiSet =
-    &CONTROLS.add(b'/').add(b'\\').add(b':').add(b'*').add(b'?').add(b'"').add(b'<').add(b'>').add(b'|').add(b'%');
+const SPECIAL: &AsciiSet = &CONTROLS
+    .add(b'/')
+    .add(b'\\')
+    .add(b':')
+    .add(b'*')
+    .add(b'?')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'|')
+    .add(b'%');
 const MOST_NAME_BYTES: usize = 255;
 
 /// A path that depends on the message. No message can steer it out of the folder that the flow names.
@@ -37,7 +46,11 @@ impl PathPattern {
                 }
                 Value::String(text) if !text.is_empty() => text.to_string(),
                 Value::Number(_) | Value::Bool(_) => value.to_string(),
-                _ => return Err(unwritable(format_args!("a part of `path` is {value}, which cannot name a file"))),
+                _ => {
+                    return Err(unwritable(format_args!(
+                        "a part of `path` is {value}, which cannot name a file"
+                    )));
+                }
             };
             if is_whole { push_path(&text, path) } else { push_name(&text, path) }
         })?);
@@ -50,7 +63,8 @@ impl PathPattern {
 }
 
 fn push_path(text: &str, path: &mut String) -> Result<(), Failure> {
-    let stays_inside = Path::new(text).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    let stays_inside =
+        Path::new(text).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     if !stays_inside || text.contains('\0') {
         return Err(unwritable(format_args!(
             "a path from a message cannot be absolute or hold `..`, as {text:?} does; write its folder outside the `${{ }}`"

@@ -22,11 +22,14 @@ impl FromStr for Duration {
         let (number, unit) = spelled.split_at(spelled.trim_end_matches(char::is_alphabetic).len());
         let duration = match number.trim().parse::<f64>() {
             Ok(0.0) if unit.is_empty() => Some(Default::default()),
-            Ok(number) => span(&format!("1{unit}")).and_then(|unit| std::time::Duration::try_from_secs_f64(unit.as_secs_f64() * number).ok()),
+            Ok(number) => span(&format!("1{unit}"))
+                .and_then(|unit| std::time::Duration::try_from_secs_f64(unit.as_secs_f64() * number).ok()),
             Err(_) => span(&spelled),
         };
         let duration = duration.filter(|&duration| duration < LONGEST);
-        duration.map(Self).ok_or_else(|| format!("must be a duration such as `250ms`, `30s` or `2h`, not `{text}`"))
+        duration
+            .map(Self)
+            .ok_or_else(|| format!("must be a duration such as `250ms`, `30s` or `2h`, not `{text}`"))
     }
 }
 

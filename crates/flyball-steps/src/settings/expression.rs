@@ -143,7 +143,11 @@ impl Compiled {
         })?;
         first.filter(|_| !several).ok_or_else(|| {
             let found = if several { "several" } else { "none" };
-            Failure::new("expression", 400, format_args!("the expression must give one value, but gave {found}"))
+            Failure::new(
+                "expression",
+                400,
+                format_args!("the expression must give one value, but gave {found}"),
+            )
         })
     }
 

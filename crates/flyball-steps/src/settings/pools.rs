@@ -77,12 +77,15 @@ impl Pools {
     /// These pools and those that the file with this `root` declares.
     pub(crate) fn with(mut self, root: &Node, compiler: &Compiler) -> Result<Self, Mistake> {
         let Some(node) = root.get("pools") else { return Ok(self) };
-        let entries = node.entries().ok_or_else(|| node.mistake("`pools` must be a mapping, as in `imports: {threads: 4}`"))?;
+        let entries = node
+            .entries()
+            .ok_or_else(|| node.mistake("`pools` must be a mapping, as in `imports: {threads: 4}`"))?;
         for (name, settings) in entries {
             let pool = Pool::read(name.text(), settings, compiler)?;
             match self.get(&pool.name) {
                 None => self.0.push(pool),
-                Some(other) if (other.rules, other.priority_source()) == (pool.rules, pool.priority_source()) => {}
+                Some(other)
+                    if (other.rules, other.priority_source()) == (pool.rules, pool.priority_source()) => {}
                 Some(_) => {
                     return Err(name.mistake(format_args!(
                         "the settings file declares the pool `{}` differently; make them the same, or remove one",
@@ -113,18 +116,29 @@ impl Pools {
 
 impl Pool {
     fn read(name: &str, node: &Node, compiler: &Compiler) -> Result<Self, Mistake> {
-        let PoolSettings { threads, core, max, keep_alive, mut queue } = node.read(&format!("the pool `{name}`"), compiler)?;
+        let PoolSettings { threads, core, max, keep_alive, mut queue } =
+            node.read(&format!("the pool `{name}`"), compiler)?;
         let mistake = |key: &str, message: &str| node.get(key).unwrap_or(node).mistake(message);
         let (size, most_threads) = if core.is_none() && max.is_none() && keep_alive.is_none() {
             let count = threads.and_then(|threads| threads.0);
             (count.map_or(Size::auto(), |count| Size::fixed(count.0.get())), count)
         } else if threads.is_some() {
-            return Err(mistake("threads", "a pool has either `threads`, or `core`, `max` and `keep_alive`; remove one kind"));
+            return Err(mistake(
+                "threads",
+                "a pool has either `threads`, or `core`, `max` and `keep_alive`; remove one kind",
+            ));
         } else {
             let core = core.unwrap_or(1);
-            let max = max.map_or_else(|| core.to_string().parse(), Ok).map_err(|reason| mistake("core", &format!("`core` {reason}")))?;
+            let max = max
+                .map_or_else(|| core.to_string().parse(), Ok)
+                .map_err(|reason| mistake("core", &format!("`core` {reason}")))?;
             let size = Size::elastic(core, max.0.get(), keep_alive.map_or(USUAL_KEEP_ALIVE, |wait| wait.0));
-            drop(flyball_pool::Pool::builder().size(size).build().map_err(|error| mistake("core", &error.to_string()))?);
+            drop(
+                flyball_pool::Pool::builder()
+                    .size(size)
+                    .build()
+                    .map_err(|error| mistake("core", &error.to_string()))?,
+            );
             // Such a pool grows when its queue is full, so the queue must have a bound.
             queue.get_or_insert_default();
             (size, Some(max))
@@ -156,7 +170,13 @@ impl Rank for Priority {
             // The cells of a table are strings.
             other => other.as_str().and_then(|text| text.trim().parse().ok()),
         };
-        number.ok_or_else(|| Failure::new("expression", 400, format_args!("the pool's `priority` must be a number, not {value}")))
+        number.ok_or_else(|| {
+            Failure::new(
+                "expression",
+                400,
+                format_args!("the pool's `priority` must be a number, not {value}"),
+            )
+        })
     }
 }
 

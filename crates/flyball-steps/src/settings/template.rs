@@ -114,8 +114,15 @@ impl Pattern {
     }
 
     /// Like [`Self::text`], but null fails. `setting` names the text in that failure.
-    pub fn required_text(&self, setting: &str, message: &Message, origin: &dyn Origin) -> Result<String, Failure> {
-        self.text_with(Some((message, origin)), |insertion, text| insertion.require(setting).and_then(|()| append(insertion, text)))
+    pub fn required_text(
+        &self,
+        setting: &str,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<String, Failure> {
+        self.text_with(Some((message, origin)), |insertion, text| {
+            insertion.require(setting).and_then(|()| append(insertion, text))
+        })
     }
 
     /// Like [`Self::text`], but `insert` adds the value of each `${ }`.
@@ -129,7 +136,9 @@ impl Pattern {
             match part {
                 Part::Literal(literal) => text.push_str(literal),
                 Part::Constant(value) => insert(Insertion { value, is_constant: true }, &mut text)?,
-                Part::Filled(compiled) => insert(Insertion { value: &compiled.single(message)?, is_constant: false }, &mut text)?,
+                Part::Filled(compiled) => {
+                    insert(Insertion { value: &compiled.single(message)?, is_constant: false }, &mut text)?
+                }
             }
         }
         Ok(text)
@@ -143,7 +152,13 @@ impl Insertion<'_> {
 
     pub fn require(&self, setting: &str) -> Result<(), Failure> {
         match self.value {
-            Value::Null => Err(Failure::new("expression", 400, format_args!("a `${{ }}` in `{setting}` gave null; check the field's name, or add `// \"default\"`"))),
+            Value::Null => Err(Failure::new(
+                "expression",
+                400,
+                format_args!(
+                    "a `${{ }}` in `{setting}` gave null; check the field's name, or add `// \"default\"`"
+                ),
+            )),
             _ => Ok(()),
         }
     }

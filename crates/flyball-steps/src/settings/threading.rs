@@ -33,7 +33,9 @@ impl FromStr for ThreadCount {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let count = text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= MOST_THREADS);
-        count.map(Self).ok_or_else(|| format!("must be a whole number from 1 to {MOST_THREADS}, not `{text}`"))
+        count
+            .map(Self)
+            .ok_or_else(|| format!("must be a whole number from 1 to {MOST_THREADS}, not `{text}`"))
     }
 }
 

@@ -27,9 +27,12 @@ impl Compiler {
         Ok(match (node.scalar(), node.items(), node.entries()) {
             (Some(scalar), ..) if is_text(&scalar) => Tree::Text(self.pattern(&scalar)?),
             (None, Some(items), _) => Tree::List(items.iter().map(child).collect::<Result<_, _>>()?),
-            (None, _, Some(entries)) => {
-                Tree::Map(entries.iter().map(|(key, node)| Ok((key.text().into(), child(node)?))).collect::<Result<_, _>>()?)
-            }
+            (None, _, Some(entries)) => Tree::Map(
+                entries
+                    .iter()
+                    .map(|(key, node)| Ok((key.text().into(), child(node)?)))
+                    .collect::<Result<_, _>>()?,
+            ),
             _ => Tree::Plain(node.to_value(&Verbatim)?),
         })
     }
@@ -40,7 +43,11 @@ impl Tree {
         match self {
             Self::Plain(value) => Ok(value.clone()),
             Self::Text(pattern) => pattern.value(message, origin),
-            Self::List(items) => items.iter().map(|item| item.value(message, origin)).collect::<Result<_, _>>().map(Value::Array),
+            Self::List(items) => items
+                .iter()
+                .map(|item| item.value(message, origin))
+                .collect::<Result<_, _>>()
+                .map(Value::Array),
             Self::Map(fields) => {
                 let fields = fields.iter().map(|(key, tree)| Ok((key.clone(), tree.value(message, origin)?)));
                 fields.collect::<Result<Object, _>>().map(Into::into)
@@ -49,9 +56,18 @@ impl Tree {
     }
 
     /// The fields of a setting that has to be a mapping, as text. Those that are null are left out.
-    pub fn pairs(&self, setting: &str, message: &Message, origin: &dyn Origin) -> Result<Vec<(Text, String)>, Failure> {
+    pub fn pairs(
+        &self,
+        setting: &str,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<Vec<(Text, String)>, Failure> {
         let Value::Object(fields) = self.value(message, origin)? else {
-            return Err(Failure::new("expression", 400, format_args!("`{setting}` must be a mapping of names to values")));
+            return Err(Failure::new(
+                "expression",
+                400,
+                format_args!("`{setting}` must be a mapping of names to values"),
+            ));
         };
         let given = fields.iter().filter(|(_, value)| !matches!(value, Value::Null));
         Ok(given.map(|(name, value)| (name.clone(), super::as_text(value).into_owned())).collect())

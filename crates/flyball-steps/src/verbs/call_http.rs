@@ -80,20 +80,24 @@ impl Verb for CallHttp {
         let url = context.compiler.pattern(&self.url.0)?;
         check_url(&url).map_err(|failure| self.url.0.mistake(failure))?;
         let headers = context.settings.get("headers");
-        let mut names = headers.and_then(|headers| headers.entries()).unwrap_or_default().iter().map(|(name, _)| name);
-        names.try_for_each(|name| header_name(name.text()).map(drop).map_err(|failure| name.mistake(failure)))?;
+        let mut names =
+            headers.and_then(|headers| headers.entries()).unwrap_or_default().iter().map(|(name, _)| name);
+        names.try_for_each(|name| {
+            header_name(name.text()).map(drop).map_err(|failure| name.mistake(failure))
+        })?;
         let body = context.tree("body")?;
         let auth = self.auth.map(|auth| auth.compile(context)).transpose()?;
         let secrets = Secrets::of_flow(context).with(auth.as_ref().and_then(Auth::secret));
-        let method = match self.method.unwrap_or(if body.is_some() { HttpMethod::Post } else { HttpMethod::Get }) {
-            HttpMethod::Get => Method::GET,
-            HttpMethod::Head => Method::HEAD,
-            HttpMethod::Post => Method::POST,
-            HttpMethod::Put => Method::PUT,
-            HttpMethod::Patch => Method::PATCH,
-            HttpMethod::Delete => Method::DELETE,
-            HttpMethod::Options => Method::OPTIONS,
-        };
+        let method =
+            match self.method.unwrap_or(if body.is_some() { HttpMethod::Post } else { HttpMethod::Get }) {
+                HttpMethod::Get => Method::GET,
+                HttpMethod::Head => Method::HEAD,
+                HttpMethod::Post => Method::POST,
+                HttpMethod::Put => Method::PUT,
+                HttpMethod::Patch => Method::PATCH,
+                HttpMethod::Delete => Method::DELETE,
+                HttpMethod::Options => Method::OPTIONS,
+            };
         Ok(Work::Waiter(Box::new(Calling {
             url,
             method,
@@ -109,21 +113,35 @@ impl Verb for CallHttp {
 }
 
 fn header_name(name: &str) -> Result<HeaderName, Failure> {
-    name.parse().map_err(|_| Failure::new("expression", 400, format_args!("`{name}` cannot name a header; use letters, digits and `-`")))
+    name.parse().map_err(|_| {
+        Failure::new(
+            "expression",
+            400,
+            format_args!("`{name}` cannot name a header; use letters, digits and `-`"),
+        )
+    })
 }
 
 impl Calling {
     fn request(&self, message: &Message, origin: &dyn Origin) -> Result<Request, Failure> {
         let mut request = Request::new(self.method.clone(), fill_url(&self.url, Some((message, origin)))?);
-        for (name, text) in self.headers.as_ref().map_or(Ok(Vec::new()), |headers| headers.pairs("headers", message, origin))? {
+        for (name, text) in self
+            .headers
+            .as_ref()
+            .map_or(Ok(Vec::new()), |headers| headers.pairs("headers", message, origin))?
+        {
             request.headers_mut().append(header_name(&name)?, sensitive(&name, &text)?);
         }
-        if let Some(header) = self.auth.as_ref().map(|auth| auth.header(message, origin)).transpose()?.flatten() {
+        if let Some(header) =
+            self.auth.as_ref().map(|auth| auth.header(message, origin)).transpose()?.flatten()
+        {
             request.headers_mut().insert(AUTHORIZATION, header);
         }
         match &self.body {
             Some(body) => attach_body(&body.value(message, origin)?, &mut request)?,
-            None if [Method::POST, Method::PUT, Method::PATCH].contains(&self.method) => attach_body(message.value(), &mut request)?,
+            None if [Method::POST, Method::PUT, Method::PATCH].contains(&self.method) => {
+                attach_body(message.value(), &mut request)?
+            }
             None => {}
         }
         Ok(request)
@@ -131,7 +149,12 @@ impl Calling {
 }
 
 impl Waiter for Calling {
-    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, _attendant: &Attendant) -> Result<Pending, Failure> {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        _attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let request = self.request(message, &**origin)?;
         let tokens = if let Some(Auth::OAuth(tokens)) = &self.auth { Some(tokens.clone()) } else { None };

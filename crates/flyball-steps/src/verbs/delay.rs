@@ -39,7 +39,12 @@ fn parse(text: &str) -> Result<Duration, Failure> {
 }
 
 impl Waiter for Delaying {
-    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure> {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
         let Duration(wait) = match self {
             Self::Fixed(duration) => *duration,
             Self::PerMessage(pattern) => parse(&pattern.text(message, &**origin)?)?,

@@ -30,7 +30,12 @@ impl Verb for Map {
 }
 
 impl Waiter for Mapping {
-    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, _attendant: &Attendant) -> Result<Pending, Failure> {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        _attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
         let mut results = Vec::new();
         self.0.each(Cow::Borrowed(message.value()), message, &**origin, &mut |result| {
             results.push(result);
@@ -45,10 +50,11 @@ impl Transform for Mapping {
         let mut results = Vec::new();
         while let Some(mut message) = turn.take() {
             results.clear();
-            let outcome = self.0.each(Cow::Owned(message.release()), &message, turn.origin(), &mut |result| {
-                results.push(result);
-                ControlFlow::Continue(())
-            });
+            let outcome =
+                self.0.each(Cow::Owned(message.release()), &message, turn.origin(), &mut |result| {
+                    results.push(result);
+                    ControlFlow::Continue(())
+                });
             match outcome {
                 Ok(allocated) => {
                     turn.charge(allocated);

@@ -73,7 +73,10 @@ impl Entry {
             build: |name, must_wait, context| {
                 let settings: V = context.settings.read(&format!("`{name}`"), &context.compiler)?;
                 let ports = settings.ports();
-                Ok(Built { ports, work: if must_wait { settings.build_to_wait(context) } else { settings.build(context) }? })
+                Ok(Built {
+                    ports,
+                    work: if must_wait { settings.build_to_wait(context) } else { settings.build(context) }?,
+                })
             },
             schema: || schemars::schema_for!(V),
         }

@@ -23,7 +23,10 @@ pub fn reference() -> String {
         let Some(settings) = schema["properties"].as_object() else { continue };
         page.push_str("\n| Setting | Kind | Meaning |\n|---|---|---|\n");
         for (name, setting) in settings {
-            let kind = match (setting["format"].as_str(), setting["type"].as_str().or(setting["type"][0].as_str())) {
+            let kind = match (
+                setting["format"].as_str(),
+                setting["type"].as_str().or(setting["type"][0].as_str()),
+            ) {
                 (_, Some("integer")) => "number",
                 (Some(format), _) => format,
                 (_, Some("boolean")) => "true or false",
@@ -31,7 +34,8 @@ pub fn reference() -> String {
                 (_, Some("array")) => "list",
                 _ => "text",
             };
-            let required = schema["required"].as_array().is_some_and(|names| names.iter().any(|known| known == name));
+            let required =
+                schema["required"].as_array().is_some_and(|names| names.iter().any(|known| known == name));
             let need = if required { ", required" } else { "" };
             let meaning = setting["description"].as_str().unwrap_or_default().replace('\n', " ");
             let _ = writeln!(page, "| `{name}` | {kind}{need} | {} |", meaning.replace('|', "\\|"));

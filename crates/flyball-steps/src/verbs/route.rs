@@ -31,10 +31,14 @@ impl Verb for Route {
 
     fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
         if self.0.is_empty() {
-            return Err(context.settings.mistake("`route` needs ports, as in `route: {large: .total > 100}`"));
+            return Err(context
+                .settings
+                .mistake("`route` needs ports, as in `route: {large: .total > 100}`"));
         }
         if let Some((port, _)) = self.0.iter().find(|(port, _)| port.text() == "error") {
-            return Err(port.mistake("every step has a port `error`, for its failures; give this one another name"));
+            return Err(
+                port.mistake("every step has a port `error`, for its failures; give this one another name")
+            );
         }
         let conditions = self.0.iter().map(|(_, condition)| context.compiler.condition(condition));
         let other = self.0.iter().position(|(port, _)| port.text() == "other").unwrap_or(self.0.len());

@@ -70,13 +70,20 @@ impl Running {
     fn command(&self, message: &Message, origin: &dyn Origin) -> Result<Command, Failure> {
         let words = self.command.value(message, origin)?;
         let words = if let Value::Array(words) = &words { words } else { std::slice::from_ref(&words) };
-        let Some((program, arguments)) = words.split_first().filter(|_| !words.iter().any(|word| matches!(word, Value::Null))) else {
-            return Err(Failure::new("expression", 400, "`command` is empty or has an item that is null; check the fields' names"));
+        let Some((program, arguments)) =
+            words.split_first().filter(|_| !words.iter().any(|word| matches!(word, Value::Null)))
+        else {
+            return Err(Failure::new(
+                "expression",
+                400,
+                "`command` is empty or has an item that is null; check the fields' names",
+            ));
         };
         let mut command = Command::new(&*as_text(program));
         command.args(arguments.iter().map(|argument| as_text(argument).into_owned()));
         if let Some(env) = &self.env {
-            command.envs(env.pairs("env", message, origin)?.iter().map(|(name, value)| (name.as_str(), value)));
+            command
+                .envs(env.pairs("env", message, origin)?.iter().map(|(name, value)| (name.as_str(), value)));
         }
         if let Some(dir) = &self.dir {
             command.current_dir(dir.required_text("dir", message, origin)?);
@@ -86,11 +93,17 @@ impl Running {
 }
 
 impl Waiter for Running {
-    fn start(&self, message: &Message, origin: &Arc<dyn Origin>, _attendant: &Attendant) -> Result<Pending, Failure> {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        _attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let command = self.command(message, &**origin)?;
         let stdin = self.stdin.as_ref().map(|stdin| stdin.value(message, &**origin)).transpose()?;
-        let stdin = stdin.map(|value| value.as_str().map_or_else(|| format!("{value}\n"), String::from).into_bytes());
+        let stdin =
+            stdin.map(|value| value.as_str().map_or_else(|| format!("{value}\n"), String::from).into_bytes());
         let (most_bytes, network, secrets) = (self.most_bytes, self.network.clone(), self.secrets.clone());
         Ok(Box::pin(async move {
             let program = command.as_std().get_program().to_string_lossy().into_owned();
@@ -98,7 +111,8 @@ impl Waiter for Running {
             let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
             if code != 0 {
                 let said = secrets.last_words(if stderr.trim().is_empty() { &stdout } else { &stderr });
-                let failure = Failure::new("command", code, format_args!("`{program}` exited with code {code}{said}"));
+                let failure =
+                    Failure::new("command", code, format_args!("`{program}` exited with code {code}{said}"));
                 return Err(failure.with_outlook(Outlook::Passing, None));
             }
             let result = [("code", 0_i64.into()), ("stdout", (*stdout).into()), ("stderr", (*stderr).into())];

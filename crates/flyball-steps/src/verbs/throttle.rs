@@ -37,8 +37,14 @@ impl Verb for Throttle {
 }
 
 impl Waiter for Throttling {
-    fn start(&self, message: &Message, _origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure> {
-        let (now, mut next) = (attendant.now(), self.next.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+    fn start(
+        &self,
+        message: &Message,
+        _origin: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
+        let (now, mut next) =
+            (attendant.now(), self.next.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
         let turn = next.filter(|&next| next + SLACK >= now).unwrap_or(now);
         *next = Some(turn + self.interval);
         Ok(super::delay::pass_after(turn.saturating_duration_since(now), message, attendant))

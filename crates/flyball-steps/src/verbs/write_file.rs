@@ -52,7 +52,11 @@ impl Verb for WriteFile {
         let writing = Writing {
             format: self.format,
             mode: if self.append { Mode::Append } else { Mode::Replace },
-            table: TableOutput { columns: self.columns, delimiter: self.delimiter, for_spreadsheet: self.for_spreadsheet },
+            table: TableOutput {
+                columns: self.columns,
+                delimiter: self.delimiter,
+                for_spreadsheet: self.for_spreadsheet,
+            },
             outputs: context.outputs.clone(),
         };
         let pattern = PathPattern::new(pattern);
@@ -65,7 +69,9 @@ impl Verb for WriteFile {
             fixed.iter().try_for_each(|path| context.claim(Claim::OutputFile(output::resolved(path))))?;
         }
         match fixed {
-            Some(path) => output::to_one_file(path, writing).map_err(|reason| context.mistake("path", reason)),
+            Some(path) => {
+                output::to_one_file(path, writing).map_err(|reason| context.mistake("path", reason))
+            }
             None => Ok(output::to_many_files(pattern, writing)),
         }
     }

@@ -81,9 +81,11 @@ pub fn advise(arguments: Arguments) -> Result<(), Problem> {
     if let Some(path) = &arguments.plot {
         let svg = report.to_svg().map_err(|error| Problem::Failed(error.to_string()))?;
         let written = create(path, false)?.write_all(svg.as_bytes());
-        written.map_err(|error| Problem::Failed(format!("{}: cannot be written: {error}", path.display())))?;
+        written
+            .map_err(|error| Problem::Failed(format!("{}: cannot be written: {error}", path.display())))?;
     }
-    let lines = || report.advice().map(|advice| serde_json::to_string(advice).unwrap_or_default() + "\n").collect();
+    let lines =
+        || report.advice().map(|advice| serde_json::to_string(advice).unwrap_or_default() + "\n").collect();
     crate::print(&if arguments.json { lines() } else { report.to_string() })
 }
 
@@ -95,23 +97,36 @@ fn workloads(arguments: &Arguments) -> Result<Vec<Workload>, Problem> {
     };
     // A pipe can be read only once, and its kind shows only when it has been looked at.
     let copy = (!path.is_file()).then(|| spool(path)).transpose();
-    let copy = copy.map_err(|error| Problem::Invalid(format!("{}: cannot be read: {error}", path.display())))?;
+    let copy =
+        copy.map_err(|error| Problem::Invalid(format!("{}: cannot be read: {error}", path.display())))?;
     let readable = copy.as_deref().unwrap_or(path);
     let Arguments { encoding, skip_rows, decimal_mark, .. } = *arguments;
     let log = Arc::new(Logger::open(&LogSettings::default())?);
-    let records = Records { path: readable, is_json: is_json(readable), delimiter: None, encoding, skip_rows, log };
-    let workloads = match (records.is_json && arguments.column.is_none()).then(|| stats::read(&records).transpose()).flatten() {
+    let records =
+        Records { path: readable, is_json: is_json(readable), delimiter: None, encoding, skip_rows, log };
+    let workloads = match (records.is_json && arguments.column.is_none())
+        .then(|| stats::read(&records).transpose())
+        .flatten()
+    {
         Some(pools) => pools,
-        None => samples::read(records, arguments.column.as_deref(), decimal_mark).map(|workload| vec![workload]),
+        None => {
+            samples::read(records, arguments.column.as_deref(), decimal_mark).map(|workload| vec![workload])
+        }
     };
     workloads.map_err(|reason| {
         let reason = reason.replace(&*readable.to_string_lossy(), &path.to_string_lossy());
-        Problem::Invalid(reason.replace("`encoding", "`--encoding").replace("`skip_rows: ", "`--skip-rows ").replace("`skip_rows", "`--skip-rows"))
+        Problem::Invalid(
+            reason
+                .replace("`encoding", "`--encoding")
+                .replace("`skip_rows: ", "`--skip-rows ")
+                .replace("`skip_rows", "`--skip-rows"),
+        )
     })
 }
 
 fn spool(path: &Path) -> io::Result<TempPath> {
-    let mut pipe: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut pipe: Box<dyn Read> =
+        if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut copy = NamedTempFile::new()?;
     io::copy(&mut pipe, &mut copy)?;
     Ok(copy.into_temp_path())
@@ -120,7 +135,8 @@ fn spool(path: &Path) -> io::Result<TempPath> {
 /// `--stats` takes any name, so a file's first character counts as well as its extension.
 fn is_json(path: &Path) -> bool {
     let mut first = [0];
-    let starts_so = File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == *b"{";
+    let starts_so =
+        File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == *b"{";
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     starts_so || name.contains(".json") || name.contains(".ndjson")
 }

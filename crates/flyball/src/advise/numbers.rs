@@ -12,11 +12,15 @@ impl DecimalMark {
     /// The number that `text` is with this mark. The other mark and spaces may stand between thousands.
     pub fn read(self, text: &str) -> Option<f64> {
         let (mark, other) = if self == Self::Point { ('.', ',') } else { (',', '.') };
-        let (whole, fraction) = text.split_once(mark).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
-        let groups: Vec<_> = whole.split(|sign: char| sign == other || sign.is_whitespace() || "'’".contains(sign)).collect();
+        let (whole, fraction) =
+            text.split_once(mark).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
+        let groups: Vec<_> =
+            whole.split(|sign: char| sign == other || sign.is_whitespace() || "'’".contains(sign)).collect();
         if let [first, rest @ ..] = &groups[..]
             && !rest.is_empty()
-            && (!(1..=3).contains(&first.len()) || first.starts_with('0') || rest.iter().any(|group| group.len() != 3))
+            && (!(1..=3).contains(&first.len())
+                || first.starts_with('0')
+                || rest.iter().any(|group| group.len() != 3))
         {
             return None;
         }

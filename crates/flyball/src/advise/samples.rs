@@ -23,11 +23,16 @@ struct Cell {
     order: usize,
 }
 
-pub fn read(records: Records<'_>, wanted: Option<&str>, mark: Option<DecimalMark>) -> Result<Workload, String> {
+pub fn read(
+    records: Records<'_>,
+    wanted: Option<&str>,
+    mark: Option<DecimalMark>,
+) -> Result<Workload, String> {
     // A lone column with decimal commas has no other delimiter to show that its commas are none.
     let column = collect(&records, wanted).or_else(|reason| {
         let lone = Records { delimiter: Some(b';'), log: records.log.clone(), ..records };
-        let is_sound = |column: &Column| !column.name.contains(',') && column.cells.keys().all(|text| is_number(text));
+        let is_sound =
+            |column: &Column| !column.name.contains(',') && column.cells.keys().all(|text| is_number(text));
         collect(&lone, wanted).ok().filter(is_sound).ok_or(reason)
     })?;
     let mut cells: Vec<_> = column.cells.iter().collect();
@@ -38,10 +43,18 @@ pub fn read(records: Records<'_>, wanted: Option<&str>, mark: Option<DecimalMark
     let mut samples = Vec::new();
     for (text, Cell { count, first_place, .. }) in cells {
         if text.is_empty() {
-            let warning = format!("{first_place}: `{}` is empty, here and in {} more rows; they are left out", column.name, count - 1);
+            let warning = format!(
+                "{first_place}: `{}` is empty, here and in {} more rows; they are left out",
+                column.name,
+                count - 1
+            );
             records.log.write(Level::Warn, "flyball", &warning);
         } else {
-            samples.push((sample(text, mark, has_hundreds).map_err(|reason| format!("{first_place}: `{text}` {reason}"))?, *count));
+            samples.push((
+                sample(text, mark, has_hundreds)
+                    .map_err(|reason| format!("{first_place}: `{text}` {reason}"))?,
+                *count,
+            ));
         }
     }
     let samples = samples.into_iter().flat_map(|(sample, count)| std::iter::repeat_n(sample, count));
@@ -50,7 +63,9 @@ pub fn read(records: Records<'_>, wanted: Option<&str>, mark: Option<DecimalMark
 
 fn sample(text: &str, mark: Option<DecimalMark>, has_hundreds: bool) -> Result<f64, &'static str> {
     match mark.unwrap_or(DecimalMark::Point).read(text) {
-        Some(_) if mark.is_none() && (text.contains(',') || (has_hundreds && text.contains('.'))) => Err("can be read in two ways; add `--decimal-mark point` or `comma`"),
+        Some(_) if mark.is_none() && (text.contains(',') || (has_hundreds && text.contains('.'))) => {
+            Err("can be read in two ways; add `--decimal-mark point` or `comma`")
+        }
         Some(sample) if sample < 0.0 => Err("is negative, and demand cannot be"),
         Some(sample) => Ok(sample),
         None if is_number(text) => Err("has another decimal mark than the other samples; correct it"),
@@ -67,22 +82,37 @@ fn collect(records: &Records<'_>, wanted: Option<&str>) -> Result<Column, String
         };
         let column = match &mut column {
             Some(column) => column,
-            None => column.insert(Column::choose(&row, wanted, records).map_err(|reason| format!("{}: {reason}", records.path.display()))?),
+            None => column.insert(
+                Column::choose(&row, wanted, records)
+                    .map_err(|reason| format!("{}: {reason}", records.path.display()))?,
+            ),
         };
-        let is_rival = |(name, cell): &(&Text, &Value)| wanted.is_none() && **name != column.name && is_number(&text_of(cell));
+        let is_rival = |(name, cell): &(&Text, &Value)| {
+            wanted.is_none() && **name != column.name && is_number(&text_of(cell))
+        };
         if let Some((rival, _)) = row.iter().find(is_rival) {
-            return Err(format!("{}: both `{}` and `{rival}` hold numbers; say which are the samples with `--column`", place(), column.name));
+            return Err(format!(
+                "{}: both `{}` and `{rival}` hold numbers; say which are the samples with `--column`",
+                place(),
+                column.name
+            ));
         }
         column.add(text_of(row.get(&column.name).unwrap_or(&Value::Null)), place);
         Ok(())
     })?;
-    column.ok_or_else(|| format!("{}: there are no samples; it needs a header and at least one row", records.path.display()))
+    column.ok_or_else(|| {
+        format!("{}: there are no samples; it needs a header and at least one row", records.path.display())
+    })
 }
 
 impl Column {
     fn choose(first_row: &Object, wanted: Option<&str>, records: &Records<'_>) -> Result<Self, String> {
         let names = || first_row.keys().map(Text::as_str);
-        let numeric: Vec<_> = first_row.iter().filter(|(_, cell)| is_number(&text_of(cell))).map(|(name, _)| name.as_str()).collect();
+        let numeric: Vec<_> = first_row
+            .iter()
+            .filter(|(_, cell)| is_number(&text_of(cell)))
+            .map(|(name, _)| name.as_str())
+            .collect();
         let name = match (wanted.map(str::trim), &numeric[..]) {
             (Some(wanted), _) => names()
                 .find(|&name| name == wanted)
@@ -90,7 +120,12 @@ impl Column {
                 .ok_or_else(|| format!("there is no column `{wanted}`; {}", suggest(wanted, names())))?,
             (None, _) if first_row.len() == 1 => first_row.at(0).0,
             (None, &[only]) => only,
-            (None, _) => return Err(format!("say which column holds the samples with `--column`; {}", suggest("", names()))),
+            (None, _) => {
+                return Err(format!(
+                    "say which column holds the samples with `--column`; {}",
+                    suggest("", names())
+                ));
+            }
         };
         let mut column = Self { name: name.into(), cells: BTreeMap::new() };
         // A table without a header has its first sample where the name would be.

@@ -24,7 +24,9 @@ pub fn read(records: &Records<'_>) -> Result<Option<Vec<Workload>>, String> {
             return Err(reason);
         }
         match record {
-            Ok(flyball_json::Value::Object(line)) if line.get(&"pools".into()).is_some() => last = Some((line, place())),
+            Ok(flyball_json::Value::Object(line)) if line.get(&"pools".into()).is_some() => {
+                last = Some((line, place()))
+            }
             Ok(_) => {}
             Err(reason) => broken = Some(format!("{}: {reason}", place())),
         }

@@ -58,18 +58,29 @@ pub fn run(arguments: Arguments) -> Result<(), Problem> {
     settings.monitors.file = arguments.stats.or(settings.monitors.file);
     let log = Arc::new(Logger::open(&settings.log)?);
     let submitted = arguments.threading.preference(&*log)?;
-    let submission = Submission { params: arguments.set, limits: settings.limits, pools: settings.declared_pools, log: log.clone() };
+    let submission = Submission {
+        params: arguments.set,
+        limits: settings.limits,
+        pools: settings.declared_pools,
+        log: log.clone(),
+    };
     let flow = Flow::load(&arguments.flow, submission)?;
-    let mut taken: Vec<&Path> = [Some(&*arguments.flow), arguments.config.as_deref()].into_iter().flatten().collect();
+    let mut taken: Vec<&Path> =
+        [Some(&*arguments.flow), arguments.config.as_deref()].into_iter().flatten().collect();
     for path in [&arguments.report, &settings.monitors.file].into_iter().flatten() {
         if flow.outline.clashes_with(path, &taken) {
-            return Err(Problem::Invalid(format!("{}: this run already uses that file; give the report or stats another", path.display())));
+            return Err(Problem::Invalid(format!(
+                "{}: this run already uses that file; give the report or stats another",
+                path.display()
+            )));
         }
         taken.push(path);
     }
-    let report_file = arguments.report.as_deref().map(|path| create(path, false).map(|file| (path, file))).transpose()?;
+    let report_file =
+        arguments.report.as_deref().map(|path| create(path, false).map(|file| (path, file))).transpose()?;
 
-    let preferences = Preferences { submission: submitted, flow: flow.threading, config: settings.threading.into() };
+    let preferences =
+        Preferences { submission: submitted, flow: flow.threading, config: settings.threading.into() };
     let name = flow.name.clone();
     let (report, outcome) = execute(flow, preferences, settings.monitors.open()?, &log)?;
     let saved = report_file.map_or(Ok(()), |(path, file)| report.save(path, file));
@@ -79,7 +90,12 @@ pub fn run(arguments: Arguments) -> Result<(), Problem> {
     })
 }
 
-fn execute(flow: Flow, preferences: Preferences, stats: Option<StatsFile>, log: &Arc<Logger>) -> Result<(Report, Result<(), String>), Problem> {
+fn execute(
+    flow: Flow,
+    preferences: Preferences,
+    stats: Option<StatsFile>,
+    log: &Arc<Logger>,
+) -> Result<(Report, Result<(), String>), Problem> {
     let Flow { name, graph, pools, progress, outline, .. } = flow;
     let (cpus, waits) = (std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN), graph.waits());
     let threading = Threading::decide(preferences, cpus, waits);
@@ -91,16 +107,27 @@ fn execute(flow: Flow, preferences: Preferences, stats: Option<StatsFile>, log: 
     let (runtime, is_elastic) = pools::runtime(&pools, &threading, stats.is_some(), changes.clone());
     let job = Job::start(&name, graph, &threading, runtime.clone());
     let (order, probe) = (outline.clone(), job.probe());
-    let monitor = stats.and_then(|file| file.start(runtime.clone(), move |now| order.steps(&probe(now)), changes.clone(), log.clone()));
+    let monitor = stats.and_then(|file| {
+        file.start(runtime.clone(), move |now| order.steps(&probe(now)), changes.clone(), log.clone())
+    });
 
     let stop = if outline.is_open_ended() { Some(Stop::Normal) } else { waits.then_some(Stop::Early) };
-    let watch = Watch { job: &job, runtime: &runtime, stop, elastic_to: is_elastic.then_some(cpus.get()), log: &**log };
-    watch.until_over(&signals, || terminal.show_progress(progress.fraction(), || outline.records_read(&job.report())));
+    let watch = Watch {
+        job: &job,
+        runtime: &runtime,
+        stop,
+        elastic_to: is_elastic.then_some(cpus.get()),
+        log: &**log,
+    };
+    watch.until_over(&signals, || {
+        terminal.show_progress(progress.fraction(), || outline.records_read(&job.report()))
+    });
     let (counts, bottleneck) = (job.report(), job.bottleneck(started.elapsed()));
     let ending = job.finish();
     drop(monitor);
 
-    let report = Report::new(threading, started.elapsed(), outline.steps(&counts), bottleneck, changes.after(0.0));
+    let report =
+        Report::new(threading, started.elapsed(), outline.steps(&counts), bottleneck, changes.after(0.0));
     terminal.close(&report);
     Ok((report, verdict(ending, &outline, &counts)))
 }

@@ -77,7 +77,11 @@ impl StatsFile {
                 time: format!("{:.3}", Timestamp::now()),
                 seconds: tick.elapsed.as_secs_f64(),
                 process: ProcessUsage::now().ok(),
-                pools: runtime.snapshots().into_iter().map(|(name, snapshot)| NamedPool { name, snapshot }).collect(),
+                pools: runtime
+                    .snapshots()
+                    .into_iter()
+                    .map(|(name, snapshot)| NamedPool { name, snapshot })
+                    .collect(),
                 steps: steps(Instant::now()),
                 changes: changes.after(reported_until),
             };
@@ -86,10 +90,16 @@ impl StatsFile {
             if let Err(error) = json.and_then(|json| self.file.write_all((json + "\n").as_bytes()))
                 && !std::mem::replace(&mut has_failed, true)
             {
-                reporter.write(Level::Warn, "monitors", &format!("{}: cannot be written: {error}", self.name));
+                reporter.write(
+                    Level::Warn,
+                    "monitors",
+                    &format!("{}: cannot be written: {error}", self.name),
+                );
             }
         };
-        Monitor::start(every, write).inspect_err(|error| log.write(Level::Warn, "monitors", &format!("cannot start: {error}"))).ok()
+        Monitor::start(every, write)
+            .inspect_err(|error| log.write(Level::Warn, "monitors", &format!("cannot start: {error}")))
+            .ok()
     }
 }
 

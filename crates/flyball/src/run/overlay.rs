@@ -26,8 +26,10 @@ pub fn apply(key: &str, value: &Node, settings: &mut ThreadingSettings) -> Resul
 }
 
 fn read(root: &Node, warn: &dyn Fn(Mistake)) -> Result<ThreadingSettings, Mistake> {
-    let shape = r#"an overlay is {"jobConfigOverlays": [{"deploymentConfig": {"threadingModel": "dynamic"}}]}"#;
-    let overlays = only(root, "jobConfigOverlays", warn)?.and_then(Node::items).ok_or_else(|| root.mistake(shape))?;
+    let shape =
+        r#"an overlay is {"jobConfigOverlays": [{"deploymentConfig": {"threadingModel": "dynamic"}}]}"#;
+    let overlays =
+        only(root, "jobConfigOverlays", warn)?.and_then(Node::items).ok_or_else(|| root.mistake(shape))?;
     if let Some(second) = overlays.get(1) {
         warn(second.mistake("only the first entry of `jobConfigOverlays` counts"));
     }

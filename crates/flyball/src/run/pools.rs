@@ -6,7 +6,12 @@ use flyball_steps::Pools;
 
 /// A runtime with the declared pools, and with `general` at the size that `threading` has settled on. Also says
 /// whether that size may change.
-pub fn runtime(pools: &Pools, threading: &Threading, is_monitored: bool, observer: Arc<dyn Observer>) -> (Arc<Threads>, bool) {
+pub fn runtime(
+    pools: &Pools,
+    threading: &Threading,
+    is_monitored: bool,
+    observer: Arc<dyn Observer>,
+) -> (Arc<Threads>, bool) {
     let runtime = Threads::new(is_monitored, observer);
     let declared = pools.iter().find(|&(name, _)| name == GENERAL_POOL).map(|(_, rules)| rules);
     let (size, is_elastic) = match (declared, pools.general_threads()) {
@@ -17,7 +22,10 @@ pub fn runtime(pools: &Pools, threading: &Threading, is_monitored: bool, observe
     runtime.declare(GENERAL_POOL, PoolRules { size, ..declared.unwrap_or_default() });
     for (name, rules) in pools.iter() {
         let is_frozen = !threading.elastic && rules.size == Size::auto();
-        runtime.declare(name, PoolRules { size: if is_frozen { Size::fixed(threading.threads) } else { rules.size }, ..rules });
+        runtime.declare(
+            name,
+            PoolRules { size: if is_frozen { Size::fixed(threading.threads) } else { rules.size }, ..rules },
+        );
     }
     (Arc::new(runtime), is_elastic)
 }

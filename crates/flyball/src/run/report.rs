@@ -22,13 +22,20 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(threading: Threading, took: Duration, steps: Vec<StepReport>, bottleneck: Option<String>, changes: Vec<Timed>) -> Self {
+    pub fn new(
+        threading: Threading,
+        took: Duration,
+        steps: Vec<StepReport>,
+        bottleneck: Option<String>,
+        changes: Vec<Timed>,
+    ) -> Self {
         let reason = (threading.model == Model::Automatic).then_some(threading.reason);
         Self { threading, reason, seconds: took.as_secs_f64(), steps, bottleneck, changes }
     }
 
     pub fn save(&self, path: &Path, mut file: File) -> Result<(), String> {
-        let written = serde_json::to_string_pretty(self).map_err(Into::into).and_then(|json| writeln!(file, "{json}"));
+        let written =
+            serde_json::to_string_pretty(self).map_err(Into::into).and_then(|json| writeln!(file, "{json}"));
         written.map_err(|error| format!("{}: cannot be written: {error}", path.display()))
     }
 }

@@ -24,7 +24,8 @@ impl Terminal {
         if is_watched {
             let _ = writeln!(std::io::stderr(), "{}: {threading}", one_line(flow));
         }
-        let bar = (is_watched && !shares_screen).then(|| log.bar.get_or_init(|| ProgressBar::new(BAR_STEPS)).clone());
+        let bar = (is_watched && !shares_screen)
+            .then(|| log.bar.get_or_init(|| ProgressBar::new(BAR_STEPS)).clone());
         let terminal = Self { is_watched, bar };
         terminal.show_progress(None, || 0);
         terminal
@@ -52,15 +53,26 @@ fn summary(report: &Report) -> String {
     let width = names.max().unwrap_or(0).max(heading.len());
     let row = |name: &str, cells: [&str; 6], remark: &str| {
         let [received, sent, failed, rate, latency, level] = cells;
-        format!("{name:width$} {received:>11} {sent:>11} {failed:>7} {rate:>11} {latency:>8} {level:>6}{remark}\n")
+        format!(
+            "{name:width$} {received:>11} {sent:>11} {failed:>7} {rate:>11} {latency:>8} {level:>6}{remark}\n"
+        )
     };
     let mut table = row(&heading, ["received", "sent", "failed", "a second", "latency", "level"], "");
     for step in &report.steps {
         let rate = (step.received as f64 / report.seconds).round() as u64;
-        let [received, sent, failed, rate] = [step.received, step.sent, step.failed, rate].map(|count| HumanCount(count).to_string());
-        let latency = if step.received == 0 { "-".into() } else { format!("{:.1?}", step.busy.div_f64(step.received as f64)) };
+        let [received, sent, failed, rate] =
+            [step.received, step.sent, step.failed, rate].map(|count| HumanCount(count).to_string());
+        let latency = if step.received == 0 {
+            "-".into()
+        } else {
+            format!("{:.1?}", step.busy.div_f64(step.received as f64))
+        };
         let remark = if report.bottleneck.as_ref() == Some(&step.name) { "  bottleneck" } else { "" };
-        table += &row(&one_line(&step.name), [&received, &sent, &failed, &rate, &latency, &step.level.to_string()], remark);
+        table += &row(
+            &one_line(&step.name),
+            [&received, &sent, &failed, &rate, &latency, &step.level.to_string()],
+            remark,
+        );
     }
     table
 }

@@ -33,14 +33,18 @@ fn model(text: &str) -> Result<Model, String> {
 
 impl ThreadingFlags {
     pub fn preference(&self, log: &dyn Log) -> Result<Preference, Problem> {
-        let mut settings = self.overlay.as_deref().map(|path| overlay::load(path, log)).transpose()?.unwrap_or_default();
+        let mut settings =
+            self.overlay.as_deref().map(|path| overlay::load(path, log)).transpose()?.unwrap_or_default();
         for (key, value) in &self.deployment {
             let warning = overlay::apply(key, &Node::text(value), &mut settings);
-            if let Some(warning) = warning.map_err(|mistake| Problem::Invalid(format!("-C {key}={value}: {mistake}")))? {
+            if let Some(warning) =
+                warning.map_err(|mistake| Problem::Invalid(format!("-C {key}={value}: {mistake}")))?
+            {
                 log.write(Level::Warn, "-C", &warning);
             }
         }
-        let flags = ThreadingSettings { model: self.threading_model, threads: self.threads, elastic: self.elastic };
+        let flags =
+            ThreadingSettings { model: self.threading_model, threads: self.threads, elastic: self.elastic };
         Ok(Preference::from(flags).or(settings.into()))
     }
 }

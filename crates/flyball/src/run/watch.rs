@@ -52,7 +52,11 @@ impl Watch<'_> {
                 (true, None) if let Some(stop) = self.stop => self.job.stop_intake(stop),
                 (true, _) => self.job.cancel(),
                 (false, Some(QUIET_TICKS)) => {
-                    self.log.write(Level::Warn, "flyball", "finishing the messages in progress; signal again to abandon them");
+                    self.log.write(
+                        Level::Warn,
+                        "flyball",
+                        "finishing the messages in progress; signal again to abandon them",
+                    );
                 }
                 (false, None) => continue,
                 (false, Some(_)) => {}

@@ -37,7 +37,11 @@ fn samples_give_the_same_advice_however_a_spreadsheet_saved_them() {
         ("n\tbusy\n1\t1\n2\t2,5\n3\t7\n4\t1\u{A0}200\n", " --column busy"),
     ];
     for (text, flags) in files {
-        assert_eq!(advice(desk.put("saved.csv", text), &format!("saved.csv --zeta 0.3{flags}")), expected, "{text}");
+        assert_eq!(
+            advice(desk.put("saved.csv", text), &format!("saved.csv --zeta 0.3{flags}")),
+            expected,
+            "{text}"
+        );
     }
 }
 
@@ -67,14 +71,18 @@ fn bad_input_names_its_cause() {
 fn a_stats_file_gives_advice_on_each_pool_that_a_run_accepts() {
     let desk = Desk::new();
     let flow = steps(&["generate: 2000", "map: . + 1\npool: imports"]);
-    desk.put("first.yaml", "pools: {imports: {core: 1, max: 4}}").run(&flow, &["--config", "first.yaml", "--stats", "run.log"]).ok();
+    desk.put("first.yaml", "pools: {imports: {core: 1, max: 4}}")
+        .run(&flow, &["--config", "first.yaml", "--stats", "run.log"])
+        .ok();
     desk.put("run.log", desk.read("run.log") + "{\"time\": \"cut sh");
     let pools: Vec<_> = advice(&desk, "run.log --zeta 0.1").iter().map(|line| line["pool"].clone()).collect();
     assert_eq!(pools, ["general", "imports"]);
 
     let text = advise(&desk, "run.log --zeta 0.1 --plot plot.svg").ok();
     assert!(desk.read("plot.svg").starts_with("<svg"));
-    desk.put("pasted.yaml", &text[text.find("pools:").unwrap()..]).run(&flow, &["--config", "pasted.yaml"]).ok();
+    desk.put("pasted.yaml", &text[text.find("pools:").unwrap()..])
+        .run(&flow, &["--config", "pasted.yaml"])
+        .ok();
 }
 
 #[test]

@@ -48,7 +48,8 @@ fn a_failing_program_can_be_retried_and_a_missing_one_fails_at_once() {
         let step = format!("run: {command}\nretry: {{attempts: 3, delay: 1ms}}");
         desk.run(&("dead_letter: /dev/stderr\n".to_string() + &steps(&["generate: 1", &step])), &[])
     };
-    run("[sh, -c, 'echo . >> tries; echo no luck >&2; exit 3']").fails(1, &["\"status\":3", "exited with code 3: no luck (after 3 attempts)"]);
+    run("[sh, -c, 'echo . >> tries; echo no luck >&2; exit 3']")
+        .fails(1, &["\"status\":3", "exited with code 3: no luck (after 3 attempts)"]);
     assert_eq!(desk.read("tries").lines().count(), 3);
     let missing = run("ls -l");
     missing.fails(1, &["\"status\":127", "write `command` as a list"]);
@@ -59,7 +60,13 @@ fn a_failing_program_can_be_retried_and_a_missing_one_fails_at_once() {
 fn a_program_may_write_much_before_it_reads_and_endless_output_is_cut_off() {
     let desk = Desk::new();
     let chatty = "run:\n  command: [sh, -c, 'head -c 5000000 /dev/zero; head -c 5000000 /dev/zero >&2; wc -c']\n  stdin: ${ . }";
-    let flow = steps(&["generate: 1", "map: '\"x\" * 5000000'", chatty, "map: '[(.stdout[5000000:] | trim), (.stderr | length)]'", PRINT]);
+    let flow = steps(&[
+        "generate: 1",
+        "map: '\"x\" * 5000000'",
+        chatty,
+        "map: '[(.stdout[5000000:] | trim), (.stderr | length)]'",
+        PRINT,
+    ]);
     assert_eq!(desk.run(&flow, &[]).ok(), "[\"5000000\",5000000]\n");
     desk.run(&steps(&["generate: 1", "run: [yes]"]), &[]).fails(1, &["limits.response"]);
 }
@@ -67,7 +74,8 @@ fn a_program_may_write_much_before_it_reads_and_endless_output_is_cut_off() {
 #[test]
 fn a_timeout_ends_the_whole_process_group() {
     let desk = Desk::new();
-    let step = "run: [sh, -c, 'echo $$ >> ids; sh -c \"echo \\$$ >> ids; exec sleep 900\" | cat']\ntimeout: 1s";
+    let step =
+        "run: [sh, -c, 'echo $$ >> ids; sh -c \"echo \\$$ >> ids; exec sleep 900\" | cat']\ntimeout: 1s";
     desk.run(&steps(&["generate: 1", step]), &[]).fails(1, &["no result within 1s"]);
     assert!(!ids(&desk).is_empty());
     eventually(|| ids(&desk).iter().all(has_ended));
@@ -78,7 +86,11 @@ fn commands_go_one_at_a_time_unless_a_level_or_a_pool_says_otherwise() {
     let desk = Desk::new();
     // Each waits until four have started, so this ends only if four can run at once.
     let together = "run: [sh, -c, 'echo $$ >> ids; until [ $(wc -l < ids) -ge 4 ]; do sleep 0.01; done']";
-    for (step, peak) in [("run: [true]", 1), (&format!("{together}\nconcurrency: 4"), 4), (&format!("{together}\nconcurrency: 9\npool: four"), 4)] {
+    for (step, peak) in [
+        ("run: [true]", 1),
+        (&format!("{together}\nconcurrency: 4"), 4),
+        (&format!("{together}\nconcurrency: 9\npool: four"), 4),
+    ] {
         let flow = "pools: {four: 4}\n".to_string() + &steps(&["generate: 12", step]);
         desk.put("ids", "").run(&flow, &["--threads", "1", "--report", "report.json"]).ok();
         assert_eq!(desk.json("report.json")["steps"][1]["peak_concurrency"], peak, "{step}");
@@ -88,8 +100,12 @@ fn commands_go_one_at_a_time_unless_a_level_or_a_pool_says_otherwise() {
 #[test]
 fn a_signal_lets_the_commands_in_progress_finish_and_starts_no_more() {
     let desk = Desk::new();
-    let step = "run: [sh, -c, 'echo $$ >> ids; until [ -e go ]; do sleep 0.01; done; echo ${ . }']\nconcurrency: 3";
-    let mut child = desk.start(&steps(&["generate: {}", step, "map: .stdout | tonumber", "write_file: out.jsonl"]), &[]);
+    let step =
+        "run: [sh, -c, 'echo $$ >> ids; until [ -e go ]; do sleep 0.01; done; echo ${ . }']\nconcurrency: 3";
+    let mut child = desk.start(
+        &steps(&["generate: {}", step, "map: .stdout | trim | tonumber", "write_file: out.jsonl"]),
+        &[],
+    );
     eventually(|| ids(&desk).len() == 3);
     terminate(&child);
     let mut said = [0];

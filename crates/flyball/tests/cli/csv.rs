@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use crate::desk::{Desk, json_lines, shared, steps};
 
 const CLEAN: &str = "id,name,price\n1,Åse,\"2,50\"\n2,Bo,3\n";
-const RECORDS: &str = "{\"id\":\"1\",\"name\":\"Åse\",\"price\":\"2,50\"}\n{\"id\":\"2\",\"name\":\"Bo\",\"price\":\"3\"}\n";
+const RECORDS: &str =
+    "{\"id\":\"1\",\"name\":\"Åse\",\"price\":\"2,50\"}\n{\"id\":\"2\",\"name\":\"Bo\",\"price\":\"3\"}\n";
 
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
@@ -39,7 +40,9 @@ fn every_usual_spelling_gives_the_same_records() {
     for text in spellings() {
         assert_eq!(desk.records("in.csv", &text).ok(), RECORDS, "{text:?}");
         let marked = format!("\u{FEFF}{text}");
-        for bytes in [marked.clone().into(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)] {
+        for bytes in
+            [marked.clone().into(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)]
+        {
             assert_eq!(desk.records("IN.CSV", bytes).ok(), RECORDS, "{marked:?}");
         }
     }
@@ -61,14 +64,20 @@ fn cells_stay_as_they_were_written() {
         ("a,b\n5\" disk,\"Big\" Joe\n", json!([{"a": "5\" disk", "b": "\"Big\" Joe"}])),
         ("a,b\n x , y \n", json!([{"a": " x ", "b": " y "}])),
         ("note\nhello; world\nplain\n", json!([{"note": "hello; world"}, {"note": "plain"}])),
-        ("name;city\nDoe, J;Rome\nRoe, K;Oslo\n", json!([{"name": "Doe, J", "city": "Rome"}, {"name": "Roe, K", "city": "Oslo"}])),
+        (
+            "name;city\nDoe, J;Rome\nRoe, K;Oslo\n",
+            json!([{"name": "Doe, J", "city": "Rome"}, {"name": "Roe, K", "city": "Oslo"}]),
+        ),
         (",a,a\n1,2,3\n", json!([{"column_1": "1", "a": "2", "a_3": "3"}])),
         ("id,size (S|M|L)\n0,S|M|L\n", json!([{"id": "0", "size (S|M|L)": "S|M|L"}])),
         ("id,a|b\n1,x|y\n", json!([{"id": "1", "a|b": "x|y"}])),
         ("id,\"a;b;c\"\n1,\"x;y;z\"\n", json!([{"id": "1", "a;b;c": "x;y;z"}])),
         ("id;price, net\n1;2,5\n", json!([{"id": "1", "price, net": "2,5"}])),
         ("Sales\nregion,2025,2026\nnorth,1,2\n", json!([{"region": "north", "2025": "1", "2026": "2"}])),
-        ("a,b,\n1,2,\n3,4,note\n\x1A", json!([{"a": "1", "b": "2"}, {"a": "3", "b": "4", "column_3": "note"}])),
+        (
+            "a,b,\n1,2,\n3,4,note\n\x1A",
+            json!([{"a": "1", "b": "2"}, {"a": "3", "b": "4", "column_3": "note"}]),
+        ),
         ("a,b\n", json!([])),
         ("", json!([])),
     ];
@@ -79,7 +88,9 @@ fn cells_stay_as_they_were_written() {
 
 #[test]
 fn a_first_line_that_could_be_a_title_or_the_header_is_not_guessed_at() {
-    for text in ["name\nSmith, John\nDoe, Jane\n", "id,name\nA,ann,x,y\nB,bob,x,y\n", "Staff\nname;city\nAnn;Rome\n"] {
+    for text in
+        ["name\nSmith, John\nDoe, Jane\n", "id,name\nA,ann,x,y\nB,bob,x,y\n", "Staff\nname;city\nAnn;Rome\n"]
+    {
         Desk::new().records("in.csv", text).fails(1, &["in.csv:1:", "`skip_rows: 1`"]);
     }
 }
@@ -89,18 +100,21 @@ fn a_quote_that_is_never_closed_does_not_swallow_a_large_file() {
     let desk = Desk::new();
     let rows = format!("1,{}\n", "x".repeat(4000)).repeat(6000);
     desk.put("in.csv", format!("a,b\n1,x\n2,\"open\n{rows}")).put("settings.yaml", "limits: {record: 20MiB}");
-    let flow = "dead_letter: dead.jsonl\n".to_string() + &steps(&["read_file: in.csv", "map: .a", "write_file: out.txt"]);
+    let flow = "dead_letter: dead.jsonl\n".to_string()
+        + &steps(&["read_file: in.csv", "map: .a", "write_file: out.txt"]);
     desk.run(&flow, &["--config", "settings.yaml"]).fails(1, &["1 message failed"]);
     assert_eq!(desk.read("out.txt").lines().count(), 6001);
 }
 
 #[test]
 fn a_bad_row_costs_one_row_and_names_its_line() {
-    for (row, reason) in [("1", "has 1 cell but"), ("1,2,3", "has 3 cells but"), ("1,\"open", "never closed")] {
+    for (row, reason) in [("1", "has 1 cell but"), ("1,2,3", "has 3 cells but"), ("1,\"open", "never closed")]
+    {
         let desk = Desk::new();
         let text = format!("a,b\n\"x\ny\",0\n{row}\n2,\"fine\"\n3,fine\n");
         desk.records("in.csv", &text).fails(1, &["in.csv:4:", reason]);
-        let flow = "dead_letter: dead.jsonl\n".to_string() + &steps(&["read_file: in.csv", "map: .a", "write_file: '-'"]);
+        let flow = "dead_letter: dead.jsonl\n".to_string()
+            + &steps(&["read_file: in.csv", "map: .a", "write_file: '-'"]);
         assert_eq!(desk.run(&flow, &[]).out, "\"x\\ny\"\n\"2\"\n\"3\"\n");
         assert_eq!(desk.json("dead.jsonl")["message"], row);
     }
@@ -112,7 +126,8 @@ fn another_encoding_is_named_as_the_cause_and_can_be_set() {
     desk.records("in.csv", b"name\nM\xFCller\n").fails(1, &["in.csv:2:", "`encoding`"]);
     desk.records("head.csv", b"Stra\xDFe\nx\n").fails(1, &["head.csv:1:", "`encoding`"]);
     desk.records("wide.csv", utf16(CLEAN, u16::to_le_bytes)).fails(1, &["wide.csv:1:", "`encoding`"]);
-    let read = |settings: &str| desk.run(&steps(&[&format!("read_file: {settings}"), "write_file: '-'"]), &[]);
+    let read =
+        |settings: &str| desk.run(&steps(&[&format!("read_file: {settings}"), "write_file: '-'"]), &[]);
     assert_eq!(read("{path: in.csv, encoding: latin1}").ok(), "{\"name\":\"Müller\"}\n");
     assert_eq!(read("{path: wide.csv, encoding: UTF-16LE}").ok(), RECORDS);
     read("{path: in.csv, encoding: euc-jp}").fails(1, &["in.csv:2:", "not valid EUC-JP"]);
@@ -132,8 +147,11 @@ fn any_table_that_is_written_is_read_back_the_same() {
     for seed in 0..12 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (width, extension) = (1 + seed % 3, ["csv", "tsv"][seed as usize % 2]);
-        let mut cell = || (0..random.usize(..5)).map(|_| *random.choice(&pieces).unwrap()).collect::<String>();
-        let rows: Vec<Value> = (0..30_000 * u64::from(seed < 2) + 40).map(|_| (0..width).map(|column| (format!("c{column}"), cell())).collect()).collect();
+        let mut cell =
+            || (0..random.usize(..5)).map(|_| *random.choice(&pieces).unwrap()).collect::<String>();
+        let rows: Vec<Value> = (0..30_000 * u64::from(seed < 2) + 40)
+            .map(|_| (0..width).map(|column| (format!("c{column}"), cell())).collect())
+            .collect();
         let desk = Desk::new();
         desk.put("in.json", json!(rows).to_string());
         desk.run(&steps(&["read_file: in.json", &format!("write_file: table.{extension}")]), &[]).ok();
@@ -144,14 +162,22 @@ fn any_table_that_is_written_is_read_back_the_same() {
 
 #[test]
 fn any_bytes_are_read_or_refused_without_a_crash() {
-    let pieces: [&[u8]; 16] = [b"a", b"1", b",", b";", b"\"", b" ", b"\n", b"\r", b"[", b"]", b"{", b"}", b":", b"\\", b"\xC3", b"\xA9"];
+    let pieces: [&[u8]; 16] = [
+        b"a", b"1", b",", b";", b"\"", b" ", b"\n", b"\r", b"[", b"]", b"{", b"}", b":", b"\\", b"\xC3",
+        b"\xA9",
+    ];
     let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(1));
     let flow = "dead_letter: dead.jsonl\n".to_string() + &steps(&["read_file: in.*", "write_file: '-'"]);
     for round in 0..150 {
         let name = format!("in.{}", ["csv", "json", "jsonl"][round % 3]);
-        let bytes: Vec<u8> = (0..random.usize(..60)).flat_map(|_| random.choice(pieces).unwrap()).copied().collect();
+        let bytes: Vec<u8> =
+            (0..random.usize(..60)).flat_map(|_| random.choice(pieces).unwrap()).copied().collect();
         let run = desk.put(&name, &bytes).run(&flow, &[]);
-        assert!(matches!(run.code, Some(0 | 1)) && !run.err.contains("panicked"), "{name} {bytes:?}: {}", run.err);
+        assert!(
+            matches!(run.code, Some(0 | 1)) && !run.err.contains("panicked"),
+            "{name} {bytes:?}: {}",
+            run.err
+        );
         json_lines(&run.out);
         std::fs::remove_file(desk.path(&name)).unwrap();
     }
@@ -160,11 +186,14 @@ fn any_bytes_are_read_or_refused_without_a_crash() {
 #[test]
 #[ignore = "needs the public sets in FLYBALL_SHARED"]
 fn all_of_csv_spectrum_is_read_right() {
-    let entries = std::fs::read_dir(shared().join("public/csv-spectrum")).unwrap().map(|entry| entry.unwrap().path());
-    let tables: Vec<_> = entries.filter(|path| path.extension().is_some_and(|extension| extension == "csv")).collect();
+    let entries =
+        std::fs::read_dir(shared().join("public/csv-spectrum")).unwrap().map(|entry| entry.unwrap().path());
+    let tables: Vec<_> =
+        entries.filter(|path| path.extension().is_some_and(|extension| extension == "csv")).collect();
     assert_eq!(tables.len(), 11);
     for table in tables {
-        let expected: Value = serde_json::from_slice(&std::fs::read(table.with_extension("json")).unwrap()).unwrap();
+        let expected: Value =
+            serde_json::from_slice(&std::fs::read(table.with_extension("json")).unwrap()).unwrap();
         let printed = Desk::new().records("in.csv", std::fs::read(&table).unwrap()).ok();
         assert_eq!(json!(json_lines(&printed)), expected, "{}", table.display());
     }

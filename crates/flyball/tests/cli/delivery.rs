@@ -10,7 +10,8 @@ const WITH_LETTERS: &str = "dead_letter: dead.jsonl\n";
 fn a_failed_message_is_dead_lettered_whole_and_the_rest_go_on() {
     let desk = Desk::new();
     desk.put("in.jsonl", "{\"n\":1}\n{\"n\":\"x\",\"unread\":[1.0]}\n{\"n\":3}\n");
-    let flow = WITH_LETTERS.to_string() + &steps(&["read_file: in.jsonl", "name: add\nmap: 0, .n + 1", "write_file: out.jsonl"]);
+    let flow = WITH_LETTERS.to_string()
+        + &steps(&["read_file: in.jsonl", "name: add\nmap: 0, .n + 1", "write_file: out.jsonl"]);
     desk.run(&flow, &[]).fails(1, &["1 message failed and went to dead.jsonl"]);
     assert_eq!(desk.read("out.jsonl"), "0\n2\n0\n4\n");
     let letter = desk.json("dead.jsonl");
@@ -37,7 +38,12 @@ fn a_record_that_is_broken_where_nothing_reads_it_is_dead_lettered_with_its_text
 #[test]
 fn a_reader_of_the_error_port_comes_before_the_dead_letter_file() {
     let desk = Desk::new();
-    let flow = steps(&["generate: 3", "name: invert\nmap: 1 / .", "input: invert.error\nmap: '[.message, .step]'", "write_file: '-'"]);
+    let flow = steps(&[
+        "generate: 3",
+        "name: invert\nmap: 1 / .",
+        "input: invert.error\nmap: '[.message, .step]'",
+        "write_file: '-'",
+    ]);
     assert_eq!(desk.run(&(WITH_LETTERS.to_string() + &flow), &[]).ok(), "[0,\"invert\"]\n");
     assert_eq!(desk.list("."), ["flow.yaml"]);
 }
@@ -55,8 +61,14 @@ fn a_failed_run_names_the_first_bad_line_and_changes_no_file() {
     let good = "{\"n\":1}\n".repeat(50_000);
     for model in MODELS {
         let desk = Desk::new();
-        desk.put("in.jsonl", format!("{good}{{\"n\":\n{good}oops\n")).put("old.csv", "n\n0\n").put("log.jsonl", "0\n");
-        let outputs = ["write_file: new/out.jsonl", "write_file: old.csv", "write_file: {path: log.jsonl, append: true}"];
+        desk.put("in.jsonl", format!("{good}{{\"n\":\n{good}oops\n"))
+            .put("old.csv", "n\n0\n")
+            .put("log.jsonl", "0\n");
+        let outputs = [
+            "write_file: new/out.jsonl",
+            "write_file: old.csv",
+            "write_file: {path: log.jsonl, append: true}",
+        ];
         let flow = steps(&["read_file: in.jsonl", outputs[0], outputs[1], outputs[2]]);
         desk.run(&flow, &["--threading-model", model]).fails(1, &["in.jsonl:50001:", "dead_letter"]);
         assert_eq!([desk.read("old.csv"), desk.read("log.jsonl")], ["n\n0\n", "0\n"]);
@@ -68,16 +80,28 @@ fn a_failed_run_names_the_first_bad_line_and_changes_no_file() {
 #[test]
 fn the_report_counts_each_step_also_after_a_failure() {
     let desk = Desk::new();
-    let flow = WITH_LETTERS.to_string() + &steps(&["generate: 10", "filter: 4 / . >= 1", "map: ., .", "write_file: out.csv"]);
+    let flow = WITH_LETTERS.to_string()
+        + &steps(&["generate: 10", "filter: 4 / . >= 1", "map: ., .", "write_file: out.csv"]);
     desk.run(&flow, &["--report", "report.json"]).fails(1, &[]);
     let report = desk.json("report.json");
-    let counts = report["steps"].as_array().unwrap().iter().map(|step| json!([step["name"], step["received"], step["sent"], step["failed"]]));
-    let expected = json!([["generate-1", 10, 10, 0], ["filter-2", 10, 4, 1], ["map-3", 4, 8, 0], ["write_file-4", 8, 8, 0]]);
+    let counts = report["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|step| json!([step["name"], step["received"], step["sent"], step["failed"]]));
+    let expected = json!([
+        ["generate-1", 10, 10, 0],
+        ["filter-2", 10, 4, 1],
+        ["map-3", 4, 8, 0],
+        ["write_file-4", 8, 8, 0]
+    ]);
     assert_eq!(json!(counts.collect::<Vec<_>>()), expected);
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_an_error() {
-    Desk::new().run(&steps(&["generate: 1", "write_file: /dev/full"]), &[]).fails(1, &["/dev/full", "No space left"]);
+    Desk::new()
+        .run(&steps(&["generate: 1", "write_file: /dev/full"]), &[])
+        .fails(1, &["/dev/full", "No space left"]);
 }

@@ -20,7 +20,10 @@ fn the_examples_print_what_the_pages_show() {
 #[test]
 fn the_verb_reference_is_current() {
     let printed = Run::of(Desk::new().command(&["verbs"]).spawn().unwrap()).ok();
-    assert!(printed == fs::read_to_string(repository().join("docs/verbs.md")).unwrap(), "run `flyball verbs > docs/verbs.md`");
+    assert!(
+        printed == fs::read_to_string(repository().join("docs/verbs.md")).unwrap(),
+        "run `flyball verbs > docs/verbs.md`"
+    );
 }
 
 fn run_page(page: &Path) -> usize {
@@ -37,7 +40,11 @@ fn run_page(page: &Path) -> usize {
             for exchange in format!("\n{block}").split("\n$ ").skip(1) {
                 let (command, expected) = exchange.split_once('\n').unwrap_or((exchange, ""));
                 let printed = run_command(&desk, command);
-                assert!(matches(expected.trim_end(), printed.trim_end()), "{}: `{command}` printed:\n{printed}", page.display());
+                assert!(
+                    matches(expected.trim_end(), printed.trim_end()),
+                    "{}: `{command}` printed:\n{printed}",
+                    page.display()
+                );
                 commands += 1;
             }
         }
@@ -48,10 +55,13 @@ fn run_page(page: &Path) -> usize {
 fn run_command(desk: &Desk, command: &str) -> String {
     let command = command.replace("cargo run --release --", "flyball");
     let script = format!("flyball() {{ \"$0\" \"$@\"; }}; exec 2>&1; {command}");
-    Run::from(Command::new("sh").args(["-c", &script, FLYBALL]).current_dir(desk.path("")).output().unwrap()).out
+    Run::from(Command::new("sh").args(["-c", &script, FLYBALL]).current_dir(desk.path("")).output().unwrap())
+        .out
 }
 
 fn matches(expected: &str, printed: &str) -> bool {
     let Some((start, rest)) = expected.split_once('…') else { return expected == printed };
-    printed.strip_prefix(start).is_some_and(|after| (0..=after.len()).filter_map(|skip| after.get(skip..)).any(|after| matches(rest, after)))
+    printed.strip_prefix(start).is_some_and(|after| {
+        (0..=after.len()).filter_map(|skip| after.get(skip..)).any(|after| matches(rest, after))
+    })
 }

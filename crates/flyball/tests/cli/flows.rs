@@ -18,7 +18,10 @@ fn the_first_route_that_matches_wins_and_the_rest_leave_by_other() {
     let route = "name: kind\nroute: {even: . % 2 == 0, small: . < 4}";
     let ports = ["even", "small", "other"].map(|port| format!("input: kind.{port}\nwrite_file: {port}.txt"));
     desk.run(&steps(&["generate: 7", route, &ports[0], &ports[1], &ports[2]]), &[]).ok();
-    assert_eq!(["even.txt", "small.txt", "other.txt"].map(|name| desk.read(name)), ["0\n2\n4\n6\n", "1\n3\n", "5\n"]);
+    assert_eq!(
+        ["even.txt", "small.txt", "other.txt"].map(|name| desk.read(name)),
+        ["0\n2\n4\n6\n", "1\n3\n", "5\n"]
+    );
 }
 
 #[test]
@@ -30,7 +33,8 @@ fn each_reader_gets_a_copy_and_a_merge_keeps_the_order_of_each_input() {
         "name: down\ninput: numbers\nmap: -1 - .",
     ]);
     let printed = json_lines(&Desk::new().run(&flow, &[]).ok());
-    let (up, down): (Vec<i64>, Vec<i64>) = printed.iter().map(|number| number.as_i64().unwrap()).partition(|&number| number > 0);
+    let (up, down): (Vec<i64>, Vec<i64>) =
+        printed.iter().map(|number| number.as_i64().unwrap()).partition(|&number| number > 0);
     assert_eq!(up, Vec::from_iter(1..=500));
     assert_eq!(down, Vec::from_iter((-500..0).rev()));
 }
@@ -39,10 +43,20 @@ fn each_reader_gets_a_copy_and_a_merge_keeps_the_order_of_each_input() {
 fn writers_pass_their_messages_on() {
     let desk = Desk::new();
     desk.put("in.jsonl", "{\"a\":1,\"b\":2}\n");
-    let flow = steps(&["read_file: in.jsonl", "write_file: copy.jsonl", "log: a is ${ .a }", "write_file: copy.csv", "map: .b", PRINT]);
+    let flow = steps(&[
+        "read_file: in.jsonl",
+        "write_file: copy.jsonl",
+        "log: a is ${ .a }",
+        "write_file: copy.csv",
+        "map: .b",
+        PRINT,
+    ]);
     let run = desk.run(&flow, &[]);
     assert!(run.err.ends_with(" info log-3: a is 1\n"), "{}", run.err);
-    assert_eq!([run.ok(), desk.read("copy.jsonl"), desk.read("copy.csv")], ["2\n", "{\"a\":1,\"b\":2}\n", "a,b\n1,2\n"]);
+    assert_eq!(
+        [run.ok(), desk.read("copy.jsonl"), desk.read("copy.csv")],
+        ["2\n", "{\"a\":1,\"b\":2}\n", "a,b\n1,2\n"]
+    );
 }
 
 #[test]
@@ -62,16 +76,22 @@ fn expressions_and_settings_see_the_environment() {
     desk.put("flow.yaml", steps(&["generate: 1", "map: $ENV.REGION", "write_file: ${ $ENV.REGION }.txt"]));
     Run::of(desk.command(&["run", "flow.yaml"]).env("REGION", "north").spawn().unwrap()).ok();
     assert_eq!(desk.read("north.txt"), "north\n");
-    Run::of(desk.command(&["run", "flow.yaml"]).env_remove("REGION").spawn().unwrap()).fails(2, &["flow.yaml:4:17", "null"]);
+    Run::of(desk.command(&["run", "flow.yaml"]).env_remove("REGION").spawn().unwrap())
+        .fails(2, &["flow.yaml:4:17", "null"]);
 }
 
 #[test]
 fn meta_says_where_a_record_came_from() {
     let desk = Desk::new();
     desk.put("in.csv", "a\n\nabc\n");
-    let flow = steps(&["read_file: in.csv", "map: '$meta | {file, line, index, raw, file_hash, time: (.time | fromdate > 0)}'", PRINT]);
+    let flow = steps(&[
+        "read_file: in.csv",
+        "map: '$meta | {file, line, index, raw, file_hash, time: (.time | fromdate > 0)}'",
+        PRINT,
+    ]);
     let hash = "d3780b3d6f37b6768949a17b8288bc76dddc9b1756fe34417c45b112e8ebe52a";
-    let expected = json!({"file": "in.csv", "line": 3, "index": 0, "raw": "abc", "file_hash": hash, "time": true});
+    let expected =
+        json!({"file": "in.csv", "line": 3, "index": 0, "raw": "abc", "file_hash": hash, "time": true});
     assert_eq!(json_lines(&desk.run(&flow, &[]).ok()), [expected]);
 }
 
@@ -79,7 +99,14 @@ fn meta_says_where_a_record_came_from() {
 fn ids_differ_between_messages_and_not_between_runs() {
     let desk = Desk::new();
     desk.put("in.jsonl", "1\n1\n");
-    let flow = steps(&["read_file: in.jsonl", "map: ., .", "delay: ${ . * 0.00001 }s", "map: ., .", "map: $meta.id", PRINT]);
+    let flow = steps(&[
+        "read_file: in.jsonl",
+        "map: ., .",
+        "delay: ${ . * 0.00001 }s",
+        "map: ., .",
+        "map: $meta.id",
+        PRINT,
+    ]);
     let first = desk.run(&flow, &[]).ok();
     assert_eq!(first.lines().collect::<std::collections::HashSet<_>>().len(), 8);
     assert_eq!(desk.run(&flow, &["--threading-model", "manual"]).ok(), first);
@@ -94,7 +121,8 @@ fn delays_overlap_up_to_the_concurrency_and_keep_order_unless_told_not_to() {
     assert_eq!(desk.json("report.json")["steps"][1]["peak_concurrency"], 4);
     assert!(desk.json("report.json")["seconds"].as_f64().unwrap() >= 0.06);
 
-    let mut child = desk.start(&steps(&["generate: 2", "delay: ${ 1 - . }h\nconcurrency: 2\nordered: false", PRINT]), &[]);
+    let mut child = desk
+        .start(&steps(&["generate: 2", "delay: ${ 1 - . }h\nconcurrency: 2\nordered: false", PRINT]), &[]);
     assert_eq!(crate::pipes::lines_of(&mut child).next().unwrap(), "1");
     child.kill().unwrap();
     child.wait().unwrap();
@@ -103,14 +131,16 @@ fn delays_overlap_up_to_the_concurrency_and_keep_order_unless_told_not_to() {
 #[test]
 fn generate_keeps_its_pace() {
     let desk = Desk::new();
-    let printed = desk.run(&steps(&["generate: {count: 4, every: 30ms}", PRINT]), &["--report", "report.json"]).ok();
+    let printed =
+        desk.run(&steps(&["generate: {count: 4, every: 30ms}", PRINT]), &["--report", "report.json"]).ok();
     assert_eq!(printed, "0\n1\n2\n3\n");
     assert!(desk.json("report.json")["seconds"].as_f64().unwrap() >= 0.09);
 }
 
 #[test]
 fn a_logged_message_cannot_forge_a_line() {
-    let run = Desk::new().run(&steps(&["generate: 1", r#"map: '"a\nerror: b\u001b[2J"'"#, "log: ${ . }"]), &[]);
+    let run =
+        Desk::new().run(&steps(&["generate: 1", r#"map: '"a\nerror: b\u001b[2J"'"#, "log: ${ . }"]), &[]);
     assert!(run.err.ends_with("log-3: a\\nerror: b\\u{1b}[2J\n"), "{}", run.err);
     assert_eq!(run.ok(), "");
 }
@@ -128,6 +158,7 @@ fn the_log_follows_the_settings_file() {
 
 #[test]
 fn a_flow_can_be_json() {
-    let flow = "{\n\t\"version\": 1,\n\t\"steps\": [{\"generate\": {\"count\": 2}}, {\"write_file\": \"-\"}]\n}";
+    let flow =
+        "{\n\t\"version\": 1,\n\t\"steps\": [{\"generate\": {\"count\": 2}}, {\"write_file\": \"-\"}]\n}";
     assert_eq!(Desk::new().run(flow, &[]).ok(), "0\n1\n");
 }

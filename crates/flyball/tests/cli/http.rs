@@ -10,7 +10,8 @@ use crate::service::{Service, answer, json};
 
 /// Runs `messages` through a call with these settings, in which `$params.base` is the service.
 pub fn call(desk: &Desk, base: &str, messages: &str, settings: &str, env: &[(&str, &str)]) -> Run {
-    let flow = format!("params: {{base: '{base}'}}\n") + &steps(&["read_file: in.jsonl", &format!("call_http: {settings}"), "write_file: '-'"]);
+    let flow = format!("params: {{base: '{base}'}}\n")
+        + &steps(&["read_file: in.jsonl", &format!("call_http: {settings}"), "write_file: '-'"]);
     let mut command = desk.put("in.jsonl", messages).put("flow.yaml", flow).command(&["run", "flow.yaml"]);
     Run::of(command.envs(env.iter().copied()).spawn().unwrap())
 }
@@ -22,9 +23,11 @@ fn values_stay_values_in_a_url_and_the_result_goes_into_the_message() {
     let run = call(&Desk::new(), &service.url, r#"{"id": "../é 1?", "q": "x=y&z#"}"#, settings, &[]);
     let seen = "/c/..%2F%C3%A9%201%3F?q=x%3Dy%26z%23&n=a%26b";
     assert_eq!(json_lines(&run.ok()), [json!({"id": "../é 1?", "q": "x=y&z#", "seen": seen})]);
-    call(&Desk::new(), &service.url, r#"{"id": "..", "q": 1}"#, settings, &[]).fails(1, &["in.jsonl:1:", "`..` cannot"]);
+    call(&Desk::new(), &service.url, r#"{"id": "..", "q": 1}"#, settings, &[])
+        .fails(1, &["in.jsonl:1:", "`..` cannot"]);
     call(&Desk::new(), &service.url, r#"{"q": 1}"#, settings, &[]).fails(1, &["gave null"]);
-    call(&Desk::new(), &service.url, "7", "{url: '${ $params.base }', into: x}", &[]).fails(1, &["needs an object"]);
+    call(&Desk::new(), &service.url, "7", "{url: '${ $params.base }', into: x}", &[])
+        .fails(1, &["needs an object"]);
     assert_eq!(service.requests().len(), 1);
 }
 
@@ -33,13 +36,29 @@ fn a_body_is_json_text_or_a_form_and_effects_go_one_at_a_time_on_one_connection(
     let service = Service::start(|_| answer(204, &[], ""));
     let cases = [
         ("method: put", "PUT", "application/json", r#"{"n":1.10,"s":"a b"}"#),
-        ("body: {id: '${ .n }', tags: ['x${ .n }', 007]}", "POST", "application/json", r#"{"id":1.10,"tags":["x1.10","007"]}"#),
+        (
+            "body: {id: '${ .n }', tags: ['x${ .n }', 007]}",
+            "POST",
+            "application/json",
+            r#"{"id":1.10,"tags":["x1.10","007"]}"#,
+        ),
         ("body: '${ .s }'", "POST", "text/plain; charset=utf-8", "a b"),
-        ("body: '${ . }', headers: {Content-Type: application/x-www-form-urlencoded}", "POST", "application/x-www-form-urlencoded", "n=1.10&s=a+b"),
+        (
+            "body: '${ . }', headers: {Content-Type: application/x-www-form-urlencoded}",
+            "POST",
+            "application/x-www-form-urlencoded",
+            "n=1.10&s=a+b",
+        ),
     ];
     for (settings, method, kind, body) in cases {
         let messages = "{\"n\":1.10,\"s\":\"a b\"}\n".repeat(20);
-        let run = call(&Desk::new(), &service.url, &messages, &format!("{{url: '${{ $params.base }}', {settings}}}"), &[]);
+        let run = call(
+            &Desk::new(),
+            &service.url,
+            &messages,
+            &format!("{{url: '${{ $params.base }}', {settings}}}"),
+            &[],
+        );
         assert_eq!(run.ok(), "null\n".repeat(20));
         let request = service.requests().pop().unwrap();
         assert_eq!([&request.method, &request.headers["content-type"], &request.body], [method, kind, body]);
@@ -51,15 +70,28 @@ fn a_body_is_json_text_or_a_form_and_effects_go_one_at_a_time_on_one_connection(
 #[test]
 fn an_answer_is_read_as_its_type_says() {
     let service = Service::start(|request| match &*request.target {
-        "/json" => answer(200, &["content-type: application/problem+json; charset=UTF-8"], "[12345678901234567.10]"),
+        "/json" => {
+            answer(200, &["content-type: application/problem+json; charset=UTF-8"], "[12345678901234567.10]")
+        }
         "/text" => answer(200, &["content-type: text/plain", "link: <a>", "link: <b>"], "007"),
         "/moved" => answer(302, &["location: /text"], ""),
         _ => answer(200, &["content-type: application/json"], "{oops"),
     });
-    let get = |paths: &str, more: &str| call(&Desk::new(), &service.url, paths, &format!("{{url: '${{ $params.base }}/${{ . }}'{more}}}"), &[]);
+    let get = |paths: &str, more: &str| {
+        call(
+            &Desk::new(),
+            &service.url,
+            paths,
+            &format!("{{url: '${{ $params.base }}/${{ . }}'{more}}}"),
+            &[],
+        )
+    };
     assert_eq!(get("\"json\"\n\"text\"\n\"moved\"", "").ok(), "[12345678901234567.10]\n\"007\"\n\"007\"\n");
     let response = json_lines(&get("\"text\"", ", output: response").ok()).remove(0);
-    assert_eq!([&response["status"], &response["headers"]["link"], &response["body"]], [&json!(200), &json!("<a>, <b>"), &json!("007")]);
+    assert_eq!(
+        [&response["status"], &response["headers"]["link"], &response["body"]],
+        [&json!(200), &json!("<a>, <b>"), &json!("007")]
+    );
     get("\"broken\"", "").fails(1, &["not valid JSON"]);
 }
 
@@ -72,14 +104,17 @@ fn an_oversized_answer_is_refused_whether_or_not_it_says_its_length() {
     });
     let desk = Desk::new();
     desk.put("settings.yaml", "limits: {response: 2KiB}");
-    let flow = "dead_letter: dead.jsonl\n".to_string() + &steps(&["generate: 2", &format!("call_http: {}/${{ . }}", service.url)]);
+    let flow = "dead_letter: dead.jsonl\n".to_string()
+        + &steps(&["generate: 2", &format!("call_http: {}/${{ . }}", service.url)]);
     desk.run(&flow, &["--config", "settings.yaml"]).fails(1, &["2 messages"]);
     assert_eq!(desk.read("dead.jsonl").matches("limits.response").count(), 2);
 }
 
 #[test]
 fn credentials_are_sent_and_stay_out_of_errors() {
-    let service = Service::start(|request| answer(401, &[], &format!("bad {:?} {} hunter-two", request.headers, request.target)));
+    let service = Service::start(|request| {
+        answer(401, &[], &format!("bad {:?} {} hunter-two", request.headers, request.target))
+    });
     let cases = [
         ("auth: {basic: {username: ann, password: hunter-two}}", "Basic YW5uOmh1bnRlci10d28=", "hunter-two"),
         ("auth: {bearer: {token: '${ $ENV.TOKEN }'}}", "Bearer from-the-env", "from-the-env"),
@@ -87,12 +122,28 @@ fn credentials_are_sent_and_stay_out_of_errors() {
     ];
     for (settings, header, secret) in cases {
         let settings = format!("{{url: '${{ $params.base }}/?key=${{ $ENV.KEY }}', {settings}}}");
-        let run = call(&Desk::new(), &service.url, "1", &settings, &[("TOKEN", "from-the-env"), ("KEY", "in-the-query")]);
+        let run = call(
+            &Desk::new(),
+            &service.url,
+            "1",
+            &settings,
+            &[("TOKEN", "from-the-env"), ("KEY", "in-the-query")],
+        );
         run.fails(1, &["401 Unauthorized: bad"]);
         assert_eq!(service.requests().pop().unwrap().headers["authorization"], header);
-        assert!(![secret, "in-the-query", header].iter().any(|secret| run.err.contains(secret)), "{}", run.err);
+        assert!(
+            ![secret, "in-the-query", header].iter().any(|secret| run.err.contains(secret)),
+            "{}",
+            run.err
+        );
     }
-    let forged = call(&Desk::new(), &service.url, r#""a\r\nx: y""#, "{url: '${ $params.base }', headers: {note: '${ . }'}}", &[]);
+    let forged = call(
+        &Desk::new(),
+        &service.url,
+        r#""a\r\nx: y""#,
+        "{url: '${ $params.base }', headers: {note: '${ . }'}}",
+        &[],
+    );
     forged.fails(1, &["`note` cannot hold a line break"]);
 }
 
@@ -101,15 +152,24 @@ fn one_oauth2_token_serves_all_calls_until_it_is_refused_or_expires() {
     for (expires_in, tokens) in [(3600, 2), (0, 30)] {
         let issued = AtomicUsize::new(0);
         let service = Service::start(move |request| match &*request.target {
-            "/oauth2/token" => json(json!({"access_token": format!("t{}", issued.fetch_add(1, SeqCst)), "expires_in": expires_in})),
+            "/oauth2/token" => json(
+                json!({"access_token": format!("t{}", issued.fetch_add(1, SeqCst)), "expires_in": expires_in}),
+            ),
             "/20" if request.headers["authorization"] == "Bearer t0" => answer(401, &[], ""),
             _ => json(json!(1)),
         });
         let auth = "{oauth2: {authority: '${ $params.base }', grant: client_credentials, client: {id: me, secret: a&b}, scopes: [x, y]}}";
         let messages: String = (0..30).map(|number| format!("{number}\n")).collect();
-        let run = call(&Desk::new(), &service.url, &messages, &format!("{{url: '${{ $params.base }}/${{ . }}', auth: {auth}}}\nconcurrency: 8"), &[]);
+        let run = call(
+            &Desk::new(),
+            &service.url,
+            &messages,
+            &format!("{{url: '${{ $params.base }}/${{ . }}', auth: {auth}}}\nconcurrency: 8"),
+            &[],
+        );
         assert_eq!(run.ok(), "1\n".repeat(30));
-        let asked: Vec<_> = service.requests().into_iter().filter(|request| request.method == "POST").collect();
+        let asked: Vec<_> =
+            service.requests().into_iter().filter(|request| request.method == "POST").collect();
         assert_eq!(asked.len(), tokens);
         assert_eq!(asked[0].body, "grant_type=client_credentials&scope=x+y&client_id=me&client_secret=a%26b");
     }
@@ -117,19 +177,31 @@ fn one_oauth2_token_serves_all_calls_until_it_is_refused_or_expires() {
 
 #[test]
 fn a_proxy_from_the_environment_is_used() {
-    let (proxy, service) = (Service::start(|request| json(json!(request.target))), Service::start(|_| json(json!("direct"))));
+    let (proxy, service) =
+        (Service::start(|request| json(json!(request.target))), Service::start(|_| json(json!("direct"))));
     let run = call(&Desk::new(), &service.url, "1", "${ $params.base }/x", &[("HTTP_PROXY", &proxy.url)]);
     assert_eq!(json_lines(&run.ok()), [format!("{}/x", service.url)]);
 }
 
 #[test]
 fn a_server_is_trusted_only_with_a_known_certificate() {
-    let rcgen::CertifiedKey { cert, signing_key } = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let rcgen::CertifiedKey { cert, signing_key } =
+        rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    #[allow(deprecated, reason = "the one provider that is built in will do")]
     let builder = rustls::ServerConfig::builder().with_no_client_auth();
-    let config = Arc::new(builder.with_single_cert(vec![cert.der().clone()], signing_key.serialize_der().try_into().unwrap()).unwrap());
-    let secure = move |socket| rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket);
+    let config = Arc::new(
+        builder
+            .with_single_cert(vec![cert.der().clone()], signing_key.serialize_der().try_into().unwrap())
+            .unwrap(),
+    );
+    let secure = move |socket| {
+        rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket)
+    };
     let (service, desk) = (Service::start_on("https", secure, |_| json(json!("safe"))), Desk::new());
     desk.put("authority.pem", cert.pem());
     call(&desk, &service.url, "1", "${ $params.base }", &[]).fails(1, &["certificate", "SSL_CERT_FILE"]);
-    assert_eq!(call(&desk, &service.url, "1", "${ $params.base }", &[("SSL_CERT_FILE", "authority.pem")]).ok(), "\"safe\"\n");
+    assert_eq!(
+        call(&desk, &service.url, "1", "${ $params.base }", &[("SSL_CERT_FILE", "authority.pem")]).ok(),
+        "\"safe\"\n"
+    );
 }

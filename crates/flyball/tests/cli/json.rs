@@ -6,7 +6,13 @@ use crate::desk::{Desk, steps};
 fn every_digit_survives_map_and_each_format() {
     let desk = Desk::new();
     let record = "{\"id\":9007199254740995,\"amt\":12345678901234567.10,\"big\":1e400}\n";
-    let flow = steps(&["read_file: in.jsonl", "map: '{id, amt, big}'", "write_file: out.csv", "write_file: out.json", "write_file: '-'"]);
+    let flow = steps(&[
+        "read_file: in.jsonl",
+        "map: '{id, amt, big}'",
+        "write_file: out.csv",
+        "write_file: out.json",
+        "write_file: '-'",
+    ]);
     assert_eq!(desk.put("in.jsonl", record).run(&flow, &[]).ok(), record);
     assert_eq!(desk.read("out.csv"), "id,amt,big\n9007199254740995,12345678901234567.10,1e400\n");
     assert_eq!(desk.read("out.json"), format!("[\n{record}]\n"));
@@ -23,7 +29,11 @@ fn a_json_file_gives_its_items_however_it_is_laid_out_and_however_it_arrives() {
     let flow = steps(&["read_file: {path: '-', format: json}", "write_file: '-'"]);
     for layout in layouts {
         assert_eq!(Desk::new().records("in.json", layout).ok(), expected, "{layout}");
-        assert_eq!(Desk::new().pipe(&flow, layout.trim_start_matches('\u{FEFF}').as_bytes(), 1).ok(), expected, "{layout}");
+        assert_eq!(
+            Desk::new().pipe(&flow, layout.trim_start_matches('\u{FEFF}').as_bytes(), 1).ok(),
+            expected,
+            "{layout}"
+        );
     }
     assert_eq!(Desk::new().records("in.json", "[[1, 2], []]").ok(), "[1,2]\n[]\n");
 }

@@ -7,8 +7,14 @@ fn an_oversized_record_names_its_line_and_the_setting() {
     let desk = Desk::new();
     desk.put("settings.yaml", "limits: {record: 1MiB}");
     let long = "x".repeat(2 << 20);
-    for (name, text) in [("in.jsonl", format!("1\n\"{long}")), ("in.json", format!("[1,\n[\"{long}\"]]")), ("in.csv", format!("a\n1\n\"{long}\"\n"))] {
-        let run = desk.put(name, text).run(&steps(&[&format!("read_file: {name}")]), &["--config", "settings.yaml"]);
+    for (name, text) in [
+        ("in.jsonl", format!("1\n\"{long}")),
+        ("in.json", format!("[1,\n[\"{long}\"]]")),
+        ("in.csv", format!("a\n1\n\"{long}\"\n")),
+    ] {
+        let run = desk
+            .put(name, text)
+            .run(&steps(&[&format!("read_file: {name}")]), &["--config", "settings.yaml"]);
         run.fails(1, &[&format!("{name}:{}:", if name == "in.csv" { 3 } else { 2 }), "limits.record"]);
     }
 }
@@ -16,7 +22,9 @@ fn an_oversized_record_names_its_line_and_the_setting() {
 #[test]
 fn a_large_record_below_the_limit_goes_through_a_pipe() {
     let record = format!("[\"{}\"]\n", "x".repeat(8 << 20));
-    let printed = Desk::new().pipe(&steps(&["read_file: '-'", "map: .", "write_file: '-'"]), record.as_bytes(), 1 << 16).ok();
+    let printed = Desk::new()
+        .pipe(&steps(&["read_file: '-'", "map: .", "write_file: '-'"]), record.as_bytes(), 1 << 16)
+        .ok();
     assert!(printed == record);
 }
 
@@ -24,7 +32,8 @@ fn a_large_record_below_the_limit_goes_through_a_pipe() {
 fn deep_nesting_is_refused_on_the_way_in_and_out() {
     let desk = Desk::new();
     for name in ["in.jsonl", "in.json"] {
-        desk.records(name, "[".repeat(100_000) + &"]".repeat(100_000)).fails(1, &[name, "nested deeper than the limit"]);
+        desk.records(name, "[".repeat(100_000) + &"]".repeat(100_000))
+            .fails(1, &[name, "nested deeper than the limit"]);
     }
     let flow = steps(&["generate: 1", "map: reduce range(100000) as $level (.; [.])", "write_file: '-'"]);
     desk.run(&flow, &[]).fails(1, &["nested deeper than the limit"]);
@@ -43,7 +52,10 @@ fn a_runaway_expression_fails_one_message() {
     ];
     for (runaway, limit) in cases {
         let map = format!("name: risky\nmap: 'if . == 0 then {runaway} end'");
-        let run = desk.run(&("dead_letter: /dev/stderr\n".to_string() + &steps(&["generate: 2", &map, "write_file: '-'"])), &["--config", "settings.yaml"]);
+        let run = desk.run(
+            &("dead_letter: /dev/stderr\n".to_string() + &steps(&["generate: 2", &map, "write_file: '-'"])),
+            &["--config", "settings.yaml"],
+        );
         run.fails(1, &[limit, "\"type\":\"limit\""]);
         assert_eq!(run.out, "1\n", "{runaway}");
     }

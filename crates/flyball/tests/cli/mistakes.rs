@@ -78,18 +78,22 @@ fn a_wrong_call_exits_with_2() {
     desk.put("settings.yaml", "treading: manual");
     let flow = steps(&["generate: 1"]);
     Run::of(desk.command(&["run", "absent.yaml"]).spawn().unwrap()).fails(2, &["absent.yaml"]);
-    desk.put("in.jsonl", "1").run(&steps(&["read_file: in.jsonl"]), &["--stats", "./in.jsonl"]).fails(2, &["already uses"]);
+    desk.put("in.jsonl", "1")
+        .run(&steps(&["read_file: in.jsonl"]), &["--stats", "./in.jsonl"])
+        .fails(2, &["already uses"]);
     assert_eq!(desk.read("in.jsonl"), "1");
     desk.run(&flow, &["--report", "flow.yaml"]).fails(2, &["already uses"]);
     desk.run(&flow, &["--threads", "0"]).fails(2, &["from 1 to"]);
     desk.run(&flow, &["--set", "input"]).fails(2, &["NAME=VALUE"]);
     desk.run(&flow, &["--threading-model", "dinamic"]).fails(2, &["did you mean `dynamic`?"]);
     desk.run(&flow, &["-C", "dynamicThreadingElastic=maybe"]).fails(2, &["true or false"]);
-    desk.run(&flow, &["--config", "settings.yaml"]).fails(2, &["settings.yaml:1:1", "did you mean `threading`?"]);
+    desk.run(&flow, &["--config", "settings.yaml"])
+        .fails(2, &["settings.yaml:1:1", "did you mean `threading`?"]);
 }
 
 #[test]
 fn a_bare_dash_is_standard_output() {
-    let flow = steps(&["generate: 1", "write_file: - # out", "write_file: {path: -}", "write_file:\n  path: -"]);
+    let flow =
+        steps(&["generate: 1", "write_file: - # out", "write_file: {path: -}", "write_file:\n  path: -"]);
     assert_eq!(Desk::new().run(&flow, &[]).ok(), "0\n0\n0\n");
 }

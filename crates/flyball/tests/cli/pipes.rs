@@ -10,14 +10,19 @@ pub fn lines_of(child: &mut Child) -> impl Iterator<Item = String> + use<> {
 }
 
 pub fn terminate(child: &Child) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap().success());
+    assert!(
+        Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap().success()
+    );
 }
 
 #[test]
 fn a_lone_message_comes_out_while_standard_input_stays_open() {
     for model in MODELS {
         let desk = Desk::new();
-        let mut child = desk.start(&steps(&["read_file: '-'", "map: . + 1", "write_file: '-'"]), &["--threading-model", model]);
+        let mut child = desk.start(
+            &steps(&["read_file: '-'", "map: . + 1", "write_file: '-'"]),
+            &["--threading-model", model],
+        );
         let mut lines = lines_of(&mut child);
         for number in 0..3 {
             child.stdin.as_ref().unwrap().write_all(format!("{number}\n").as_bytes()).unwrap();
@@ -48,7 +53,8 @@ fn a_closed_pipe_does_not_cost_the_files() {
 #[test]
 fn a_signal_ends_an_open_ended_flow_with_all_that_it_has_read() {
     let desk = Desk::new();
-    let mut child = desk.start(&steps(&["read_file: '-'", "write_file: '-'", "delay: 20ms", "write_file: out.json"]), &[]);
+    let mut child = desk
+        .start(&steps(&["read_file: '-'", "write_file: '-'", "delay: 20ms", "write_file: out.json"]), &[]);
     let mut stdin = child.stdin.take().unwrap();
     stdin.write_all(b"1\n2\n").unwrap();
     let mut lines = lines_of(&mut child);
@@ -61,7 +67,8 @@ fn a_signal_ends_an_open_ended_flow_with_all_that_it_has_read() {
 #[test]
 fn a_signal_fails_a_finite_flow_and_leaves_no_part_of_its_output() {
     let desk = Desk::new();
-    let mut child = desk.start(&steps(&["generate: {count: 2, every: 1h}", "write_file: out.jsonl", "write_file: '-'"]), &[]);
+    let mut child = desk
+        .start(&steps(&["generate: {count: 2, every: 1h}", "write_file: out.jsonl", "write_file: '-'"]), &[]);
     assert_eq!(lines_of(&mut child).next().unwrap(), "0");
     terminate(&child);
     Run::of(child).fails(1, &["stopped before its input ended"]);
@@ -71,7 +78,8 @@ fn a_signal_fails_a_finite_flow_and_leaves_no_part_of_its_output() {
 #[test]
 fn an_endless_flow_writes_its_file_as_it_goes() {
     let desk = Desk::new();
-    let mut child = desk.start(&steps(&["generate: {every: 1h}", "write_file: out.jsonl", "write_file: '-'"]), &[]);
+    let mut child =
+        desk.start(&steps(&["generate: {every: 1h}", "write_file: out.jsonl", "write_file: '-'"]), &[]);
     assert_eq!(lines_of(&mut child).next().unwrap(), "0");
     assert_eq!(json_lines(&desk.read("out.jsonl")), [0]);
     terminate(&child);

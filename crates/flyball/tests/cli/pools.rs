@@ -20,11 +20,18 @@ fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
 fn steps_that_name_a_pool_share_its_threads_under_every_model() {
     let desk = Desk::new();
     desk.put("settings.yaml", "pools: {shared: {threads: 2}}");
-    let flow = steps(&["generate: 2000", "map: '[., $thread]'\npool: shared", "map: . + [$thread]\npool: shared", PRINT]);
+    let flow = steps(&[
+        "generate: 2000",
+        "map: '[., $thread]'\npool: shared",
+        "map: . + [$thread]\npool: shared",
+        PRINT,
+    ]);
     for model in MODELS {
-        let rows = json_lines(&desk.run(&flow, &["--config", "settings.yaml", "--threading-model", model]).ok());
+        let rows =
+            json_lines(&desk.run(&flow, &["--config", "settings.yaml", "--threading-model", model]).ok());
         assert!(rows.iter().map(|row| &row[0]).eq(&Vec::from_iter((0..2000).map(Value::from))));
-        let threads: HashSet<_> = rows.iter().flat_map(|row| [&row[1], &row[2]]).map(|name| name.as_str().unwrap()).collect();
+        let threads: HashSet<_> =
+            rows.iter().flat_map(|row| [&row[1], &row[2]]).map(|name| name.as_str().unwrap()).collect();
         assert!(threads.is_subset(&HashSet::from(["shared-1", "shared-2"])), "{threads:?}");
     }
 }
@@ -33,34 +40,46 @@ fn steps_that_name_a_pool_share_its_threads_under_every_model() {
 fn a_full_pool_makes_its_sender_wait_or_rejects() {
     let flow = |queue: &str, concurrency: &str| {
         let step = format!("name: work\nmap: . + 1\npool: small\nconcurrency: {concurrency}");
-        format!("dead_letter: dead.jsonl\npools: {{small: {{threads: 1, queue: {queue}}}}}\n") + &steps(&["generate: 300", &step, PRINT])
+        format!("dead_letter: dead.jsonl\npools: {{small: {{threads: 1, queue: {queue}}}}}\n")
+            + &steps(&["generate: 300", &step, PRINT])
     };
     let desk = Desk::new();
     for (queue, concurrency) in [("{capacity: 1}", "50"), ("{capacity: 0, when_full: reject}", "1")] {
         assert_eq!(json_lines(&desk.run(&flow(queue, concurrency), &[]).ok()), Vec::from_iter(1..=300));
     }
 
-    let slow = flow("{capacity: 1, when_full: reject}", "auto").replace(". + 1", ". + 1 + ([range(100000)] | length * 0)");
+    let slow = flow("{capacity: 1, when_full: reject}", "auto")
+        .replace(". + 1", ". + 1 + ([range(100000)] | length * 0)");
     let run = desk.run(&slow, &["--stats", "stats.jsonl", "--threading-model", "dynamic"]);
     run.fails(1, &["dead.jsonl"]);
     let letters = json_lines(&desk.read("dead.jsonl"));
     assert_eq!(letters.len() + run.out.lines().count(), 300);
-    assert_eq!((&letters[0]["error"]["type"], &letters[0]["error"]["status"]), (&json!("rejected"), &json!(503)));
+    assert_eq!(
+        (&letters[0]["error"]["type"], &letters[0]["error"]["status"]),
+        (&json!("rejected"), &json!(503))
+    );
     assert_eq!(named(&last_stats(&desk)["pools"], "small")["rejected"], letters.len());
 }
 
 #[test]
 fn a_priority_must_be_a_number_and_does_not_change_ordered_output() {
     let desk = Desk::new();
-    let flow = "pools: {urgent: {threads: 1, queue: {priority: .urgency}}}\n".to_string() + &steps(&["read_file: in.csv", "map: .id\npool: urgent", PRINT]);
-    assert_eq!(desk.put("in.csv", "id,urgency\na,1\nb,9\nc,5\n").run(&flow, &[]).ok(), "\"a\"\n\"b\"\n\"c\"\n");
-    desk.put("in.csv", "id,urgency\na,high\n").run(&flow, &[]).fails(1, &["in.csv:2:", "`priority` must be a number"]);
+    let flow = "pools: {urgent: {threads: 1, queue: {priority: .urgency}}}\n".to_string()
+        + &steps(&["read_file: in.csv", "map: .id\npool: urgent", PRINT]);
+    assert_eq!(
+        desk.put("in.csv", "id,urgency\na,1\nb,9\nc,5\n").run(&flow, &[]).ok(),
+        "\"a\"\n\"b\"\n\"c\"\n"
+    );
+    desk.put("in.csv", "id,urgency\na,high\n")
+        .run(&flow, &[])
+        .fails(1, &["in.csv:2:", "`priority` must be a number"]);
 }
 
 #[test]
 fn a_classic_pool_stays_at_its_core_while_its_queue_has_room() {
     let desk = Desk::new();
-    let flow = "pools: {classic: {core: 2, max: 8, queue: {capacity: 500}}}\n".to_string() + &steps(&["generate: 400", "map: .\npool: classic"]);
+    let flow = "pools: {classic: {core: 2, max: 8, queue: {capacity: 500}}}\n".to_string()
+        + &steps(&["generate: 400", "map: .\npool: classic"]);
     desk.run(&flow, &["--stats", "stats.jsonl", "--threading-model", "dynamic"]).ok();
     let stats = last_stats(&desk);
     let pool = named(&stats["pools"], "classic");
@@ -72,7 +91,11 @@ fn a_classic_pool_stays_at_its_core_while_its_queue_has_room() {
 fn the_general_pool_has_its_declared_size_unless_one_is_submitted() {
     let desk = Desk::new();
     for (flags, threads) in [(&[][..], 5), (&["--threads", "3"], 3)] {
-        desk.run("pools: {general: 5}\nsteps: [generate: 1]", &[flags, &["--stats", "stats.jsonl", "--report", "report.json"]].concat()).ok();
+        desk.run(
+            "pools: {general: 5}\nsteps: [generate: 1]",
+            &[flags, &["--stats", "stats.jsonl", "--report", "report.json"]].concat(),
+        )
+        .ok();
         assert_eq!(desk.json("report.json")["threading"]["threads"], threads);
         assert_eq!(last_stats(&desk)["pools"][0]["max_threads"], threads);
     }
@@ -82,21 +105,30 @@ fn the_general_pool_has_its_declared_size_unless_one_is_submitted() {
 fn a_mistake_in_a_pool_names_its_cause() {
     let desk = Desk::new();
     desk.put("settings.yaml", "pools: {shared: {threads: 2}}");
-    let run = |pools: &str| desk.run(&format!("pools: {pools}\nsteps: [{{generate: 1, pool: shared}}]"), &["--config", "settings.yaml"]);
+    let run = |pools: &str| {
+        desk.run(
+            &format!("pools: {pools}\nsteps: [{{generate: 1, pool: shared}}]"),
+            &["--config", "settings.yaml"],
+        )
+    };
     run("{shared: {threads: 2}}").ok();
     run("{shared: {threads: 3}}").fails(2, &["flow.yaml:1:9", "differently"]);
     run("{a: {core: 4, max: 2}}").fails(2, &["flow.yaml:1:19", "`core` (4) is above `max` (2)"]);
     run("{a: {threads: 4, max: 8}}").fails(2, &["either `threads`"]);
     run("{a: {threads: 0}}").fails(2, &["`auto` or a whole number"]);
     run("{a: {queue: {when_full: rejekt}}}").fails(2, &["did you mean `reject`?"]);
-    desk.run("pools: {imports: 2}\nsteps: [{generate: 1, pool: import}]", &[]).fails(2, &["flow.yaml:2:29", "did you mean `imports`?"]);
+    desk.run("pools: {imports: 2}\nsteps: [{generate: 1, pool: import}]", &[])
+        .fails(2, &["flow.yaml:2:29", "did you mean `imports`?"]);
 }
 
 #[test]
 fn stats_come_at_each_interval_and_the_last_line_has_the_totals() {
     let desk = Desk::new();
     desk.put("settings.yaml", "monitors: {file: stats.jsonl, every: 5ms}");
-    let mut child = desk.start(&steps(&["read_file: '-'", "name: wait\ndelay: 20ms\nconcurrency: 2"]), &["--config", "settings.yaml"]);
+    let mut child = desk.start(
+        &steps(&["read_file: '-'", "name: wait\ndelay: 20ms\nconcurrency: 2"]),
+        &["--config", "settings.yaml"],
+    );
     std::io::Write::write_all(child.stdin.as_mut().unwrap(), b"1\n2\n3\n4\n").unwrap();
     while std::fs::read_to_string(desk.path("stats.jsonl")).unwrap_or_default().lines().count() < 3 {
         assert!(child.try_wait().unwrap().is_none());
@@ -104,7 +136,9 @@ fn stats_come_at_each_interval_and_the_last_line_has_the_totals() {
     }
     crate::desk::Run::of(child).ok();
     let stats = last_stats(&desk);
-    assert!(stats["memory"].as_u64().unwrap() > 0 && stats["user_time"].is_f64() && stats["system_time"].is_f64());
+    assert!(
+        stats["memory"].as_u64().unwrap() > 0 && stats["user_time"].is_f64() && stats["system_time"].is_f64()
+    );
     assert!(named(&stats["pools"], "general")["done"].as_u64().unwrap() >= 4);
     let step = named(&stats["steps"], "wait");
     assert_eq!([&step["done"], &step["queued"], &step["running"], &step["wait"]["count"]], [4, 0, 0, 4]);

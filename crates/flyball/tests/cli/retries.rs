@@ -11,7 +11,10 @@ use crate::service::{Service, answer, json};
 
 fn errors(desk: &Desk) -> Vec<Value> {
     let letters = json_lines(&desk.read("dead.jsonl"));
-    letters.iter().map(|letter| json!([letter["message"], letter["error"]["type"], letter["error"]["status"]])).collect()
+    letters
+        .iter()
+        .map(|letter| json!([letter["message"], letter["error"]["type"], letter["error"]["status"]]))
+        .collect()
 }
 
 /// Answers with the status that the path names, or never for 0.
@@ -25,7 +28,8 @@ fn statuses() -> Service {
 }
 
 fn run_statuses(desk: &Desk, url: &str, statuses: &str, keys: &str) {
-    let steps = steps(&["generate: 1", &format!("map: {statuses}"), &format!("call_http: {url}/${{ . }}\n{keys}")]);
+    let steps =
+        steps(&["generate: 1", &format!("map: {statuses}"), &format!("call_http: {url}/${{ . }}\n{keys}")]);
     desk.run(&format!("dead_letter: dead.jsonl\n{steps}"), &[]).fails(1, &["dead.jsonl"]);
 }
 
@@ -34,7 +38,8 @@ fn errors_that_may_pass_are_retried_and_each_ends_with_its_status() {
     let (service, desk) = (statuses(), Desk::new());
     run_statuses(&desk, &service.url, "500, 404, 200, 429, 503", "retry: {attempts: 3, delay: 1ms}");
     assert_eq!(errors(&desk), [500, 404, 429, 503].map(|status| json!([status, "http", status])));
-    let attempts = |target: &str| service.requests().iter().filter(|request| request.target == target).count();
+    let attempts =
+        |target: &str| service.requests().iter().filter(|request| request.target == target).count();
     assert_eq!(["/500", "/404", "/200", "/429", "/503"].map(attempts), [3, 1, 1, 3, 3]);
 }
 
@@ -50,7 +55,11 @@ fn a_timeout_and_a_refused_connection_are_retried_too() {
 
 #[test]
 fn when_decides_what_is_retried_and_without_retry_there_is_one_attempt() {
-    for (keys, attempts) in [("retry: {attempts: 2, when: .status == 404}", 3), ("retry: {attempts: 2, when: .error.status == 404}", 3), ("", 2)] {
+    for (keys, attempts) in [
+        ("retry: {attempts: 2, when: .status == 404}", 3),
+        ("retry: {attempts: 2, when: .error.status == 404}", 3),
+        ("", 2),
+    ] {
         let service = statuses();
         run_statuses(&Desk::new(), &service.url, "404, 429", keys);
         assert_eq!(service.requests().len(), attempts, "{keys}");
@@ -65,10 +74,17 @@ fn waits_double_and_retry_after_is_obeyed() {
         3 => answer(429, &["retry-after: 1"], ""),
         _ => json(json!("done")),
     });
-    assert_eq!(call(&Desk::new(), &service.url, "1", "${ $params.base }\nretry: {attempts: 5, delay: 20ms}", &[]).ok(), "\"done\"\n");
+    assert_eq!(
+        call(&Desk::new(), &service.url, "1", "${ $params.base }\nretry: {attempts: 5, delay: 20ms}", &[])
+            .ok(),
+        "\"done\"\n"
+    );
     let requests = service.requests();
     let waits: Vec<_> = requests.windows(2).map(|pair| pair[1].time - pair[0].time).collect();
-    assert!(waits.iter().zip([20, 40, 80, 1000]).all(|(wait, least)| *wait >= Duration::from_millis(least)), "{waits:?}");
+    assert!(
+        waits.iter().zip([20, 40, 80, 1000]).all(|(wait, least)| *wait >= Duration::from_millis(least)),
+        "{waits:?}"
+    );
 }
 
 #[test]
@@ -76,13 +92,27 @@ fn repeat_sends_every_page_in_order_under_every_model() {
     let service = Service::start(|request| {
         let (shelf, page) = request.target[1..].split_once('/').unwrap();
         let page: u32 = page.parse().unwrap();
-        json(json!({"item": format!("{shelf}{page}"), "next": (page < 40).then(|| json!({"shelf": shelf, "page": page + 1}))}))
+        json(
+            json!({"item": format!("{shelf}{page}"), "next": (page < 40).then(|| json!({"shelf": shelf, "page": page + 1}))}),
+        )
     });
-    let pages = format!("call_http: {}/${{ .shelf }}/${{ .page }}\nrepeat: .next\nconcurrency: 3", service.url);
-    let flow = steps(&["generate: 1", r#"map: '{shelf: ("a", "b", "c"), page: 1}'"#, &pages, "map: .item", "write_file: '-'"]);
-    let expected: Vec<_> = ["a", "b", "c"].iter().flat_map(|shelf| (1..=40).map(move |page| format!("{shelf}{page}"))).collect();
+    let pages =
+        format!("call_http: {}/${{ .shelf }}/${{ .page }}\nrepeat: .next\nconcurrency: 3", service.url);
+    let flow = steps(&[
+        "generate: 1",
+        r#"map: '{shelf: ("a", "b", "c"), page: 1}'"#,
+        &pages,
+        "map: .item",
+        "write_file: '-'",
+    ]);
+    let expected: Vec<_> =
+        ["a", "b", "c"].iter().flat_map(|shelf| (1..=40).map(move |page| format!("{shelf}{page}"))).collect();
     for model in MODELS {
-        assert_eq!(json_lines(&Desk::new().run(&flow, &["--threading-model", model]).ok()), expected, "{model}");
+        assert_eq!(
+            json_lines(&Desk::new().run(&flow, &["--threading-model", model]).ok()),
+            expected,
+            "{model}"
+        );
     }
 }
 
@@ -116,11 +146,19 @@ fn order_holds_while_the_level_changes_and_refusals_that_tuning_causes_cost_no_m
         json(json!(request.target))
     });
     let desk = Desk::new();
-    let flow = steps(&["generate: 500", "map: '\"A\\(.)\", \"B\\(.)\"'", &format!("name: call\ncall_http: {}/${{ . }}", service.url), "write_file: '-'"]);
-    let expected: Vec<_> = (0..500).flat_map(|number| [format!("/A{number}"), format!("/B{number}")]).collect();
+    let flow = steps(&[
+        "generate: 500",
+        "map: '\"A\\(.)\", \"B\\(.)\"'",
+        &format!("name: call\ncall_http: {}/${{ . }}", service.url),
+        "write_file: '-'",
+    ]);
+    let expected: Vec<_> =
+        (0..500).flat_map(|number| [format!("/A{number}"), format!("/B{number}")]).collect();
     assert_eq!(json_lines(&desk.run(&flow, &["--report", "report.json"]).ok()), expected);
     let report = desk.json("report.json");
-    let is_tuning = |change: &Value| change["name"] == "call" && change["setting"] == "concurrency" && change["reason"] != "";
+    let is_tuning = |change: &Value| {
+        change["name"] == "call" && change["setting"] == "concurrency" && change["reason"] != ""
+    };
     assert!(report["changes"].as_array().unwrap().iter().any(is_tuning), "{report}");
     assert_eq!(report["bottleneck"], "call");
 
@@ -132,7 +170,8 @@ fn order_holds_while_the_level_changes_and_refusals_that_tuning_causes_cost_no_m
 #[test]
 fn intake_pauses_while_a_service_refuses_everything() {
     let (service, desk) = (statuses(), Desk::new());
-    let step = format!("call_http: {}/429\nretry: {{attempts: 1000000, delay: 1ms, max_delay: 1ms}}", service.url);
+    let step =
+        format!("call_http: {}/429\nretry: {{attempts: 1000000, delay: 1ms, max_delay: 1ms}}", service.url);
     let mut child = desk.start(&steps(&["generate: {}", &step]), &["--stats", "stats.jsonl"]);
     while service.requests().len() < 300 || desk.read("stats.jsonl").is_empty() {
         assert!(child.try_wait().unwrap().is_none());

@@ -54,12 +54,14 @@ impl Service {
         respond: impl Fn(&Request) -> String + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let service = Self { url: format!("{scheme}://{}", listener.local_addr().unwrap()), state: Arc::default() };
+        let service =
+            Self { url: format!("{scheme}://{}", listener.local_addr().unwrap()), state: Arc::default() };
         let (state, respond) = (service.state.clone(), Arc::new(respond));
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 state.connections.fetch_add(1, SeqCst);
-                let (mut socket, state, respond) = (BufReader::new(wrap(socket)), state.clone(), respond.clone());
+                let (mut socket, state, respond) =
+                    (BufReader::new(wrap(socket)), state.clone(), respond.clone());
                 std::thread::spawn(move || while serve(&mut socket, &state, &*respond).is_some() {});
             }
         });
@@ -75,16 +77,28 @@ impl Service {
     }
 }
 
-fn serve(socket: &mut BufReader<impl Read + Write>, state: &State, respond: &dyn Fn(&Request) -> String) -> Option<()> {
+fn serve(
+    socket: &mut BufReader<impl Read + Write>,
+    state: &State,
+    respond: &dyn Fn(&Request) -> String,
+) -> Option<()> {
     let head: Vec<_> = socket.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let mut words = head.first()?.split(' ').map(String::from);
     let (method, target) = (words.next()?, words.next()?);
-    let headers: HashMap<_, _> = head[1..].iter().filter_map(|line| line.split_once(": ")).map(|(name, value)| (name.to_lowercase(), value.to_string())).collect();
+    let headers: HashMap<_, _> = head[1..]
+        .iter()
+        .filter_map(|line| line.split_once(": "))
+        .map(|(name, value)| (name.to_lowercase(), value.to_string()))
+        .collect();
     let mut body = String::new();
-    socket.take(headers.get("content-length").map_or(0, |length| length.parse().unwrap())).read_to_string(&mut body).ok()?;
+    socket
+        .take(headers.get("content-length").map_or(0, |length| length.parse().unwrap()))
+        .read_to_string(&mut body)
+        .ok()?;
 
     let mut requests = state.requests.lock().unwrap();
-    let repeats = requests.iter().rfind(|earlier| earlier.target == target).map_or(0, |earlier| earlier.repeats + 1);
+    let repeats =
+        requests.iter().rfind(|earlier| earlier.target == target).map_or(0, |earlier| earlier.repeats + 1);
     let in_flight = state.in_flight.fetch_add(1, SeqCst) + 1;
     let request = Request { method, target, headers, body, time: Instant::now(), repeats, in_flight };
     requests.push(request.clone());

@@ -9,7 +9,13 @@ use crate::desk::{Desk, MODELS, json_lines, repository, steps};
 /// The names of the threads that ran three steps, for each message.
 fn threads(middle_keys: &str, flags: &[&str]) -> Vec<Value> {
     let middle = format!("name: b\nmap: . + [$thread]\n{middle_keys}");
-    let flow = steps(&["name: source\ngenerate: 300", "name: a\nmap: '[$thread]'", &middle, "name: c\nmap: . + [$thread]", "write_file: '-'"]);
+    let flow = steps(&[
+        "name: source\ngenerate: 300",
+        "name: a\nmap: '[$thread]'",
+        &middle,
+        "name: c\nmap: . + [$thread]",
+        "write_file: '-'",
+    ]);
     let rows = json_lines(&Desk::new().run(&flow, flags).ok());
     assert_eq!(rows.len(), 300);
     rows.into_iter().collect::<HashSet<_>>().into_iter().collect()
@@ -31,9 +37,16 @@ fn an_elastic_pool_settles_at_one_thread_for_each_cpu() {
     desk.put("settings.yaml", "log: {level: debug}");
     let cpus = std::thread::available_parallelism().unwrap().get();
     let more = cpus + 3;
-    let mut child = desk.start(&flow, &["--threads", &more.to_string(), "--threading-model", "dynamic", "--config", "settings.yaml"]);
+    let mut child = desk.start(
+        &flow,
+        &["--threads", &more.to_string(), "--threading-model", "dynamic", "--config", "settings.yaml"],
+    );
     let mut log = std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
-    assert!(log.by_ref().map(Result::unwrap).any(|line| line.contains(&format!("general: threads from {more} to {cpus}"))));
+    assert!(
+        log.by_ref()
+            .map(Result::unwrap)
+            .any(|line| line.contains(&format!("general: threads from {more} to {cpus}")))
+    );
     child.kill().unwrap();
     child.wait().unwrap();
 }
@@ -49,9 +62,13 @@ fn a_step_has_its_own_model_unless_one_is_submitted() {
 fn each_setting_comes_from_the_strongest_layer_that_has_it() {
     let desk = Desk::new();
     desk.put("settings.yaml", "threading: {model: manual, threads: 3, elastic: false}");
-    let config = json!({"threadingModel": "dynamic", "dynamicThreadingThreadCount": 6, "fusionScheme": "legacy"});
+    let config =
+        json!({"threadingModel": "dynamic", "dynamicThreadingThreadCount": 6, "fusionScheme": "legacy"});
     let second = json!({"deploymentConfig": {"threadingModel": "manual"}});
-    desk.put("overlay.json", json!({"jobConfigOverlays": [{"deploymentConfig": config}, second]}).to_string());
+    desk.put(
+        "overlay.json",
+        json!({"jobConfigOverlays": [{"deploymentConfig": config}, second]}).to_string(),
+    );
     let decide = |threading: &str, flags: &str| {
         let flags: Vec<_> = flags.split_whitespace().chain(["--report", "report.json"]).collect();
         let run = desk.run(&format!("{threading}\nsteps: [generate: 1]"), &flags);
@@ -60,13 +77,15 @@ fn each_setting_comes_from_the_strongest_layer_that_has_it() {
         let threading = &desk.json("report.json")["threading"];
         json!([threading["model"], threading["threads"], threading["elastic"], threading["source"]])
     };
-    let (flow, cpus) = ("threading: {model: dedicated, threads: 4}", std::thread::available_parallelism().unwrap());
+    let (flow, cpus) =
+        ("threading: {model: dedicated, threads: 4}", std::thread::available_parallelism().unwrap());
     assert_eq!(decide("", ""), json!(["automatic", cpus, true, "default"]));
     assert_eq!(decide("", "--config settings.yaml"), json!(["manual", 3, false, "config"]));
     assert_eq!(decide(flow, "--config settings.yaml"), json!(["dedicated", 4, false, "flow"]));
     assert_eq!(decide(flow, "--threads 5"), json!(["dedicated", 5, true, "flow"]));
     assert_eq!(decide(flow, "--overlay overlay.json"), json!(["dynamic", 6, true, "submission"]));
-    let flags = "--overlay overlay.json -C dynamicThreadingThreadCount=7 --threading-model manual --elastic false";
+    let flags =
+        "--overlay overlay.json -C dynamicThreadingThreadCount=7 --threading-model manual --elastic false";
     assert_eq!(decide(flow, flags), json!(["manual", 7, false, "submission"]));
 }
 
@@ -76,7 +95,11 @@ fn the_orders_example_gives_the_same_files_under_every_model() {
     let example = |name: &str| std::fs::read_to_string(repository().join("examples").join(name)).unwrap();
     desk.run(&example("make-orders.yaml"), &["--set", "count=5000"]).ok();
     let outputs = MODELS.map(|model| {
-        desk.run(&example("orders.yaml"), &["--set", "input=out/orders.jsonl", "--threading-model", model, "--threads", "3"]).ok();
+        desk.run(
+            &example("orders.yaml"),
+            &["--set", "input=out/orders.jsonl", "--threading-model", model, "--threads", "3"],
+        )
+        .ok();
         [desk.read("out/large.jsonl"), desk.read("out/small.csv")]
     });
     let live = desk.read("out/orders.jsonl").lines().filter(|order| !order.contains("cancelled")).count();

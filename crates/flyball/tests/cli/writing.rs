@@ -3,7 +3,8 @@
 use crate::desk::{Desk, Run, json_lines, steps};
 
 fn write(desk: &Desk, messages: &str, settings: &str) -> Run {
-    desk.put("in.jsonl", messages).run(&steps(&["read_file: in.jsonl", &format!("write_file: {settings}")]), &[])
+    desk.put("in.jsonl", messages)
+        .run(&steps(&["read_file: in.jsonl", &format!("write_file: {settings}")]), &[])
 }
 
 #[test]
@@ -26,7 +27,8 @@ fn a_field_without_a_column_fails_unless_the_columns_are_declared() {
 #[test]
 fn a_spreadsheet_gets_text_that_it_will_not_run() {
     let desk = Desk::new();
-    write(&desk, r#"{"a":"=1+1","b":"-2.5","c":-3,"@d":"-x"}"#, "{path: out.csv, for_spreadsheet: true}").ok();
+    write(&desk, r#"{"a":"=1+1","b":"-2.5","c":-3,"@d":"-x"}"#, "{path: out.csv, for_spreadsheet: true}")
+        .ok();
     assert_eq!(desk.read("out.csv"), "\u{FEFF}a,b,c,'@d\r\n'=1+1,-2.5,-3,'-x\r\n");
 }
 
@@ -48,19 +50,25 @@ fn appending_keeps_the_layout_of_the_file() {
     desk.put("out.csv", "b;a\r\n1;2");
     write(&desk, r#"{"a":4,"b":3}"#, "{path: out.csv, append: true}").ok();
     assert!(desk.read("out.csv").starts_with("b;a\r\n1;2") && desk.read("out.csv").ends_with("\n3;4\r\n"));
-    write(&desk, r#"{"a":4}"#, "{path: out.csv, append: true, columns: [a]}").fails(1, &["out.csv", "`b`, `a`"]);
+    write(&desk, r#"{"a":4}"#, "{path: out.csv, append: true, columns: [a]}")
+        .fails(1, &["out.csv", "`b`, `a`"]);
     for name in ["new.csv", "new.csv.gz", "new.jsonl.zst"] {
         for message in [r#"{"a":"1"}"#, r#"{"a":"2"}"#] {
             write(&desk, message, &format!("{{path: {name}, append: true}}")).ok();
         }
-        assert_eq!(desk.records(name, std::fs::read(desk.path(name)).unwrap()).ok(), "{\"a\":\"1\"}\n{\"a\":\"2\"}\n");
+        assert_eq!(
+            desk.records(name, std::fs::read(desk.path(name)).unwrap()).ok(),
+            "{\"a\":\"1\"}\n{\"a\":\"2\"}\n"
+        );
     }
 }
 
 #[test]
 fn a_flow_can_replace_its_own_input() {
     let desk = Desk::new();
-    desk.put("n.jsonl", "1\n2\n").run(&steps(&["read_file: n.jsonl", "map: . * 2", "write_file: n.jsonl"]), &[]).ok();
+    desk.put("n.jsonl", "1\n2\n")
+        .run(&steps(&["read_file: n.jsonl", "map: . * 2", "write_file: n.jsonl"]), &[])
+        .ok();
     assert_eq!(desk.read("n.jsonl"), "2\n4\n");
 }
 
@@ -82,7 +90,8 @@ fn messages_can_choose_among_more_files_than_are_kept_open() {
     let desk = Desk::new();
     desk.run(&steps(&["generate: 20000", "map: '{n: .}'", "write_file: out/${ .n % 200 }.csv.gz"]), &[]).ok();
     assert_eq!(desk.list("out").len(), 200);
-    let printed = desk.run(&steps(&["read_file: out/7.csv.gz", "map: .n | tonumber", "write_file: '-'"]), &[]).ok();
+    let printed =
+        desk.run(&steps(&["read_file: out/7.csv.gz", "map: .n | tonumber", "write_file: '-'"]), &[]).ok();
     assert_eq!(json_lines(&printed), Vec::from_iter((7..20_000).step_by(200)));
 }
 

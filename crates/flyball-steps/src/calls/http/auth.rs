@@ -40,13 +40,19 @@ pub(crate) enum Auth {
 impl AuthSettings {
     pub fn compile(self, context: &Context<'_>) -> Result<Auth, Mistake> {
         let pattern = |Template(scalar): Template| match context.compiler.pattern(&scalar)? {
-            pattern if matches!(pattern.constant(), Some(flyball_json::Value::Null)) => Err(scalar.mistake("this `${ }` gives null; set what it reads")),
+            pattern if matches!(pattern.constant(), Some(flyball_json::Value::Null)) => {
+                Err(scalar.mistake("this `${ }` gives null; set what it reads"))
+            }
             pattern => Ok(pattern),
         };
         match (self.basic, self.bearer, self.oauth2) {
-            (Some(Basic { username, password }), None, None) => Ok(Auth::Basic { username: pattern(username)?, password: pattern(password)? }),
+            (Some(Basic { username, password }), None, None) => {
+                Ok(Auth::Basic { username: pattern(username)?, password: pattern(password)? })
+            }
             (None, Some(Bearer { token }), None) => pattern(token).map(Auth::Bearer),
-            (None, None, Some(settings)) => Tokens::new(settings).map(Auth::OAuth).map_err(|reason| context.mistake("auth", reason)),
+            (None, None, Some(settings)) => {
+                Tokens::new(settings).map(Auth::OAuth).map_err(|reason| context.mistake("auth", reason))
+            }
             _ => Err(context.mistake("auth", "`auth` needs exactly one of `basic`, `bearer` and `oauth2`")),
         }
     }

@@ -15,7 +15,10 @@ pub(crate) fn attach(body: &Value, request: &mut Request) -> Result<(), Failure>
     match body {
         Value::String(text) => bytes.extend_from_slice(text.as_bytes()),
         Value::Object(fields) if is_form => {
-            let pairs = fields.iter().filter(|(_, value)| !matches!(value, Value::Null)).map(|(name, value)| (name.as_str(), as_text(value)));
+            let pairs = fields
+                .iter()
+                .filter(|(_, value)| !matches!(value, Value::Null))
+                .map(|(name, value)| (name.as_str(), as_text(value)));
             bytes = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish().into();
         }
         other => flyball_json::write(other, Style::AsRead, &mut bytes).map_err(unwritable)?,

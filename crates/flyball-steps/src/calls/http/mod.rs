@@ -54,22 +54,34 @@ impl Http {
     pub async fn send(&self, request: Request) -> Result<Response, Failure> {
         // A path or query may hold a secret, so errors name only the server.
         let call = format!("{} {}", request.method(), request.url().origin().ascii_serialization());
-        let credentials: Vec<_> = request.headers().values().filter(|value| value.is_sensitive()).cloned().collect();
+        let credentials: Vec<_> =
+            request.headers().values().filter(|value| value.is_sensitive()).cloned().collect();
         let client = self.client.get_or_init(client).as_ref().map_err(Clone::clone)?;
         let response = client.execute(request).await.map_err(|error| unreached(&call, error))?;
         let response = Response::read(response, self.most_bytes, &call).await?;
         if response.is_success() {
             return Ok(response);
         }
-        let words = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).rsplit(' ').next().map(String::from);
+        let words = |value: &HeaderValue| {
+            String::from_utf8_lossy(value.as_bytes()).rsplit(' ').next().map(String::from)
+        };
         Err(response.failure(&call, &self.secrets.with(credentials.iter().filter_map(words))))
     }
 }
 
 fn client() -> Result<Client, Failure> {
     // An error only says that an earlier step has installed it.
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = || Client::builder().user_agent(concat!("flyball/", env!("CARGO_PKG_VERSION"))).connect_timeout(CONNECT_TIMEOUT).referer(false);
+    let builder = || {
+        Client::builder()
+            .user_agent(concat!("flyball/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .referer(false)
+    };
     // A machine with no certificates can still speak plain HTTP.
     let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
     client.map_err(|error| Failure::new("runtime", 500, format_args!("cannot set up HTTP: {error}")))
@@ -77,10 +89,18 @@ fn client() -> Result<Client, Failure> {
 
 fn unreached(call: &str, error: reqwest::Error) -> Failure {
     let error = error.without_url();
-    let cause = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source()).last().map(ToString::to_string).unwrap_or_default();
+    let cause = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source())
+        .last()
+        .map(ToString::to_string)
+        .unwrap_or_default();
     let (kind, status, outlook, advice) = match () {
         () if error.is_timeout() => ("timeout", 408, Outlook::Overloaded, ""),
-        () if cause.contains("certificate") => ("connection", 502, Outlook::Lasting, "; to trust your own authority, name its file in SSL_CERT_FILE"),
+        () if cause.contains("certificate") => (
+            "connection",
+            502,
+            Outlook::Lasting,
+            "; to trust your own authority, name its file in SSL_CERT_FILE",
+        ),
         () if error.is_redirect() || error.is_builder() => ("connection", 502, Outlook::Lasting, ""),
         () => ("connection", 503, Outlook::Passing, ""),
     };
@@ -90,7 +110,11 @@ fn unreached(call: &str, error: reqwest::Error) -> Failure {
 /// A header value that errors must not repeat.
 pub(crate) fn sensitive(name: &str, text: &str) -> Result<HeaderValue, Failure> {
     let mut value = HeaderValue::from_bytes(text.as_bytes()).map_err(|_| {
-        Failure::new("expression", 400, format_args!("the header `{name}` cannot hold a line break or other control character"))
+        Failure::new(
+            "expression",
+            400,
+            format_args!("the header `{name}` cannot hold a line break or other control character"),
+        )
     })?;
     value.set_sensitive(true);
     Ok(value)

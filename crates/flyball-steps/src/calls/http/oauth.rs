@@ -87,7 +87,9 @@ struct Token {
 
 impl Tokens {
     pub(super) fn new(settings: OAuthSettings) -> Result<Arc<Self>, String> {
-        if settings.client.secret.is_none() && settings.client.authentication != Some(ClientAuthentication::Public) {
+        if settings.client.secret.is_none()
+            && settings.client.authentication != Some(ClientAuthentication::Public)
+        {
             return Err("`client` needs a `secret`; if it comes from `$ENV`, set that variable".into());
         }
         let path = settings.endpoints.as_ref().map_or("/oauth2/token", |endpoints| &endpoints.token);
@@ -102,30 +104,48 @@ impl Tokens {
     }
 
     /// An `Authorization` header that has not expired and is not the one that was `refused`.
-    pub(super) async fn get(&self, http: &Http, refused: Option<HeaderValue>) -> Result<HeaderValue, Failure> {
+    pub(super) async fn get(
+        &self,
+        http: &Http,
+        refused: Option<HeaderValue>,
+    ) -> Result<HeaderValue, Failure> {
         let mut current = self.current.lock().await;
-        let is_good = |token: &&Token| Some(&token.header) != refused.as_ref() && token.renew_at.is_none_or(|time| Instant::now() < time);
+        let is_good = |token: &&Token| {
+            Some(&token.header) != refused.as_ref() && token.renew_at.is_none_or(|time| Instant::now() < time)
+        };
         if let Some(token) = current.as_ref().filter(is_good) {
             return Ok(token.header.clone());
         }
-        let token = self.fetch(http).await.map_err(|failure| failure.followed_by(" (while getting an OAuth2 token)"))?;
+        let token = self
+            .fetch(http)
+            .await
+            .map_err(|failure| failure.followed_by(" (while getting an OAuth2 token)"))?;
         Ok(current.insert(token).header.clone())
     }
 
     async fn fetch(&self, http: &Http) -> Result<Token, Failure> {
         let asked = Instant::now();
-        let answer = if let Value::Object(answer) = http.send(self.request()?).await?.content()? { answer } else { Object::new() };
+        let answer = if let Value::Object(answer) = http.send(self.request()?).await?.content()? {
+            answer
+        } else {
+            Object::new()
+        };
         let token = answer.get(&"access_token".into()).and_then(Value::as_str);
-        let header = bearer(token.ok_or_else(|| Failure::new("decode", 502, "the answer has no `access_token`"))?)?;
-        let life = answer.get(&"expires_in".into()).and_then(|seconds| Duration::try_from_secs_f64(as_text(seconds).parse().ok()?).ok());
+        let header =
+            bearer(token.ok_or_else(|| Failure::new("decode", 502, "the answer has no `access_token`"))?)?;
+        let life = answer
+            .get(&"expires_in".into())
+            .and_then(|seconds| Duration::try_from_secs_f64(as_text(seconds).parse().ok()?).ok());
         Ok(Token { header, renew_at: life.and_then(|life| asked.checked_add(life - MARGIN.min(life / 10))) })
     }
 
     fn request(&self) -> Result<Request, Failure> {
         let OAuthSettings { client, scopes, audiences, request: how, .. } = &self.settings;
         let mut request = Request::new(Method::POST, self.endpoint.clone());
-        let (scope, audience, secret) = (scopes.join(" "), audiences.join(" "), client.secret.as_deref().unwrap_or_default());
-        let mut fields = vec![("grant_type", "client_credentials"), ("scope", &scope), ("audience", &audience)];
+        let (scope, audience, secret) =
+            (scopes.join(" "), audiences.join(" "), client.secret.as_deref().unwrap_or_default());
+        let mut fields =
+            vec![("grant_type", "client_credentials"), ("scope", &scope), ("audience", &audience)];
         if client.authentication == Some(ClientAuthentication::Basic) {
             let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
             request.headers_mut().insert(AUTHORIZATION, basic(&encoded(&client.id), &encoded(secret))?);
@@ -134,11 +154,21 @@ impl Tokens {
         }
         fields.retain(|(_, value)| !value.is_empty());
         let (kind, body) = if how.as_ref().is_some_and(|how| how.encoding == Encoding::Json) {
-            ("application/json", Value::Object(fields.into_iter().map(|(name, value)| (name, value.into())).collect()).to_string())
+            (
+                "application/json",
+                Value::Object(fields.into_iter().map(|(name, value)| (name, value.into())).collect())
+                    .to_string(),
+            )
         } else {
-            ("application/x-www-form-urlencoded", form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish())
+            (
+                "application/x-www-form-urlencoded",
+                form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish(),
+            )
         };
-        request.headers_mut().extend([(CONTENT_TYPE, HeaderValue::from_static(kind)), (ACCEPT, HeaderValue::from_static("application/json"))]);
+        request.headers_mut().extend([
+            (CONTENT_TYPE, HeaderValue::from_static(kind)),
+            (ACCEPT, HeaderValue::from_static("application/json")),
+        ]);
         *request.body_mut() = Some(body.into());
         Ok(request)
     }

@@ -21,7 +21,11 @@ pub(crate) struct Response {
 }
 
 impl Response {
-    pub(super) async fn read(mut response: reqwest::Response, most_bytes: usize, call: &str) -> Result<Self, Failure> {
+    pub(super) async fn read(
+        mut response: reqwest::Response,
+        most_bytes: usize,
+        call: &str,
+    ) -> Result<Self, Failure> {
         let (status, mut body) = (response.status(), Vec::new());
         let refusal = || too_large(&format!("the answer to {call}"), most_bytes);
         if status.is_success() && response.content_length().is_some_and(|length| length > most_bytes as u64) {
@@ -49,37 +53,59 @@ impl Response {
             _ => Outlook::Lasting,
         };
         let said = secrets.first_words(&String::from_utf8_lossy(&self.body));
-        let failure = Failure::new("http", self.status.as_u16(), format_args!("{call} was answered with {}{said}", self.status));
+        let failure = Failure::new(
+            "http",
+            self.status.as_u16(),
+            format_args!("{call} was answered with {}{said}", self.status),
+        );
         failure.with_outlook(outlook, self.retry_after())
     }
 
     fn retry_after(&self) -> Option<Duration> {
         let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
         let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let wait = seconds.or_else(|| httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok())?;
+        let wait = seconds
+            .or_else(|| httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok())?;
         Some(wait.min(LONGEST_RETRY_AFTER))
     }
 
     /// The value of JSON, the string of other text, and null for no body.
     pub fn content(&self) -> Result<Value, Failure> {
-        let kind = self.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).map(str::to_ascii_lowercase);
+        let kind =
+            self.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).map(str::to_ascii_lowercase);
         let label = kind.as_deref().and_then(|kind| kind.split("charset=").nth(1)?.split(';').next());
-        let encoding = label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes())).unwrap_or(UTF_8);
+        let encoding =
+            label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes())).unwrap_or(UTF_8);
         let (text, encoding, is_damaged) = encoding.decode(&self.body);
-        let unreadable = |reason: String| Failure::new("decode", 502, format_args!("the answer is not valid {reason}"));
+        let unreadable =
+            |reason: String| Failure::new("decode", 502, format_args!("the answer is not valid {reason}"));
         match kind.as_deref().map(|kind| kind.split(';').next().unwrap_or_default().trim_end()) {
             _ if is_damaged => Err(unreadable(format!("{} text", encoding.name()))),
             _ if text.is_empty() => Ok(Value::Null),
-            Some(kind) if kind.ends_with("/json") || kind.ends_with("+json") => text.parse().map_err(|error| unreadable(format!("JSON: {error}"))),
+            Some(kind) if kind.ends_with("/json") || kind.ends_with("+json") => {
+                text.parse().map_err(|error| unreadable(format!("JSON: {error}")))
+            }
             Some(_) => Ok((*text).into()),
             None => Ok(text.parse().unwrap_or_else(|_| (*text).into())),
         }
     }
 
     pub fn with_head(&self) -> Result<Value, Failure> {
-        let joined = |name| self.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>().join(", ");
+        let joined = |name| {
+            self.headers
+                .get_all(name)
+                .iter()
+                .map(|value| String::from_utf8_lossy(value.as_bytes()))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         let headers: Object = self.headers.keys().map(|name| (name.as_str(), joined(name).into())).collect();
         let status = i64::from(self.status.as_u16());
-        Ok(Object::from_iter([("status", status.into()), ("headers", headers.into()), ("body", self.content()?)]).into())
+        Ok(Object::from_iter([
+            ("status", status.into()),
+            ("headers", headers.into()),
+            ("body", self.content()?),
+        ])
+        .into())
     }
 }

@@ -17,7 +17,9 @@ pub(crate) fn fill(pattern: &Pattern, message: Option<(&Message, &dyn Origin)>) 
 pub(crate) fn check(pattern: &Pattern) -> Result<(), Failure> {
     match pattern.parts().first() {
         _ if pattern.is_fixed() => fill(pattern, None).map(drop),
-        Some(Part::Literal(start)) if start.contains('/') => parse(&format!("{}//server", start.split("//").next().unwrap_or_default())).map(drop),
+        Some(Part::Literal(start)) if start.contains('/') => {
+            parse(&format!("{}//server", start.split("//").next().unwrap_or_default())).map(drop)
+        }
         _ => Ok(()),
     }
 }

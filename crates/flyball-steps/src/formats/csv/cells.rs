@@ -14,7 +14,8 @@ pub(super) struct Cells<'a> {
     dialect: Dialect,
 }
 
-const UNCLOSED: &str = "a cell's opening quote is never closed; close it, and write a quote inside a cell as \"\"";
+const UNCLOSED: &str =
+    "a cell's opening quote is never closed; close it, and write a quote inside a cell as \"\"";
 const STRAY: &str = "a cell goes on after its closing quote; write a quote inside a cell as \"\"";
 
 impl Dialect {
@@ -35,7 +36,11 @@ impl<'a> Iterator for Cells<'a> {
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         let rest = self.rest.take()?;
-        let trimmed = if rest.starts_with(' ') && self.dialect.delimiter != b' ' { rest.trim_start_matches(' ') } else { rest };
+        let trimmed = if rest.starts_with(' ') && self.dialect.delimiter != b' ' {
+            rest.trim_start_matches(' ')
+        } else {
+            rest
+        };
         let written = if self.dialect.spaced { trimmed } else { rest };
         Some(match trimmed.strip_prefix('"') {
             Some(inside) => self.quoted(inside, written),

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use super::TableInput;
 use super::cells::Dialect;
 use super::sample::{self, MOST_TITLE_ROWS, Row};
 use super::title::{self, Verdict};
-use super::TableInput;
 use crate::formats::WRONG_ENCODING;
 
 /// On a tie the first wins.
@@ -34,9 +34,16 @@ struct Candidate {
 }
 
 /// Gives none if `text` has no rows, or if more may come and those so far do not settle it.
-pub(super) fn find(text: &[u8], at_end: bool, settings: TableInput, usual: u8) -> Result<Option<Heading>, String> {
+pub(super) fn find(
+    text: &[u8],
+    at_end: bool,
+    settings: TableInput,
+    usual: u8,
+) -> Result<Option<Heading>, String> {
     let (declared, start) = match text {
-        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter @ 1..128, b'\r' | b'\n', ..] => (Some(*delimiter), 5),
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter @ 1..128, b'\r' | b'\n', ..] => {
+            (Some(*delimiter), 5)
+        }
         _ => (None, 0),
     };
     let given = settings.delimiter.map(|delimiter| delimiter.0).or(declared);
@@ -45,13 +52,17 @@ pub(super) fn find(text: &[u8], at_end: bool, settings: TableInput, usual: u8) -
         let rows = sample::take(text, start, at_end, delimiter);
         let most_titles = if settings.skip_rows.is_some() { 0 } else { MOST_TITLE_ROWS };
         let verdict = |at| if at == 0 { Verdict::Yes } else { title::above(&rows, at, at_end) };
-        let headers = (0..rows.len().min(most_titles + 1)).map(|at| (at, verdict(at))).filter(|&(_, verdict)| verdict > Verdict::No);
+        let headers = (0..rows.len().min(most_titles + 1))
+            .map(|at| (at, verdict(at)))
+            .filter(|&(_, verdict)| verdict > Verdict::No);
         let (header, verdict) = headers.min_by_key(|&(at, _)| Reverse(rows[at].extent()))?;
         Some(Candidate { delimiter, rows, header, verdict })
     };
     let mut candidates: Vec<_> = delimiters.iter().filter_map(candidate).collect();
     candidates.sort_by_cached_key(|candidate| Reverse((candidate.merit(usual), candidate.likelihood(usual))));
-    let Some(best) = candidates.first().filter(|best| at_end || best.fitting() > 0 || best.rows.len() > MOST_TITLE_ROWS) else {
+    let Some(best) =
+        candidates.first().filter(|best| at_end || best.fitting() > 0 || best.rows.len() > MOST_TITLE_ROWS)
+    else {
         return Ok(None);
     };
     let rival = candidates.get(1).filter(|rival| rival.splits() && rival.merit(usual) == best.merit(usual));
@@ -81,7 +92,11 @@ impl Candidate {
 
     /// Decides between equals. A comma with a space after it, as in `price, net`, is likely to be text.
     fn likelihood(&self, usual: u8) -> bool {
-        if self.splits() { self.delimiter != b',' || !self.header().is_spaced } else { self.delimiter == usual }
+        if self.splits() {
+            self.delimiter != b',' || !self.header().is_spaced
+        } else {
+            self.delimiter == usual
+        }
     }
 
     fn heading(&self, text: &[u8], rival: Option<&Self>) -> Result<Heading, String> {
@@ -93,15 +108,22 @@ impl Candidate {
                 line - 1
             ));
         }
-        let row = str::from_utf8(&text[header.bytes.clone()]).map_err(|_| format!("the header is not valid UTF-8; {WRONG_ENCODING}"))?;
+        let row = str::from_utf8(&text[header.bytes.clone()])
+            .map_err(|_| format!("the header is not valid UTF-8; {WRONG_ENCODING}"))?;
         let dialect = Dialect { delimiter: self.delimiter, spaced: header.is_spaced };
         if let Some(Err(reason)) = dialect.cells(row).find(Result::is_err) {
             return Err(format!("in the header, {reason}"));
         }
-        let title = (self.header > 0).then(|| format!("took line {line} as the header and what is above it as a title; `skip_rows` overrides this"));
+        let title = (self.header > 0).then(|| {
+            format!(
+                "took line {line} as the header and what is above it as a title; `skip_rows` overrides this"
+            )
+        });
         let tie = rival.map(|rival| {
             let [taken, other] = [self.delimiter, rival.delimiter].map(char::from);
-            format!("took {taken:?} as the delimiter, although {other:?} fits too; `delimiter` overrides this")
+            format!(
+                "took {taken:?} as the delimiter, although {other:?} fits too; `delimiter` overrides this"
+            )
         });
         // One name and empty ones could be a title that was not recognised, so cells below those must not pass.
         let named = if header.filled() > 1 { &header.cells } else { &header.cells[..header.extent()] };

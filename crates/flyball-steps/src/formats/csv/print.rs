@@ -38,13 +38,20 @@ impl Printing {
         };
         let TableOutput { delimiter, for_spreadsheet, .. } = self.settings;
         let delimiter = delimiter.map_or(self.usual_delimiter, |delimiter| delimiter.0);
-        Ok(Layout { columns, delimiter, line_end: if for_spreadsheet { b"\r\n" } else { b"\n" }, for_spreadsheet })
+        Ok(Layout {
+            columns,
+            delimiter,
+            line_end: if for_spreadsheet { b"\r\n" } else { b"\n" },
+            for_spreadsheet,
+        })
     }
 
     fn existing_layout(&self, existing: &[u8]) -> Result<Option<Layout>, String> {
         let existing = existing.strip_prefix(BYTE_ORDER_MARK).unwrap_or(existing);
         let settings = TableInput { delimiter: self.settings.delimiter, skip_rows: None };
-        let Some(mut heading) = heading::find(existing, true, settings, self.usual_delimiter)? else { return Ok(None) };
+        let Some(mut heading) = heading::find(existing, true, settings, self.usual_delimiter)? else {
+            return Ok(None);
+        };
         heading.names.truncate(heading.required);
         let sorted = |names: &[String]| names.iter().cloned().collect::<std::collections::BTreeSet<_>>();
         if self.settings.columns.as_ref().is_some_and(|columns| sorted(columns) != sorted(&heading.names)) {
@@ -87,7 +94,9 @@ impl Printer for Printing {
         };
         if !layout.columns.is_empty() && cells.len() != layout.columns.len() {
             let (kind, width) = (message.value().type_name(), layout.columns.len());
-            return Err(unwritable(format_args!("this {kind} is not a row; send an object, or a list of {width} cells")));
+            return Err(unwritable(format_args!(
+                "this {kind} is not a row; send an object, or a list of {width} cells"
+            )));
         }
         layout.row(cells.iter(), out)
     }
@@ -97,9 +106,12 @@ impl Layout {
     fn object(&self, fields: &Object, may_drop_fields: bool, out: &mut Vec<u8>) -> Result<(), Failure> {
         let mut found = 0;
         let cells = self.columns.iter().enumerate().map(|(position, column)| {
-            let in_place = (position < fields.len()).then(|| fields.at(position)).filter(|(key, _)| *key == column);
+            let in_place =
+                (position < fields.len()).then(|| fields.at(position)).filter(|(key, _)| *key == column);
             let cell = in_place.map(|(_, value)| value).or_else(|| fields.get(column)).or_else(|| {
-                let is_meant = |key: &Text| may_drop_fields && key.trim().eq_ignore_ascii_case(column) && !self.columns.contains(key);
+                let is_meant = |key: &Text| {
+                    may_drop_fields && key.trim().eq_ignore_ascii_case(column) && !self.columns.contains(key)
+                };
                 fields.iter().find(|(key, _)| is_meant(key)).map(|(_, value)| value)
             });
             found += usize::from(cell.is_some());
@@ -110,7 +122,9 @@ impl Layout {
             && !may_drop_fields
             && let Some(extra) = fields.keys().find(|key| !self.columns.contains(key))
         {
-            return Err(unwritable(format_args!("the table has no column `{extra}`; list all fields to write in `columns`")));
+            return Err(unwritable(format_args!(
+                "the table has no column `{extra}`; list all fields to write in `columns`"
+            )));
         }
         Ok(())
     }
@@ -157,6 +171,7 @@ impl Layout {
 }
 
 fn could_be_formula(text: &str) -> bool {
-    let is_number = text.starts_with('-') && text[1..].bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','));
+    let is_number =
+        text.starts_with('-') && text[1..].bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','));
     !is_number && (text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']))
 }

@@ -29,7 +29,15 @@ struct Table {
 impl Framing {
     pub fn new(settings: TableInput, usual_delimiter: u8, warn: Box<dyn Fn(&str) + Send>) -> Self {
         let rows_to_skip = settings.skip_rows.unwrap_or(0);
-        Self { settings, usual_delimiter, rows: Rows::default(), rows_to_skip, retry_at: 0, table: None, warn }
+        Self {
+            settings,
+            usual_delimiter,
+            rows: Rows::default(),
+            rows_to_skip,
+            retry_at: 0,
+            table: None,
+            warn,
+        }
     }
 
     fn cut_heading(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, String> {
@@ -47,7 +55,11 @@ impl Framing {
         };
         heading.warnings.iter().for_each(|warning| (self.warn)(warning));
         self.rows = Rows::of_table(heading.dialect.delimiter);
-        self.table = Some(Arc::new(Table { dialect: heading.dialect, names: heading.names, required: heading.required }));
+        self.table = Some(Arc::new(Table {
+            dialect: heading.dialect,
+            names: heading.names,
+            required: heading.required,
+        }));
         Ok(Some(Cut::skip(heading.length, heading.line_ends)))
     }
 }
@@ -72,7 +84,9 @@ impl Decoder for Table {
             let cell = cell?;
             match self.names.get(count) {
                 Some(_) if count >= self.required && cell.trim().is_empty() => {}
-                Some(name) if needs.of_field(name).is_some() => fields.push_distinct(name.as_str().into(), (*cell).into()),
+                Some(name) if needs.of_field(name).is_some() => {
+                    fields.push_distinct(name.as_str().into(), (*cell).into())
+                }
                 Some(_) => {}
                 None => overflows |= !cell.trim().is_empty(),
             }
@@ -80,10 +94,16 @@ impl Decoder for Table {
         }
         let advice = match count < self.required {
             true => "add the missing cells, even if they are empty",
-            false if overflows => "quote cells that hold the delimiter, or set `skip_rows` if the header is further down",
+            false if overflows => {
+                "quote cells that hold the delimiter, or set `skip_rows` if the header is further down"
+            }
             false => return Ok(fields.into()),
         };
-        let (cells, delimiter) = (if count == 1 { "cell" } else { "cells" }, char::from(self.dialect.delimiter));
-        Err(format!("split at {delimiter:?}, the row has {count} {cells} but the header names {}; {advice}", self.required))
+        let (cells, delimiter) =
+            (if count == 1 { "cell" } else { "cells" }, char::from(self.dialect.delimiter));
+        Err(format!(
+            "split at {delimiter:?}, the row has {count} {cells} but the header names {}; {advice}",
+            self.required
+        ))
     }
 }

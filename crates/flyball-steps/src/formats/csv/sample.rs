@@ -33,10 +33,17 @@ pub(super) fn take(text: &[u8], mut at: usize, at_end: bool, delimiter: u8) -> V
         let is_blank = dialect.is_blank(&text[bytes.clone()]);
         if !is_blank {
             let row = String::from_utf8_lossy(&text[bytes.clone()]);
-            let cells: Result<_, _> = dialect.cells(&row).map(|cell| cell.map(|cell| cell.trim().into())).collect();
+            let cells: Result<_, _> =
+                dialect.cells(&row).map(|cell| cell.map(|cell| cell.trim().into())).collect();
             let mut later_pieces = row.split(char::from(delimiter)).skip(1).peekable();
             let is_spaced = later_pieces.peek().is_some() && later_pieces.all(|piece| piece.starts_with(' '));
-            rows.push(Row { cells: cells.unwrap_or_default(), bytes, line_ends: line_ends - 1, after_gap, is_spaced });
+            rows.push(Row {
+                cells: cells.unwrap_or_default(),
+                bytes,
+                line_ends: line_ends - 1,
+                after_gap,
+                is_spaced,
+            });
         }
         after_gap = is_blank;
     }

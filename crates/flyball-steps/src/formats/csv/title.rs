@@ -23,13 +23,23 @@ pub(super) fn above(rows: &[Row], at: usize, at_end: bool) -> Verdict {
         return Verdict::No;
     }
     let has_names = header.cells.iter().all(|cell| !is_number(cell) || is_year(cell));
-    let holds_numbers = |column| !below.is_empty() && below.iter().all(|row| row.cells.get(column).is_some_and(|cell: &String| is_number(cell)));
+    let holds_numbers = |column| {
+        !below.is_empty()
+            && below.iter().all(|row| row.cells.get(column).is_some_and(|cell: &String| is_number(cell)))
+    };
     let names_numbers = (0..width).any(holds_numbers);
     // `Smith, John` is more likely one value than two names.
-    let is_prose = |row: &Row| row.filled() == 1 && (row.cells.len() > 1 || width > 2 || (row.cells[0].contains(' ') && !header.is_spaced));
+    let is_prose = |row: &Row| {
+        row.filled() == 1
+            && (row.cells.len() > 1 || width > 2 || (row.cells[0].contains(' ') && !header.is_spaced))
+    };
     let is_label = |row: &Row| row.cells.first().is_some_and(|cell| cell.ends_with(':'));
     let reads_as_title = above.iter().all(|row| is_prose(row) || is_label(row));
-    if header.after_gap || (has_names && (names_numbers || reads_as_title)) { Verdict::Yes } else { Verdict::Perhaps }
+    if header.after_gap || (has_names && (names_numbers || reads_as_title)) {
+        Verdict::Yes
+    } else {
+        Verdict::Perhaps
+    }
 }
 
 fn is_number(cell: &str) -> bool {
