@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -49,3 +49,11 @@ def peak_mib(command: Command, source: Command | None = None, stall: float = 0.0
     if process.returncode != 0:
         sys.exit(f"{command} failed")
     return int(report.read_text()) / 1024
+
+
+def table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+    heading = list(heading)
+    print("| " + " | ".join(heading) + " |\n" + "|---" * len(heading) + "|")
+    for row in rows:
+        print("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |", flush=True)
+    print()

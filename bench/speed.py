@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from measure import ROOT, WORK, Command, flyball, peak_mib, race, timed
+from measure import ROOT, WORK, Command, flyball, peak_mib, race, table, timed
 
 ORDERS_FLOW = ROOT / "bench" / "orders.yaml"
 OUTPUT = WORK / "out.jsonl"
@@ -36,14 +36,6 @@ EXPRESSIONS = [
     ".items | sort_by(-.price) | map(.sku)",
     ".items | group_by(.qty % 2) | map({odd: (.[0].qty % 2 == 1), worth: (map(.price) | add)})",
 ]
-
-
-def table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
-    heading = list(heading)
-    print("| " + " | ".join(heading) + " |\n" + "|---" * len(heading) + "|")
-    for row in rows:
-        print("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |", flush=True)
-    print()
 
 
 def flow_of(steps: Iterable[object]) -> Path:
@@ -124,16 +116,36 @@ def footprint(orders: Path, rounds: int) -> None:
     table(["One order", "Milliseconds"], ([name, f"{took * 1000:.1f}"] for name, took in seconds.items()))
 
 
+def monitors(orders: Path, _rounds: int) -> None:
+    """Counts instructions, because the difference is far below the noise of a clock."""
+    sample, counts = head(orders, 200_000), WORK / "cachegrind.out"
+
+    def instructions(*flags: str) -> int:
+        counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts}"]
+        subprocess.run(
+            [*counter, *flyball(ORDERS_FLOW, *flags, input=sample, output=OUTPUT)], check=True, capture_output=True
+        )
+        return int(counts.read_text().rpartition("summary:")[2])
+
+    plain, monitored = instructions(), instructions("--stats", str(WORK / "stats.jsonl"))
+    rows = [
+        ["Without monitors", f"{plain / 1e6:,.0f}", ""],
+        ["With `--stats`", f"{monitored / 1e6:,.0f}", f"{monitored / plain - 1:+.1%}"],
+    ]
+    table(["Orders job, 200,000 orders", "Million instructions", "Added"], rows)
+
+
 PARTS: dict[str, Callable[[Path, int], None]] = {
     "orders": orders_job,
     "expressions": expressions,
     "models": models,
     "footprint": footprint,
+    "monitors": monitors,
 }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser = argparse.ArgumentParser(prog="bench/run speed", description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
     parser.add_argument("--orders", type=Path, help="orders to use in place of a million made-up ones")
     parser.add_argument("--rounds", type=int, default=7)
