@@ -84,7 +84,9 @@ impl Threads {
     /// Gives the pool with this name, which gets `rules` if it is new. Panics if they allow no thread.
     pub fn declare(&self, name: &str, rules: PoolRules) -> SharedPool {
         let start = || {
-            let builder = Pool::builder().size(rules.size).monitored(self.is_monitored);
+            let (pool, observer) = (name.to_string(), self.observer.clone());
+            let report = move |decision: &_| observer.changed(Change::decided(&pool, Setting::Threads, *decision));
+            let builder = Pool::builder().size(rules.size).monitored(self.is_monitored).on_resize(report);
             let pooled =
                 self.start(name, builder.capacity(rules.queue.map_or(usize::MAX, |queue| queue.capacity)));
             let threads = pooled.0.threads();

@@ -6,3 +6,4 @@ mod pools;
 mod random_graphs;
 mod simulation;
 mod steps;
+mod tuning;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use flyball_engine::{
-    Executor, Gate, Graph, Job, Model, Preference, Preferences, Runtime, SharedPool, Task, Threading,
+    Change, Executor, Gate, Graph, Job, Model, Preference, Preferences, Runtime, SharedPool, Task, Threading,
 };
 use parking_lot::Mutex;
 
@@ -22,6 +22,7 @@ struct State {
     tasks: Vec<(Instant, String, Task)>,
     stalled: Option<String>,
     running: String,
+    changes: Vec<Change>,
 }
 
 struct Worker(Weak<Simulation>, String, usize);
@@ -35,7 +36,7 @@ impl Simulation {
     pub fn new(seed: u64) -> Arc<Self> {
         let (random, now) = (fastrand::Rng::with_seed(seed), Instant::now());
         let state =
-            Mutex::new(State { random, now, tasks: Vec::new(), stalled: None, running: String::new() });
+            Mutex::new(State { random, now, tasks: Vec::new(), stalled: None, running: String::new(), changes: Vec::new() });
         Arc::new_cyclic(|me| Self { me: me.clone(), pool: OnceLock::new(), gate: Gate::new(2, false), state })
     }
 
@@ -46,6 +47,10 @@ impl Simulation {
     /// Keeps the thread with this name from running, as if it were stuck in a system call.
     pub fn stall(&self, thread: Option<&str>) {
         self.state.lock().stalled = thread.map(String::from);
+    }
+
+    pub fn changes(&self) -> Vec<Change> {
+        self.state.lock().changes.clone()
     }
 
     pub fn current_thread(&self) -> String {
@@ -83,6 +88,10 @@ impl Runtime for Simulation {
 
     fn thread(&self, name: &str) -> Arc<dyn Executor> {
         Arc::new(Worker(self.me.clone(), name.into(), 1))
+    }
+
+    fn record(&self, change: Change) {
+        self.state.lock().changes.push(change);
     }
 
     /// Work mostly seems quick and now and then slow, so that batches grow, shrink and are handed back.

@@ -52,6 +52,23 @@ fn an_elastic_pool_settles_at_one_thread_for_each_cpu() {
 }
 
 #[test]
+#[ignore = "needs taskset"]
+fn on_one_cpu_automatic_is_manual_unless_a_step_waits() {
+    let desk = Desk::new();
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
+    let cpu = allowed.trim().split([',', '-']).next().unwrap();
+    for (step, chosen) in [("map: .", "manual"), ("delay: 1ms", "dynamic")] {
+        desk.put("flow.yaml", steps(&["generate: 1", step]));
+        let mut confined = std::process::Command::new("taskset");
+        confined.args(["-c", cpu, crate::desk::FLYBALL, "run", "flow.yaml", "--report", "report.json"]);
+        assert!(confined.current_dir(desk.path("")).status().unwrap().success());
+        let threading = &desk.json("report.json")["threading"];
+        assert_eq!((&threading["chosen"], &threading["threads"]), (&json!(chosen), &json!(1)));
+    }
+}
+
+#[test]
 fn a_step_has_its_own_model_unless_one_is_submitted() {
     let own = "threading: {model: dedicated}";
     assert!(threads(own, &[]).iter().all(|names| names[1] == "flow/b"));

@@ -1,0 +1,70 @@
+//! Levels and queues that change while a job runs, on a simulated clock.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use flyball_engine::*;
+
+use crate::simulation::{Simulation, threading};
+use crate::steps::{Shared, after, numbers, sink, transform};
+
+/// A service that slows down with the square of its load, so that it does best at its capacity.
+struct Collapsing {
+    capacity: u32,
+    in_flight: Arc<AtomicU32>,
+}
+
+impl Waiter for Collapsing {
+    fn start(&self, message: &Message, _origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure> {
+        let (capacity, in_flight, attendant, value) = (self.capacity, self.in_flight.clone(), attendant.clone(), message.value().clone());
+        Ok(Box::pin(async move {
+            let call = async {
+                let load = f64::from(in_flight.fetch_add(1, Relaxed) + 1) / f64::from(capacity);
+                attendant.sleep(Duration::from_millis(200).mul_f64(1.0 + load * load)).await;
+                in_flight.fetch_sub(1, Relaxed);
+                Ok(vec![value])
+            };
+            attendant.attempt(call).await
+        }))
+    }
+
+    fn wait(&self) -> Wait {
+        Wait::Call { has_effects: false, most: 10_000 }
+    }
+}
+
+fn run(simulation: &Arc<Simulation>, count: usize, elastic: bool) -> (Job, Shared) {
+    let (mut graph, (writer, record)) = (Graph::default(), sink("sink", true));
+    let call = Step::new("call", Work::Waiter(Box::new(Collapsing { capacity: 40, in_flight: Arc::default() })));
+    let light = transform("light", |text| Some(vec![(0, text.into())]));
+    let source = graph.add(numbers(count, 100).0);
+    [call, light, writer].into_iter().fold(source, |before, step| graph.add(after(before, step)));
+    let job = simulation.start(graph, &threading(Model::Dynamic, 2, elastic));
+    while (0..20).all(|_| simulation.step()) {
+        job.tick();
+    }
+    (job, record)
+}
+
+#[test]
+fn a_call_finds_its_level_and_keeps_its_order() {
+    let simulation = Simulation::new(1);
+    let (job, record) = run(&simulation, 3000, true);
+    let level = job.report()[1].level;
+    assert!((25..=64).contains(&level), "{level}");
+    assert_eq!(record.lock().written, Vec::from_iter((0..3000).map(|number| number.to_string())));
+    assert_eq!(job.bottleneck(Duration::from_secs(30)).unwrap(), "call");
+    assert!(simulation.changes().iter().any(|change| change.name == "call" && change.setting == Setting::Concurrency));
+}
+
+#[test]
+fn a_light_port_loses_its_queue_unless_the_job_is_frozen() {
+    for elastic in [true, false] {
+        let simulation = Simulation::new(2);
+        run(&simulation, 300, elastic).0.finish().unwrap();
+        let changes = simulation.changes();
+        let is_unqueued = |change: &Change| change.name == "light" && change.setting == Setting::Queue && change.to == 0;
+        assert!(if elastic { changes.iter().any(is_unqueued) } else { changes.is_empty() }, "{changes:?}");
+    }
+}
