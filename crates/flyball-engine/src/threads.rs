@@ -85,7 +85,8 @@ impl Threads {
     pub fn declare(&self, name: &str, rules: PoolRules) -> SharedPool {
         let start = || {
             let (pool, observer) = (name.to_string(), self.observer.clone());
-            let report = move |decision: &_| observer.changed(Change::decided(&pool, Setting::Threads, *decision));
+            let report =
+                move |decision: &_| observer.changed(Change::decided(&pool, Setting::Threads, *decision));
             let builder = Pool::builder().size(rules.size).monitored(self.is_monitored).on_resize(report);
             let pooled =
                 self.start(name, builder.capacity(rules.queue.map_or(usize::MAX, |queue| queue.capacity)));

@@ -78,7 +78,15 @@ impl Object {
     #[inline(always)]
     pub fn get(&self, key: &Text) -> Option<&Value> {
         match &self.0 {
-            Fields::Listed(list) => list.iter().find(|(name, _)| name == key).map(|(_, value)| value),
+            Fields::Listed(list) => {
+                // As `find`, this is not inlined.
+                for (name, value) in list {
+                    if name == key {
+                        return Some(value);
+                    }
+                }
+                None
+            }
             Fields::Hashed(map) => get_hashed(map, key),
         }
     }

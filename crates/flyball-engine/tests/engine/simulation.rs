@@ -35,8 +35,14 @@ pub fn threading(model: Model, threads: usize, elastic: bool) -> Threading {
 impl Simulation {
     pub fn new(seed: u64) -> Arc<Self> {
         let (random, now) = (fastrand::Rng::with_seed(seed), Instant::now());
-        let state =
-            Mutex::new(State { random, now, tasks: Vec::new(), stalled: None, running: String::new(), changes: Vec::new() });
+        let state = Mutex::new(State {
+            random,
+            now,
+            tasks: Vec::new(),
+            stalled: None,
+            running: String::new(),
+            changes: Vec::new(),
+        });
         Arc::new_cyclic(|me| Self { me: me.clone(), pool: OnceLock::new(), gate: Gate::new(2, false), state })
     }
 

@@ -16,8 +16,14 @@ struct Collapsing {
 }
 
 impl Waiter for Collapsing {
-    fn start(&self, message: &Message, _origin: &Arc<dyn Origin>, attendant: &Attendant) -> Result<Pending, Failure> {
-        let (capacity, in_flight, attendant, value) = (self.capacity, self.in_flight.clone(), attendant.clone(), message.value().clone());
+    fn start(
+        &self,
+        message: &Message,
+        _origin: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
+        let (capacity, in_flight, attendant, value) =
+            (self.capacity, self.in_flight.clone(), attendant.clone(), message.value().clone());
         Ok(Box::pin(async move {
             let call = async {
                 let load = f64::from(in_flight.fetch_add(1, Relaxed) + 1) / f64::from(capacity);
@@ -36,7 +42,8 @@ impl Waiter for Collapsing {
 
 fn run(simulation: &Arc<Simulation>, count: usize, elastic: bool) -> (Job, Shared) {
     let (mut graph, (writer, record)) = (Graph::default(), sink("sink", true));
-    let call = Step::new("call", Work::Waiter(Box::new(Collapsing { capacity: 40, in_flight: Arc::default() })));
+    let call =
+        Step::new("call", Work::Waiter(Box::new(Collapsing { capacity: 40, in_flight: Arc::default() })));
     let light = transform("light", |text| Some(vec![(0, text.into())]));
     let source = graph.add(numbers(count, 100).0);
     [call, light, writer].into_iter().fold(source, |before, step| graph.add(after(before, step)));
@@ -55,7 +62,12 @@ fn a_call_finds_its_level_and_keeps_its_order() {
     assert!((25..=64).contains(&level), "{level}");
     assert_eq!(record.lock().written, Vec::from_iter((0..3000).map(|number| number.to_string())));
     assert_eq!(job.bottleneck(Duration::from_secs(30)).unwrap(), "call");
-    assert!(simulation.changes().iter().any(|change| change.name == "call" && change.setting == Setting::Concurrency));
+    assert!(
+        simulation
+            .changes()
+            .iter()
+            .any(|change| change.name == "call" && change.setting == Setting::Concurrency)
+    );
 }
 
 #[test]
@@ -64,7 +76,8 @@ fn a_light_port_loses_its_queue_unless_the_job_is_frozen() {
         let simulation = Simulation::new(2);
         run(&simulation, 300, elastic).0.finish().unwrap();
         let changes = simulation.changes();
-        let is_unqueued = |change: &Change| change.name == "light" && change.setting == Setting::Queue && change.to == 0;
+        let is_unqueued =
+            |change: &Change| change.name == "light" && change.setting == Setting::Queue && change.to == 0;
         assert!(if elastic { changes.iter().any(is_unqueued) } else { changes.is_empty() }, "{changes:?}");
     }
 }

@@ -15,6 +15,8 @@ use shape::Shape;
 /// A reader that is used for one small text would not get back what learning costs.
 const OBJECTS_BEFORE_LEARNING: u64 = 4;
 const MOST_LEARNED_KEYS: usize = 4096;
+/// Working memory that one huge text needed is given back.
+const MOST_KEPT: usize = 1 << 16;
 
 /// Reads JSON. It gets quicker when it is used for many similar texts.
 #[derive(Default)]
@@ -46,6 +48,10 @@ impl Reader {
             .document(&mut shape)
             .map_err(|Stop(offset)| SyntaxError::new(json, offset, parser.problem));
         self.items.clear();
+        self.items.shrink_to(MOST_KEPT);
+        if self.unescaped.capacity() > MOST_KEPT {
+            self.unescaped = String::new();
+        }
         self.shape = Some(shape);
         value
     }

@@ -1,6 +1,6 @@
 //! Turning a level that changes into a histogram.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::DemandHistogram;
 
@@ -20,6 +20,8 @@ use super::DemandHistogram;
 /// ```
 #[derive(Debug, Clone)]
 pub struct DemandGauge {
+    /// The lowest levels are the most frequent, and cheaper to find here than in `past`.
+    low: [Duration; 16],
     past: DemandHistogram,
     level: usize,
     since: Instant,
@@ -28,7 +30,7 @@ pub struct DemandGauge {
 impl DemandGauge {
     /// A gauge that reads 0 from `now`.
     pub fn new(now: Instant) -> Self {
-        Self { past: DemandHistogram::new(), level: 0, since: now }
+        Self { low: Default::default(), past: DemandHistogram::new(), level: 0, since: now }
     }
 
     /// The level last set.
@@ -38,13 +40,17 @@ impl DemandGauge {
 
     /// Sets the level from `now` on. A time before the last change counts as the time of that change.
     pub fn set(&mut self, level: usize, now: Instant) {
-        self.past.record(self.level, now - self.since);
+        match self.low.get_mut(self.level) {
+            Some(time) => *time += now - self.since,
+            None => self.past.record(self.level, now - self.since),
+        }
         (self.level, self.since) = (level, now.max(self.since));
     }
 
     /// The time spent at each level up to `now`.
     pub fn histogram(&self, now: Instant) -> DemandHistogram {
         let mut histogram = self.past.clone();
+        self.low.iter().enumerate().for_each(|(level, &time)| histogram.record(level, time));
         histogram.record(self.level, now - self.since);
         histogram
     }

@@ -5,6 +5,7 @@ use encoding_rs::Encoding;
 use flyball_engine::{Demand, Failure, Origin, Turn};
 use flyball_json::{Needs, Object, Reader, Value};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::basic_meta;
@@ -19,6 +20,8 @@ pub(super) struct FileFacts {
     pub hash: Option<String>,
     pub transcoded_from: Option<&'static Encoding>,
     pub with_raw: bool,
+    /// Those that no thread is using. They have learned this file's keys.
+    pub readers: Mutex<Vec<Reader>>,
 }
 
 /// Neighbouring records of one file, as text.
@@ -127,13 +130,14 @@ impl Origin for Chunk {
     }
 
     fn decode(&self, turn: &mut Turn<'_>) {
-        let mut json = Reader::new();
+        let mut json = self.file.readers.lock().pop().unwrap_or_default();
         while let Some(message) = turn.take() {
             match self.value(message.record(), &self.needs, &mut json) {
                 Ok(value) => turn.send(0, message.decoded_in_part(value, json.was_compact())),
                 Err(failure) => turn.fail(&message.result(0, self.raw(message.record())), failure),
             }
         }
+        self.file.readers.lock().push(json);
     }
 
     fn whole(&self, record: u32) -> Option<Value> {

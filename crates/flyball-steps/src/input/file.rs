@@ -70,6 +70,7 @@ impl InputFile {
                 .transpose()?,
             transcoded_from: (encoding != UTF_8).then_some(encoding),
             with_raw: reading.with_raw,
+            readers: Default::default(),
             name,
         });
         Ok(Self {

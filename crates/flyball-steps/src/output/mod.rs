@@ -8,10 +8,11 @@ mod stream;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use flyball_engine::{Encoder, Message, Origin, Work};
+use parking_lot::Mutex;
 
 use crate::formats::{Format, Printer, TableOutput};
 use file::OutputFile;
@@ -54,7 +55,7 @@ impl Outputs {
     }
 
     fn is_first_to_begin(&self, path: &Path) -> bool {
-        is_shared(path) || self.begun.lock().is_ok_and(|mut begun| begun.insert(resolved(path)))
+        is_shared(path) || self.begun.lock().insert(resolved(path))
     }
 
     pub fn is_endless(&self) -> bool {

@@ -1,8 +1,9 @@
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
 use flyball_yaml::Mistake;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -43,8 +44,7 @@ impl Waiter for Throttling {
         _origin: &Arc<dyn Origin>,
         attendant: &Attendant,
     ) -> Result<Pending, Failure> {
-        let (now, mut next) =
-            (attendant.now(), self.next.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+        let (now, mut next) = (attendant.now(), self.next.lock());
         let turn = next.filter(|&next| next + SLACK >= now).unwrap_or(now);
         *next = Some(turn + self.interval);
         Ok(super::delay::pass_after(turn.saturating_duration_since(now), message, attendant))

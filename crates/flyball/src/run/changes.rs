@@ -1,9 +1,10 @@
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Instant;
 
 use flyball_engine::{Change, Observer};
 use flyball_steps::{Level, Log};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 /// Older changes are only in the log and the stats file.
@@ -30,11 +31,7 @@ impl Changes {
 
     /// Those that came later than `seconds` after the start.
     pub fn after(&self, seconds: f64) -> Vec<Timed> {
-        self.latest().iter().filter(|timed| timed.seconds > seconds).cloned().collect()
-    }
-
-    fn latest(&self) -> MutexGuard<'_, VecDeque<Timed>> {
-        self.latest.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.latest.lock().iter().filter(|timed| timed.seconds > seconds).cloned().collect()
     }
 }
 
@@ -45,7 +42,7 @@ impl Observer for Changes {
 
     fn changed(&self, change: Change) {
         self.log.write(Level::Debug, &change.name, &change.to_string());
-        let mut latest = self.latest();
+        let mut latest = self.latest.lock();
         if latest.len() == MOST_KEPT {
             latest.pop_front();
         }
