@@ -24,11 +24,12 @@ const PACE: f64 = 2.4;
 /// Slower work cannot keep that pace in any case, and is too heavy to overshoot with.
 const HEAVY: Seconds = 1.2;
 
-/// Multiples of the flat latency: where leaps turn wary, where they end, where the climb then aims, and where
-/// a leap is given up without waiting for its attempts.
+/// Multiples of the flat latency: what counts as the same, where leaps turn wary, where they end, where the
+/// climb then aims, and where a leap is given up without waiting for its attempts.
+const SAME: f64 = 1.05;
 const STIRRING: f64 = 1.1;
 const SATURATED: f64 = 1.25;
-const AIM: f64 = 1.45;
+const AIM: f64 = 1.4;
 const OVERSHOT: f64 = 2.5;
 
 /// The error above which the flat latency is measured again before a climb ends.
@@ -106,10 +107,13 @@ impl Climb {
         if reading.cut_short || surely > SATURATED || self.went_unused(reading) {
             return self.stop(reading, flat);
         }
-        if likely <= 1.05 {
+        // If a whole leap left latency where it was, then the first attempts were quick by luck.
+        let unmoved = self.below.is_some_and(|below| reading.latency.mean < STIRRING * below.latency.mean);
+        let corrects_luck = unmoved && self.is_unsure();
+        if likely <= SAME || corrects_luck {
             self.passed = self.passed + reading.sample;
         }
-        if likely <= SATURATED {
+        if likely <= SATURATED || corrects_luck {
             self.floor = Some(level);
         }
         let may_be_saturated = surely > STIRRING || likely > AIM;

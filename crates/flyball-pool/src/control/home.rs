@@ -1,11 +1,14 @@
 //! Staying at a good level, and trying its neighbours now and then.
 
 use super::Seconds;
+use super::crowding::Crowding;
 use super::reading::{Latency, Reading};
 use super::slope::Slope;
 use super::window::Plan;
 
-const PROBE_RATIO: f64 = 1.3;
+/// How far a probe goes: as a rule, and at most.
+const NEAR: f64 = 1.3;
+const FAR: f64 = 2.0;
 
 /// Latency has jumped, or dropped, if it surely moved by these factors.
 const JUMP: f64 = 1.6;
@@ -19,23 +22,19 @@ const LONGEST_REST: Seconds = 0.6;
 const DOWN_IN_DOUBT: u32 = 2;
 const DOWN_OTHERWISE: u32 = 6;
 
-/// The slope that a higher level must have to earn its place: on a service of our own, and in a crowd.
-const LOWEST_PRICE: f64 = 0.1;
-const HIGHEST_PRICE: f64 = 0.8;
+/// Above this multiple of the unloaded latency, much of the time is spent waiting.
+const INFLATED: f64 = 1.5;
 
-/// The price begins to rise at this multiple of the unloaded latency.
-const TOLERABLE_INFLATION: f64 = 1.5;
-
+/// Slopes that show room for much more, and that show latency to be flat.
 const STEEP: f64 = 0.65;
-const CROWDED: f64 = 0.15;
+const FLAT: f64 = 0.8;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Home {
     pub latency: Latency,
     /// The latency with nothing waiting.
     pub unloaded: Latency,
-    /// The logarithm of the rise in latency that our own moves do not explain.
-    pub crowding: f64,
+    pub crowding: Crowding,
     stage: Stage,
     up: Slope,
     down: Slope,
@@ -48,6 +47,7 @@ pub(super) struct Home {
 enum Stage {
     /// The latency is only an estimate.
     Expected,
+    /// It is from the probe that led here, and the slopes are still those of the old home.
     Arrived,
     Settled,
 }
@@ -66,7 +66,7 @@ pub(super) enum Finding {
 }
 
 impl Home {
-    pub fn new(expected: Latency, unloaded: Latency, crowding: f64) -> Self {
+    pub fn new(expected: Latency, unloaded: Latency, crowding: Crowding) -> Self {
         let unknown = Slope::guess(0.0);
         let stage = Stage::Expected;
         Self {
@@ -87,7 +87,7 @@ impl Home {
     }
 
     fn is_inflated(&self, latency: Latency) -> bool {
-        latency.times_at_least(self.unloaded, 1.5) > TOLERABLE_INFLATION
+        latency.times_at_least(self.unloaded, 1.5) > INFLATED
     }
 
     /// Takes in a reading at the home level.
@@ -104,8 +104,7 @@ impl Home {
             self.latency = before.updated(latency);
         }
         if self.stage != Stage::Expected {
-            let unexplained = (latency.mean / before.mean).ln().abs() - 2.0 * latency.error_against(before);
-            self.crowding = (0.985 * self.crowding + (unexplained - 0.01).max(0.0)).min(0.5);
+            self.crowding.observe(before, latency);
         }
         self.stage = Stage::Settled;
         if now < self.rest_until { Next::Stay } else { Next::Probe(self.neighbour(reading.level as f64)) }
@@ -130,27 +129,24 @@ impl Home {
         let period = if self.down.at_least(1.0) > price { DOWN_OTHERWISE } else { DOWN_IN_DOUBT };
         let down_first = self.down.at_most(0.0) < price;
         self.probes = self.probes.wrapping_add(1);
-        if self.probes % period == u32::from(down_first) && level > 1.0 {
-            let inflation = self.latency.mean / self.unloaded.mean;
-            let ratio = if self.crowding > CROWDED && inflation > 1.3 {
-                2.0
-            } else if down_first {
-                (inflation / 1.4).clamp(PROBE_RATIO, 2.0)
-            } else {
-                PROBE_RATIO
-            };
-            (level / ratio).min(level - 1.0)
-        } else {
-            (level * (2.5 * self.latency.error).exp().clamp(PROBE_RATIO, 2.0)).max(level + 1.0)
+        if self.probes % period != u32::from(down_first) || level == 1.0 {
+            // A step too small to stand out from the noise would tell nothing.
+            return (level * (2.5 * self.latency.error).exp().clamp(NEAR, FAR)).max(level + 1.0);
         }
+        let inflation = self.latency.mean / self.unloaded.mean;
+        let ratio = if self.crowding.is_evident() && inflation > NEAR {
+            // This shows every client of the service a latency nearer to the unloaded one.
+            FAR
+        } else if down_first {
+            (inflation / INFLATED).clamp(NEAR, FAR)
+        } else {
+            NEAR
+        };
+        (level / ratio).min(level - 1.0)
     }
 
-    /// Clients that share a service each gain by taking more of it, and would bid one another up for ever.
-    /// So the price rises with latency, as far as others seem to be the cause.
     fn price(&self, latency: Latency) -> f64 {
-        let excess = latency.times_at_least(self.unloaded, 1.0) - 1.4;
-        let surcharge = (1.5 * excess).min(5.0 * self.crowding + 0.3 * (excess - 0.7).max(0.0));
-        (LOWEST_PRICE + surcharge).clamp(LOWEST_PRICE, HIGHEST_PRICE)
+        self.crowding.price(latency.times_at_least(self.unloaded, 1.0))
     }
 
     /// Compares a probe with the reading at home just before it. If it is better, it becomes the home.
@@ -160,7 +156,7 @@ impl Home {
         side.learn(Slope::between(base, probe));
         let slope = *side;
         self.lower_unloaded(probe.latency);
-        if slope.at_least(1.0) > 0.8 && !self.is_inflated(base.latency) {
+        if slope.at_least(1.0) > FLAT && !self.is_inflated(base.latency) {
             self.unloaded = self.unloaded.updated(base.latency);
         }
         let price = self.price(self.latency.midway_to(probe.latency));
@@ -174,7 +170,7 @@ impl Home {
         let was_steep = std::mem::replace(&mut self.came_steeply, steep);
         if steep && !self.is_inflated(probe.latency) {
             Finding::FarBetter(self.unloaded)
-        } else if steep && was_steep && self.crowding < CROWDED {
+        } else if steep && was_steep && !self.crowding.is_evident() {
             // Twice no sign of the waiting that the inflation implies: the unloaded latency was wrong.
             Finding::FarBetter(probe.latency)
         } else {

@@ -21,6 +21,7 @@
 
 mod change;
 mod climb;
+mod crowding;
 mod home;
 mod jitter;
 mod reading;

@@ -100,7 +100,8 @@ impl Refusals {
             self.owed = (self.owed + 1.0).min(MOST_OWED_WITH_RETRIES);
             return Verdict::Ignore;
         }
-        self.owed = self.owed.max((self.owed + 1.0).min(MOST_OWED));
+        // A refusal with none ahead is an outage, not a limit, and must not delay the recovery.
+        self.owed = if ahead == 0 { 0.0 } else { self.owed.max((self.owed + 1.0).min(MOST_OWED)) };
         let last_ahead = std::mem::replace(&mut self.last_ahead, ahead);
         // Chance follows the level down, step by step. A limit stays where it is, or jumps.
         if 2 * ahead + 2 < last_ahead {

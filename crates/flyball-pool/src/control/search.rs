@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::climb::{self, Climb, Leap};
+use super::crowding::Crowding;
 use super::home::{Finding, Home, Next};
 use super::reading::{Latency, Reading};
 use super::refusals::{Refusals, Verdict};
@@ -45,11 +46,11 @@ pub(super) struct Search {
     phase: Phase,
     /// The latency with nothing waiting, as last known.
     unloaded: Option<Latency>,
-    crowding: f64,
+    crowding: Crowding,
     refusals: Refusals,
 }
 
-/// The methods that return a [`Reason`] have begun a new phase, maybe at the same level.
+/// A method that returns a [`Reason`] has begun a new phase, maybe at the same level.
 impl Search {
     pub fn new(start: usize, levels: RangeInclusive<usize>) -> Self {
         let (least, most) = levels.into_inner();
@@ -60,7 +61,7 @@ impl Search {
             most,
             phase,
             unloaded: None,
-            crowding: 0.0,
+            crowding: Crowding::default(),
             refusals: Refusals::default(),
         }
     }
@@ -198,7 +199,10 @@ impl Search {
             self.unloaded.map_or(f64::INFINITY, |unloaded| reading.latency.times_at_least(unloaded, 1.0));
         let unmoved = above.is_some_and(|above| (above.mean / reading.latency.mean).ln().abs() < FLAT.ln());
         if inflation <= FLAT || unmoved || self.level == self.least {
-            self.unloaded = self.unloaded.filter(|_| inflation <= FLAT);
+            // To a client with a small share, a busy neighbour looks just like a slower service.
+            if self.unloaded.take_if(|_| inflation > FLAT).is_some() {
+                self.crowding = Crowding::LIKELY;
+            }
             self.climb(Climb::new(climb::WARY, self.unloaded), reading)
         } else if inflation <= BEARABLE {
             self.settle(self.level as f64, reading.latency)

@@ -67,6 +67,7 @@ struct Totals {
     /// The time in which work waited.
     limited: Seconds,
     peak: usize,
+    enrolled: u64,
     sample: Sample,
     /// The sum over the successes.
     in_flight_at_start: f64,
@@ -103,6 +104,7 @@ impl Window {
     /// Takes in an attempt that starts now, and returns the mark to know it by.
     pub fn enrol(&mut self) -> Option<u32> {
         self.open.then(|| {
+            self.totals.enrolled += 1;
             self.totals.sample.start();
             self.number
         })
@@ -154,9 +156,11 @@ impl Window {
 
     fn alarming_latency(&self, spread: Spread) -> Option<Latency> {
         let alarm = self.plan.alarm?;
-        // Opening takes less than a round trip, unless the attempts from before are stuck.
-        let stuck = Latency { mean: self.totals.closed / 2.0, error: LEAST_ERROR };
-        let so_far = if self.open { self.totals.sample.latency_so_far(spread)? } else { stuck };
+        // A window gets an attempt of its own within a round trip, unless those from before are stuck.
+        let totals = &self.totals;
+        let stuck = (totals.peak >= self.level || !self.open) && totals.enrolled == 0;
+        let waited = Latency { mean: (totals.closed + totals.elapsed) / 2.0, error: LEAST_ERROR };
+        let so_far = if stuck { waited } else { totals.sample.latency_so_far(spread)? };
         (so_far.mean > alarm.mean && so_far.times_at_least(alarm, 2.5) > 1.0).then_some(so_far)
     }
 }

@@ -2,6 +2,7 @@
 
 mod auto;
 mod backpressure;
+mod control;
 mod monitors;
 mod order;
 mod scopes;

@@ -1,0 +1,104 @@
+//! What is simulated: services, the clients that call them, and how they change.
+
+use super::service::{Jitter, Kind, Service};
+
+#[derive(Debug, Clone)]
+pub struct Load {
+    /// Each phase lasts `seconds`.
+    pub phases: Vec<Service>,
+    pub seconds: f64,
+    /// The start of each phase that is not scored.
+    pub grace: f64,
+    pub layout: Layout,
+    pub most: usize,
+    /// Whether a refused call waits from 100 ms to 1 s before it is tried again.
+    pub backs_off: bool,
+    /// How far a call may be ahead of the oldest unfinished one.
+    pub order_window: usize,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Layout {
+    Alone,
+    /// A second client calls the same service, beginning this many seconds later.
+    Shared(f64),
+    /// A second client takes the results of the first to this service.
+    Before(Service),
+}
+
+pub fn service(kind: Kind, capacity: usize, millis: u32) -> Service {
+    Service {
+        kind,
+        capacity,
+        latency: f64::from(millis) / 1e3,
+        jitter: Jitter::LogNormal(0.2),
+        flakiness: 0.0,
+    }
+}
+
+pub fn load(kind: Kind, capacity: usize, millis: u32) -> Load {
+    Load {
+        phases: vec![service(kind, capacity, millis)],
+        seconds: 15.0,
+        grace: 5.0,
+        layout: Layout::Alone,
+        most: 10_000,
+        backs_off: false,
+        order_window: usize::MAX,
+    }
+}
+
+impl Load {
+    pub fn jitter(mut self, jitter: Jitter) -> Self {
+        self.phases[0].jitter = jitter;
+        self
+    }
+
+    pub fn flaky(mut self, share: f64) -> Self {
+        self.phases[0].flakiness = share;
+        self
+    }
+
+    /// Adds a phase with another capacity and latency.
+    pub fn then(mut self, capacity: usize, millis: u32) -> Self {
+        self.phases.push(Service { capacity, latency: f64::from(millis) / 1e3, ..self.phases[0] });
+        self
+    }
+
+    pub fn lasting(self, grace: f64, seconds: f64) -> Self {
+        Self { grace, seconds, ..self }
+    }
+
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    pub fn at_most(self, most: usize) -> Self {
+        Self { most, ..self }
+    }
+
+    pub fn backing_off(self) -> Self {
+        Self { backs_off: true, ..self }
+    }
+
+    pub fn ordered(self, order_window: usize) -> Self {
+        Self { order_window, ..self }
+    }
+
+    pub fn title(&self, phase: usize) -> String {
+        let Service { kind, capacity, latency, jitter, flakiness } = self.phases[phase];
+        let notes = [
+            (phase > 0).then(|| format!("after {}", self.phases[phase - 1].capacity)),
+            (flakiness > 0.0).then(|| format!("{}% flaky", flakiness * 100.0)),
+            self.backs_off.then(|| "back-off".into()),
+            (self.order_window < usize::MAX).then(|| "ordered".into()),
+            match self.layout {
+                Layout::Alone => None,
+                Layout::Shared(delay) => Some(format!("shared from {delay} s")),
+                Layout::Before(next) => Some(format!("before {:?} {}", next.kind, next.capacity)),
+            },
+        ];
+        let title = format!("{kind:?} {capacity}, {} ms, {jitter:?}", latency * 1e3);
+        notes.into_iter().flatten().fold(title, |title, note| format!("{title}, {note}"))
+    }
+}

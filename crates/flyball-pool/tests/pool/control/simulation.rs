@@ -1,0 +1,241 @@
+//! Runs a load in virtual time.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use flyball_pool::control::{Attempt, Controller, Outcome};
+
+use super::load::{Layout, Load};
+use super::service::{Server, Turn};
+
+const TICK: f64 = 0.05;
+
+/// Each call costs the client this much of one thread, so it tops out near 5,000 a second.
+const CLIENT_COST: f64 = 0.000_19;
+
+/// A timer is late by up to this.
+const TIMER_SLACK: f64 = 0.000_5;
+
+/// About twice a second, the whole machine stands still for up to this long.
+const LONGEST_STALL: f64 = 0.02;
+
+/// How many results fit between two clients in series.
+const BUFFER: usize = 1000;
+
+/// The scored part of one phase.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tally {
+    pub throughput: f64,
+    pub attempts: f64,
+    pub refused: f64,
+    /// The mean for each service.
+    pub in_flight: [f64; 2],
+    pub peak_in_flight: usize,
+}
+
+struct Call {
+    client: usize,
+    message: usize,
+    attempt: Attempt,
+}
+
+enum Event {
+    Tick,
+    Arrives(Call),
+    TurnEnds(usize, Turn<Call>),
+    Refused(Call),
+    Retries { client: usize, message: usize },
+}
+
+struct Client {
+    controller: Controller,
+    server: usize,
+    begins: f64,
+    /// Messages that hold a place, whether in flight or backing off.
+    places: usize,
+    in_flight: usize,
+    /// Which messages are done, from the oldest that is not.
+    order: VecDeque<bool>,
+    delivered: usize,
+    busy_until: f64,
+}
+
+pub struct Simulation<'a> {
+    load: &'a Load,
+    fixed: Option<[usize; 2]>,
+    random: Rng,
+    origin: Instant,
+    now: f64,
+    /// By time in nanoseconds, then by order of scheduling.
+    events: BTreeMap<(u64, u64), Event>,
+    scheduled: u64,
+    servers: Vec<Server<Call>>,
+    clients: Vec<Client>,
+    tally: Tally,
+}
+
+impl<'a> Simulation<'a> {
+    /// With `fixed` levels, one for each client, the controllers are ignored.
+    pub fn run(load: &'a Load, fixed: Option<[usize; 2]>, seed: u64) -> Vec<Tally> {
+        let origin = Instant::now();
+        let client = |server, begins| Client {
+            controller: Controller::new(2, load.most, origin),
+            server,
+            begins,
+            places: 0,
+            in_flight: 0,
+            order: VecDeque::new(),
+            delivered: 0,
+            busy_until: 0.0,
+        };
+        let (mut servers, mut clients) = (vec![Server::new(load.phases[0])], vec![client(0, 0.0)]);
+        match load.layout {
+            Layout::Alone => {}
+            Layout::Shared(delay) => clients.push(client(0, delay)),
+            Layout::Before(next) => {
+                servers.push(Server::new(next));
+                clients.push(client(1, 0.0));
+            }
+        }
+        let (random, events, tally) = (Rng::with_seed(seed), BTreeMap::new(), Tally::default());
+        let mut run =
+            Self { load, fixed, random, origin, now: 0.0, events, scheduled: 0, servers, clients, tally };
+        run.schedule(0.0, Event::Tick);
+        (0..load.phases.len()).map(|phase| run.play(phase)).collect()
+    }
+
+    fn play(&mut self, phase: usize) -> Tally {
+        let Load { seconds, grace, .. } = *self.load;
+        self.servers[0].service = self.load.phases[phase];
+        self.run_until(phase as f64 * seconds + grace);
+        self.tally = Tally { peak_in_flight: self.tally.peak_in_flight, ..Tally::default() };
+        self.run_until((phase + 1) as f64 * seconds);
+        let (tally, scored) = (std::mem::take(&mut self.tally), seconds - grace);
+        Tally {
+            throughput: tally.throughput / scored,
+            in_flight: tally.in_flight.map(|sum| sum / scored),
+            ..tally
+        }
+    }
+
+    fn run_until(&mut self, end: f64) {
+        while self.now < end {
+            let ((nanos, _), event) = self.events.pop_first().expect("a tick is always scheduled");
+            self.pass_time(nanos as f64 / 1e9);
+            self.handle(event);
+            for server in 0..self.servers.len() {
+                while let Some(turn) = self.servers[server].begin_turn() {
+                    let length = turn.length;
+                    self.schedule(length, Event::TurnEnds(server, turn));
+                }
+            }
+            (0..self.clients.len()).rev().for_each(|client| self.admit(client));
+        }
+    }
+
+    fn pass_time(&mut self, until: f64) {
+        let time = (until - self.now).max(0.0);
+        self.now += time;
+        for client in &self.clients {
+            self.tally.in_flight[client.server] += time * client.in_flight as f64;
+            self.tally.peak_in_flight = self.tally.peak_in_flight.max(client.in_flight);
+        }
+    }
+
+    fn schedule(&mut self, delay: f64, event: Event) {
+        self.scheduled += 1;
+        self.events.insert((((self.now + delay) * 1e9) as u64, self.scheduled), event);
+    }
+
+    fn instant(&self) -> Instant {
+        self.origin + Duration::from_nanos((self.now * 1e9) as u64)
+    }
+
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::Tick => {
+                if self.random.f64() < 2.0 * TICK {
+                    let stall = self.random.f64() * LONGEST_STALL;
+                    self.pass_time(self.now + stall);
+                }
+                let now = self.instant();
+                self.clients.iter_mut().for_each(|client| client.controller.tick(now));
+                self.schedule(TICK, Event::Tick);
+            }
+            Event::Arrives(call) => {
+                let server = &mut self.servers[self.clients[call.client].server];
+                if let Err(call) = server.accept(call, self.now, &mut self.random) {
+                    self.schedule(CLIENT_COST, Event::Refused(call));
+                }
+            }
+            Event::TurnEnds(server, turn) => {
+                if let Some(call) = self.servers[server].end_turn(turn) {
+                    self.finish(&call, Outcome::Success);
+                    self.deliver(&call);
+                }
+            }
+            Event::Refused(call) => {
+                self.finish(&call, Outcome::Overloaded);
+                self.tally.refused += 1.0;
+                let delay = if self.load.backs_off { 0.1 + 0.9 * self.random.f64() } else { 0.0 };
+                self.schedule(delay, Event::Retries { client: call.client, message: call.message });
+            }
+            Event::Retries { client, message } => self.send(client, message),
+        }
+    }
+
+    fn finish(&mut self, call: &Call, outcome: Outcome) {
+        let now = self.instant();
+        let client = &mut self.clients[call.client];
+        client.controller.finished(call.attempt, outcome, now);
+        client.in_flight -= 1;
+        self.tally.attempts += 1.0;
+    }
+
+    fn deliver(&mut self, call: &Call) {
+        let client = &mut self.clients[call.client];
+        client.places -= 1;
+        client.order[call.message - client.delivered] = true;
+        while client.order.pop_front_if(|done| *done).is_some() {
+            client.delivered += 1;
+        }
+        self.tally.throughput += f64::from(client.server == self.servers.len() - 1);
+    }
+
+    fn admit(&mut self, index: usize) {
+        let level = self.fixed.map_or(self.clients[index].controller.level(), |levels| levels[index]);
+        while self.has_work(index) && self.clients[index].places < level {
+            let client = &mut self.clients[index];
+            client.places += 1;
+            let message = client.delivered + client.order.len();
+            client.order.push_back(false);
+            self.send(index, message);
+        }
+        let (waiting, now) = (self.has_work(index), self.instant());
+        self.clients[index].controller.set_backlog(waiting, now);
+    }
+
+    fn has_work(&self, index: usize) -> bool {
+        let client = &self.clients[index];
+        let neighbour_allows = match (&self.clients[..], self.load.layout) {
+            ([first, second], Layout::Before(_)) => {
+                let done = first.delivered + first.order.len() - first.places;
+                let buffered = done - second.delivered - second.order.len();
+                if index == 0 { buffered < BUFFER } else { buffered > 0 }
+            }
+            _ => true,
+        };
+        neighbour_allows && self.now >= client.begins && client.order.len() < self.load.order_window
+    }
+
+    fn send(&mut self, index: usize, message: usize) {
+        let now = self.instant();
+        let client = &mut self.clients[index];
+        let attempt = client.controller.started(now);
+        client.in_flight += 1;
+        client.busy_until = client.busy_until.max(self.now) + CLIENT_COST;
+        let delay = client.busy_until - self.now + self.random.f64() * TIMER_SLACK;
+        self.schedule(delay, Event::Arrives(Call { client: index, message, attempt }));
+    }
+}
