@@ -24,7 +24,7 @@ fn all_sizes(kind: Kind) -> [Load; 9] {
 fn tenfold_moves(kind: Kind) -> [Load; 3] {
     [
         load(kind, 4, 10).then(40, 10).then(4, 10),
-        load(kind, 80, 20).jitter(LogNormal(0.5)).then(8, 20).then(80, 20),
+        load(kind, 80, 20).then(8, 20).then(80, 20),
         load(kind, 50, 200).then(500, 200),
     ]
 }
@@ -133,7 +133,8 @@ fn two_clients_of_one_service() {
 /// It cannot know the unloaded latency, so the two may keep more in flight than the target allows.
 #[test]
 fn a_client_that_joins_a_busy_service_starts_no_arms_race() {
-    let loads = [Queues, Collapses, Refuses].map(|kind| [load(kind, 16, 20).jitter(Exponential), load(kind, 200, 200)]);
+    let loads = [Queues, Collapses, Refuses]
+        .map(|kind| [load(kind, 16, 20).jitter(Exponential), load(kind, 200, 200)]);
     let joined = loads.into_iter().flatten().map(|load| load.layout(Layout::Shared(3.0)).lasting(8.0, 50.0));
     for score in score_all(joined) {
         assert!(score.throughput > 0.8 && score.in_flight < 4.0 && score.refused < 0.05, "{score:?}");
@@ -143,13 +144,15 @@ fn a_client_that_joins_a_busy_service_starts_no_arms_race() {
 /// The calls that were under way take a hundred times as long, and the slowest outlast the usual 5 s.
 #[test]
 fn a_tenfold_collapse_with_heavy_jitter_is_left_behind_with_its_calls() {
-    meets_targets([load(Collapses, 80, 20).jitter(Exponential).then(8, 20).lasting(20.0, 35.0)]);
+    let drop = |jitter| load(Collapses, 80, 20).jitter(jitter).then(8, 20).lasting(20.0, 35.0);
+    meets_targets([LogNormal(0.5), Exponential].map(drop));
 }
 
 /// Each slow call stops the input, which makes every reading noisy.
 #[test]
 fn ordered_output_with_heavy_jitter_comes_close() {
-    let loads = [Queues, Collapses].map(|kind| [load(kind, 48, 20).jitter(LogNormal(1.0)), load(kind, 100, 100).jitter(Exponential)]);
+    let loads = [Queues, Collapses]
+        .map(|kind| [load(kind, 48, 20).jitter(LogNormal(1.0)), load(kind, 100, 100).jitter(Exponential)]);
     for score in score_all(loads.into_iter().flatten().map(|load| load.ordered(512).lasting(5.0, 40.0))) {
         assert!(score.throughput > 0.8 && score.in_flight <= 2.0, "{score:?}");
     }
