@@ -107,7 +107,8 @@ def run(load: Load, program: Path, phase: int | None, levels: Sequence[int | str
         capacities = [service.capacities if phase is None else [service.capacities[phase]] for service in load.services]
         urls = [stack.enter_context(serving(program, *pair)) for pair in zip(load.services, capacities)]
         verbs: list[dict[str, object]] = [{"call_http": f"{url}/item", "retry": {"attempts": 50}} for url in urls]
-        calls = [verb | {"concurrency": level} for verb, level in zip(verbs or [{"run": load.command}], levels)]
+        verbs = verbs or [{"run": load.command}]
+        calls = [verb | {"concurrency": level} for verb, level in zip(verbs, levels)]
         flow, settings = WORK / "tuning.json", WORK / "settings.json"
         flow.write_text(json.dumps({"steps": [{"generate": {}}, *calls]}))
         settings.write_text(json.dumps({"monitors": {"every": f"{INTERVAL}s"}}))

@@ -109,7 +109,7 @@ pub enum Halt {
         /// The step that it failed in.
         step: String,
         /// What went wrong.
-        failure: Failure,
+        failure: Box<Failure>,
     },
     /// Something other than one message went wrong, such as a full disk.
     Broken(String),

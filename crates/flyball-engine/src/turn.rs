@@ -79,7 +79,7 @@ impl<'a> Turn<'a> {
         let (step, error_port) = (&self.stage.step, self.stage.readers.len() - 1);
         if self.stage.readers[error_port].is_empty() {
             let place = self.origin.place(message.record());
-            self.halt(Halt::Unhandled { place, step: step.name.clone(), failure });
+            self.halt(Halt::Unhandled { place, step: step.name.clone(), failure: failure.into() });
         } else {
             let letter = message.result(0, failure.letter(&step.name, message, self.origin).into());
             self.results.ports[error_port].push_back(letter);

@@ -53,8 +53,11 @@ pub(super) fn finish(stage: &Stage) -> Outcome {
     with_writer(stage, |writer| writer.finish().map(|()| Outcome::default()))
 }
 
-fn with_writer(stage: &Stage, work: impl FnOnce(&mut dyn Writer) -> Result<Outcome, Halt>) -> Outcome {
+fn with_writer(
+    stage: &Stage,
+    work: impl FnOnce(&mut (dyn Writer + 'static)) -> Result<Outcome, Halt>,
+) -> Outcome {
     let Action::Write { writer, .. } = &stage.action else { return Outcome::default() };
-    let outcome = writer.lock().as_deref_mut().map_or(Err(Halt::Cancelled), |writer| work(writer));
+    let outcome = writer.lock().as_deref_mut().map_or(Err(Halt::Cancelled), work);
     outcome.unwrap_or_else(|halt| Output::Halt(halt).into())
 }

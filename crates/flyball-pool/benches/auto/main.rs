@@ -18,9 +18,9 @@ const SWEEP: [usize; 5] = [2, 4, 8, 64, 512];
 const OUTSTANDING: u64 = 2000;
 
 /// The part of each phase that is not counted, and the part that is.
-const SETTLE: Duration = Duration::from_millis(1000);
+const SETTLE: Duration = Duration::from_secs(5);
 const SETTLE_FIXED: Duration = Duration::from_millis(400);
-const COUNT: Duration = Duration::from_millis(1500);
+const COUNT: Duration = Duration::from_secs(2);
 
 const STEADY: [(&str, Load); 5] = [
     ("CPU-bound", Load::Computes),

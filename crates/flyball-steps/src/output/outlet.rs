@@ -26,7 +26,7 @@ pub(super) struct FileOutlet {
     staging: Option<TempPath>,
     append: bool,
     compression: Option<Compression>,
-    stream: Option<Stream>,
+    stream: Option<Box<Stream>>,
 }
 
 /// Whether `path` is a pipe or device, which several steps can write to and none can replace.
@@ -113,7 +113,7 @@ impl Outlet {
     /// Gives up the file handle. The next write opens the file again.
     pub fn close(&mut self) -> io::Result<()> {
         let Self::File(file) = self else { return Ok(()) };
-        file.stream.take().map_or(Ok(()), Stream::close)
+        file.stream.take().map_or(Ok(()), |stream| stream.close())
     }
 
     /// Puts staged output in its place.
@@ -142,7 +142,7 @@ impl FileOutlet {
             None => {
                 let file =
                     File::options().append(true).open(self.staging.as_deref().unwrap_or(&self.path))?;
-                Stream::new(file, self.compression)?
+                Box::new(Stream::new(file, self.compression)?)
             }
         };
         Ok(self.stream.insert(stream))

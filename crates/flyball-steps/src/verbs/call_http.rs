@@ -157,7 +157,7 @@ impl Waiter for Calling {
     ) -> Result<Pending, Failure> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let request = self.request(message, &**origin)?;
-        let tokens = if let Some(Auth::OAuth(tokens)) = &self.auth { Some(tokens.clone()) } else { None };
+        let tokens = if let Some(Auth::Issued(tokens)) = &self.auth { Some(tokens.clone()) } else { None };
         let (http, network, with_head) = (self.http.clone(), self.network.clone(), self.with_head);
         let exchange = async move {
             match tokens {

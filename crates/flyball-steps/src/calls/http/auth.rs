@@ -34,7 +34,7 @@ struct Bearer {
 pub(crate) enum Auth {
     Basic { username: Pattern, password: Pattern },
     Bearer(Pattern),
-    OAuth(Arc<Tokens>),
+    Issued(Arc<Tokens>),
 }
 
 impl AuthSettings {
@@ -51,7 +51,7 @@ impl AuthSettings {
             }
             (None, Some(Bearer { token }), None) => pattern(token).map(Auth::Bearer),
             (None, None, Some(settings)) => {
-                Tokens::new(settings).map(Auth::OAuth).map_err(|reason| context.mistake("auth", reason))
+                Tokens::new(settings).map(Auth::Issued).map_err(|reason| context.mistake("auth", reason))
             }
             _ => Err(context.mistake("auth", "`auth` needs exactly one of `basic`, `bearer` and `oauth2`")),
         }
@@ -65,7 +65,7 @@ impl Auth {
         match self {
             Self::Basic { username, password } => basic(&text(username)?, &text(password)?).map(Some),
             Self::Bearer(token) => bearer(&text(token)?).map(Some),
-            Self::OAuth(_) => Ok(None),
+            Self::Issued(_) => Ok(None),
         }
     }
 
@@ -74,7 +74,7 @@ impl Auth {
         match self {
             Self::Basic { password, .. } => password.fixed(),
             Self::Bearer(_) => None,
-            Self::OAuth(tokens) => tokens.client_secret(),
+            Self::Issued(tokens) => tokens.client_secret(),
         }
     }
 }
