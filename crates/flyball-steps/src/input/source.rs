@@ -58,6 +58,12 @@ impl Source for FileSource {
             self.current = Some(InputFile::open(&path, &self.reading)?);
         }
     }
+
+    fn is_repeatable(&self) -> bool {
+        // A glob names nothing that exists, and a pipe exists without being a file.
+        let path = Path::new(&self.pattern);
+        path != "-" && (path.is_file() || !path.exists())
+    }
 }
 
 fn list(pattern: &str) -> Result<Vec<PathBuf>, String> {

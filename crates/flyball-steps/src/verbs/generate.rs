@@ -77,6 +77,10 @@ impl Source for Generating {
         let origin = Arc::new(Numbers { first, seed: self.seed, time: Timestamp::now() });
         Ok(Pull::Batch(Batch::new(origin, (first..self.next).map(Into::into), self.gauge.ack(length as u64))))
     }
+
+    fn is_repeatable(&self) -> bool {
+        true
+    }
 }
 
 impl Origin for Numbers {
