@@ -23,9 +23,10 @@
 //! ```
 //!
 //! [`Builder`] has the settings and [`Pool`] the ways to run a task. [`monitor`] measures a pool and its
-//! process, [`sizing`] turns measured demand into the number of threads worth keeping, and [`control`] finds
-//! how much work to let run at once.
+//! process, [`sizing`] turns measured demand into the number of threads worth keeping, [`control`] finds
+//! how much work to let run at once, and [`batch`] cuts a list into batches for [`Pool::map_batches`].
 
+pub mod batch;
 mod builder;
 pub mod control;
 mod error;

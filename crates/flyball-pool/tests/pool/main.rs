@@ -2,6 +2,7 @@
 
 mod auto;
 mod backpressure;
+mod batches;
 mod control;
 mod monitors;
 mod order;
