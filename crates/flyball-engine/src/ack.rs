@@ -26,6 +26,11 @@ impl Ack {
         Self(Some(Arc::new(Verdict { failed: AtomicBool::new(false), listener: Mutex::new(Some(listener)) })))
     }
 
+    /// For messages whose source is answered for by another batch.
+    pub(crate) fn none() -> Self {
+        Self(None)
+    }
+
     pub(crate) fn share(&self) -> Self {
         Self(self.0.clone())
     }

@@ -2,8 +2,8 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -11,8 +11,13 @@ use std::time::{Duration, Instant};
 use flyball_pool::control::Outcome;
 use parking_lot::Mutex;
 
+use crate::locks::{Claimant, Request};
+use crate::run::{Caller, Runner};
+use crate::stage::Inside;
 use crate::tally::Tally;
-use crate::{Executor, Failure, Outlook, Runtime};
+use crate::{
+    Ack, Batch, Claim, Enclosure, Executor, Failure, Message, Origin, Outlook, Places, Runtime, Unit,
+};
 
 /// The longest that a thread which a call occupies overlooks the end of its job.
 const CANCEL_CHECK: Duration = Duration::from_millis(50);
@@ -25,6 +30,21 @@ pub struct Attendant {
     pub(crate) step: Arc<Tally>,
     /// For a call that occupies a thread of its pool: whether the job has ended.
     pub(crate) occupies: Option<Arc<AtomicBool>>,
+    /// The innermost claim that the message has, here or in a step around this one.
+    pub(crate) claim: Option<Claim>,
+    pub(crate) inside: Option<Arc<Inside>>,
+    pub(crate) is_on_named_pool: bool,
+    pub(crate) job: Weak<Runner>,
+}
+
+/// What a message can wait for while it is in a step.
+pub enum Want {
+    /// The lock with this name.
+    Lock(Arc<str>),
+    /// One of these places.
+    Place(Arc<Places>),
+    /// The same, and the locks that are taken meanwhile stay held as long as the place.
+    Transaction(Arc<Places>),
 }
 
 #[derive(Default)]
@@ -63,6 +83,63 @@ impl Attendant {
             self.step.tell(&*self.runtime, |controller| controller.finished(attempt, outcome, self.now()));
         }
         result
+    }
+
+    /// Waits for `want`. It is held until the attendant that this gives, and all that it has started, is dropped.
+    pub async fn acquire(&self, want: Want, message: &Message, origin: &dyn Origin) -> Result<Self, Failure> {
+        let (names, places, keeps) = match want {
+            Want::Lock(name) => (vec![name], None, false),
+            Want::Place(places) => (Vec::new(), Some(places), false),
+            Want::Transaction(places) => (Vec::new(), Some(places), true),
+        };
+        let claimant =
+            Claimant { step: self.step.clone(), message: origin.place(message.record()), since: self.now() };
+        let claim =
+            self.runtime.locks().claim(Request { names, places, keeps, claimant }, self.claim.as_ref());
+        poll_fn(|context| claim.poll(context)).await?;
+        Ok(Self { claim: Some(claim), ..self.clone() })
+    }
+
+    /// Keeps the message's locks and place held, for what has to be cleared up after it.
+    pub fn claim(&self) -> Option<Claim> {
+        self.claim.clone()
+    }
+
+    /// An attendant that keeps nothing held, for work that is put off until after the message has left the step.
+    #[must_use]
+    pub fn without_claim(&self) -> Self {
+        Self { claim: None, ..self.clone() }
+    }
+
+    /// The threads of the pool that runs the step's inner steps.
+    pub fn inner_threads(&self) -> usize {
+        self.inside.as_ref().and_then(|inside| inside.pool.as_ref()).unwrap_or(&self.executor).threads()
+    }
+
+    /// Runs the step's inner steps for `message`: on their pool, or `in_caller` on the step's own threads.
+    pub fn run_steps(
+        &self,
+        message: &Message,
+        origin: &dyn Origin,
+        enclosure: Option<Enclosure>,
+        in_caller: bool,
+    ) -> Unit {
+        let inside = self.inside.as_ref().expect("the step has inner steps");
+        let (mut message, mut origin) = message.detach(origin);
+        (message.link, origin.enclosure) = (None, enclosure);
+        let input =
+            Batch { origin: Arc::new(origin), ack: Ack::none(), messages: [message].into(), encoded: None };
+        let pool = inside.pool.as_ref().filter(|_| !in_caller);
+        // Statements that wait for each other's transactions could take every thread that a commit needs.
+        let is_in_transaction = self.claim.as_ref().is_some_and(Claim::is_kept);
+        let caller = Caller {
+            executor: pool.unwrap_or(&self.executor).clone(),
+            claim: self.claim(),
+            occupies: !is_in_transaction && pool.map_or(self.is_on_named_pool, |_| inside.is_pool_named),
+            job: self.job.clone(),
+            waker: Mutex::default(),
+        };
+        Unit::new(&inside.plan, input, caller, pool.is_none(), self.runtime.clone())
     }
 
     /// A future that is ready once `wait` has passed, counted from this call. Until then the message is on

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use flyball_json::Value;
 
+use crate::group::Link;
 use crate::{Ack, Message, Origin};
 
 /// Weighing a message stops here: it is too heavy for any queue already.
@@ -53,8 +54,14 @@ impl Batch {
             return Some(next);
         }
         self.messages.append(&mut next.messages);
-        next.ack.settle();
+        next.settle();
         None
+    }
+
+    /// Says that its messages have been dealt with.
+    pub(crate) fn settle(mut self) {
+        self.messages.clear();
+        std::mem::replace(&mut self.ack, Ack::none()).settle();
     }
 
     /// Makes a batch of one message keep no other record in memory, for a long stay.
@@ -67,5 +74,11 @@ impl Batch {
     pub(crate) fn weigh(&self) -> usize {
         let values: usize = self.messages.iter().map(|message| message.value().weight(HEAVIEST)).sum();
         values + self.encoded.as_ref().map_or(0, |encoded| encoded.bytes.capacity())
+    }
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        self.messages.iter().filter_map(|message| message.link.as_deref()).for_each(Link::abandon);
     }
 }

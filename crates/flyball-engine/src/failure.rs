@@ -40,6 +40,14 @@ impl Failure {
         }
     }
 
+    pub(crate) fn too_much_gathered() -> Self {
+        let reason = format_args!(
+            "the results for this message are larger than the limit of {} GiB; `map` them to less, or use smaller messages",
+            crate::stage::MOST_GATHERED >> 30
+        );
+        Self::new("limit", 413, reason)
+    }
+
     /// Says that trying again might help, and how long the other side has asked to be left alone.
     #[must_use]
     pub fn with_outlook(self, outlook: Outlook, retry_after: Option<Duration>) -> Self {

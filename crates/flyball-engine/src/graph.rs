@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use flyball_json::Needs;
 
-use crate::{Encoder, Model, Rank, Source, Transform, Waiter, Writer};
+use crate::{Encoder, LockNames, Model, Rank, Source, Transform, Waiter, Writer};
 
 /// Steps and the connections between them. A step can only read from steps that were added before
 /// it, so there are no cycles.
@@ -13,7 +13,7 @@ pub struct Graph {
 }
 
 /// A step's position in its graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StepId(pub(crate) usize);
 
 /// One step, and how it wants to be run.
@@ -37,6 +37,12 @@ pub struct Step {
     pub ordered: bool,
     /// The pool that runs it under any model.
     pub pool: Option<PoolChoice>,
+    /// The locks that a message holds while it is in the step.
+    pub locks: Option<Box<dyn LockNames>>,
+    /// For a waiter, steps that [`Attendant::run_steps`](crate::Attendant::run_steps) runs. The first is an inlet
+    /// and the last an outlet.
+    pub inner: Option<Graph>,
+    pub(crate) is_joined: bool,
 }
 
 /// A pool that a step names.
@@ -58,6 +64,12 @@ pub enum Work {
     Waiter(Box<dyn Waiter>),
     /// Takes messages out, and passes each on once it is written.
     Sink(Option<Box<dyn Encoder>>, Box<dyn Writer>),
+    /// Gathers what comes of the [parts](crate::Turn::send_parts) of each message of this step into a list.
+    Join(StepId),
+    /// Sends the message that the steps inside a step are run for.
+    Inlet,
+    /// Takes their results.
+    Outlet,
 }
 
 /// A port of an earlier step.
@@ -105,6 +117,9 @@ impl Step {
             concurrency: None,
             ordered: true,
             pool: None,
+            locks: None,
+            inner: None,
+            is_joined: false,
         }
     }
 }
@@ -115,6 +130,9 @@ impl Graph {
         for &Input(StepId(from), port) in &step.inputs {
             assert!(!matches!(port, Port::Output(port) if port >= self.steps[from].ports), "no such port");
         }
+        if let Work::Join(StepId(split)) = step.work {
+            self.steps[split].is_joined = true;
+        }
         self.steps.push(step);
         StepId(self.steps.len() - 1)
     }
@@ -122,6 +140,14 @@ impl Graph {
     /// Whether any step waits for time or for the outside world.
     pub fn waits(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.work, Work::Waiter(_)))
+    }
+
+    /// Whether any step may change the outside world.
+    pub fn has_effects(&self) -> bool {
+        self.steps.iter().any(|step| match &step.work {
+            Work::Waiter(waiter) => waiter.wait().has_effects(),
+            work => matches!(work, Work::Sink(..)),
+        })
     }
 
     /// For each step, what the steps after it need of its output.
@@ -135,6 +161,7 @@ impl Graph {
         for (index, step) in self.steps.iter().enumerate().rev() {
             let passed_on = &downstream[index];
             let needs = match &step.work {
+                _ if step.locks.is_some() => Needs::all(),
                 Work::Transform(transform) => transform.needs(passed_on),
                 Work::Sink(Some(encoder), _) if with_json && encoder.copies_json() => passed_on.clone(),
                 Work::Sink(Some(encoder), _) => encoder.needs().union(passed_on),

@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use crate::plan::Plan;
 use crate::run::Runner;
-use crate::stage::{Action, called_by};
+use crate::stage::{Action, called_by, with_inner};
 use crate::tally::Tally;
 use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Stop, Threading, Writer};
 
@@ -19,8 +19,8 @@ pub struct Job {
 impl Job {
     /// Starts `graph`. The threads that it has to itself are named `name/step`.
     pub fn start(name: &str, graph: Graph, threading: &Threading, runtime: Arc<dyn Runtime>) -> Self {
-        let Plan { stages, executors, steps } = Plan::new(name, graph, threading, &*runtime);
-        let runner = Runner::new(stages, executors, runtime);
+        let (plan, steps) = Plan::new(name, graph, threading, &*runtime);
+        let runner = Runner::new(&plan, None, runtime);
         runner.update(|_| {});
         Self { runner, steps }
     }
@@ -66,12 +66,12 @@ impl Job {
         self.runner.update(|scheduler| scheduler.abandon(Halt::Broken(reason)));
     }
 
-    /// Each step's counts, in the order of the graph.
+    /// Each step's counts, in the order of the graph, and then those of the steps inside them.
     pub fn report(&self) -> Vec<StepReport> {
         self.steps.iter().map(|step| step.report()).collect()
     }
 
-    /// A function that gives each step's measurements, in the order of the graph, if the runtime is monitored.
+    /// A function that gives each step's measurements, in the same order, if the runtime is monitored.
     /// It goes on working when the job has ended.
     pub fn probe(&self) -> impl Fn(Instant) -> Vec<StepSnapshot> + Send + use<> {
         let steps = self.steps.clone();
@@ -84,13 +84,21 @@ impl Job {
         let halted = self.runner.scheduler.lock().halted();
         halted.map_or(Ok(()), Err)?;
         let mut writers: Vec<_> = self.take_writers().collect();
-        writers.iter_mut().try_for_each(|writer| writer.prepare())?;
-        writers.iter_mut().try_for_each(|writer| writer.commit())
+        writers.iter_mut().filter(|(_, is_inner)| *is_inner).try_for_each(|(writer, _)| writer.finish())?;
+        writers.iter_mut().try_for_each(|(writer, _)| writer.prepare())?;
+        writers.iter_mut().try_for_each(|(writer, _)| writer.commit())?;
+        self.runner.stages.iter().try_for_each(|stage| match &stage.action {
+            // One that is still blocked in a read has not come to an end.
+            Action::Pull(source, _) => source.try_lock().map_or(Ok(()), |mut source| source.commit()),
+            _ => Ok(()),
+        })
     }
 
-    fn take_writers(&self) -> impl Iterator<Item = Box<dyn Writer>> {
-        self.runner.stages.iter().filter_map(|stage| match &stage.action {
-            Action::Write { writer, .. } => writer.try_lock_for(WRITER_PATIENCE)?.take(),
+    fn take_writers(&self) -> impl Iterator<Item = (Box<dyn Writer>, bool)> {
+        with_inner(&self.runner.stages).into_iter().filter_map(|stage| match &stage.action {
+            Action::Write { writer, is_inner, .. } => {
+                Some((writer.try_lock_for(WRITER_PATIENCE)?.take()?, *is_inner))
+            }
             _ => None,
         })
     }

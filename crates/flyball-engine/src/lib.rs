@@ -13,9 +13,12 @@ mod change;
 mod failure;
 mod gate;
 mod graph;
+mod group;
 mod handover;
 mod job;
+mod join;
 mod level;
+mod locks;
 mod message;
 mod pace;
 mod plan;
@@ -30,17 +33,21 @@ mod threads;
 mod turn;
 
 pub use ack::Ack;
-pub use attendant::Attendant;
+pub use attendant::{Attendant, Want};
 pub use batch::Batch;
 pub use change::{Change, Observer, Setting};
 pub use failure::{Failure, Halt, Outlook};
 pub use gate::Gate;
 pub use graph::{Concurrency, Demand, Graph, Input, PoolChoice, Port, Step, StepId, Work};
 pub use job::Job;
-pub use message::{Message, Origin};
+pub use locks::{Claim, LockSnapshot, Locks, Party, Places};
+pub use message::{Enclosure, Message, Origin};
+pub use run::Unit;
 pub use runtime::{Executor, GENERAL_POOL, Runtime, SharedPool, Task};
 pub use schedule::Stop;
-pub use step::{Encoder, Pending, Pull, Rank, Source, Transform, Wait, Waiter, WriteError, Writer};
+pub use step::{
+    Encoder, LockNames, Pending, Pull, Rank, Source, Transform, Wait, Waiter, WriteError, Writer,
+};
 pub use tally::{StepReport, StepSnapshot};
 pub use threading::{Layer, Model, Preference, Preferences, Threading};
 pub use threads::{PoolRules, QueueRules, Threads};

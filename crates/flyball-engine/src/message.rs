@@ -1,8 +1,14 @@
+use std::any::Any;
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use flyball_json::{Object, Value};
 
 use crate::Turn;
+use crate::group::Link;
+
+/// What a step tells the steps inside it, such as their parameters.
+pub type Enclosure = Arc<dyn Any + Send + Sync>;
 
 /// What a source knows about the records of one batch. Messages refer to it, so metadata costs
 /// nothing until something asks for it.
@@ -30,6 +36,11 @@ pub trait Origin: Send + Sync {
         None
     }
 
+    /// For a message inside another step.
+    fn enclosure(&self) -> Option<&Enclosure> {
+        None
+    }
+
     /// The bytes that this keeps in memory.
     fn weight(&self) -> usize {
         0
@@ -44,6 +55,8 @@ pub struct Message {
     branch: u64,
     record: u32,
     form: Form,
+    /// Present between a split and its join.
+    pub(crate) link: Option<Arc<Link>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,7 +70,7 @@ enum Form {
 
 impl Message {
     pub(crate) fn new(record: u32, value: Value) -> Self {
-        Self { value, branch: 0, record, form: Form::Whole }
+        Self { value, branch: 0, record, form: Form::Whole, link: None }
     }
 
     /// The value. It has at least the parts that the step said it needs.
@@ -83,14 +96,14 @@ impl Message {
     pub fn result(&self, position: usize, value: Value) -> Self {
         // A large odd factor keeps the results of different branches apart.
         let branch = self.branch.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(position as u64);
-        Self { value, branch, record: self.record, form: Form::Whole }
+        Self { value, branch, record: self.record, form: Form::Whole, link: self.link.clone() }
     }
 
     /// This record with only the needed parts of its value. `compact` says that its JSON text is
     /// exactly what writing the whole value would give.
     #[inline]
     pub fn decoded_in_part(&self, value: Value, compact: bool) -> Self {
-        Self { value, form: Form::Partial { compact }, ..*self }
+        Self { value, form: Form::Partial { compact }, link: None, ..*self }
     }
 
     /// The value with all of its fields.
@@ -121,8 +134,10 @@ impl Message {
 
     /// A copy that keeps no other record of its origin in memory, for a long stay.
     pub(crate) fn detach(&self, origin: &dyn Origin) -> (Self, Detached) {
-        let message = Self { value: self.whole(origin).into_owned(), form: Form::Whole, ..*self };
-        (message, Detached { meta: origin.meta(self.record), place: origin.place(self.record) })
+        let (value, link) = (self.whole(origin).into_owned(), self.link.clone());
+        let (meta, place) = (origin.meta(self.record), origin.place(self.record));
+        let origin = Detached { meta, place, enclosure: origin.enclosure().cloned() };
+        (Self { value, link, form: Form::Whole, ..*self }, origin)
     }
 }
 
@@ -131,6 +146,7 @@ impl Message {
 pub(crate) struct Detached {
     meta: Object,
     place: String,
+    pub enclosure: Option<Enclosure>,
 }
 
 impl Origin for Detached {
@@ -140,6 +156,10 @@ impl Origin for Detached {
 
     fn place(&self, _record: u32) -> String {
         self.place.clone()
+    }
+
+    fn enclosure(&self) -> Option<&Enclosure> {
+        self.enclosure.as_ref()
     }
 
     fn weight(&self) -> usize {

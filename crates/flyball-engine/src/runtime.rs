@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::{Change, Gate};
+use crate::{Change, Gate, Locks};
 
 /// The pool of the `dynamic` steps that name no other.
 pub const GENERAL_POOL: &str = "general";
@@ -40,6 +40,9 @@ pub trait Runtime: Send + Sync {
 
     /// A new thread, which ends when it is dropped.
     fn thread(&self, name: &str) -> Arc<dyn Executor>;
+
+    /// The locks that all jobs share.
+    fn locks(&self) -> &Arc<Locks>;
 
     /// The time.
     fn now(&self) -> Instant;

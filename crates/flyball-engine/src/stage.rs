@@ -6,14 +6,26 @@ use parking_lot::Mutex;
 use crate::handover::Handover;
 use crate::level::Level;
 use crate::pace::Pace;
+use crate::plan::Plan;
 use crate::tally::Tally;
-use crate::{Demand, Encoder, Gate, Rank, Source, Transform, Waiter, Writer};
+use crate::{
+    Demand, Encoder, Executor, Gate, LockNames, Places, Rank, Source, Transform, Wait, Waiter, Writer,
+};
 
 /// A position in a job's stages. Messages only move to higher ones.
 pub(crate) type StageId = usize;
 
 /// A position in a job's executors.
 pub(crate) type ExecutorId = usize;
+
+/// Stands for the threads that a unit has been given.
+pub(crate) const CALLER: ExecutorId = usize::MAX;
+
+/// The port from a split straight to its join.
+pub(crate) const HEAD_PORT: usize = 1;
+
+/// The most bytes of results that a join or a unit keeps for one message.
+pub(crate) const MOST_GATHERED: usize = 1 << 30;
 
 /// The unit that is placed on a thread. Most steps are one stage; a source or sink is two, so that its
 /// I/O stays apart from its computing.
@@ -33,6 +45,22 @@ pub(crate) struct Stage {
     /// Whether the messages that come here can be had again and have been in no call, so that a job which
     /// is told to stop need not start on them.
     pub may_shed: bool,
+    pub locks: Option<Box<dyn LockNames>>,
+    /// Present if `level` is taken together with the locks, or is shared by all units.
+    pub places: Option<Arc<Places>>,
+    pub inside: Option<Arc<Inside>>,
+    /// Its own id, if it is a split that has a join.
+    pub split: Option<StageId>,
+    /// False for the half of a join that only waits.
+    pub is_counted: bool,
+}
+
+/// The steps inside a step.
+pub(crate) struct Inside {
+    pub plan: Plan,
+    /// None stands for the threads of the step itself.
+    pub pool: Option<Arc<dyn Executor>>,
+    pub is_pool_named: bool,
 }
 
 impl Stage {
@@ -49,13 +77,30 @@ impl Stage {
             handover: None,
             occupies_thread: false,
             may_shed: true,
+            locks: None,
+            places: None,
+            inside: None,
+            split: None,
+            is_counted: true,
         }
     }
 
     /// Whether each assignment is one message, which may stay for long.
     pub fn takes_one_at_a_time(&self) -> bool {
-        self.entry.is_some() || matches!(self.action, Action::Wait(_))
+        self.entry.is_some() || self.locks.is_some() || matches!(self.action, Action::Wait(_))
     }
+
+    /// Whether messages are admitted past its level, so that one whose locks are free can go first.
+    pub fn looks_ahead(&self) -> bool {
+        self.places.is_some() && self.takes_one_at_a_time()
+    }
+}
+
+/// These stages and all that are inside them.
+pub(crate) fn with_inner(stages: &[Stage]) -> Vec<&Stage> {
+    let inner =
+        stages.iter().flat_map(|stage| &stage.inside).flat_map(|inside| with_inner(&inside.plan.stages));
+    stages.iter().chain(inner).collect()
 }
 
 /// A queued stage and the inline stages that it calls.
@@ -85,13 +130,25 @@ pub(crate) enum Action {
     Write {
         writer: Mutex<Option<Box<dyn Writer>>>,
         first: bool,
+        /// All units write to it, so it is the job that finishes it.
+        is_inner: bool,
     },
+    /// Keeps the results of a unit.
+    Gather,
 }
 
 impl Action {
     /// Whether this only computes, and so can be part of a chain of plain calls.
     pub fn computes(&self) -> bool {
         matches!(self, Self::Decode | Self::Transform(_) | Self::Encode(_))
+    }
+
+    pub fn wait(&self) -> Option<Wait> {
+        if let Self::Wait(waiter) = self { Some(waiter.wait()) } else { None }
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self.wait(), Some(Wait::Call { .. }))
     }
 }
 

@@ -17,6 +17,11 @@ pub trait Source: Send {
     fn is_repeatable(&self) -> bool {
         false
     }
+
+    /// Called once the whole job has succeeded and its writers have committed.
+    fn commit(&mut self) -> Result<(), Halt> {
+        Ok(())
+    }
 }
 
 /// What a [`Source`] has to offer.
@@ -79,6 +84,26 @@ pub enum Wait {
         /// The most that tuning may try.
         most: usize,
     },
+    /// The steps inside it.
+    Steps {
+        /// Whether the order of messages may matter.
+        has_effects: bool,
+        /// Whether it runs them many times for one message, on a pool under any model.
+        spreads: bool,
+    },
+}
+
+impl Wait {
+    /// Whether the order of messages may matter to the outside world.
+    pub fn has_effects(self) -> bool {
+        matches!(self, Self::Call { has_effects: true, .. } | Self::Steps { has_effects: true, .. })
+    }
+}
+
+/// Says which locks a message needs in a step.
+pub trait LockNames: Send + Sync {
+    /// It is called in the order of input, while no other message of the job can start, so it must be quick.
+    fn names(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Arc<str>>, Failure>;
 }
 
 /// Orders the messages in a pool's queue.
@@ -107,13 +132,23 @@ pub trait Encoder: Send + Sync {
 /// Takes messages out, in order. It has an I/O thread to itself, so it may block.
 pub trait Writer: Send {
     /// Writes what the step's [`Encoder`] made of one or more messages.
-    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), Halt>;
+    fn write_encoded(&mut self, _bytes: &[u8]) -> Result<(), Halt> {
+        unreachable!("a writer with an encoder takes its bytes")
+    }
 
     /// Encodes and writes one message.
     fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError>;
 
+    /// Sees all the messages that [`Self::write`] is about to be called for, in that order. A writer for which a
+    /// batch is cheaper can write them here, and then only give each one's verdict.
+    fn preview(&mut self, _messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>) -> Result<(), Halt> {
+        Ok(())
+    }
+
     /// Called before the messages written so far are acknowledged and passed on.
-    fn flush(&mut self) -> Result<(), Halt>;
+    fn flush(&mut self) -> Result<(), Halt> {
+        Ok(())
+    }
 
     /// Called after the last message.
     fn finish(&mut self) -> Result<(), Halt> {

@@ -130,12 +130,9 @@ impl Threading {
         }
     }
 
-    /// The model for a step that asks for `own`. A submitted model replaces it.
-    pub(crate) fn for_step(&self, own: Option<Model>) -> Model {
-        match own.filter(|_| self.source != Layer::Submission) {
-            None => self.chosen,
-            Some(Model::Automatic) => self.automatic,
-            Some(model) => model,
-        }
+    /// What becomes of a step's `own` model. A submitted model replaces it.
+    pub(crate) fn for_step(&self, own: Option<Model>) -> Option<Model> {
+        let own = own.filter(|_| self.source != Layer::Submission)?;
+        Some(if own == Model::Automatic { self.automatic } else { own })
     }
 }

@@ -9,7 +9,7 @@ use flyball_pool::monitor::Snapshot;
 use flyball_pool::{Builder, Pool, Size};
 use parking_lot::Mutex;
 
-use crate::{Change, Executor, GENERAL_POOL, Gate, Observer, Runtime, Setting, SharedPool, Task};
+use crate::{Change, Executor, GENERAL_POOL, Gate, Locks, Observer, Runtime, Setting, SharedPool, Task};
 
 /// The runtime of a process.
 pub struct Threads {
@@ -18,6 +18,7 @@ pub struct Threads {
     was_saturated: AtomicBool,
     pools: Mutex<BTreeMap<String, (Arc<Pooled>, SharedPool)>>,
     everyone: Mutex<Vec<Weak<Pooled>>>,
+    locks: Arc<Locks>,
 }
 
 /// How a named pool is sized and what it does when it is busy.
@@ -55,6 +56,7 @@ impl Threads {
             was_saturated: false.into(),
             pools: Mutex::default(),
             everyone: Mutex::default(),
+            locks: Arc::default(),
         }
     }
 
@@ -141,6 +143,10 @@ impl Runtime for Threads {
 
     fn thread(&self, name: &str) -> Arc<dyn Executor> {
         self.start(name, Pool::builder().threads(1))
+    }
+
+    fn locks(&self) -> &Arc<Locks> {
+        &self.locks
     }
 
     fn now(&self) -> Instant {

@@ -1,7 +1,10 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::stage::Stage;
+use flyball_json::Value;
+
+use crate::group::Link;
+use crate::stage::{HEAD_PORT, Stage};
 use crate::{Batch, Failure, Halt, Message, Origin};
 
 /// A turn ends early past these, so that a step whose output is far larger than its input is
@@ -73,16 +76,32 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Sends a message by the `error` port, or stops the job if nothing reads that.
+    /// Sends `items` by the first port, as parts of `message` that a join may gather again.
+    pub fn send_parts(&mut self, message: &Message, items: &[Value]) {
+        let parts = items.iter().enumerate().map(|(position, item)| message.result(position, item.clone()));
+        let Some(split) = self.stage.split else { return parts.for_each(|part| self.send(0, part)) };
+        let (head_link, links) = Link::split(message.link.as_ref(), split, items.len());
+        for (mut part, link) in parts.zip(links) {
+            part.link = Some(link);
+            self.send(0, part);
+        }
+        let mut head = message.clone();
+        head.link = Some(head_link);
+        self.results.ports[HEAD_PORT].push_back(head);
+    }
+
+    /// Sends a message by the `error` port. If nothing reads that, the job stops, or for a part its group fails.
     pub fn fail(&mut self, message: &Message, failure: Failure) {
         self.results.failed += 1;
         let (step, error_port) = (&self.stage.step, self.stage.readers.len() - 1);
-        if self.stage.readers[error_port].is_empty() {
+        let link = message.link.as_ref().and_then(|link| link.letter(&step.name, &failure));
+        if !self.stage.readers[error_port].is_empty() {
+            let mut letter = message.result(0, failure.letter(&step.name, message, self.origin).into());
+            letter.link = link;
+            self.results.ports[error_port].push_back(letter);
+        } else if link.is_none() {
             let place = self.origin.place(message.record());
             self.halt(Halt::Unhandled { place, step: step.name.clone(), failure: failure.into() });
-        } else {
-            let letter = message.result(0, failure.letter(&step.name, message, self.origin).into());
-            self.results.ports[error_port].push_back(letter);
         }
     }
 

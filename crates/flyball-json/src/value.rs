@@ -49,6 +49,11 @@ impl Value {
         }
     }
 
+    /// The items of a list, or else the value alone.
+    pub fn items(&self) -> &[Self] {
+        if let Self::Array(items) = self { items } else { std::slice::from_ref(self) }
+    }
+
     /// Roughly how many bytes the value would take if it shared nothing. Counting stops past `enough`.
     pub fn weight(&self, enough: usize) -> usize {
         fn sum<'a>(mut total: usize, values: impl Iterator<Item = &'a Value>, enough: usize) -> usize {

@@ -10,13 +10,21 @@ use crate::{Concurrency, Executor, GENERAL_POOL, Model, PoolChoice, Runtime, Thr
 /// A timer costs nothing to overlap, so this only has to bound memory.
 const MOST_TIMERS: usize = 10_000;
 
+const MOST_UNITS: usize = 1000;
+
 /// How a step asks for its input port to be run.
+#[derive(Clone)]
 pub(super) struct Wishes {
     pub model: Model,
     pub queue: Option<NonZeroUsize>,
     pub concurrency: Concurrency,
     pub ordered: bool,
     pub pool: Option<PoolChoice>,
+    /// Inside another step: the pool that units are run on, in place of `general`.
+    pub home: Option<Arc<dyn Executor>>,
+    pub has_locks: bool,
+    /// Whether its level is taken together with its locks, or is shared by all units.
+    pub has_places: bool,
 }
 
 pub(super) struct Crew {
@@ -32,12 +40,24 @@ pub(super) struct Crew {
 impl Wishes {
     /// `concurrency` for a step that does not say.
     pub fn usual_concurrency(model: Model, wait: Option<Wait>) -> Concurrency {
-        let keeps_turns = matches!(wait, Some(Wait::Turn | Wait::Call { has_effects: true, .. }));
+        let keeps_turns = wait.is_some_and(|wait| wait == Wait::Turn || wait.has_effects());
         if model == Model::Dynamic && !keeps_turns {
             Concurrency::Auto
         } else {
             Concurrency::Most(NonZeroUsize::MIN)
         }
+    }
+
+    /// The pool for the steps inside a step, if they do not run on its own threads.
+    pub fn inner_pool(
+        &self,
+        wait: Option<Wait>,
+        threading: &Threading,
+        runtime: &dyn Runtime,
+    ) -> Option<Arc<dyn Executor>> {
+        let Some(Wait::Steps { spreads, .. }) = wait else { return None };
+        let name = self.pool.as_ref().map(|pool| pool.name.as_str()).or(spreads.then_some(GENERAL_POOL))?;
+        Some(runtime.pool(name, threading.threads).executor)
     }
 
     pub fn crew(
@@ -48,7 +68,11 @@ impl Wishes {
         own_thread: impl FnOnce() -> Arc<dyn Executor>,
     ) -> Crew {
         let (mut entry, mut is_elastic) = (None, false);
-        let executor = match (&self.pool, self.queue, self.model) {
+        let wait = action.wait();
+        let inner_pool = self.inner_pool(wait, threading, runtime);
+        // A step with steps inside only directs them, which it must be able to do while they fill their pool.
+        let own_pool = self.pool.as_ref().filter(|_| inner_pool.is_none());
+        let executor = match (own_pool, self.queue, self.model) {
             (Some(PoolChoice { name, rank }), ..) => {
                 let pool = runtime.pool(name, threading.threads);
                 // Half of a source or sink could not fail a message by the step's `error` port.
@@ -58,16 +82,17 @@ impl Wishes {
             }
             (_, Some(_), _) | (.., Model::Dedicated) => Some(own_thread()),
             (.., Model::Manual) => None,
+            _ if self.home.is_some() => None,
             _ => {
                 is_elastic = threading.elastic;
                 Some(runtime.pool(GENERAL_POOL, threading.threads).executor)
             }
         };
-        let wait = if let Action::Wait(waiter) = action { Some(waiter.wait()) } else { None };
-        let occupies_thread = self.pool.is_some() && matches!(wait, Some(Wait::Call { .. }));
+        let occupies_thread = self.pool.is_some() && action.is_call();
         let needs_thread = wait.is_none() || occupies_thread;
-        let fixed = |level| Level::fixed(level, executor.as_ref());
-        let level = match (self.concurrency, &entry, &executor) {
+        let threads = executor.as_ref().or(self.home.as_ref().filter(|_| self.model == Model::Dynamic));
+        let fixed = |level| Level::fixed(level, threads);
+        let level = match (self.concurrency, &entry, threads) {
             (Concurrency::Most(most), None, Some(pool)) if wait.is_none() => {
                 Level::of_pool(pool, 0, most.get())
             }
@@ -80,7 +105,11 @@ impl Wishes {
             }
             (Concurrency::Auto, ..) => match wait {
                 _ if !threading.elastic => fixed(threading.threads),
-                Some(Wait::Call { most, .. }) => Level::tuned(most, runtime.now(), executor.as_ref()),
+                Some(Wait::Call { most, .. }) => Level::tuned(most, runtime.now(), threads),
+                Some(Wait::Steps { .. }) => match &inner_pool {
+                    Some(pool) => Level::of_pool(pool, 0, usize::MAX),
+                    None => Level::tuned(MOST_UNITS, runtime.now(), threads),
+                },
                 _ => fixed(MOST_TIMERS),
             },
         };

@@ -1,6 +1,7 @@
 //! Turns a graph into stages and places each. This is all that the threading models differ in.
 
 mod crew;
+mod steps;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -10,9 +11,7 @@ use parking_lot::Mutex;
 use crate::level::Level;
 use crate::stage::{Action, ExecutorId, Placement, Staffing, Stage, StageId};
 use crate::tally::Tally;
-use crate::{
-    Concurrency, Demand, Executor, Graph, Input, Model, Port, Runtime, Step, StepId, Threading, Wait, Work,
-};
+use crate::{Concurrency, Executor, Graph, Model, Places, Port, Runtime, Threading, Wait};
 use crew::Wishes;
 
 /// The most messages in a queue whose step does not say. Queues are also bounded in bytes.
@@ -21,66 +20,62 @@ const USUAL_CAPACITY: usize = 16_384;
 const WAITING_CAPACITY: usize = 16;
 
 pub(crate) struct Plan {
-    pub stages: Vec<Stage>,
-    pub executors: Vec<Arc<dyn Executor>>,
-    pub steps: Vec<Arc<Tally>>,
+    pub stages: Arc<[Stage]>,
+    pub executors: Arc<[Arc<dyn Executor>]>,
 }
 
 struct Planner<'a> {
     job: &'a str,
     threading: &'a Threading,
     runtime: &'a dyn Runtime,
-    plan: Plan,
+    inherited: Option<Inherited>,
+    stages: Vec<Stage>,
+    executors: Vec<Arc<dyn Executor>>,
+    /// The step whose stages are being added.
+    step: Arc<Tally>,
+    steps: Vec<Arc<Tally>>,
+    inner_steps: Vec<Arc<Tally>>,
     /// For each step, the stage that its ports belong to.
     exits: Vec<StageId>,
     /// For each stage, whether every pool thread may be in it at once.
     wide: Vec<bool>,
 }
 
+/// What the steps inside a step take over from it.
+struct Inherited {
+    model: Model,
+    home: Option<Arc<dyn Executor>>,
+}
+
 impl Plan {
-    pub fn new(job: &str, graph: Graph, threading: &Threading, runtime: &dyn Runtime) -> Self {
-        let plan = Self { stages: Vec::new(), executors: Vec::new(), steps: Vec::new() };
-        let mut planner = Planner { job, threading, runtime, plan, exits: Vec::new(), wide: Vec::new() };
-        for (demand, step) in graph.demands().into_iter().zip(graph.steps) {
-            planner.add_step(step, demand);
-        }
-        planner.plan
+    /// Also gives the graph's steps, and after them those inside them.
+    pub fn new(
+        job: &str,
+        graph: Graph,
+        threading: &Threading,
+        runtime: &dyn Runtime,
+    ) -> (Self, Vec<Arc<Tally>>) {
+        Planner::new(job, threading, runtime, None).plan(graph)
     }
 }
 
-impl Planner<'_> {
-    fn add_step(&mut self, step: Step, demand: Demand) {
-        let model = self.threading.for_step(step.model);
-        let wait = if let Work::Waiter(waiter) = &step.work { Some(waiter.wait()) } else { None };
-        let concurrency = step.concurrency.unwrap_or(Wishes::usual_concurrency(model, wait));
-        let wishes = Wishes { model, queue: step.queue, concurrency, ordered: step.ordered, pool: step.pool };
-        let inputs: Vec<_> =
-            step.inputs.iter().map(|&Input(StepId(from), port)| (self.exits[from], port)).collect();
-        let after = |stage| [(stage, Port::Output(0))];
-        let monitored_from = self.runtime.is_monitored().then(|| self.runtime.now());
-        self.plan.steps.push(Arc::new(Tally::new(step.name, monitored_from)));
+impl<'a> Planner<'a> {
+    fn new(
+        job: &'a str,
+        threading: &'a Threading,
+        runtime: &'a dyn Runtime,
+        inherited: Option<Inherited>,
+    ) -> Self {
+        let (stages, executors, step, steps, inner_steps, exits, wide) = Default::default();
+        Self { job, threading, runtime, inherited, stages, executors, step, steps, inner_steps, exits, wide }
+    }
 
-        let exit = match step.work {
-            Work::Source(source) => {
-                let own_thread = self.executor(self.thread(""));
-                let is_repeatable = source.is_repeatable();
-                let pull = self.add_io(Action::Pull(Mutex::new(source), demand), &[], Some(own_thread));
-                self.plan.stages[pull].may_shed = is_repeatable;
-                let model = if model == Model::Dedicated { Model::Manual } else { model };
-                self.add_port(Action::Decode, &after(pull), &Wishes { model, queue: None, ..wishes })
-            }
-            Work::Transform(transform) => self.add_port(Action::Transform(transform), &inputs, &wishes),
-            Work::Waiter(waiter) => self.add_port(Action::Wait(waiter), &inputs, &wishes),
-            Work::Sink(encoder, writer) => {
-                let write = Action::Write { writer: Mutex::new(Some(writer)), first: encoder.is_none() };
-                match encoder.map(|encoder| self.add_port(Action::Encode(encoder), &inputs, &wishes)) {
-                    Some(encode) => self.add_io(write, &after(encode), None),
-                    None => self.add_io(write, &inputs, None),
-                }
-            }
-        };
-        self.plan.stages[exit].readers.resize(step.ports + 1, Vec::new());
-        self.exits.push(exit);
+    fn plan(mut self, graph: Graph) -> (Plan, Vec<Arc<Tally>>) {
+        for (demand, step) in graph.demands().into_iter().zip(graph.steps) {
+            self.add_step(step, demand);
+        }
+        self.steps.append(&mut self.inner_steps);
+        (Plan { stages: self.stages.into(), executors: self.executors.into() }, self.steps)
     }
 
     fn add_io(
@@ -91,85 +86,94 @@ impl Planner<'_> {
     ) -> StageId {
         let executor = Some(self.executor(self.thread(".io")));
         let staffing = Staffing { executor, stands_for, capacity: 4 * USUAL_CAPACITY, ordered: true };
-        let stage =
-            Stage::new(self.step().clone(), action, Placement::Queued(staffing), Level::fixed(1, None));
+        let stage = Stage::new(self.step.clone(), action, Placement::Queued(staffing), Level::fixed(1, None));
         self.add_stage(stage, inputs, false)
     }
 
     fn add_port(&mut self, action: Action, inputs: &[(StageId, Port)], wishes: &Wishes) -> StageId {
-        let free = action.computes() && wishes.queue.is_none() && wishes.pool.is_none();
-        let wide = free && wishes.model == Model::Dynamic && wishes.concurrency == Concurrency::Auto;
+        // Parts must leave the station before the head of their group does.
+        let can_call =
+            |from: StageId| self.stages[from].action.computes() && self.stages[from].split.is_none();
         let inline = match wishes.model {
-            Model::Manual => free && inputs.iter().all(|&(from, _)| self.plan.stages[from].action.computes()),
+            Model::Manual => wishes.is_free(&action) && inputs.iter().all(|&(from, _)| can_call(from)),
             // A queue between two wide stages would only move the messages to another core's cache.
-            _ => wide && wishes.ordered && inputs.iter().all(|&(from, _)| self.wide[from]),
+            _ => {
+                wishes.is_wide(&action)
+                    && wishes.ordered
+                    && inputs.iter().all(|&(from, _)| self.wide[from] && can_call(from))
+            }
         };
-        let stage = if inline {
-            self.inline_stage(action, inputs, wishes)
-        } else {
-            self.queued_stage(action, wishes)
-        };
-        self.step().set_level(&stage.level);
-        self.add_stage(stage, inputs, wide)
-    }
-
-    fn inline_stage(&self, action: Action, inputs: &[(StageId, Port)], wishes: &Wishes) -> Stage {
+        if !inline {
+            return self.add_queued(action, inputs, wishes);
+        }
         let gate = (wishes.concurrency != Concurrency::Auto).then(Mutex::default);
         let caller =
-            inputs.first().filter(|_| gate.is_none()).map(|&(from, _)| self.plan.stages[from].level.clone());
-        Stage::new(
-            self.step().clone(),
-            action,
-            Placement::Inline { gate },
-            caller.unwrap_or(Level::fixed(1, None)),
-        )
+            inputs.first().filter(|_| gate.is_none()).map(|&(from, _)| self.stages[from].level.clone());
+        let (wide, level) = (wishes.is_wide(&action), caller.unwrap_or(Level::fixed(1, None)));
+        self.step.set_level(&level);
+        self.add_stage(Stage::new(self.step.clone(), action, Placement::Inline { gate }, level), inputs, wide)
     }
 
-    fn queued_stage(&mut self, action: Action, wishes: &Wishes) -> Stage {
+    fn add_queued(&mut self, action: Action, inputs: &[(StageId, Port)], wishes: &Wishes) -> StageId {
         let crew = wishes.crew(&action, self.threading, self.runtime, || self.thread(""));
-        let usual = if action.computes() { USUAL_CAPACITY } else { WAITING_CAPACITY };
+        let (wide, usual) =
+            (wishes.is_wide(&action), if action.computes() { USUAL_CAPACITY } else { WAITING_CAPACITY });
         let staffing = Staffing {
             executor: crew.executor.map(|executor| self.executor(executor)),
             stands_for: None,
             capacity: wishes.queue.map_or(usual, NonZeroUsize::get),
             ordered: wishes.ordered,
         };
-        Stage {
+        let places = || Places::under(crew.level.clone(), format!("a place in `{}`", self.step.name));
+        self.step.set_level(&crew.level);
+        let stage = Stage {
+            places: wishes.has_places.then(places),
             entry: crew.entry,
             occupies_thread: crew.occupies_thread,
             handover: crew.is_elastic.then(Default::default),
-            ..Stage::new(self.step().clone(), action, Placement::Queued(staffing), crew.level)
-        }
+            ..Stage::new(self.step.clone(), action, Placement::Queued(staffing), crew.level)
+        };
+        self.add_stage(stage, inputs, wide)
     }
 
     fn add_stage(&mut self, mut stage: Stage, inputs: &[(StageId, Port)], wide: bool) -> StageId {
-        let id = self.plan.stages.len();
+        let id = self.stages.len();
         for &(from, port) in inputs {
-            let sender = &mut self.plan.stages[from];
-            let is_call =
-                matches!(&sender.action, Action::Wait(waiter) if matches!(waiter.wait(), Wait::Call { .. }));
+            let sender = &mut self.stages[from];
+            let is_call = matches!(sender.action.wait(), Some(Wait::Call { .. } | Wait::Steps { .. }));
             stage.may_shed &= sender.may_shed && !is_call;
             let port = if let Port::Output(port) = port { port } else { sender.readers.len() - 1 };
             sender.readers[port].push(id);
         }
-        self.plan.stages.push(stage);
+        self.stages.push(stage);
         self.wide.push(wide);
         id
     }
 
-    fn step(&self) -> &Arc<Tally> {
-        self.plan.steps.last().expect("stages are added for a step")
-    }
-
     fn thread(&self, suffix: &str) -> Arc<dyn Executor> {
-        self.runtime.thread(&format!("{}/{}{suffix}", self.job, self.step().name))
+        self.runtime.thread(&format!("{}/{}{suffix}", self.job, self.step.name))
     }
 
     fn executor(&mut self, executor: Arc<dyn Executor>) -> ExecutorId {
-        let executors = &mut self.plan.executors;
+        let executors = &mut self.executors;
         executors.iter().position(|known| Arc::ptr_eq(known, &executor)).unwrap_or_else(|| {
             executors.push(executor);
             executors.len() - 1
         })
+    }
+}
+
+impl Wishes {
+    /// Whether nothing speaks against running it as a plain call.
+    fn is_free(&self, action: &Action) -> bool {
+        action.computes()
+            && self.queue.is_none()
+            && self.pool.is_none()
+            && !self.has_locks
+            && !self.has_places
+    }
+
+    fn is_wide(&self, action: &Action) -> bool {
+        self.is_free(action) && self.model == Model::Dynamic && self.concurrency == Concurrency::Auto
     }
 }

@@ -74,13 +74,15 @@ impl<'a> Dispatch<'a> {
 
     pub fn keep_rest(&mut self, below: usize, stage: StageId, input: Batch) {
         if input.messages.is_empty() {
-            input.ack.settle();
+            input.settle();
         } else {
             self.calls.insert(below, (stage, input));
         }
     }
 
-    pub fn into_outcome(self) -> Outcome {
+    pub fn into_outcome(mut self) -> Outcome {
+        // A head that found its join's queue full would block the parts that the join waits for.
+        self.parcels.sort_by_key(|parcel| !self.stages[parcel.to].is_counted);
         let home = self.home;
         let leftovers =
             self.calls.into_iter().rev().map(|(to, batch)| Parcel { to, batch, bytes: 0, home, since: None });

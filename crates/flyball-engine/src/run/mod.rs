@@ -3,6 +3,9 @@
 mod admit;
 mod compute;
 mod dispatch;
+mod suspend;
+mod tick;
+mod unit;
 mod wait;
 mod write;
 
@@ -15,31 +18,38 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::gate::Place;
 use crate::handover::Handover;
+use crate::plan::Plan;
 use crate::schedule::{Assignment, Duty, Outcome, Output, Parcel, Scheduler, Ticket};
-use crate::stage::{Action, Stage};
-use crate::{Change, Executor, Halt, Pull, Runtime, Setting};
+use crate::stage::{Action, CALLER, ExecutorId, Stage};
+use crate::{Claim, Executor, Halt, Pull, Runtime};
+use admit::Admitted;
 use dispatch::Dispatch;
-use wait::Suspensions;
+use suspend::Suspensions;
+pub(crate) use unit::Caller;
+pub use unit::Unit;
 
-/// What all the threads of one job share.
+/// What all the threads of one job, or of one unit, share.
 pub(crate) struct Runner {
-    pub stages: Vec<Stage>,
+    pub stages: Arc<[Stage]>,
     pub scheduler: Mutex<Scheduler>,
     pub over: Condvar,
     pub suspensions: Suspensions,
-    executors: Vec<Arc<dyn Executor>>,
+    executors: Arc<[Arc<dyn Executor>]>,
     runtime: Arc<dyn Runtime>,
+    caller: Option<Caller>,
 }
 
 impl Runner {
-    pub fn new(
-        stages: Vec<Stage>,
-        executors: Vec<Arc<dyn Executor>>,
-        runtime: Arc<dyn Runtime>,
-    ) -> Arc<Self> {
-        let scheduler = Mutex::new(Scheduler::new(&stages));
-        let suspensions = Suspensions::default();
-        Arc::new(Self { stages, scheduler, over: Condvar::new(), suspensions, executors, runtime })
+    pub fn new(plan: &Plan, caller: Option<Caller>, runtime: Arc<dyn Runtime>) -> Arc<Self> {
+        Arc::new(Self {
+            stages: plan.stages.clone(),
+            scheduler: Mutex::new(Scheduler::new(&plan.stages)),
+            over: Condvar::new(),
+            suspensions: Suspensions::default(),
+            executors: plan.executors.clone(),
+            runtime,
+            caller,
+        })
     }
 
     /// Tells the scheduler of an event, and hands out the work that it makes possible.
@@ -47,7 +57,7 @@ impl Runner {
         self.hand_out_all(self.advance(event));
     }
 
-    fn hand_out_all(self: &Arc<Self>, mut assignments: Vec<Assignment>) {
+    fn hand_out_all(self: &Arc<Self>, mut assignments: Vec<Admitted>) {
         while !assignments.is_empty() {
             let ended: Vec<_> =
                 assignments.drain(..).filter_map(|assignment| self.hand_out(assignment)).collect();
@@ -58,53 +68,35 @@ impl Runner {
         }
     }
 
-    fn advance(&self, event: impl FnOnce(&mut Scheduler)) -> Vec<Assignment> {
+    fn advance(&self, event: impl FnOnce(&mut Scheduler)) -> Vec<Admitted> {
         let mut scheduler = self.scheduler.lock();
         event(&mut scheduler);
         let (assignments, now) = (scheduler.advance(&self.stages), self.runtime.now());
+        let claims = assignments.iter().map(|assignment| self.claim(assignment, now)).collect::<Vec<_>>();
         scheduler.observe(&self.stages, now, |stage, waiting| {
             stage.step.tell(&*self.runtime, |controller| controller.set_backlog(waiting, now));
         });
         if scheduler.is_over() {
             self.over.notify_all();
+            self.caller.iter().filter_map(|caller| caller.waker.lock().take()).for_each(|waker| waker.wake());
         }
-        assignments
+        assignments.into_iter().zip(claims).collect()
     }
 
-    /// Lets levels and queues change with time.
-    pub fn tick(self: &Arc<Self>) {
-        for stage in &self.stages {
-            stage.level.follow_pool();
-            stage.step.tell(&*self.runtime, |controller| controller.tick(self.runtime.now()));
-            if let Some(handover) = &stage.handover
-                && let Some(mean) = handover.reconsider()
-            {
-                let (is_direct, name) = (handover.is_direct(), stage.step.name.clone());
-                let reason = format!(
-                    "a turn takes {mean:.0?}, {} than waking a thread",
-                    if is_direct { "less" } else { "more" }
-                );
-                self.runtime.record(Change {
-                    name,
-                    setting: Setting::Queue,
-                    from: is_direct.into(),
-                    to: (!is_direct).into(),
-                    reason,
-                });
-            }
-        }
-        self.update(|_| {});
-    }
-
-    fn perform(self: &Arc<Self>, Assignment { ticket, duty }: Assignment, place: Option<Place>) {
+    fn perform(
+        self: &Arc<Self>,
+        Assignment { ticket, duty }: Assignment,
+        claim: Option<Claim>,
+        place: Option<Place>,
+    ) {
         self.conclude(&ticket, || {
             // Given up before the outcome is handed in, so that the step's next message finds it free.
             let _place = place;
-            self.work(&ticket, duty)
+            self.work(&ticket, duty, claim)
         });
     }
 
-    fn work(self: &Arc<Self>, ticket: &Ticket, duty: Duty) -> Option<Outcome> {
+    fn work(self: &Arc<Self>, ticket: &Ticket, duty: Duty, claim: Option<Claim>) -> Option<Outcome> {
         let (stage, now) = (&self.stages[ticket.station], self.runtime.now());
         let mut parcels = match duty {
             Duty::Pull => return self.pull(ticket, now),
@@ -112,9 +104,12 @@ impl Runner {
             Duty::Work(parcels) => parcels,
         };
         self.note_start(&parcels, now);
+        self.fill_places(stage);
         let outcome = match &stage.action {
             Action::Write { .. } => Some(write::write(self.dispatch(ticket, now), parcels, &*self.runtime)),
-            Action::Wait(waiter) => wait::start(self, ticket, &**waiter, parcels.remove(0).batch, now),
+            Action::Wait(waiter) => {
+                self.start_waiting(ticket, &**waiter, parcels.remove(0).batch, claim, now)
+            }
             _ => Some(compute::compute(self.dispatch(ticket, now), parcels, &*self.runtime)),
         };
         stage.handover.iter().for_each(|handover| handover.measure(self.runtime.now() - now));
@@ -129,9 +124,14 @@ impl Runner {
 
     /// Runs `attempt`, and then the light work further down that it makes possible.
     fn conclude(self: &Arc<Self>, ticket: &Ticket, attempt: impl FnOnce() -> Option<Outcome>) {
-        let mut direct = VecDeque::from(self.hand_in(ticket, attempt));
-        while let Some(Assignment { ticket, duty }) = direct.pop_front() {
-            direct.extend(self.hand_in(&ticket, || self.work(&ticket, duty)));
+        self.work_through(self.hand_in(ticket, attempt));
+    }
+
+    /// Runs assignments that have no claim on this thread.
+    fn work_through(self: &Arc<Self>, assignments: Vec<Admitted>) {
+        let mut direct = VecDeque::from(assignments);
+        while let Some((Assignment { ticket, duty }, _)) = direct.pop_front() {
+            direct.extend(self.hand_in(&ticket, || self.work(&ticket, duty, None)));
         }
     }
 
@@ -141,7 +141,7 @@ impl Runner {
         self: &Arc<Self>,
         ticket: &Ticket,
         attempt: impl FnOnce() -> Option<Outcome>,
-    ) -> Vec<Assignment> {
+    ) -> Vec<Admitted> {
         let outcome = catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|panic| {
             let said =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -150,10 +150,17 @@ impl Runner {
         });
         let Some(outcome) = outcome else { return Vec::new() };
         let mut assignments = self.advance(|scheduler| scheduler.finish(ticket, outcome, &self.stages));
+        // A unit mostly has one thing to do at a time, which is not worth waking another thread for.
+        let is_alone = self.caller.is_some() && assignments.len() == 1;
         // Only ever further down, so that no thread is kept from the pool's queue for good.
-        let is_direct = |Assignment { ticket: next, .. }: &mut Assignment| {
-            let is_light = self.stages[next.station].handover.as_ref().is_some_and(Handover::is_direct);
-            is_light && next.executor == ticket.executor && next.station > ticket.station
+        let is_direct = |(Assignment { ticket: next, .. }, claim): &mut Admitted| {
+            let stage = &self.stages[next.station];
+            let is_light = stage.handover.as_ref().is_some_and(Handover::is_direct)
+                || (is_alone && stage.entry.is_none() && !self.occupies_thread(next));
+            is_light
+                && matches!(claim, Ok(None))
+                && next.executor == ticket.executor
+                && next.station > ticket.station
         };
         let direct = assignments.extract_if(.., is_direct).collect();
         self.hand_out_all(assignments);
@@ -169,16 +176,34 @@ impl Runner {
                 dispatch.into_outcome()
             }
             Ok(Pull::Later(due)) => {
-                let (runner, again) =
-                    (Arc::downgrade(self), Assignment { ticket: ticket.clone(), duty: Duty::Pull });
-                let retry = move || runner.upgrade().map_or((), |runner| runner.perform(again, None));
-                self.executors[ticket.executor]
-                    .run_after(due.saturating_duration_since(now), Box::new(retry));
+                let (runner, again) = (Arc::downgrade(self), ticket.clone());
+                // An empty outcome has the source asked again, by the usual path.
+                let retry = move || {
+                    runner.upgrade().map_or((), |runner| runner.conclude(&again, || Some(Outcome::default())))
+                };
+                self.executor(ticket.executor).run_after(due.saturating_duration_since(now), Box::new(retry));
                 return None;
             }
             Ok(Pull::End) => Output::Dry.into(),
             Err(halt) => Output::Halt(halt).into(),
         })
+    }
+
+    fn executor(&self, id: ExecutorId) -> &Arc<dyn Executor> {
+        self.caller
+            .as_ref()
+            .filter(|_| id == CALLER)
+            .map_or_else(|| &self.executors[id], |caller| &caller.executor)
+    }
+
+    /// Whether this is work of a unit on the pool that the step around it names.
+    fn is_on_named_pool(&self, ticket: &Ticket) -> bool {
+        ticket.executor == CALLER && self.caller.as_ref().is_some_and(|caller| caller.occupies)
+    }
+
+    fn occupies_thread(&self, ticket: &Ticket) -> bool {
+        let stage = &self.stages[ticket.station];
+        stage.occupies_thread || (self.is_on_named_pool(ticket) && stage.action.is_call())
     }
 
     fn dispatch(&self, ticket: &Ticket, now: Instant) -> Dispatch<'_> {

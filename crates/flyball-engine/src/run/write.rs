@@ -11,6 +11,10 @@ pub(super) fn write(mut dispatch: Dispatch<'_>, parcels: Vec<Parcel>, runtime: &
     // These shares hold the acknowledgements back until the flush has succeeded.
     let unflushed: Vec<_> = parcels.iter().map(|parcel| parcel.batch.ack.share()).collect();
     with_writer(dispatch.stage(), |writer| {
+        let plain = parcels.iter().map(|parcel| &parcel.batch).filter(|batch| batch.encoded.is_none());
+        writer.preview(
+            &mut plain.flat_map(|batch| batch.messages.iter().map(|message| (message, &*batch.origin))),
+        )?;
         dispatch.calls.extend(parcels.into_iter().rev().map(|parcel| (parcel.to, parcel.batch)));
         while let Some((id, mut batch)) = dispatch.calls.pop() {
             let stage = dispatch.stage();

@@ -8,8 +8,10 @@ pub(crate) use queue::Parcel;
 
 use std::time::{Duration, Instant};
 
-use crate::Halt;
-use crate::stage::{Action, ExecutorId, Placement, Stage, StageId};
+use flyball_json::Value;
+
+use crate::stage::{Action, ExecutorId, MOST_GATHERED, Placement, Stage, StageId};
+use crate::{Failure, Halt};
 use station::{Phase, Station};
 use window::Position;
 
@@ -17,6 +19,13 @@ use window::Position;
 pub(crate) struct Assignment {
     pub ticket: Ticket,
     pub duty: Duty,
+}
+
+impl Assignment {
+    /// False for what an earlier assignment has left for the steps after it, which was admitted long ago.
+    pub fn is_for_own_stage(&self) -> bool {
+        !matches!(&self.duty, Duty::Work(parcels) if parcels[0].to != self.ticket.station)
+    }
 }
 
 pub(crate) enum Duty {
@@ -73,6 +82,9 @@ pub(crate) struct Scheduler {
     halted: Option<(StageId, Halt)>,
     /// Set when the job is told to stop.
     stop: Option<Stop>,
+    /// The results of a unit.
+    gathered: Vec<Value>,
+    gathered_bytes: usize,
 }
 
 /// What it means for a job if it is told to stop before it has dealt with all of its input.
@@ -90,11 +102,46 @@ impl Scheduler {
             Placement::Queued(staffing) => Some(Station::new(id, staffing, stages)),
             Placement::Inline { .. } => None,
         });
-        let mut scheduler = Self { stations: stations.collect(), halted: None, stop: None };
+        let mut scheduler = Self {
+            stations: stations.collect(),
+            halted: None,
+            stop: None,
+            gathered: Vec::new(),
+            gathered_bytes: 0,
+        };
         let links: Vec<_> =
             scheduler.stations.iter().flat_map(|station| station.downstream.clone()).collect();
         links.into_iter().for_each(|to| scheduler.station(to).open_inputs += 1);
         scheduler
+    }
+
+    /// Gives a unit its only input.
+    pub fn feed(&mut self, parcel: Parcel) {
+        self.stations[0].queue.push(parcel);
+    }
+
+    pub fn take_gathered(&mut self) -> Vec<Value> {
+        std::mem::take(&mut self.gathered)
+    }
+
+    fn gather(&mut self, Parcel { to, batch, bytes, .. }: Parcel, stages: &[Stage]) {
+        self.gathered_bytes += bytes;
+        self.gathered.extend(batch.messages.iter().map(|message| message.value().clone()));
+        batch.settle();
+        if self.gathered_bytes > MOST_GATHERED {
+            let (step, failure) = (stages[to].step.name.clone(), Failure::too_much_gathered().into());
+            self.halt(to, Halt::Unhandled { place: String::new(), step, failure }, stages);
+        }
+    }
+
+    /// Whether a message that has waited for its locks is to be dropped, because the job has since stopped.
+    pub fn sheds(&mut self, station: StageId) -> bool {
+        let station = self.station(station);
+        let sheds = station.is_shedding || station.phase == Phase::Ended;
+        if sheds {
+            self.note_loss();
+        }
+        sheds
     }
 
     pub fn finish(&mut self, ticket: &Ticket, mut outcome: Outcome, stages: &[Stage]) {
@@ -147,6 +194,9 @@ impl Scheduler {
         let mut moved = false;
         while let Some(output) = self.stations[index].outbox.pop_front() {
             match output {
+                Output::Parcel(parcel) if matches!(stages[parcel.to].action, Action::Gather) => {
+                    self.gather(parcel, stages);
+                }
                 Output::Parcel(parcel) => {
                     if self.station(parcel.to).is_shedding {
                         self.note_loss();

@@ -69,10 +69,10 @@ impl Station {
     }
 
     /// The one admission path: room downstream, a place under the level, room in the window, then
-    /// a position in the order.
+    /// a position in the order. A stage with locks gets its place later, together with them.
     pub fn admit(&mut self, stages: &[Stage]) -> Option<Assignment> {
         let stage = &stages[self.stage];
-        if !self.has_room(stage) || self.window.in_progress() >= stage.level.get() {
+        if !self.has_room(stage) || (self.window.in_progress() >= stage.level.get() && !stage.looks_ahead()) {
             return None;
         }
         let share = |parcel: &Parcel| {
@@ -113,24 +113,26 @@ impl Station {
     /// Takes note of what holds the station back, once all that can start has. If it has changed whether
     /// only the level does, gives the new answer.
     pub fn observe(&mut self, stage: &Stage, now: Instant) -> Option<bool> {
-        let has_input = !self.queue.is_empty() || self.window.has_leftovers();
+        let has_input = !self.queue.is_empty()
+            || self.window.has_leftovers()
+            || (stage.looks_ahead() && self.window.in_progress() > 1);
         let is_reading = matches!(stage.action, Action::Pull(..)) && self.window.in_progress() > 0;
-        let holds_up = (has_input || is_reading) && self.outbox.is_empty();
+        let holds_up = (has_input || is_reading) && self.outbox.is_empty() && stage.is_counted;
         let since = std::mem::replace(&mut self.holding_up_since, holds_up.then_some(now));
         self.held_up += since.map_or(Duration::ZERO, |since| now - since);
-        let has_backlog = has_input && self.has_room(stage);
+        let has_backlog = has_input && stage.places.is_none() && self.has_room(stage);
         (std::mem::replace(&mut self.has_backlog, has_backlog) != has_backlog).then_some(has_backlog)
     }
 
     fn next_duty(&mut self, stage: &Stage) -> Option<Duty> {
         let share = match stage.action {
             Action::Pull(..) => return (self.open_inputs > 0).then_some(Duty::Pull),
-            Action::Write { .. } if self.is_drained() => {
+            Action::Write { is_inner: false, .. } if self.is_drained() => {
                 self.phase = Phase::Closing;
                 return Some(Duty::Finish);
             }
-            Action::Write { .. } => usize::MAX,
             _ if stage.takes_one_at_a_time() => 1,
+            Action::Write { .. } => usize::MAX,
             _ => stage.pace.per_assignment(),
         };
         (!self.queue.is_empty()).then(|| Duty::Work(self.queue.pop(share)))

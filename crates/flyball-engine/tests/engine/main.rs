@@ -1,7 +1,9 @@
 //! The engine's promises, on a simulated runtime and on real threads.
 
 mod delivery;
+mod locks;
 mod models;
+mod nesting;
 mod pools;
 mod random_graphs;
 mod simulation;

@@ -15,7 +15,7 @@ use flyball_engine::*;
 use crate::simulation::{Simulation, threading};
 use crate::steps::{Results, Shared, after, sink, source, transform, waiter};
 
-const MODELS: [Model; 4] = [Model::Manual, Model::Dedicated, Model::Dynamic, Model::Automatic];
+pub const MODELS: [Model; 4] = [Model::Manual, Model::Dedicated, Model::Dynamic, Model::Automatic];
 
 #[derive(Default)]
 struct Case {
@@ -26,7 +26,7 @@ struct Case {
     sinks: Vec<(Shared, Vec<String>)>,
 }
 
-fn hash(text: &str, salt: &str) -> usize {
+pub fn hash(text: &str, salt: &str) -> usize {
     let mut hasher = DefaultHasher::new();
     (text, salt).hash(&mut hasher);
     hasher.finish() as usize
@@ -163,9 +163,7 @@ fn any_graph_finishes_with_the_same_output_in_any_order_of_events() {
     check_cases(0..80, |seed, graph, threading| {
         let simulation = Simulation::new(seed);
         let job = simulation.start(graph, threading);
-        while (0..40).all(|_| simulation.step()) {
-            job.tick();
-        }
+        simulation.run_with_ticks(&job);
         job
     });
 }

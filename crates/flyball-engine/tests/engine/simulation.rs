@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use flyball_engine::{
-    Change, Executor, Gate, Graph, Job, Model, Preference, Preferences, Runtime, SharedPool, Task, Threading,
+    Change, Executor, Gate, Graph, Job, Locks, Model, Preference, Preferences, Runtime, SharedPool, Task,
+    Threading,
 };
 use parking_lot::Mutex;
 
@@ -13,6 +14,7 @@ pub struct Simulation {
     me: Weak<Self>,
     pool: OnceLock<Arc<dyn Executor>>,
     gate: Arc<Gate>,
+    locks: Arc<Locks>,
     state: Mutex<State>,
 }
 
@@ -43,7 +45,13 @@ impl Simulation {
             running: String::new(),
             changes: Vec::new(),
         });
-        Arc::new_cyclic(|me| Self { me: me.clone(), pool: OnceLock::new(), gate: Gate::new(2, false), state })
+        Arc::new_cyclic(|me| Self {
+            me: me.clone(),
+            pool: OnceLock::new(),
+            gate: Gate::new(2, false),
+            locks: Arc::default(),
+            state,
+        })
     }
 
     pub fn start(self: &Arc<Self>, graph: Graph, threading: &Threading) -> Job {
@@ -79,6 +87,17 @@ impl Simulation {
         true
     }
 
+    /// Runs `job` as far as it can go, with a tick now and then and whenever nothing else is left to do.
+    pub fn run_with_ticks(&self, job: &Job) {
+        loop {
+            (0..40).take_while(|_| self.step()).for_each(drop);
+            job.tick();
+            if !self.step() {
+                return;
+            }
+        }
+    }
+
     pub fn run_until_idle(&self) {
         while self.step() {}
     }
@@ -94,6 +113,10 @@ impl Runtime for Simulation {
 
     fn thread(&self, name: &str) -> Arc<dyn Executor> {
         Arc::new(Worker(self.me.clone(), name.into(), 1))
+    }
+
+    fn locks(&self) -> &Arc<Locks> {
+        &self.locks
     }
 
     fn record(&self, change: Change) {

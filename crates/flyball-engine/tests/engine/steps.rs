@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 /// What happened at a source or sink.
 #[derive(Default)]
 pub struct Record {
+    pub is_repeatable: bool,
     pub pulled: usize,
     pub verdicts: Vec<bool>,
     pub written: Vec<String>,
@@ -21,7 +22,14 @@ pub type Shared = Arc<Mutex<Record>>;
 /// A message's text. For a failed message, the text that failed.
 pub fn text(message: &Message) -> String {
     match message.value() {
-        Value::Object(letter) => format!("{}!", letter.get(&"message".into()).unwrap().as_str().unwrap()),
+        Value::Object(letter) => format!("{}!", words(letter.get(&"message".into()).unwrap())),
+        value => words(value),
+    }
+}
+
+fn words(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!("({})", items.iter().map(words).collect::<Vec<_>>().join(",")),
         value => value.as_str().unwrap().into(),
     }
 }
@@ -64,6 +72,10 @@ impl Source for Numbers {
         let record = self.record.clone();
         let ack = Ack::new(move |done| record.lock().verdicts.push(done));
         Ok(Pull::Batch(Batch::new(Arc::new(Numbered(first)), values.into_iter(), ack)))
+    }
+
+    fn is_repeatable(&self) -> bool {
+        self.record.lock().is_repeatable
     }
 }
 
@@ -118,6 +130,52 @@ impl<F: Fn(&str) -> (Duration, Results) + Send + Sync> Waiter for Function<F> {
             let results = results.ok_or_else(|| Failure::new("test", 400, "refused"))?;
             Ok(results.into_iter().map(|(_, text)| text.into()).collect())
         }))
+    }
+}
+
+pub fn locks(names: impl Fn(&str) -> Vec<String> + Send + Sync + 'static) -> Option<Box<dyn LockNames>> {
+    Some(Box::new(Function(names)))
+}
+
+impl<F: Fn(&str) -> Vec<String> + Send + Sync> LockNames for Function<F> {
+    fn names(&self, message: &Message, _origin: &dyn Origin) -> Result<Vec<Arc<str>>, Failure> {
+        Ok(self.0(&text(message)).into_iter().map(Arc::from).collect())
+    }
+}
+
+struct Scope(Option<Arc<Places>>);
+
+/// A step that runs those which `fill` adds after the inlet, as a transaction if it `keeps` their locks.
+pub fn scope(name: &str, keeps: bool, fill: impl FnOnce(&mut Graph, StepId) -> StepId) -> Step {
+    let mut inner = Graph::default();
+    let inlet = inner.add(Step::new("inlet", Work::Inlet));
+    let last = fill(&mut inner, inlet);
+    inner.add(after(last, Step::new("outlet", Work::Outlet)));
+    let connections = keeps.then(|| Places::new(3, "a connection".into()));
+    let mut step = Step::new(name, Work::Waiter(Box::new(Scope(connections))));
+    step.inner = Some(inner);
+    step
+}
+
+impl Waiter for Scope {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
+        let (connections, message, origin, mut attendant) =
+            (self.0.clone(), message.clone(), origin.clone(), attendant.clone());
+        Ok(Box::pin(async move {
+            if let Some(connections) = connections {
+                attendant = attendant.acquire(Want::Transaction(connections), &message, &*origin).await?;
+            }
+            attendant.run_steps(&message, &*origin, None, false).await
+        }))
+    }
+
+    fn wait(&self) -> Wait {
+        Wait::Steps { has_effects: false, spreads: false }
     }
 }
 

@@ -1,0 +1,124 @@
+//! The stages that each kind of step becomes.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::crew::Wishes;
+use super::{Inherited, Planner};
+use crate::join::{Close, Collect};
+use crate::stage::{Action, HEAD_PORT, Inside, StageId};
+use crate::tally::Tally;
+use crate::{
+    Concurrency, Demand, Encoder, GENERAL_POOL, Graph, Input, Model, Port, Source, Step, StepId, Wait, Work,
+    Writer,
+};
+
+/// The most groups that a join waits for at once.
+const MOST_GROUPS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+
+impl Planner<'_> {
+    pub(super) fn add_step(&mut self, step: Step, demand: Demand) {
+        let wait = if let Work::Waiter(waiter) = &step.work { Some(waiter.wait()) } else { None };
+        let wishes = self.wishes(&step, wait);
+        let inputs: Vec<_> =
+            step.inputs.iter().map(|&Input(StepId(from), port)| (self.exits[from], port)).collect();
+        let is_listed = !matches!(step.work, Work::Inlet | Work::Outlet);
+        let monitored_from = (is_listed && self.runtime.is_monitored()).then(|| self.runtime.now());
+        self.step = Arc::new(Tally::new(step.name, monitored_from));
+        self.steps.extend(is_listed.then(|| self.step.clone()));
+
+        let entrance = self.stages.len();
+        let exit = match step.work {
+            Work::Source(source) => self.add_source(source, demand, wishes.clone()),
+            Work::Transform(transform) => self.add_port(Action::Transform(transform), &inputs, &wishes),
+            Work::Waiter(waiter) => self.add_port(Action::Wait(waiter), &inputs, &wishes),
+            // Locks have to be held while a message is written, not while it is encoded.
+            Work::Sink(encoder, writer) => {
+                self.add_sink(encoder.filter(|_| !wishes.has_locks), writer, &inputs, &wishes)
+            }
+            Work::Join(StepId(split)) => self.add_join(self.exits[split], &inputs, wishes.clone()),
+            Work::Inlet => self.add_queued(Action::Decode, &[], &wishes.clone().without_thread()),
+            Work::Outlet => self.add_queued(Action::Gather, &inputs, &wishes.clone().without_thread()),
+        };
+        self.stages[entrance].locks = step.locks;
+        self.stages[exit].inside = step.inner.map(|graph| self.inside(graph, wait, &wishes));
+        self.stages[exit].split = step.is_joined.then_some(exit);
+        self.stages[exit].readers.resize(step.ports + usize::from(step.is_joined) + 1, Vec::new());
+        self.exits.push(exit);
+    }
+
+    fn wishes(&self, step: &Step, wait: Option<Wait>) -> Wishes {
+        let own = self.threading.for_step(step.model);
+        let inherited = self.inherited.as_ref().filter(|_| own.is_none());
+        let model = own.or(inherited.map(|inherited| inherited.model)).unwrap_or(self.threading.chosen);
+        let has_locks = step.locks.is_some();
+        Wishes {
+            model,
+            queue: step.queue,
+            concurrency: step.concurrency.unwrap_or(Wishes::usual_concurrency(model, wait)),
+            ordered: step.ordered,
+            pool: step.pool.clone(),
+            home: inherited.and_then(|inherited| inherited.home.clone()),
+            has_locks,
+            has_places: if self.inherited.is_some() { step.concurrency.is_some() } else { has_locks },
+        }
+    }
+
+    fn add_source(&mut self, source: Box<dyn Source>, demand: Demand, wishes: Wishes) -> StageId {
+        let own_thread = self.executor(self.thread(""));
+        let is_repeatable = source.is_repeatable();
+        let pull = self.add_io(Action::Pull(Mutex::new(source), demand), &[], Some(own_thread));
+        self.stages[pull].may_shed = is_repeatable;
+        self.add_port(Action::Decode, &[(pull, Port::Output(0))], &wishes.without_thread())
+    }
+
+    fn add_sink(
+        &mut self,
+        encoder: Option<Box<dyn Encoder>>,
+        writer: Box<dyn Writer>,
+        inputs: &[(StageId, Port)],
+        wishes: &Wishes,
+    ) -> StageId {
+        let (first, is_inner) = (encoder.is_none(), self.inherited.is_some());
+        let write = Action::Write { writer: Mutex::new(Some(writer)), first, is_inner };
+        match encoder.map(|encoder| self.add_port(Action::Encode(encoder), inputs, wishes)) {
+            Some(encode) => self.add_io(write, &[(encode, Port::Output(0))], None),
+            None => self.add_io(write, inputs, None),
+        }
+    }
+
+    fn add_join(&mut self, split: StageId, inputs: &[(StageId, Port)], wishes: Wishes) -> StageId {
+        // One at a time, so that several results of one part keep their order.
+        let in_turn =
+            Wishes { concurrency: Concurrency::Most(NonZeroUsize::MIN), has_places: false, ..wishes.clone() };
+        self.add_queued(Action::Transform(Box::new(Collect(split))), inputs, &in_turn);
+        let many =
+            Wishes { concurrency: Concurrency::Most(MOST_GROUPS), pool: None, ..wishes.without_thread() };
+        let close =
+            self.add_queued(Action::Wait(Box::new(Close)), &[(split, Port::Output(HEAD_PORT))], &many);
+        (self.stages[close].is_counted, self.stages[close].may_shed) = (false, false);
+        close
+    }
+
+    fn inside(&mut self, graph: Graph, wait: Option<Wait>, wishes: &Wishes) -> Arc<Inside> {
+        let pool = wishes.inner_pool(wait, self.threading, self.runtime);
+        let model = if pool.is_some() { Model::Dynamic } else { wishes.model };
+        let general = || self.runtime.pool(GENERAL_POOL, self.threading.threads).executor;
+        let home =
+            (model == Model::Dynamic).then(|| pool.clone().or(wishes.home.clone()).unwrap_or_else(general));
+        let planner = Planner::new(self.job, self.threading, self.runtime, Some(Inherited { model, home }));
+        let (plan, steps) = planner.plan(graph);
+        self.inner_steps.extend(steps);
+        Arc::new(Inside { plan, pool, is_pool_named: wishes.pool.is_some() })
+    }
+}
+
+impl Wishes {
+    /// For a stage that is no port of the user's, and so gets no thread, lock or place of its own.
+    fn without_thread(self) -> Self {
+        let model = if self.model == Model::Dedicated { Model::Manual } else { self.model };
+        Self { model, queue: None, has_locks: false, has_places: false, ..self }
+    }
+}

@@ -1,0 +1,137 @@
+//! Who may have a lock when, with a simulated clock.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flyball_engine::*;
+use parking_lot::Mutex;
+
+use crate::random_graphs::MODELS;
+use crate::simulation::{Simulation, threading};
+use crate::steps::{after, locks, numbers, scope, text};
+
+/// A message's number, and whether it has started or ended.
+type Events = Arc<Mutex<Vec<(usize, bool)>>>;
+
+struct Stay(Events, fn(usize) -> u64);
+
+impl Waiter for Stay {
+    fn start(
+        &self,
+        message: &Message,
+        _: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
+        let (events, number, value) =
+            (self.0.clone(), text(message).parse().unwrap(), message.value().clone());
+        events.lock().push((number, true));
+        let sleep = attendant.sleep(Duration::from_secs(self.1(number)));
+        Ok(Box::pin(async move {
+            sleep.await;
+            events.lock().push((number, false));
+            Ok(vec![value])
+        }))
+    }
+}
+
+fn stay(events: &Events, seconds: fn(usize) -> u64, names: fn(usize) -> Vec<usize>) -> Step {
+    let mut step = Step::new("stay", Work::Waiter(Box::new(Stay(events.clone(), seconds))));
+    step.locks = locks(move |text| names(text.parse().unwrap()).iter().map(usize::to_string).collect());
+    step
+}
+
+fn run(count: usize, concurrency: usize, mut step: Step, seed: u64) -> Result<(), Halt> {
+    step.concurrency = NonZeroUsize::new(concurrency).map(Concurrency::Most);
+    let (mut graph, simulation) = (Graph::default(), Simulation::new(seed));
+    let source = graph.add(numbers(count, 7).0);
+    graph.add(after(source, step));
+    let job = simulation.start(graph, &threading(MODELS[seed as usize % 3], 3, true));
+    simulation.run_with_ticks(&job);
+    assert!(job.wait(Duration::ZERO), "seed {seed} hangs");
+    job.finish()
+}
+
+fn peak(events: &Events) -> i32 {
+    let change = |level: &mut i32, &(_, starts): &(usize, bool)| {
+        *level += if starts { 1 } else { -1 };
+        Some(*level)
+    };
+    events.lock().iter().scan(0, change).max().unwrap()
+}
+
+#[test]
+fn holders_of_one_name_never_overlap_and_go_in_input_order() {
+    let names = |number| if number % 4 == 0 { vec![number % 5, (number + 1) % 5] } else { vec![number % 5] };
+    for seed in 0..30 {
+        let events = Events::default();
+        run(100, 3, stay(&events, |number| 1 + number as u64 * 7 % 11, names), seed).unwrap();
+        for name in 0..5 {
+            let holds = |number: &usize| names(*number).contains(&name);
+            let seen: Vec<_> = events.lock().iter().copied().filter(|(number, _)| holds(number)).collect();
+            assert_eq!(
+                seen,
+                Vec::from_iter((0..100).filter(holds).flat_map(|number| [(number, true), (number, false)]))
+            );
+        }
+        assert_eq!(peak(&events), 3);
+    }
+}
+
+#[test]
+fn a_message_that_waits_for_a_lock_leaves_its_place_to_another() {
+    let events = Events::default();
+    run(200, 2, stay(&events, |_| 60, |number| vec![number / 199]), 2).unwrap();
+    assert!(events.lock()[..2].contains(&(199, true)));
+}
+
+#[test]
+fn steps_inside_a_scope_inherit_its_locks() {
+    let events = Events::default();
+    let mut outer =
+        scope("outer", false, |graph, inlet| graph.add(after(inlet, stay(&events, |_| 1, |_| vec![7]))));
+    outer.locks = locks(|_| vec!["7".into()]);
+    run(20, 5, outer, 2).unwrap();
+    assert_eq!(peak(&events), 1);
+    assert_eq!(events.lock().len(), 40);
+}
+
+#[test]
+fn a_transaction_keeps_the_locks_that_are_taken_inside_it() {
+    for (keeps, overlap) in [(false, 3), (true, 1)] {
+        let events = Events::default();
+        let outer = scope("outer", keeps, |graph, inlet| {
+            let locked = graph.add(after(inlet, stay(&Events::default(), |_| 1, |_| vec![7])));
+            graph.add(after(locked, stay(&events, |_| 60, |_| Vec::new())))
+        });
+        run(9, 3, outer, 2).unwrap();
+        assert_eq!(peak(&events), overlap);
+    }
+}
+
+#[test]
+fn an_inner_concurrency_holds_for_all_units_together() {
+    for (inner, overlap) in [(None, 10), (NonZeroUsize::new(4), 4)] {
+        let events = Events::default();
+        let mut step = stay(&events, |_| 60, |_| Vec::new());
+        step.concurrency = inner.map(Concurrency::Most);
+        run(30, 10, scope("outer", false, |graph, inlet| graph.add(after(inlet, step))), 2).unwrap();
+        assert_eq!(peak(&events), overlap);
+    }
+}
+
+#[test]
+fn a_cycle_of_waits_is_an_error_that_names_the_locks() {
+    let mut outer = scope("outer", false, |graph, inlet| {
+        let waited = graph.add(after(inlet, stay(&Events::default(), |_| 1, |_| Vec::new())));
+        graph.add(after(waited, stay(&Events::default(), |_| 1, |number| vec![1 - number])))
+    });
+    outer.locks = locks(|text| vec![text.into()]);
+    let error = run(2, 2, outer, 2).unwrap_err().to_string();
+    assert!(
+        error.starts_with(
+            "number 1: a cycle of waits: this message needs the lock `0`, whose holder needs the lock `1`"
+        ),
+        "{error}"
+    );
+}
