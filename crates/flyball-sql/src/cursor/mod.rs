@@ -1,0 +1,149 @@
+//! Polling a query for the rows that are new.
+
+mod key;
+mod poll;
+mod window;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use flyball_json::{Object, Value};
+use key::Key;
+pub use key::Lookback;
+use window::{Fingerprint, Window};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::error::suggest;
+use crate::{Error, Kind};
+
+/// How far polling has come, and which rows behind that point have been delivered.
+///
+/// Rows with the same cursor value are told apart by their `id` column. If they have none, or it repeats,
+/// they are told apart by their content, and one that changes within the lookback is delivered again.
+#[derive(Clone)]
+pub struct Cursor {
+    column: String,
+    lookback: Option<Lookback>,
+    start: Option<Value>,
+    /// The highest value so far.
+    position: Option<(Key, Value)>,
+    window: Window,
+    /// Rows below this were out of the window when the present poll began.
+    floor: Option<Key>,
+    /// The reads made with this cursor or a clone. Only this tells a row read again from its identical twin.
+    reads: Arc<AtomicU64>,
+    last_read: u64,
+    polls: u64,
+}
+
+impl Cursor {
+    /// A cursor before the first row. The default lookback is 100 for numbers and a minute for timestamps.
+    pub fn new(column: &str, lookback: Option<Lookback>) -> Self {
+        Self {
+            column: column.into(),
+            lookback,
+            start: None,
+            position: None,
+            window: Window::default(),
+            floor: None,
+            reads: Arc::default(),
+            last_read: 0,
+            polls: 0,
+        }
+    }
+
+    /// Reads only the rows from `start` on, including those at it.
+    pub fn with_start(self, start: Value) -> Self {
+        Self { start: Some(start).filter(|start| !matches!(start, Value::Null)), ..self }
+    }
+
+    /// Notes a row, and says whether it is new. Each row of a read is to be given once, in order.
+    pub fn admit(&mut self, row: &Value) -> Result<bool, Error> {
+        let value = field(row, &self.column).ok_or_else(|| self.missing_from(row))?;
+        let key = Key::of(value).ok_or_else(|| {
+            let advice = "it must be a number, timestamp or text; leave such rows out of the query";
+            Error::new(Kind::Data, format!("the cursor column `{}` holds {value}, but {advice}", self.column))
+        })?;
+        let reads = self.reads.load(Ordering::Relaxed);
+        if reads != self.last_read || reads == 0 {
+            (self.floor, self.last_read, self.polls) = (self.window_start()?, reads, self.polls + 1);
+        }
+        let position = self.position.as_ref().map(|(key, _)| key);
+        if matches!(key, Key::Text(_)) {
+            if position != Some(&key) {
+                self.window.clear();
+                self.advance(key.clone(), value)?;
+            }
+        } else if self.floor.as_ref().is_some_and(|floor| key < *floor) {
+            return Ok(false);
+        } else if position.is_none_or(|position| key > *position) {
+            self.advance(key.clone(), value)?;
+        }
+        let content = xxh3_64(row.to_string().as_bytes());
+        let identity = field(row, "id").map_or(content, |id| xxh3_64(format!("{id},{value}").as_bytes()));
+        Ok(self.window.meet(&key, value, Fingerprint { identity, content }, self.polls))
+    }
+
+    fn advance(&mut self, key: Key, value: &Value) -> Result<(), Error> {
+        self.window.forget_before(&self.back_from(&key)?);
+        self.position = Some((key, value.clone()));
+        Ok(())
+    }
+
+    fn back_from(&self, key: &Key) -> Result<Key, Error> {
+        let wrong =
+            |holds| Error::new(Kind::Query, format!("the cursor column `{}` holds {holds}", self.column));
+        key.back(self.lookback.as_ref()).map_err(wrong)
+    }
+
+    fn window_start(&self) -> Result<Option<Key>, Error> {
+        let Some((key, _)) = &self.position else { return Ok(None) };
+        // After a restore with a longer lookback, the rows that were forgotten stay out.
+        Ok(Some(self.back_from(key)?).max(self.floor.clone().filter(|_| !matches!(key, Key::Text(_)))))
+    }
+
+    fn missing_from(&self, row: &Value) -> Error {
+        let names = match row {
+            Value::Object(fields) => fields.keys().map(|name| name.as_str()).collect(),
+            _ => Vec::new(),
+        };
+        let advice = suggest(&self.column, names.into_iter());
+        Error::new(
+            Kind::Missing,
+            format!("the query gives no column `{}` for the cursor; {advice}", self.column),
+        )
+    }
+
+    /// The position and the window, as a value to store.
+    pub fn save(&self) -> Value {
+        let position = self.position.as_ref().map_or(Value::Null, |(_, value)| value.clone());
+        let floor = self.window_start().ok().flatten().map_or(Value::Null, |floor| floor.to_value());
+        let ids_repeat = self.window.ids_repeat.into();
+        let fields = [
+            ("position", position),
+            ("floor", floor),
+            ("window", self.window.save()),
+            ("ids_repeat", ids_repeat),
+        ];
+        Object::from_iter(fields).into()
+    }
+
+    /// Goes back to what [`Cursor::save`] gave. Anything else means before the first row.
+    pub fn restore(&mut self, saved: &Value) {
+        let ids_repeat = field(saved, "ids_repeat").is_some_and(Value::is_truthy);
+        self.window = match field(saved, "window") {
+            Some(Value::Array(rows)) => Window::restore(rows, ids_repeat),
+            _ => Window::default(),
+        };
+        self.position = field(saved, "position").and_then(|value| Some((Key::of(value)?, value.clone())));
+        self.floor = field(saved, "floor").and_then(Key::of);
+        self.last_read = 0;
+    }
+}
+
+/// The field named `name`: exactly, or else without regard to case.
+fn field<'a>(row: &'a Value, name: &str) -> Option<&'a Value> {
+    let Value::Object(fields) = row else { return None };
+    let exact = fields.iter().find(|(key, _)| key.as_str() == name);
+    exact.or_else(|| fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))).map(|(_, value)| value)
+}

@@ -1,0 +1,96 @@
+use std::collections::BTreeMap;
+
+use flyball_json::{Array, Number, Value};
+
+use super::key::Key;
+
+/// Hashes that tell a row from others with the same cursor value.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Fingerprint {
+    /// Of its `id` and cursor value, or the same as `content` if it has no `id`.
+    pub identity: u64,
+    pub content: u64,
+}
+
+#[derive(Clone)]
+struct Sightings {
+    value: Value,
+    /// Rows can be alike in every column.
+    delivered: u32,
+    poll: u64,
+    in_that_poll: u32,
+}
+
+/// The rows that were delivered and may be read again.
+#[derive(Clone, Default)]
+pub(super) struct Window {
+    rows: BTreeMap<(Key, Fingerprint), Sightings>,
+    /// `id` has turned out not to tell rows apart, as in a join.
+    pub ids_repeat: bool,
+}
+
+impl Window {
+    /// Notes a row of the poll numbered `poll`, and says whether it is new.
+    pub fn meet(&mut self, key: &Key, value: &Value, row: Fingerprint, poll: u64) -> bool {
+        let at = |content| (key.clone(), Fingerprint { content, ..row });
+        let mut slot = at(row.content);
+        if !self.ids_repeat
+            && let Some((known, sightings)) = self.rows.range(at(0)..=at(u64::MAX)).next()
+            && *known != slot
+        {
+            // Either the row has been updated since an earlier poll, or two rows share an `id`.
+            self.ids_repeat = sightings.poll == poll;
+            slot = if self.ids_repeat { slot } else { known.clone() };
+        } else if self.rows.get(&slot).is_some_and(|sightings| sightings.poll == poll) {
+            self.ids_repeat |= row.identity != row.content;
+        }
+        let fresh = || Sightings { value: value.clone(), delivered: 0, poll, in_that_poll: 0 };
+        let sightings = self.rows.entry(slot).or_insert_with(fresh);
+        sightings.in_that_poll =
+            if sightings.poll == poll { sightings.in_that_poll.saturating_add(1) } else { 1 };
+        sightings.poll = poll;
+        let is_new = sightings.in_that_poll > sightings.delivered;
+        sightings.delivered += u32::from(is_new);
+        is_new
+    }
+
+    pub fn forget_before(&mut self, floor: &Key) {
+        while let Some(oldest) = self.rows.first_entry().filter(|oldest| oldest.key().0 < *floor) {
+            oldest.remove();
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.rows.clear();
+    }
+
+    /// A list of `[cursor value, fingerprint, count]`.
+    pub fn save(&self) -> Value {
+        let saved = self.rows.iter().map(|((_, row), sightings)| {
+            let fingerprint = format!("{:016x}{:016x}", row.identity, row.content);
+            Array::from_iter([
+                sightings.value.clone(),
+                fingerprint.into(),
+                i64::from(sightings.delivered).into(),
+            ])
+        });
+        Value::Array(saved.map(Value::Array).collect())
+    }
+
+    pub fn restore(saved: &[Value], ids_repeat: bool) -> Self {
+        let entry = |saved: &Value| {
+            let Value::Array(parts) = saved else { return None };
+            let [value, Value::String(hex), Value::Number(Number::Int(count))] = &parts[..] else {
+                return None;
+            };
+            let both = u128::from_str_radix(hex, 16).ok()?;
+            let row = Fingerprint { identity: (both >> 64) as u64, content: both as u64 };
+            let delivered = (*count).try_into().ok()?;
+            Some((
+                (Key::of(value)?, row),
+                Sightings { value: value.clone(), delivered, poll: 0, in_that_poll: 0 },
+            ))
+        };
+        Self { rows: saved.iter().filter_map(entry).collect(), ids_repeat }
+    }
+}

@@ -1,0 +1,101 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use mysql_async::Row;
+use mysql_async::prelude::Queryable;
+
+use super::Driver;
+use crate::Error;
+use crate::text::Dialect;
+use crate::values::ColumnType;
+use crate::write::{Column, Layout, Table};
+
+impl Driver {
+    pub async fn layout(&mut self, table: &Table) -> Result<Layout, Error> {
+        let name = table.quoted(Dialect::Mysql);
+        let described: Vec<Row> =
+            self.conn.query(format!("show columns from {name}")).await.map_err(|error| {
+                let is_missing = matches!(&error, mysql_async::Error::Server(report) if report.code == 1146);
+                if is_missing { table.missing() } else { error.into() }
+            })?;
+        self.definitions.remove(&name);
+        let definition = self.definition(&name).await?;
+        let columns = described.iter().map(|row| column(row, &definition)).collect();
+        let engines = ["MyISAM", "Aria", "MEMORY", "CSV", "ARCHIVE"];
+        let can_roll_back =
+            !engines.iter().any(|engine| definition.contains(&format!("\n) ENGINE={engine}")));
+        let has_other_keys = !table.upsert_on.is_empty() && self.count_unique_keys(table, &name).await? > 1;
+        Ok(Layout { can_roll_back, has_other_keys, ..Layout::new(Dialect::Mysql, name, columns) })
+    }
+
+    /// Fails if none is on the columns to upsert on, for MySQL would then just insert.
+    async fn count_unique_keys(&mut self, table: &Table, name: &str) -> Result<usize, Error> {
+        let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
+        for part in self.conn.query::<Row, _>(format!("show index from {name} where non_unique = 0")).await? {
+            keys.entry(text(&part, "Key_name"))
+                .or_default()
+                .insert(text(&part, "Column_name").to_lowercase());
+        }
+        let wanted = table.upsert_on.iter().map(|column| column.to_lowercase()).collect();
+        if keys.values().any(|key| *key == wanted) { Ok(keys.len()) } else { Err(table.lacks_unique_key()) }
+    }
+
+    pub(super) async fn definition(&mut self, name: &str) -> Result<Arc<str>, Error> {
+        if let Some(definition) = self.definitions.get(name) {
+            return Ok(definition.clone());
+        }
+        let definition: Arc<str> =
+            match self.conn.query_first::<Row, _>(format!("show create table {name}")).await {
+                Ok(row) => row.map(|row| text(&row, "Create Table")).unwrap_or_default().into(),
+                Err(mysql_async::Error::Server(_)) => "".into(),
+                Err(error) => return Err(error.into()),
+            };
+        self.definitions.insert(name.into(), definition.clone());
+        Ok(definition)
+    }
+}
+
+pub(super) fn checks_json(definition: &str, column: &str) -> bool {
+    definition.contains(&format!("json_valid({})", Dialect::Mysql.quote(column)))
+}
+
+fn text(row: &Row, name: &str) -> String {
+    row.get_opt(name).and_then(Result::ok).unwrap_or_default()
+}
+
+fn column(row: &Row, definition: &str) -> Column {
+    let (name, extra) = (text(row, "Field"), text(row, "Extra").to_lowercase());
+    let has_default = matches!(row.get_opt::<String, _>("Default"), Some(Ok(_)));
+    let generated = extra.contains(" generated");
+    Column {
+        holds: if checks_json(definition, &name) {
+            ColumnType::Json
+        } else {
+            column_type(&text(row, "Type"))
+        },
+        has_default: has_default || generated || extra.contains("auto_increment"),
+        not_null: text(row, "Null") == "NO",
+        generated,
+        name,
+    }
+}
+
+/// From a declaration such as `decimal(10,2) unsigned`.
+fn column_type(declared: &str) -> ColumnType {
+    let name = declared.split(['(', ' ']).next().unwrap_or_default();
+    let sizes = declared.split(['(', ')']).nth(1).unwrap_or_default();
+    let scale = sizes.split_once(',').and_then(|(_, scale)| scale.parse().ok());
+    let places = sizes.parse().unwrap_or(0);
+    match (name, scale) {
+        ("tinyint" | "bit", _) if sizes == "1" => ColumnType::Boolean,
+        ("tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "bit" | "year", _) => ColumnType::Whole,
+        ("decimal" | "float" | "double", Some(places)) => ColumnType::Decimal { places },
+        ("double", _) => ColumnType::Double,
+        ("json", _) => ColumnType::Json,
+        ("binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob", _) => ColumnType::Bytes,
+        ("date", _) => ColumnType::Date,
+        ("time", _) => ColumnType::Time { places },
+        ("datetime" | "timestamp", _) => ColumnType::Timestamp { places, reads_zone: false },
+        _ => ColumnType::Text,
+    }
+}

@@ -1,0 +1,67 @@
+use std::ops::Range;
+
+use mysql_async::Statement;
+use mysql_async::prelude::Queryable;
+
+use super::Driver;
+use super::args::sent;
+use crate::write::{Batch, Insert};
+use crate::{Error, Kind};
+
+/// Statements with more parameters take too much of the server's memory to stay in the cache.
+const MOST_CACHED_PARAMS: u16 = 100;
+
+/// The error of the select that guards an upsert.
+const TOO_MANY_ROWS: u16 = 1242;
+
+impl Driver {
+    pub async fn insert(&mut self, batch: &Batch, rows: Range<usize>) -> Result<(), Error> {
+        let mut last = None;
+        let mut result = Ok(());
+        for insert in Insert::all(batch, &batch.rows[rows]) {
+            result = self.execute_insert(batch, insert, &mut last).await;
+            if result.is_err() {
+                break;
+            }
+        }
+        if result.as_ref().is_err_and(Error::is_fatal) {
+            result
+        } else {
+            self.release(last).await.and(result)
+        }
+    }
+
+    async fn execute_insert(
+        &mut self,
+        batch: &Batch,
+        insert: Insert,
+        last: &mut Option<Statement>,
+    ) -> Result<(), Error> {
+        let values = insert.cells.iter().map(|&(row, column)| sent(batch.cell(row, column)?));
+        let values = values.collect::<Result<Vec<_>, _>>()?;
+        self.check_size(&values)?;
+        let statement = self.conn.prep(insert.sql).await?;
+        let earlier = last.replace(statement.clone());
+        self.release(earlier.filter(|earlier| earlier.id() != statement.id())).await?;
+        self.conn.exec_drop(&statement, values).await.map_err(|error| match error {
+            mysql_async::Error::Server(report)
+                if report.code == TOO_MANY_ROWS && batch.layout.has_other_keys =>
+            {
+                Error::new(
+                    Kind::Data,
+                    "the row is a duplicate in another unique key than the one to upsert on",
+                )
+            }
+            _ => error.into(),
+        })
+    }
+
+    async fn release(&mut self, statement: Option<Statement>) -> Result<(), Error> {
+        match statement {
+            Some(statement) if statement.num_params() > MOST_CACHED_PARAMS => {
+                Ok(self.conn.close(statement).await?)
+            }
+            _ => Ok(()),
+        }
+    }
+}

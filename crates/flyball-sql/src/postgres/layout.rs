@@ -1,0 +1,52 @@
+use tokio_postgres::types::Type;
+
+use super::Driver;
+use super::encode::column_type;
+use crate::Error;
+use crate::text::Dialect;
+use crate::values::ColumnType;
+use crate::write::{Column, Layout, Table};
+
+/// Domains are followed down to their base types. A name that was created without quotes is in lower case.
+const COLUMNS: &str = "
+with recursive target as (
+  select c.* from pg_class c where c.oid = coalesce(to_regclass($1), to_regclass(lower($1)))
+), typed as (
+  select attnum, atttypid as type, atttypmod as modifier, false as has_default, false as listed
+  from pg_attribute, target where attrelid = target.oid and attnum > 0 and not attisdropped
+  union all
+  select attnum, case when typtype = 'd' then typbasetype else typelem end, greatest(modifier, typtypmod),
+    has_default or (typdefaultbin is not null and not listed), listed or typtype <> 'd'
+  from typed join pg_type on pg_type.oid = type where typtype = 'd' or typcategory = 'A'
+)
+select attname::text, type, modifier, listed,
+  has_default or atthasdef or attidentity <> '' or relkind not in ('r', 'p'), attnotnull, attgenerated <> '',
+  format('%I.%I', nspname, relname), relkind in ('r', 'p') and not relrowsecurity and not relhasrules
+from target
+  join pg_namespace on pg_namespace.oid = relnamespace
+  join pg_attribute on attrelid = target.oid
+  join typed using (attnum)
+  join pg_type on pg_type.oid = type
+where typtype <> 'd' and typcategory <> 'A'
+order by attnum";
+
+impl Driver {
+    pub async fn layout(&mut self, table: &Table) -> Result<Layout, Error> {
+        let name = table.quoted(Dialect::Postgres);
+        let rows = self.client.query_typed(COLUMNS, &[(&name, Type::TEXT)]).await?;
+        let first = rows.first().ok_or_else(|| table.missing())?;
+        let columns = rows.iter().map(|row| {
+            let holds = column_type(&Type::from_oid(row.try_get(1)?).unwrap_or(Type::TEXT), row.try_get(2)?);
+            Ok(Column {
+                name: row.try_get(0)?,
+                holds: if row.try_get(3)? { ColumnType::List(Box::new(holds)) } else { holds },
+                has_default: row.try_get(4)?,
+                not_null: row.try_get(5)?,
+                generated: row.try_get(6)?,
+            })
+        });
+        let layout =
+            Layout::new(Dialect::Postgres, first.try_get(7)?, columns.collect::<Result<_, Error>>()?);
+        Ok(Layout { can_copy: first.try_get(8)?, ..layout })
+    }
+}

@@ -1,0 +1,132 @@
+use std::sync::Arc;
+
+use flyball_json::{Number, Text, Value};
+use tokio_postgres::Statement;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::Type;
+
+use super::{Driver, decode};
+use crate::values::distinct_names;
+use crate::{Error, Kind};
+
+/// A statement's text, and the types that its arguments have by themselves.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Signature {
+    sql: String,
+    natural: Vec<Type>,
+}
+
+impl Signature {
+    pub fn new(sql: String, args: &[Value]) -> Self {
+        let natural = args.iter().map(|arg| match arg {
+            Value::Null | Value::String(_) => Type::UNKNOWN,
+            Value::Bool(_) => Type::BOOL,
+            Value::Number(Number::Int(_)) => Type::INT8,
+            Value::Number(_) => Type::NUMERIC,
+            Value::Array(_) | Value::Object(_) => Type::JSON,
+        });
+        Self { sql, natural: natural.collect() }
+    }
+}
+
+pub(super) struct Prepared {
+    pub statement: Statement,
+    pub names: Vec<Text>,
+}
+
+type Attempt = Result<Statement, tokio_postgres::Error>;
+
+impl Driver {
+    pub(super) async fn prepare(
+        &mut self,
+        signature: &Signature,
+        in_transaction: bool,
+    ) -> Result<Arc<Prepared>, Error> {
+        if let Some(prepared) = self.prepared.get(signature) {
+            return Ok(prepared.clone());
+        }
+        let mut statement = self.choose_types(signature, in_transaction).await?;
+        let names = distinct_names(statement.columns().iter().map(|column| column.name()));
+        if let Some(unknown) = statement.columns().iter().find(|column| !decode::knows(column.type_())) {
+            let sql = converting(&signature.sql, &statement);
+            let converted = self.client.prepare_typed(&sql, statement.params()).await;
+            statement = converted.map_err(|error| match Error::from(error) {
+                error if error.is_fatal() => error,
+                _ => Error::new(
+                    Kind::Query,
+                    format!("cast the column `{}` to text to read it", unknown.name()),
+                ),
+            })?;
+        }
+        let prepared = Arc::new(Prepared { statement, names });
+        self.prepared.insert(signature.clone(), prepared.clone());
+        Ok(prepared)
+    }
+
+    /// The server infers what types it can. Where it has no clue it says text or gives up, and the
+    /// arguments' own types are tried.
+    async fn choose_types(
+        &self,
+        Signature { sql, natural }: &Signature,
+        in_transaction: bool,
+    ) -> Result<Statement, Error> {
+        let attempt = |types| self.attempt(sql, types, in_transaction && !natural.is_empty());
+        let inferred = attempt(Vec::new()).await?;
+        let or_text = |own: &Type| if *own == Type::UNKNOWN { Type::TEXT } else { own.clone() };
+        let undecided =
+            [SqlState::INDETERMINATE_DATATYPE, SqlState::AMBIGUOUS_FUNCTION, SqlState::AMBIGUOUS_PARAMETER];
+        let alternatives = match &inferred {
+            Ok(statement) => {
+                let chosen = statement.params().iter().zip(natural).map(|(inferred, own)| match *inferred {
+                    Type::TEXT => or_text(own),
+                    _ => inferred.clone(),
+                });
+                Vec::from_iter(Some(chosen.collect::<Vec<_>>()).filter(|chosen| chosen != statement.params()))
+            }
+            Err(error) if natural.is_empty() || error.code().is_none() => Vec::new(),
+            Err(error) if undecided.iter().any(|code| error.code() == Some(code)) || lacks_a_type(error) => {
+                vec![natural.clone(), natural.iter().map(or_text).collect()]
+            }
+            Err(_) => Vec::new(),
+        };
+        for types in alternatives {
+            if let Ok(statement) = attempt(types).await? {
+                return Ok(statement);
+            }
+        }
+        Ok(inferred?)
+    }
+
+    /// With `shielded`, a failure does not abort the transaction.
+    async fn attempt(&self, sql: &str, types: Vec<Type>, shielded: bool) -> Result<Attempt, Error> {
+        if shielded {
+            self.client.batch_execute("savepoint flyball_prepare").await?;
+        }
+        let attempt = self.client.prepare_typed(sql, &types).await;
+        if shielded {
+            let undo = if attempt.is_ok() { "" } else { "rollback to flyball_prepare; " };
+            self.client.batch_execute(&format!("{undo}release flyball_prepare")).await?;
+        }
+        Ok(attempt)
+    }
+}
+
+/// As in `to_json($1)`, or an operator that does not exist for the text that was assumed.
+fn lacks_a_type(error: &tokio_postgres::Error) -> bool {
+    matches!(error.code(), Some(&SqlState::DATATYPE_MISMATCH | &SqlState::UNDEFINED_FUNCTION))
+}
+
+/// The same statement, with the server turning into JSON the columns whose binary form we do not read.
+fn converting(sql: &str, statement: &Statement) -> String {
+    let (names, outputs): (Vec<_>, Vec<_>) = (statement.columns().iter().enumerate())
+        .map(|(position, column)| {
+            let name = format!("c{position}");
+            (name.clone(), if decode::knows(column.type_()) { name } else { format!("to_json({name})") })
+        })
+        .unzip();
+    format!(
+        "with flyball_result ({}) as ({sql}) select {} from flyball_result",
+        names.join(","),
+        outputs.join(",")
+    )
+}

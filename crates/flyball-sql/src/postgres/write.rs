@@ -1,0 +1,100 @@
+use std::ops::Range;
+use std::pin::pin;
+
+use bytes::Bytes;
+use futures_util::stream::FuturesOrdered;
+use futures_util::{FutureExt, SinkExt, TryStreamExt};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+
+use super::Driver;
+use super::encode::{Param, escape_from, write_text};
+use super::prepare::Signature;
+use crate::Error;
+use crate::values::Cell;
+use crate::write::{Batch, Insert, Row};
+
+/// Small enough that the server is soon at work, while the rest is still being encoded.
+const PIECE: usize = 32 << 10;
+
+/// How many statements are sent ahead of their answers.
+const PIPELINE: usize = 16;
+
+impl Driver {
+    pub async fn insert(&mut self, batch: &Batch, rows: Range<usize>) -> Result<(), Error> {
+        let rows = &batch.rows[rows];
+        let columns = batch.columns_of(rows);
+        // COPY can give a missing field null, but not another default.
+        let mut defaulted = columns.iter().filter(|&&column| batch.layout.columns[column].has_default);
+        let needs_default = defaulted.any(|&column| rows.iter().any(|&row| !batch.has(row, column)));
+        if batch.layout.can_copy && batch.keys.is_empty() && !columns.is_empty() && !needs_default {
+            return self.copy(batch, rows, &columns).await;
+        }
+        let mut sent = FuturesOrdered::new();
+        for insert in Insert::all(batch, rows) {
+            let mut execution = Box::pin(self.execute(batch, insert));
+            // The first poll sends it, which keeps the statements in order.
+            let early = execution.as_mut().now_or_never();
+            sent.push_back(async { if let Some(result) = early { result } else { execution.await } });
+            if sent.len() >= PIPELINE {
+                sent.try_next().await?;
+            }
+            tokio::task::yield_now().await;
+        }
+        sent.try_collect().await
+    }
+
+    async fn execute(&self, batch: &Batch, insert: Insert) -> Result<(), Error> {
+        let params = insert.cells.iter().map(|&(row, column)| Param::new(&batch.cell(row, column)?));
+        let params = params.collect::<Result<Vec<_>, _>>()?;
+        let typed: Vec<_> =
+            params.iter().map(|param| (param as &(dyn ToSql + Sync), Type::UNKNOWN)).collect();
+        self.client.execute_typed(&insert.sql, &typed).await.map(drop).map_err(|error| match error.code() {
+            Some(&SqlState::INVALID_COLUMN_REFERENCE) => batch.table.lacks_unique_key(),
+            _ => error.into(),
+        })
+    }
+
+    async fn copy(&mut self, batch: &Batch, rows: &[Row], columns: &[usize]) -> Result<(), Error> {
+        let sql =
+            format!("copy {} ({}) from stdin", batch.layout.quoted_name, batch.layout.quoted_list(columns));
+        let prepared = self.prepare(&Signature::new(sql, &[]), true).await?;
+        // When a COPY is refused at its start, the driver is left expecting one answer too few.
+        let sink =
+            self.client.copy_in(&prepared.statement).await.map_err(|error| Error::from(error).fatal())?;
+        let mut sink = pin!(sink);
+        let mut rows = rows.iter().peekable();
+        while rows.peek().is_some() {
+            let mut piece = Vec::with_capacity(PIECE + PIECE / 8);
+            while let Some(&row) = rows.next_if(|_| piece.len() < PIECE) {
+                write_line(batch, row, columns, &mut piece)?;
+            }
+            sink.send(Bytes::from(piece)).await?;
+        }
+        Ok(sink.finish().await.map(drop)?)
+    }
+}
+
+#[inline]
+fn write_line(batch: &Batch, row: Row, columns: &[usize], out: &mut Vec<u8>) -> Result<(), Error> {
+    for &column in columns {
+        let start = out.len();
+        match batch.cell(row, column)? {
+            Cell::Null => out.extend_from_slice(b"\\N"),
+            cell => {
+                write_text(&cell, out)?;
+                escape_from(start, out, |byte| match byte {
+                    b'\\' => Some(b'\\'),
+                    b'\t' => Some(b't'),
+                    b'\n' => Some(b'n'),
+                    b'\r' => Some(b'r'),
+                    _ => None,
+                });
+            }
+        }
+        out.push(b'\t');
+    }
+    out.pop();
+    out.push(b'\n');
+    Ok(())
+}

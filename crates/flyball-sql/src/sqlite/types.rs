@@ -1,0 +1,112 @@
+use flyball_json::Value;
+use rusqlite::Statement;
+use rusqlite::types::ValueRef;
+
+use crate::Error;
+use crate::values::{
+    Cell, ColumnType, Digits, Echoes, Moment, base64, double, json_or_text, text_or_base64, truth,
+};
+
+/// The type to write to, by SQLite's rules for affinity and the conventions for JSON and truth values.
+pub(super) fn column_type(declared: &str) -> ColumnType {
+    let declared = declared.to_ascii_uppercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
+    match () {
+        () if has(&["JSON"]) => ColumnType::Json,
+        () if has(&["BOOL"]) => ColumnType::Boolean,
+        () if has(&["INT"]) => ColumnType::Numeric,
+        () if has(&["CHAR", "CLOB", "TEXT"]) => ColumnType::Text,
+        () if has(&["BLOB"]) => ColumnType::Bytes,
+        () if declared.is_empty() || declared == "ANY" => ColumnType::Untyped,
+        () if has(&["REAL", "FLOA", "DOUB"]) => ColumnType::Double,
+        () => ColumnType::Numeric,
+    }
+}
+
+pub(super) fn bind(
+    statement: &mut Statement,
+    number: usize,
+    cell: &Cell,
+    holds: &ColumnType,
+) -> Result<(), Error> {
+    let json;
+    let value = match cell {
+        Cell::Null | Cell::List(_) => ValueRef::Null,
+        Cell::Int(whole) => ValueRef::Integer(*whole),
+        Cell::Float(float) => ValueRef::Real(*float),
+        Cell::Text(text) => ValueRef::Text(text.as_bytes()),
+        Cell::Bytes(bytes) => ValueRef::Blob(bytes),
+        Cell::Json(value) => {
+            json = Cell::json(value)?;
+            // A column declared JSON has numeric affinity, which only leaves a blob's digits alone.
+            let would_round =
+                *holds == ColumnType::Json && matches!(value, Value::Number(_)) && rounded(value).is_some();
+            if would_round { ValueRef::Blob(&json) } else { ValueRef::Text(&json) }
+        }
+    };
+    Ok(statement.raw_bind_parameter(number, value)?)
+}
+
+/// What numeric affinity would make of `value`, if that loses digits.
+pub(super) fn rounded(value: &Value) -> Option<f64> {
+    let (Value::String(text) | Value::Number(flyball_json::Number::Literal(text))) = value else {
+        return None;
+    };
+    let digits = Digits::parse(text)?;
+    (digits.to_i64().is_none() && digits.to_double().is_none()).then(|| digits.nearest_double())
+}
+
+/// How a result's column is read.
+#[derive(Clone, Copy)]
+pub(super) enum Reading {
+    Json,
+    Boolean,
+    Timestamp,
+    /// Declared as `DECIMAL TEXT` or the like, so that it keeps every digit.
+    Decimal,
+    Stored,
+    Computed,
+}
+
+impl Reading {
+    pub fn new(declared: Option<&str>) -> Self {
+        let Some(declared) = declared.map(str::to_ascii_uppercase) else { return Self::Computed };
+        let words = [
+            ("JSON", Self::Json),
+            ("BOOL", Self::Boolean),
+            ("DATETIME", Self::Timestamp),
+            ("TIMESTAMP", Self::Timestamp),
+            ("DECIMAL", Self::Decimal),
+            ("NUMERIC", Self::Decimal),
+        ];
+        words
+            .into_iter()
+            .find(|(word, _)| declared.contains(word))
+            .map_or(Self::Stored, |(_, reading)| reading)
+    }
+
+    pub fn value(self, stored: ValueRef, echoes: &Echoes) -> Value {
+        let text = |bytes| str::from_utf8(bytes).ok();
+        match (self, stored) {
+            (_, ValueRef::Null) => Value::Null,
+            (Self::Boolean, ValueRef::Integer(whole)) => truth(whole),
+            (_, ValueRef::Integer(whole)) => whole.into(),
+            (_, ValueRef::Real(float)) => double(float),
+            (Self::Json, ValueRef::Text(bytes)) => json_or_text(bytes),
+            (Self::Json, ValueRef::Blob(bytes)) => {
+                text(bytes).and_then(|it| it.parse().ok()).unwrap_or_else(|| base64(bytes))
+            }
+            (_, ValueRef::Blob(bytes)) => base64(bytes),
+            (Self::Timestamp, ValueRef::Text(bytes)) => {
+                let iso = text(bytes).and_then(Moment::parse).and_then(|moment| moment.to_iso());
+                iso.map_or_else(|| text_or_base64(bytes), Value::from)
+            }
+            (Self::Decimal, ValueRef::Text(bytes)) => match json_or_text(bytes) {
+                number @ Value::Number(_) => number,
+                _ => text_or_base64(bytes),
+            },
+            (Self::Computed, ValueRef::Text(bytes)) => echoes.value_of(bytes),
+            (_, ValueRef::Text(bytes)) => text_or_base64(bytes),
+        }
+    }
+}

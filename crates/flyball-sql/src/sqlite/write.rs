@@ -1,0 +1,68 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rusqlite::Connection;
+
+use super::stopped;
+use super::types::{bind, column_type};
+use crate::Error;
+use crate::text::Dialect;
+use crate::write::{Batch, Column, Insert, Layout, Row, Table};
+
+/// A lone INTEGER key numbers itself. Hidden columns are 1, and generated ones 2 or 3.
+const COLUMNS: &str = "
+select name, type, dflt_value is not null or hidden > 1 or (upper(type) = 'INTEGER' and pk and max(pk) over () = 1),
+  `notnull`, hidden > 1
+from pragma_table_xinfo(?1, ?2) where hidden <> 1 order by cid";
+
+pub(super) fn layout(connection: &Connection, table: &Table) -> Result<Layout, Error> {
+    let mut select = connection.prepare_cached(COLUMNS)?;
+    let columns = select.query_map((&table.name, &table.schema), |row| {
+        Ok(Column {
+            name: row.get(0)?,
+            holds: column_type(&row.get::<_, String>(1)?),
+            has_default: row.get(2)?,
+            not_null: row.get(3)?,
+            generated: row.get(4)?,
+        })
+    })?;
+    let columns = columns.collect::<Result<Vec<_>, _>>()?;
+    if columns.is_empty() {
+        return Err(table.missing());
+    }
+    Ok(Layout::new(Dialect::Sqlite, table.quoted(Dialect::Sqlite), columns))
+}
+
+/// With no round trips to save, one prepared statement for each set of fields is the batch.
+pub(super) fn insert(
+    connection: &Connection,
+    batch: &Batch,
+    rows: &[Row],
+    cancelled: &AtomicBool,
+) -> Result<(), Error> {
+    let mut inserts = foldhash::HashMap::default();
+    for run in rows.chunk_by(|left, right| left.shape == right.shape) {
+        let insert = inserts.entry(run[0].shape).or_insert_with(|| Insert::new(batch, &run[..1]));
+        let mut prepared =
+            connection.prepare_cached(&insert.sql).map_err(|error| match error.to_string() {
+                message if message.contains("ON CONFLICT clause does not match") => {
+                    batch.table.lacks_unique_key()
+                }
+                _ => error.into(),
+            })?;
+        for &row in run {
+            if cancelled.load(Ordering::Relaxed) {
+                return Err(stopped());
+            }
+            for (position, &(_, column)) in insert.cells.iter().enumerate() {
+                bind(
+                    &mut prepared,
+                    position + 1,
+                    &batch.cell(row, column)?,
+                    &batch.layout.columns[column].holds,
+                )?;
+            }
+            prepared.raw_execute()?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+use std::time::Duration;
+
+use flyball_json::Value;
+use flyball_sql::{Cursor, Error, Kind, Lookback};
+
+use crate::fixture::{Fixture, assert_fails, cells, json};
+
+contract!(
+    a_row_that_commits_late_is_delivered_once,
+    ties_and_twins_are_delivered_once,
+    an_updated_row_is_not_delivered_again,
+    a_query_may_place_the_position_itself,
+    nothing_before_the_start_is_read,
+    text_and_dates_can_be_cursors,
+    a_wrong_cursor_is_explained,
+);
+
+const ALL: &str = "select * from @t";
+
+/// Each poll starts from a stored cursor, as after a restart, and must agree with the one that went on.
+async fn poll(db: &Fixture, query: &str, cursor: &mut Cursor) -> Result<String, Error> {
+    let mut restored = cursor.clone();
+    restored.restore(&json(&cursor.save().to_string()));
+    let (mut rows, mut new) = (db.database.read(&db.sql(query), Some(cursor)).await?, Vec::new());
+    while let Some(chunk) = rows.next().await? {
+        for row in chunk {
+            let is_new = cursor.admit(&row)?;
+            assert_eq!(restored.admit(&row)?, is_new);
+            new.extend(is_new.then_some(row));
+        }
+    }
+    Ok(cells(&new))
+}
+
+/// Runs each change, then a poll that must give what is expected and another that must give nothing.
+async fn follow(db: &Fixture, query: &str, mut cursor: Cursor, steps: &[(&str, &str)]) {
+    for (change, expected) in steps {
+        db.run(change).await;
+        assert_eq!(poll(db, query, &mut cursor).await.unwrap(), *expected, "{change}");
+        assert_eq!(poll(db, query, &mut cursor).await.unwrap(), "", "{change}");
+    }
+}
+
+async fn a_row_that_commits_late_is_delivered_once(db: &Fixture) {
+    let steps = [
+        ("create table @t (n int)", ""),
+        ("insert into @t values (8), (6)", "6 8"),
+        ("insert into @t values (7)", "7"),
+        ("insert into @t values (500)", "500"),
+        ("insert into @t values (399), (400)", "400"),
+    ];
+    follow(db, "select n from @t; -- all", Cursor::new("n", None), &steps).await;
+}
+
+async fn ties_and_twins_are_delivered_once(db: &Fixture) {
+    db.run(&format!("create table @t (n int, at {})", db.pick("timestamp", "timestamp", "datetime(3)")))
+        .await;
+    let (first, second) = (r#"1,"2024-01-01T10:00:00.5""#, r#"2,"2024-01-01T10:00:00.5""#);
+    let twins = format!("{first} {first}");
+    let steps = [
+        ("insert into @t values (1, '2024-01-01 10:00:00.5'), (1, '2024-01-01 10:00:00.5')", twins.as_str()),
+        ("insert into @t values (2, '2024-01-01T10:00:00.5')", second),
+        ("insert into @t values (1, '2024-01-01 10:00:00.5')", first),
+        (
+            "insert into @t values (3, '2024-01-01 09:59:30'), (4, '2024-01-01T09:58:00')",
+            r#"3,"2024-01-01T09:59:30""#,
+        ),
+    ];
+    follow(db, ALL, Cursor::new("at", None), &steps).await;
+}
+
+async fn an_updated_row_is_not_delivered_again(db: &Fixture) {
+    db.run("create table @t (id int, done int)").await;
+    let steps = [
+        ("insert into @t values (1, 0)", "1,0"),
+        ("update @t set done = 1; insert into @t values (2, 0)", "2,0"),
+    ];
+    follow(db, ALL, Cursor::new("id", None), &steps).await;
+    let joined = [
+        ("update @t set id = 1 where id = 2; delete from @t", ""),
+        ("insert into @t values (1, 5), (1, 5)", "1,5 1,5"),
+        ("insert into @t values (1, 4)", "1,4"),
+    ];
+    follow(db, ALL, Cursor::new("id", None), &joined).await;
+}
+
+async fn a_query_may_place_the_position_itself(db: &Fixture) {
+    db.run(&format!("create table @t (n int, at {})", db.pick("timestamp", "timestamptz", "timestamp null")))
+        .await;
+    for (column, lookback) in [("n", Lookback::Amount(0_i64.into())), ("at", Lookback::Time(Duration::ZERO))]
+    {
+        db.run("delete from @t").await;
+        let (first, second) = if column == "n" {
+            ("-5", "2")
+        } else {
+            (r#""2024-01-01T10:00:00Z""#, r#""2024-01-01T11:00:00Z""#)
+        };
+        let insert = |n, hour| {
+            format!("insert into @t values ({n}, '2024-01-01 {hour}:00:00{}')", db.pick("Z", "Z", ""))
+        };
+        let query = format!("select {column} from @t where {column} > $1");
+        follow(
+            db,
+            &query,
+            Cursor::new(column, Some(lookback)),
+            &[(&insert(-5, 10), first), (&insert(2, 11), second)],
+        )
+        .await;
+    }
+}
+
+async fn nothing_before_the_start_is_read(db: &Fixture) {
+    db.run("create table @t (n int); insert into @t values (4), (5)").await;
+    for start in ["5", r#""5""#] {
+        follow(db, ALL, Cursor::new("n", None).with_start(json(start)), &[("select 1", "5")]).await;
+    }
+}
+
+async fn text_and_dates_can_be_cursors(db: &Fixture) {
+    db.run("create table @t (word varchar(9), day date)").await;
+    let (early, late) =
+        ("insert into @t values ('a', '2024-01-01')", "insert into @t values ('b', '2024-01-02')");
+    for column in ["word", "day"] {
+        let steps = [("delete from @t", ""), (early, r#""a","2024-01-01""#), (late, r#""b","2024-01-02""#)];
+        follow(db, ALL, Cursor::new(column, None), &steps).await;
+    }
+}
+
+async fn a_wrong_cursor_is_explained(db: &Fixture) {
+    db.run("create table @t (n int, m int); insert into @t values (1, null)").await;
+    assert_fails(poll(db, ALL, &mut Cursor::new("stamp", None)).await, Kind::Missing, "stamp");
+    assert_fails(poll(db, ALL, &mut Cursor::new("m", None)).await, Kind::Data, "`m` holds null");
+    let mut timed = Cursor::new("n", Some(Lookback::Time(Duration::from_secs(1))));
+    assert_fails(poll(db, ALL, &mut timed).await, Kind::Query, "must be a number");
+}
+
+#[test]
+fn only_the_window_is_remembered() {
+    let mut cursor = Cursor::new("n", Some(Lookback::Amount(10_i64.into())));
+    let row = |n: u32| json(&format!(r#"{{"n":{n}}}"#));
+    assert!((0..10_000).all(|n| cursor.admit(&row(n)).unwrap()));
+    assert!(cursor.save().to_string().len() < 1000);
+    assert!([9999, 9989, 5].into_iter().all(|n| !cursor.admit(&row(n)).unwrap()));
+    assert_fails(cursor.admit(&json(r#"{"m":1}"#)), Kind::Missing, "no column `n`");
+    cursor.restore(&Value::Null);
+    assert!(cursor.admit(&row(5)).unwrap());
+}
