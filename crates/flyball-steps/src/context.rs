@@ -1,18 +1,23 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use flyball_engine::Graph;
+use flyball_store::Store;
 use flyball_yaml::{Document, Mistake, Node};
 
-use crate::calls::Network;
+use crate::calls::{Network, Policy};
+use crate::flow::Nesting;
 use crate::output::Outputs;
 use crate::settings::{Compiler, Tree};
+use crate::sql::Databases;
 use crate::{Limits, Log, Pools, Progress};
 
 /// What a verb may use while its step is built. Building touches nothing outside the process.
-pub(crate) struct Context<'a> {
-    pub document: &'a Document,
+pub(crate) struct Context {
+    pub document: Rc<Document>,
     pub compiler: Compiler,
     pub limits: Limits,
     pub pools: Pools,
@@ -20,11 +25,21 @@ pub(crate) struct Context<'a> {
     pub progress: Progress,
     pub outputs: Arc<Outputs>,
     pub network: Network,
+    pub databases: Arc<Databases>,
+    pub store: Option<Store>,
     pub flow: String,
+    /// Tells apart runs of one flow that share their state.
+    pub id: String,
+    pub nesting: Nesting,
+    pub steps_read: usize,
     pub step: String,
     /// The verb's settings as they were written.
-    pub settings: &'a Node,
-    /// The files that sources name.
+    pub settings: Node,
+    /// What the step's common keys ask for. A verb takes out what it sees to itself.
+    pub policy: Policy,
+    /// The steps inside the step, once its verb has read them.
+    pub inner: Option<Graph>,
+    /// The files that the flow reads.
     pub inputs: Vec<PathBuf>,
     /// The step that has each exclusive resource.
     pub claims: HashMap<Claim, String>,
@@ -43,15 +58,20 @@ impl Claim {
     }
 }
 
-impl Context<'_> {
+impl Context {
     /// A mistake in the setting `key`.
     pub fn mistake(&self, key: &str, message: impl Display) -> Mistake {
-        self.settings.get(key).unwrap_or(self.settings).mistake(message)
+        self.settings.get(key).unwrap_or(&self.settings).mistake(message)
     }
 
     /// The setting `key`, which may be any value.
     pub fn tree(&self, key: &str) -> Result<Option<Tree>, Mistake> {
         self.settings.get(key).map(|node| self.compiler.tree(node)).transpose()
+    }
+
+    /// Whether a transaction around the step might go on after a message has failed in it.
+    pub fn may_survive_failure(&self) -> bool {
+        self.nesting.may_survive_failure || self.policy.retry.is_some() || self.document.mentions(".error")
     }
 
     pub fn claim(&mut self, claim: Claim) -> Result<(), Mistake> {

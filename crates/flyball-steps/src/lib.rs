@@ -5,7 +5,8 @@
 //! | `flow` | Reads a flow file and wires its steps |
 //! | `verbs` | One file for each verb |
 //! | `settings` | The types that settings are written in |
-//! | `calls` | HTTP, programs, and the keys `retry`, `timeout` and `repeat` |
+//! | `calls` | HTTP, programs, and the keys `retry`, `timeout`, `repeat` and `once` |
+//! | `sql` | Databases and transactions |
 //! | `input`, `output` | Files and pipes |
 //! | `formats` | Records to values and back |
 //!
@@ -13,6 +14,7 @@
 
 mod calls;
 mod context;
+mod enclosed;
 mod flow;
 mod formats;
 mod input;
@@ -20,11 +22,12 @@ mod log;
 mod output;
 mod progress;
 mod settings;
+mod sql;
 mod verbs;
 
 pub use flow::{Flow, Outline, Submission};
 pub use input::{EncodingLabel, Records};
 pub use log::{Level, Log};
 pub use progress::Progress;
-pub use settings::{Duration, Limits, Pools, ThreadCount, ThreadingSettings, environment};
+pub use settings::{BatchSize, Duration, Limits, Pools, ThreadCount, ThreadingSettings, environment};
 pub use verbs::reference;

@@ -2,6 +2,7 @@
 
 mod advise;
 mod log;
+mod plan;
 mod problem;
 mod run;
 mod settings;
@@ -32,6 +33,8 @@ struct Cli {
 enum Command {
     /// Run a flow
     Run(run::Arguments),
+    /// Show how a list of tasks is cut into batches, and why
+    Plan(plan::Arguments),
     /// Work out the best pool size from a record of demand
     Advise(advise::Arguments),
     /// Print the reference of all verbs
@@ -41,6 +44,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Plan(arguments) => plan::plan(arguments),
         Command::Advise(arguments) => advise::advise(arguments),
         Command::Verbs => print(&flyball_steps::reference()),
     };

@@ -3,13 +3,15 @@
 use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
-use flyball_engine::{Failure, Outlook};
+use flyball_engine::{Claim, Failure, Outlook};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
+use tokio::runtime::Handle;
 
 use super::{Network, too_large};
 
@@ -20,13 +22,22 @@ pub(crate) struct Finished {
     pub stderr: Vec<u8>,
 }
 
-struct Group(Child);
+/// A killed process that nobody reaps never leaves its group.
+const LONGEST_BURIAL: Duration = Duration::from_millis(250);
+
+struct Group {
+    /// Only taken when this is dropped.
+    child: Option<Child>,
+    claim: Option<Claim>,
+    network: Handle,
+}
 
 pub(crate) async fn run(
     mut command: Command,
     stdin: Option<Vec<u8>>,
     most_bytes: usize,
     network: &Network,
+    claim: Option<Claim>,
 ) -> Result<Finished, Failure> {
     command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
@@ -34,8 +45,8 @@ pub(crate) async fn run(
         let _context = network.handle()?.enter();
         command.spawn()
     };
-    let mut group = Group(spawned.map_err(|error| not_started(command.as_std(), &error))?);
-    let Group(child) = &mut group;
+    let mut group = Group { child: None, claim, network: network.handle()?.clone() };
+    let child = group.child.insert(spawned.map_err(|error| not_started(command.as_std(), &error))?);
     let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
         if let Some((mut pipe, bytes)) = input.zip(stdin) {
@@ -91,8 +102,17 @@ fn broken(error: io::Error) -> Failure {
 impl Drop for Group {
     fn drop(&mut self) {
         // A child has an id until it is reaped, and until then no other group can be given that id.
-        if let Some(id) = self.0.id() {
-            let _ = killpg(Pid::from_raw(id as i32), Signal::SIGKILL);
-        }
+        let Some((id, mut child)) = self.child.take().and_then(|child| Some((child.id()?, child))) else {
+            return;
+        };
+        let (group, claim) = (Pid::from_raw(id as i32), self.claim.take());
+        let _ = killpg(group, Signal::SIGKILL);
+        // The next holder of the message's locks must not meet these processes.
+        self.network.spawn(async move {
+            let (_, killed) = (child.wait().await, Instant::now());
+            while claim.is_some() && killpg(group, None).is_ok() && killed.elapsed() < LONGEST_BURIAL {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        });
     }
 }

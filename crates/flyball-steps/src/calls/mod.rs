@@ -3,6 +3,7 @@
 pub(crate) mod child;
 pub(crate) mod http;
 mod network;
+mod once;
 mod policy;
 mod retry;
 mod secrets;
@@ -11,8 +12,8 @@ use flyball_engine::Failure;
 use flyball_json::{Object, Text, Value};
 
 pub(crate) use network::Network;
-pub(crate) use policy::Policy;
-pub(crate) use retry::RetrySettings;
+pub(crate) use policy::{Policy, within};
+pub(crate) use retry::{Retry, RetrySettings};
 pub(crate) use secrets::Secrets;
 
 /// Where a call's result goes: into a field of the message, or in its place.

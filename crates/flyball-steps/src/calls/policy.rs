@@ -1,4 +1,4 @@
-//! The keys `retry`, `timeout` and `repeat`, around any step that waits.
+//! The keys `retry`, `timeout`, `repeat` and `once`, around any step that waits.
 
 use std::borrow::Cow;
 use std::ops::ControlFlow;
@@ -10,7 +10,7 @@ use flyball_json::Value;
 use flyball_yaml::Mistake;
 
 use super::retry::Retry;
-use super::{Network, RetrySettings};
+use super::{Network, RetrySettings, once};
 use crate::context::Context;
 use crate::settings::{Compiled, Expression};
 
@@ -20,6 +20,7 @@ pub(crate) struct Policy {
     pub retry: Option<RetrySettings>,
     pub timeout: Option<Duration>,
     pub repeat: Option<Expression>,
+    pub once: Option<Expression>,
 }
 
 struct Guided(Arc<Guide>);
@@ -34,12 +35,27 @@ struct Guide {
 }
 
 impl Policy {
-    pub fn is_empty(&self) -> bool {
-        self.retry.is_none() && self.timeout.is_none() && self.repeat.is_none()
+    pub fn first_key(&self) -> Option<&'static str> {
+        let Self { retry, timeout, repeat, once } = self;
+        let keys = [
+            ("retry", retry.is_some()),
+            ("timeout", timeout.is_some()),
+            ("repeat", repeat.is_some()),
+            ("once", once.is_some()),
+        ];
+        keys.into_iter().find_map(|(key, is_given)| is_given.then_some(key))
     }
 
-    pub fn around(self, waiter: Box<dyn Waiter>, context: &Context<'_>) -> Result<Box<dyn Waiter>, Mistake> {
-        if self.is_empty() && !matches!(waiter.wait(), Wait::Call { .. }) {
+    /// Whether a verb that can do without being a waiter has to be one.
+    pub fn needs_waiter(&self) -> bool {
+        self.retry.is_some() || self.repeat.is_some() || self.once.is_some()
+    }
+
+    pub fn around(mut self, waiter: Box<dyn Waiter>, context: &Context) -> Result<Box<dyn Waiter>, Mistake> {
+        if let Some(key) = self.once.take() {
+            return once::around(self.around(waiter, context)?, &key, context);
+        }
+        if self.first_key().is_none() && matches!(waiter.wait(), Wait::Time | Wait::Turn) {
             return Ok(waiter);
         }
         Ok(Box::new(Guided(Arc::new(Guide {
@@ -87,10 +103,11 @@ impl Guide {
     ) -> Result<Vec<Value>, Failure> {
         let (mut made, mut was_probe) = (0, false);
         loop {
-            was_probe |= attendant.has_dared();
+            // A scope may have had effects before its call was refused.
+            was_probe |= attendant.has_dared() && matches!(self.waiter.wait(), Wait::Call { .. });
             made += 1;
             let attempt = match self.waiter.start(&message, &origin, &attendant) {
-                Ok(pending) => attendant.attempt(self.limited(pending)).await,
+                Ok(pending) => attendant.attempt(within(self.timeout, pending, &self.network)).await,
                 Err(failure) => Err(failure),
             };
             let failure = match attempt {
@@ -102,7 +119,7 @@ impl Guide {
             let is_own_doing = was_probe
                 && failure.outlook() == Outlook::Overloaded
                 && matches!(failure.status(), 429 | 503);
-            let retry = self.retry.as_ref().or(is_own_doing.then_some(&Retry::AFTER_PROBING));
+            let retry = self.retry.as_ref().or(is_own_doing.then_some(const { &Retry::UNASKED }));
             match retry
                 .map(|retry| retry.backoff(made, &failure, &self.step, &message, &*origin))
                 .transpose()?
@@ -114,17 +131,22 @@ impl Guide {
             }
         }
     }
+}
 
-    async fn limited(&self, pending: Pending) -> Result<Vec<Value>, Failure> {
-        let Some(limit) = self.timeout else { return pending.await };
-        // Unlike a task on the delayed queue, this timer is gone as soon as the attempt ends.
-        let limited = {
-            let _context = self.network.handle()?.enter();
-            Box::pin(tokio::time::timeout(limit, pending))
-        };
-        limited.await.unwrap_or_else(|_| {
-            let reason = format_args!("no result within {limit:?}; `timeout` sets this limit");
-            Err(Failure::new("timeout", 408, reason).with_outlook(Outlook::Overloaded, None))
-        })
-    }
+/// Fails `attempt` if it takes longer than `limit`.
+pub(crate) async fn within<T>(
+    limit: Option<Duration>,
+    attempt: impl Future<Output = Result<T, Failure>>,
+    network: &Network,
+) -> Result<T, Failure> {
+    let Some(limit) = limit else { return attempt.await };
+    // Unlike a task on the delayed queue, this timer is gone as soon as the attempt ends.
+    let limited = {
+        let _context = network.handle()?.enter();
+        Box::pin(tokio::time::timeout(limit, attempt))
+    };
+    limited.await.unwrap_or_else(|_| {
+        let reason = format_args!("no result within {limit:?}; `timeout` sets this limit");
+        Err(Failure::new("timeout", 408, reason).with_outlook(Outlook::Overloaded, None))
+    })
 }

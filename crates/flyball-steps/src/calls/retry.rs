@@ -15,8 +15,7 @@ use crate::settings::{self, Compiled, Compiler, Expression};
 const USUAL_ATTEMPTS: u32 = 3;
 const USUAL_DELAY: Duration = Duration::from_millis(100);
 const USUAL_MAX_DELAY: Duration = Duration::from_secs(30);
-/// For refusals that the search for the best level has caused.
-const ATTEMPTS_AFTER_PROBING: u32 = 8;
+const UNASKED_ATTEMPTS: u32 = 8;
 
 #[derive(Deserialize)]
 pub(crate) struct RetrySettings {
@@ -26,7 +25,7 @@ pub(crate) struct RetrySettings {
     when: Option<Expression>,
 }
 
-pub(super) struct Retry {
+pub(crate) struct Retry {
     attempts: u32,
     delay: Duration,
     max_delay: Option<Duration>,
@@ -34,7 +33,7 @@ pub(super) struct Retry {
 }
 
 impl RetrySettings {
-    pub(super) fn compile(self, compiler: &Compiler) -> Result<Retry, Mistake> {
+    pub fn compile(self, compiler: &Compiler) -> Result<Retry, Mistake> {
         Ok(Retry {
             attempts: self.attempts.map_or(USUAL_ATTEMPTS, NonZeroU32::get),
             delay: self.delay.map_or(USUAL_DELAY, |delay| delay.0),
@@ -45,8 +44,17 @@ impl RetrySettings {
 }
 
 impl Retry {
-    pub const AFTER_PROBING: Self =
-        Self { attempts: ATTEMPTS_AFTER_PROBING, delay: USUAL_DELAY, max_delay: None, when: None };
+    /// For refusals that the search for the best level has caused, and for a database that has gone away.
+    pub const UNASKED: Self = Self::new(UNASKED_ATTEMPTS, USUAL_DELAY, USUAL_MAX_DELAY);
+
+    pub const fn new(attempts: u32, delay: Duration, max_delay: Duration) -> Self {
+        Self { attempts, delay, max_delay: Some(max_delay), when: None }
+    }
+
+    /// The wait before the next attempt, whatever the failure, if `made` are not yet all.
+    pub fn pause_after(&self, made: u32) -> Option<Duration> {
+        (made < self.attempts).then(|| self.pause(made))
+    }
 
     /// The wait before the next attempt, if there is to be one after `made` have failed.
     pub fn backoff(
@@ -60,12 +68,15 @@ impl Retry {
         if made >= self.attempts || !self.covers(failure, step, message, origin)? {
             return Ok(None);
         }
+        Ok(Some(self.pause(made).max(failure.retry_after().unwrap_or_default())))
+    }
+
+    fn pause(&self, made: u32) -> Duration {
         // Jitter keeps messages that failed together from coming back together.
         let seconds =
             self.delay.as_secs_f64() * 2_f64.powi(made.min(64) as i32 - 1) * (1.0 + fastrand::f64() / 2.0);
         let longest = self.max_delay.unwrap_or(USUAL_MAX_DELAY.max(self.delay));
-        let own = Duration::from_secs_f64(seconds.min(longest.as_secs_f64()));
-        Ok(Some(own.max(failure.retry_after().unwrap_or_default())))
+        Duration::from_secs_f64(seconds.min(longest.as_secs_f64()))
     }
 
     fn covers(

@@ -12,7 +12,7 @@ pub(crate) struct Secrets(Arc<[String]>);
 
 impl Secrets {
     /// The values of the environment variables that the flow names, which is where secrets belong.
-    pub fn of_flow(context: &Context<'_>) -> Self {
+    pub fn of_flow(context: &Context) -> Self {
         let is_named = |name: &str| {
             ["$ENV.", "env."].iter().any(|prefix| context.document.mentions(&format!("{prefix}{name}")))
         };

@@ -1,5 +1,7 @@
 //! Reads a flow file.
 
+mod groups;
+mod inner;
 mod outline;
 mod params;
 mod step;
@@ -7,20 +9,26 @@ mod wiring;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use flyball_engine::{Graph, Preference, Work};
+use flyball_store::Store;
 use flyball_yaml::{Document, Invalid, Mistake, Node};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::calls::Network;
 use crate::context::{Claim, Context};
 use crate::formats::{Format, TableOutput};
 use crate::output::{self, Mode, Writing};
 use crate::settings::Compiler;
+use crate::sql::Databases;
 use crate::{Limits, Log, Pools, Progress, ThreadingSettings};
+pub(crate) use inner::{Nesting, Params};
 pub use outline::Outline;
 use step::Declared;
+use wiring::{Ends, Wired};
 
 const MOST_STEPS: usize = 2000;
 
@@ -51,6 +59,10 @@ pub struct Submission {
     pub pools: Pools,
     /// Where steps log.
     pub log: Arc<dyn Log>,
+    /// Where steps keep what has to outlast the run.
+    pub store: Option<Store>,
+    /// Tells apart runs of one flow that share a store.
+    pub id: String,
 }
 
 #[derive(Deserialize)]
@@ -70,58 +82,54 @@ struct FlowFile {
 impl Flow {
     /// Reads and checks the flow at `path`. Nothing runs, and no data file is touched.
     pub fn load(path: &Path, submission: Submission) -> Result<Self, Invalid> {
-        let document = Document::open(path)?;
+        let document = Rc::new(Document::open(path)?);
         let compiler = Compiler::new(&submission.limits, submission.log.clone());
         let params = params::read(&document, &compiler, &submission.params)?;
-        let file_name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let flow = Self::build(&document, compiler.with_params(params), &file_name, submission);
+        let flow = Self::build(&document, compiler.with_params(params, Vec::new()), path, submission);
         flow.map_err(|mistake| document.explain(&mistake))
     }
 
     fn build(
-        document: &Document,
+        document: &Rc<Document>,
         compiler: Compiler,
-        file_name: &str,
+        path: &Path,
         submission: Submission,
     ) -> Result<Self, Mistake> {
         let root = document.root();
-        if root.entries().is_none() {
-            return Err(root.mistake("a flow is a mapping; put its list of steps under `steps:`"));
-        }
-        let file: FlowFile = root.read("a flow", &compiler)?;
+        let file = FlowFile::read(root, &compiler)?;
         let mut threading = file.threading.unwrap_or_default();
         threading.threads = Pools::default().with(root, &compiler)?.general_threads().or(threading.threads);
+        let network = Network::default();
         let mut context = Context {
-            document,
+            document: document.clone(),
             pools: submission.pools.with(root, &compiler)?,
             compiler,
             limits: submission.limits,
             log: submission.log,
             progress: Progress::default(),
             outputs: Arc::default(),
-            network: Default::default(),
-            flow: file.flow.unwrap_or_else(|| file_name.into()),
+            databases: Databases::new(network.clone()),
+            network,
+            store: submission.store,
+            flow: file.flow.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
+            id: submission.id,
+            nesting: Nesting::top(path),
+            steps_read: 0,
             step: "dead_letter".into(),
-            settings: root,
+            settings: root.clone(),
+            policy: Default::default(),
+            inner: None,
             inputs: Vec::new(),
             claims: HashMap::new(),
         };
-        if let Some(version) = file.version.filter(|&version| version != 1) {
-            return Err(
-                context.mistake("version", format_args!("this Flyball reads `version: 1`, not {version}"))
-            );
-        }
         let dead_letter =
             file.dead_letter.as_deref().map(|path| dead_letter(path, &mut context)).transpose()?;
-        let steps = steps(root)?
-            .iter()
-            .enumerate()
-            .map(|(index, node)| Declared::read(node, index + 1, &mut context));
-        let steps: Vec<_> = steps.collect::<Result<_, _>>()?;
+        let steps = read_steps(root, "read_file: in.csv", &mut context)?;
         let is_source: Vec<_> =
             steps.iter().map(|declared| matches!(declared.step.work, Work::Source(_))).collect();
-        let (graph, positions) = wiring::wire(steps, dead_letter)?;
+        let Wired { graph, positions, .. } = wiring::wire(steps, Ends::Flow { dead_letter })?;
         let outline = Outline {
+            first_inner: positions.len() + usize::from(file.dead_letter.is_some()),
             steps: positions.into_iter().zip(is_source).collect(),
             dead_letter: file.dead_letter,
             reads_standard_input: context.claims.contains_key(&Claim::StandardInput),
@@ -139,21 +147,38 @@ impl Flow {
     }
 }
 
-fn steps(root: &Node) -> Result<&[Node], Mistake> {
-    let node = root.get("steps").unwrap_or(root);
-    match node.items() {
-        Some(steps) if steps.len() > MOST_STEPS => {
-            Err(steps[MOST_STEPS].mistake(format_args!("a flow can have at most {MOST_STEPS} steps")))
+impl FlowFile {
+    fn read(root: &Node, compiler: &Compiler) -> Result<Self, Mistake> {
+        if root.entries().is_none() {
+            return Err(root.mistake("a flow is a mapping; put its list of steps under `steps:`"));
         }
-        Some(steps) if !steps.is_empty() => Ok(steps),
-        _ => {
-            Err(node
-                .mistake("a flow needs `steps`, a list whose items start with a dash: `- read_file: in.csv`"))
+        let file: Self = root.read("a flow", compiler)?;
+        match file.version.filter(|&version| version != 1).zip(root.get("version")) {
+            Some((version, place)) => {
+                Err(place.mistake(format_args!("this Flyball reads `version: 1`, not {version}")))
+            }
+            None => Ok(file),
         }
     }
 }
 
-fn dead_letter(path: &Path, context: &mut Context<'_>) -> Result<Work, Mistake> {
+/// Reads the `steps` of `owner`, or `owner` itself if it is a list.
+fn read_steps(owner: &Node, example: &str, context: &mut Context) -> Result<Vec<Declared>, Mistake> {
+    let node = owner.get("steps").unwrap_or(owner);
+    let steps = node.items().filter(|steps| !steps.is_empty()).ok_or_else(|| {
+        node.mistake(format_args!("this needs `steps`, a list whose items start with a dash: `- {example}`"))
+    })?;
+    let read = |(index, step): (usize, &Node)| {
+        context.steps_read += 1;
+        if context.steps_read > MOST_STEPS {
+            return Err(step.mistake(format_args!("a flow can have at most {MOST_STEPS} steps")));
+        }
+        Declared::read(step, index + 1, context)
+    };
+    steps.iter().enumerate().map(read).collect()
+}
+
+fn dead_letter(path: &Path, context: &mut Context) -> Result<Work, Mistake> {
     if path.as_os_str().is_empty() {
         return Err(context.mistake("dead_letter", "`dead_letter` is empty; name a file"));
     }

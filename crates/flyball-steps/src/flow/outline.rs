@@ -11,6 +11,8 @@ use crate::output::{Outputs, is_shared, resolved};
 pub struct Outline {
     /// For each step of the file, its position in the graph and whether it is a source.
     pub(super) steps: Vec<(usize, bool)>,
+    /// Where the steps that are inside others begin among the counts.
+    pub(super) first_inner: usize,
     pub(super) dead_letter: Option<PathBuf>,
     pub(super) reads_standard_input: bool,
     pub(super) outputs: Arc<Outputs>,
@@ -18,9 +20,10 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// Puts something that each step of the graph has in the order of the file.
+    /// Puts something that each step of the graph has in the order of the file, with inner steps last.
     pub fn steps<T: Clone>(&self, counts: &[T]) -> Vec<T> {
-        self.steps.iter().map(|&(position, _)| counts[position].clone()).collect()
+        let outer = self.steps.iter().map(|&(position, _)| &counts[position]);
+        outer.chain(&counts[self.first_inner..]).cloned().collect()
     }
 
     /// The records that all sources have read.

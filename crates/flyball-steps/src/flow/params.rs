@@ -9,7 +9,8 @@ pub(super) fn read(
     compiler: &Compiler,
     sets: &[(String, String)],
 ) -> Result<Object, Invalid> {
-    let defaults = defaults(document, compiler, sets).map_err(|mistake| document.explain(&mistake))?;
+    let defaults = defaults(document, compiler, |name| sets.iter().any(|(set, _)| set == name))
+        .map_err(|mistake| document.explain(&mistake))?;
     let mut params = defaults.clone();
     for (name, text) in sets {
         let refusal = |reason: String| Invalid::from(format!("--set {name}: {reason}"));
@@ -32,13 +33,17 @@ pub(super) fn read(
     Ok(params)
 }
 
-fn defaults(document: &Document, compiler: &Compiler, sets: &[(String, String)]) -> Result<Object, Mistake> {
+pub(super) fn defaults(
+    document: &Document,
+    compiler: &Compiler,
+    is_given: impl Fn(&str) -> bool,
+) -> Result<Object, Mistake> {
     let Some(node) = document.root().get("params") else { return Ok(Object::new()) };
     let entries =
         node.entries().ok_or_else(|| node.mistake("`params` must be a mapping of names to defaults"))?;
     let default = |(name, node): &(flyball_yaml::Scalar, flyball_yaml::Node)| {
         // A default such as `${ $ENV.HOME }/in.csv` need not work where it is replaced.
-        let is_replaced = sets.iter().any(|(set, _)| set == name.text());
+        let is_replaced = is_given(name.text());
         let value =
             node.to_value(compiler).or_else(|mistake| if is_replaced { Ok("".into()) } else { Err(mistake) });
         Ok((name.text().to_string(), value?))

@@ -5,15 +5,29 @@ use std::num::NonZeroUsize;
 use flyball_engine::{Concurrency, Model, Step, Work};
 use flyball_yaml::{Mistake, Node, Scalar, closest, suggest};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::calls::{Policy, RetrySettings};
 use crate::context::Context;
-use crate::settings::{Duration, Expression};
+use crate::settings::{Duration, Expression, Synchronized};
+use crate::sql;
 use crate::verbs::{Built, Entry, VERBS};
 
 /// The fields of [`Common`].
-const COMMON_KEYS: &[&str] =
-    &["name", "input", "concurrency", "ordered", "threading", "queue", "pool", "retry", "timeout", "repeat"];
+const COMMON_KEYS: &[&str] = &[
+    "name",
+    "input",
+    "concurrency",
+    "ordered",
+    "threading",
+    "queue",
+    "pool",
+    "retry",
+    "timeout",
+    "repeat",
+    "once",
+    "synchronized",
+];
 
 #[derive(Deserialize)]
 struct Common {
@@ -27,6 +41,8 @@ struct Common {
     retry: Option<RetrySettings>,
     timeout: Option<Duration>,
     repeat: Option<Expression>,
+    once: Option<Expression>,
+    synchronized: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -39,37 +55,43 @@ struct OwnThreading {
 struct Level(Concurrency);
 
 /// A step that is not yet connected.
-pub(super) struct Declared<'a> {
+pub(super) struct Declared {
     pub step: Step,
+    pub verb: &'static str,
+    /// The name that an `input` knows it by.
+    pub name: String,
     pub ports: Vec<String>,
     pub input: Option<Vec<Scalar>>,
-    pub node: &'a Node,
+    pub node: Node,
 }
 
-impl<'a> Declared<'a> {
+impl Declared {
     /// `position` counts from 1.
-    pub fn read(node: &'a Node, position: usize, context: &mut Context<'a>) -> Result<Self, Mistake> {
+    pub fn read(node: &Node, position: usize, context: &mut Context) -> Result<Self, Mistake> {
         let (verb, settings) = verb_of(node)?;
         let common: Common = node.without(verb.name).read("a step", &context.compiler)?;
-        context.step = common.name.unwrap_or_else(|| format!("{}-{position}", verb.name));
-        context.settings = settings;
+        let name = common.name.clone().unwrap_or_else(|| format!("{}-{position}", verb.name));
+        context.nesting.name_step(&name);
+        context.step = common.name.unwrap_or_else(|| context.nesting.step_path());
+        context.settings = settings.clone();
         let timeout = common.timeout.map(|timeout| timeout.0).or(verb.usual_timeout);
         if let Some(written) =
             node.get("timeout").filter(|_| timeout.is_some_and(|timeout| timeout.is_zero()))
         {
             return Err(written.mistake("`timeout` must be above 0"));
         }
-        let policy = Policy { retry: common.retry, timeout, repeat: common.repeat };
-        let Built { work, ports } = verb.build(policy.retry.is_some() || policy.repeat.is_some(), context)?;
-        let work = match (
-            work,
-            ["retry", "timeout", "repeat"].iter().find_map(|key| Some((key, node.get(key)?))),
-        ) {
+        context.policy = Policy { retry: common.retry, timeout, repeat: common.repeat, once: common.once };
+        let Built { work, ports } = verb.build(context)?;
+        let policy = std::mem::take(&mut context.policy);
+        let work = match (work, policy.first_key()) {
             (Work::Waiter(waiter), _) => Work::Waiter(policy.around(waiter, context)?),
+            (sink @ Work::Sink(..), None) if context.nesting.is_in_transaction && verb.name != "log" => {
+                sql::after_commit(sink, context)
+            }
             (work, None) => work,
-            (_, Some((key, place))) => {
-                let verb = verb.name;
-                return Err(place.mistake(format_args!("`{key}` is for steps that wait, such as `call_http` and `run`, not for `{verb}`; remove it")));
+            (_, Some(key)) => {
+                let (verb, place) = (verb.name, node.get(key).unwrap_or(node));
+                return Err(place.mistake(format_args!("`{key}` is for steps that wait, such as `call_http`, `run` and `scope`, not for `{verb}`; remove it")));
             }
         };
         if let (Work::Source(_), Some(key)) =
@@ -90,7 +112,10 @@ impl<'a> Declared<'a> {
             .transpose()?;
         step.concurrency = common.concurrency.map(|level| level.0);
         step.ordered = common.ordered.unwrap_or(true);
-        Ok(Self { step, ports, input: common.input, node })
+        step.inner = context.inner.take();
+        let locks = node.get("synchronized").filter(|_| common.synchronized.is_some());
+        step.locks = locks.map(|names| Synchronized::compile(names, &context.compiler)).transpose()?;
+        Ok(Self { step, verb: verb.name, name, ports, input: common.input, node: node.clone() })
     }
 }
 

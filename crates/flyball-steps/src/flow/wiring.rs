@@ -5,66 +5,98 @@ use std::collections::HashMap;
 use flyball_engine::{Graph, Input, Port, Step, StepId, Work};
 use flyball_yaml::{Mistake, Scalar, suggest};
 
+use super::groups;
 use super::step::Declared;
 
 /// A port of the step at a position in the file.
-type Link = (usize, Port);
+pub(super) type Link = (usize, Port);
 
-/// The graph, and each step's position in it. The dead letter step comes last.
-pub(super) fn wire(
-    steps: Vec<Declared<'_>>,
-    dead_letter: Option<Work>,
-) -> Result<(Graph, Vec<usize>), Mistake> {
-    let names = Names::new(&steps)?;
+/// What comes before and after a list of steps.
+pub(super) enum Ends {
+    Flow {
+        dead_letter: Option<Work>,
+    },
+    /// The first step reads the message of the step with this name, and the last gives its result.
+    Inside(String),
+}
+
+pub(super) struct Wired {
+    pub graph: Graph,
+    /// Each step's position in the graph of a flow. The dead letter step comes last.
+    pub positions: Vec<usize>,
+}
+
+pub(super) fn wire(steps: Vec<Declared>, ends: Ends) -> Result<Wired, Mistake> {
+    let names = Names::new(&steps, matches!(ends, Ends::Inside(_)))?;
     let links: Vec<_> =
         (0..steps.len()).map(|position| names.links_of(position)).collect::<Result<_, _>>()?;
     let ranks = rank(&steps, &links)?;
+    let splits = groups::pair(&steps, &links, &ranks)?;
+    let last = steps.len() - 1;
+    if let (Ends::Inside(_), false) = (&ends, steps[last].ports.is_empty()) {
+        return Err(steps[last].node.mistake(
+            "the last step gives the result, so it cannot have several ports; add one that reads them",
+        ));
+    }
 
-    let mut ranked: Vec<_> = steps.into_iter().zip(&links).zip(&ranks).collect();
-    ranked.sort_by_key(|&(_, rank)| rank);
     let (mut graph, mut ids) = (Graph::default(), Vec::<StepId>::new());
-    for ((Declared { mut step, .. }, links), _) in ranked {
-        step.inputs = links.iter().map(|&(from, port)| Input(ids[ranks[from]], port)).collect();
+    let inlet =
+        if let Ends::Inside(name) = &ends { Some(graph.add(Step::new(name, Work::Inlet))) } else { None };
+    let mut ranked: Vec<_> = steps.into_iter().enumerate().collect();
+    ranked.sort_by_key(|&(position, _)| ranks[position]);
+    for (position, Declared { mut step, .. }) in ranked {
+        step.inputs = links[position].iter().map(|&(from, port)| Input(ids[ranks[from]], port)).collect();
+        step.inputs
+            .extend(inlet.filter(|_| links[position].is_empty()).map(|inlet| Input(inlet, Port::Output(0))));
+        if let Some(split) = splits[position] {
+            step.work = Work::Join(ids[ranks[split]]);
+        }
         ids.push(graph.add(step));
     }
-    if let Some(work) = dead_letter {
-        let mut step = Step::new("dead_letter", work);
-        let unread = (0..ids.len())
-            .filter(|&position| !links.iter().flatten().any(|&link| link == (position, Port::Error)));
-        step.inputs = unread.map(|position| Input(ids[ranks[position]], Port::Error)).collect();
-        graph.add(step);
-    }
-    Ok((graph, ranks))
+    let unread = (0..ids.len())
+        .map(|position| (position, Port::Error))
+        .filter(|error| !links.iter().flatten().any(|link| link == error));
+    let (mut end, inputs) = match ends {
+        Ends::Flow { dead_letter: None } => return Ok(Wired { graph, positions: ranks }),
+        Ends::Flow { dead_letter: Some(work) } => (Step::new("dead_letter", work), unread.collect()),
+        Ends::Inside(name) => (Step::new(name, Work::Outlet), vec![(last, Port::Output(0))]),
+    };
+    end.inputs = inputs.into_iter().map(|(from, port)| Input(ids[ranks[from]], port)).collect();
+    graph.add(end);
+    Ok(Wired { graph, positions: ranks })
 }
 
 struct Names<'a> {
-    steps: &'a [Declared<'a>],
+    steps: &'a [Declared],
     positions: HashMap<&'a str, usize>,
+    is_inside: bool,
 }
 
 impl<'a> Names<'a> {
-    fn new(steps: &'a [Declared<'a>]) -> Result<Self, Mistake> {
+    fn new(steps: &'a [Declared], is_inside: bool) -> Result<Self, Mistake> {
         let mut positions = HashMap::new();
-        for (position, Declared { step, node, .. }) in steps.iter().enumerate() {
+        for (position, Declared { name, node, .. }) in steps.iter().enumerate() {
             let place = node.get("name").unwrap_or(node);
-            if step.name.trim().is_empty() {
+            if name.trim().is_empty() {
                 return Err(place.mistake("`name` is empty; give the step one, or remove the key"));
             }
-            if let Some(other) = positions.insert(step.name.as_str(), position) {
-                return Err(place.mistake(format_args!(
-                    "step {} is also named `{}`; rename one",
-                    other + 1,
-                    step.name
-                )));
+            if let Some(other) = positions.insert(name.as_str(), position) {
+                return Err(
+                    place.mistake(format_args!("step {} is also named `{name}`; rename one", other + 1))
+                );
             }
         }
-        Ok(Self { steps, positions })
+        Ok(Self { steps, positions, is_inside })
     }
 
     fn links_of(&self, position: usize) -> Result<Vec<Link>, Mistake> {
         let Declared { step, input, node, .. } = &self.steps[position];
         match input.as_deref() {
+            _ if matches!(step.work, Work::Source(_)) && self.is_inside => {
+                Err(node.mistake("steps inside another step get their message from it; remove this source"))
+            }
             _ if matches!(step.work, Work::Source(_)) => Ok(Vec::new()),
+            None if position == 0 && self.is_inside => Ok(Vec::new()),
             Some([]) => Err(node.get("input").unwrap_or(node).mistake("`input` is empty; name a step")),
             Some(references) => references.iter().try_fold(Vec::new(), |mut links, reference| {
                 let link = self.resolve(reference)?;
@@ -92,23 +124,23 @@ impl<'a> Names<'a> {
         let Some((from, port)) = splits.find_map(|(name, port)| Some((*self.positions.get(name)?, port)))
         else {
             let name = text.rsplit_once('.').map_or(text, |(name, _)| name);
-            let advice = suggest(name, self.steps.iter().map(|declared| declared.step.name.as_str()));
+            let advice = suggest(name, self.steps.iter().map(|declared| declared.name.as_str()));
             return Err(reference.mistake(format_args!("no step is named `{name}`; {advice}")));
         };
-        let Declared { step, ports, .. } = &self.steps[from];
+        let Declared { name, ports, .. } = &self.steps[from];
         match ports.iter().position(|known| known == port) {
             Some(index) => Ok((from, Port::Output(index))),
             None if port == "error" => Ok((from, Port::Error)),
             None => {
                 let advice = suggest(port, ports.iter().map(String::as_str).chain(["error"]));
-                let message = format!("`{}` has no port `{port}`; {advice}", step.name);
+                let message = format!("`{name}` has no port `{port}`; {advice}");
                 Err(reference.mistake_within(text.len() - port.len(), message))
             }
         }
     }
 
     fn only_port(&self, from: usize) -> Result<Link, String> {
-        let Declared { step: Step { name, .. }, ports, .. } = &self.steps[from];
+        let Declared { name, ports, .. } = &self.steps[from];
         let Some(first) = ports.first() else { return Ok((from, Port::Output(0))) };
         Err(format!(
             "`{name}` has the ports `{}`; say which to read, as in `input: {name}.{first}`",
@@ -118,7 +150,7 @@ impl<'a> Names<'a> {
 }
 
 /// Gives each step a rank above those that it reads, and otherwise keeps the order of the file.
-fn rank(steps: &[Declared<'_>], links: &[Vec<Link>]) -> Result<Vec<usize>, Mistake> {
+fn rank(steps: &[Declared], links: &[Vec<Link>]) -> Result<Vec<usize>, Mistake> {
     let (mut ranks, mut next) = (vec![None; steps.len()], 0);
     for start in 0..steps.len() {
         let mut trail = vec![start];
@@ -129,12 +161,9 @@ fn rank(steps: &[Declared<'_>], links: &[Vec<Link>]) -> Result<Vec<usize>, Mista
                 continue;
             };
             if let Some(first) = trail.iter().position(|&earlier| earlier == from) {
-                let cycle: Vec<_> = trail[first..]
-                    .iter()
-                    .chain([&from])
-                    .map(|&step| steps[step].step.name.as_str())
-                    .collect();
-                let node = steps[from].node;
+                let cycle: Vec<_> =
+                    trail[first..].iter().chain([&from]).map(|&step| steps[step].name.as_str()).collect();
+                let node = &steps[from].node;
                 let message = format!(
                     "`{}`; a flow cannot have a cycle, so change an `input`",
                     cycle.join("` reads `")

@@ -109,7 +109,7 @@ impl Format {
     }
 
     /// Refuses the settings that are `given` but only mean something for tables.
-    pub fn check_table_settings(self, given: &[(&str, bool)], context: &Context<'_>) -> Result<(), Mistake> {
+    pub fn check_table_settings(self, given: &[(&str, bool)], context: &Context) -> Result<(), Mistake> {
         match given.iter().find(|(_, given)| *given && !matches!(self, Self::Csv | Self::Tsv)) {
             Some((key, _)) => {
                 Err(context

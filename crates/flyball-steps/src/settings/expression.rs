@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use flyball_engine::{Failure, Message, Origin};
 use flyball_jq::{CompileError, Host, Machine, Program, Scope, embedded_length};
-use flyball_json::{Needs, Object, Value};
+use flyball_json::{Array, Needs, Object, Text, Value};
 use flyball_yaml::{Mistake, Scalar};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::enclosed::Enclosed;
 use crate::{Level, Limits, Log};
 
 /// A jq expression, bare or in `${ }`.
@@ -22,6 +23,9 @@ pub(crate) struct Expression(Scalar);
 #[derive(Clone)]
 pub(crate) struct Compiler {
     scope: Scope,
+    params: Object,
+    /// The parameters that differ from message to message. In `params` they are null.
+    varying: Vec<Text>,
     log: Arc<dyn Log>,
 }
 
@@ -60,15 +64,20 @@ impl Compiler {
         let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
         let env = std::env::vars_os().map(|(name, value)| (text(name), text(value).into())).collect();
         let scope = Scope::new(env).variable("meta").variable("thread").limits(limits.of_expressions());
-        Self { scope, log }
+        Self { scope, params: Object::new(), varying: Vec::new(), log }
     }
 
     pub fn outside_flows() -> Self {
         Self::new(&Limits::default(), Arc::new(()))
     }
 
-    pub fn with_params(self, params: Object) -> Self {
-        Self { scope: self.scope.constant("params", params.into()), ..self }
+    pub fn with_params(self, params: Object, varying: Vec<Text>) -> Self {
+        Self { params, varying, ..self }
+    }
+
+    /// All parameters, and the names of those that vary.
+    pub fn params(&self) -> (Object, Vec<Text>) {
+        (self.params.clone(), self.varying.clone())
     }
 
     pub fn expression(&self, expression: &Expression) -> Result<Compiled, Mistake> {
@@ -86,11 +95,35 @@ impl Compiler {
         source: Range<usize>,
         compile: fn(&str, &Scope) -> Result<Program, CompileError>,
     ) -> Result<Compiled, Mistake> {
-        match compile(&scalar.text()[source.clone()], &self.scope) {
+        let text = &scalar.text()[source.clone()];
+        let as_constant =
+            || compile(text, &self.scope.clone().constant("params", self.params.clone().into()));
+        let names = || text.split("$params").skip(1).map(field_at_start);
+        let varies = |name: Option<&str>| {
+            self.varying.iter().any(|varying| name.is_none_or(|name| name == varying.as_str()))
+        };
+        let program = if names().any(varies) {
+            // Only a constant can tell that a name is misspelled.
+            let checked = names()
+                .flatten()
+                .find(|&name| self.params.get(&name.into()).is_none())
+                .map(|_| as_constant());
+            checked.transpose().and_then(|_| compile(text, &self.scope.clone().variable("params")))
+        } else {
+            as_constant()
+        };
+        match program {
             Ok(program) => Ok(Compiled { program, log: self.log.clone() }),
             Err(error) => Err(scalar.mistake_in_code(source.start + error.offset(), error)),
         }
     }
+}
+
+/// The `name` of text that starts with `.name`.
+fn field_at_start(text: &str) -> Option<&str> {
+    let name =
+        text.strip_prefix('.')?.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').next();
+    name.filter(|name| !name.is_empty())
 }
 
 /// The place of the expression that starts at `start`, just after a `${`.
@@ -129,26 +162,45 @@ impl Compiled {
         Ok(holds)
     }
 
+    /// The only result, which has to be a list. `setting` names the expression in the failure.
+    pub fn list(&self, setting: &str, message: &Message, origin: &dyn Origin) -> Result<Array, Failure> {
+        let advice = "if it gives the items one by one, put `[ ]` around it";
+        match self.at_most_one(Some((message, origin)))? {
+            Ok(Value::Array(items)) => Ok(items),
+            Ok(other) => Err(format!("not {}; {advice}", other.type_name())),
+            Err(found) => Err(format!("but gave {found}; {advice}")),
+        }
+        .map_err(|reason| {
+            Failure::new("expression", 400, format_args!("`{setting}` must give one list, {reason}"))
+        })
+    }
+
     pub(super) fn is_constant(&self) -> bool {
         self.program.is_constant()
     }
 
     /// The only result. A constant needs no message.
     pub fn single(&self, message: Option<(&Message, &dyn Origin)>) -> Result<Value, Failure> {
-        let input = message.map_or(&Value::Null, |(message, _)| message.value());
-        let (mut first, mut several) = (None, false);
-        self.run(Cow::Borrowed(input), message, &mut |result| {
-            several = first.replace(result).is_some();
-            if several { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?;
-        first.filter(|_| !several).ok_or_else(|| {
-            let found = if several { "several" } else { "none" };
+        self.at_most_one(message)?.map_err(|found| {
             Failure::new(
                 "expression",
                 400,
                 format_args!("the expression must give one value, but gave {found}"),
             )
         })
+    }
+
+    fn at_most_one(
+        &self,
+        message: Option<(&Message, &dyn Origin)>,
+    ) -> Result<Result<Value, &'static str>, Failure> {
+        let input = message.map_or(&Value::Null, |(message, _)| message.value());
+        let (mut first, mut several) = (None, false);
+        self.run(Cow::Borrowed(input), message, &mut |result| {
+            several = first.replace(result).is_some();
+            if several { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(if several { Err("several") } else { first.ok_or("none") })
     }
 
     #[inline]
@@ -168,11 +220,15 @@ impl Compiled {
 }
 
 impl Host for Surroundings<'_> {
-    /// In the order of [`Compiler::new`].
+    /// In the order of [`Compiler::new`], and then `$params`.
     fn variable(&self, index: usize) -> Value {
         match index {
             0 => self.message.map_or(Value::Null, |(message, origin)| message.meta(origin).into()),
-            _ => std::thread::current().name().unwrap_or_default().into(),
+            1 => std::thread::current().name().unwrap_or_default().into(),
+            _ => {
+                let enclosed = self.message.and_then(|(_, origin)| Enclosed::around(origin));
+                enclosed.map_or(Value::Null, |enclosed| enclosed.params.clone().into())
+            }
         }
     }
 

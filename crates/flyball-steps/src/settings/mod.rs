@@ -1,19 +1,25 @@
 //! The types that settings are written in.
 
+mod batch_size;
 mod duration;
 mod expression;
 mod limits;
+mod list;
 mod ordered;
 mod pools;
+mod synchronized;
 mod template;
 mod threading;
 mod tree;
 
+pub use batch_size::BatchSize;
 pub use duration::Duration;
 pub(crate) use expression::{Compiled, Compiler, Expression};
 pub use limits::Limits;
+pub(crate) use list::ListSetting;
 pub(crate) use ordered::Ordered;
 pub use pools::Pools;
+pub(crate) use synchronized::Synchronized;
 pub use template::environment;
 pub(crate) use template::{Insertion, Part, Pattern, Template, as_text};
 pub use threading::{ThreadCount, ThreadingSettings};

@@ -39,6 +39,19 @@ impl Compiler {
 }
 
 impl Tree {
+    /// The value, if it is the same for every message.
+    pub fn constant(&self) -> Option<Value> {
+        match self {
+            Self::Plain(value) => Some(value.clone()),
+            Self::Text(pattern) => pattern.constant(),
+            Self::List(items) => items.iter().map(Self::constant).collect::<Option<_>>().map(Value::Array),
+            Self::Map(fields) => {
+                let fields = fields.iter().map(|(key, tree)| Some((key.clone(), tree.constant()?)));
+                fields.collect::<Option<Object>>().map(Into::into)
+            }
+        }
+    }
+
     pub fn value(&self, message: &Message, origin: &dyn Origin) -> Result<Value, Failure> {
         match self {
             Self::Plain(value) => Ok(value.clone()),

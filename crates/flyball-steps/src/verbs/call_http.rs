@@ -76,7 +76,7 @@ struct Calling {
 impl Verb for CallHttp {
     const USUAL_TIMEOUT: Option<Duration> = Some(Duration::from_secs(60));
 
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         let url = context.compiler.pattern(&self.url.0)?;
         check_url(&url).map_err(|failure| self.url.0.mistake(failure))?;
         let headers = context.settings.get("headers");

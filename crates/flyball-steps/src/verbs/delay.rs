@@ -24,7 +24,7 @@ enum Delaying {
 }
 
 impl Verb for Delay {
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         let Template(written) = &self.duration;
         let pattern = context.compiler.pattern(written)?;
         Ok(Work::Waiter(Box::new(match pattern.fixed() {

@@ -15,7 +15,7 @@ pub(super) struct Filter(Expression);
 struct Filtering(Compiled);
 
 impl Verb for Filter {
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         Ok(Work::Transform(Box::new(Filtering(context.compiler.condition(&self.0)?))))
     }
 }

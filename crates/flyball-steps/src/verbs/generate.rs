@@ -43,7 +43,7 @@ struct Numbers {
 }
 
 impl Verb for Generate {
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         let gauge = context.progress.add_source();
         match self.count {
             Some(count) => _ = gauge.total.set(count),

@@ -34,7 +34,7 @@ struct Logging {
 const END_OF_LINE: u8 = 0xFF;
 
 impl Verb for Log {
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         let logging = Logging {
             text: self.text.map(|text| context.compiler.pattern(&text.0).map(Arc::new)).transpose()?,
             level: self.level.unwrap_or_default(),
@@ -71,10 +71,6 @@ impl Writer for Logging {
 
     fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError> {
         self.log.write(self.level, &self.step, &self.line(message, origin)?);
-        Ok(())
-    }
-
-    fn flush(&mut self) -> Result<(), Halt> {
         Ok(())
     }
 }

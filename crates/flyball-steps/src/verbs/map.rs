@@ -20,12 +20,9 @@ pub(super) struct Map(Expression);
 struct Mapping(Compiled);
 
 impl Verb for Map {
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
-        Ok(Work::Transform(Box::new(Mapping(context.compiler.expression(&self.0)?))))
-    }
-
-    fn build_to_wait(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
-        Ok(Work::Waiter(Box::new(Mapping(context.compiler.expression(&self.0)?))))
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+        let mapping = Box::new(Mapping(context.compiler.expression(&self.0)?));
+        Ok(if context.policy.needs_waiter() { Work::Waiter(mapping) } else { Work::Transform(mapping) })
     }
 }
 

@@ -1,17 +1,24 @@
 //! The verbs. Each is a settings type, whose doc comments are its reference page.
 
+mod bulk;
 mod call_http;
+mod call_sql;
 mod delay;
 mod filter;
 mod generate;
+mod join;
 mod log;
 mod map;
 mod read_file;
+mod read_sql;
 mod reference;
 mod route;
 mod run;
+mod scope;
+mod split;
 mod throttle;
 mod write_file;
+mod write_sql;
 
 use std::time::Duration;
 
@@ -25,16 +32,23 @@ pub use reference::reference;
 
 pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<read_file::ReadFile>("read_file"),
+    Entry::of::<read_sql::ReadSql>("read_sql"),
     Entry::of::<generate::Generate>("generate"),
     Entry::of::<filter::Filter>("filter"),
     Entry::of::<map::Map>("map"),
     Entry::of::<route::Route>("route"),
+    Entry::of::<split::Split>("split"),
+    Entry::of::<join::Join>("join"),
+    Entry::of::<scope::Scope>("scope"),
+    Entry::of::<bulk::Bulk>("bulk"),
     Entry::of::<delay::Delay>("delay"),
     Entry::of::<throttle::Throttle>("throttle"),
     Entry::of::<call_http::CallHttp>("call_http"),
+    Entry::of::<call_sql::CallSql>("call_sql"),
     Entry::of::<run::Run>("run"),
     Entry::of::<log::Log>("log"),
     Entry::of::<write_file::WriteFile>("write_file"),
+    Entry::of::<write_sql::WriteSql>("write_sql"),
 ];
 
 trait Verb: DeserializeOwned + JsonSchema {
@@ -45,18 +59,13 @@ trait Verb: DeserializeOwned + JsonSchema {
         Vec::new()
     }
 
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake>;
-
-    /// Builds it for a step with `retry`, `timeout` or `repeat`, which only a waiter can have.
-    fn build_to_wait(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
-        self.build(context)
-    }
+    fn build(self, context: &mut Context) -> Result<Work, Mistake>;
 }
 
 pub(crate) struct Entry {
     pub name: &'static str,
     pub usual_timeout: Option<Duration>,
-    build: fn(&str, bool, &mut Context<'_>) -> Result<Built, Mistake>,
+    build: fn(&str, &mut Context) -> Result<Built, Mistake>,
     schema: fn() -> Schema,
 }
 
@@ -70,13 +79,10 @@ impl Entry {
         Self {
             name,
             usual_timeout: V::USUAL_TIMEOUT,
-            build: |name, must_wait, context| {
+            build: |name, context| {
                 let settings: V = context.settings.read(&format!("`{name}`"), &context.compiler)?;
                 let ports = settings.ports();
-                Ok(Built {
-                    ports,
-                    work: if must_wait { settings.build_to_wait(context) } else { settings.build(context) }?,
-                })
+                Ok(Built { ports, work: settings.build(context)? })
             },
             schema: || schemars::schema_for!(V),
         }
@@ -86,8 +92,8 @@ impl Entry {
         VERBS.iter().find(|verb| verb.name == name)
     }
 
-    pub fn build(&self, must_wait: bool, context: &mut Context<'_>) -> Result<Built, Mistake> {
-        (self.build)(self.name, must_wait, context)
+    pub fn build(&self, context: &mut Context) -> Result<Built, Mistake> {
+        (self.build)(self.name, context)
     }
 
     pub fn has_setting(&self, key: &str) -> bool {

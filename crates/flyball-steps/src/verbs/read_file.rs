@@ -27,7 +27,7 @@ pub(super) struct ReadFile {
 }
 
 impl Verb for ReadFile {
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         if self.path == "-" {
             context.claim(Claim::StandardInput)?;
         }

@@ -29,7 +29,7 @@ impl Verb for Route {
         ports
     }
 
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         if self.0.is_empty() {
             return Err(context
                 .settings

@@ -48,8 +48,8 @@ struct Running {
 }
 
 impl Verb for Run {
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
-        let node = context.settings.get("command").unwrap_or(context.settings);
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+        let node = context.settings.get("command").unwrap_or(&context.settings);
         if node.items().is_some_and(<[_]>::is_empty) {
             return Err(node.mistake("`command` is empty; name a program"));
         }
@@ -69,7 +69,7 @@ impl Verb for Run {
 impl Running {
     fn command(&self, message: &Message, origin: &dyn Origin) -> Result<Command, Failure> {
         let words = self.command.value(message, origin)?;
-        let words = if let Value::Array(words) = &words { words } else { std::slice::from_ref(&words) };
+        let words = words.items();
         let Some((program, arguments)) =
             words.split_first().filter(|_| !words.iter().any(|word| matches!(word, Value::Null)))
         else {
@@ -97,7 +97,7 @@ impl Waiter for Running {
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        _attendant: &Attendant,
+        attendant: &Attendant,
     ) -> Result<Pending, Failure> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let command = self.command(message, &**origin)?;
@@ -105,9 +105,11 @@ impl Waiter for Running {
         let stdin =
             stdin.map(|value| value.as_str().map_or_else(|| format!("{value}\n"), String::from).into_bytes());
         let (most_bytes, network, secrets) = (self.most_bytes, self.network.clone(), self.secrets.clone());
+        let claim = attendant.claim();
         Ok(Box::pin(async move {
             let program = command.as_std().get_program().to_string_lossy().into_owned();
-            let Finished { code, stdout, stderr } = child::run(command, stdin, most_bytes, &network).await?;
+            let Finished { code, stdout, stderr } =
+                child::run(command, stdin, most_bytes, &network, claim).await?;
             let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
             if code != 0 {
                 let said = secrets.last_words(if stderr.trim().is_empty() { &stdout } else { &stderr });

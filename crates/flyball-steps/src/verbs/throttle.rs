@@ -32,7 +32,7 @@ struct Throttling {
 }
 
 impl Verb for Throttle {
-    fn build(self, _context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, _context: &mut Context) -> Result<Work, Mistake> {
         Ok(Work::Waiter(Box::new(Throttling { interval: self.rate.0, next: Mutex::default() })))
     }
 }

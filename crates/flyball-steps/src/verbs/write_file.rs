@@ -35,7 +35,7 @@ pub(super) struct WriteFile {
 }
 
 impl Verb for WriteFile {
-    fn build(self, context: &mut Context<'_>) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         let pattern = context.compiler.pattern(&self.path.0)?;
         let fixed = pattern.fixed().map(PathBuf::from);
         if matches!(pattern.constant(), Some(flyball_json::Value::Null)) || fixed == Some(PathBuf::new()) {

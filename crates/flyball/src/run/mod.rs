@@ -16,6 +16,7 @@ use std::time::Instant;
 
 use flyball_engine::{Halt, Job, Preferences, StepReport, Stop, Threading};
 use flyball_steps::{Flow, Level, Log, Outline, Submission};
+use flyball_store::Store;
 
 use crate::log::{Logger, create};
 use crate::problem::Problem;
@@ -38,6 +39,12 @@ pub struct Arguments {
     /// The settings file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The folder that keeps `once` keys and cursors from run to run
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// Tells apart runs of one flow that share their state
+    #[arg(long, default_value = "default")]
+    id: String,
     /// Write measurements here, as one line of JSON for each interval
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -58,11 +65,15 @@ pub fn run(arguments: Arguments) -> Result<(), Problem> {
     settings.monitors.file = arguments.stats.or(settings.monitors.file);
     let log = Arc::new(Logger::open(&settings.log)?);
     let submitted = arguments.threading.preference(&*log)?;
+    let store = arguments.state.as_deref().map(Store::open).transpose();
+    let store = store.map_err(|error| Problem::Invalid(error.to_string()))?;
     let submission = Submission {
         params: arguments.set,
         limits: settings.limits,
         pools: settings.declared_pools,
         log: log.clone(),
+        store: store.clone(),
+        id: arguments.id,
     };
     let flow = Flow::load(&arguments.flow, submission)?;
     let mut taken: Vec<&Path> =
@@ -83,6 +94,7 @@ pub fn run(arguments: Arguments) -> Result<(), Problem> {
         Preferences { submission: submitted, flow: flow.threading, config: settings.threading.into() };
     let name = flow.name.clone();
     let (report, outcome) = execute(flow, preferences, settings.monitors.open()?, &log)?;
+    store.iter().for_each(Store::settle);
     let saved = report_file.map_or(Ok(()), |(path, file)| report.save(path, file));
     outcome.and(saved).map_err(|reason| {
         log.note_failure(&name, &reason);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flyball_engine::{StepSnapshot, Threads};
+use flyball_engine::{LockSnapshot, Runtime, StepSnapshot, Threads};
 use flyball_pool::monitor::{Monitor, ProcessUsage, Snapshot, Tick};
 use flyball_steps::{Level, Log};
 use jiff::Timestamp;
@@ -43,6 +43,7 @@ struct Line {
     process: Option<ProcessUsage>,
     pools: Vec<NamedPool>,
     steps: Vec<StepSnapshot>,
+    locks: Vec<LockSnapshot>,
     changes: Vec<Timed>,
 }
 
@@ -83,6 +84,7 @@ impl StatsFile {
                     .map(|(name, snapshot)| NamedPool { name, snapshot })
                     .collect(),
                 steps: steps(Instant::now()),
+                locks: runtime.locks().snapshots(Instant::now()),
                 changes: changes.after(reported_until),
             };
             reported_until = line.changes.last().map_or(reported_until, |change| change.seconds);

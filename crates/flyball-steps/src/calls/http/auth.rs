@@ -38,7 +38,7 @@ pub(crate) enum Auth {
 }
 
 impl AuthSettings {
-    pub fn compile(self, context: &Context<'_>) -> Result<Auth, Mistake> {
+    pub fn compile(self, context: &Context) -> Result<Auth, Mistake> {
         let pattern = |Template(scalar): Template| match context.compiler.pattern(&scalar)? {
             pattern if matches!(pattern.constant(), Some(flyball_json::Value::Null)) => {
                 Err(scalar.mistake("this `${ }` gives null; set what it reads"))

@@ -1,0 +1,50 @@
+//! Finds the `split` that each `join` belongs to.
+
+use flyball_engine::Port;
+use flyball_yaml::Mistake;
+
+use super::step::Declared;
+use super::wiring::Link;
+
+/// For each step that is a join, the position of its split: the innermost that all its input has come through.
+pub(super) fn pair(
+    steps: &[Declared],
+    links: &[Vec<Link>],
+    ranks: &[usize],
+) -> Result<Vec<Option<usize>>, Mistake> {
+    let mut order: Vec<_> = (0..steps.len()).collect();
+    order.sort_by_key(|&position| ranks[position]);
+    // For each step, the splits that are open around it, outermost first.
+    let (mut open, mut splits) = (vec![Vec::new(); steps.len()], vec![None; steps.len()]);
+    for position in order {
+        let after = |&(from, port): &Link| {
+            let opens = steps[from].verb == "split" && port != Port::Error;
+            open[from].iter().copied().chain(opens.then_some(from)).collect::<Vec<usize>>()
+        };
+        let common = |left: Vec<usize>, right: Vec<usize>| {
+            left.into_iter()
+                .zip(right)
+                .take_while(|(left, right)| left == right)
+                .map(|(split, _)| split)
+                .collect()
+        };
+        let mut around = links[position].iter().map(after).reduce(common).unwrap_or_default();
+        let Declared { verb, node, .. } = &steps[position];
+        if *verb == "join" {
+            let split = around.pop().ok_or_else(|| {
+                node.mistake(
+                    "`join` gathers the parts of a `split`; put one before it, on every path that leads here",
+                )
+            })?;
+            if let Some(other) = splits.iter().position(|&known| known == Some(split)) {
+                return Err(node.mistake(format_args!(
+                    "`{}` already joins `{}`; give that one a list of inputs",
+                    steps[other].name, steps[split].name
+                )));
+            }
+            splits[position] = Some(split);
+        }
+        open[position] = around;
+    }
+    Ok(splits)
+}

@@ -1,0 +1,31 @@
+use flyball_engine::{Failure, Message, Origin};
+use flyball_json::Array;
+use flyball_yaml::{Mistake, Node};
+
+use super::{Compiled, Compiler, Expression};
+
+/// A setting that is one expression for a list, or a YAML list with an expression for each item. Without quotes,
+/// `[.id, .total]` is the second.
+pub(crate) enum ListSetting {
+    Whole(&'static str, Compiled),
+    Items(Vec<Compiled>),
+}
+
+impl Compiler {
+    pub fn list(&self, name: &'static str, node: &Node) -> Result<ListSetting, Mistake> {
+        let compile = |node: &Node| self.expression(&node.read::<Expression>(&format!("`{name}`"), self)?);
+        match node.items() {
+            Some(items) => items.iter().map(compile).collect::<Result<_, _>>().map(ListSetting::Items),
+            None => Ok(ListSetting::Whole(name, compile(node)?)),
+        }
+    }
+}
+
+impl ListSetting {
+    pub fn items(&self, message: &Message, origin: &dyn Origin) -> Result<Array, Failure> {
+        match self {
+            Self::Whole(name, list) => list.list(name, message, origin),
+            Self::Items(items) => items.iter().map(|item| item.single(Some((message, origin)))).collect(),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
+use flyball_json::{Array, Value};
+use flyball_pool::batch::Batching;
+use flyball_yaml::Mistake;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::Verb;
+use crate::BatchSize;
+use crate::calls::Destination;
+use crate::context::Context;
+use crate::settings::{Compiled, Expression};
+
+/// Cuts a list of tasks into batches, and runs steps for each batch on a pool. The result is their lists, joined
+/// in order. See [Fan-out](fan-out.md#bulk).
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Bulk {
+    /// Gives the list.
+    tasks: Expression,
+    /// The steps. They get one batch, a list, as their message, and send a list.
+    #[serde(rename = "steps")]
+    #[schemars(with = "Vec<String>")]
+    _steps: IgnoredAny,
+    /// A number, `queue` for one batch for each thread of the pool, or `auto`. Default: `auto`.
+    #[schemars(with = "Option<String>")]
+    batch_size: Option<BatchSize>,
+    /// The fewest tasks in a batch. Default: 1.
+    min_batch_size: Option<NonZeroUsize>,
+    /// With fewer batches than this, they run one after the other on the step's own thread. Default: 2.
+    parallel_threshold: Option<usize>,
+    /// The field of the message that gets the result. Default: the result replaces the message.
+    into: Option<String>,
+}
+
+struct Bulking {
+    tasks: Compiled,
+    batching: Batching,
+    into: Option<String>,
+    has_effects: bool,
+}
+
+/// One message's tasks.
+struct Load {
+    tasks: Array,
+    message: Message,
+    origin: Arc<dyn Origin>,
+    attendant: Attendant,
+}
+
+impl Verb for Bulk {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+        let batching = self.batch_size.unwrap_or_default().batching();
+        let batching = self.min_batch_size.map_or(batching, |tasks| batching.min_batch_size(tasks.get()));
+        let batching =
+            self.parallel_threshold.map_or(batching, |batches| batching.parallel_threshold(batches));
+        let (tasks, (graph, _)) = (context.compiler.expression(&self.tasks)?, context.read_inner(false)?);
+        let has_effects = context.inner.insert(graph).has_effects();
+        Ok(Work::Waiter(Box::new(Bulking { tasks, batching, into: self.into, has_effects })))
+    }
+}
+
+impl Waiter for Bulking {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
+        let (destination, batching) =
+            (Destination::new(self.into.as_deref(), message.value())?, self.batching);
+        let tasks = self.tasks.list("tasks", message, &**origin)?;
+        let load =
+            Load { tasks, message: message.clone(), origin: origin.clone(), attendant: attendant.clone() };
+        Ok(Box::pin(async move { Ok(destination.fill(load.run(batching).await?)) }))
+    }
+
+    fn wait(&self) -> Wait {
+        Wait::Steps { has_effects: self.has_effects, spreads: true }
+    }
+}
+
+impl Load {
+    /// After a failure no batch starts, but those in progress finish, so that no effect is cut off half-way.
+    async fn run(&self, batching: Batching) -> Result<Value, Failure> {
+        let mut dealer = batching.deal(self.tasks.len(), self.attendant.inner_threads());
+        let in_caller = dealer.in_caller();
+        let (mut running, mut ended, mut has_failed) = (FuturesUnordered::new(), Vec::new(), false);
+        loop {
+            let most = if in_caller { 1 } else { self.attendant.inner_threads() };
+            let free = if has_failed { 0 } else { most.saturating_sub(running.len()) };
+            running.extend(dealer.by_ref().take(free).map(|batch| self.run_batch(batch, in_caller)));
+            let Some((batch, took, lists)) = running.next().await else { break };
+            dealer.finished(batch.len(), took);
+            has_failed |= lists.is_err();
+            ended.push((batch.start, lists));
+        }
+        ended.sort_unstable_by_key(|&(first, _)| first);
+        let lists = ended.into_iter().map(|(_, lists)| lists).collect::<Result<Vec<_>, _>>()?;
+        Ok(Value::Array(lists.iter().flatten().flat_map(|list| list.iter().cloned()).collect()))
+    }
+
+    async fn run_batch(
+        &self,
+        batch: Range<usize>,
+        in_caller: bool,
+    ) -> (Range<usize>, Duration, Result<Vec<Array>, Failure>) {
+        let Self { tasks, message, origin, attendant } = self;
+        let started = attendant.now();
+        let message =
+            message.result(batch.start, Value::Array(tasks[batch.clone()].iter().cloned().collect()));
+        let unit = attendant.run_steps(&message, &**origin, origin.enclosure().cloned(), in_caller);
+        drop(message);
+        let lists = unit.await.and_then(|results| results.into_iter().map(list).collect());
+        let place = |failure: Failure| {
+            failure.followed_by(format_args!(" (tasks {} to {})", batch.start + 1, batch.end))
+        };
+        (batch.clone(), attendant.now() - started, lists.map_err(place))
+    }
+}
+
+fn list(result: Value) -> Result<Array, Failure> {
+    let found = result.type_name();
+    let Value::Array(items) = result else {
+        let reason = format_args!(
+            "the steps of `bulk` must send a list, not {found}; end them with `map: '[.]'` or `join`"
+        );
+        return Err(Failure::new("expression", 400, reason));
+    };
+    Ok(items)
+}

@@ -1,0 +1,37 @@
+use flyball_engine::{Transform, Turn, Work};
+use flyball_json::Needs;
+use flyball_yaml::Mistake;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Verb;
+use crate::context::Context;
+use crate::settings::{Compiled, Expression};
+
+/// Takes an expression that gives a list, and sends each item as a message. A later `join` gathers them again.
+/// See [Fan-out](fan-out.md#split-and-join).
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Split(Expression);
+
+struct Splitting(Compiled);
+
+impl Verb for Split {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+        Ok(Work::Transform(Box::new(Splitting(context.compiler.expression(&self.0)?))))
+    }
+}
+
+impl Transform for Splitting {
+    fn apply(&self, turn: &mut Turn<'_>) {
+        while let Some(message) = turn.take() {
+            match self.0.list("split", &message, turn.origin()) {
+                Ok(items) => turn.send_parts(&message, &items),
+                Err(failure) => turn.fail(&message, failure),
+            }
+        }
+    }
+
+    fn needs(&self, _downstream: &Needs) -> Needs {
+        self.0.needs()
+    }
+}
