@@ -145,6 +145,11 @@ pub trait Writer: Send {
         Ok(())
     }
 
+    /// How many bytes of messages may gather for its next batch, if that is more than usual.
+    fn appetite(&self) -> usize {
+        0
+    }
+
     /// Called before the messages written so far are acknowledged and passed on.
     fn flush(&mut self) -> Result<(), Halt> {
         Ok(())

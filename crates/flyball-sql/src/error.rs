@@ -14,6 +14,8 @@ pub enum Kind {
     Disconnected,
     /// The connection was lost during a commit, or during a statement that commits itself.
     InDoubt,
+    /// A call in the transaction was dropped half-way, so it can only be rolled back.
+    Cancelled,
     /// The login, a permission or TLS was refused.
     Denied,
     /// There is no such table, column or database.

@@ -150,7 +150,7 @@ impl Drop for Watch<'_> {
         // Nobody knows how far the statement got, so going on could do its work twice or by half.
         if !self.ended {
             let message = "the transaction was rolled back because one of its statements was cancelled";
-            self.held.ledger.lock().doom = Some(Error::new(Kind::Disconnected, message));
+            self.held.ledger.lock().doom = Some(Error::new(Kind::Cancelled, message));
         }
     }
 }

@@ -54,8 +54,9 @@ impl Session {
     pub async fn write(
         &self,
         table: &Table,
-        messages: Vec<Vec<Object>>,
+        messages: impl Into<Arc<Vec<Vec<Object>>>>,
     ) -> Result<Vec<(usize, Error)>, Error> {
+        let messages = messages.into();
         let Some((held, level)) = &self.within else {
             let mut lease = self.database.lease(false).await?;
             return write(&mut lease, Unit::Transaction, table, messages).await;
@@ -92,7 +93,8 @@ async fn autocommit(
         return result.map_err(|error| if commits_early { error.while_committing() } else { error });
     }
     let mut sink = Sink::new(most_bytes, if only_reads { WhenFull::Stop } else { WhenFull::Discard });
-    connection.run_script(script, &mut sink).await.map_err(Error::while_committing)?;
+    let ran = connection.run_script(script, &mut sink).await;
+    ran.map_err(|error| if only_reads { error } else { error.while_committing() })?;
     sink.finish()
         .map_err(|error| Error::new(Kind::TooLarge, format!("the statement took effect, but {error}")))
 }

@@ -38,10 +38,6 @@ impl Sink {
         Self { most_bytes, when_full, ..Self::default() }
     }
 
-    pub fn unbounded() -> Self {
-        Self::new(usize::MAX, WhenFull::Discard)
-    }
-
     pub fn sending(chunks: Chunks) -> Self {
         Self::new(CHUNK_BYTES, WhenFull::Send(chunks))
     }

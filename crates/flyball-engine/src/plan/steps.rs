@@ -82,7 +82,8 @@ impl Planner<'_> {
         wishes: &Wishes,
     ) -> StageId {
         let (first, is_inner) = (encoder.is_none(), self.inherited.is_some());
-        let write = Action::Write { writer: Mutex::new(Some(writer)), first, is_inner };
+        let write =
+            Action::Write { appetite: writer.appetite(), writer: Mutex::new(Some(writer)), first, is_inner };
         match encoder.map(|encoder| self.add_port(Action::Encode(encoder), inputs, wishes)) {
             Some(encode) => self.add_io(write, &[(encode, Port::Output(0))], None),
             None => self.add_io(write, inputs, None),

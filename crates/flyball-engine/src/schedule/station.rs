@@ -51,9 +51,10 @@ impl Station {
         let called = called_by(stage, stages);
         let readers = called.iter().flat_map(|&caller| stages[caller].readers.iter().flatten().copied());
         let threads = if stages[stage].takes_one_at_a_time() { 1 } else { stages[stage].level.get() };
+        let appetite = if let Action::Write { appetite, .. } = stages[stage].action { appetite } else { 0 };
         Self {
             stage,
-            queue: Queue::new(staffing.capacity, QUEUE_BYTES * threads.max(2)),
+            queue: Queue::new(staffing.capacity, appetite.max(QUEUE_BYTES * threads.max(2))),
             outbox: VecDeque::new(),
             window: Window::new(staffing.ordered),
             // A source is its own input, until it runs dry.

@@ -114,6 +114,11 @@ impl Cursor {
         )
     }
 
+    /// How many delivered rows it remembers, which is what [`Cursor::save`] costs.
+    pub fn remembered(&self) -> usize {
+        self.window.len()
+    }
+
     /// The position and the window, as a value to store.
     pub fn save(&self) -> Value {
         let position = self.position.as_ref().map_or(Value::Null, |(_, value)| value.clone());

@@ -60,6 +60,10 @@ impl Window {
         }
     }
 
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn clear(&mut self) {
         self.rows.clear();
     }

@@ -64,6 +64,7 @@ impl Connector {
             connector: self.clone(),
             most_packet_bytes,
             definitions: LruCache::new(CACHED_STATEMENTS),
+            described: LruCache::new(CACHED_STATEMENTS),
         })
     }
 

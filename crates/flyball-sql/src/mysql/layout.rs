@@ -24,8 +24,11 @@ impl Driver {
         let engines = ["MyISAM", "Aria", "MEMORY", "CSV", "ARCHIVE"];
         let can_roll_back =
             !engines.iter().any(|engine| definition.contains(&format!("\n) ENGINE={engine}")));
-        let has_other_keys = !table.upsert_on.is_empty() && self.count_unique_keys(table, &name).await? > 1;
-        Ok(Layout { can_roll_back, has_other_keys, ..Layout::new(Dialect::Mysql, name, columns) })
+        let layout = Layout::new(Dialect::Mysql, name, columns);
+        table.upsert_on.iter().try_for_each(|key| table.find(&layout, key).map(drop))?;
+        let has_other_keys =
+            !table.upsert_on.is_empty() && self.count_unique_keys(table, &layout.quoted_name).await? > 1;
+        Ok(Layout { can_roll_back, has_other_keys, ..layout })
     }
 
     /// Fails if none is on the columns to upsert on, for MySQL would then just insert.

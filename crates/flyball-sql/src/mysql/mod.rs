@@ -29,6 +29,8 @@ pub(crate) struct Driver {
     most_packet_bytes: usize,
     /// What `show create table` said, by quoted name. It is empty for anything but a table.
     definitions: LruCache<String, Arc<str>>,
+    /// What [`Self::plain_texts`] has found, by statement.
+    described: LruCache<String, Vec<usize>>,
 }
 
 /// The statements that are prepared even without arguments, and that fail as a whole.
@@ -58,6 +60,7 @@ impl Driver {
         let (echoes, is_ordinary) = (Echoes::new(&statement.args), statement.word_is(0, ORDINARY));
         if args.values.is_empty() && !is_ordinary {
             self.definitions.clear();
+            self.described.clear();
             return receive(self.conn.query_iter(sql).await?, sink, &[], &echoes).await;
         }
         self.check_size(&args.values)?;
@@ -67,8 +70,12 @@ impl Driver {
             args.drop_all_zones();
         } else if args.has_zones() && statement.word_is(0, &["delete"]) {
             // A DELETE only warns of a zone that it ignores, and by then the wrong rows are gone.
-            self.execute(&format!("explain {sql}"), &mut args, true, &mut Sink::default(), &[], &echoes)
-                .await?;
+            let trial = format!("select count(*) {}", sql.get("delete".len()..).unwrap_or_default());
+            match self.execute(&trial, &mut args, true, &mut Sink::default(), &[], &echoes).await {
+                // Not every DELETE reads as a SELECT.
+                Err(error) if error.kind() == Kind::Query && !error.is_fatal() => args.drop_all_zones(),
+                tried => tried?,
+            }
         }
         self.execute(&sql, &mut args, statement.only_reads(), sink, &plain_texts, &echoes).await
     }
@@ -104,6 +111,12 @@ impl Driver {
 
     /// The positions of the result's columns that look like MariaDB's JSON but are not.
     async fn plain_texts(&mut self, sql: &str) -> Result<Vec<usize>, Error> {
+        if let Some(positions) = self.described.get(sql) {
+            return Ok(positions.clone());
+        }
+        // A statement from the driver's cache has the columns of when it was first prepared.
+        let cached = self.conn.prep(sql).await?;
+        self.conn.close(cached).await?;
         let mut positions = Vec::new();
         let columns = self.conn.prep(sql).await?.columns();
         for (position, column) in columns.iter().enumerate().filter(|(_, column)| may_be_json(column)) {
@@ -113,6 +126,7 @@ impl Driver {
                 positions.push(position);
             }
         }
+        self.described.insert(sql.into(), positions.clone());
         Ok(positions)
     }
 

@@ -9,6 +9,9 @@ use super::{Driver, decode};
 use crate::values::distinct_names;
 use crate::{Error, Kind};
 
+/// Each costs two round trips, for a statement that may simply be wrong.
+const MOST_SINGLED_OUT: usize = 8;
+
 /// A statement's text, and the types that its arguments have by themselves.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Signature {
@@ -85,7 +88,8 @@ impl Driver {
             }
             Err(error) if natural.is_empty() || error.code().is_none() => Vec::new(),
             Err(error) if undecided.iter().any(|code| error.code() == Some(code)) || lacks_a_type(error) => {
-                vec![natural.clone(), natural.iter().map(or_text).collect()]
+                let whole = [natural.clone(), natural.iter().map(or_text).collect()];
+                whole.into_iter().chain(partly_inferred(natural)).collect()
             }
             Err(_) => Vec::new(),
         };
@@ -109,6 +113,19 @@ impl Driver {
         }
         Ok(attempt)
     }
+}
+
+/// The arguments' own types for all but one, and then for only one. The server infers the rest.
+fn partly_inferred(natural: &[Type]) -> impl Iterator<Item = Vec<Type>> {
+    let typed = (0..natural.len()).filter(|&at| natural[at] != Type::UNKNOWN).take(MOST_SINGLED_OUT);
+    [false, true].into_iter().flat_map(move |is_only| {
+        typed.clone().map(move |single| {
+            let pick = |(at, own): (usize, &Type)| {
+                if (at == single) == is_only { own.clone() } else { Type::UNKNOWN }
+            };
+            natural.iter().enumerate().map(pick).collect()
+        })
+    })
 }
 
 /// As in `to_json($1)`, or an operator that does not exist for the text that was assumed.

@@ -71,7 +71,14 @@ impl Script {
                 || statement.word_is(1, &["database", "tablespace", "system"])
                 || statement.mentions(&["concurrently"])
         };
-        self.0.len() > 1 && !self.controls_transactions() && !self.0.iter().any(cannot)
+        // With a commit of its own, a connection that is lost before it leaves no doubt.
+        let changes_rows = |statement: &Statement| {
+            statement.dialect != Dialect::Sqlite
+                && statement.word_is(0, &["insert", "update", "delete", "merge", "replace", "with"])
+        };
+        (self.0.len() > 1 || changes_rows(&self.0[0]))
+            && !self.controls_transactions()
+            && !self.0.iter().any(cannot)
     }
 
     pub fn only_reads(&self) -> bool {

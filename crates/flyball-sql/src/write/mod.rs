@@ -5,6 +5,7 @@ mod insert;
 mod table;
 mod unit;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use batch::{Batch, Row, refusal};
@@ -24,9 +25,9 @@ pub(crate) async fn write(
     connection: &mut Connection,
     unit: Unit,
     table: &Table,
-    messages: Vec<Vec<Object>>,
+    messages: Arc<Vec<Vec<Object>>>,
 ) -> Result<Refused, Error> {
-    let result = write_batch(connection, unit, table, Arc::new(messages)).await;
+    let result = write_batch(connection, unit, table, messages).await;
     // The table may have changed.
     if !result.as_ref().is_ok_and(Vec::is_empty) {
         table.forget_layout();
@@ -94,7 +95,13 @@ async fn sift(
     let (mut rest, mut length, mut last_passed) = (&batch.accepted[..], longest, false);
     while let Some((position, first)) = rest.first() {
         let (span, after) = rest.split_at(length.clamp(1, rest.len()));
-        match connection.insert(batch, first.start..span[span.len() - 1].1.end).await {
+        let rows = first.start..span[span.len() - 1].1.end;
+        let inserted = if span.len() == 1 {
+            insert_message(connection, batch, rows).await
+        } else {
+            connection.insert(batch, rows).await
+        };
+        match inserted {
             Ok(()) => {
                 connection.control("release savepoint flyball_span; savepoint flyball_span").await?;
                 length = if last_passed { longest.min(span.len() * 2) } else { span.len().div_ceil(2) };
@@ -112,4 +119,19 @@ async fn sift(
         }
     }
     connection.control("release savepoint flyball_span").await
+}
+
+/// PostgreSQL refuses a statement that updates a row twice, and only it knows which spellings are one key.
+async fn insert_message(
+    connection: &mut Connection,
+    batch: &Arc<Batch>,
+    rows: Range<usize>,
+) -> Result<(), Error> {
+    if batch.keys.is_empty() || connection.dialect != Dialect::Postgres {
+        return connection.insert(batch, rows).await;
+    }
+    for row in rows {
+        connection.insert(batch, row..row + 1).await?;
+    }
+    Ok(())
 }

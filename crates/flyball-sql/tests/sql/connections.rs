@@ -10,13 +10,16 @@ contract!(
     a_wait_for_a_lock_can_be_dropped
 );
 
-/// Starts a statement that does not end, and drops it once it is running.
-async fn abandon_endless(db: &Fixture, session: &Session) {
-    let endless = db.pick(
+fn endless(db: &Fixture) -> &'static str {
+    db.pick(
         "insert into @t with recursive c (n) as (select 1 union all select n from c) select max(n) from c",
         "insert into @t select 1 from pg_sleep(1000)",
         "insert into @t select sleep(1000)",
-    );
+    )
+}
+
+/// Starts a statement that does not end, and drops it once it is running.
+async fn abandon_endless(db: &Fixture, session: &Session) {
     let running = async {
         // SQLite does not tell, and must get it right at any moment.
         tokio::time::sleep(Duration::from_millis(20)).await;
@@ -24,7 +27,7 @@ async fn abandon_endless(db: &Fixture, session: &Session) {
     };
     tokio::select! {
         biased;
-        result = db.query_in(session, endless, "[]") => panic!("{result:?}"),
+        result = db.query_in(session, endless(db), "[]") => panic!("{result:?}"),
         () = running => {}
     }
     until(async || count_endless(db).await == "0").await;
@@ -51,7 +54,7 @@ async fn a_dropped_statement_dooms_its_transaction(db: &Fixture) {
     let transaction = db.database.session().begin().await.unwrap();
     db.run_in(&transaction.session(), "insert into @t values (1)").await;
     abandon_endless(db, &transaction.session().guarded()).await;
-    assert_fails(transaction.commit().await, Kind::Disconnected, "cancelled");
+    assert_fails(transaction.commit().await, Kind::Cancelled, "cancelled");
     assert_eq!(db.run("insert into @t values (5); select n from @t").await, "5");
 }
 
@@ -73,14 +76,21 @@ mod of_servers {
 
     contract!([postgres, mysql] [
         an_idle_connection_that_died_is_replaced,
-        a_lost_statement_is_in_doubt,
+        a_lost_statement_is_in_doubt_only_if_it_commits_itself,
         a_lost_connection_dooms_the_transaction,
         a_conflict_dooms_the_outermost_transaction,
     ]);
 
+    async fn connection_id(db: &Fixture, session: &Session) -> String {
+        db.run_in(session, db.pick("", "select pg_backend_pid()", "select connection_id()")).await
+    }
+
     async fn kill(db: &Fixture, session: &Session) {
-        let id = db.run_in(session, db.pick("", "select pg_backend_pid()", "select connection_id()")).await;
-        db.run(&db.pick("", "select pg_terminate_backend(ID)", "kill ID").replace("ID", &id)).await;
+        kill_by_id(db, &connection_id(db, session).await).await;
+    }
+
+    async fn kill_by_id(db: &Fixture, id: &str) {
+        db.run(&db.pick("", "select pg_terminate_backend(ID)", "kill ID").replace("ID", id)).await;
         let list = db.pick("", "pg_stat_activity where pid", "information_schema.processlist where id");
         until(async || db.run(&format!("select 1 from {list} = {id}")).await.is_empty()).await;
     }
@@ -93,10 +103,22 @@ mod of_servers {
         assert_eq!(db.run_in(&session, "select 1").await, "1");
     }
 
-    async fn a_lost_statement_is_in_doubt(db: &Fixture) {
-        let kill_own = db.pick("", "select pg_terminate_backend(pg_backend_pid())", "kill connection_id()");
+    async fn a_lost_statement_is_in_doubt_only_if_it_commits_itself(db: &Fixture) {
+        let kill_own = db.pick(
+            "",
+            "do $$ begin perform pg_terminate_backend(pg_backend_pid()); end $$",
+            "kill connection_id()",
+        );
         assert_fails(db.query(kill_own, "[]").await, Kind::InDoubt, "not known");
-        assert_eq!(db.run("select 1").await, "1");
+        db.run("create table @t (n int)").await;
+        let session = db.with_pool_size(1).session();
+        let id = connection_id(db, &session).await;
+        let (lost, ()) = tokio::join!(db.query_in(&session, endless(db), "[]"), async {
+            until(async || count_endless(db).await == "1").await;
+            kill_by_id(db, &id).await;
+        });
+        assert_fails(lost, Kind::Disconnected, "");
+        assert_eq!(db.run_in(&session, "select count(*) from @t").await, "0");
     }
 
     async fn a_lost_connection_dooms_the_transaction(db: &Fixture) {

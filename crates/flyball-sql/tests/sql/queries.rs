@@ -52,10 +52,8 @@ async fn wrong_arguments_are_explained(db: &Fixture) {
     assert_fails(db.query(" ; -- nothing", "[]").await, Kind::Query, "empty");
     assert_fails(db.query("select ?", "[]").await, Kind::Query, db.pick("write $1", "syntax", "write $1"));
     for unfinished in ["select 'a", "select (", "select \0 from", "select $a$ from", "select \"é\\"] {
-        assert_eq!(
-            db.query(unfinished, "[]").await.map_err(|error| error.kind()).err().unwrap_or(Kind::Query),
-            Kind::Query
-        );
+        let error = db.query(unfinished, "[]").await.err();
+        assert!(error.as_ref().is_none_or(|error| error.kind() == Kind::Query), "{unfinished}: {error:?}");
     }
 }
 

@@ -62,6 +62,11 @@ impl Outputs {
         self.endless.load(Relaxed)
     }
 
+    /// Whether any output appears only when the run has succeeded.
+    pub fn holds_files_back(&self) -> bool {
+        self.has_files.load(Relaxed) && !self.is_endless()
+    }
+
     pub fn has_standard_output(&self) -> bool {
         self.has_standard_output.load(Relaxed)
     }

@@ -68,13 +68,20 @@ impl Server {
         }
     }
 
+    pub(super) fn note_answer(&self) {
+        self.has_answered.store(true, Relaxed);
+    }
+
     /// Takes note of how the last of `made` attempts has ended, and gives the wait before another if there is to be one.
     pub fn pause_after(&self, made: u32, error: Option<&Error>) -> Option<Duration> {
         let kind = error.map(Error::kind);
-        let had_answered = self.has_answered.fetch_or(kind != Some(Kind::Disconnected), Relaxed);
+        if kind != Some(Kind::Disconnected) {
+            self.note_answer();
+        }
         let retry = match kind? {
-            Kind::Disconnected if !had_answered => BRIEFLY,
-            Kind::Disconnected | Kind::InDoubt | Kind::Overloaded | Kind::Conflict => Retry::UNASKED,
+            Kind::Disconnected if !self.has_answered.load(Relaxed) => BRIEFLY,
+            Kind::Disconnected | Kind::Overloaded | Kind::Conflict => Retry::UNASKED,
+            // A commit in doubt might be done twice, which is for the flow's `retry` to decide.
             _ => return None,
         };
         let pause = retry.pause_after(made);

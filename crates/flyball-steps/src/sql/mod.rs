@@ -1,8 +1,11 @@
 //! What the SQL verbs have in common.
 
+mod batching;
 mod databases;
 mod kept_back;
+mod mapping;
 mod position;
+mod reading;
 mod target;
 mod transaction;
 
@@ -12,9 +15,12 @@ use flyball_yaml::Mistake;
 
 use crate::context::Context;
 use crate::settings::Template;
+pub(crate) use batching::Batching;
 pub(crate) use databases::{Databases, Server};
 pub(crate) use kept_back::after_commit;
+pub(crate) use mapping::Mapping;
 pub(crate) use position::Position;
+pub(crate) use reading::Reading;
 pub(crate) use target::{DatabaseSetting, Target};
 pub(crate) use transaction::{OpenTransaction, transact};
 
@@ -26,6 +32,7 @@ pub(crate) fn failure(error: &Error) -> Failure {
         Kind::Conflict => ("sql", 409, Outlook::Passing),
         Kind::Data => ("sql", 422, Outlook::Lasting),
         Kind::Busy => ("sql", 423, Outlook::Passing),
+        Kind::Cancelled => ("timeout", 408, Outlook::Passing),
         Kind::TooLarge => ("limit", 413, Outlook::Lasting),
         Kind::Overloaded => ("connection", 503, Outlook::Overloaded),
         Kind::Disconnected | Kind::InDoubt => ("connection", 503, Outlook::Passing),

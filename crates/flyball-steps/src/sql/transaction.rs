@@ -31,8 +31,8 @@ pub(crate) struct OpenTransaction {
 
 enum Ending {
     Failed(Failure),
-    /// The database has ended the transaction, and nothing of it is left.
-    Undone(Error),
+    /// The database has ended the transaction, whatever the steps made of that.
+    Database(Error),
 }
 
 impl OpenTransaction {
@@ -59,7 +59,7 @@ pub(crate) async fn transact(
         let error = match attempt(&target, enclosed.clone(), &message, &*origin, &attendant).await {
             Ok(results) => return Ok(results),
             Err(Ending::Failed(failure)) => return Err(failure),
-            Err(Ending::Undone(error)) => error,
+            Err(Ending::Database(error)) => error,
         };
         let pause = match error.kind() {
             _ if target.transaction.is_some() => None,
@@ -91,8 +91,9 @@ async fn attempt(
     let places = parent.as_ref().map_or(&server.connections, |parent| &parent.turn);
     let attendant = attendant.acquire(Want::Transaction(places.clone()), message, origin).await?;
     let session = parent.as_ref().map_or_else(|| server.database.session(), |parent| parent.session.clone());
-    let transaction = server.network.spawn(async move { Ok(session.begin().await) })?.await??;
-    server.pause_after(1, None);
+    let begin = async move { Ok(session.begin().await.map_err(Ending::Database)) };
+    let transaction = server.network.spawn(begin)?.await??;
+    server.note_answer();
 
     let open = Arc::new(OpenTransaction {
         server: server.clone(),
@@ -106,9 +107,11 @@ async fn attempt(
     let end = async move {
         let ending = match (transaction.doom(), results) {
             (None, Ok(results)) => {
-                return Ok(transaction.commit().await.map(|()| results).map_err(Ending::from));
+                return Ok(transaction.commit().await.map(|()| results).map_err(Ending::Database));
             }
-            (Some(error), _) => Ending::Undone(error),
+            // A statement is cancelled because of a failure, which is the one to tell.
+            (Some(error), Err(failure)) if error.kind() == Kind::Cancelled => Ending::Failed(failure),
+            (Some(error), _) => Ending::Database(error),
             (None, Err(failure)) => Ending::Failed(failure),
         };
         let _ = transaction.rollback().await;
@@ -129,12 +132,5 @@ async fn attempt(
 impl From<Failure> for Ending {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
-    }
-}
-
-impl From<Error> for Ending {
-    fn from(error: Error) -> Self {
-        // Running it again might do it twice, which is for the flow's `retry` to decide.
-        if error.kind() == Kind::InDoubt { Self::Failed(failure(&error)) } else { Self::Undone(error) }
     }
 }

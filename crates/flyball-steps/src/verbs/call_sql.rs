@@ -16,7 +16,7 @@ use crate::sql::{DatabaseSetting, query_text};
 /// More would only wait for a connection.
 const MOST_IN_FLIGHT: usize = 256;
 
-/// Runs a statement for each message. The result is a list of rows. See [SQL](sql.md).
+/// Runs a statement for each message. The result is a list of rows. See [SQL](sql.md#statements).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct CallSql {
     /// The statement, with `$1`, `$2`… for its values.

@@ -4,18 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::desk::{Desk, Run, json_lines, steps};
+use crate::desk::{Desk, PRINT, Run, eventually, json_lines, steps};
 use crate::pipes::terminate;
-
-const PRINT: &str = "write_file: '-'";
-
-fn eventually(is_so: impl Fn() -> bool) {
-    let comes_true = (0..12_000).any(|_| {
-        std::thread::sleep(Duration::from_millis(5));
-        is_so()
-    });
-    assert!(comes_true);
-}
 
 fn ids(desk: &Desk) -> Vec<String> {
     std::fs::read_to_string(desk.path("ids")).unwrap_or_default().lines().map(String::from).collect()

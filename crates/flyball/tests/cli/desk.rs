@@ -4,12 +4,15 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const FLYBALL: &str = env!("CARGO_BIN_EXE_flyball");
 pub const MODELS: [&str; 4] = ["manual", "dedicated", "dynamic", "automatic"];
+
+pub const PRINT: &str = "write_file: '-'";
 
 pub struct Desk(TempDir);
 
@@ -40,6 +43,15 @@ pub fn json_lines(text: &str) -> Vec<Value> {
         .collect()
 }
 
+#[track_caller]
+pub fn eventually(mut is_so: impl FnMut() -> bool) {
+    let comes_true = (0..12_000).any(|_| {
+        std::thread::sleep(Duration::from_millis(5));
+        is_so()
+    });
+    assert!(comes_true);
+}
+
 impl Desk {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
@@ -61,6 +73,11 @@ impl Desk {
 
     pub fn json(&self, name: &str) -> Value {
         serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// The lines of a file that may not be there yet.
+    pub fn lines(&self, name: &str) -> Vec<String> {
+        fs::read_to_string(self.path(name)).unwrap_or_default().lines().map(String::from).collect()
     }
 
     /// The names in a folder, sorted.

@@ -1,0 +1,8 @@
+//! The SQL verbs, on SQLite and on real servers.
+
+#[macro_use]
+mod database;
+
+mod rows;
+mod servers;
+mod transactions;
