@@ -132,6 +132,7 @@ pub(crate) enum Action {
         first: bool,
         /// All units write to it, so it is the job that finishes it.
         is_inner: bool,
+        appetite: usize,
     },
     /// Keeps the results of a unit.
     Gather,

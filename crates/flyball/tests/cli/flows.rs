@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, Run, json_lines, steps};
-
-const PRINT: &str = "write_file: '-'";
+use crate::desk::{Desk, PRINT, Run, json_lines, steps};
 
 #[test]
 fn map_sends_none_one_or_many_and_filter_keeps_what_is_true() {

@@ -4,9 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, MODELS, json_lines, steps};
-
-const PRINT: &str = "write_file: '-'";
+use crate::desk::{Desk, MODELS, PRINT, json_lines, steps};
 
 fn last_stats(desk: &Desk) -> Value {
     json_lines(&desk.read("stats.jsonl")).pop().unwrap()
