@@ -130,6 +130,12 @@ pub enum Halt {
 impl fmt::Display for Halt {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            // An inner step's name starts with that of the step around it.
+            Self::Unhandled { place, step, failure }
+                if failure.detail.contains(&format!("in step `{step}/")) =>
+            {
+                write!(formatter, "{place}: {failure}")
+            }
             Self::Unhandled { place, step, failure } => {
                 write!(formatter, "{place}: {failure} (in step `{step}`)")
             }

@@ -48,9 +48,10 @@ impl Document {
         &self.name
     }
 
-    /// Whether `text` stands anywhere in the file.
+    /// Whether `text` stands anywhere in the file, other than as the start of a longer name.
     pub fn mentions(&self, text: &str) -> bool {
-        self.source.contains(text)
+        let goes_on = |rest: &str| rest.starts_with(|next: char| next.is_alphanumeric() || next == '_');
+        self.source.match_indices(text).any(|(at, _)| !goes_on(&self.source[at + text.len()..]))
     }
 
     /// The top node. An empty file has null there.

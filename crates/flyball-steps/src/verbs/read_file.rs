@@ -47,7 +47,7 @@ impl Verb for ReadFile {
             table: TableInput { delimiter: self.delimiter, skip_rows: self.skip_rows },
             most_record_bytes: context.limits.record(),
             // These cost time and would swell every dead letter, so only flows that name them get them.
-            with_raw: context.document.mentions("raw"),
+            with_raw: ["raw", "raw_base64"].iter().any(|key| context.document.mentions(key)),
             with_file_hash: context.document.mentions("file_hash"),
             log: context.log.clone(),
             step: context.step.clone(),

@@ -1,7 +1,5 @@
 //! `run`, and what becomes of its processes.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use crate::desk::{Desk, PRINT, Run, eventually, json_lines, steps};
