@@ -72,7 +72,10 @@ def batch_sizes() -> None:
 
 
 def caps() -> None:
-    start = [{"generate": 1000}, {"map": f"{{n: ., ms: {heavy_tailed(1000, 20, 1000)}[.]}}"}]
+    start: list[Mapping[str, object]] = [
+        {"generate": 1000},
+        {"map": f"{{n: ., ms: {heavy_tailed(1000, 20, 1000)}[.]}}"},
+    ]
     sleep = {"run": ["sleep", "${ .ms / 1000 }"]}
     modulo = {**sleep, "concurrency": 1000, "synchronized": "lane-${ .n % 25 }"}
     contenders = {
