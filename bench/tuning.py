@@ -51,6 +51,8 @@ LOADS = [
     Load("Collapses, 300 at 100 ms, heavy jitter", services=[Service("collapse", [300], 100, 1.0)]),
     Load("Answers 429, 48 at 20 ms", (0.7, 0.9, 1, 1.3), [Service("reject", [48], 20)]),
     Load("Answers 429, 400 at 200 ms, heavy jitter", (0.7, 0.9, 1, 1.3), [Service("reject", [400], 200, 1.0)]),
+    Load("Queues, 20 to 200 to 20 at 100 ms", services=[Service("queue", [20, 200, 20], 100)]),
+    Load("Collapses, 8 to 80 to 8 at 15 ms", services=[Service("collapse", [8, 80, 8], 15)]),
     Load("Collapses, 20 to 200 to 20 at 50 ms", services=[Service("collapse", [20, 200, 20], 50)]),
     Load(
         "Two steps, 16 at 10 ms and 300 at 150 ms",

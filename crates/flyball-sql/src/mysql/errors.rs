@@ -18,9 +18,10 @@ impl From<mysql_async::Error> for Error {
                 Self::new(Kind::Disconnected, "connection closed")
             }
             Driver(DriverError::NoClientSslFlagFromServer) => Tls::refusal("the server does not offer TLS"),
+            // The driver hangs up after these.
             Driver(
                 DriverError::StmtParamsMismatch { .. } | DriverError::MixedParams | DriverError::Params(_),
-            ) => Self::other_placeholders(),
+            ) => Self::other_placeholders().fatal(),
             Driver(
                 cause @ (DriverError::UnknownAuthPlugin { .. }
                 | DriverError::CleartextPluginDisabled
