@@ -64,6 +64,11 @@ impl Failure {
         self.retry_after
     }
 
+    /// The word that it was made with.
+    pub fn kind(&self) -> &'static str {
+        self.kind
+    }
+
     /// The status that it was made with.
     pub fn status(&self) -> u16 {
         self.status

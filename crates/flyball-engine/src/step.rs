@@ -30,6 +30,9 @@ pub enum Pull {
     Batch(Batch),
     /// Nothing before this time.
     Later(Instant),
+    /// Nothing, unless the job's own work leads to more. Once that is all that any source says, and nothing is in
+    /// progress, they all end. The source is asked again at once, so it should wait a little before it repeats this.
+    Idle,
     /// Nothing ever again.
     End,
 }
@@ -143,6 +146,11 @@ pub trait Writer: Send {
     /// batch is cheaper can write them here, and then only give each one's verdict.
     fn preview(&mut self, _messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>) -> Result<(), Halt> {
         Ok(())
+    }
+
+    /// What is passed on in place of the message that [`Self::write`] has just written.
+    fn result(&mut self) -> Option<Value> {
+        None
     }
 
     /// How many bytes of messages may gather for its next batch, if that is more than usual.

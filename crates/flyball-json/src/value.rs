@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -47,6 +48,17 @@ impl Value {
             Self::String(text) => Some(text),
             _ => None,
         }
+    }
+
+    /// The value of `key`, if this is an object that has one other than null.
+    pub fn field(&self, key: &str) -> Option<&Self> {
+        let Self::Object(fields) = self else { return None };
+        fields.get(&key.into()).filter(|value| !matches!(value, Self::Null))
+    }
+
+    /// A string as it is, and anything else as JSON.
+    pub fn to_text(&self) -> Cow<'_, str> {
+        self.as_str().map_or_else(|| self.to_string().into(), Cow::Borrowed)
     }
 
     /// The items of a list, or else the value alone.

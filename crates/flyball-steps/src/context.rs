@@ -9,10 +9,11 @@ use flyball_store::Store;
 use flyball_yaml::{Document, Mistake, Node};
 
 use crate::calls::{Network, Policy};
-use crate::flow::Nesting;
+use crate::flow::{Declared, Nesting, Sequel};
 use crate::output::Outputs;
 use crate::settings::{Compiler, Tree};
 use crate::sql::Databases;
+use crate::workflows::Tenancy;
 use crate::{Limits, Log, Pools, Progress};
 
 /// What a verb may use while its step is built. Building touches nothing outside the process.
@@ -27,6 +28,8 @@ pub(crate) struct Context {
     pub network: Network,
     pub databases: Arc<Databases>,
     pub store: Option<Store>,
+    pub tenancy: Arc<Tenancy>,
+    pub reads_events: bool,
     pub flow: String,
     /// Tells apart runs of one flow that share their state.
     pub id: String,
@@ -39,6 +42,9 @@ pub(crate) struct Context {
     pub policy: Policy,
     /// The steps inside the step, once its verb has read them.
     pub inner: Option<Graph>,
+    /// The step's later messages, if its verb has any, and then those of all steps so far.
+    pub sequel: Option<Sequel>,
+    pub sequels: Vec<Declared>,
     /// The files that the flow reads.
     pub inputs: Vec<PathBuf>,
     /// The step that has each exclusive resource.

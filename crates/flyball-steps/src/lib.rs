@@ -7,6 +7,7 @@
 //! | `settings` | The types that settings are written in |
 //! | `calls` | HTTP, programs, and the keys `retry`, `timeout`, `repeat` and `once` |
 //! | `sql` | Databases and transactions |
+//! | `workflows` | Runs workflows on stored state |
 //! | `input`, `output` | Files and pipes |
 //! | `formats` | Records to values and back |
 //!
@@ -24,6 +25,7 @@ mod progress;
 mod settings;
 mod sql;
 mod verbs;
+mod workflows;
 
 pub use flow::{Flow, Outline, Submission};
 pub use input::{EncodingLabel, Records};
@@ -31,3 +33,4 @@ pub use log::{Level, Log};
 pub use progress::Progress;
 pub use settings::{BatchSize, Duration, Limits, Pools, ThreadCount, ThreadingSettings, environment};
 pub use verbs::reference;
+pub use workflows::{Solo, SoloEnd, SoloFiles, WorkflowFile, Workflows};

@@ -7,6 +7,7 @@ use futures_channel::oneshot;
 use rusqlite::{Connection, TransactionBehavior};
 
 use crate::Error;
+use crate::turnstile::Turnstile;
 
 const MOST_PER_COMMIT: usize = 4096;
 
@@ -33,12 +34,13 @@ impl Clerk {
     pub fn start(mut connection: Connection, file: PathBuf) -> Result<Self, Error> {
         let (errands, inbox) = mpsc::channel::<Box<dyn Errand>>();
         let clerk = Self { errands, file: file.as_path().into() };
+        let turnstile = Turnstile::beside(Some(&file))?;
         let serve = move || {
             while let Ok(first) = inbox.recv() {
                 let mut group: Vec<_> =
                     [first].into_iter().chain(inbox.try_iter()).take(MOST_PER_COMMIT).collect();
-                let committed =
-                    commit(&mut connection, &mut group).map_err(|error| Error::about(&file, error));
+                let committed = commit(&mut connection, &turnstile, &mut group)
+                    .map_err(|error| Error::about(&file, error));
                 group.into_iter().for_each(|errand| errand.answer(committed.clone()));
             }
         };
@@ -76,8 +78,13 @@ impl Clerk {
     }
 }
 
-fn commit(connection: &mut Connection, group: &mut [Box<dyn Errand>]) -> rusqlite::Result<()> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+fn commit(
+    connection: &mut Connection,
+    turnstile: &Turnstile,
+    group: &mut [Box<dyn Errand>],
+) -> rusqlite::Result<()> {
+    let transaction =
+        turnstile.pass(|| connection.transaction_with_behavior(TransactionBehavior::Immediate))?;
     group.iter_mut().try_for_each(|errand| errand.run(&transaction))?;
     transaction.commit()
 }

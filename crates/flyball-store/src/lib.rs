@@ -3,13 +3,18 @@
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 mod clerk;
+mod lease;
+mod ledger;
 mod schema;
 mod shelf;
+mod turnstile;
 
 use std::fmt;
 use std::path::Path;
 
 use clerk::Clerk;
+pub use lease::Lease;
+pub use ledger::*;
 pub use shelf::Shelf;
 
 const FILE: &str = "state.db";
@@ -44,6 +49,21 @@ impl Store {
         Shelf::new(self.0.clone(), "position", flow, step)
     }
 
+    /// A connection for the thread that runs workflows.
+    pub fn ledger(&self) -> Result<Ledger, Error> {
+        Ledger::open(Some(&self.0.file))
+    }
+
+    /// The sole right to run the instance `id` of a workflow, or all its instances. None if another has it.
+    pub fn lease(&self, workflow: &str, id: Option<&str>) -> Result<Option<Lease>, Error> {
+        Lease::take(&self.0.file.with_file_name("leases"), workflow, id)
+    }
+
+    /// Whether `folder` has state.
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(FILE).exists()
+    }
+
     /// Blocks until all that has been put is on the disk.
     pub fn settle(&self) {
         self.0.settle();
@@ -53,6 +73,12 @@ impl Store {
 impl Error {
     fn about(path: &Path, cause: impl fmt::Display) -> Self {
         Self(format!("{}: the state cannot be used: {cause}", path.display()))
+    }
+}
+
+impl From<String> for Error {
+    fn from(reason: String) -> Self {
+        Self(reason)
     }
 }
 

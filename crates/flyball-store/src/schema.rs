@@ -13,12 +13,7 @@ const APPLICATION_ID: u32 = 0x466C_7962;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The format version is the number of these that have been applied. A released one is never changed.
-const MIGRATIONS: &[&str] = &["
-    CREATE TABLE shelves (
-        kind TEXT, flow TEXT, step TEXT, key TEXT, value TEXT NOT NULL,
-        PRIMARY KEY (kind, flow, step, key)
-    ) STRICT;
-"];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
 
 type Refusal = Box<dyn std::error::Error>;
 
@@ -26,12 +21,20 @@ pub(crate) fn open(file: &Path) -> Result<Connection, Error> {
     let open = || -> Result<_, Refusal> {
         let mut connection = Connection::open(file)?;
         connection.busy_timeout(PATIENCE)?;
-        migrate(&mut connection)?;
+        if !is_current(&connection)? {
+            migrate(&mut connection)?;
+        }
         connection.pragma_update(None, "journal_mode", "WAL")?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         Ok(connection)
     };
     open().map_err(|refusal| Error::about(file, refusal))
+}
+
+/// Unlike a migration, this waits for no writer.
+fn is_current(connection: &Connection) -> rusqlite::Result<bool> {
+    let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
+    Ok(number("application_id")? == APPLICATION_ID && number("user_version")? as usize == MIGRATIONS.len())
 }
 
 fn migrate(connection: &mut Connection) -> Result<(), Refusal> {

@@ -22,6 +22,11 @@ pub struct Invalid(String);
 impl Document {
     /// Reads the file at `path`.
     pub fn open(path: &Path) -> Result<Self, Invalid> {
+        Self::parse(&path.display().to_string(), &Self::read_text(path)?)
+    }
+
+    /// The text of the file at `path`, whatever its language.
+    pub fn read_text(path: &Path) -> Result<String, Invalid> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
@@ -33,7 +38,7 @@ impl Document {
             Some(at) => {
                 Err(explain(&name, &source, &Mistake::at(at, "this is not UTF-8; save the file as UTF-8")))
             }
-            None => Self::parse(&name, &source),
+            None => Ok(source.into()),
         }
     }
 
@@ -46,6 +51,11 @@ impl Document {
     /// The name that it has in messages.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Its text.
+    pub fn source(&self) -> &str {
+        &self.source
     }
 
     /// Whether `text` stands anywhere in the file, other than as the start of a longer name.

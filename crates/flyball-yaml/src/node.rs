@@ -46,6 +46,11 @@ impl Node {
         Self::from_value(&text.into(), 0)
     }
 
+    /// Like [`Self::text`], for any value.
+    pub fn value(value: &Value) -> Self {
+        Self::from_value(value, 0)
+    }
+
     /// Reads the settings `T`. `name` starts messages about this node, as in "`delay` needs …".
     ///
     /// Unknown keys are mistakes. Anything but a mapping in place of a struct sets its first field.
@@ -108,7 +113,8 @@ impl Node {
         })
     }
 
-    pub(crate) fn is_null(&self) -> bool {
+    /// Whether it is null, or has been left empty.
+    pub fn is_null(&self) -> bool {
         matches!(&self.content, Content::Text { text, plain: true } if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
     }
 

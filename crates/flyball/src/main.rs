@@ -1,11 +1,13 @@
 //! The `flyball` command.
 
 mod advise;
+mod instances;
 mod log;
 mod plan;
 mod problem;
 mod run;
 mod settings;
+mod signal;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -31,8 +33,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a flow
-    Run(run::Arguments),
+    /// Run a flow or a workflow
+    Run(Box<run::Arguments>),
+    /// List, show, resume and terminate the instances of workflows
+    Instances(instances::Arguments),
+    /// Send an event to workflows
+    Signal(signal::Arguments),
     /// Show how a list of tasks is cut into batches, and why
     Plan(plan::Arguments),
     /// Work out the best pool size from a record of demand
@@ -43,7 +49,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Run(arguments) => run::run(arguments),
+        Command::Run(arguments) => run::run(*arguments),
+        Command::Instances(arguments) => instances::instances(arguments),
+        Command::Signal(arguments) => signal::signal(arguments),
         Command::Plan(arguments) => plan::plan(arguments),
         Command::Advise(arguments) => advise::advise(arguments),
         Command::Verbs => print(&flyball_steps::reference()),

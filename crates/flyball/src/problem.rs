@@ -14,11 +14,21 @@ pub enum Problem {
 }
 
 impl Problem {
+    pub fn invalid(reason: impl ToString) -> Self {
+        Self::Invalid(reason.to_string())
+    }
+
     /// Tells the user, and gives the exit code.
     pub fn announce(self) -> ExitCode {
         let (Self::Invalid(reason) | Self::Failed(reason)) = &self;
         let _ = writeln!(std::io::stderr(), "{}", one_line(reason));
         ExitCode::from(if matches!(self, Self::Invalid(_)) { 2 } else { 1 })
+    }
+}
+
+impl From<flyball_store::Error> for Problem {
+    fn from(error: flyball_store::Error) -> Self {
+        Self::Failed(error.to_string())
     }
 }
 

@@ -90,6 +90,6 @@ impl<'a> Dispatch<'a> {
             self.stages[parcel.to].step.enqueue(parcel.batch.len(), self.now);
         }
         let outputs = self.parcels.into_iter().map(Output::Parcel).chain(self.halt.map(Output::Halt));
-        Outcome { outputs: outputs.collect(), leftovers: leftovers.collect() }
+        Outcome { outputs: outputs.collect(), leftovers: leftovers.collect(), idle_since: None }
     }
 }

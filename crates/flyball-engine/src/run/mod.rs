@@ -169,6 +169,7 @@ impl Runner {
 
     fn pull(self: &Arc<Self>, ticket: &Ticket, now: Instant) -> Option<Outcome> {
         let Action::Pull(source, demand) = &self.stages[ticket.station].action else { return None };
+        let activity = self.scheduler.lock().activity;
         Some(match source.lock().pull(demand, now) {
             Ok(Pull::Batch(batch)) => {
                 let mut dispatch = self.dispatch(ticket, self.runtime.now());
@@ -184,6 +185,7 @@ impl Runner {
                 self.executor(ticket.executor).run_after(due.saturating_duration_since(now), Box::new(retry));
                 return None;
             }
+            Ok(Pull::Idle) => Outcome { idle_since: Some(activity), ..Outcome::default() },
             Ok(Pull::End) => Output::Dry.into(),
             Err(halt) => Output::Halt(halt).into(),
         })

@@ -45,7 +45,7 @@ fn write_batch(
     let mut turn = Turn::new(stage, batch, usize::MAX);
     while let Some(message) = turn.take() {
         match if written.is_some() { Ok(()) } else { writer.write(&message, turn.origin()) } {
-            Ok(()) => turn.send(0, message),
+            Ok(()) => turn.send(0, writer.result().map(|value| message.result(0, value)).unwrap_or(message)),
             Err(WriteError::Message(failure)) => turn.fail(&message, failure),
             Err(WriteError::Halt(halt)) => return Err(halt),
         }

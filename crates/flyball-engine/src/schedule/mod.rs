@@ -50,6 +50,8 @@ pub(crate) struct Outcome {
     pub outputs: Vec<Output>,
     /// Work that is left for other assignments, in order.
     pub leftovers: Vec<Parcel>,
+    /// For a source that was idle, the [`Scheduler::activity`] before it was asked.
+    pub idle_since: Option<u64>,
 }
 
 /// What leaves a station. Signals keep their place among the messages.
@@ -72,7 +74,7 @@ impl Output {
 
 impl From<Output> for Outcome {
     fn from(output: Output) -> Self {
-        Self { outputs: vec![output], leftovers: Vec::new() }
+        Self { outputs: vec![output], ..Self::default() }
     }
 }
 
@@ -85,6 +87,8 @@ pub(crate) struct Scheduler {
     /// The results of a unit.
     gathered: Vec<Value>,
     gathered_bytes: usize,
+    /// How many assignments have done something.
+    pub activity: u64,
 }
 
 /// What it means for a job if it is told to stop before it has dealt with all of its input.
@@ -108,6 +112,7 @@ impl Scheduler {
             stop: None,
             gathered: Vec::new(),
             gathered_bytes: 0,
+            activity: 0,
         };
         let links: Vec<_> =
             scheduler.stations.iter().flat_map(|station| station.downstream.clone()).collect();
@@ -153,6 +158,28 @@ impl Scheduler {
         }
         let station = self.station(ticket.station);
         station.window.finish(&ticket.position, outcome.outputs, outcome.leftovers, &mut station.outbox);
+        station.idle_since = outcome.idle_since;
+        self.activity += u64::from(outcome.idle_since.is_none());
+        if outcome.idle_since.is_some() {
+            self.end_if_idle(stages);
+        }
+    }
+
+    /// Ends the sources if nothing has happened since each was last idle, and nothing is in progress.
+    fn end_if_idle(&mut self, stages: &[Stage]) {
+        let is_source = |station: &Station| matches!(stages[station.stage].action, Action::Pull(..));
+        let is_still = |station: &Station| {
+            let is_idle = station.idle_since == Some(self.activity) || station.phase == Phase::Ended;
+            station.outbox.is_empty()
+                && if is_source(station) {
+                    is_idle
+                } else {
+                    station.queue.is_empty() && station.window.is_empty()
+                }
+        };
+        if self.stations.iter().all(is_still) {
+            self.stations.iter_mut().filter(|station| is_source(station)).for_each(Station::end);
+        }
     }
 
     /// Tells `backlog` of each stage for which it has changed whether work waits that only its level holds back.

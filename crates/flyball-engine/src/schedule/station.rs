@@ -22,6 +22,7 @@ pub(super) struct Station {
     pub queue: Queue,
     /// Released output that waits for room downstream.
     pub outbox: VecDeque<Output>,
+    pub idle_since: Option<u64>,
     pub window: Window,
     /// The stations that have yet to send their end here.
     pub open_inputs: usize,
@@ -56,6 +57,7 @@ impl Station {
             stage,
             queue: Queue::new(staffing.capacity, appetite.max(QUEUE_BYTES * threads.max(2))),
             outbox: VecDeque::new(),
+            idle_since: None,
             window: Window::new(staffing.ordered),
             // A source is its own input, until it runs dry.
             open_inputs: usize::from(matches!(stages[stage].action, Action::Pull(..))),

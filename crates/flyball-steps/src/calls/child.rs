@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use flyball_engine::{Claim, Failure, Outlook};
+use flyball_json::{Object, Value};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -13,13 +14,17 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::runtime::Handle;
 
-use super::{Network, too_large};
+use super::{Network, Secrets, too_large};
+
+/// Tuning starts no more programs than this for each CPU, however well they seem to overlap.
+const MOST_PER_CPU: usize = 64;
+const DESCRIPTORS_EACH: usize = 4;
 
 pub(crate) struct Finished {
     /// As in a shell, 128 plus the number of a signal that ended it.
     pub code: u16,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 /// A killed process that nobody reaps never leaves its group.
@@ -30,6 +35,44 @@ struct Group {
     child: Option<Child>,
     claim: Option<Claim>,
     network: Handle,
+}
+
+impl Finished {
+    /// Fails unless the code is 0.
+    pub fn check(&self, program: &str, secrets: &Secrets) -> Result<(), Failure> {
+        if self.code == 0 {
+            return Ok(());
+        }
+        let said =
+            secrets.last_words(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr });
+        let failure = Failure::new(
+            "command",
+            self.code,
+            format_args!("`{program}` exited with code {}{said}", self.code),
+        );
+        Err(failure.with_outlook(Outlook::Passing, None))
+    }
+
+    pub fn into_value(self) -> Value {
+        let Self { code, stdout, stderr } = self;
+        Object::from_iter([
+            ("code", i64::from(code).into()),
+            ("stdout", stdout.into()),
+            ("stderr", stderr.into()),
+        ])
+        .into()
+    }
+}
+
+/// The most programs that tuning may have running.
+pub(crate) fn most_at_once() -> usize {
+    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+    (MOST_PER_CPU * cpus).min(Network::room_for(DESCRIPTORS_EACH))
+}
+
+/// A program gets a string as it is, and anything else as a line of JSON.
+pub(crate) fn input(value: &Value) -> Vec<u8> {
+    value.as_str().map_or_else(|| format!("{value}\n"), String::from).into_bytes()
 }
 
 pub(crate) async fn run(
@@ -63,15 +106,19 @@ pub(crate) async fn run(
     Ok(Finished { code, stdout, stderr })
 }
 
-async fn capture(pipe: Option<impl AsyncRead + Unpin>, most_bytes: usize) -> Result<Vec<u8>, Failure> {
+async fn capture(pipe: Option<impl AsyncRead + Unpin>, most_bytes: usize) -> Result<String, Failure> {
     let mut bytes = Vec::new();
     if let Some(pipe) = pipe {
         pipe.take(most_bytes as u64 + 1).read_to_end(&mut bytes).await.map_err(broken)?;
     }
-    if bytes.len() > most_bytes { Err(too_large("the program's output", most_bytes)) } else { Ok(bytes) }
+    if bytes.len() > most_bytes {
+        Err(too_large("the program's output", most_bytes))
+    } else {
+        Ok(String::from_utf8_lossy(&bytes).into())
+    }
 }
 
-fn not_started(command: &std::process::Command, error: &io::Error) -> Failure {
+pub(crate) fn not_started(command: &std::process::Command, error: &io::Error) -> Failure {
     let program = command.get_program().to_string_lossy();
     let (status, advice) = match error.kind() {
         _ if command.get_current_dir().is_some_and(|dir| !dir.is_dir()) => (126, "; `dir` is not a folder"),

@@ -11,7 +11,7 @@ mod secrets;
 use flyball_engine::Failure;
 use flyball_json::{Object, Text, Value};
 
-pub(crate) use network::Network;
+pub(crate) use network::{Network, Spawned};
 pub(crate) use policy::{Policy, within};
 pub(crate) use retry::{Retry, RetrySettings};
 pub(crate) use secrets::Secrets;

@@ -114,11 +114,7 @@ impl Guide {
                 Ok(results) => return Ok(results),
                 Err(failure) => failure,
             };
-            // Tuning finds a service's limit by passing it. That must not cost a message, and a refused call is
-            // safe to make again.
-            let is_own_doing = was_probe
-                && failure.outlook() == Outlook::Overloaded
-                && matches!(failure.status(), 429 | 503);
+            let is_own_doing = was_probe && Retry::is_refusal(&failure);
             let retry = self.retry.as_ref().or(is_own_doing.then_some(const { &Retry::UNASKED }));
             match retry
                 .map(|retry| retry.backoff(made, &failure, &self.step, &message, &*origin))

@@ -47,6 +47,12 @@ impl Retry {
     /// For refusals that the search for the best level has caused, and for a database that has gone away.
     pub const UNASKED: Self = Self::new(UNASKED_ATTEMPTS, USUAL_DELAY, USUAL_MAX_DELAY);
 
+    /// Tuning finds a service's limit by passing it. That must not cost a message, and a refused call is safe to
+    /// make again.
+    pub fn is_refusal(failure: &Failure) -> bool {
+        failure.outlook() == Outlook::Overloaded && matches!(failure.status(), 429 | 503)
+    }
+
     pub const fn new(attempts: u32, delay: Duration, max_delay: Duration) -> Self {
         Self { attempts, delay, max_delay: Some(max_delay), when: None }
     }

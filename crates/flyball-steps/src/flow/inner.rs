@@ -51,6 +51,11 @@ impl Nesting {
         self.names.push(name.into());
     }
 
+    /// The path of a file that the step's own refers to.
+    pub fn beside(&self, file: &Path) -> PathBuf {
+        self.files.last().and_then(|own| own.parent()).unwrap_or(Path::new("")).join(file)
+    }
+
     /// No other step of the flow has the same.
     pub fn step_path(&self) -> String {
         self.names.join("/")
@@ -77,7 +82,7 @@ impl Context {
         file: &Path,
         is_transaction: bool,
     ) -> Result<(Graph, Params), Mistake> {
-        let path = self.nesting.files.last().and_then(|own| own.parent()).unwrap_or(Path::new("")).join(file);
+        let path = self.nesting.beside(file);
         if self.nesting.files.iter().any(|earlier| resolved(earlier) == resolved(&path)) {
             return Err(self
                 .mistake("file", format_args!("{} leads back to itself; remove this step", path.display())));

@@ -24,10 +24,11 @@ use crate::formats::{Format, TableOutput};
 use crate::output::{self, Mode, Writing};
 use crate::settings::Compiler;
 use crate::sql::Databases;
-use crate::{Limits, Log, Pools, Progress, ThreadingSettings};
+use crate::workflows::Tenancy;
+use crate::{Limits, Log, Pools, Progress, ThreadingSettings, Workflows};
 pub(crate) use inner::{Nesting, Params};
 pub use outline::Outline;
-use step::Declared;
+pub(crate) use step::{Declared, Sequel};
 use wiring::{Ends, Wired};
 
 const MOST_STEPS: usize = 2000;
@@ -61,6 +62,8 @@ pub struct Submission {
     pub log: Arc<dyn Log>,
     /// Where steps keep what has to outlast the run.
     pub store: Option<Store>,
+    /// What runs its workflows, on that store.
+    pub workflows: Workflows,
     /// Tells apart runs of one flow that share a store.
     pub id: String,
 }
@@ -80,9 +83,9 @@ struct FlowFile {
 }
 
 impl Flow {
-    /// Reads and checks the flow at `path`. Nothing runs, and no data file is touched.
-    pub fn load(path: &Path, submission: Submission) -> Result<Self, Invalid> {
-        let document = Rc::new(Document::open(path)?);
+    /// Reads and checks the flow in `document`, which is from `path`. Nothing runs, and no data file is touched.
+    pub fn load(path: &Path, document: Document, submission: Submission) -> Result<Self, Invalid> {
+        let document = Rc::new(document);
         let compiler = Compiler::new(&submission.limits, submission.log.clone());
         let params = params::read(&document, &compiler, &submission.params)?;
         let flow = Self::build(&document, compiler.with_params(params, Vec::new()), path, submission);
@@ -111,6 +114,10 @@ impl Flow {
             databases: Databases::new(network.clone()),
             network,
             store: submission.store,
+            tenancy: Tenancy::new(submission.workflows),
+            reads_events: false,
+            sequel: None,
+            sequels: Vec::new(),
             flow: file.flow.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
             id: submission.id,
             nesting: Nesting::top(path),
@@ -124,7 +131,11 @@ impl Flow {
         };
         let dead_letter =
             file.dead_letter.as_deref().map(|path| dead_letter(path, &mut context)).transpose()?;
-        let steps = read_steps(root, "read_file: in.csv", &mut context)?;
+        let mut steps = read_steps(root, "read_file: in.csv", &mut context)?;
+        steps.append(&mut context.sequels);
+        if context.reads_events && !context.tenancy.has_workflows() {
+            context.outputs.expect_no_end();
+        }
         let is_source: Vec<_> =
             steps.iter().map(|declared| matches!(declared.step.work, Work::Source(_))).collect();
         let Wired { graph, positions, .. } = wiring::wire(steps, Ends::Flow { dead_letter })?;

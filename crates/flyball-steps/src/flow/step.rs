@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use flyball_engine::{Concurrency, Model, Step, Work};
+use flyball_engine::{Concurrency, Model, Source, Step, Work};
 use flyball_yaml::{Mistake, Node, Scalar, closest, suggest};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -55,7 +55,7 @@ struct OwnThreading {
 struct Level(Concurrency);
 
 /// A step that is not yet connected.
-pub(super) struct Declared {
+pub(crate) struct Declared {
     pub step: Step,
     pub verb: &'static str,
     /// The name that an `input` knows it by.
@@ -63,6 +63,17 @@ pub(super) struct Declared {
     pub ports: Vec<String>,
     pub input: Option<Vec<Scalar>>,
     pub node: Node,
+    /// The name of its one port, and the name and port of the step that sends its [`Sequel`].
+    pub own_port: Option<&'static str>,
+    pub sequel: Option<(String, Option<&'static str>)>,
+}
+
+/// Messages that a step sends later, in no message's lineage. They come from a source of their own.
+pub(crate) struct Sequel {
+    pub source: Box<dyn Source>,
+    /// The port that they leave by, and that of the step's other messages. One of the two has no name.
+    pub port: Option<&'static str>,
+    pub own_port: Option<&'static str>,
 }
 
 impl Declared {
@@ -115,7 +126,31 @@ impl Declared {
         step.inner = context.inner.take();
         let locks = node.get("synchronized").filter(|_| common.synchronized.is_some());
         step.locks = locks.map(|names| Synchronized::compile(names, &context.compiler)).transpose()?;
-        Ok(Self { step, verb: verb.name, name, ports, input: common.input, node: node.clone() })
+        let mut declared = Self { ports, input: common.input, ..Self::new(step, verb.name, name, node) };
+        if let Some(Sequel { source, port, own_port }) = context.sequel.take() {
+            let name = format!("{}/{}", context.step, port.unwrap_or("output"));
+            context.sequels.push(Self::new(
+                Step::new(&name, Work::Source(source)),
+                verb.name,
+                name.clone(),
+                node,
+            ));
+            (declared.own_port, declared.sequel) = (own_port, Some((name, port)));
+        }
+        Ok(declared)
+    }
+
+    fn new(step: Step, verb: &'static str, name: String, node: &Node) -> Self {
+        Self {
+            step,
+            verb,
+            name,
+            ports: Vec::new(),
+            input: None,
+            node: node.clone(),
+            own_port: None,
+            sequel: None,
+        }
     }
 }
 

@@ -99,13 +99,13 @@ impl<'a> Names<'a> {
             None if position == 0 && self.is_inside => Ok(Vec::new()),
             Some([]) => Err(node.get("input").unwrap_or(node).mistake("`input` is empty; name a step")),
             Some(references) => references.iter().try_fold(Vec::new(), |mut links, reference| {
-                let link = self.resolve(reference)?;
-                if links.contains(&link) {
+                let found = self.resolve(reference)?;
+                if links.contains(&found[0]) {
                     return Err(
                         reference.mistake(format_args!("`{}` is listed twice; remove one", reference.text()))
                     );
                 }
-                links.push(link);
+                links.extend(found);
                 Ok(links)
             }),
             None if position == 0 => {
@@ -115,10 +115,10 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn resolve(&self, reference: &Scalar) -> Result<Link, Mistake> {
+    fn resolve(&self, reference: &Scalar) -> Result<Vec<Link>, Mistake> {
         let text = reference.text();
         if let Some(&from) = self.positions.get(text) {
-            return self.only_port(from).map_err(|reason| reference.mistake(reason));
+            return self.only_port(from).map(|link| vec![link]).map_err(|reason| reference.mistake(reason));
         }
         let mut splits = text.rmatch_indices('.').map(|(dot, _)| (&text[..dot], &text[dot + 1..]));
         let Some((from, port)) = splits.find_map(|(name, port)| Some((*self.positions.get(name)?, port)))
@@ -127,19 +127,39 @@ impl<'a> Names<'a> {
             let advice = suggest(name, self.steps.iter().map(|declared| declared.name.as_str()));
             return Err(reference.mistake(format_args!("no step is named `{name}`; {advice}")));
         };
-        let Declared { name, ports, .. } = &self.steps[from];
+        let (Declared { name, ports, own_port, .. }, sequel) = (&self.steps[from], self.sequel(from));
+        let named = [own_port.map(|port| (from, port)), sequel.and_then(|(at, port)| Some((at, port?)))]
+            .into_iter()
+            .flatten();
         match ports.iter().position(|known| known == port) {
-            Some(index) => Ok((from, Port::Output(index))),
-            None if port == "error" => Ok((from, Port::Error)),
+            Some(index) => Ok(vec![(from, Port::Output(index))]),
+            None if let Some((at, _)) = named.clone().find(|&(_, known)| known == port) => {
+                Ok(vec![(at, Port::Output(0))])
+            }
+            None if port == "error" => {
+                Ok([from].into_iter().chain(sequel.map(|(at, _)| at)).map(|at| (at, Port::Error)).collect())
+            }
             None => {
-                let advice = suggest(port, ports.iter().map(String::as_str).chain(["error"]));
+                let advice = suggest(
+                    port,
+                    ports.iter().map(String::as_str).chain(named.map(|(_, port)| port)).chain(["error"]),
+                );
                 let message = format!("`{name}` has no port `{port}`; {advice}");
                 Err(reference.mistake_within(text.len() - port.len(), message))
             }
         }
     }
 
+    /// The position and port name of a step's sequel. Inside another step, nothing can read that.
+    fn sequel(&self, from: usize) -> Option<(usize, Option<&'static str>)> {
+        let (name, port) = self.steps[from].sequel.as_ref()?;
+        Some((*self.positions.get(name.as_str())?, *port))
+    }
+
     fn only_port(&self, from: usize) -> Result<Link, String> {
+        if let Some((sequel, None)) = self.sequel(from) {
+            return Ok((sequel, Port::Output(0)));
+        }
         let Declared { name, ports, .. } = &self.steps[from];
         let Some(first) = ports.first() else { return Ok((from, Port::Output(0))) };
         Err(format!(

@@ -29,10 +29,18 @@ impl Records<'_> {
     /// Gives `visit` each record, or what is wrong with it, and a way to name its `file:line`.
     pub fn each(
         &self,
+        visit: impl FnMut(Result<Value, String>, &dyn Fn() -> String) -> Result<(), String>,
+    ) -> Result<(), String> {
+        self.each_in(if self.is_json { Format::Json } else { Format::Csv }, visit)
+    }
+
+    pub(crate) fn each_in(
+        &self,
+        format: Format,
         mut visit: impl FnMut(Result<Value, String>, &dyn Fn() -> String) -> Result<(), String>,
     ) -> Result<(), String> {
         let reading = Reading {
-            format: Some(if self.is_json { Format::Json } else { Format::Csv }),
+            format: Some(format),
             encoding: self.encoding.map(|label| label.0),
             table: TableInput {
                 delimiter: self.delimiter.map(crate::formats::Delimiter),

@@ -61,9 +61,8 @@ impl Expression {
 impl Compiler {
     /// For expressions that do not see `$params`.
     pub fn new(limits: &Limits, log: Arc<dyn Log>) -> Self {
-        let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
-        let env = std::env::vars_os().map(|(name, value)| (text(name), text(value).into())).collect();
-        let scope = Scope::new(env).variable("meta").variable("thread").limits(limits.of_expressions());
+        let scope =
+            Scope::new(variables()).variable("meta").variable("thread").limits(limits.of_expressions());
         Self { scope, params: Object::new(), varying: Vec::new(), log }
     }
 
@@ -117,6 +116,12 @@ impl Compiler {
             Err(error) => Err(scalar.mistake_in_code(source.start + error.offset(), error)),
         }
     }
+}
+
+/// What `$ENV` gives.
+pub(crate) fn variables() -> Object {
+    let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
+    std::env::vars_os().map(|(name, value)| (text(name), text(value).into())).collect()
 }
 
 /// The `name` of text that starts with `.name`.

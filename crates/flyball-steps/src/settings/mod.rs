@@ -14,13 +14,13 @@ mod tree;
 
 pub use batch_size::BatchSize;
 pub use duration::Duration;
-pub(crate) use expression::{Compiled, Compiler, Expression};
+pub(crate) use expression::{Compiled, Compiler, Expression, variables};
 pub use limits::Limits;
 pub(crate) use list::ListSetting;
 pub(crate) use ordered::Ordered;
 pub use pools::Pools;
 pub(crate) use synchronized::Synchronized;
 pub use template::environment;
-pub(crate) use template::{Insertion, Part, Pattern, Template, as_text};
+pub(crate) use template::{Insertion, Part, Pattern, Template};
 pub use threading::{ThreadCount, ThreadingSettings};
 pub(crate) use tree::{AnyTree, Tree};

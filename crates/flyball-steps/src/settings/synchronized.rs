@@ -4,7 +4,7 @@ use flyball_engine::{Failure, LockNames, Message, Origin};
 use flyball_json::Value;
 use flyball_yaml::{Mistake, Node};
 
-use super::{Compiler, Tree, as_text};
+use super::{Compiler, Tree};
 
 /// A step's key `synchronized`.
 pub(crate) struct Synchronized(Tree);
@@ -26,7 +26,7 @@ impl LockNames for Synchronized {
             .iter()
             .flat_map(Value::items)
             .filter(|name| !matches!(name, Value::Null))
-            .map(as_text);
+            .map(Value::to_text);
         Ok(names.filter(|name| !name.trim().is_empty()).map(Arc::from).collect())
     }
 }

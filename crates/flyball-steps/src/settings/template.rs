@@ -147,7 +147,7 @@ impl Pattern {
 
 impl Insertion<'_> {
     pub fn text(&self) -> Cow<'_, str> {
-        as_text(self.value)
+        self.value.to_text()
     }
 
     pub fn require(&self, setting: &str) -> Result<(), Failure> {
@@ -165,10 +165,6 @@ impl Insertion<'_> {
 }
 
 /// A string as it is, and any other value as JSON.
-pub(crate) fn as_text(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
-}
-
 fn append(insertion: Insertion<'_>, text: &mut String) -> Result<(), Failure> {
     text.push_str(&insertion.text());
     Ok(())

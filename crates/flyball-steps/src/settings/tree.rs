@@ -83,7 +83,7 @@ impl Tree {
             ));
         };
         let given = fields.iter().filter(|(_, value)| !matches!(value, Value::Null));
-        Ok(given.map(|(name, value)| (name.clone(), super::as_text(value).into_owned())).collect())
+        Ok(given.map(|(name, value)| (name.clone(), value.to_text().into_owned())).collect())
     }
 }
 

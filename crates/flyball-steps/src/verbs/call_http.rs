@@ -3,18 +3,18 @@ use std::time::Duration;
 
 use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
 use flyball_yaml::Mistake;
-use reqwest::header::{AUTHORIZATION, HeaderName};
+use reqwest::header::AUTHORIZATION;
 use reqwest::{Method, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
-use crate::calls::http::{Auth, AuthSettings, Http, attach_body, check_url, fill_url, sensitive};
+use crate::calls::http::{
+    Auth, AuthSettings, Http, Redirects, attach_body, check_url, fill_url, header_name, sensitive,
+};
 use crate::calls::{Destination, Network, Secrets};
 use crate::context::Context;
 use crate::settings::{AnyTree, Pattern, Template, Tree};
-
-const MOST_IN_FLIGHT: usize = 10_000;
 
 /// Makes an HTTP request for each message. The result is the body of the answer: its value if it is JSON, and
 /// otherwise its text. A status other than 2xx fails the message. See [Calls](calls.md).
@@ -74,7 +74,7 @@ struct Calling {
 }
 
 impl Verb for CallHttp {
-    const USUAL_TIMEOUT: Option<Duration> = Some(Duration::from_secs(60));
+    const USUAL_TIMEOUT: Option<Duration> = Some(Http::USUAL_TIMEOUT);
 
     fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         let url = context.compiler.pattern(&self.url.0)?;
@@ -106,20 +106,10 @@ impl Verb for CallHttp {
             auth,
             into: self.into,
             with_head: self.output == Some(Output::Response),
-            http: Http::new(context.limits.response(), secrets),
+            http: Http::new(context.limits.response(), secrets, Redirects::Follow),
             network: context.network.clone(),
         })))
     }
-}
-
-fn header_name(name: &str) -> Result<HeaderName, Failure> {
-    name.parse().map_err(|_| {
-        Failure::new(
-            "expression",
-            400,
-            format_args!("`{name}` cannot name a header; use letters, digits and `-`"),
-        )
-    })
 }
 
 impl Calling {
@@ -174,6 +164,6 @@ impl Waiter for Calling {
     }
 
     fn wait(&self) -> Wait {
-        Wait::Call { has_effects: self.method != Method::GET, most: MOST_IN_FLIGHT.min(Network::room_for(1)) }
+        Wait::Call { has_effects: self.method != Method::GET, most: Http::most_at_once() }
     }
 }

@@ -9,14 +9,17 @@ mod generate;
 mod join;
 mod log;
 mod map;
+mod read_events;
 mod read_file;
 mod read_sql;
 mod reference;
 mod route;
 mod run;
 mod scope;
+mod signal;
 mod split;
 mod throttle;
+mod workflow;
 mod write_file;
 mod write_sql;
 
@@ -33,6 +36,7 @@ pub use reference::reference;
 pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<read_file::ReadFile>("read_file"),
     Entry::of::<read_sql::ReadSql>("read_sql"),
+    Entry::of::<read_events::ReadEvents>("read_events"),
     Entry::of::<generate::Generate>("generate"),
     Entry::of::<filter::Filter>("filter"),
     Entry::of::<map::Map>("map"),
@@ -46,6 +50,8 @@ pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<call_http::CallHttp>("call_http"),
     Entry::of::<call_sql::CallSql>("call_sql"),
     Entry::of::<run::Run>("run"),
+    Entry::of::<workflow::Workflow>("workflow"),
+    Entry::of::<signal::Signal>("signal"),
     Entry::of::<log::Log>("log"),
     Entry::of::<write_file::WriteFile>("write_file"),
     Entry::of::<write_sql::WriteSql>("write_sql"),

@@ -1,21 +1,17 @@
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Outlook, Pending, Wait, Waiter, Work};
-use flyball_json::{Object, Value};
+use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
+use flyball_json::Value;
 use flyball_yaml::Mistake;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::Command;
 
 use super::Verb;
-use crate::calls::child::{self, Finished};
+use crate::calls::child;
 use crate::calls::{Destination, Network, Secrets};
 use crate::context::Context;
-use crate::settings::{AnyTree, Pattern, Template, Tree, as_text};
-
-/// Tuning starts no more programs than this for each CPU, however well they seem to overlap.
-const MOST_PER_CPU: usize = 64;
-const DESCRIPTORS_EACH: usize = 4;
+use crate::settings::{AnyTree, Pattern, Template, Tree};
 
 /// Runs a program for each message, with no shell. The result is `{code, stdout, stderr}`, and a code other
 /// than 0 fails the message. See [Calls](calls.md).
@@ -79,8 +75,8 @@ impl Running {
                 "`command` is empty or has an item that is null; check the fields' names",
             ));
         };
-        let mut command = Command::new(&*as_text(program));
-        command.args(arguments.iter().map(|argument| as_text(argument).into_owned()));
+        let mut command = Command::new(&*program.to_text());
+        command.args(arguments.iter().map(|argument| argument.to_text().into_owned()));
         if let Some(env) = &self.env {
             command
                 .envs(env.pairs("env", message, origin)?.iter().map(|(name, value)| (name.as_str(), value)));
@@ -102,28 +98,18 @@ impl Waiter for Running {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let command = self.command(message, &**origin)?;
         let stdin = self.stdin.as_ref().map(|stdin| stdin.value(message, &**origin)).transpose()?;
-        let stdin =
-            stdin.map(|value| value.as_str().map_or_else(|| format!("{value}\n"), String::from).into_bytes());
+        let stdin = stdin.as_ref().map(child::input);
         let (most_bytes, network, secrets) = (self.most_bytes, self.network.clone(), self.secrets.clone());
         let claim = attendant.claim();
         Ok(Box::pin(async move {
             let program = command.as_std().get_program().to_string_lossy().into_owned();
-            let Finished { code, stdout, stderr } =
-                child::run(command, stdin, most_bytes, &network, claim).await?;
-            let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
-            if code != 0 {
-                let said = secrets.last_words(if stderr.trim().is_empty() { &stdout } else { &stderr });
-                let failure =
-                    Failure::new("command", code, format_args!("`{program}` exited with code {code}{said}"));
-                return Err(failure.with_outlook(Outlook::Passing, None));
-            }
-            let result = [("code", 0_i64.into()), ("stdout", (*stdout).into()), ("stderr", (*stderr).into())];
-            Ok(destination.fill(Object::from_iter(result).into()))
+            let finished = child::run(command, stdin, most_bytes, &network, claim).await?;
+            finished.check(&program, &secrets)?;
+            Ok(destination.fill(finished.into_value()))
         }))
     }
 
     fn wait(&self) -> Wait {
-        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
-        Wait::Call { has_effects: true, most: (MOST_PER_CPU * cpus).min(Network::room_for(DESCRIPTORS_EACH)) }
+        Wait::Call { has_effects: true, most: child::most_at_once() }
     }
 }

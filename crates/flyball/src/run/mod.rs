@@ -8,6 +8,7 @@ mod report;
 mod terminal;
 mod threading;
 mod watch;
+mod workflow;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -15,8 +16,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use flyball_engine::{Halt, Job, Preferences, StepReport, Stop, Threading};
-use flyball_steps::{Flow, Level, Log, Outline, Submission};
+use flyball_steps::{Flow, Level, Log, Outline, Submission, Workflows};
 use flyball_store::Store;
+use flyball_yaml::Document;
 
 use crate::log::{Logger, create};
 use crate::problem::Problem;
@@ -31,7 +33,8 @@ use watch::{Signals, Watch};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The flow file, in YAML or JSON
+    /// The flow or workflow, in YAML or JSON
+    #[arg(value_name = "FILE")]
     flow: PathBuf,
     /// Change a parameter
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
@@ -39,10 +42,10 @@ pub struct Arguments {
     /// The settings file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The folder that keeps `once` keys and cursors from run to run
+    /// The folder that keeps workflows, `once` keys and cursors from run to run
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
-    /// Tells apart runs of one flow that share their state
+    /// Tells apart runs of one flow that share their state. For a workflow, the instance's id
     #[arg(long, default_value = "default")]
     id: String,
     /// Write measurements here, as one line of JSON for each interval
@@ -53,6 +56,8 @@ pub struct Arguments {
     report: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Threading")]
     threading: ThreadingFlags,
+    #[command(flatten, next_help_heading = "Workflows")]
+    workflow: workflow::WorkflowFlags,
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -62,20 +67,40 @@ pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 pub fn run(arguments: Arguments) -> Result<(), Problem> {
     let mut settings = arguments.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
-    settings.monitors.file = arguments.stats.or(settings.monitors.file);
+    settings.monitors.file = arguments.stats.clone().or(settings.monitors.file);
     let log = Arc::new(Logger::open(&settings.log)?);
+    let document = Document::open(&arguments.flow)?;
+    let store = arguments.state.as_deref().map(Store::open).transpose().map_err(Problem::invalid)?;
+    let workflows = Workflows::new(store.clone(), settings.limits, log.clone());
+    let outcome = if flyball_workflow::is_workflow(&document) {
+        workflow::run(arguments, &document, &workflows, &*log)
+    } else {
+        run_flow(arguments, document, settings, log, store, &workflows)
+    };
+    workflows.close();
+    outcome
+}
+
+fn run_flow(
+    arguments: Arguments,
+    document: Document,
+    settings: Settings,
+    log: Arc<Logger>,
+    store: Option<Store>,
+    workflows: &Workflows,
+) -> Result<(), Problem> {
+    arguments.workflow.refuse()?;
     let submitted = arguments.threading.preference(&*log)?;
-    let store = arguments.state.as_deref().map(Store::open).transpose();
-    let store = store.map_err(|error| Problem::Invalid(error.to_string()))?;
     let submission = Submission {
         params: arguments.set,
         limits: settings.limits,
         pools: settings.declared_pools,
         log: log.clone(),
         store: store.clone(),
+        workflows: workflows.clone(),
         id: arguments.id,
     };
-    let flow = Flow::load(&arguments.flow, submission)?;
+    let flow = Flow::load(&arguments.flow, document, submission)?;
     let mut taken: Vec<&Path> =
         [Some(&*arguments.flow), arguments.config.as_deref()].into_iter().flatten().collect();
     for path in [&arguments.report, &settings.monitors.file].into_iter().flatten() {

@@ -36,6 +36,11 @@ impl Signals {
         }
         Ok(Self(arrived))
     }
+
+    /// Whether one has come since the last call.
+    pub fn take(&self) -> bool {
+        self.0.swap(false, Relaxed)
+    }
 }
 
 impl Watch<'_> {
@@ -48,7 +53,7 @@ impl Watch<'_> {
             if let Some(name) = self.runtime.starved() {
                 self.job.fail(format!("`{name}` cannot get a thread; raise the limit on threads or memory"));
             }
-            match (signals.0.swap(false, Relaxed), ticks_since_stop) {
+            match (signals.take(), ticks_since_stop) {
                 (true, None) if let Some(stop) = self.stop => self.job.stop_intake(stop),
                 (true, _) => self.job.cancel(),
                 (false, Some(QUIET_TICKS)) => {

@@ -79,10 +79,10 @@ impl Auth {
     }
 }
 
-pub(super) fn basic(username: &str, password: &str) -> Result<HeaderValue, Failure> {
+pub(crate) fn basic(username: &str, password: &str) -> Result<HeaderValue, Failure> {
     sensitive("Authorization", &format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))))
 }
 
-pub(super) fn bearer(token: &str) -> Result<HeaderValue, Failure> {
+pub(crate) fn bearer(token: &str) -> Result<HeaderValue, Failure> {
     sensitive("Authorization", &format!("Bearer {}", token.trim()))
 }

@@ -4,7 +4,6 @@ use reqwest::Request;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 
 use crate::formats::unwritable;
-use crate::settings::as_text;
 
 /// Sends a string as it is, and any other value as JSON unless the request's type is that of a form.
 pub(crate) fn attach(body: &Value, request: &mut Request) -> Result<(), Failure> {
@@ -18,7 +17,7 @@ pub(crate) fn attach(body: &Value, request: &mut Request) -> Result<(), Failure>
             let pairs = fields
                 .iter()
                 .filter(|(_, value)| !matches!(value, Value::Null))
-                .map(|(name, value)| (name.as_str(), as_text(value)));
+                .map(|(name, value)| (name.as_str(), value.to_text()));
             bytes = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish().into();
         }
         other => flyball_json::write(other, Style::AsRead, &mut bytes).map_err(unwritable)?,

@@ -11,29 +11,49 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use flyball_engine::{Failure, Outlook};
-use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use reqwest::redirect::Policy;
 use reqwest::{Client, Request, StatusCode};
 
-pub(crate) use auth::{Auth, AuthSettings};
+pub(crate) use auth::{Auth, AuthSettings, basic, bearer};
 pub(crate) use body::attach as attach_body;
-pub(crate) use response::Response;
-pub(crate) use url::{check as check_url, fill as fill_url};
+pub(crate) use oauth::Tokens;
+pub(crate) use response::{Response, headers_as_value};
+pub(crate) use url::{check as check_url, fill as fill_url, parse as parse_url};
 
-use super::Secrets;
-use oauth::Tokens;
+use super::{Network, Secrets};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const MOST_IN_FLIGHT: usize = 10_000;
+
+/// What is done about an answer of 3xx.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Redirects {
+    Fail,
+    /// One that leads nowhere fails.
+    Follow,
+    /// One that leads nowhere is a success.
+    Accept,
+}
 
 /// One step's connections.
 pub(crate) struct Http {
     client: OnceLock<Result<Client, Failure>>,
     pub most_bytes: usize,
     pub secrets: Secrets,
+    redirects: Redirects,
 }
 
 impl Http {
-    pub fn new(most_bytes: usize, secrets: Secrets) -> Arc<Self> {
-        Arc::new(Self { client: OnceLock::new(), most_bytes, secrets })
+    pub const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
+
+    pub fn new(most_bytes: usize, secrets: Secrets, redirects: Redirects) -> Arc<Self> {
+        Arc::new(Self { client: OnceLock::new(), most_bytes, secrets, redirects })
+    }
+
+    /// The most calls that tuning may have in flight.
+    pub fn most_at_once() -> usize {
+        MOST_IN_FLIGHT.min(Network::room_for(1))
     }
 
     /// Sends `request` with a token from `tokens`, and gets a new token if that one is refused.
@@ -56,10 +76,12 @@ impl Http {
         let call = format!("{} {}", request.method(), request.url().origin().ascii_serialization());
         let credentials: Vec<_> =
             request.headers().values().filter(|value| value.is_sensitive()).cloned().collect();
-        let client = self.client.get_or_init(client).as_ref().map_err(Clone::clone)?;
+        let client = self.client.get_or_init(|| client(self.redirects)).as_ref().map_err(Clone::clone)?;
         let response = client.execute(request).await.map_err(|error| unreached(&call, error))?;
         let response = Response::read(response, self.most_bytes, &call).await?;
-        if response.is_success() {
+        if response.status.is_success()
+            || (response.status.is_redirection() && self.redirects == Redirects::Accept)
+        {
             return Ok(response);
         }
         let words = |value: &HeaderValue| {
@@ -69,7 +91,7 @@ impl Http {
     }
 }
 
-fn client() -> Result<Client, Failure> {
+fn client(redirects: Redirects) -> Result<Client, Failure> {
     // An error only says that an earlier step has installed it.
     #[allow(
         deprecated,
@@ -81,6 +103,7 @@ fn client() -> Result<Client, Failure> {
             .user_agent(concat!("flyball/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .referer(false)
+            .redirect(if redirects == Redirects::Fail { Policy::none() } else { Policy::default() })
     };
     // A machine with no certificates can still speak plain HTTP.
     let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
@@ -105,6 +128,17 @@ fn unreached(call: &str, error: reqwest::Error) -> Failure {
         () => ("connection", 503, Outlook::Passing, ""),
     };
     Failure::new(kind, status, format_args!("{call} failed: {cause}{advice}")).with_outlook(outlook, None)
+}
+
+pub(crate) fn header_name(name: &str) -> Result<HeaderName, Failure> {
+    let invalid = |_| {
+        Failure::new(
+            "expression",
+            400,
+            format_args!("`{name}` cannot name a header; use letters, digits and `-`"),
+        )
+    };
+    name.parse().map_err(invalid)
 }
 
 /// A header value that errors must not repeat.

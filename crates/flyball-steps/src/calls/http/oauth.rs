@@ -12,13 +12,12 @@ use tokio::sync::Mutex;
 
 use super::auth::{basic, bearer};
 use super::{Http, url};
-use crate::settings::as_text;
 
 /// A token is renewed this long before it expires, or after nine tenths of a short life.
 const MARGIN: Duration = Duration::from_secs(60);
 
 #[derive(Deserialize)]
-pub(super) struct OAuthSettings {
+pub(crate) struct OAuthSettings {
     authority: String,
     #[serde(rename = "grant")]
     _grant: Option<Grant>,
@@ -86,7 +85,7 @@ struct Token {
 }
 
 impl Tokens {
-    pub(super) fn new(settings: OAuthSettings) -> Result<Arc<Self>, String> {
+    pub(crate) fn new(settings: OAuthSettings) -> Result<Arc<Self>, String> {
         if settings.client.secret.is_none()
             && settings.client.authentication != Some(ClientAuthentication::Public)
         {
@@ -135,7 +134,7 @@ impl Tokens {
             bearer(token.ok_or_else(|| Failure::new("decode", 502, "the answer has no `access_token`"))?)?;
         let life = answer
             .get(&"expires_in".into())
-            .and_then(|seconds| Duration::try_from_secs_f64(as_text(seconds).parse().ok()?).ok());
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds.to_text().parse().ok()?).ok());
         Ok(Token { header, renew_at: life.and_then(|life| asked.checked_add(life - MARGIN.min(life / 10))) })
     }
 

@@ -15,9 +15,9 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const MOST_ERROR_BYTES: usize = 64 << 10;
 
 pub(crate) struct Response {
-    status: StatusCode,
-    headers: HeaderMap,
-    body: Vec<u8>,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
 }
 
 impl Response {
@@ -40,10 +40,6 @@ impl Response {
             body.extend_from_slice(&chunk);
         }
         Ok(Self { status, headers: std::mem::take(response.headers_mut()), body })
-    }
-
-    pub(super) fn is_success(&self) -> bool {
-        self.status.is_success()
     }
 
     pub(super) fn failure(&self, call: &str, secrets: &Secrets) -> Failure {
@@ -91,21 +87,15 @@ impl Response {
     }
 
     pub fn with_head(&self) -> Result<Value, Failure> {
-        let joined = |name| {
-            self.headers
-                .get_all(name)
-                .iter()
-                .map(|value| String::from_utf8_lossy(value.as_bytes()))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        let headers: Object = self.headers.keys().map(|name| (name.as_str(), joined(name).into())).collect();
-        let status = i64::from(self.status.as_u16());
-        Ok(Object::from_iter([
-            ("status", status.into()),
-            ("headers", headers.into()),
-            ("body", self.content()?),
-        ])
-        .into())
+        let (status, headers) = (i64::from(self.status.as_u16()).into(), headers_as_value(&self.headers));
+        Ok(Object::from_iter([("status", status), ("headers", headers), ("body", self.content()?)]).into())
     }
+}
+
+pub(crate) fn headers_as_value(headers: &HeaderMap) -> Value {
+    let joined = |name| {
+        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        values.collect::<Vec<_>>().join(", ")
+    };
+    Value::Object(headers.keys().map(|name| (name.as_str(), joined(name).into())).collect())
 }

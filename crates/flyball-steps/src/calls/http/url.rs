@@ -24,7 +24,7 @@ pub(crate) fn check(pattern: &Pattern) -> Result<(), Failure> {
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<Url, Failure> {
+pub(crate) fn parse(text: &str) -> Result<Url, Failure> {
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Err(error) if text.contains("://") => Err(invalid(format_args!("`url` is not valid: {error}"))),

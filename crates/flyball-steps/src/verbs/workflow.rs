@@ -1,0 +1,68 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flyball_engine::{Failure, Message, Origin, Work};
+use flyball_json::{Object, Value};
+use flyball_store::Error;
+use flyball_yaml::{Document, Mistake};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Verb;
+use crate::WorkflowFile;
+use crate::context::Context;
+use crate::flow::Sequel;
+use crate::output::resolved;
+use crate::settings::{Pattern, Template};
+use crate::workflows::{Deposit, Feed, Round, Storing, Topic, own_id};
+
+/// Starts an instance of a workflow with the message as its input, once for each id. The port `started` sends `{id}` when
+/// the instance is stored. Its output follows as a new message. See [Workflows](workflows.md#in-flows).
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Workflow {
+    /// The workflow, relative to this file.
+    file: PathBuf,
+    /// The instance's id. Default: `$meta.id`.
+    id: Option<Template>,
+}
+
+struct Starting {
+    file: Arc<WorkflowFile>,
+    id: Option<Pattern>,
+    channel: String,
+}
+
+impl Verb for Workflow {
+    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+        let path = context.nesting.beside(&self.file);
+        let file =
+            Document::open(&path).and_then(|document| context.tenancy.workflows.load(&path, &document));
+        let file = file.map_err(|invalid| context.mistake("file", invalid))?;
+        context.inputs.push(resolved(&path));
+        let (channel, id) = (
+            context.tenancy.add(file.name()),
+            self.id.map(|id| context.compiler.pattern(&id.0)).transpose()?,
+        );
+        let endings =
+            Feed::new(Topic::Endings { channel: channel.clone(), workflow: file.name().into() }, context);
+        context.sequel = Some(Sequel { source: Box::new(endings), port: None, own_port: Some("started") });
+        Ok(Work::Sink(None, Box::new(Storing::new(Starting { file, id, channel }, context.tenancy.clone()))))
+    }
+}
+
+impl Deposit for Starting {
+    type Item = (String, Value);
+
+    fn item(&self, message: &Message, origin: &dyn Origin) -> Result<(Self::Item, Option<Value>), Failure> {
+        let id = self
+            .id
+            .as_ref()
+            .map_or_else(|| Ok(own_id(message, origin)), |id| id.required_text("id", message, origin))?;
+        let started = Object::from_iter([("id", id.as_str().into())]);
+        Ok(((id, message.value().clone()), Some(started.into())))
+    }
+
+    fn store(&self, round: &mut Round<'_>, starts: Vec<Self::Item>) -> Result<(), Error> {
+        round.start(&self.file, Some(&self.channel), starts)
+    }
+}

@@ -1,0 +1,302 @@
+//! Instances, their definitions and their history.
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::Entries;
+use super::cell::{Cell, Row, cells};
+use crate::Error;
+
+const KEPT_TURNS: i64 = 1000;
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!(
+            "SELECT number, id, workflow, root, parent, channel, definition, file, status, turns, due, node, started, \
+             updated, keys, outcome, state FROM instances ",
+            $rest
+        )
+    };
+}
+
+/// The number of an outermost instance, which stands for it and all that it has started.
+pub type Family = i64;
+
+/// Which instances a process runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Share {
+    /// All of the workflow with this name.
+    Workflow(String),
+    /// One, with those that it starts.
+    Family(Family),
+}
+
+/// The phases of the specification that an instance can be in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names are the specification's")]
+pub enum Status {
+    Running,
+    Waiting,
+    Completed,
+    Faulted,
+    Cancelled,
+}
+
+/// What never changes about an instance.
+#[derive(Clone)]
+#[allow(missing_docs, reason = "the table explains its columns")]
+pub struct NewInstance {
+    pub id: String,
+    pub workflow: String,
+    pub root: Option<Family>,
+    pub parent: Option<i64>,
+    pub channel: Option<String>,
+    pub definition: i64,
+    pub file: String,
+}
+
+/// An instance's row.
+#[allow(missing_docs, reason = "the table explains its columns")]
+pub struct Record {
+    pub number: i64,
+    pub fixed: NewInstance,
+    pub status: Status,
+    pub turns: i64,
+    pub due: Option<i64>,
+    pub node: Option<i64>,
+    pub started: i64,
+    pub updated: i64,
+    pub keys: Vec<i64>,
+    pub outcome: Option<String>,
+    pub state: Option<String>,
+}
+
+impl Status {
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        ["running", "waiting", "completed", "faulted", "cancelled"][self as usize]
+    }
+
+    fn named(name: &str) -> Self {
+        let others = [Self::Running, Self::Waiting, Self::Completed, Self::Cancelled];
+        others.into_iter().find(|status| status.name() == name).unwrap_or(Self::Faulted)
+    }
+
+    /// Whether it can still get turns.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting)
+    }
+}
+
+impl Record {
+    fn read(row: &mut Row<'_>) -> Self {
+        Self {
+            number: row.number(),
+            fixed: NewInstance {
+                id: row.text(),
+                workflow: row.text(),
+                root: row.optional_number(),
+                parent: row.optional_number(),
+                channel: row.optional_text(),
+                definition: row.number(),
+                file: row.text(),
+            },
+            status: Status::named(&row.text()),
+            turns: row.number(),
+            due: row.optional_number(),
+            node: row.optional_number(),
+            started: row.number(),
+            updated: row.number(),
+            keys: row.text().split(' ').filter_map(|key| key.parse().ok()).collect(),
+            outcome: row.optional_text(),
+            state: row.optional_text(),
+        }
+    }
+
+    /// The outermost instance around it, or itself.
+    pub fn family(&self) -> Family {
+        self.fixed.root.unwrap_or(self.number)
+    }
+}
+
+impl Share {
+    /// Whether it has the instances of this family, which is one of `workflow`.
+    pub fn has(&self, workflow: &str, family: Family) -> bool {
+        match self {
+            Self::Workflow(name) => name == workflow,
+            Self::Family(own) => *own == family,
+        }
+    }
+
+    /// `sql` with a condition in place of `SHARE`, and the value that this needs as `?1`.
+    fn narrow(&self, sql: &str) -> (String, Cell<'_>) {
+        let (condition, cell) = match self {
+            Self::Workflow(name) => ("workflow = ?1", name.as_str().into()),
+            Self::Family(family) => ("(number = ?1 OR (root = ?1 AND outcome IS NULL))", (*family).into()),
+        };
+        (sql.replace("SHARE", condition), cell)
+    }
+}
+
+impl Entries<'_> {
+    /// The number of the definition with these files, which is stored if it is new.
+    pub fn define(&self, files: &str) -> Result<i64, Error> {
+        let hash = format!("{:032x}", xxh3_128(files.as_bytes()));
+        self.run(
+            "INSERT INTO definitions (hash, files) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+            cells![&*hash, files],
+        )?;
+        Ok(self.number("SELECT number FROM definitions WHERE hash = ?1", cells![&*hash])?.unwrap_or_default())
+    }
+
+    /// The reverse of [`Self::define`].
+    pub fn definition(&self, number: i64) -> Result<String, Error> {
+        Ok(self
+            .rows("SELECT files FROM definitions WHERE number = ?1", cells![number], |row| row.text())?
+            .concat())
+    }
+
+    /// Adds an instance that has yet to be [updated](Self::update), unless its workflow has one with that id.
+    pub fn create(&self, fixed: NewInstance, now: i64) -> Result<Option<Record>, Error> {
+        let NewInstance { id, workflow, root, parent, channel, definition, file } = &fixed;
+        let number = self.insert(
+            "INSERT INTO instances (id, workflow, root, parent, channel, definition, file, status, turns, started, updated, keys)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', 0, ?8, ?8, '') ON CONFLICT DO NOTHING",
+            cells![&**id, &**workflow, *root, *parent, channel.as_deref(), *definition, &**file, now],
+        )?;
+        let (status, keys, outcome, state) = (Status::Running, Vec::new(), None, None);
+        let (due, node, started, updated) = (None, None, now, now);
+        Ok(number.map(|number| Record {
+            number,
+            fixed,
+            status,
+            turns: 0,
+            due,
+            node,
+            started,
+            updated,
+            keys,
+            outcome,
+            state,
+        }))
+    }
+
+    /// Stores all that can change, and has the instance woken by exactly these `keys`.
+    pub fn update(&self, record: &mut Record, keys: Vec<i64>, now: i64) -> Result<(), Error> {
+        let number = record.number;
+        for &key in record.keys.iter().filter(|key| !keys.contains(key)) {
+            self.run("DELETE FROM subscriptions WHERE key = ?1 AND instance = ?2", cells![key, number])?;
+        }
+        for &key in keys.iter().filter(|key| !record.keys.contains(key)) {
+            self.run(
+                "INSERT INTO subscriptions VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+                cells![key, number],
+            )?;
+        }
+        let listed = keys.iter().map(i64::to_string).collect::<Vec<_>>().join(" ");
+        (record.keys, record.turns, record.updated) = (keys, record.turns + 1, now);
+        let Record { status, turns, due, node, outcome, state, .. } = &*record;
+        self.run(
+            "UPDATE instances SET status = ?2, turns = ?3, due = ?4, node = ?5, updated = ?6, keys = ?7, outcome = ?8, state = ?9
+             WHERE number = ?1",
+            cells![number, status.name(), *turns, *due, *node, now, &*listed, outcome.as_deref(), state.as_deref()],
+        )?;
+        if state.is_none() {
+            self.run("DELETE FROM parts WHERE instance = ?1", cells![number])?;
+            self.run("DELETE FROM takings WHERE instance = ?1", cells![number])?;
+        }
+        Ok(())
+    }
+
+    /// The instance with this number.
+    pub fn instance(&self, number: i64) -> Result<Option<Record>, Error> {
+        Ok(self.rows(select!("WHERE number = ?1"), cells![number], Record::read)?.pop())
+    }
+
+    /// The instances with this id, one for each workflow at most.
+    pub fn instances_named(&self, id: &str) -> Result<Vec<Record>, Error> {
+        self.rows(select!("WHERE id = ?1"), cells![id], Record::read)
+    }
+
+    /// The next instances in the order of their start.
+    pub fn instances_after(&self, number: i64, most: i64) -> Result<Vec<Record>, Error> {
+        self.rows(select!("WHERE number > ?1 ORDER BY number LIMIT ?2"), cells![number, most], Record::read)
+    }
+
+    /// The active instances that `parent` has started to await.
+    pub fn children(&self, parent: i64) -> Result<Vec<Record>, Error> {
+        self.rows(select!("WHERE parent = ?1 AND outcome IS NULL"), cells![parent], Record::read)
+    }
+
+    /// The numbers and times of those that need a turn soonest, maybe of those `with_calls` alone.
+    pub fn due(&self, share: &Share, with_calls: bool, most: i64) -> Result<Vec<(i64, i64)>, Error> {
+        let (sql, cell) = share.narrow(if with_calls {
+            "SELECT number, due FROM instances WHERE SHARE AND node IS NOT NULL AND due + 0 IS NOT NULL ORDER BY due + 0 LIMIT ?2"
+        } else {
+            "SELECT number, due FROM instances WHERE SHARE AND due IS NOT NULL ORDER BY due LIMIT ?2"
+        });
+        self.rows(&sql, cells![cell, most], |row| (row.number(), row.number()))
+    }
+
+    /// Whether none has a timer or a call.
+    pub fn is_at_rest(&self, share: &Share) -> Result<bool, Error> {
+        let (sql, cell) =
+            share.narrow("SELECT number FROM instances WHERE SHARE AND node IS NOT NULL LIMIT 1");
+        Ok(self.number(&sql, &[cell])?.is_none() && self.due(share, false, 1)?.is_empty())
+    }
+
+    /// How many have not ended.
+    pub fn count_active(&self, share: &Share) -> Result<i64, Error> {
+        let (sql, cell) = share.narrow("SELECT count(*) FROM instances WHERE SHARE AND outcome IS NULL");
+        Ok(self.number(&sql, &[cell])?.unwrap_or_default())
+    }
+
+    /// Gives a turn to those whose calls were in flight in a process that has ended.
+    pub fn recover(&self, share: &Share) -> Result<(), Error> {
+        let (sql, cell) =
+            share.narrow("UPDATE instances SET due = 0, node = NULL WHERE SHARE AND node IS NOT NULL");
+        self.run(&sql, &[cell]).map(drop)
+    }
+
+    /// Gives an active instance a turn.
+    pub fn wake(&self, number: i64, now: i64) -> Result<(), Error> {
+        let sql = "UPDATE instances SET due = ?2 WHERE number = ?1 AND outcome IS NULL AND (due IS NULL OR due > ?2)";
+        self.run(sql, cells![number, now]).map(drop)
+    }
+
+    /// The large values of an instance.
+    pub fn parts(&self, instance: i64) -> Result<Vec<(u64, String)>, Error> {
+        self.rows("SELECT part, value FROM parts WHERE instance = ?1", cells![instance], |row| {
+            (row.number() as u64, row.text())
+        })
+    }
+
+    /// Adds and removes some.
+    pub fn change_parts(&self, instance: i64, new: &[(u64, String)], old: &[u64]) -> Result<(), Error> {
+        for (part, value) in new {
+            self.run("INSERT INTO parts VALUES (?1, ?2, ?3)", cells![instance, *part as i64, &**value])?;
+        }
+        for &part in old {
+            self.run("DELETE FROM parts WHERE instance = ?1 AND part = ?2", cells![instance, part as i64])?;
+        }
+        Ok(())
+    }
+
+    /// Stores the notes of the turn that an instance is having, and forgets those of turns long past.
+    pub fn add_history(&self, record: &Record, now: i64, notes: &str) -> Result<(), Error> {
+        let Record { number, turns, .. } = *record;
+        self.run("INSERT INTO history VALUES (?1, ?2, ?3, ?4)", cells![number, turns, now, notes])?;
+        if turns > KEPT_TURNS {
+            self.run(
+                "DELETE FROM history WHERE instance = ?1 AND turn <= ?2",
+                cells![number, turns - KEPT_TURNS],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The time and notes of each turn that is kept.
+    pub fn history(&self, instance: i64) -> Result<Vec<(i64, String)>, Error> {
+        let sql = "SELECT time, notes FROM history WHERE instance = ?1 ORDER BY turn";
+        self.rows(sql, cells![instance], |row| (row.number(), row.text()))
+    }
+}

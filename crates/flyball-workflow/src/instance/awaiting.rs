@@ -1,0 +1,109 @@
+//! What an instance waits for, for its owner and for people.
+
+use flyball_json::{Object, Value};
+
+use super::Instance;
+use super::listening::{Open, open_filters};
+use super::state::{Branch, Next};
+use super::variables::Sight;
+use crate::definition::Kind;
+use crate::{Call, Interest, Problem, Time, Workflow, format_time};
+
+/// Something outside that has to [answer](Instance::answer), by its serial number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    /// One to make if it is not in flight.
+    Call(u64),
+    /// One that [`World::start`](super::World::start) has started.
+    Workflow(u64),
+}
+
+impl Instance {
+    /// All that has yet to answer. Whatever else is in flight has been cancelled.
+    pub fn awaited(&self, workflow: &Workflow) -> Vec<Awaited> {
+        let awaited = |branch: &Branch| {
+            let Next::Await { serial, answer: None, .. } = branch.next else { return None };
+            let is_call = matches!(workflow.tasks[branch.frames.last()?.task].kind, Kind::Call { .. });
+            Some(if is_call { Awaited::Call(serial) } else { Awaited::Workflow(serial) })
+        };
+        self.branches.values().filter_map(awaited).collect()
+    }
+
+    /// The call that is [awaited](Self::awaited) under this number.
+    pub fn call(&self, workflow: &Workflow, wanted: u64) -> Result<Call, Problem> {
+        let found = self.branches.iter().find_map(|(&id, branch)| match &branch.next {
+            Next::Await { serial, context, .. } if *serial == wanted => Some((id, context)),
+            _ => None,
+        });
+        let (branch, context) = found.expect("the call is awaited");
+        Sight { context, ..Sight::new(self, workflow, branch, self.depth(branch)) }.call()
+    }
+
+    /// Takes in an answer that came at `time`, unless nothing waits for it any more.
+    pub fn answer(&mut self, wanted: u64, result: Result<Value, Problem>, time: Time) {
+        let waiting = self.branches.values_mut().find_map(|branch| match &mut branch.next {
+            Next::Await { serial, answer, .. } if *serial == wanted => Some(answer),
+            _ => None,
+        });
+        let next = result.map_or_else(|problem| Next::Fail(problem.to_value().into()), Next::finish);
+        waiting.map(|answer| answer.get_or_insert((time, next.into())));
+    }
+
+    /// The events that would wake it.
+    pub fn interests(&self, workflow: &Workflow) -> Vec<Interest> {
+        self.branches
+            .values()
+            .flat_map(|branch| filters(branch, workflow))
+            .map(|open| open.interest())
+            .collect()
+    }
+
+    /// When the first `wait` ends that is in no race.
+    pub fn next_unraced_wake(&self, workflow: &Workflow) -> Option<Time> {
+        let wakes = self.branches.iter().filter_map(|(&id, branch)| {
+            let Next::Sleep { until, .. } = branch.next else { return None };
+            let mut around =
+                self.frames_from(id, self.depth(id)).map(|(.., frame)| &workflow.tasks[frame.task].kind);
+            (!around.any(|kind| matches!(kind, Kind::Fork { compete: true, .. }))).then_some(until)
+        });
+        wakes.min()
+    }
+
+    /// One object for each thing that it waits for, with `task` and one of `event`, `until`, `timeout` and `answer`.
+    pub fn waits(&self, workflow: &Workflow) -> Vec<Value> {
+        let mut waits = Vec::new();
+        for branch in self.branches.values().filter(|_| self.ending.is_none()) {
+            let mut add = |task: usize, details: Vec<(&str, Value)>| {
+                let task = ("task", workflow.pointer(task).into());
+                waits.push(Object::from_iter([task].into_iter().chain(details)).into());
+            };
+            let Some(task) = branch.frames.last().map(|frame| frame.task) else { continue };
+            match &branch.next {
+                Next::Sleep { until, .. } => add(task, vec![("until", format_time(*until).into())]),
+                Next::Await { answer: None, .. } => add(task, vec![("answer", true.into())]),
+                _ => filters(branch, workflow).iter().for_each(|open| add(task, described(open))),
+            }
+            for (frame, timeout) in branch.frames.iter().filter_map(|frame| Some((frame, frame.timeout?))) {
+                add(frame.task, vec![("timeout", format_time(timeout.at).into())]);
+            }
+        }
+        waits
+    }
+}
+
+fn filters<'a>(branch: &'a Branch, workflow: &'a Workflow) -> Vec<Open<'a>> {
+    let listening = branch.frames.last().filter(|_| matches!(branch.next, Next::Listen { .. }));
+    listening.map(|frame| open_filters(frame, workflow)).unwrap_or_default()
+}
+
+fn described(open: &Open<'_>) -> Vec<(&'static str, Value)> {
+    let known = open
+        .filter
+        .correlations
+        .iter()
+        .filter_map(|one| Some((&*one.name, open.expected(&one.name)?.into())));
+    vec![
+        ("event", open.filter.kind.as_deref().unwrap_or("*").into()),
+        ("correlate", Object::from_iter(known).into()),
+    ]
+}

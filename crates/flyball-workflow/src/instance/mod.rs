@@ -1,0 +1,207 @@
+//! The interpreter. An instance has one logical thread, which its branches take turns on.
+
+mod awaiting;
+mod faults;
+mod happenings;
+mod listening;
+mod requests;
+mod saving;
+mod state;
+mod tasks;
+mod variables;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use flyball_json::{Object, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::definition::Task;
+use crate::{Call, Event, Interest, Problem, Time, Workflow};
+pub use awaiting::Awaited;
+use saving::Data;
+pub use saving::Saved;
+use state::{Branch, BranchId, Frame, Next};
+use variables::Sight;
+
+/// A branch that has just been woken may enter this many tasks before a late timeout can interrupt it.
+const LEAST_TASKS: u32 = 16;
+
+/// One run of a workflow.
+#[derive(Serialize, Deserialize)]
+pub struct Instance {
+    id: String,
+    /// Makes the ids of its events and calls differ from those of other instances.
+    seed: u64,
+    started: Time,
+    input: Data,
+    context: Data,
+    branches: BTreeMap<BranchId, Branch>,
+    /// The branches that can go on. The first has the turn.
+    line: VecDeque<BranchId>,
+    /// The last number that was given to a branch, a wait, an event or a part.
+    serial: u64,
+    /// For recent keys, a number up to which all events with that key have been taken.
+    marks: VecDeque<(i64, u64)>,
+    parts: BTreeSet<u64>,
+    /// The output or the fault.
+    ending: Option<Result<Data, Data>>,
+}
+
+/// What a turn reads and does. All of it is committed together with the instance, or not at all.
+pub trait World {
+    /// The first event after the one with that number which has this key, and which the instance has not taken.
+    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<Arrival>;
+
+    /// Takes note that the instance has used an event.
+    fn take(&mut self, arrival: &Arrival);
+
+    /// Publishes an event.
+    fn emit(&mut self, event: &Event);
+
+    /// Starts the workflow in `file`. If it is awaited, its ending is for [`Instance::answer`].
+    fn start(&mut self, serial: u64, file: &str, input: Value, is_awaited: bool) -> Result<(), Problem>;
+
+    /// Makes a call that nothing waits for.
+    fn detach(&mut self, call: Call);
+
+    /// Adds to the history.
+    fn note(&mut self, task: usize, note: Note);
+
+    /// Whether other instances should have a turn.
+    fn is_time_up(&mut self) -> bool;
+}
+
+/// A stored event.
+pub struct Arrival {
+    /// Events are numbered from 1 as they are stored.
+    pub number: u64,
+    /// When it was stored.
+    pub time: Time,
+    /// Whether this instance has emitted it.
+    pub is_own: bool,
+    /// The event.
+    pub event: Event,
+}
+
+/// What has happened to a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "the names say it all")]
+pub enum Note {
+    Started,
+    Skipped,
+    Completed,
+    Faulted,
+    Retried,
+    Cancelled,
+    Resumed,
+}
+
+/// An instance while it is advanced.
+struct Turn<'a> {
+    instance: &'a mut Instance,
+    workflow: &'a Workflow,
+    world: &'a mut dyn World,
+    now: Time,
+}
+
+impl Instance {
+    /// An instance before its first task. `seed` must be random.
+    pub fn new(workflow: &Workflow, id: &str, input: Value, seed: u64, now: Time) -> Self {
+        let input = Data::from(input);
+        let next = Next::Enter { task: workflow.root, key: seed, input: input.clone() };
+        Self {
+            id: id.into(),
+            seed,
+            started: now,
+            input,
+            context: Value::Object(Object::new()).into(),
+            branches: [(0, Branch { parent: None, frames: Vec::new(), next })].into(),
+            line: [0].into(),
+            serial: 0,
+            marks: VecDeque::new(),
+            parts: BTreeSet::new(),
+            ending: None,
+        }
+    }
+
+    /// Runs until the instance has ended, has to wait, or is out of time. Gives the time at which to call this
+    /// again if no event or answer comes first.
+    pub fn advance(&mut self, workflow: &Workflow, world: &mut dyn World, now: Time) -> Option<Time> {
+        let (mut turn, mut entered) = (Turn { instance: self, workflow, world, now }, 0);
+        while turn.instance.ending.is_none() {
+            match turn.instance.running() {
+                Some((_, Next::Enter { .. })) if entered >= LEAST_TASKS && turn.world.is_time_up() => {
+                    turn.interrupt_if_late();
+                    return turn.instance.ending.is_none().then_some(now);
+                }
+                Some((branch, next)) => {
+                    entered += u32::from(matches!(next, Next::Enter { .. }));
+                    turn.step(branch);
+                }
+                None if entered > 0 && turn.world.is_time_up() => return Some(now),
+                None => match turn.let_one_thing_happen() {
+                    Ok(()) => entered = 1,
+                    Err(due) => return due,
+                },
+            }
+        }
+        None
+    }
+
+    /// Its output or its fault, once it has one.
+    pub fn ending(&self) -> Option<Result<Value, Problem>> {
+        Some(self.ending.as_ref()?.as_ref().map(Data::value).map_err(|fault| Problem::from_value(fault)))
+    }
+
+    /// The branch that has the turn, unless it keeps it while it waits.
+    fn running(&self) -> Option<(BranchId, &Next)> {
+        let first = *self.line.front()?;
+        Some((first, &self.branches[&first].next)).filter(|(_, next)| !next.is_wait())
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn branch(&mut self, branch: BranchId) -> &mut Branch {
+        self.branches.get_mut(&branch).expect("only live branches are referred to")
+    }
+
+    /// The frames around and including `branch`'s frame at `depth`, innermost first.
+    fn frames_from(&self, branch: BranchId, depth: usize) -> impl Iterator<Item = (BranchId, usize, &Frame)> {
+        let outer = |&(branch, depth): &(BranchId, usize)| match depth.checked_sub(1) {
+            Some(depth) => Some((branch, depth)),
+            None => self.branches[&branch].parent.map(|(parent, _)| (parent, self.depth(parent))),
+        };
+        std::iter::successors(Some((branch, depth)), outer)
+            .map(|(branch, depth)| (branch, depth, &self.branches[&branch].frames[depth]))
+    }
+
+    /// The position of `branch`'s innermost frame.
+    fn depth(&self, branch: BranchId) -> usize {
+        self.branches[&branch].frames.len() - 1
+    }
+}
+
+impl<'a> Turn<'a> {
+    fn frame(&mut self, branch: BranchId) -> &mut Frame {
+        self.instance.branch(branch).frames.last_mut().expect("the branch is in a task")
+    }
+
+    fn task(&mut self, branch: BranchId) -> &'a Task {
+        &self.workflow.tasks[self.frame(branch).task]
+    }
+
+    /// What the expressions of `branch`'s innermost task see.
+    fn sight(&self, branch: BranchId) -> Sight<'_> {
+        Sight::new(self.instance, self.workflow, branch, self.instance.depth(branch))
+    }
+
+    fn note(&mut self, task: usize, note: Note) {
+        if self.workflow.tasks[task].name.is_some() || task == self.workflow.root {
+            self.world.note(task, note);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The parts of an instance. Their JSON is a part of the state's format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::saving::Data;
+use crate::Time;
+use crate::definition::{TaskId, Then};
+
+/// Branches are numbered as they start, and the workflow's own is 0.
+pub(super) type BranchId = u64;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Branch {
+    /// The branch whose fork has started it, and its position there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<(BranchId, usize)>,
+    /// The tasks in progress, outermost first.
+    pub frames: Vec<Frame>,
+    pub next: Next,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Frame {
+    pub task: TaskId,
+    /// Tells this visit of the task from all others, but not from a retry of itself.
+    pub key: u64,
+    /// How many tasks it has entered.
+    pub entered: u64,
+    pub started: Time,
+    pub raw_input: Data,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shaped_input: Option<Data>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Timeout>,
+    pub progress: Progress,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Timeout {
+    pub at: Time,
+    pub length: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Progress {
+    None,
+    Do(usize),
+    For { items: Data, index: usize },
+    Fork(Vec<Option<Data>>),
+    Try { retries: u32 },
+    Caught(Data),
+    Listen(Box<Listening>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Listening {
+    pub to: Hearing,
+    pub until: Option<Hearing>,
+    /// Events up to this number have been taken or found not to match.
+    pub cursor: u64,
+    pub count: usize,
+    /// The event that `foreach` is at.
+    pub item: Option<Data>,
+    /// What has been read of each event, if that is needed.
+    pub events: Vec<Data>,
+    /// What `foreach` has made of each.
+    pub outputs: Vec<Data>,
+}
+
+/// How far one strategy has come.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Hearing {
+    pub is_met: Vec<bool>,
+    /// For each filter, the values that `expect` has given, by the correlations' names.
+    pub expected: Vec<BTreeMap<String, String>>,
+    /// The values of the other correlations, from the first event that had them.
+    pub learned: BTreeMap<String, String>,
+}
+
+/// What a branch does or waits for next.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Next {
+    Enter {
+        task: TaskId,
+        key: u64,
+        input: Data,
+    },
+    /// A task that the innermost one has entered is over.
+    Return {
+        output: Data,
+        then: Then,
+    },
+    /// The innermost task has its raw output, and maybe a `then` in place of its own.
+    Finish {
+        output: Data,
+        then: Option<Then>,
+    },
+    Fail(Data),
+    Wake,
+    Sleep {
+        until: Time,
+        serial: u64,
+    },
+    Listen {
+        serial: u64,
+    },
+    /// For a call or another workflow. `context` is as it was, so that a call is the same when it is made again.
+    Await {
+        serial: u64,
+        context: Data,
+        answer: Option<(Time, Box<Next>)>,
+    },
+    Join,
+}
+
+impl Frame {
+    pub fn input(&self) -> &Data {
+        self.shaped_input.as_ref().unwrap_or(&self.raw_input)
+    }
+
+    /// The step into one of the task's own tasks.
+    pub fn enter(&mut self, task: TaskId, input: Data) -> Next {
+        self.entered += 1;
+        Next::Enter { task, key: mixed(self.key, self.entered), input }
+    }
+}
+
+pub(super) fn mixed(key: u64, number: u64) -> u64 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(&number.to_le_bytes(), key)
+}
+
+impl Next {
+    pub fn finish(output: impl Into<Data>) -> Self {
+        Self::Finish { output: output.into(), then: None }
+    }
+
+    pub fn is_wait(&self) -> bool {
+        matches!(self, Self::Sleep { .. } | Self::Listen { .. } | Self::Await { .. } | Self::Join)
+    }
+}

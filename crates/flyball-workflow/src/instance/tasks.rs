@@ -1,0 +1,289 @@
+//! Into a task, through it and out again.
+
+use flyball_json::Value;
+
+use super::saving::Data;
+use super::state::{Branch, BranchId, Frame, Next, Progress, Timeout};
+use super::variables::Sight;
+use super::{Note, Turn};
+use crate::definition::{Kind, Shaping, TaskId, Then};
+use crate::{Event, Problem};
+
+const DEEPEST: usize = 1000;
+const MOST_BRANCHES: usize = 10_000;
+
+impl Turn<'_> {
+    /// Takes one step on the branch that has the turn.
+    pub(super) fn step(&mut self, branch: BranchId) {
+        let step = self.instance.branch(branch).next.clone();
+        let next = match &step {
+            Next::Enter { task, key, input } => self.enter(branch, *task, *key, input),
+            Next::Return { output, then }
+                if self.instance.branch(branch).frames.is_empty() || *then == Then::End =>
+            {
+                return self.end_branch(branch, output.clone(), *then);
+            }
+            Next::Return { output, then } => self.go_on(branch, output, *then),
+            Next::Finish { output, then } => self.finish(branch, output, *then),
+            Next::Fail(problem) => Err(Problem::from_value(problem)),
+            Next::Wake => Ok(self.wake(branch)),
+            _ => unreachable!("a branch that waits takes no step"),
+        };
+        match next {
+            Ok(next) => {
+                let keeps_turn = matches!(next, Next::Await { .. })
+                    && matches!(
+                        self.task(branch).kind,
+                        Kind::Call { yields: false, .. } | Kind::Workflow { yields: false, .. }
+                    );
+                if next.is_wait() && !keeps_turn {
+                    self.instance.line.retain(|&other| other != branch);
+                }
+                self.instance.branch(branch).next = next;
+            }
+            Err(problem) => self.fail(branch, problem),
+        }
+    }
+
+    fn enter(&mut self, branch: BranchId, id: TaskId, key: u64, input: &Data) -> Result<Next, Problem> {
+        let (task, started, raw_input) = (&self.workflow.tasks[id], self.now, input.clone());
+        let progress = Progress::None;
+        let frame = Frame {
+            task: id,
+            key,
+            entered: 0,
+            started,
+            raw_input,
+            shaped_input: None,
+            timeout: None,
+            progress,
+        };
+        self.instance.branch(branch).frames.push(frame);
+        if !task
+            .condition
+            .as_ref()
+            .map_or(Ok(true), |condition| condition.holds(input, &self.sight(branch)))?
+        {
+            self.note(id, Note::Skipped);
+            self.instance.branch(branch).frames.pop();
+            return Ok(Next::Return { output: input.clone(), then: Then::Continue });
+        }
+        self.note(id, Note::Started);
+        check(&task.input, "input", input)?;
+        if let Some(template) = &task.input.template {
+            self.frame(branch).shaped_input = Some(self.sight(branch).value(template)?.into());
+        }
+        if let Some(template) = &task.timeout {
+            let length = self.sight(branch).duration(template, self.now)?;
+            self.frame(branch).timeout = Some(Timeout { at: self.now + length, length });
+        }
+        self.begin(branch)
+    }
+
+    fn begin(&mut self, branch: BranchId) -> Result<Next, Problem> {
+        let (input, now) = (self.frame(branch).input().clone(), self.now);
+        Ok(match &self.task(branch).kind {
+            Kind::Do(tasks) => self.go_to(branch, tasks, 0, input),
+            Kind::Fork { branches, .. } => self.fork(branch, branches, &input)?,
+            Kind::For { items, .. } => {
+                let items = self.sight(branch).value(items)?;
+                if !matches!(items, Value::Array(_)) {
+                    return Err(Problem::expression(format_args!(
+                        "`for.in` must give a list, not {}",
+                        items.type_name()
+                    )));
+                }
+                self.frame(branch).progress = Progress::For { items: items.into(), index: 0 };
+                self.iterate(branch, 0, &input)?
+            }
+            Kind::Try { body, .. } => {
+                self.frame(branch).progress = Progress::Try { retries: 0 };
+                self.frame(branch).enter(*body, input)
+            }
+            Kind::Switch(cases) => {
+                for (condition, then) in cases {
+                    if condition
+                        .as_ref()
+                        .map_or(Ok(true), |condition| condition.holds(&input, &self.sight(branch)))?
+                    {
+                        return Ok(Next::Finish { output: input, then: Some(*then) });
+                    }
+                }
+                Next::finish(input)
+            }
+            Kind::Set(template) => Next::finish(self.sight(branch).value(template)?),
+            Kind::Raise(template) => return Err(Problem::from_value(&self.sight(branch).value(template)?)),
+            Kind::Wait(length) => Next::Sleep {
+                until: now + self.sight(branch).duration(length, now)?,
+                serial: self.instance.next_serial(),
+            },
+            Kind::Emit(template) => Next::finish(self.emit(&self.sight(branch).value(template)?)?),
+            Kind::Listen(listen) => self.start_listening(branch, listen)?,
+            Kind::Function { index, arguments } => {
+                if self.instance.frames_from(branch, self.instance.depth(branch)).nth(DEEPEST).is_some() {
+                    return Err(Problem::new(
+                        "runtime",
+                        413,
+                        format_args!("tasks are nested more than {DEEPEST} deep"),
+                    ));
+                }
+                let arguments = arguments.as_ref().map(|with| self.sight(branch).value(with)).transpose()?;
+                let function = self.workflow.functions[*index];
+                self.frame(branch).enter(function, arguments.map_or(input, Data::from))
+            }
+            Kind::Call { is_awaited: true, .. } => {
+                // A call that cannot be made fails here, where it can be caught.
+                self.sight(branch).call()?;
+                self.awaiting()
+            }
+            Kind::Call { .. } => {
+                let call = self.sight(branch).call()?;
+                self.world.detach(call);
+                Next::finish(input)
+            }
+            Kind::Workflow { file, input: own, is_awaited, .. } => {
+                let own = own.as_ref().map_or(Ok(input.value()), |own| self.sight(branch).value(own))?;
+                let next = self.awaiting();
+                self.world.start(self.instance.serial, file, own, *is_awaited)?;
+                if *is_awaited { next } else { Next::finish(input) }
+            }
+        })
+    }
+
+    fn awaiting(&mut self) -> Next {
+        Next::Await {
+            serial: self.instance.next_serial(),
+            context: self.instance.context.clone(),
+            answer: None,
+        }
+    }
+
+    fn emit(&mut self, attributes: &Value) -> Result<Value, Problem> {
+        let Value::Object(attributes) = attributes else { unreachable!("`with` is a mapping") };
+        let source = format!("/{}/{}", self.workflow.name, self.workflow.version);
+        let id = format!("{:016x}-{}", self.instance.seed, self.instance.serial + 1);
+        let event = Event::with_defaults(attributes, &source, &id, self.now)
+            .map_err(|reason| Problem::new("validation", 400, format_args!("the event {reason}")))?;
+        self.instance.next_serial();
+        self.world.emit(&event);
+        Ok(event.envelope().clone())
+    }
+
+    fn go_to(&mut self, branch: BranchId, tasks: &[TaskId], position: usize, data: Data) -> Next {
+        let Some(&task) = tasks.get(position) else { return Next::finish(data) };
+        self.frame(branch).progress = Progress::Do(position);
+        self.frame(branch).enter(task, data)
+    }
+
+    fn iterate(&mut self, branch: BranchId, position: usize, data: &Data) -> Result<Next, Problem> {
+        let Kind::For { condition, each, .. } = &self.task(branch).kind else { unreachable!("it is a loop") };
+        let Progress::For { items, index } = &mut self.frame(branch).progress else {
+            unreachable!("it has begun")
+        };
+        let (count, before) = (items.items().len(), std::mem::replace(index, position));
+        let goes_on = match condition {
+            Some(condition) if position < count => condition.holds(data, &self.sight(branch)),
+            _ => Ok(position < count),
+        };
+        if let (Err(_), Progress::For { index, .. }) = (&goes_on, &mut self.frame(branch).progress) {
+            *index = before;
+        }
+        Ok(if goes_on? {
+            self.frame(branch).enter(each.body, data.clone())
+        } else {
+            Next::finish(data.clone())
+        })
+    }
+
+    /// Goes on with the innermost task, now that one inside it is over.
+    fn go_on(&mut self, branch: BranchId, output: &Data, then: Then) -> Result<Next, Problem> {
+        let (task, output) = (self.task(branch), output.clone());
+        Ok(match (&task.kind, &self.frame(branch).progress, then) {
+            // A list without a name hands `exit` on to the task that it is a part of.
+            (Kind::Do(_), _, Then::Exit) => {
+                Next::Finish { output, then: task.name.is_none().then_some(then) }
+            }
+            (Kind::Do(tasks), _, Then::Goto(position)) => self.go_to(branch, tasks, position, output),
+            (Kind::Do(tasks), &Progress::Do(position), _) => self.go_to(branch, tasks, position + 1, output),
+            (Kind::For { .. }, &Progress::For { index, .. }, Then::Continue) => {
+                self.iterate(branch, index + 1, &output)?
+            }
+            (Kind::Try { catch, .. }, Progress::Caught(_), _) => Next::Finish { output, then: catch.then },
+            (Kind::Listen(listen), ..) => self.after_event(branch, listen, output, then == Then::Exit)?,
+            _ => Next::finish(output),
+        })
+    }
+
+    fn wake(&mut self, branch: BranchId) -> Next {
+        let (task, frame) = (self.task(branch), self.frame(branch));
+        let input = frame.input().clone();
+        if let Kind::Try { body, .. } = task.kind { frame.enter(body, input) } else { Next::finish(input) }
+    }
+
+    fn finish(&mut self, branch: BranchId, raw: &Data, then: Option<Then>) -> Result<Next, Problem> {
+        let task = self.task(branch);
+        self.frame(branch).progress = Progress::None;
+        let sight = Sight { raw_output: Some(raw), ..self.sight(branch) };
+        let shaped = task.output.template.as_ref().map(|template| template.value(raw, &sight)).transpose()?;
+        let output = shaped.map_or_else(|| raw.clone(), Data::from);
+        check(&task.output, "output", &output)?;
+        let sight = Sight { output: Some(&output), ..sight };
+        let context =
+            task.export.template.as_ref().map(|template| template.value(&output, &sight)).transpose()?;
+        check(&task.export, "context", context.as_ref().unwrap_or(&self.instance.context))?;
+        if let Some(context) = context {
+            self.instance.context = context.into();
+        }
+        let id = self.frame(branch).task;
+        self.note(id, Note::Completed);
+        self.instance.branch(branch).frames.pop();
+        Ok(Next::Return { output, then: then.unwrap_or(task.then) })
+    }
+
+    fn fork(&mut self, branch: BranchId, tasks: &[TaskId], input: &Data) -> Result<Next, Problem> {
+        if tasks.is_empty() {
+            return Ok(Next::finish(Value::Array(Default::default())));
+        }
+        if self.instance.branches.len() + tasks.len() > MOST_BRANCHES {
+            return Err(Problem::new(
+                "runtime",
+                413,
+                format_args!("there are more than {MOST_BRANCHES} branches"),
+            ));
+        }
+        self.frame(branch).progress = Progress::Fork(vec![None; tasks.len()]);
+        // The fork's own turn passes to its branches.
+        for (position, &task) in tasks.iter().enumerate() {
+            let (id, next) = (self.instance.next_serial(), self.frame(branch).enter(task, input.clone()));
+            self.instance
+                .branches
+                .insert(id, Branch { parent: Some((branch, position)), frames: Vec::new(), next });
+            self.instance.line.insert(position, id);
+        }
+        Ok(Next::Join)
+    }
+
+    fn end_branch(&mut self, branch: BranchId, output: Data, then: Then) {
+        if then == Then::End {
+            return self.unwind_to(0, 0, Next::finish(output), true);
+        }
+        let parent = self.instance.branches.remove(&branch).and_then(|ended| ended.parent);
+        self.instance.line.pop_front();
+        let Some((parent, position)) = parent else { return self.instance.ending = Some(Ok(output)) };
+        let competes = matches!(self.task(parent).kind, Kind::Fork { compete: true, .. });
+        let Progress::Fork(outputs) = &mut self.frame(parent).progress else { unreachable!("it has forked") };
+        outputs[position] = Some(output.clone());
+        let all = || outputs.iter().map(|output| Some(output.as_ref()?.value())).collect::<Option<_>>();
+        if let Some(result) = if competes { Some(output) } else { all().map(|all| Value::Array(all).into()) }
+        {
+            self.unwind_to(parent, self.instance.depth(parent), Next::finish(result), true);
+        }
+    }
+}
+
+fn check(shaping: &Shaping, what: &str, value: &Value) -> Result<(), Problem> {
+    let checked = shaping.schema.as_ref().map_or(Ok(()), |schema| schema.check(value));
+    checked.map_err(|reason| {
+        Problem::new("validation", 400, format_args!("the {what} does not fit its schema: {reason}"))
+    })
+}

@@ -1,0 +1,42 @@
+//! The Open Workflow Specification's DSL 1.0, and an interpreter for it that owns no thread, clock or I/O.
+//!
+//! A [`Library`] is a workflow file and all that it refers to. An [`Instance`] is plain data, which
+//! [`Instance::advance`] moves on for one turn. Its owner stores it, and only then makes the calls that it awaits.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `definition` | What a workflow is once it has been read |
+//! | `read` | Reads one, with a position for every mistake |
+//! | `instance` | Runs one |
+//! | `event`, `interest` | CloudEvents, and the keys that they are found by |
+//!
+//! This crate is a part of the `flyball` program, not an interface for other programs.
+
+mod call;
+mod definition;
+mod duration;
+mod event;
+mod expression;
+mod instance;
+mod interest;
+mod library;
+mod problem;
+mod read;
+mod schema;
+
+pub use call::{Action, Call, Exchange, HttpOutput, OpenApiDocument, Program, ProgramOutput, encode_for_url};
+pub use definition::Workflow;
+pub use event::Event;
+pub use instance::{Arrival, Awaited, Instance, Note, Saved, World};
+pub use interest::{Indexer, Interest, Shape};
+pub use library::{Library, Setting, is_workflow};
+pub use problem::Problem;
+pub use schema::Schema;
+
+/// Microseconds since 1970.
+pub type Time = i64;
+
+/// A time in RFC 3339.
+pub fn format_time(time: Time) -> String {
+    format!("{:.3}", jiff::Timestamp::from_microsecond(time).unwrap_or_default())
+}

@@ -1,0 +1,126 @@
+//! A workflow and the files that it refers to, which are stored together so that instances keep them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use flyball_jq::Limits;
+use flyball_json::Object;
+use flyball_yaml::{Document, Invalid, Node};
+
+use crate::{Workflow, read};
+
+/// What expressions get from the machine.
+#[derive(Clone, Default)]
+pub struct Setting {
+    /// The environment, which also holds the secrets.
+    pub environment: Object,
+    /// What one expression may use.
+    pub limits: Limits,
+}
+
+/// Workflows by the names of their files.
+pub struct Library {
+    workflows: BTreeMap<String, Workflow>,
+    texts: BTreeMap<String, String>,
+}
+
+/// The files that have been used, and the folder that more can be had from.
+pub(crate) struct Files {
+    folder: Option<PathBuf>,
+    texts: BTreeMap<String, String>,
+    /// The workflows that are still to be read.
+    pending: Vec<String>,
+}
+
+/// Whether `document` is a workflow and not a flow.
+pub fn is_workflow(document: &Document) -> bool {
+    document.root().get("document").is_some()
+}
+
+impl Library {
+    /// Reads the workflow at `path`. Also gives its name in the library.
+    pub fn open(path: &Path, document: &Document, setting: &Setting) -> Result<(Self, String), Invalid> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let texts = BTreeMap::from([(name.clone(), document.source().into())]);
+        let files =
+            Files { folder: Some(path.parent().unwrap_or(path).into()), texts, pending: vec![name.clone()] };
+        Ok((Self::read(files, setting)?, name))
+    }
+
+    /// The reverse of [`Self::save`], for the workflow in `file` and those that it runs.
+    pub fn restore(saved: &str, file: &str, setting: &Setting) -> Result<Self, Invalid> {
+        let texts =
+            serde_json::from_str(saved).map_err(|error| format!("a stored workflow is damaged: {error}"))?;
+        Self::read(Files { folder: None, texts, pending: vec![file.into()] }, setting)
+    }
+
+    /// The text of all its files.
+    pub fn save(&self) -> String {
+        serde_json::to_string(&self.texts).expect("texts are JSON")
+    }
+
+    /// The workflow in `file`.
+    pub fn get(&self, file: &str) -> Option<&Workflow> {
+        self.workflows.get(file)
+    }
+
+    fn read(mut files: Files, setting: &Setting) -> Result<Self, Invalid> {
+        let mut workflows = BTreeMap::new();
+        while let Some(name) = files.pending.pop() {
+            if let std::collections::btree_map::Entry::Vacant(place) = workflows.entry(name) {
+                let document = files.document(place.key())?;
+                let workflow = read::workflow(document.root(), &mut files, setting);
+                place.insert(workflow.map_err(|mistake| document.explain(&mistake))?);
+            }
+        }
+        Ok(Self { workflows, texts: files.texts })
+    }
+}
+
+impl Files {
+    pub fn text(&mut self, name: &str) -> Result<&str, Invalid> {
+        if !self.texts.contains_key(name) {
+            let missing = || format!("{name}: is not among the workflow's files");
+            let path = self.folder.as_ref().ok_or_else(missing)?.join(name);
+            self.texts.insert(name.into(), Document::read_text(&path)?);
+        }
+        Ok(&self.texts[name])
+    }
+
+    pub fn document(&mut self, name: &str) -> Result<Document, Invalid> {
+        let shown = self.folder.as_deref().unwrap_or(Path::new("")).join(name);
+        Document::parse(&shown.to_string_lossy(), self.text(name)?)
+    }
+
+    /// The file of a workflow in the same folder. Without a version, the highest is taken.
+    pub fn workflow(&mut self, namespace: &str, name: &str, version: Option<&str>) -> Option<String> {
+        let version_of = |document: Document| {
+            let head = document.root().get("document")?;
+            let text = |key| head.get(key).and_then(Node::scalar).map(|scalar| scalar.text().to_string());
+            let is_it = text("namespace")? == namespace && text("name")? == name;
+            text("version").filter(|own| is_it && version.is_none_or(|version| version == own))
+        };
+        let rank = |version: String| {
+            Vec::from_iter(version.split(['.', '-', '+']).map(|part| part.parse::<u64>().ok()))
+        };
+        let found =
+            self.candidates().filter_map(|(file, document)| Some((rank(version_of(document)?), file)));
+        let (_, file) = found.max()?;
+        self.pending.push(file.clone());
+        Some(file)
+    }
+
+    fn candidates(&self) -> impl Iterator<Item = (String, Document)> {
+        let used = self
+            .texts
+            .iter()
+            .filter_map(|(name, text)| Some((name.clone(), Document::parse(name, text).ok()?)));
+        let entries =
+            self.folder.iter().flat_map(|folder| Path::new(".").join(folder).read_dir()).flatten().flatten();
+        let has_yaml = |path: &PathBuf| {
+            path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+        };
+        let open = |path: PathBuf| Some((path.file_name()?.to_str()?.into(), Document::open(&path).ok()?));
+        used.chain(entries.map(|entry| entry.path()).filter(has_yaml).filter_map(open))
+    }
+}

@@ -1,0 +1,80 @@
+use std::fmt::{self, Display};
+
+use flyball_json::{Object, Value};
+
+const DOMAINS: [&str; 2] = ["https://open-workflow-specification.org", "https://serverlessworkflow.io"];
+const STANDARD_PATHS: [&str; 2] = ["/spec/1.0.0/errors/", "/dsl/errors/types/"];
+
+/// An error, in the form of RFC 7807.
+#[derive(Clone, Debug)]
+pub struct Problem(pub(crate) Object);
+
+impl Problem {
+    /// `kind` is one of the specification's standard types, such as `timeout`.
+    pub fn new(kind: &str, status: u16, detail: impl Display) -> Self {
+        Self(Object::from_iter([
+            ("type", format!("{}{}{kind}", DOMAINS[0], STANDARD_PATHS[0]).into()),
+            ("status", i64::from(status).into()),
+            ("title", format!("{}{} Error", kind[..1].to_uppercase(), &kind[1..]).into()),
+            ("detail", detail.to_string().into()),
+        ]))
+    }
+
+    pub(crate) fn expression(detail: impl Display) -> Self {
+        Self::new("expression", 400, detail)
+    }
+
+    /// The reverse of [`Self::to_value`].
+    pub fn from_value(value: &Value) -> Self {
+        if let Value::Object(fields) = value {
+            Self(fields.clone())
+        } else {
+            Self::new("runtime", 500, value)
+        }
+    }
+
+    /// What `catch` and the user see.
+    pub fn to_value(&self) -> Value {
+        self.0.clone().into()
+    }
+
+    /// Its status, or 500 if that is no small number.
+    pub fn status(&self) -> u16 {
+        self.text("status").and_then(|status| status.parse().ok()).unwrap_or(500)
+    }
+
+    /// Names the task that it comes from, unless it names one.
+    pub(crate) fn at(mut self, pointer: &str) -> Self {
+        if self.text("instance").is_none() {
+            self.0.insert("instance".into(), pointer.into());
+        }
+        self
+    }
+
+    pub(crate) fn has(&self, key: &str, wanted: &str) -> bool {
+        self.text(key).is_some_and(|text| {
+            if key == "type" { spelling(&text) == spelling(wanted) } else { text == wanted }
+        })
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        self.to_value().field(key).map(|value| value.to_text().into())
+    }
+}
+
+/// What is left of a type without the parts that the specification has spelled in several ways.
+fn spelling(kind: &str) -> (bool, &str) {
+    let Some(path) = DOMAINS.iter().find_map(|domain| kind.strip_prefix(domain)) else {
+        return (false, kind);
+    };
+    (true, STANDARD_PATHS.iter().find_map(|start| path.strip_prefix(start)).unwrap_or(path))
+}
+
+impl Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words =
+            ["detail", "title", "type"].into_iter().find_map(|key| self.text(key)).unwrap_or_default();
+        formatter.write_str(&words)?;
+        self.text("instance").map_or(Ok(()), |task| write!(formatter, " (in task {task})"))
+    }
+}

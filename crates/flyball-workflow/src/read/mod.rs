@@ -1,0 +1,139 @@
+//! Reads a workflow's file.
+
+mod calls;
+mod catch;
+mod expressions;
+mod listen;
+mod mapping;
+mod programs;
+mod shaping;
+mod task;
+
+use flyball_jq::Scope;
+use flyball_json::{Object, Text, Value};
+use flyball_yaml::{Mistake, Node, Scalar, Verbatim, suggest};
+use serde::Deserialize;
+
+use crate::definition::{Task, Workflow};
+use crate::expression::{ARGUMENTS, secret_variable};
+use crate::library::{Files, Setting};
+use mapping::Mapping;
+
+const KEYS: &[&str] = &["document", "input", "use", "do", "timeout", "output", "schedule", "evaluate"];
+const HEAD_KEYS: &[&str] = &["dsl", "namespace", "name", "version", "title", "summary", "tags", "metadata"];
+const USE_KEYS: &[&str] =
+    &["authentications", "catalogs", "errors", "extensions", "functions", "retries", "secrets", "timeouts"];
+
+struct Reader<'a> {
+    files: &'a mut Files,
+    scope: Scope,
+    /// The variables that can be seen at this point.
+    names: Vec<Text>,
+    is_loose: bool,
+    secrets: Value,
+    reusable: Option<&'a Node>,
+    tasks: Vec<Task>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Strict,
+    Loose,
+}
+
+pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Result<Workflow, Mistake> {
+    let top = Mapping::new(root, "a workflow", KEYS)?;
+    let head = Mapping::new(top.need("document")?, "`document`", HEAD_KEYS)?;
+    let dsl = head.text("dsl")?;
+    if !dsl.starts_with("1.0.") {
+        return Err(head.need("dsl")?.mistake(format_args!("Flyball reads the DSL 1.0.3, not {dsl}")));
+    }
+    let (name, version) =
+        (format!("{}/{}", head.text("namespace")?, head.text("name")?), head.text("version")?);
+    top.refuse(&["schedule"], "start the workflow from a flow, with the verb `workflow`")?;
+    let reusable = top.with("use", |node| Mapping::new(node, "`use`", USE_KEYS))?;
+    reusable.map_or(Ok(()), |all| {
+        all.refuse(&["catalogs", "extensions"], "write those tasks under `use.functions`")
+    })?;
+    let secret_names = reusable.map(|all| all.setting("secrets")).transpose()?.flatten().unwrap_or_default();
+    let mut reader = Reader {
+        files,
+        scope: Scope::new(setting.environment.clone()).limits(setting.limits),
+        names: ARGUMENTS.map(Text::from).into(),
+        is_loose: top.with("evaluate", is_loose)?.unwrap_or_default(),
+        secrets: secrets(secret_names, &setting.environment),
+        reusable: top.get("use"),
+        tasks: Vec::new(),
+    };
+    let mut functions = Vec::new();
+    for (name, node) in reader.components("functions")? {
+        functions.push(reader.task(name, node, format!("/use/functions/{}", task::escaped(name)), &[])?);
+    }
+    let main = reader.list(top.need("do")?, "/do")?;
+    reader.shape(main, top)?;
+    reader.tasks[main].pointer = "/".into();
+    let Reader { secrets, tasks, .. } = reader;
+    Ok(Workflow { name, version, written: root.to_value(&Verbatim)?, secrets, tasks, root: main, functions })
+}
+
+fn is_loose(node: &Node) -> Result<bool, Mistake> {
+    let evaluate = Mapping::new(node, "`evaluate`", &["language", "mode"])?;
+    match evaluate.setting::<String>("language")? {
+        Some(language) if language != "jq" => {
+            Err(node.mistake(format_args!("the language `{language}` is not supported; use `jq`")))
+        }
+        _ => Ok(evaluate.setting("mode")? == Some(Mode::Loose)),
+    }
+}
+
+/// Those that the environment has. One that is a JSON object is that object.
+fn secrets(names: Vec<String>, environment: &Object) -> Value {
+    let value = |name: &str| {
+        let text = environment.get(&secret_variable(name).into()).or(environment.get(&name.into()))?;
+        Some(
+            text.as_str()?
+                .parse()
+                .ok()
+                .filter(|value| matches!(value, Value::Object(_)))
+                .unwrap_or(text.clone()),
+        )
+    };
+    Value::Object(names.iter().filter_map(|name| Some((name.as_str(), value(name)?))).collect())
+}
+
+impl<'a> Reader<'a> {
+    fn components(&self, kind: &str) -> Result<&'a [(Scalar, Node)], Mistake> {
+        let Some(node) = self.reusable.and_then(|all| all.get(kind)) else { return Ok(&[]) };
+        node.entries()
+            .ok_or_else(|| node.mistake(format_args!("`{kind}` must be a mapping of names to values")))
+    }
+
+    /// The position and value of what `name` refers to under `use`.
+    fn component(&self, kind: &str, name: &Scalar) -> Result<(usize, &'a Node), Mistake> {
+        let all = self.components(kind)?;
+        let position = all.iter().position(|(key, _)| key.text() == name.text()).ok_or_else(|| {
+            let advice = suggest(name.text(), all.iter().map(|(key, _)| key.text()));
+            name.mistake(format_args!("`use.{kind}` has no `{}`; {advice}", name.text()))
+        })?;
+        Ok((position, &all[position].1))
+    }
+
+    /// `node` itself, unless it is the name of something under `use`.
+    fn resolved(&self, kind: &str, node: &Node) -> Result<Node, Mistake> {
+        node.scalar().map_or(Ok(node.clone()), |name| Ok(self.component(kind, &name)?.1.clone()))
+    }
+
+    /// Calls `read` with more variables in sight.
+    fn binding<T>(
+        &mut self,
+        names: &[&Text],
+        read: impl FnOnce(&mut Self) -> Result<T, Mistake>,
+    ) -> Result<T, Mistake> {
+        let before = self.names.len();
+        self.names.extend(names.iter().copied().cloned());
+        let result = read(self);
+        self.names.truncate(before);
+        result
+    }
+}
