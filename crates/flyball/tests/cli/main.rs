@@ -22,4 +22,5 @@ mod retries;
 mod service;
 mod sql;
 mod threading;
+mod workflows;
 mod writing;
