@@ -48,6 +48,7 @@ pub struct Flow {
     pub progress: Progress,
     /// How to read the engine's counts.
     pub outline: Outline,
+    tenancy: Arc<Tenancy>,
 }
 
 /// What the caller brings to a flow.
@@ -90,6 +91,11 @@ impl Flow {
         let params = params::read(&document, &compiler, &submission.params)?;
         let flow = Self::build(&document, compiler.with_params(params, Vec::new()), path, submission);
         flow.map_err(|mistake| document.explain(&mistake))
+    }
+
+    /// Takes on the instances of its workflows, which then begin to run. It fails if another run has them.
+    pub fn claim(&self) -> Result<(), flyball_store::Error> {
+        if self.tenancy.has_workflows() { self.tenancy.begin() } else { Ok(()) }
     }
 
     fn build(
@@ -154,6 +160,7 @@ impl Flow {
             graph,
             progress: context.progress,
             outline,
+            tenancy: context.tenancy,
         })
     }
 }

@@ -114,7 +114,6 @@ impl Feed {
     }
 
     fn next(&mut self, now: Instant) -> Result<Pull, Error> {
-        self.tenancy.begin()?;
         let may_end = !self.outputs.is_endless();
         let patience =
             if may_end && matches!(self.lull, Some((_, true))) { PATIENCE_AT_REST } else { PATIENCE };

@@ -41,10 +41,7 @@ impl<D: Deposit> Writer for Storing<D> {
         };
         self.verdicts =
             messages.map(|(message, origin)| deposit.item(message, origin).map(&mut keep)).collect();
-        let stored = self
-            .tenancy
-            .begin()
-            .and_then(|()| self.tenancy.workflows.ask(move |round| deposit.store(round, items)));
+        let stored = self.tenancy.workflows.ask(move |round| deposit.store(round, items));
         stored.map_err(|error| Halt::Broken(error.to_string()))
     }
 

@@ -1,7 +1,7 @@
 //! The instances that one flow or one `flyball run` has the host run for it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use flyball_store::{Error, Lease, Share};
@@ -17,7 +17,6 @@ pub(crate) struct Tenancy {
     names: Mutex<Vec<String>>,
     expiries: Mutex<Vec<String>>,
     is_draining: Arc<AtomicBool>,
-    begun: OnceLock<Result<(), Error>>,
 }
 
 /// The part of it that a round needs.
@@ -29,8 +28,8 @@ pub(super) struct Holding {
 
 impl Tenancy {
     pub fn new(workflows: Workflows) -> Arc<Self> {
-        let (names, expiries, is_draining, begun) = Default::default();
-        Arc::new(Self { workflows, names, expiries, is_draining, begun })
+        let (names, expiries, is_draining) = Default::default();
+        Arc::new(Self { workflows, names, expiries, is_draining })
     }
 
     /// Takes on all instances of a workflow. Gives the channel for the endings of those that this step starts.
@@ -51,19 +50,16 @@ impl Tenancy {
 
     /// Has the host run the instances of its workflows, also those from earlier runs.
     pub fn begin(&self) -> Result<(), Error> {
-        let begin = || {
-            let mut names = self.names.lock().clone();
-            names.sort();
-            names.dedup();
-            let leases = names.iter().map(|name| self.lease(name, None)).collect::<Result<Vec<_>, _>>()?;
-            let (holding, mut shares) = (self.holding(), names.into_iter().map(Share::Workflow).zip(leases));
-            self.workflows.ask(move |round| {
-                shares.try_for_each(|(share, lease)| {
-                    round.entries.recover(&share).map(|()| holding.take(round, share, lease))
-                })
+        let mut names = self.names.lock().clone();
+        names.sort();
+        names.dedup();
+        let leases = names.iter().map(|name| self.lease(name, None)).collect::<Result<Vec<_>, _>>()?;
+        let (holding, mut shares) = (self.holding(), names.into_iter().map(Share::Workflow).zip(leases));
+        self.workflows.ask(move |round| {
+            shares.try_for_each(|(share, lease)| {
+                round.entries.recover(&share).map(|()| holding.take(round, share, lease))
             })
-        };
-        self.begun.get_or_init(begin).clone()
+        })
     }
 
     pub(super) fn lease(&self, workflow: &str, id: Option<&str>) -> Result<Option<Lease>, Error> {

@@ -112,6 +112,7 @@ fn run_flow(
         }
         taken.push(path);
     }
+    flow.claim().map_err(Problem::invalid)?;
     let report_file =
         arguments.report.as_deref().map(|path| create(path, false).map(|file| (path, file))).transpose()?;
 

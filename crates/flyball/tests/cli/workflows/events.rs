@@ -67,7 +67,7 @@ fn until_ends_on_a_condition_or_on_an_event_that_is_left_out() {
 fn foreach_finishes_one_event_before_the_next_and_does_not_hear_itself() {
     let body = list(&[&trace("seen"), "wait: PT0.03S", "set: '[$at, $item]'"]);
     let task = format!(
-        "listen: {{to: {{any: [], until: length == 2}}}}, foreach: {{at: at, do: {body}, output: {{as: . + [0]}}}}"
+        "listen: {{to: {{any: [], until: length == 2}}}}, foreach: {{at: at, do: {body}, output: {{as: '. + [0]'}}}}"
     );
     assert_eq!(heard(&[&task], &[("n", json!(5)), ("n", json!(6))]), json!([[0, 5, 0], [1, 6, 0]]));
 }

@@ -27,10 +27,10 @@ fn data_passes_through_input_output_and_export_with_every_digit() {
 fn then_loops_skips_leaves_and_ends() {
     let desk = Desk::new();
     assert_eq!(desk.output(&["set: '${ 0 }'", "set: . + 1", "if: . < 5000, set: ., then: t1"]), 5000);
-    let inner = |then| format!("do: {}", list(&[&format!("set: '[1]', then: {then}"), "set: . + [2]"]));
-    assert_eq!(desk.output(&[&inner("exit"), "set: . + [3]"]), json!([1, 3]));
+    let inner = |then| format!("do: {}", list(&[&format!("set: '[1]', then: {then}"), "set: '. + [2]'"]));
+    assert_eq!(desk.output(&[&inner("exit"), "set: '. + [3]'"]), json!([1, 3]));
     assert_eq!(
-        desk.output(&[&fork(false, &[&["wait: PT1H"], &[&inner("end")]]), "set: . + [3]"]),
+        desk.output(&[&fork(false, &[&["wait: PT1H"], &[&inner("end")]]), "set: '. + [3]'"]),
         json!([1])
     );
 }
@@ -55,7 +55,7 @@ fn a_loop_has_its_variables_and_stops_at_while_or_exit() {
 
 #[test]
 fn large_values_outlast_being_stored() {
-    let body = list(&["if: $index % 500 == 0, wait: PT0S", "set: . + $item.n + ($context.all[$index].n)"]);
+    let body = list(&["if: $index % 500 == 0, wait: PT0S", "set: '. + $item.n + $context.all[$index].n'"]);
     let tasks = [
         "set: '[range(2000) | {n: .}]', export: {as: '{all: .}'}, output: {as: .}",
         "set: '0'",
