@@ -1,0 +1,180 @@
+//! Seeded random workflows, on a simulated clock.
+
+use std::collections::{BTreeMap, HashSet};
+
+use fastrand::Rng;
+use flyball_json::{Object, Value};
+use flyball_workflow::{
+    Arrival, Awaited, Call, Event, Indexer, Instance, Interest, Library, Note, Problem, Setting, Time, World,
+};
+
+fn library(text: &str) -> Option<Library> {
+    let saved = Value::from(Object::from_iter([("w.yaml", text.into())]));
+    Library::restore(&saved.to_string(), "w.yaml", &Setting::default()).ok()
+}
+
+fn tasks(random: &mut Rng, depth: u8, may_leave: bool) -> String {
+    let task = |index| {
+        let mut inner = |may_leave| tasks(random, depth.saturating_sub(1), may_leave);
+        let (first, second, branches) =
+            if depth > 0 { (inner(true), inner(true), inner(false)) } else { Default::default() };
+        let kind = match random.u8(..if depth > 0 { 13 } else { 7 }) {
+            0 => "set: '[range(600)]', export: {as: '{n: ($context.n + 1), big: .}'}".into(),
+            1 => format!("wait: {{milliseconds: {}}}", random.u8(..5)),
+            2 => {
+                format!("emit: {{event: {{with: {{type: e{}, data: '${{ $context.n }}'}}}}}}", random.u8(..2))
+            }
+            3 => format!(
+                "listen: {{to: {{one: {{with: {{type: e{}}}}}}}}}, timeout: {{after: PT0.004S}}",
+                random.u8(..2)
+            ),
+            4 => format!("run: {{shell: {{command: x}}}}, metadata: {{yield: {}}}", random.bool()),
+            5 => "if: $context.n == 1, raise: {error: {type: x, status: 400}}".into(),
+            6 => "set: '${ $context.big | length }'".into(),
+            7 | 8 => format!("fork: {{compete: {}, branches: {branches}}}", random.bool()),
+            9 => format!("for: {{in: '[1, 2]'}}, do: {first}"),
+            10 => format!(
+                "try: {first}, catch: {{do: {second}, retry: {{delay: PT0.001S, limit: {{attempt: {{count: 1}}}}}}}}"
+            ),
+            11 => format!(
+                "listen: {{to: {{any: [with: {{type: e0}}], until: length > 1}}}}, foreach: {{do: {first}}}, timeout: {{after: PT0.02S}}"
+            ),
+            _ => format!("do: {first}, timeout: {{after: PT0.006S}}"),
+        };
+        let then = if may_leave && random.u8(..12) == 0 {
+            random.choice(["exit", "end"]).unwrap()
+        } else {
+            "continue"
+        };
+        format!("{{t{index}: {{{kind}, then: {then}}}}}")
+    };
+    format!("[{}]", (0..3).map(task).collect::<Vec<_>>().join(", "))
+}
+
+fn workflow(seed: u64) -> String {
+    format!(
+        "document: {{dsl: 1.0.3, namespace: a, name: b, version: 1.0.0}}\ndo: {}",
+        tasks(&mut Rng::with_seed(seed), 3, true)
+    )
+}
+
+#[derive(Default)]
+struct Simulated {
+    now: Time,
+    events: Vec<(Time, Event)>,
+    taken: HashSet<u64>,
+    notes: Vec<(usize, Note)>,
+    /// Ends turns as early as it can.
+    is_hasty: bool,
+}
+
+impl World for Simulated {
+    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<Arrival> {
+        let indexer = Indexer::new(interest.shape.clone());
+        let mut numbered =
+            (1..).zip(&self.events).filter(|(number, _)| *number > after && !self.taken.contains(number));
+        let found = numbered.find(|(_, (_, event))| {
+            event.kind() == interest.shape.kind && indexer.key(event) == Some(interest.key)
+        });
+        found.map(|(number, (time, event))| Arrival {
+            number,
+            time: *time,
+            is_own: true,
+            event: event.clone(),
+        })
+    }
+
+    fn take(&mut self, arrival: &Arrival) {
+        assert!(self.taken.insert(arrival.number));
+    }
+
+    fn emit(&mut self, event: &Event) {
+        self.events.push((self.now, event.clone()));
+    }
+
+    fn start(&mut self, _: u64, _: &str, _: Value, _: bool) -> Result<(), Problem> {
+        unreachable!()
+    }
+
+    fn detach(&mut self, _: Call) {
+        unreachable!()
+    }
+
+    fn note(&mut self, task: usize, note: Note) {
+        self.notes.push((task, note));
+    }
+
+    fn is_time_up(&mut self) -> bool {
+        self.is_hasty
+    }
+}
+
+/// Runs to the end, resuming after the first two faults. Calls take 3 ms. If `is_stored`, every turn starts from JSON.
+fn play(text: &str, is_stored: bool) -> (Vec<(usize, Note)>, Result<Value, Value>) {
+    let library = library(text).unwrap();
+    let (workflow, mut world) =
+        (library.get("w.yaml").unwrap(), Simulated { is_hasty: is_stored, ..Simulated::default() });
+    let (mut instance, mut parts, mut resumptions) =
+        (Instance::new(workflow, "id", Value::Null, 1, 0), BTreeMap::new(), 0);
+    let mut calls = BTreeMap::new();
+    loop {
+        let now = world.now;
+        let due = instance.advance(workflow, &mut world, now);
+        if is_stored {
+            let saved = instance.save().unwrap();
+            saved.old_parts.iter().for_each(|part| drop(parts.remove(part).unwrap()));
+            parts.extend(saved.new_parts);
+            instance = Instance::restore::<String>(&saved.state, || Ok(parts.clone().into_iter().collect()))
+                .unwrap();
+        }
+        match instance.ending() {
+            Some(Err(_)) if resumptions < 2 => {
+                resumptions += 1;
+                instance.resume(workflow, &mut world, now);
+                continue;
+            }
+            Some(result) => {
+                return (
+                    world.notes,
+                    result.map(|output| output.type_name().into()).map_err(|fault| fault.to_value()),
+                );
+            }
+            None => {}
+        }
+        let awaited = instance.awaited(workflow);
+        calls.retain(|serial, _| awaited.contains(&Awaited::Call(*serial)));
+        for one in awaited {
+            let Awaited::Call(serial) = one else { unreachable!() };
+            calls.entry(serial).or_insert(now + 3000);
+        }
+        world.now = calls.values().copied().chain(due).min().expect("every wait has an end");
+        for (&serial, &time) in calls.iter().filter(|(_, time)| **time <= world.now) {
+            instance.answer(serial, Ok(instance.call(workflow, serial).unwrap().id.into()), time);
+        }
+    }
+}
+
+#[test]
+fn being_stored_and_interrupted_changes_nothing() {
+    let mut completed = 0;
+    for seed in 0..300 {
+        let text = workflow(seed);
+        let straight = play(&text, false);
+        assert_eq!(straight, play(&text, true), "seed {seed}");
+        completed += usize::from(straight.1.is_ok());
+    }
+    assert!((30..290).contains(&completed), "{completed}");
+}
+
+#[test]
+fn a_damaged_definition_is_refused_or_read_but_never_panics() {
+    let (mut random, mut refused) = (Rng::with_seed(7), 0);
+    for seed in 0..400 {
+        let text = workflow(seed);
+        let mut words: Vec<_> = text.split_inclusive([' ', '{', '[', ':', ',']).collect();
+        let (from, to) = (random.usize(..words.len()), random.usize(..words.len()));
+        words[to] = if random.bool() { words[from] } else { "" };
+        refused += usize::from(library(&words.concat()).is_none());
+    }
+    assert!((100..400).contains(&refused), "{refused}");
+}
