@@ -31,11 +31,23 @@ impl Ack {
         Self(None)
     }
 
-    pub(crate) fn share(&self) -> Self {
+    /// One that settles all of `others` when it is itself.
+    pub fn joined(others: Vec<Self>) -> Self {
+        Self::new(move |is_done| others.into_iter().filter(|_| is_done).for_each(Self::settle))
+    }
+
+    /// Whether both are shares in one batch.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
+    /// Another share, which has to be settled too.
+    pub fn share(&self) -> Self {
         Self(self.0.clone())
     }
 
-    pub(crate) fn settle(mut self) {
+    /// Says that this share's part is done.
+    pub fn settle(mut self) {
         self.0 = None;
     }
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use flyball_json::Needs;
 
-use crate::{Encoder, LockNames, Model, Rank, Source, Transform, Waiter, Writer};
+use crate::{Encoder, Keeper, LockNames, Model, Rank, Source, Transform, Waiter, Writer};
 
 /// Steps and the connections between them. A step can only read from steps that were added before
 /// it, so there are no cycles.
@@ -60,6 +60,8 @@ pub enum Work {
     Source(Box<dyn Source>),
     /// Computes.
     Transform(Box<dyn Transform>),
+    /// Remembers.
+    Keeper(Box<dyn Keeper>),
     /// Waits.
     Waiter(Box<dyn Waiter>),
     /// Takes messages out, and passes each on once it is written.
@@ -146,7 +148,7 @@ impl Graph {
     pub fn has_effects(&self) -> bool {
         self.steps.iter().any(|step| match &step.work {
             Work::Waiter(waiter) => waiter.wait().has_effects(),
-            work => matches!(work, Work::Sink(..)),
+            work => matches!(work, Work::Sink(..) | Work::Keeper(_)),
         })
     }
 

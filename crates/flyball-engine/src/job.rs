@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 
 use crate::plan::Plan;
 use crate::run::Runner;
+use crate::schedule::Scheduler;
 use crate::stage::{Action, called_by, with_inner};
 use crate::tally::Tally;
 use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Stop, Threading, Writer};
@@ -16,12 +17,31 @@ pub struct Job {
     steps: Vec<Arc<Tally>>,
 }
 
+/// The time from one checkpoint to the next.
+pub struct Epoch {
+    /// The messages that sources have brought.
+    pub admitted: usize,
+    /// How long the job was short of work because it had to run dry.
+    pub slack: Duration,
+}
+
 impl Job {
     /// Starts `graph`. The threads that it has to itself are named `name/step`.
     pub fn start(name: &str, graph: Graph, threading: &Threading, runtime: Arc<dyn Runtime>) -> Self {
+        Self::start_with_allowance(name, graph, threading, runtime, usize::MAX)
+    }
+
+    /// Like [`Self::start`], but after about `allowance` messages the sources wait for a [checkpoint](Self::checkpoint).
+    pub fn start_with_allowance(
+        name: &str,
+        graph: Graph,
+        threading: &Threading,
+        runtime: Arc<dyn Runtime>,
+        allowance: usize,
+    ) -> Self {
         let (plan, steps) = Plan::new(name, graph, threading, &*runtime);
         let runner = Runner::new(&plan, None, runtime);
-        runner.update(|_| {});
+        runner.update(|scheduler| scheduler.limit_intake(allowance));
         Self { runner, steps }
     }
 
@@ -30,6 +50,66 @@ impl Job {
         let mut scheduler = self.runner.scheduler.lock();
         self.runner.over.wait_while_for(&mut scheduler, |scheduler| !scheduler.is_over(), patience);
         scheduler.is_over()
+    }
+
+    /// Makes the sources wait for a checkpoint, though their allowance is not used up.
+    pub fn close_intake(&self) {
+        self.runner.update(|scheduler| scheduler.intake.close());
+    }
+
+    /// Waits at most `patience` for the job to run dry behind its closed intake. If it does, the keepers and writers
+    /// save their state, and `then` is called while nothing moves. It gives the next allowance.
+    pub fn checkpoint(&self, patience: Duration, then: impl FnOnce(Epoch) -> usize) {
+        let mut scheduler = self.runner.scheduler.lock();
+        let is_ready = |scheduler: &Scheduler| {
+            scheduler.intake.is_closed() && scheduler.is_still() && scheduler.is_whole()
+        };
+        self.runner.over.wait_while_for(
+            &mut scheduler,
+            |scheduler| !is_ready(scheduler) && !scheduler.is_over(),
+            patience,
+        );
+        if !is_ready(&scheduler) {
+            return;
+        }
+        scheduler.intake.is_frozen = true;
+        let epoch = Epoch { admitted: scheduler.intake.admitted, slack: scheduler.intake.slack };
+        drop(scheduler);
+        let allowance = self.save_steps().map(|()| then(epoch));
+        self.runner.update(|scheduler| {
+            scheduler.limit_intake(*allowance.as_ref().unwrap_or(&1));
+            allowance.err().into_iter().for_each(|halt| scheduler.abandon(halt));
+        });
+        self.runner.over.notify_all();
+    }
+
+    fn save_steps(&self) -> Result<(), Halt> {
+        self.save_keepers();
+        with_inner(&self.runner.stages).into_iter().try_for_each(|stage| match &stage.action {
+            Action::Write { writer, .. } => {
+                writer.lock().as_mut().map_or(Ok(()), |writer| writer.checkpoint())
+            }
+            _ => Ok(()),
+        })
+    }
+
+    fn save_keepers(&self) {
+        for stage in with_inner(&self.runner.stages) {
+            if let Action::Keep { keeper, .. } = &stage.action {
+                keeper.lock().checkpoint();
+            }
+        }
+    }
+
+    /// Whether being told to stop has made it drop messages that can be had again.
+    pub fn has_dropped(&self) -> bool {
+        self.runner.scheduler.lock().has_dropped
+    }
+
+    /// The counts of the step that the sources are waiting for, if they are.
+    pub fn blocker(&self) -> Option<StepReport> {
+        let blocker = self.runner.scheduler.lock().blocker(&self.runner.stages)?;
+        Some(self.runner.stages[blocker].step.report())
     }
 
     /// Lets levels and queues change with time. Call it about every 50 ms.
@@ -83,6 +163,7 @@ impl Job {
         self.cancel();
         let halted = self.runner.scheduler.lock().halted();
         halted.map_or(Ok(()), Err)?;
+        self.save_keepers();
         let mut writers: Vec<_> = self.take_writers().collect();
         writers.iter_mut().filter(|(_, is_inner)| *is_inner).try_for_each(|(writer, _)| writer.finish())?;
         writers.iter_mut().try_for_each(|(writer, _)| writer.prepare())?;

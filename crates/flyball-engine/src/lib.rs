@@ -1,6 +1,6 @@
 //! Runs a graph of steps under any of Flyball's threading models.
 //!
-//! A [`Graph`] holds steps of four kinds: a [`Source`], a [`Transform`], a [`Waiter`] and a
+//! A [`Graph`] holds steps of five kinds: a [`Source`], a [`Transform`], a [`Keeper`], a [`Waiter`] and a
 //! [`Writer`]. [`Job::start`] places them on the threads of a [`Runtime`] as the [`Threading`] says.
 //! `docs/architecture.md` explains how order, back-pressure and acknowledgements work.
 //!
@@ -39,14 +39,14 @@ pub use change::{Change, Observer, Setting};
 pub use failure::{Failure, Halt, Outlook};
 pub use gate::Gate;
 pub use graph::{Concurrency, Demand, Graph, Input, PoolChoice, Port, Step, StepId, Work};
-pub use job::Job;
-pub use locks::{Claim, LockSnapshot, Locks, Party, Places};
+pub use job::{Epoch, Job};
+pub use locks::{Arbiter, Bid, Claim, LockSnapshot, Locks, Party, Places};
 pub use message::{Enclosure, Message, Origin};
 pub use run::Unit;
 pub use runtime::{Executor, GENERAL_POOL, Runtime, SharedPool, Task};
 pub use schedule::Stop;
 pub use step::{
-    Encoder, LockNames, Pending, Pull, Rank, Source, Transform, Wait, Waiter, WriteError, Writer,
+    Encoder, Keeper, LockNames, Pending, Pull, Rank, Source, Transform, Wait, Waiter, WriteError, Writer,
 };
 pub use tally::{StepReport, StepSnapshot};
 pub use threading::{Layer, Model, Preference, Preferences, Threading};

@@ -9,7 +9,7 @@ use crate::pace::Pace;
 use crate::plan::Plan;
 use crate::tally::Tally;
 use crate::{
-    Demand, Encoder, Executor, Gate, LockNames, Places, Rank, Source, Transform, Wait, Waiter, Writer,
+    Demand, Encoder, Executor, Gate, Keeper, LockNames, Places, Rank, Source, Transform, Wait, Waiter, Writer,
 };
 
 /// A position in a job's stages. Messages only move to higher ones.
@@ -45,6 +45,7 @@ pub(crate) struct Stage {
     /// Whether the messages that come here can be had again and have been in no call, so that a job which
     /// is told to stop need not start on them.
     pub may_shed: bool,
+    pub is_shared_source: bool,
     pub locks: Option<Box<dyn LockNames>>,
     /// Present if `level` is taken together with the locks, or is shared by all units.
     pub places: Option<Arc<Places>>,
@@ -77,6 +78,7 @@ impl Stage {
             handover: None,
             occupies_thread: false,
             may_shed: true,
+            is_shared_source: false,
             locks: None,
             places: None,
             inside: None,
@@ -125,6 +127,10 @@ pub(crate) enum Action {
     Decode,
     Transform(Box<dyn Transform>),
     Wait(Box<dyn Waiter>),
+    Keep {
+        keeper: Mutex<Box<dyn Keeper>>,
+        is_inner: bool,
+    },
     Encode(Box<dyn Encoder>),
     /// The writer is taken out when the job ends. `first` says that no encoder comes before it.
     Write {

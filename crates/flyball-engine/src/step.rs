@@ -1,4 +1,4 @@
-//! The contracts between the engine and the four kinds of step.
+//! The contracts between the engine and the five kinds of step.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,6 +12,17 @@ use crate::{Attendant, Batch, Demand, Failure, Halt, Message, Origin, Turn};
 pub trait Source: Send {
     /// Called whenever there is room for more. `demand` is the same every time.
     fn pull(&mut self, demand: &Demand, now: Instant) -> Result<Pull, Halt>;
+
+    /// Whether other processes take from the same supply. It is then asked only for what the job can soon start on.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    /// How many messages the next pull should bring at most, which is at least 1.
+    fn expect_at_most(&mut self, _messages: usize) {}
+
+    /// The batch of the last pull has entered the job, and so is a part of the next checkpoint.
+    fn admitted(&mut self) {}
 
     /// Whether a message that is dropped can be had again, as from a file but not from a pipe.
     fn is_repeatable(&self) -> bool {
@@ -46,6 +57,21 @@ pub trait Transform: Send + Sync {
     fn needs(&self, _downstream: &Needs) -> Needs {
         Needs::all()
     }
+}
+
+/// Remembers something from one message to the next. One thread at a time runs it, in the order of input.
+pub trait Keeper: Send {
+    /// Takes messages from `turn` until it gives no more. One that it holds needs a share of [`Turn::ack`].
+    fn take(&mut self, turn: &mut Turn<'_>) -> Result<(), Halt>;
+
+    /// What it no longer holds. This is asked after each turn, when it [is due](Self::is_due), and at the end.
+    fn release(&mut self, is_end: bool) -> Result<Vec<Batch>, Halt>;
+
+    /// Whether it has something to release although no message has come.
+    fn is_due(&self) -> bool;
+
+    /// Saves what it remembers. Nothing is in progress meanwhile.
+    fn checkpoint(&mut self);
 }
 
 /// The rest of a [`Waiter`]'s work on one message. It is polled on the thread that owns the step's
@@ -160,6 +186,11 @@ pub trait Writer: Send {
 
     /// Called before the messages written so far are acknowledged and passed on.
     fn flush(&mut self) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    /// Saves how far it has written. Nothing is in progress meanwhile.
+    fn checkpoint(&mut self) -> Result<(), Halt> {
         Ok(())
     }
 

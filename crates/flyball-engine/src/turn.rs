@@ -5,7 +5,7 @@ use flyball_json::Value;
 
 use crate::group::Link;
 use crate::stage::{HEAD_PORT, Stage};
-use crate::{Batch, Failure, Halt, Message, Origin};
+use crate::{Ack, Batch, Failure, Halt, Message, Origin};
 
 /// A turn ends early past these, so that a step whose output is far larger than its input is
 /// emptied before it makes more.
@@ -16,6 +16,7 @@ const MOST_BYTES: usize = 1 << 20;
 pub struct Turn<'a> {
     stage: &'a Stage,
     origin: &'a dyn Origin,
+    ack: &'a Ack,
     input: &'a mut VecDeque<Message>,
     allowance: usize,
     charged: usize,
@@ -38,6 +39,7 @@ impl<'a> Turn<'a> {
         Self {
             stage,
             origin: &*batch.origin,
+            ack: &batch.ack,
             allowance: most.min(batch.messages.len()),
             input: &mut batch.messages,
             charged: 0,
@@ -48,6 +50,11 @@ impl<'a> Turn<'a> {
     /// Where the messages came from.
     pub fn origin(&self) -> &'a dyn Origin {
         self.origin
+    }
+
+    /// The duty to finish them.
+    pub fn ack(&self) -> &'a Ack {
+        self.ack
     }
 
     /// The next message, or none when the turn is over.

@@ -1,9 +1,20 @@
--- Times are microseconds since 1970.
+-- Times are microseconds since 1970. `schema.rs` turns this into PostgreSQL's dialect.
 
 CREATE TABLE shelves (
     kind TEXT, flow TEXT, step TEXT, key TEXT, value TEXT NOT NULL,
     PRIMARY KEY (kind, flow, step, key)
 ) STRICT;
+
+-- What the steps of one run of a flow have saved at its last checkpoint.
+CREATE TABLE checkpoints (run TEXT, step TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (run, step, key)) STRICT;
+
+-- On PostgreSQL: the processes that are alive, and the line for each lock. The lowest number holds it.
+CREATE TABLE nodes (node INTEGER NOT NULL UNIQUE, expires INTEGER NOT NULL) STRICT;
+CREATE TABLE bids (
+    name TEXT, number INTEGER, node INTEGER NOT NULL REFERENCES nodes (node) ON DELETE CASCADE,
+    PRIMARY KEY (name, number)
+) STRICT;
+CREATE INDEX bids_by_node ON bids (node, number);
 
 -- A workflow's file and all that it refers to.
 CREATE TABLE definitions (number INTEGER PRIMARY KEY, hash TEXT NOT NULL UNIQUE, files TEXT NOT NULL) STRICT;
@@ -64,6 +75,12 @@ CREATE TABLE subscriptions (key INTEGER, instance INTEGER, PRIMARY KEY (key, ins
 CREATE TABLE takings (instance INTEGER, identity TEXT, PRIMARY KEY (instance, identity)) STRICT, WITHOUT ROWID;
 
 -- What flows have yet to hear of, and how far readers of emitted events have come.
-CREATE TABLE notices (number INTEGER PRIMARY KEY AUTOINCREMENT, channel TEXT NOT NULL, body TEXT NOT NULL) STRICT;
-CREATE INDEX notices_by_channel ON notices (channel, number);
+CREATE TABLE notices (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    channel TEXT NOT NULL,
+    node INTEGER NOT NULL,      -- the process that has read it, or 0
+    batch INTEGER NOT NULL,     -- that process's count of its reads
+    body TEXT NOT NULL
+) STRICT;
+CREATE INDEX notices_by_channel ON notices (channel, node, batch, number);
 CREATE TABLE readers (name TEXT PRIMARY KEY, event INTEGER NOT NULL) STRICT;

@@ -1,78 +1,127 @@
-//! What Flyball keeps from run to run, in one SQLite file.
+//! What Flyball keeps from run to run: in one SQLite file, or in a PostgreSQL database that several processes share.
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
+mod checkpoint;
 mod clerk;
+mod cluster;
+mod database;
 mod lease;
 mod ledger;
 mod schema;
 mod shelf;
-mod turnstile;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 
+pub use checkpoint::{Checkpoint, Edit};
 use clerk::Clerk;
+pub use cluster::{Cluster, LockBid};
+use database::{Database, Place};
 pub use lease::Lease;
 pub use ledger::*;
 pub use shelf::Shelf;
+use xxhash_rust::xxh3::xxh3_128;
 
 const FILE: &str = "state.db";
+/// Well below what an index of PostgreSQL can hold.
+const LONGEST_KEY: usize = 600;
 
-/// An open state folder. Clones share one connection.
+/// Open state. Clones share their connections.
 #[derive(Clone)]
-pub struct Store(Clerk);
+pub struct Store {
+    place: Place,
+    /// Tells this process from all others.
+    node: i64,
+    clerk: Clerk,
+    cluster: Option<Cluster>,
+}
 
-/// Why the state cannot be used, in words that start with its file.
+/// Why the state cannot be used.
 #[derive(Clone, Debug)]
 pub struct Error(String);
 
+fn is_address(location: &Path) -> bool {
+    location.to_string_lossy().contains("://")
+}
+
 impl Store {
-    /// Opens the state in `folder`, which is made if it is missing.
-    pub fn open(folder: &Path) -> Result<Self, Error> {
-        // Not quoted, because it may hold a password.
-        if folder.to_string_lossy().contains("://") {
-            return Err(Error("--state must be a folder, not a URL".into()));
-        }
-        let file = folder.join(FILE);
-        std::fs::create_dir_all(folder).map_err(|error| Error::about(folder, error))?;
-        Clerk::start(schema::open(&file)?, file).map(Self)
+    /// Opens the state in a folder, which is made if it is missing, or at a `postgres://` address.
+    pub fn open(location: &Path) -> Result<Self, Error> {
+        let place = if is_address(location) {
+            Place::Postgres(
+                location.to_string_lossy().parse().map_err(|reason| format!("--state: {reason}"))?,
+            )
+        } else {
+            std::fs::create_dir_all(location).map_err(|error| Error::about(location.display(), error))?;
+            Place::File(location.join(FILE))
+        };
+        let (database, node) = (Database::open(&place)?, fastrand::i64(1..));
+        let cluster = database.postgres().map(|_| Cluster::join(&place, node)).transpose()?;
+        Ok(Self { clerk: Clerk::start(database, node)?, place, node, cluster })
+    }
+
+    /// Whether there can be state at `location`.
+    pub fn exists(location: &Path) -> bool {
+        is_address(location) || location.join(FILE).exists()
     }
 
     /// The saved results of a step with `once`.
     pub fn once(&self, flow: &str, step: &str) -> Shelf {
-        Shelf::new(self.0.clone(), "once", flow, step)
+        Shelf::new(self.clerk.clone(), "once", flow, step)
     }
 
     /// How far a source has come, for each run id.
     pub fn positions(&self, flow: &str, step: &str) -> Shelf {
-        Shelf::new(self.0.clone(), "position", flow, step)
+        Shelf::new(self.clerk.clone(), "position", flow, step)
+    }
+
+    /// The checkpoint of one run of a flow.
+    pub fn checkpoint(&self, flow: &str, id: &str) -> Checkpoint {
+        Checkpoint::new(self.clerk.clone(), format!("{} {flow} {id}", flow.len()))
     }
 
     /// A connection for the thread that runs workflows.
     pub fn ledger(&self) -> Result<Ledger, Error> {
-        Ledger::open(Some(&self.0.file))
+        Ledger::open(&self.place, self.node)
     }
 
-    /// The sole right to run the instance `id` of a workflow, or all its instances. None if another has it.
+    /// The other processes, if the state is shared.
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.cluster.as_ref()
+    }
+
+    /// The right to run the instance `id` of a workflow, or all its instances. None if another process has it.
+    /// The nodes of a cluster can all have the second.
     pub fn lease(&self, workflow: &str, id: Option<&str>) -> Result<Option<Lease>, Error> {
-        Lease::take(&self.0.file.with_file_name("leases"), workflow, id)
+        Lease::take(&self.place, workflow, id)
     }
 
-    /// Whether `folder` has state.
-    pub fn exists(folder: &Path) -> bool {
-        folder.join(FILE).exists()
+    /// The sole right to one run's checkpoint.
+    pub fn lease_run(&self, flow: &str, id: &str) -> Result<Option<Lease>, Error> {
+        Lease::take(&self.place, &format!("the flow {flow}"), Some(id))
     }
 
-    /// Blocks until all that has been put is on the disk.
-    pub fn settle(&self) {
-        self.0.settle();
+    /// Blocks until all that has been put is on the disk, and leaves the cluster.
+    pub fn close(&self) {
+        let _ = self.clerk.wait(|_| Ok(()));
+        self.cluster.iter().for_each(Cluster::leave);
     }
 }
 
+/// `text`, or its start and a hash if it is too long for an index.
+fn as_key(text: &str) -> Cow<'_, str> {
+    if text.len() <= LONGEST_KEY {
+        return text.into();
+    }
+    format!("{}…{:032x}", &text[..text.floor_char_boundary(LONGEST_KEY / 2)], xxh3_128(text.as_bytes()))
+        .into()
+}
+
 impl Error {
-    fn about(path: &Path, cause: impl fmt::Display) -> Self {
-        Self(format!("{}: the state cannot be used: {cause}", path.display()))
+    fn about(place: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self(format!("{place}: the state cannot be used: {cause}"))
     }
 }
 

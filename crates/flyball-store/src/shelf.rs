@@ -2,10 +2,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use flyball_json::Value;
-use rusqlite::OptionalExtension;
 
-use crate::Error;
 use crate::clerk::Clerk;
+use crate::database::cells;
+use crate::{Error, as_key};
 
 /// One step's values, by key. It displays as the names of the flow and the step.
 #[derive(Clone)]
@@ -24,23 +24,19 @@ impl Shelf {
     /// The value that was last put under `key`.
     pub async fn get(&self, key: &str) -> Result<Option<Value>, Error> {
         let (Self { kind, flow, step, .. }, key) = (self.clone(), key.to_string());
-        let json = self.clerk.ask(move |connection| {
-            connection
-                .prepare_cached("SELECT value FROM shelves WHERE (kind, flow, step, key) = (?, ?, ?, ?)")?
-                .query_row((kind, &*flow, &*step, key), |row| row.get::<_, String>(0))
-                .optional()
+        let json = self.clerk.ask(move |database| {
+            let sql = "SELECT value FROM shelves WHERE (kind, flow, step, key) = (?1, ?2, ?3, ?4)";
+            database.rows(sql, cells![kind, &*flow, &*step, &*as_key(&key)], |row| row.text())
         });
-        json.await?
-            .map(|json| json.parse().map_err(|error| Error::about(&self.clerk.file, error)))
-            .transpose()
+        json.await?.pop().map(|json| json.parse().map_err(|error| Error::about(self, error))).transpose()
     }
 
     /// Stores `value`, whether or not the future is polled. It is ready when the value is on the disk.
     pub fn put(&self, key: &str, value: &Value) -> impl Future<Output = Result<(), Error>> + Send + use<> {
         let (Self { kind, flow, step, .. }, key, json) = (self.clone(), key.to_string(), value.to_string());
-        self.clerk.ask(move |connection| {
-            let mut statement = connection.prepare_cached("REPLACE INTO shelves VALUES (?, ?, ?, ?, ?)")?;
-            statement.execute((kind, &*flow, &*step, key, json)).map(drop)
+        self.clerk.ask(move |database| {
+            let sql = "INSERT INTO shelves VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (kind, flow, step, key) DO UPDATE SET value = ?5";
+            database.run(sql, cells![kind, &*flow, &*step, &*as_key(&key), &*json]).map(drop)
         })
     }
 }

@@ -5,7 +5,7 @@ mod table;
 mod view;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
@@ -19,7 +19,19 @@ pub use view::{LockSnapshot, Party};
 
 /// The locks of a process.
 #[derive(Default)]
-pub struct Locks(Mutex<State>);
+pub struct Locks(Mutex<State>, OnceLock<Box<dyn Arbiter>>);
+
+/// Decides between processes that share their locks. It is asked once a claim has the locks within this one.
+pub trait Arbiter: Send + Sync {
+    /// Gets in line for all of `names` at once.
+    fn bid(&self, names: &[Arc<str>]) -> Box<dyn Bid>;
+}
+
+/// A place in an [`Arbiter`]'s line. Dropping it gives up the locks.
+pub trait Bid: Send + Sync {
+    /// Ready once it has them.
+    fn poll(&self, context: &Context<'_>) -> Poll<()>;
+}
 
 #[derive(Default)]
 struct State {
@@ -57,7 +69,16 @@ struct Standing {
     locks: Arc<Locks>,
     id: Id,
     is_kept: bool,
-    _parent: Option<Claim>,
+    parent: Option<Claim>,
+    /// The names that it has to get from the arbiter, its bid for them, and those that it keeps for claims inside it.
+    shared: Vec<Arc<str>>,
+    bid: OnceLock<Option<Arc<Won>>>,
+    kept: Mutex<Vec<Arc<Won>>>,
+}
+
+struct Won {
+    names: Vec<Arc<str>>,
+    bid: Box<dyn Bid>,
 }
 
 impl Places {
@@ -72,17 +93,31 @@ impl Places {
 }
 
 impl Locks {
+    /// From now on, a lock also has to be won from `arbiter`.
+    pub fn share(&self, arbiter: Box<dyn Arbiter>) {
+        self.1.get_or_init(|| arbiter);
+    }
+
     /// Gets in line. Locks that `parent` holds are open to this claim.
     pub(crate) fn claim(self: &Arc<Self>, mut request: Request, parent: Option<&Claim>) -> Claim {
         request.names.sort();
         request.names.dedup();
         let is_kept = request.keeps || parent.is_some_and(Claim::is_kept);
+        let shared = if self.1.get().is_some() { request.names.clone() } else { Vec::new() };
         let id = self.change(|state| {
             state.next += 1;
             state.table.insert(state.next, parent.map(|parent| parent.0.id), Arc::new(request));
             state.next
         });
-        Claim(Arc::new(Standing { locks: self.clone(), id, is_kept, _parent: parent.cloned() }))
+        Claim(Arc::new(Standing {
+            locks: self.clone(),
+            id,
+            is_kept,
+            parent: parent.cloned(),
+            shared,
+            bid: OnceLock::new(),
+            kept: Mutex::default(),
+        }))
     }
 
     /// Takes up a change of level, and says whether a claim lacks nothing but one of these places.
@@ -134,12 +169,32 @@ impl Claim {
         let mut state = self.0.locks.0.lock();
         match state.refused.get(&self.0.id) {
             Some(failure) => Poll::Ready(Err(failure.clone())),
-            None if state.table.claims[&self.0.id].is_granted => Poll::Ready(Ok(())),
+            None if state.table.claims[&self.0.id].is_granted => {
+                drop(state);
+                let won = self.0.bid.get_or_init(|| self.bid());
+                won.as_ref().map_or(Poll::Ready(()), |won| won.bid.poll(context)).map(Ok)
+            }
             None => {
                 state.wakers.insert(self.0.id, context.waker().clone());
                 Poll::Pending
             }
         }
+    }
+
+    /// Bids for the names that no claim around this one has.
+    fn bid(&self) -> Option<Arc<Won>> {
+        let around = || std::iter::successors(self.0.parent.as_ref(), |claim| claim.0.parent.as_ref());
+        let has = |claim: &Self, name| {
+            claim.0.shared.contains(name) || claim.0.kept.lock().iter().any(|won| won.names.contains(name))
+        };
+        let names: Vec<_> =
+            self.0.shared.iter().filter(|name| !around().any(|claim| has(claim, name))).cloned().collect();
+        let arbiter = self.0.locks.1.get().filter(|_| !names.is_empty())?;
+        let won = Arc::new(Won { bid: arbiter.bid(&names), names });
+        if let Some(transaction) = around().filter(|claim| claim.is_kept()).last() {
+            transaction.0.kept.lock().push(won.clone());
+        }
+        Some(won)
     }
 
     /// Whether this is a transaction's claim, or is inside one.
@@ -150,6 +205,8 @@ impl Claim {
 
 impl Drop for Standing {
     fn drop(&mut self) {
+        // First, so that the next claim in this process joins the arbiter's line behind those of others.
+        (self.bid, self.kept) = Default::default();
         self.locks.change(|state| {
             state.wakers.remove(&self.id);
             state.refused.remove(&self.id);

@@ -141,7 +141,7 @@ impl<'a> Planner<'a> {
         for &(from, port) in inputs {
             let sender = &mut self.stages[from];
             let is_call = matches!(sender.action.wait(), Some(Wait::Call { .. } | Wait::Steps { .. }));
-            stage.may_shed &= sender.may_shed && !is_call;
+            stage.may_shed &= sender.may_shed && !is_call && !matches!(sender.action, Action::Keep { .. });
             let port = if let Port::Output(port) = port { port } else { sender.readers.len() - 1 };
             sender.readers[port].push(id);
         }

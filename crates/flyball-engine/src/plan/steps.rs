@@ -34,6 +34,15 @@ impl Planner<'_> {
             Work::Source(source) => self.add_source(source, demand, wishes.clone()),
             Work::Transform(transform) => self.add_port(Action::Transform(transform), &inputs, &wishes),
             Work::Waiter(waiter) => self.add_port(Action::Wait(waiter), &inputs, &wishes),
+            Work::Keeper(keeper) => {
+                let keep = Action::Keep { keeper: Mutex::new(keeper), is_inner: self.inherited.is_some() };
+                let in_turn = Wishes {
+                    concurrency: Concurrency::Most(NonZeroUsize::MIN),
+                    ordered: true,
+                    ..wishes.clone()
+                };
+                self.add_queued(keep, &inputs, &in_turn)
+            }
             // Locks have to be held while a message is written, not while it is encoded.
             Work::Sink(encoder, writer) => {
                 self.add_sink(encoder.filter(|_| !wishes.has_locks), writer, &inputs, &wishes)
@@ -68,9 +77,9 @@ impl Planner<'_> {
 
     fn add_source(&mut self, source: Box<dyn Source>, demand: Demand, wishes: Wishes) -> StageId {
         let own_thread = self.executor(self.thread(""));
-        let is_repeatable = source.is_repeatable();
+        let (is_repeatable, is_shared) = (source.is_repeatable(), source.is_shared());
         let pull = self.add_io(Action::Pull(Mutex::new(source), demand), &[], Some(own_thread));
-        self.stages[pull].may_shed = is_repeatable;
+        (self.stages[pull].may_shed, self.stages[pull].is_shared_source) = (is_repeatable, is_shared);
         self.add_port(Action::Decode, &[(pull, Port::Output(0))], &wishes.without_thread())
     }
 

@@ -15,7 +15,7 @@ pub(super) struct Dispatch<'a> {
     /// The latest reading of the clock.
     pub now: Instant,
     parcels: Vec<Parcel>,
-    station: StageId,
+    pub station: StageId,
     home: ExecutorId,
 }
 

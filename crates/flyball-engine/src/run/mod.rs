@@ -3,6 +3,7 @@
 mod admit;
 mod compute;
 mod dispatch;
+mod keep;
 mod suspend;
 mod tick;
 mod unit;
@@ -32,6 +33,7 @@ pub use unit::Unit;
 pub(crate) struct Runner {
     pub stages: Arc<[Stage]>,
     pub scheduler: Mutex<Scheduler>,
+    /// Rings when the job is over, and when its intake closes, stands still or opens.
     pub over: Condvar,
     pub suspensions: Suspensions,
     executors: Arc<[Arc<dyn Executor>]>,
@@ -76,6 +78,10 @@ impl Runner {
         scheduler.observe(&self.stages, now, |stage, waiting| {
             stage.step.tell(&*self.runtime, |controller| controller.set_backlog(waiting, now));
         });
+        if scheduler.intake.is_closed() {
+            scheduler.note_slack(&self.stages, now);
+            self.over.notify_all();
+        }
         if scheduler.is_over() {
             self.over.notify_all();
             self.caller.iter().filter_map(|caller| caller.waker.lock().take()).for_each(|waker| waker.wake());
@@ -98,15 +104,26 @@ impl Runner {
 
     fn work(self: &Arc<Self>, ticket: &Ticket, duty: Duty, claim: Option<Claim>) -> Option<Outcome> {
         let (stage, now) = (&self.stages[ticket.station], self.runtime.now());
+        let is_end = matches!(duty, Duty::Finish);
         let mut parcels = match duty {
             Duty::Pull => return self.pull(ticket, now),
-            Duty::Finish => return Some(write::finish(stage)),
+            Duty::Finish if matches!(stage.action, Action::Write { .. }) => {
+                return Some(write::finish(stage));
+            }
+            Duty::Finish | Duty::Release => Vec::new(),
             Duty::Work(parcels) => parcels,
         };
         self.note_start(&parcels, now);
         self.fill_places(stage);
         let outcome = match &stage.action {
             Action::Write { .. } => Some(write::write(self.dispatch(ticket, now), parcels, &*self.runtime)),
+            Action::Keep { keeper, .. } => Some(keep::keep(
+                self.dispatch(ticket, now),
+                &mut **keeper.lock(),
+                parcels,
+                is_end,
+                &*self.runtime,
+            )),
             Action::Wait(waiter) => {
                 self.start_waiting(ticket, &**waiter, parcels.remove(0).batch, claim, now)
             }
@@ -169,9 +186,17 @@ impl Runner {
 
     fn pull(self: &Arc<Self>, ticket: &Ticket, now: Instant) -> Option<Outcome> {
         let Action::Pull(source, demand) = &self.stages[ticket.station].action else { return None };
-        let activity = self.scheduler.lock().activity;
-        Some(match source.lock().pull(demand, now) {
+        let (activity, most) = {
+            let scheduler = self.scheduler.lock();
+            (scheduler.activity, scheduler.wanted_from(ticket.station, &self.stages))
+        };
+        let mut source = source.lock();
+        source.expect_at_most(most);
+        Some(match source.pull(demand, now) {
+            Ok(Pull::Batch(batch)) if !self.let_in(ticket, batch.len()) => Outcome::default(),
+            Ok(Pull::End) if !self.let_in(ticket, 0) => Outcome::default(),
             Ok(Pull::Batch(batch)) => {
+                source.admitted();
                 let mut dispatch = self.dispatch(ticket, self.runtime.now());
                 dispatch.send(dispatch.stage().readers[0][0], batch);
                 dispatch.into_outcome()
@@ -189,6 +214,15 @@ impl Runner {
             Ok(Pull::End) => Output::Dry.into(),
             Err(halt) => Output::Halt(halt).into(),
         })
+    }
+
+    /// Waits, on the source's own thread, while the intake is closed. False if the source has been ended.
+    fn let_in(&self, ticket: &Ticket, messages: usize) -> bool {
+        let mut scheduler = self.scheduler.lock();
+        self.over.wait_while(&mut scheduler, |scheduler| {
+            scheduler.intake.is_closed() && !scheduler.has_ended(ticket.station)
+        });
+        scheduler.let_in(ticket.station, messages)
     }
 
     fn executor(&self, id: ExecutorId) -> &Arc<dyn Executor> {

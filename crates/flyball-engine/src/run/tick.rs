@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Runner;
-use crate::stage::{Stage, with_inner};
+use crate::stage::{Action, Stage, with_inner};
 use crate::{Change, Setting};
 
 impl Runner {
@@ -15,7 +15,9 @@ impl Runner {
             self.fill_places(stage);
         }
         self.runtime.locks().break_cycles();
-        self.update(|_| {});
+        let is_due = |stage: &Stage| matches!(&stage.action, Action::Keep { keeper, .. } if keeper.try_lock().is_some_and(|keeper| keeper.is_due()));
+        let due = Vec::from_iter((0..self.stages.len()).filter(|&id| is_due(&self.stages[id])));
+        self.update(|scheduler| due.into_iter().for_each(|station| scheduler.remind(station)));
     }
 
     /// Where a stage's level is a number of places, it is the line for those that a higher level would shorten.

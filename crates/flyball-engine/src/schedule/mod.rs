@@ -1,5 +1,6 @@
 //! Decides what runs next. It owns no thread, clock or I/O: events go in and assignments come out.
 
+mod intake;
 mod queue;
 mod station;
 mod window;
@@ -32,6 +33,8 @@ pub(crate) enum Duty {
     Pull,
     /// Never empty.
     Work(Vec<Parcel>),
+    /// A keeper's time has come.
+    Release,
     Finish,
 }
 
@@ -89,6 +92,9 @@ pub(crate) struct Scheduler {
     gathered_bytes: usize,
     /// How many assignments have done something.
     pub activity: u64,
+    pub intake: intake::Intake,
+    /// Whether a message that had entered was dropped because the job was told to stop.
+    pub has_dropped: bool,
 }
 
 /// What it means for a job if it is told to stop before it has dealt with all of its input.
@@ -113,6 +119,8 @@ impl Scheduler {
             gathered: Vec::new(),
             gathered_bytes: 0,
             activity: 0,
+            intake: Default::default(),
+            has_dropped: false,
         };
         let links: Vec<_> =
             scheduler.stations.iter().flat_map(|station| station.downstream.clone()).collect();
@@ -158,9 +166,9 @@ impl Scheduler {
         }
         let station = self.station(ticket.station);
         station.window.finish(&ticket.position, outcome.outputs, outcome.leftovers, &mut station.outbox);
-        station.idle_since = outcome.idle_since;
+        (station.idle_since, station.is_pulling) = (outcome.idle_since, false);
         self.activity += u64::from(outcome.idle_since.is_none());
-        if outcome.idle_since.is_some() {
+        if outcome.idle_since.is_some() && !self.intake.is_closed() {
             self.end_if_idle(stages);
         }
     }
@@ -201,13 +209,20 @@ impl Scheduler {
     /// Moves all that can move, and gives out all that can start.
     pub fn advance(&mut self, stages: &[Stage]) -> Vec<Assignment> {
         let mut assignments = Vec::new();
-        let mut moved = true;
+        let mut moved = !self.intake.is_frozen;
         while std::mem::take(&mut moved) {
             // Downstream first: finishing old messages comes before starting new ones.
             for index in (0..self.stations.len()).rev() {
                 moved |= self.empty_outbox(index, stages);
+                let may_start =
+                    !stages[self.stations[index].stage].is_shared_source || self.backlog(stages).is_none();
                 let station = &mut self.stations[index];
-                assignments.extend(std::iter::from_fn(|| station.admit(stages)));
+                let may_start = may_start || station.window.has_leftovers();
+                assignments.extend(std::iter::from_fn(|| station.admit(stages)).take(if may_start {
+                    usize::MAX
+                } else {
+                    0
+                }));
                 if station.phase != Phase::Ended && station.is_drained() {
                     station.end();
                     moved = true;
@@ -274,27 +289,33 @@ impl Scheduler {
     /// Ends the sources, and lets what is in progress or cannot be had again go through.
     pub fn stop_intake(&mut self, stop: Stop, stages: &[Stage]) {
         self.stop = Some(stop);
-        let mut has_lost = false;
+        let (mut has_unread, mut has_shed) = (false, false);
         for station in &mut self.stations {
             match stages[station.stage].action {
                 Action::Pull(..) => {
-                    has_lost |= station.open_inputs > 0;
-                    station.end();
+                    has_unread |= std::mem::take(&mut station.open_inputs) > 0;
+                    // One that has a batch on its way in ends behind that.
+                    if station.is_pulling {
+                        station.end();
+                    }
                 }
                 Action::Decode | Action::Wait(_) if stages[station.stage].may_shed => {
-                    has_lost |= !station.queue.is_empty();
+                    has_shed |= !station.queue.is_empty();
                     station.queue.clear();
                     station.is_shedding = true;
                 }
                 _ => {}
             }
         }
-        if has_lost {
+        if has_shed {
             self.note_loss();
+        } else if has_unread && stop == Stop::Early {
+            self.halted.get_or_insert((0, Halt::Cancelled));
         }
     }
 
     fn note_loss(&mut self) {
+        self.has_dropped = true;
         if self.stop == Some(Stop::Early) {
             self.halted.get_or_insert((0, Halt::Cancelled));
         }

@@ -53,6 +53,10 @@ impl Queue {
         Self { parcels: VecDeque::new(), messages: 0, bytes: 0, most_messages, most_bytes }
     }
 
+    pub fn len(&self) -> usize {
+        self.messages
+    }
+
     pub fn is_empty(&self) -> bool {
         self.parcels.is_empty()
     }

@@ -23,6 +23,9 @@ pub(super) struct Station {
     /// Released output that waits for room downstream.
     pub outbox: VecDeque<Output>,
     pub idle_since: Option<u64>,
+    /// Whether it is a source that has been asked, and whose answer has not come in yet.
+    pub is_pulling: bool,
+    pub is_due: bool,
     pub window: Window,
     /// The stations that have yet to send their end here.
     pub open_inputs: usize,
@@ -58,6 +61,8 @@ impl Station {
             queue: Queue::new(staffing.capacity, appetite.max(QUEUE_BYTES * threads.max(2))),
             outbox: VecDeque::new(),
             idle_since: None,
+            is_pulling: false,
+            is_due: false,
             window: Window::new(staffing.ordered),
             // A source is its own input, until it runs dry.
             open_inputs: usize::from(matches!(stages[stage].action, Action::Pull(..))),
@@ -129,13 +134,19 @@ impl Station {
 
     fn next_duty(&mut self, stage: &Stage) -> Option<Duty> {
         let share = match stage.action {
-            Action::Pull(..) => return (self.open_inputs > 0).then_some(Duty::Pull),
-            Action::Write { is_inner: false, .. } if self.is_drained() => {
+            Action::Pull(..) => {
+                self.is_pulling = self.open_inputs > 0;
+                return self.is_pulling.then_some(Duty::Pull);
+            }
+            Action::Write { is_inner: false, .. } | Action::Keep { is_inner: false, .. }
+                if self.is_drained() =>
+            {
                 self.phase = Phase::Closing;
                 return Some(Duty::Finish);
             }
+            Action::Keep { .. } if std::mem::take(&mut self.is_due) => return Some(Duty::Release),
             _ if stage.takes_one_at_a_time() => 1,
-            Action::Write { .. } => usize::MAX,
+            Action::Write { .. } | Action::Keep { .. } => usize::MAX,
             _ => stage.pace.per_assignment(),
         };
         (!self.queue.is_empty()).then(|| Duty::Work(self.queue.pop(share)))

@@ -68,6 +68,14 @@ impl Connector {
     }
 }
 
+impl crate::Address {
+    /// A bare connection, for a caller that has its own statements. None unless this is a PostgreSQL address.
+    pub async fn connect_to_postgres(&self) -> Option<Result<tokio_postgres::Client, Error>> {
+        let crate::address::Place::Postgres(server) = &self.place else { return None };
+        Some(Connector::new(server.clone()).connect().await.map(|driver| driver.client))
+    }
+}
+
 fn refusal(error: tokio_postgres::Error) -> Error {
     let message = describe(&error);
     if is_about_tls(&error) {

@@ -16,6 +16,8 @@ use crate::output::resolved;
 use crate::settings::{Pattern, Template};
 use crate::workflows::{Deposit, Feed, Round, Storing, Topic, own_id};
 
+const LONGEST_ID: usize = 1000;
+
 /// Starts an instance of a workflow with the message as its input, once for each id. The port `started` sends `{id}` when
 /// the instance is stored. Its output follows as a new message. See [Workflows](workflows.md#in-flows).
 #[derive(Deserialize, JsonSchema)]
@@ -58,6 +60,13 @@ impl Deposit for Starting {
             .id
             .as_ref()
             .map_or_else(|| Ok(own_id(message, origin)), |id| id.required_text("id", message, origin))?;
+        if id.len() > LONGEST_ID {
+            return Err(Failure::new(
+                "limit",
+                413,
+                format_args!("an instance's `id` can have at most {LONGEST_ID} bytes"),
+            ));
+        }
         let started = Object::from_iter([("id", id.as_str().into())]);
         Ok(((id, message.value().clone()), Some(started.into())))
     }

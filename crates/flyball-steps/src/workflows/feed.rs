@@ -47,11 +47,11 @@ pub(crate) struct Feed {
     step: String,
     outputs: Arc<Outputs>,
     log: Arc<dyn Log>,
-    /// The number of the last item that was read.
+    /// The position of the last batch.
     last: Option<i64>,
     /// The count of news at which there was nothing, and whether all was at rest.
     lull: Option<(u64, bool)>,
-    /// For each batch from the oldest that is not done: its last number, and whether it is.
+    /// For each batch from the oldest that is not done: its position, and whether it is.
     batches: Arc<Mutex<BTreeMap<i64, bool>>>,
 }
 
@@ -63,10 +63,14 @@ struct Items {
 }
 
 impl Topic {
-    fn read(&self, round: &Round<'_>, after: Option<i64>) -> Result<Vec<(i64, String)>, Error> {
+    /// `after` is the position of the last batch: its last event's number, or for notices a count of batches.
+    fn read(&self, round: &mut Round<'_>, after: Option<i64>) -> Result<Vec<(i64, String)>, Error> {
         match self {
             Self::Endings { channel, .. } | Self::Unclaimed { channel } => {
-                round.entries.notices_after(channel, after.unwrap_or(0), PAGE)
+                if round.host.channels.insert(channel.clone()) {
+                    round.entries.recover_notices(channel)?;
+                }
+                round.entries.claim_notices(channel, after.unwrap_or(0) + 1, PAGE)
             }
             Self::Emitted { reader, .. } => {
                 let events = round.entries.events_after(
@@ -126,6 +130,11 @@ impl Feed {
                 .ask(move |round| Ok((topic.read(round, after)?, holding.is_at_rest(round)?)))?;
             self.lull = found.is_empty().then_some((news, is_at_rest));
             if let Some(&(last, _)) = found.last() {
+                let last = if matches!(self.topic, Topic::Emitted { .. }) {
+                    last
+                } else {
+                    self.last.unwrap_or(0) + 1
+                };
                 return self.batch(found, last).map(Pull::Batch);
             }
         }

@@ -1,11 +1,11 @@
 //! The thread that runs workflows, and the way to it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use flyball_store::{Error, Family, Lease, Ledger, Share};
 use flyball_workflow::{Instance, Library, Setting, Time};
@@ -19,6 +19,8 @@ use crate::{Limits, Log};
 
 /// How often levels are reconsidered and other processes' commits looked for.
 const TICK: Duration = Duration::from_millis(50);
+/// How often the work of nodes that have died is looked for.
+const RECOVERY: Duration = Duration::from_secs(1);
 const MOST_ERRANDS: usize = 8192;
 
 /// It gives what is to be done after the commit.
@@ -44,9 +46,9 @@ pub(super) struct News {
 
 /// What outlasts a round.
 pub(super) struct Host {
-    /// Marks the instances whose calls this process has in flight.
-    pub node: i64,
     pub tenants: Vec<Tenant>,
+    /// Those that flows in this process read.
+    pub channels: HashSet<String>,
     pub residents: HashMap<i64, Resident>,
     /// By definition and file. One is kept while a file, a resident or `recent` has it.
     pub libraries: HashMap<(i64, String), Weak<Library>>,
@@ -99,8 +101,8 @@ impl Link {
         let (sender, inbox) = mpsc::channel();
         let (mailbox, news) = (Mailbox(sender), Arc::new(News::default()));
         let mut host = Host {
-            node: fastrand::i64(1..),
             tenants: Vec::new(),
+            channels: HashSet::new(),
             residents: HashMap::new(),
             libraries: HashMap::new(),
             recent: Default::default(),
@@ -172,7 +174,7 @@ impl Host {
         inbox: Receiver<Option<Errand>>,
         news: &News,
     ) -> Result<(), Error> {
-        let mut due: Option<Time> = None;
+        let (mut due, mut recovered) = (None::<Time>, Instant::now());
         loop {
             let patience =
                 due.map_or(TICK, |due| TICK.min(Duration::from_micros((due - now()).max(0) as u64)));
@@ -180,12 +182,17 @@ impl Host {
             mail.extend(inbox.try_iter().take(MOST_ERRANDS));
             let (is_closing, has_news) = (mail.iter().any(Option::is_none), ledger.has_news()?);
             self.caller.tick();
-            if mail.is_empty() && !has_news && due.is_none_or(|due| due > now()) {
+            let must_recover = ledger.is_shared() && recovered.elapsed() > RECOVERY;
+            if mail.is_empty() && !has_news && !must_recover && due.is_none_or(|due| due > now()) {
                 continue;
             }
             let mut round = Round::new(ledger.begin()?, self);
             let replies =
                 mail.into_iter().flatten().map(|errand| errand(&mut round)).collect::<Result<Vec<_>, _>>()?;
+            if must_recover {
+                recovered = Instant::now();
+                round.recover()?;
+            }
             due = round.give_turns()?;
             if round.commit()? || has_news {
                 news.spread();

@@ -65,9 +65,10 @@ impl Workflows {
         Ok(Arc::new(WorkflowFile { name, file, saved: library.save(), library: library.into() }))
     }
 
-    /// Stores what is pending, cancels all calls, and ends the thread.
+    /// Stores what is pending, cancels all calls, ends the thread and closes the store.
     pub fn close(&self) {
         self.0.link.get().into_iter().flatten().for_each(Link::close);
+        self.0.store.iter().for_each(Store::close);
     }
 
     fn link(&self) -> Result<&Link, Error> {

@@ -113,6 +113,12 @@ impl<'a> Round<'a> {
         Ok(restored.map_err(|invalid| Problem::new("configuration", 400, invalid)))
     }
 
+    /// Takes over what nodes had in hand that have died.
+    pub(super) fn recover(&self) -> Result<(), Error> {
+        self.host.tenants.iter().try_for_each(|tenant| self.entries.recover(&tenant.share))?;
+        self.host.channels.iter().try_for_each(|channel| self.entries.recover_notices(channel))
+    }
+
     fn is_full(&self) -> bool {
         self.host.residents.len() + self.host.caller.unstarted() >= MOST_RESIDENTS
     }
@@ -170,7 +176,7 @@ impl<'a> Round<'a> {
     /// Ends an instance, and those that it awaits. A faulted one keeps its state and its children.
     pub(super) fn end(&mut self, mut record: Record, status: Status, outcome: &Value) -> Result<(), Error> {
         // Another process that has its calls in flight needs to hear of this.
-        let is_elsewhere = record.node.is_some_and(|node| node != self.host.node);
+        let is_elsewhere = record.node.is_some_and(|node| node != self.entries.node);
         (record.due, record.node) = if is_elsewhere { (Some(0), record.node) } else { (None, None) };
         let was_active = std::mem::replace(&mut record.status, status).is_active();
         record.outcome = Some(outcome.to_string());

@@ -151,7 +151,7 @@ impl Round<'_> {
         interests.iter().try_for_each(|interest| self.host.index.require(&self.entries, &interest.shape))?;
         let has_calls = awaited.iter().any(|one| matches!(one, Awaited::Call(_)));
         record.status = if has_calls || due == Some(now) { Status::Running } else { Status::Waiting };
-        (record.due, record.node) = (due, has_calls.then_some(self.host.node));
+        (record.due, record.node) = (due, has_calls.then_some(self.entries.node));
         self.entries.update(&mut record, interests.iter().map(|interest| interest.key).collect(), now)?;
         if has_calls {
             let (family, Record { number, turns, fixed: NewInstance { file, workflow, .. }, .. }) =

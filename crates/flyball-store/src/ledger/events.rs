@@ -1,8 +1,8 @@
 //! Events, and the keys by which they and instances find each other.
 
-use super::cell::{Row, cells};
 use super::{Entries, Family, Record};
-use crate::Error;
+use crate::database::{Row, cells};
+use crate::{Error, as_key};
 
 /// An event to store.
 #[derive(Clone, Copy, Default)]
@@ -41,7 +41,17 @@ impl Entries<'_> {
         self.insert(
             "INSERT INTO events (identity, kind, time, emitter, family, audience, expires, channel, body)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO NOTHING",
-            cells![identity, kind, time, emitter, family, audience.unwrap_or(0), expires, channel, body],
+            cells![
+                &*as_key(identity),
+                kind,
+                time,
+                emitter,
+                family,
+                audience.unwrap_or(0),
+                expires,
+                channel,
+                body
+            ],
         )
     }
 
@@ -64,7 +74,10 @@ impl Entries<'_> {
 
     /// Keeps the event from expiring, and the instance from taking it again.
     pub fn take_event(&self, event: i64, identity: &str, instance: i64) -> Result<(), Error> {
-        self.run("INSERT INTO takings VALUES (?1, ?2) ON CONFLICT DO NOTHING", cells![instance, identity])?;
+        self.run(
+            "INSERT INTO takings VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+            cells![instance, &*as_key(identity)],
+        )?;
         self.run("UPDATE events SET expires = NULL WHERE number = ?1 AND expires IS NOT NULL", cells![event])
             .map(drop)
     }

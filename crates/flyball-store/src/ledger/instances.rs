@@ -3,8 +3,8 @@
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Entries;
-use super::cell::{Cell, Row, cells};
 use crate::Error;
+use crate::database::{Cell, Row, cells};
 
 const KEPT_TURNS: i64 = 1000;
 
@@ -230,11 +230,11 @@ impl Entries<'_> {
     /// The numbers and times of those that need a turn soonest, maybe of those `with_calls` alone.
     pub fn due(&self, share: &Share, with_calls: bool, most: i64) -> Result<Vec<(i64, i64)>, Error> {
         let (sql, cell) = share.narrow(if with_calls {
-            "SELECT number, due FROM instances WHERE SHARE AND node IS NOT NULL AND due + 0 IS NOT NULL ORDER BY due + 0 LIMIT ?2"
+            "SELECT number, due FROM instances WHERE SHARE AND node IS NOT NULL AND node = ?3 AND due + 0 IS NOT NULL ORDER BY due + 0 LIMIT ?2"
         } else {
-            "SELECT number, due FROM instances WHERE SHARE AND due IS NOT NULL ORDER BY due LIMIT ?2"
+            "SELECT number, due FROM instances WHERE SHARE AND due IS NOT NULL AND coalesce(node, ?3) = ?3 ORDER BY due LIMIT ?2"
         });
-        self.rows(&sql, cells![cell, most], |row| (row.number(), row.number()))
+        self.rows(&sql, cells![cell, most, self.node], |row| (row.number(), row.number()))
     }
 
     /// Whether none has a timer or a call.
@@ -252,9 +252,11 @@ impl Entries<'_> {
 
     /// Gives a turn to those whose calls were in flight in a process that has ended.
     pub fn recover(&self, share: &Share) -> Result<(), Error> {
-        let (sql, cell) =
-            share.narrow("UPDATE instances SET due = 0, node = NULL WHERE SHARE AND node IS NOT NULL");
-        self.run(&sql, &[cell]).map(drop)
+        let (sql, cell) = share.narrow(
+            "UPDATE instances SET due = 0, node = NULL
+             WHERE SHARE AND node IS NOT NULL AND node <> ?2 AND node NOT IN (SELECT node FROM nodes)",
+        );
+        self.run(&sql, cells![cell, self.node]).map(drop)
     }
 
     /// Gives an active instance a turn.

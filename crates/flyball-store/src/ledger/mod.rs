@@ -1,90 +1,75 @@
 //! The tables of workflows. Every transaction has them all to itself, so any process may change any row.
 
-mod cell;
 mod events;
 mod instances;
 mod notices;
 
-use std::path::{Path, PathBuf};
-
-use rusqlite::{Connection, params_from_iter};
-
-use crate::turnstile::Turnstile;
-use crate::{Error, schema};
-use cell::{Cell, Row};
+use crate::Error;
+use crate::database::{Cell, Database, Place, Row};
 pub use events::{NewEvent, StoredEvent};
 pub use instances::{Family, NewInstance, Record, Share, Status};
 
-const CACHED_STATEMENTS: usize = 64;
-const CACHE_KIB: i64 = 32 << 10;
-
 /// One connection.
 pub struct Ledger {
-    connection: Connection,
-    turnstile: Turnstile,
-    file: PathBuf,
-    seen_version: i64,
+    database: Database,
+    node: i64,
+    seen_version: Option<i64>,
 }
 
 /// A transaction. If it is dropped, its ledger must be too.
 pub struct Entries<'a> {
-    ledger: &'a Ledger,
-    changes_before: u64,
+    database: &'a Database,
+    /// Marks what this process has in hand.
+    pub node: i64,
+    has_changes: std::cell::Cell<bool>,
 }
 
 impl Ledger {
     /// One that is gone when it is dropped.
     pub fn temporary() -> Result<Self, Error> {
-        Self::open(None)
+        Self::open(&Place::Temporary, 1)
     }
 
-    pub(crate) fn open(file: Option<&Path>) -> Result<Self, Error> {
-        let connection = schema::open(file.unwrap_or(Path::new("")))?;
-        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
-        let name = file.unwrap_or(Path::new("the temporary folder")).into();
-        let ledger = Self { connection, turnstile: Turnstile::beside(file)?, file: name, seen_version: 0 };
-        ledger.checked(ledger.connection.pragma_update(None, "cache_size", -CACHE_KIB))?;
-        Ok(ledger)
+    pub(crate) fn open(place: &Place, node: i64) -> Result<Self, Error> {
+        Ok(Self { database: Database::open(place)?, node, seen_version: None })
     }
 
-    /// Whether another connection has committed since the last call.
+    /// Whether other processes may run the same instances.
+    pub fn is_shared(&self) -> bool {
+        self.database.postgres().is_some()
+    }
+
+    /// Whether another connection may have committed since the last call.
     pub fn has_news(&mut self) -> Result<bool, Error> {
-        let version =
-            self.checked(self.connection.pragma_query_value(None, "data_version", |row| row.get(0)))?;
+        let version = self.database.version()?;
         Ok(std::mem::replace(&mut self.seen_version, version) != version)
     }
 
     /// Waits for other writers.
     pub fn begin(&mut self) -> Result<Entries<'_>, Error> {
-        let entries = Entries { changes_before: self.connection.total_changes(), ledger: self };
-        self.turnstile.pass(|| entries.run("BEGIN IMMEDIATE", &[]))?;
-        Ok(entries)
-    }
-
-    fn checked<T>(&self, result: rusqlite::Result<T>) -> Result<T, Error> {
-        result.map_err(|error| Error::about(&self.file, error))
+        self.database.begin(self.node, true)?;
+        Ok(Entries { database: &self.database, node: self.node, has_changes: false.into() })
     }
 }
 
 impl Entries<'_> {
     /// Returns once all is on the disk, and says whether anything has changed.
     pub fn commit(self) -> Result<bool, Error> {
-        let has_changes = self.ledger.connection.total_changes() != self.changes_before;
+        let has_changes = self.has_changes.get();
         crash_point(has_changes);
-        self.run("COMMIT", &[])?;
+        self.database.commit(has_changes)?;
         crash_point(has_changes);
         Ok(has_changes)
     }
 
-    /// Gives the number of rows that it has changed.
     fn run(&self, sql: &str, cells: &[Cell<'_>]) -> Result<usize, Error> {
-        let statement = self.ledger.connection.prepare_cached(sql);
-        self.ledger.checked(statement.and_then(|mut statement| statement.execute(params_from_iter(cells))))
+        self.database.run(sql, cells).inspect(|&rows| self.has_changes.update(|before| before || rows > 0))
     }
 
-    /// Gives the number of the new row, unless it was there already.
     fn insert(&self, sql: &str, cells: &[Cell<'_>]) -> Result<Option<i64>, Error> {
-        Ok((self.run(sql, cells)? > 0).then(|| self.ledger.connection.last_insert_rowid()))
+        self.database
+            .insert(sql, cells)
+            .inspect(|number| self.has_changes.update(|before| before || number.is_some()))
     }
 
     fn rows<T>(
@@ -93,19 +78,15 @@ impl Entries<'_> {
         cells: &[Cell<'_>],
         read: impl Fn(&mut Row<'_>) -> T,
     ) -> Result<Vec<T>, Error> {
-        let rows = self.ledger.connection.prepare_cached(sql).and_then(|mut statement| {
-            statement.query_map(params_from_iter(cells), |row| Ok(read(&mut Row::new(row))))?.collect()
-        });
-        self.ledger.checked(rows)
+        self.database.rows(sql, cells, read)
     }
 
-    /// The first value of the first row, unless there is none or it is null.
     fn number(&self, sql: &str, cells: &[Cell<'_>]) -> Result<Option<i64>, Error> {
-        Ok(self.rows(sql, cells, |row| row.optional_number())?.into_iter().next().flatten())
+        self.database.number(sql, cells)
     }
 }
 
-fn crash_point(counts: bool) {
+pub(crate) fn crash_point(counts: bool) {
     if cfg!(feature = "crash-points") && counts {
         static PASSED: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
         let point = PASSED.fetch_add(1, std::sync::atomic::Ordering::Relaxed) + 1;

@@ -1,25 +1,44 @@
 //! What flows and files have yet to be told.
 
 use super::Entries;
-use super::cell::cells;
 use crate::Error;
+use crate::database::cells;
 
 impl Entries<'_> {
     /// Keeps `body` for the reader of `channel`.
     pub fn announce(&self, channel: &str, body: &str) -> Result<(), Error> {
-        self.run("INSERT INTO notices (channel, body) VALUES (?1, ?2)", cells![channel, body]).map(drop)
+        self.run(
+            "INSERT INTO notices (channel, node, batch, body) VALUES (?1, 0, 0, ?2)",
+            cells![channel, body],
+        )
+        .map(drop)
     }
 
-    /// The next notices, with their numbers.
-    pub fn notices_after(&self, channel: &str, after: i64, most: i64) -> Result<Vec<(i64, String)>, Error> {
-        let sql =
-            "SELECT number, body FROM notices WHERE channel = ?1 AND number > ?2 ORDER BY number LIMIT ?3";
-        self.rows(sql, cells![channel, after, most], |row| (row.number(), row.text()))
+    /// The next notices, with their numbers. No other process gets them while this one lives.
+    pub fn claim_notices(&self, channel: &str, batch: i64, most: i64) -> Result<Vec<(i64, String)>, Error> {
+        let sql = "SELECT number, body FROM notices WHERE (channel, node, batch) = (?1, 0, 0) ORDER BY number LIMIT ?2";
+        let notices = self.rows(sql, cells![channel, most], |row| (row.number(), row.text()))?;
+        if let Some(&(last, _)) = notices.last() {
+            let sql = "UPDATE notices SET node = ?2, batch = ?3 WHERE (channel, node, batch) = (?1, 0, 0) AND number <= ?4";
+            self.run(sql, cells![channel, self.node, batch, last])?;
+        }
+        Ok(notices)
     }
 
-    /// Removes those up to a number.
-    pub fn remove_notices(&self, channel: &str, last: i64) -> Result<(), Error> {
-        self.run("DELETE FROM notices WHERE channel = ?1 AND number <= ?2", cells![channel, last]).map(drop)
+    /// Removes those of this process's batches up to `batch`.
+    pub fn remove_notices(&self, channel: &str, batch: i64) -> Result<(), Error> {
+        self.run(
+            "DELETE FROM notices WHERE channel = ?1 AND node = ?2 AND batch <= ?3",
+            cells![channel, self.node, batch],
+        )
+        .map(drop)
+    }
+
+    /// Frees those of processes that have ended.
+    pub fn recover_notices(&self, channel: &str) -> Result<(), Error> {
+        let sql = "UPDATE notices SET node = 0, batch = 0
+                   WHERE channel = ?1 AND node > 0 AND node <> ?2 AND node NOT IN (SELECT node FROM nodes)";
+        self.run(sql, cells![channel, self.node]).map(drop)
     }
 
     /// The number of the last event that the reader with this name is done with.

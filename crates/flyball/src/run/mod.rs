@@ -75,7 +75,7 @@ pub fn run(arguments: Arguments) -> Result<(), Problem> {
     let outcome = if flyball_workflow::is_workflow(&document) {
         workflow::run(arguments, &document, &workflows, &*log)
     } else {
-        run_flow(arguments, document, settings, log, store, &workflows)
+        run_flow(arguments, document, settings, log, store.clone(), &workflows)
     };
     workflows.close();
     outcome
@@ -120,7 +120,6 @@ fn run_flow(
         Preferences { submission: submitted, flow: flow.threading, config: settings.threading.into() };
     let name = flow.name.clone();
     let (report, outcome) = execute(flow, preferences, settings.monitors.open()?, &log)?;
-    store.iter().for_each(Store::settle);
     let saved = report_file.map_or(Ok(()), |(path, file)| report.save(path, file));
     outcome.and(saved).map_err(|reason| {
         log.note_failure(&name, &reason);
