@@ -11,6 +11,9 @@ use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Stop, Threading, Wri
 /// How long the end of a cancelled job waits for a writer, which may be stuck on a full pipe.
 const WRITER_PATIENCE: Duration = Duration::from_millis(500);
 
+/// Sources that wait for news come back within this time.
+const SOURCE_PATIENCE: Duration = Duration::from_millis(250);
+
 /// A graph that is running. Dropping it cancels it.
 pub struct Job {
     runner: Arc<Runner>,
@@ -57,6 +60,17 @@ impl Job {
         self.runner.update(|scheduler| scheduler.intake.close());
     }
 
+    /// Gives up on this checkpoint for now, and lets `allowance` more messages in.
+    pub fn reopen_intake(&self, allowance: usize) {
+        self.runner.update(|scheduler| scheduler.intake.reopen(allowance));
+        self.runner.over.notify_all();
+    }
+
+    /// The time since the last checkpoint, so far.
+    pub fn epoch(&self) -> Epoch {
+        self.runner.scheduler.lock().intake.epoch()
+    }
+
     /// Waits at most `patience` for the job to run dry behind its closed intake. If it does, the keepers and writers
     /// save their state, and `then` is called while nothing moves. It gives the next allowance.
     pub fn checkpoint(&self, patience: Duration, then: impl FnOnce(Epoch) -> usize) {
@@ -73,7 +87,7 @@ impl Job {
             return;
         }
         scheduler.intake.is_frozen = true;
-        let epoch = Epoch { admitted: scheduler.intake.admitted, slack: scheduler.intake.slack };
+        let epoch = scheduler.intake.epoch();
         drop(scheduler);
         let allowance = self.save_steps().map(|()| then(epoch));
         self.runner.update(|scheduler| {
@@ -170,7 +184,9 @@ impl Job {
         writers.iter_mut().try_for_each(|(writer, _)| writer.commit())?;
         self.runner.stages.iter().try_for_each(|stage| match &stage.action {
             // One that is still blocked in a read has not come to an end.
-            Action::Pull(source, _) => source.try_lock().map_or(Ok(()), |mut source| source.commit()),
+            Action::Pull(source, _) => {
+                source.try_lock_for(SOURCE_PATIENCE).map_or(Ok(()), |mut source| source.commit())
+            }
             _ => Ok(()),
         })
     }

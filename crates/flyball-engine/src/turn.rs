@@ -112,6 +112,11 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// Whether a message that fails has somewhere to go.
+    pub fn has_error_reader(&self) -> bool {
+        self.stage.readers.last().is_some_and(|readers| !readers.is_empty())
+    }
+
     /// Says that the step has just allocated about this many bytes.
     #[inline]
     pub fn charge(&mut self, bytes: usize) {

@@ -9,7 +9,9 @@ use flyball_store::Store;
 use flyball_yaml::{Document, Mistake, Node};
 
 use crate::calls::{Network, Policy};
+use crate::checkpoint::{Checkpoints, Locker};
 use crate::flow::{Declared, Nesting, Sequel};
+use crate::messaging::Traffic;
 use crate::output::Outputs;
 use crate::settings::{Compiler, Tree};
 use crate::sql::Databases;
@@ -28,6 +30,8 @@ pub(crate) struct Context {
     pub network: Network,
     pub databases: Arc<Databases>,
     pub store: Option<Store>,
+    pub checkpoints: Arc<Checkpoints>,
+    pub traffic: Arc<Traffic>,
     pub tenancy: Arc<Tenancy>,
     pub reads_events: bool,
     pub flow: String,
@@ -73,6 +77,12 @@ impl Context {
     /// The setting `key`, which may be any value.
     pub fn tree(&self, key: &str) -> Result<Option<Tree>, Mistake> {
         self.settings.get(key).map(|node| self.compiler.tree(node)).transpose()
+    }
+
+    /// A place in the checkpoint that is this step's for as long as its verb and its settings stay the same.
+    pub fn locker(&self, verb: &str, outlasts_run: bool) -> Result<Locker, Mistake> {
+        let settings = self.settings.to_value(&flyball_yaml::Verbatim)?;
+        Ok(Locker::new(&self.checkpoints, &format!("{verb}: {}", settings.to_text()), outlasts_run))
     }
 
     /// Whether a transaction around the step might go on after a message has failed in it.

@@ -8,18 +8,23 @@
 //! | `calls` | HTTP, programs, and the keys `retry`, `timeout`, `repeat` and `once` |
 //! | `sql` | Databases and transactions |
 //! | `workflows` | Runs workflows on stored state |
+//! | `checkpoint`, `memory` | What survives a crash, and the steps that remember |
+//! | `messaging` | Brokers, and HTTP requests that come in |
 //! | `input`, `output` | Files and pipes |
 //! | `formats` | Records to values and back |
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 mod calls;
+mod checkpoint;
 mod context;
 mod enclosed;
 mod flow;
 mod formats;
 mod input;
 mod log;
+mod memory;
+mod messaging;
 mod output;
 mod progress;
 mod settings;
@@ -27,10 +32,13 @@ mod sql;
 mod verbs;
 mod workflows;
 
+pub use checkpoint::{Checkpoints, Ending};
 pub use flow::{Flow, Outline, Submission};
 pub use input::{EncodingLabel, Records};
 pub use log::{Level, Log};
 pub use progress::Progress;
-pub use settings::{BatchSize, Duration, Limits, Pools, ThreadCount, ThreadingSettings, environment};
+pub use settings::{
+    BatchSize, Duration, Limits, Pools, Schedule, ThreadCount, ThreadingSettings, environment,
+};
 pub use verbs::reference;
 pub use workflows::{Solo, SoloEnd, SoloFiles, WorkflowFile, Workflows};

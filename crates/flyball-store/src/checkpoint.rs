@@ -28,6 +28,12 @@ impl Checkpoint {
         })
     }
 
+    /// All steps and keys.
+    pub fn keys(&self) -> Result<Vec<(String, String)>, Error> {
+        let (run, sql) = (self.run.clone(), "SELECT step, key FROM checkpoints WHERE run = ?1");
+        self.clerk.wait(move |database| database.rows(sql, cells![&*run], |row| (row.text(), row.text())))
+    }
+
     /// Makes all of `edits` in order, or none.
     pub fn write(&self, edits: Vec<Edit>) -> Result<(), Error> {
         let run = self.run.clone();

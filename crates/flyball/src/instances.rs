@@ -15,8 +15,8 @@ use crate::problem::Problem;
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    /// The folder that the workflows are run with
-    #[arg(long, value_name = "DIR", global = true)]
+    /// The folder or address that the workflows are run with
+    #[arg(long, value_name = "DIR|URL", global = true)]
     state: Option<PathBuf>,
     /// The name of the workflow, if several have an instance with that id
     #[arg(long, value_name = "NAME", global = true)]

@@ -29,8 +29,8 @@ pub struct Arguments {
     /// Withdraw it if no instance has taken it after this long. Default: it is kept for 30 days
     #[arg(long, value_name = "DURATION")]
     within: Option<Duration>,
-    /// The folder that the workflows are run with
-    #[arg(long, value_name = "DIR")]
+    /// The folder or address that the workflows are run with
+    #[arg(long, value_name = "DIR|URL")]
     state: PathBuf,
 }
 

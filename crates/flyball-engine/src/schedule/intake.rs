@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Scheduler;
 use super::station::{Phase, Station};
+use crate::Epoch;
 use crate::stage::{Stage, StageId};
 
 /// A shared source may always bring this many more than there are places for.
@@ -39,6 +40,14 @@ impl Intake {
             slack: Duration::ZERO,
             slack_since: None,
         }
+    }
+
+    pub fn reopen(&mut self, allowance: usize) {
+        *self = Self { admitted: self.admitted, ..Self::open(allowance) };
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        Epoch { admitted: self.admitted, slack: self.slack }
     }
 
     pub fn close(&mut self) {

@@ -30,6 +30,10 @@ pub(super) fn pair(
         };
         let mut around = links[position].iter().map(after).reduce(common).unwrap_or_default();
         let Declared { verb, node, .. } = &steps[position];
+        // What these send is no longer a part of one message.
+        if matches!(*verb, "aggregate" | "resequence") {
+            around.clear();
+        }
         if *verb == "join" {
             let split = around.pop().ok_or_else(|| {
                 node.mistake(

@@ -51,6 +51,10 @@ impl Nesting {
         self.names.push(name.into());
     }
 
+    pub fn is_inside_step(&self) -> bool {
+        self.names.len() > 1
+    }
+
     /// The path of a file that the step's own refers to.
     pub fn beside(&self, file: &Path) -> PathBuf {
         self.files.last().and_then(|own| own.parent()).unwrap_or(Path::new("")).join(file)

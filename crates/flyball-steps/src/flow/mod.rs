@@ -19,13 +19,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::calls::Network;
+use crate::checkpoint::Locker;
 use crate::context::{Claim, Context};
 use crate::formats::{Format, TableOutput};
 use crate::output::{self, Mode, Writing};
 use crate::settings::Compiler;
 use crate::sql::Databases;
 use crate::workflows::Tenancy;
-use crate::{Limits, Log, Pools, Progress, ThreadingSettings, Workflows};
+use crate::{Checkpoints, Limits, Log, Pools, Progress, ThreadingSettings, Workflows};
 pub(crate) use inner::{Nesting, Params};
 pub use outline::Outline;
 pub(crate) use step::{Declared, Sequel};
@@ -48,6 +49,8 @@ pub struct Flow {
     pub progress: Progress,
     /// How to read the engine's counts.
     pub outline: Outline,
+    /// What it saves while it runs.
+    pub checkpoints: Arc<Checkpoints>,
     tenancy: Arc<Tenancy>,
 }
 
@@ -93,9 +96,13 @@ impl Flow {
         flow.map_err(|mistake| document.explain(&mistake))
     }
 
-    /// Takes on the instances of its workflows, which then begin to run. It fails if another run has them.
-    pub fn claim(&self) -> Result<(), flyball_store::Error> {
-        if self.tenancy.has_workflows() { self.tenancy.begin() } else { Ok(()) }
+    /// Takes on its checkpoint and the instances of its workflows, which then begin to run. It fails if another run has
+    /// them or the checkpoint does not fit. If the run is done already, gives the number of its dead letters.
+    pub fn claim(&self) -> Result<Option<u64>, flyball_store::Error> {
+        if self.tenancy.has_workflows() {
+            self.tenancy.begin()?;
+        }
+        self.checkpoints.resume()
     }
 
     fn build(
@@ -109,6 +116,9 @@ impl Flow {
         let mut threading = file.threading.unwrap_or_default();
         threading.threads = Pools::default().with(root, &compiler)?.general_threads().or(threading.threads);
         let network = Network::default();
+        let name = file.flow.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
+        let checkpoints =
+            Checkpoints::new(submission.store.clone(), &name, &submission.id, submission.log.clone());
         let mut context = Context {
             document: document.clone(),
             pools: submission.pools.with(root, &compiler)?,
@@ -124,7 +134,9 @@ impl Flow {
             reads_events: false,
             sequel: None,
             sequels: Vec::new(),
-            flow: file.flow.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
+            flow: name,
+            checkpoints,
+            traffic: Arc::default(),
             id: submission.id,
             nesting: Nesting::top(path),
             steps_read: 0,
@@ -145,6 +157,12 @@ impl Flow {
         let is_source: Vec<_> =
             steps.iter().map(|declared| matches!(declared.step.work, Work::Source(_))).collect();
         let Wired { graph, positions, .. } = wiring::wire(steps, Ends::Flow { dead_letter })?;
+        context.traffic.set_has_waits(graph.waits());
+        let mut needs = context.checkpoints.needs.lock();
+        (needs.sources, needs.is_endless) =
+            (is_source.iter().filter(|&&is_source| is_source).count(), context.outputs.is_endless());
+        needs.fingerprint = fingerprint(root, context.compiler.params().0)?;
+        drop(needs);
         let outline = Outline {
             first_inner: positions.len() + usize::from(file.dead_letter.is_some()),
             steps: positions.into_iter().zip(is_source).collect(),
@@ -160,6 +178,7 @@ impl Flow {
             graph,
             progress: context.progress,
             outline,
+            checkpoints: context.checkpoints,
             tenancy: context.tenancy,
         })
     }
@@ -178,6 +197,20 @@ impl FlowFile {
             None => Ok(file),
         }
     }
+}
+
+/// Leaves out the keys that only say how fast the flow runs.
+fn fingerprint(root: &Node, params: flyball_json::Object) -> Result<String, Mistake> {
+    let tuning = ["concurrency", "queue", "pool", "threading", "retry", "timeout"];
+    let mut text = flyball_json::Value::from(params).to_string();
+    for step in root.get("steps").and_then(Node::items).unwrap_or_default() {
+        text += &tuning
+            .iter()
+            .fold(step.clone(), |step, key| step.without(key))
+            .to_value(&flyball_yaml::Verbatim)?
+            .to_string();
+    }
+    Ok(format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes())))
 }
 
 /// Reads the `steps` of `owner`, or `owner` itself if it is a list.
@@ -203,8 +236,13 @@ fn dead_letter(path: &Path, context: &mut Context) -> Result<Work, Mistake> {
     if !output::is_shared(path) {
         context.claim(Claim::OutputFile(output::resolved(path)))?;
     }
-    let outputs = context.outputs.clone();
-    let writing =
-        Writing { format: Some(Format::Jsonl), mode: Mode::Journal, table: TableOutput::default(), outputs };
+    let locker = Locker::new(&context.checkpoints, &format!("write_file: {}", path.display()), false);
+    let writing = Writing::new(
+        Some(Format::Jsonl),
+        Mode::Journal,
+        TableOutput::default(),
+        context.outputs.clone(),
+        locker,
+    );
     output::to_one_file(path.into(), writing).map_err(|reason| context.mistake("dead_letter", reason))
 }

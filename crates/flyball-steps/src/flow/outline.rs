@@ -35,15 +35,14 @@ impl Outline {
             .sum()
     }
 
-    /// Whether failed messages have a file to go to.
-    pub fn has_dead_letter(&self) -> bool {
-        self.dead_letter.is_some()
+    /// The file that failed messages go to.
+    pub fn dead_letter(&self) -> Option<&Path> {
+        self.dead_letter.as_deref()
     }
 
-    /// The dead letter file and the number of messages that have gone to it, if any have.
-    pub fn dead_letters(&self, counts: &[StepReport]) -> Option<(&Path, u64)> {
-        let letters = counts.get(self.steps.len())?.sent;
-        Some((self.dead_letter.as_deref()?, letters)).filter(|_| letters > 0)
+    /// How many have gone there.
+    pub fn dead_letters(&self, counts: &[StepReport]) -> u64 {
+        self.dead_letter.as_ref().map_or(0, |_| counts[self.steps.len()].sent)
     }
 
     /// Whether its input may never end, so that being told to stop is its normal way to finish.

@@ -90,10 +90,10 @@ impl InputFile {
     }
 
     /// The next whole records. It waits for more text only if there are none.
-    pub fn next_chunk(&mut self, demand: &Demand) -> Result<Option<Chunk>, Halt> {
+    pub fn next_chunk(&mut self, demand: &Demand, most: usize) -> Result<Option<Chunk>, Halt> {
         loop {
             let (start, mut spans) = (self.start, Vec::new());
-            let cutting = self.cut_records(&mut spans);
+            let cutting = self.cut_records(&mut spans, most);
             if !spans.is_empty() {
                 let (text, first_index) = (&self.buffer[start..self.start], self.records);
                 self.records += spans.len() as u64;
@@ -114,6 +114,18 @@ impl InputFile {
         }
     }
 
+    /// How many it has given.
+    pub fn records(&self) -> u64 {
+        self.records
+    }
+
+    /// Goes on to the record with this number. Cutting the others, without decoding them, works for every format,
+    /// encoding and compression.
+    pub fn skip_to(&mut self, record: u64, demand: &Demand) -> Result<(), Halt> {
+        while self.records < record && self.next_chunk(demand, (record - self.records) as usize)?.is_some() {}
+        Ok(())
+    }
+
     /// The bytes of the file that have been read since this was last asked.
     pub fn advance(&mut self) -> u64 {
         let position = self.on_disk.as_mut().and_then(|file| file.stream_position().ok()).unwrap_or(0);
@@ -121,9 +133,9 @@ impl InputFile {
     }
 
     /// An error does not move `start`, so it comes again once the records before it are on their way.
-    fn cut_records(&mut self, spans: &mut Vec<Span>) -> Result<(), String> {
+    fn cut_records(&mut self, spans: &mut Vec<Span>, most: usize) -> Result<(), String> {
         let first = self.start;
-        while spans.len() < MOST_RECORDS {
+        while spans.len() < most.min(MOST_RECORDS) {
             let unread = &self.buffer[self.start..self.end];
             let cut = self.framer.cut(unread, self.at_end)?;
             if cut.as_ref().map_or(unread.len(), |cut| cut.record.unwrap_or(0)) > self.most_record_bytes {

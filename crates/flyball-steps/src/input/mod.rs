@@ -2,9 +2,11 @@
 
 mod chunk;
 mod file;
+mod listing;
 mod open;
 mod records;
 mod source;
+mod watch;
 
 use std::sync::Arc;
 
@@ -14,10 +16,12 @@ use jiff::Timestamp;
 
 use crate::Log;
 use crate::formats::{Format, TableInput};
+pub(crate) use listing::identities;
 pub use open::EncodingLabel;
 pub(crate) use open::decompressed;
 pub use records::Records;
-pub(crate) use source::FileSource;
+pub(crate) use source::{FileSource, Folder};
+pub(crate) use watch::Watch;
 
 /// How a step reads its files.
 pub(crate) struct Reading {

@@ -1,92 +1,293 @@
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use flyball_engine::{Batch, Demand, Halt, Pull, Source};
-use flyball_json::Value;
-use glob::MatchOptions;
+use flyball_engine::{Ack, Batch, Demand, Halt, Pull, Source};
+use flyball_json::{Object, Value};
+use parking_lot::Mutex;
 
-use super::Reading;
 use super::file::InputFile;
+use super::listing::{free_name, identity, list};
+use super::{Reading, Watch};
+use crate::Level;
+use crate::checkpoint::{Locker, Publication};
+use crate::output::Outputs;
 use crate::progress::Gauge;
+
+/// Which files are read, and what becomes of them.
+pub(crate) struct Folder {
+    pub pattern: String,
+    pub watch: Option<Watch>,
+    pub done_dir: Option<PathBuf>,
+}
 
 /// Reads the files that a path or glob names, one after another.
 pub(crate) struct FileSource {
-    pattern: String,
+    folder: Folder,
     reading: Reading,
     gauge: Arc<Gauge>,
+    locker: Locker,
+    outputs: Arc<Outputs>,
     /// Listed at the first pull.
-    waiting: Option<std::vec::IntoIter<PathBuf>>,
-    current: Option<InputFile>,
+    waiting: Option<VecDeque<PathBuf>>,
+    current: Option<Current>,
+    /// The files that have been begun, by this run or an earlier one, and are still there.
+    known: Arc<Mutex<BTreeMap<String, Position>>>,
+    most: usize,
+}
+
+#[derive(Clone)]
+struct Position {
+    identity: String,
+    /// None once it has been read to its end.
+    records: Option<u64>,
+}
+
+struct Current {
+    file: InputFile,
+    path: PathBuf,
+    identity: Option<String>,
+    /// Each batch has a share.
+    done: Ack,
 }
 
 impl FileSource {
-    pub fn new(pattern: String, reading: Reading, gauge: Arc<Gauge>) -> Self {
-        Self { pattern, reading, gauge, waiting: None, current: None }
+    pub fn new(
+        folder: Folder,
+        reading: Reading,
+        gauge: Arc<Gauge>,
+        locker: Locker,
+        outputs: Arc<Outputs>,
+    ) -> Self {
+        Self {
+            folder,
+            reading,
+            gauge,
+            locker,
+            outputs,
+            waiting: None,
+            current: None,
+            known: Arc::default(),
+            most: usize::MAX,
+        }
     }
 
-    fn next_path(&mut self) -> Result<Option<PathBuf>, Halt> {
-        if self.waiting.is_none() {
-            let paths =
-                list(&self.pattern).map_err(|reason| Halt::Broken(format!("{}: {reason}", self.pattern)))?;
-            let size = |path: &PathBuf| {
-                path.metadata().ok().filter(|facts| facts.is_file()).map(|facts| facts.len())
-            };
-            if let Some(total) = paths.iter().map(size).sum() {
-                self.gauge.total.get_or_init(|| total);
-            }
-            self.waiting = Some(paths.into_iter());
-        }
-        Ok(self.waiting.as_mut().and_then(Iterator::next))
+    /// Whether what `pattern` names can be read a second time.
+    pub fn can_repeat(pattern: &str) -> bool {
+        // A glob names nothing that exists, and a pipe exists without being a file.
+        let path = Path::new(pattern);
+        path != "-" && (path.is_file() || !path.exists())
     }
+
+    fn broken(&self, reason: impl std::fmt::Display) -> Halt {
+        Halt::Broken(format!("{}: {reason}", self.folder.pattern))
+    }
+
+    /// The files that an earlier run has begun come first.
+    fn start(&mut self) -> Result<VecDeque<PathBuf>, Halt> {
+        let mut waiting = VecDeque::new();
+        for (path, saved) in self.locker.take_saved() {
+            let records = saved.field("records").and_then(|records| records.to_text().parse().ok());
+            let position = Position {
+                identity: saved.field("identity").map(Value::to_text).unwrap_or_default().into(),
+                records,
+            };
+            if identity(path.as_ref()).as_ref() == Some(&position.identity) {
+                self.known.lock().insert(path.clone(), position);
+                waiting.push_back(path.into());
+            } else if records.is_some() {
+                let advice = "put it back as it was, or give the run another `--id` to start afresh";
+                return Err(Halt::Broken(format!(
+                    "the input {path} has changed since the checkpoint; {advice}"
+                )));
+            } else {
+                self.locker.remove(path);
+            }
+        }
+        if self.folder.watch.is_some() {
+            return Ok(waiting);
+        }
+        let paths = list(&self.folder.pattern).map_err(|reason| self.broken(reason))?;
+        // A folder that is emptied by each run may well be empty.
+        if paths.is_empty() && self.folder.done_dir.is_none() {
+            return Err(self.broken("no file matches; paths start from the working directory"));
+        }
+        let size =
+            |path: &PathBuf| path.metadata().ok().filter(|facts| facts.is_file()).map(|facts| facts.len());
+        if let Some(total) = paths.iter().map(size).sum() {
+            self.gauge.total.get_or_init(|| total);
+        }
+        waiting.extend(
+            paths.into_iter().filter(|path| {
+                !self.known.lock().contains_key(&*path.to_string_lossy()) && !self.is_done(path)
+            }),
+        );
+        Ok(waiting)
+    }
+
+    fn is_done(&self, path: &Path) -> bool {
+        self.folder.done_dir.as_ref().is_some_and(|done| {
+            crate::output::resolved(path).parent() == Some(&crate::output::resolved(done))
+        })
+    }
+
+    fn scan(&mut self, now: Instant) -> Result<VecDeque<PathBuf>, Halt> {
+        let mut paths = list(&self.folder.pattern).map_err(|reason| self.broken(reason))?;
+        paths.retain(|path| !self.is_done(path));
+        let (mut known, present) = (
+            self.known.lock(),
+            HashSet::<_>::from_iter(paths.iter().map(|path| path.to_string_lossy().into_owned())),
+        );
+        known
+            .extract_if(.., |path, _| !present.contains(path))
+            .for_each(|(path, _)| self.locker.remove(path));
+        let is_new = |path: &Path| {
+            known.get(&*path.to_string_lossy()).is_none_or(|position| !is_same(path, &position.identity))
+        };
+        let complete =
+            self.folder.watch.as_mut().map(|watch| watch.complete(paths, now, is_new)).unwrap_or_default();
+        complete.iter().for_each(|path| drop(known.remove(&*path.to_string_lossy())));
+        Ok(complete.into())
+    }
+
+    fn open(&mut self, path: PathBuf, demand: &Demand) -> Result<(), Halt> {
+        let earlier = self.known.lock().get(&*path.to_string_lossy()).cloned();
+        let is_tracked = self.locker.checkpoints.is_periodic()
+            || self.folder.watch.is_some()
+            || self.folder.done_dir.is_some();
+        let identity = is_tracked.then(|| identity(&path)).flatten();
+        let done = self.when_done(&path, identity.clone());
+        if let Some(Position { records, .. }) = earlier {
+            // Steps may still hold messages that the earlier run has read from it.
+            let share = done.share();
+            self.locker.checkpoints.after_inherited(|| share.settle());
+            if records.is_none() {
+                done.settle();
+                return Ok(());
+            }
+        }
+        if self.folder.watch.is_some() && identity.is_none() {
+            return Ok(());
+        }
+        let mut file = InputFile::open(&path, &self.reading)?;
+        file.skip_to(earlier.and_then(|earlier| earlier.records).unwrap_or(0), demand)?;
+        self.current = Some(Current { file, path, identity, done });
+        Ok(())
+    }
+
+    /// In a flow with no end, a file is moved as soon as it is done. In others, at the end.
+    fn when_done(&self, path: &Path, identity: Option<String>) -> Ack {
+        let Some((folder, identity)) =
+            self.folder.done_dir.clone().zip(identity).filter(|_| self.outputs.is_endless())
+        else {
+            return Ack::new(drop);
+        };
+        let (path, log, step) = (path.to_owned(), self.reading.log.clone(), self.reading.step.clone());
+        let (checkpoints, locker, known) =
+            (self.locker.checkpoints.clone(), self.locker.clone(), self.known.clone());
+        let move_away = move || {
+            let mut known = known.lock();
+            let publication =
+                Publication { to: free_name(&path, &folder, |_| false), from: path, after: None };
+            match is_same(&publication.from, &identity).then(|| publication.perform()) {
+                Some(Ok(())) => {
+                    let path = publication.from.to_string_lossy().into_owned();
+                    known.remove(&path);
+                    locker.remove(path);
+                }
+                Some(Err(error)) => log.write(Level::Warn, &step, &publication.failure(error)),
+                None => {}
+            }
+        };
+        Ack::new(move |is_done| {
+            if is_done {
+                checkpoints.when_safe(move_away);
+            }
+        })
+    }
+
+    fn note(&self, current: &Current, records: Option<u64>) {
+        let Some(identity) = current.identity.clone() else { return };
+        let path = current.path.to_string_lossy().into_owned();
+        if self.locker.checkpoints.is_periodic() {
+            let saved = Object::from_iter([
+                ("identity", identity.as_str().into()),
+                ("records", records.map_or(Value::Null, Into::into)),
+            ]);
+            self.locker.put(path.clone(), &saved.into());
+        }
+        self.known.lock().insert(path, Position { identity, records });
+    }
+}
+
+fn is_same(path: &Path, known: &str) -> bool {
+    identity(path).is_some_and(|identity| identity == known)
 }
 
 impl Source for FileSource {
-    fn pull(&mut self, demand: &Demand, _now: Instant) -> Result<Pull, Halt> {
+    fn pull(&mut self, demand: &Demand, now: Instant) -> Result<Pull, Halt> {
+        if self.waiting.is_none() {
+            self.waiting = Some(self.start()?);
+        }
         loop {
-            if let Some(file) = &mut self.current
-                && let Some(chunk) = file.next_chunk(demand)?
+            if let Some(Current { file, done, .. }) = &mut self.current
+                && let Some(chunk) = file.next_chunk(demand, self.most)?
             {
-                let placeholders = std::iter::repeat_n(Value::Null, chunk.len());
+                let (placeholders, ack) =
+                    (std::iter::repeat_n(Value::Null, chunk.len()), self.gauge.ack(file.advance()));
                 return Ok(Pull::Batch(Batch::new(
                     Arc::new(chunk),
                     placeholders,
-                    self.gauge.ack(file.advance()),
+                    Ack::joined(vec![ack, done.share()]),
                 )));
             }
-            let Some(path) = self.next_path()? else { return Ok(Pull::End) };
-            self.current = Some(InputFile::open(&path, &self.reading)?);
+            if let Some(current) = self.current.take() {
+                self.note(&current, None);
+                current.done.settle();
+            }
+            match self.waiting.as_mut().and_then(VecDeque::pop_front) {
+                Some(path) => self.open(path, demand)?,
+                None if self.folder.watch.is_none() => return Ok(Pull::End),
+                None => {
+                    let found = self.scan(now)?;
+                    let pause = if found.is_empty() { Watch::INTERVAL } else { Default::default() };
+                    self.waiting = Some(found);
+                    return Ok(Pull::Later(now + pause));
+                }
+            }
         }
     }
 
-    fn is_repeatable(&self) -> bool {
-        // A glob names nothing that exists, and a pipe exists without being a file.
-        let path = Path::new(&self.pattern);
-        path != "-" && (path.is_file() || !path.exists())
+    fn expect_at_most(&mut self, messages: usize) {
+        self.most = messages;
     }
-}
 
-fn list(pattern: &str) -> Result<Vec<PathBuf>, String> {
-    if Path::new(pattern).is_dir() {
-        return Err(format!(
-            "is a folder; to read its files, use a glob such as `{}/*.csv`",
-            pattern.trim_end_matches('/')
-        ));
+    fn admitted(&mut self) {
+        self.current.iter().for_each(|current| self.note(current, Some(current.file.records())));
     }
-    if !pattern.contains(['*', '?', '[']) || Path::new(pattern).exists() {
-        return Ok(vec![pattern.into()]);
+
+    fn is_repeatable(&self) -> bool {
+        Self::can_repeat(&self.folder.pattern)
     }
-    // As in a shell, hidden files are left out. Unfinished output is among them.
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let matches =
-        glob::glob_with(pattern, options).map_err(|error| format!("is not a valid glob: {}", error.msg))?;
-    let mut paths: Vec<_> = matches.collect::<Result<_, _>>().map_err(|error| error.to_string())?;
-    paths.retain(|path| !path.is_dir());
-    paths.sort();
-    paths.dedup();
-    if paths.is_empty() {
-        Err("no file matches; paths start from the working directory".into())
-    } else {
-        Ok(paths)
+
+    fn commit(&mut self) -> Result<(), Halt> {
+        let Some(folder) = self.folder.done_dir.as_ref().filter(|_| !self.outputs.is_endless()) else {
+            return Ok(());
+        };
+        let mut planned = HashSet::new();
+        for (path, position) in self.known.lock().iter().filter(|(_, position)| position.records.is_none()) {
+            let to = free_name(path.as_ref(), folder, |to| planned.contains(to));
+            planned.insert(to.clone());
+            let publication = Publication { from: path.into(), to, after: None };
+            match is_same(path.as_ref(), &position.identity) {
+                true if self.locker.checkpoints.rewinds() => {
+                    self.locker.checkpoints.publish_at_end(publication)
+                }
+                true => publication.perform().map_err(|error| Halt::Broken(publication.failure(error)))?,
+                false => {}
+            }
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,5 @@
 use std::fmt::Display;
+use std::fs::File;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,7 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use flyball_engine::{Halt, Message, Origin, WriteError, Writer};
 use flyball_json::Value;
 
-use super::outlet::{Outlet, is_standard_output, preview};
+use super::mark::{Mark, Marks, Repeats, outline};
+use super::outlet::{Outlet, Staging, is_shared, is_standard_output, preview};
 use super::{Mode, Outputs, Writing};
 use crate::formats::{Compression, Printer};
 
@@ -24,13 +26,30 @@ pub(super) struct OutputFile {
     /// Whole records only, so that steps that share an outlet never cut each other's.
     pending: Vec<u8>,
     has_records: bool,
+    marks: Arc<Marks>,
+    /// What its header was made from, while it has something to tell a checkpoint.
+    first: Option<Value>,
+    has_news: bool,
+    repeats: Repeats,
 }
 
 impl OutputFile {
     pub fn new(path: PathBuf, writing: &Writing) -> Result<Self, String> {
         let printer = writing.format_of(&path)?.printer(&writing.table);
         let (mode, outputs) = (writing.mode, writing.outputs.clone());
-        Ok(Self { printer, path, mode, outputs, outlet: None, pending: Vec::new(), has_records: false })
+        Ok(Self {
+            printer,
+            path,
+            mode,
+            outputs,
+            outlet: None,
+            pending: Vec::new(),
+            has_records: false,
+            marks: writing.marks.clone(),
+            first: None,
+            has_news: false,
+            repeats: Repeats::default(),
+        })
     }
 
     pub fn pending_bytes(&self) -> usize {
@@ -53,9 +72,23 @@ impl OutputFile {
     }
 
     fn begin(&mut self, first: Option<&Value>) -> Result<(), WriteError> {
-        let append = self.mode != Mode::Replace;
+        let checkpoints = self.marks.locker.checkpoints.clone();
+        let (rewinds, is_staged) = (
+            checkpoints.rewinds() && !is_shared(&self.path),
+            self.mode != Mode::Journal && !self.outputs.is_endless(),
+        );
+        // What has been acknowledged to a broker or a client would not come again.
+        let is_kept =
+            checkpoints.has_store() && self.outputs.is_endless() && !rewinds && !is_shared(&self.path);
+        let append = self.mode != Mode::Replace || is_kept;
+        let mark = if rewinds { self.rewind(is_staged)? } else { None };
+        let begun = mark.as_ref().and_then(|mark| mark.begun.clone());
+        let first = begun.as_ref().map_or(first, |(first, _)| Some(first));
         let (existing, is_line_open) =
             if append { preview(&self.path).map_err(|error| self.halt(error))? } else { Default::default() };
+        if !existing.is_empty() && !self.printer.closing().is_empty() {
+            return Err(self.halt("with `--state` this flow adds to its files, and a JSON list cannot be added to; use `jsonl`").into());
+        }
         if str::from_utf8(&existing).is_err_and(|error| error.error_len().is_some()) {
             return Err(self.halt("it is not UTF-8, and only that can be appended to").into());
         }
@@ -68,10 +101,52 @@ impl OutputFile {
                 .halt("another step writes it too; give one step a list of inputs, or use two paths")
                 .into());
         }
-        let staged = self.mode != Mode::Journal && !self.outputs.is_endless();
-        self.outlet = Some(Outlet::create(&self.path, append, staged).map_err(|error| self.halt(error))?);
-        self.pending.extend(is_line_open.then_some(b'\n').into_iter().chain(opening));
+        let staging = match (is_staged, rewinds) {
+            (false, _) => Staging::None,
+            (true, false) => Staging::Temporary,
+            (true, true) => Staging::Kept(&self.marks.locker, mark.map_or(0, |mark| mark.length)),
+        };
+        let keeps_content = append || (begun.is_some() && !is_staged);
+        self.outlet =
+            Some(Outlet::create(&self.path, keeps_content, staging).map_err(|error| self.halt(error))?);
+        (self.first, self.has_news) = (rewinds.then(|| outline(first)), true);
+        match begun {
+            Some((_, has_records)) => self.has_records = has_records,
+            None => self.pending.extend(is_line_open.then_some(b'\n').into_iter().chain(opening)),
+        }
         Ok(())
+    }
+
+    /// Undoes what was written in place after the checkpoint, and gives the mark to go on from.
+    fn rewind(&mut self, is_staged: bool) -> Result<Option<Mark>, Halt> {
+        let (mark, length) =
+            (self.marks.get(&self.path), self.path.metadata().map_or(0, |facts| facts.len()));
+        match mark {
+            _ if is_staged => return Ok(mark),
+            Some(mark) if mark.length <= length && self.mode == Mode::Journal && !self.is_compressed() => {
+                self.repeats = Repeats::after(&self.path, mark.length).map_err(|error| self.halt(error))?;
+            }
+            Some(mark) if mark.length <= length && length > 0 => {
+                File::options()
+                    .write(true)
+                    .open(&self.path)
+                    .and_then(|file| file.set_len(mark.length))
+                    .map_err(|error| self.halt(error))?;
+                return Ok(Some(mark));
+            }
+            // It is new, or has been rotated.
+            _ if self.mode != Mode::Replace => self
+                .marks
+                .put_now(&self.path, Mark { length, begun: None })
+                .map_err(|error| self.halt(error))?,
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    /// Goes on with a file that an earlier run has begun.
+    pub fn resume(&mut self) -> Result<(), Halt> {
+        self.begin_without_message()
     }
 
     fn begin_without_message(&mut self) -> Result<(), Halt> {
@@ -84,6 +159,7 @@ impl OutputFile {
 
     /// Takes note of the records that were added to `pending` at `start`.
     fn added(&mut self, start: usize) -> Result<(), Halt> {
+        self.has_news = true;
         if !std::mem::replace(&mut self.has_records, true) {
             self.pending.drain(start..start + self.printer.separator().len());
         }
@@ -95,6 +171,7 @@ impl OutputFile {
             return Ok(());
         }
         self.begin_without_message()?;
+        self.checkpoint()?;
         self.pending.extend_from_slice(self.printer.closing());
         // Even an empty file has to be valid gzip or zstd.
         self.send()?;
@@ -103,6 +180,7 @@ impl OutputFile {
 
     fn send(&mut self) -> Result<(), Halt> {
         let Some(outlet) = &mut self.outlet else { return Ok(()) };
+        self.repeats.remove_from(&mut self.pending);
         match outlet.write(&self.pending) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe || !is_standard_output(&self.path) => {
                 return Err(self.halt(error));
@@ -143,6 +221,20 @@ impl Writer for OutputFile {
 
     fn flush(&mut self) -> Result<(), Halt> {
         if self.pending.is_empty() { Ok(()) } else { self.send() }
+    }
+
+    fn checkpoint(&mut self) -> Result<(), Halt> {
+        // The mark must stay before the letters that are yet to come again.
+        let Some(first) = self.first.clone().filter(|_| self.has_news && self.repeats.is_empty()) else {
+            return Ok(());
+        };
+        self.rest()?;
+        let Some(path) = self.outlet.as_ref().and_then(Outlet::written_path) else { return Ok(()) };
+        let length = path.metadata().map_or(0, |facts| facts.len());
+        self.marks.locker.rely_on(path);
+        self.marks.put(&self.path, Mark { length, begun: Some((first, self.has_records)) });
+        self.has_news = false;
+        Ok(())
     }
 
     /// Standard output ends only in `prepare`, so that a failed run does not print a list that looks complete.

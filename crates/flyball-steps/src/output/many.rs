@@ -45,6 +45,14 @@ impl ManyFiles {
         }
     }
 
+    fn position(&mut self, path: PathBuf) -> Result<usize, String> {
+        if let Some(&position) = self.positions.get(&path) {
+            return Ok(position);
+        }
+        self.files.push(Tracked { file: OutputFile::new(path.clone(), &self.writing)?, is_dirty: false });
+        Ok(*self.positions.entry(path).or_insert(self.files.len() - 1))
+    }
+
     fn note_open(&mut self, position: usize) -> Result<(), Halt> {
         if !self.open.contains(&position) {
             self.open.push_back(position);
@@ -62,14 +70,7 @@ impl Writer for ManyFiles {
 
     fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError> {
         let path = self.pattern.path(message, origin)?;
-        let position = match self.positions.get(&path) {
-            Some(&position) => position,
-            None => {
-                let file = OutputFile::new(path.clone(), &self.writing).map_err(unwritable)?;
-                self.files.push(Tracked { file, is_dirty: false });
-                *self.positions.entry(path).or_insert(self.files.len() - 1)
-            }
-        };
+        let position = self.position(path).map_err(unwritable)?;
         let tracked = &mut self.files[position];
         let before = tracked.file.pending_bytes();
         tracked.file.write(message, origin)?;
@@ -93,7 +94,23 @@ impl Writer for ManyFiles {
         Ok(())
     }
 
+    fn checkpoint(&mut self) -> Result<(), Halt> {
+        self.files.iter_mut().try_for_each(|tracked| tracked.file.checkpoint())
+    }
+
     fn finish(&mut self) -> Result<(), Halt> {
+        // These have to appear even if this run has added nothing to them.
+        for path in self
+            .writing
+            .marks
+            .clone()
+            .paths()
+            .filter(|_| !self.writing.outputs.is_endless())
+            .collect::<Vec<_>>()
+        {
+            let position = self.position(path).map_err(Halt::Broken)?;
+            self.files[position].file.resume()?;
+        }
         self.files.iter_mut().try_for_each(|tracked| tracked.file.finish())
     }
 

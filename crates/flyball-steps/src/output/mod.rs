@@ -2,6 +2,7 @@
 
 mod file;
 mod many;
+mod mark;
 mod outlet;
 mod path;
 mod stream;
@@ -14,8 +15,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use flyball_engine::{Encoder, Message, Origin, Work};
 use parking_lot::Mutex;
 
+use crate::checkpoint::Locker;
 use crate::formats::{Format, Printer, TableOutput};
 use file::OutputFile;
+use mark::Marks;
 pub(crate) use outlet::{is_shared, resolved};
 pub(crate) use path::PathPattern;
 
@@ -36,6 +39,7 @@ pub(crate) struct Writing {
     pub mode: Mode,
     pub table: TableOutput,
     pub outputs: Arc<Outputs>,
+    marks: Arc<Marks>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,6 +82,16 @@ impl Outputs {
 }
 
 impl Writing {
+    pub fn new(
+        format: Option<Format>,
+        mode: Mode,
+        table: TableOutput,
+        outputs: Arc<Outputs>,
+        locker: Locker,
+    ) -> Self {
+        Self { format, mode, table, outputs, marks: Marks::new(locker) }
+    }
+
     pub fn format_of(&self, path: &Path) -> Result<Format, String> {
         match self.format.map_or_else(|| Format::of(path), Ok)? {
             Format::Json if self.mode != Mode::Replace => {

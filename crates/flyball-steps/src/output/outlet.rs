@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::stream::Stream;
+use crate::checkpoint::{Locker, Publication};
 use crate::formats::Compression;
 use crate::input::decompressed;
 
@@ -24,9 +27,19 @@ pub(super) struct FileOutlet {
     path: PathBuf,
     /// Holds the output until it is published, and is deleted if it never is.
     staging: Option<TempPath>,
+    /// Whether the checkpoint sees to that instead.
+    is_kept: bool,
     append: bool,
     compression: Option<Compression>,
     stream: Option<Box<Stream>>,
+}
+
+/// Where output waits for the end of the run.
+pub(super) enum Staging<'a> {
+    None,
+    Temporary,
+    /// In a file that outlasts a crash, of which this many bytes are good.
+    Kept(&'a Locker, u64),
 }
 
 /// Whether `path` is a pipe or device, which several steps can write to and none can replace.
@@ -68,7 +81,7 @@ pub(super) fn preview(path: &Path) -> io::Result<(Vec<u8>, bool)> {
 }
 
 impl Outlet {
-    pub fn create(path: &Path, append: bool, staged: bool) -> io::Result<Self> {
+    pub fn create(path: &Path, append: bool, staging: Staging<'_>) -> io::Result<Self> {
         if is_standard_output(path) {
             return Ok(Self::StandardOutput);
         }
@@ -77,6 +90,7 @@ impl Outlet {
             return Ok(Self::File(FileOutlet {
                 path: path.into(),
                 staging: None,
+                is_kept: false,
                 append,
                 compression,
                 stream: None,
@@ -85,11 +99,33 @@ impl Outlet {
         let path = resolved(path);
         let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         fs::create_dir_all(folder)?;
-        let staging = staged.then(|| stage(&path, folder)).transpose()?;
-        if !staged {
-            File::options().create(true).append(append).write(true).truncate(!append).open(&path)?;
-        }
-        Ok(Self::File(FileOutlet { path, staging, append, compression, stream: None }))
+        let is_kept = matches!(staging, Staging::Kept(..));
+        let staging = match staging {
+            Staging::None => {
+                File::options().create(true).append(append).write(true).truncate(!append).open(&path)?;
+                None
+            }
+            Staging::Temporary => Some(stage(&path, || temporary(folder))?),
+            Staging::Kept(locker, length) => {
+                let hidden = folder.join(format!(
+                    ".flyball-{:016x}.part",
+                    xxh3_64_with_seed(path.as_os_str().as_encoded_bytes(), locker.seed())
+                ));
+                locker.checkpoints.publish_at_end(Publication {
+                    from: hidden.clone(),
+                    to: path.clone(),
+                    after: append.then_some(0),
+                });
+                Some(stage(&path, || kept(hidden, length))?)
+            }
+        };
+        Ok(Self::File(FileOutlet { path, staging, is_kept, append, compression, stream: None }))
+    }
+
+    /// The file that the bytes are in for now.
+    pub fn written_path(&self) -> Option<&Path> {
+        let Self::File(file) = self else { return None };
+        Some(file.staging.as_deref().unwrap_or(&file.path))
     }
 
     /// Writes whole records. Unless they are staged, others can read them at once.
@@ -118,13 +154,17 @@ impl Outlet {
 
     /// Puts staged output in its place.
     pub fn publish(self) -> io::Result<()> {
-        let Self::File(FileOutlet { path, staging: Some(staging), .. }) = self else { return Ok(()) };
+        let Self::File(FileOutlet { path, staging: Some(staging), is_kept: false, .. }) = self else {
+            return Ok(());
+        };
         Ok(staging.persist(&path)?)
     }
 
     /// Publishes staged output that is added to a file. Unlike a rename, this needs room on the disk.
     pub fn publish_addition(&mut self) -> io::Result<()> {
-        let Self::File(FileOutlet { path, staging, append: true, .. }) = self else { return Ok(()) };
+        let Self::File(FileOutlet { path, staging, append: true, is_kept: false, .. }) = self else {
+            return Ok(());
+        };
         let Some(staging) = staging.take_if(|_| path.exists()) else { return Ok(()) };
         // The lock keeps runs that append to one file from mixing their output.
         let mut file = File::options().append(true).open(&path)?;
@@ -150,15 +190,35 @@ impl FileOutlet {
 }
 
 /// Makes a hidden file beside `path`, with the permissions that `path` has or would get.
-fn stage(path: &Path, folder: &Path) -> io::Result<TempPath> {
+fn stage(path: &Path, make: impl FnOnce() -> io::Result<TempPath>) -> io::Result<TempPath> {
     // Renaming would get past a file's own write protection.
     let existing = path.exists().then(|| File::options().append(true).open(path)).transpose()?;
-    let staging = tempfile::Builder::new()
+    let staging = make()?;
+    if let Some(existing) = existing {
+        fs::set_permissions(&staging, existing.metadata()?.permissions())?;
+    }
+    Ok(staging)
+}
+
+fn temporary(folder: &Path) -> io::Result<TempPath> {
+    let made = tempfile::Builder::new()
         .prefix(".flyball-")
         .suffix(".part")
-        .make_in(folder, |path| File::create_new(path))?;
-    if let Some(existing) = existing {
-        staging.as_file().set_permissions(existing.metadata()?.permissions())?;
+        .make_in(folder, |path| File::create_new(path));
+    Ok(made?.into_temp_path())
+}
+
+fn kept(path: PathBuf, length: u64) -> io::Result<TempPath> {
+    let file = File::options().create(true).append(true).open(&path)?;
+    if file.metadata()?.len() < length {
+        let advice = "give the run another `--id` to start afresh";
+        return Err(io::Error::other(format!(
+            "its unfinished output {} has been removed or cut since the checkpoint; {advice}",
+            path.display()
+        )));
     }
-    Ok(staging.into_temp_path())
+    file.set_len(length)?;
+    let mut kept = TempPath::try_from_path(path)?;
+    kept.disable_cleanup(true);
+    Ok(kept)
 }

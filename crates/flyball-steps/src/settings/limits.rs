@@ -5,12 +5,16 @@ use serde::Deserialize;
 
 const USUAL_RECORD_BYTES: usize = 256 << 20;
 const USUAL_RESPONSE_BYTES: usize = 64 << 20;
+const USUAL_REQUEST_BYTES: usize = 16 << 20;
+const USUAL_HELD_BYTES: usize = 1 << 30;
 
 /// The `limits` of a settings file. Each that is left out has its default.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 pub struct Limits {
     record: Option<Size>,
     response: Option<Size>,
+    request: Option<Size>,
+    held: Option<Size>,
     steps: Option<NonZeroU64>,
     memory: Option<Size>,
     depth: Option<NonZeroUsize>,
@@ -29,6 +33,16 @@ impl Limits {
     /// The most bytes in the answer to a call, or in each output of a program.
     pub(crate) fn response(&self) -> usize {
         self.response.map_or(USUAL_RESPONSE_BYTES, |size| size.0)
+    }
+
+    /// The most bytes in the body of a request that comes in.
+    pub(crate) fn request(&self) -> usize {
+        self.request.map_or(USUAL_REQUEST_BYTES, |size| size.0)
+    }
+
+    /// The most bytes that one step remembers.
+    pub(crate) fn held(&self) -> usize {
+        self.held.map_or(USUAL_HELD_BYTES, |size| size.0)
     }
 
     pub(crate) fn of_expressions(&self) -> flyball_jq::Limits {

@@ -11,11 +11,14 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Verb;
 use crate::Duration;
+use crate::checkpoint::Locker;
 use crate::context::Context;
 use crate::input::basic_meta;
 use crate::progress::Gauge;
+use crate::settings::Schedule;
 
 const MOST_PER_BATCH: u64 = 4096;
+const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// A source of running numbers, from 0.
 #[derive(Deserialize, JsonSchema)]
@@ -24,6 +27,10 @@ pub(super) struct Generate {
     count: Option<u64>,
     /// The time from one to the next; the first comes at once. Default: as fast as the flow takes them.
     every: Option<Duration>,
+    /// The times, as in `30 2 * * MON-FRI`, with an optional field for seconds in front. See [Schedules](delivery.md#schedules).
+    cron: Option<String>,
+    /// The time zone of `cron`, such as `Europe/Berlin`. Default: UTC.
+    timezone: Option<String>,
 }
 
 struct Generating {
@@ -34,6 +41,10 @@ struct Generating {
     due: Option<Instant>,
     seed: u64,
     gauge: Arc<Gauge>,
+    /// With the time of its last tick.
+    schedule: Option<(Schedule, Option<Timestamp>)>,
+    locker: Locker,
+    most: u64,
 }
 
 struct Numbers {
@@ -44,6 +55,19 @@ struct Numbers {
 
 impl Verb for Generate {
     fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+        let schedule = match (&self.cron, &self.timezone) {
+            (Some(_), _) if self.every.is_some() => {
+                return Err(context.mistake("every", "give either `every` or `cron`"));
+            }
+            (Some(cron), zone) => Some(
+                Schedule::new(cron, zone.as_deref()).map_err(|(key, reason)| context.mistake(key, reason))?,
+            ),
+            (None, Some(_)) => {
+                return Err(context.mistake("timezone", "`timezone` is for `cron`; add that, or remove it"));
+            }
+            (None, None) => None,
+        };
+        context.checkpoints.needs.lock().rewinding_sources += 1;
         let gauge = context.progress.add_source();
         match self.count {
             Some(count) => _ = gauge.total.set(count),
@@ -56,14 +80,39 @@ impl Verb for Generate {
             due: None,
             seed: xxh3_64(format!("{}/{}", context.flow, context.step).as_bytes()),
             gauge,
+            schedule: schedule.map(|schedule| (schedule, None)),
+            locker: Locker::new(&context.checkpoints, "generate", false),
+            most: u64::MAX,
         })))
+    }
+}
+
+impl Generating {
+    fn restore(&mut self) {
+        let Some(saved) = self.locker.take_saved().remove("position") else { return };
+        self.next = saved.field("next").and_then(|next| next.to_text().parse().ok()).unwrap_or(0);
+        if let Some((_, last)) = &mut self.schedule {
+            *last = saved.field("tick").and_then(|tick| tick.to_text().parse().ok());
+        }
     }
 }
 
 impl Source for Generating {
     fn pull(&mut self, _demand: &Demand, now: Instant) -> Result<Pull, Halt> {
+        if self.due.is_none() {
+            self.restore();
+        }
         let due = self.due.get_or_insert(now);
-        let most = MOST_PER_BATCH.min(self.count - self.next) as usize;
+        let mut most = MOST_PER_BATCH.min(self.most).min(self.count.saturating_sub(self.next)) as usize;
+        if let Some((schedule, last)) = self.schedule.as_mut().filter(|_| most > 0) {
+            let time = Timestamp::now();
+            match schedule.wait(*last.get_or_insert(time), time) {
+                None => return Ok(Pull::End),
+                // The clock may be set, or the machine sleep, meanwhile.
+                Some(wait) if !wait.is_zero() => return Ok(Pull::Later(now + wait.min(LONGEST_SLEEP))),
+                Some(_) => (most, *last) = (1, Some(time)),
+            }
+        }
         let mut length = 0;
         while length < most && *due <= now {
             *due += self.every;
@@ -76,6 +125,24 @@ impl Source for Generating {
         self.next += length as u64;
         let origin = Arc::new(Numbers { first, seed: self.seed, time: Timestamp::now() });
         Ok(Pull::Batch(Batch::new(origin, (first..self.next).map(Into::into), self.gauge.ack(length as u64))))
+    }
+
+    fn expect_at_most(&mut self, messages: usize) {
+        self.most = messages as u64;
+    }
+
+    fn admitted(&mut self) {
+        if self.locker.checkpoints.is_periodic() {
+            let tick = self
+                .schedule
+                .as_ref()
+                .and_then(|(_, last)| Some(last.as_ref()?.to_string().into()))
+                .unwrap_or_default();
+            self.locker.put(
+                "position".into(),
+                &Object::from_iter([("next", self.next.into()), ("tick", tick)]).into(),
+            );
+        }
     }
 
     fn is_repeatable(&self) -> bool {

@@ -1,18 +1,27 @@
 //! The verbs. Each is a settings type, whose doc comments are its reference page.
 
+mod aggregate;
 mod bulk;
 mod call_http;
 mod call_sql;
+mod dedupe;
 mod delay;
+mod expire;
 mod filter;
 mod generate;
 mod join;
 mod log;
 mod map;
+mod read_amqp;
 mod read_events;
 mod read_file;
+mod read_http;
+mod read_mqtt;
+mod read_nats;
 mod read_sql;
 mod reference;
+mod reply;
+mod resequence;
 mod route;
 mod run;
 mod scope;
@@ -20,7 +29,10 @@ mod signal;
 mod split;
 mod throttle;
 mod workflow;
+mod write_amqp;
 mod write_file;
+mod write_mqtt;
+mod write_nats;
 mod write_sql;
 
 use std::time::Duration;
@@ -36,6 +48,10 @@ pub use reference::reference;
 pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<read_file::ReadFile>("read_file"),
     Entry::of::<read_sql::ReadSql>("read_sql"),
+    Entry::of::<read_http::ReadHttp>("read_http"),
+    Entry::of::<read_nats::ReadNats>("read_nats"),
+    Entry::of::<read_amqp::ReadAmqp>("read_amqp"),
+    Entry::of::<read_mqtt::ReadMqtt>("read_mqtt"),
     Entry::of::<read_events::ReadEvents>("read_events"),
     Entry::of::<generate::Generate>("generate"),
     Entry::of::<filter::Filter>("filter"),
@@ -43,6 +59,10 @@ pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<route::Route>("route"),
     Entry::of::<split::Split>("split"),
     Entry::of::<join::Join>("join"),
+    Entry::of::<aggregate::Aggregate>("aggregate"),
+    Entry::of::<dedupe::Dedupe>("dedupe"),
+    Entry::of::<resequence::Resequence>("resequence"),
+    Entry::of::<expire::Expire>("expire"),
     Entry::of::<scope::Scope>("scope"),
     Entry::of::<bulk::Bulk>("bulk"),
     Entry::of::<delay::Delay>("delay"),
@@ -55,6 +75,10 @@ pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<log::Log>("log"),
     Entry::of::<write_file::WriteFile>("write_file"),
     Entry::of::<write_sql::WriteSql>("write_sql"),
+    Entry::of::<write_nats::WriteNats>("write_nats"),
+    Entry::of::<write_amqp::WriteAmqp>("write_amqp"),
+    Entry::of::<write_mqtt::WriteMqtt>("write_mqtt"),
+    Entry::of::<reply::Reply>("reply"),
 ];
 
 trait Verb: DeserializeOwned + JsonSchema {

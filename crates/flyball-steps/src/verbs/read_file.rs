@@ -1,13 +1,19 @@
+use std::path::{Path, PathBuf};
+
 use flyball_engine::Work;
 use flyball_yaml::Mistake;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
+use crate::Duration;
+use crate::checkpoint::Locker;
 use crate::context::{Claim, Context};
 use crate::formats::{Delimiter, Format, TableInput};
-use crate::input::{EncodingLabel, FileSource, Reading};
+use crate::input::{EncodingLabel, FileSource, Folder, Reading, Watch};
 use crate::output::resolved;
+
+const USUAL_SETTLE: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// A source of the records in files or on standard input.
 #[derive(Deserialize, JsonSchema)]
@@ -24,10 +30,33 @@ pub(super) struct ReadFile {
     delimiter: Option<Delimiter>,
     /// For tables, the number of rows above the header. Default: a title is recognised and skipped.
     skip_rows: Option<usize>,
+    /// Goes on looking for files, and reads each once it is complete. `path` can then be a folder. See
+    /// [Drop folders](delivery.md#drop-folders).
+    #[serde(default)]
+    watch: bool,
+    /// With `watch`, how long a file must have stayed the same. Default: `2s`.
+    settle: Option<Duration>,
+    /// The folder that a file is moved to once all its records are done.
+    done_dir: Option<PathBuf>,
 }
 
 impl Verb for ReadFile {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(mut self, context: &mut Context) -> Result<Work, Mistake> {
+        if self.watch && (self.path.ends_with('/') || Path::new(&self.path).is_dir()) {
+            self.path = format!("{}/*", glob::Pattern::escape(self.path.trim_end_matches('/')));
+        }
+        if FileSource::can_repeat(&self.path) {
+            let mut needs = context.checkpoints.needs.lock();
+            needs.rewinding_sources += 1;
+            needs.inputs.push(self.path.clone());
+        } else if self.watch || self.done_dir.is_some() {
+            return Err(
+                context.mistake("path", "`watch` and `done_dir` are for files; name some, as in `in/*.csv`")
+            );
+        }
+        if self.watch {
+            context.outputs.expect_no_end();
+        }
         if self.path == "-" {
             context.claim(Claim::StandardInput)?;
         }
@@ -52,6 +81,10 @@ impl Verb for ReadFile {
             log: context.log.clone(),
             step: context.step.clone(),
         };
-        Ok(Work::Source(Box::new(FileSource::new(self.path, reading, context.progress.add_source()))))
+        let locker = Locker::new(&context.checkpoints, &format!("read_file: {}", self.path), false);
+        let watch = self.watch.then(|| Watch::new(self.settle.map_or(USUAL_SETTLE, |settle| settle.0)));
+        let (folder, gauge) =
+            (Folder { pattern: self.path, watch, done_dir: self.done_dir }, context.progress.add_source());
+        Ok(Work::Source(Box::new(FileSource::new(folder, reading, gauge, locker, context.outputs.clone()))))
     }
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
+use crate::checkpoint::Locker;
 use crate::context::{Claim, Context};
 use crate::formats::{Delimiter, Format, TableOutput};
 use crate::output::{self, Mode, PathPattern, Writing};
@@ -49,16 +50,14 @@ impl Verb for WriteFile {
             ("delimiter", self.delimiter.is_some()),
             ("for_spreadsheet", self.for_spreadsheet),
         ];
-        let writing = Writing {
-            format: self.format,
-            mode: if self.append { Mode::Append } else { Mode::Replace },
-            table: TableOutput {
-                columns: self.columns,
-                delimiter: self.delimiter,
-                for_spreadsheet: self.for_spreadsheet,
-            },
-            outputs: context.outputs.clone(),
+        let table = TableOutput {
+            columns: self.columns,
+            delimiter: self.delimiter,
+            for_spreadsheet: self.for_spreadsheet,
         };
+        let locker = Locker::new(&context.checkpoints, &format!("write_file: {}", self.path.0.text()), false);
+        let mode = if self.append { Mode::Append } else { Mode::Replace };
+        let writing = Writing::new(self.format, mode, table, context.outputs.clone(), locker);
         let pattern = PathPattern::new(pattern);
         if let Some(path) = fixed.clone().or_else(|| pattern.example()) {
             let format = writing.format_of(&path).map_err(|reason| context.mistake("path", reason))?;
@@ -66,6 +65,8 @@ impl Verb for WriteFile {
         }
         if !fixed.as_deref().is_some_and(output::is_shared) {
             context.outputs.expect_files();
+            context.checkpoints.needs.lock().has_files = true;
+            context.checkpoints.needs.lock().is_cumulative |= self.append;
             fixed.iter().try_for_each(|path| context.claim(Claim::OutputFile(output::resolved(path))))?;
         }
         match fixed {

@@ -1,6 +1,7 @@
 //! `flyball run`.
 
 mod changes;
+mod cluster;
 mod monitors;
 mod overlay;
 mod pools;
@@ -15,15 +16,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use flyball_engine::{Halt, Job, Preferences, StepReport, Stop, Threading};
-use flyball_steps::{Flow, Level, Log, Outline, Submission, Workflows};
-use flyball_store::Store;
+use flyball_engine::{Halt, Job, Preferences, Runtime, Stop, Threading};
+use flyball_steps::{Ending, Flow, Level, Log, Outline, Submission, Workflows};
+use flyball_store::{Cluster, Store};
 use flyball_yaml::Document;
 
 use crate::log::{Logger, create};
 use crate::problem::Problem;
 use crate::settings::Settings;
 use changes::Changes;
+use cluster::SharedLocks;
 pub use monitors::MonitorSettings;
 use monitors::StatsFile;
 use report::Report;
@@ -42,8 +44,8 @@ pub struct Arguments {
     /// The settings file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The folder that keeps workflows, `once` keys and cursors from run to run
-    #[arg(long, value_name = "DIR")]
+    /// The folder or `postgres://` address that keeps checkpoints, workflows, `once` keys and cursors
+    #[arg(long, value_name = "DIR|URL")]
     state: Option<PathBuf>,
     /// Tells apart runs of one flow that share their state. For a workflow, the instance's id
     #[arg(long, default_value = "default")]
@@ -112,14 +114,17 @@ fn run_flow(
         }
         taken.push(path);
     }
-    flow.claim().map_err(Problem::invalid)?;
+    if let Some(letters) = flow.claim().map_err(Problem::invalid)? {
+        return verdict(Ok(()), &flow.outline, letters).map_err(Problem::Failed);
+    }
     let report_file =
         arguments.report.as_deref().map(|path| create(path, false).map(|file| (path, file))).transpose()?;
 
     let preferences =
         Preferences { submission: submitted, flow: flow.threading, config: settings.threading.into() };
     let name = flow.name.clone();
-    let (report, outcome) = execute(flow, preferences, settings.monitors.open()?, &log)?;
+    let (report, outcome) =
+        execute(flow, preferences, settings.monitors.open()?, &log, store.as_ref().and_then(Store::cluster))?;
     let saved = report_file.map_or(Ok(()), |(path, file)| report.save(path, file));
     outcome.and(saved).map_err(|reason| {
         log.note_failure(&name, &reason);
@@ -132,8 +137,9 @@ fn execute(
     preferences: Preferences,
     stats: Option<StatsFile>,
     log: &Arc<Logger>,
+    cluster: Option<&Cluster>,
 ) -> Result<(Report, Result<(), String>), Problem> {
-    let Flow { name, graph, pools, progress, outline, .. } = flow;
+    let Flow { name, graph, pools, progress, outline, checkpoints, .. } = flow;
     let (cpus, waits) = (std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN), graph.waits());
     let threading = Threading::decide(preferences, cpus, waits);
     log.write(Level::Debug, &name, &threading.to_string());
@@ -142,7 +148,9 @@ fn execute(
     let (signals, started) = (Signals::listen()?, Instant::now());
     let changes = Changes::new(started, log.clone());
     let (runtime, is_elastic) = pools::runtime(&pools, &threading, stats.is_some(), changes.clone());
-    let job = Job::start(&name, graph, &threading, runtime.clone());
+    cluster.into_iter().for_each(|cluster| runtime.locks().share(Box::new(SharedLocks(cluster.clone()))));
+    let job =
+        Job::start_with_allowance(&name, graph, &threading, runtime.clone(), checkpoints.first_allowance());
     let (order, probe) = (outline.clone(), job.probe());
     let monitor = stats.and_then(|file| {
         file.start(runtime.clone(), move |now| order.steps(&probe(now)), changes.clone(), log.clone())
@@ -155,28 +163,44 @@ fn execute(
         stop,
         elastic_to: is_elastic.then_some(cpus.get()),
         log: &**log,
+        cluster,
     };
-    watch.until_over(&signals, || {
-        terminal.show_progress(progress.fraction(), || outline.records_read(&job.report()))
+    std::thread::scope(|scope| {
+        if checkpoints.first_allowance() != usize::MAX {
+            scope.spawn(|| checkpoints.take_while_running(&job, || outline.dead_letters(&job.report())));
+        }
+        watch.until_over(&signals, || {
+            terminal.show_progress(progress.fraction(), || outline.records_read(&job.report()))
+        });
     });
-    let (counts, bottleneck) = (job.report(), job.bottleneck(started.elapsed()));
-    let ending = job.finish();
+    let (counts, bottleneck, has_dropped) =
+        (job.report(), job.bottleneck(started.elapsed()), job.has_dropped());
+    let (ending, letters) = (job.finish(), outline.dead_letters(&counts));
+    let concluded = checkpoints.conclude(
+        match ending {
+            Ok(()) if !has_dropped => Ending::Whole,
+            Ok(()) | Err(Halt::Cancelled) => Ending::Stopped,
+            Err(_) => Ending::Failed,
+        },
+        letters,
+    );
+    let ending = ending.and(concluded.map_err(|error| Halt::Broken(error.to_string())));
     drop(monitor);
 
     let report =
         Report::new(threading, started.elapsed(), outline.steps(&counts), bottleneck, changes.after(0.0));
     terminal.close(&report);
-    Ok((report, verdict(ending, &outline, &counts)))
+    Ok((report, verdict(ending, &outline, letters + checkpoints.earlier_dead_letters())))
 }
 
-fn verdict(ending: Result<(), Halt>, outline: &Outline, counts: &[StepReport]) -> Result<(), String> {
-    match (ending, outline.dead_letters(counts)) {
+fn verdict(ending: Result<(), Halt>, outline: &Outline, letters: u64) -> Result<(), String> {
+    match (ending, outline.dead_letter().filter(|_| letters > 0)) {
         (Ok(()) | Err(Halt::OutputClosed), None) => Ok(()),
-        (Ok(()) | Err(Halt::OutputClosed), Some((path, letters))) => {
+        (Ok(()) | Err(Halt::OutputClosed), Some(path)) => {
             let messages = if letters == 1 { "message" } else { "messages" };
             Err(format!("{letters} {messages} failed and went to {}", path.display()))
         }
-        (Err(halt @ Halt::Unhandled { .. }), _) if !outline.has_dead_letter() => {
+        (Err(halt @ Halt::Unhandled { .. }), _) if outline.dead_letter().is_none() => {
             Err(format!("{halt}. To set failed messages aside and go on, give the flow a `dead_letter` file"))
         }
         (Err(halt), _) => Err(halt.to_string()),

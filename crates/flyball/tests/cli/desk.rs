@@ -52,7 +52,59 @@ pub fn eventually(mut is_so: impl FnMut() -> bool) {
     assert!(comes_true);
 }
 
+pub fn kill(mut child: Child) {
+    child.kill().unwrap();
+    child.wait().unwrap();
+}
+
+pub fn send_signal(child: &Child, name: &str) {
+    assert!(
+        Command::new("kill").args([&format!("-{name}"), &child.id().to_string()]).status().unwrap().success()
+    );
+}
+
+/// A run in the background, which does not outlive its test.
+pub struct Background(Option<Child>);
+
+impl Background {
+    pub fn new(child: Child) -> Self {
+        Self(Some(child))
+    }
+
+    pub fn signal(&self, name: &str) {
+        send_signal(self.0.as_ref().unwrap(), name);
+    }
+
+    pub fn wait(mut self) -> Run {
+        Run::of(self.0.take().unwrap())
+    }
+
+    pub fn stop(self) -> Run {
+        self.signal("TERM");
+        self.wait()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(kill);
+    }
+}
+
 impl Desk {
+    /// Starts a flow that logs to the file `log`.
+    pub fn serve(&self, flow: &str, flags: &[&str]) -> Background {
+        self.put("logging.yaml", "log: {file: log}\nlimits: {request: 1KiB}");
+        Background::new(self.start(flow, &[flags, &["--config", "logging.yaml"]].concat()))
+    }
+
+    #[track_caller]
+    pub fn await_log(&self, text: &str) -> String {
+        let find = || self.lines("log").into_iter().rfind(|line| line.contains(text));
+        eventually(|| find().is_some());
+        find().unwrap()
+    }
+
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -91,6 +143,16 @@ impl Desk {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(FLYBALL);
+        // With this, the tests that have the state folder `state` run on a schema of their own in that database.
+        if let Ok(server) = std::env::var("FLYBALL_TEST_STATE") {
+            let schema =
+                self.0.path().file_name().unwrap().to_string_lossy().to_lowercase().replace('.', "_");
+            let script = r#"for word; do shift; [ "$last $word" = "--state state" ] && word=$STATE; set -- "$@" "$word"; last=$word; done; exec "$0" "$@""#;
+            command = Command::new("sh");
+            command
+                .args(["-c", script, FLYBALL])
+                .env("STATE", format!("{server}?options=-csearch_path%3D{schema}"));
+        }
         command.args(arguments).current_dir(self.0.path());
         for variable in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
             command.env_remove(variable).env_remove(variable.to_uppercase());

@@ -1,24 +1,31 @@
 //! Tests of the `flyball` command, as its users run it.
 
 mod advise;
+mod brokers;
 mod bulk;
+mod checkpoints;
+mod cluster;
 mod commands;
 mod csv;
 mod delivery;
 mod desk;
 mod docs;
+mod drop_folders;
 mod fan_out;
 mod flows;
 mod http;
 mod json;
 mod limits;
 mod locks;
+mod memory;
 mod mistakes;
 mod once;
 mod pipes;
 mod pools;
 mod reading;
+mod requests;
 mod retries;
+mod schedules;
 mod service;
 mod sql;
 mod threading;

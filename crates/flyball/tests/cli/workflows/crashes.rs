@@ -1,18 +1,12 @@
 //! What survives being killed.
 
 use std::collections::HashSet;
-use std::process::Child;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{KEPT, events, fork, listen, parsed, trace, workflow};
-use crate::desk::{Desk, Run, eventually, json_lines, repository};
-
-fn kill(mut child: Child) {
-    child.kill().unwrap();
-    child.wait().unwrap();
-}
+use crate::desk::{Desk, Run, eventually, json_lines, kill, repository};
 
 /// Runs the order example, crashing at one point and then not, for each point in turn.
 fn crash_everywhere(patience: &str, payments: &[(&str, Value)], outcome: &str) {

@@ -1,0 +1,97 @@
+//! `read_http` and `reply`.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use crate::desk::{Desk, eventually, steps};
+
+fn address(desk: &Desk) -> String {
+    desk.await_log("listening on").rsplit("//").next().unwrap().into()
+}
+
+fn send(address: &str, path: &str, headers: &str, body: &str) -> TcpStream {
+    let mut socket = TcpStream::connect(address).unwrap();
+    let request = format!(
+        "POST {path} HTTP/1.1\r\nhost: x\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    socket.write_all(request.as_bytes()).unwrap();
+    socket
+}
+
+fn answer(mut socket: TcpStream) -> (u16, String) {
+    let mut text = String::new();
+    socket.read_to_string(&mut text).unwrap();
+    (text[9..12].parse().unwrap(), text)
+}
+
+#[test]
+fn a_request_is_accepted_only_once_it_is_done() {
+    let desk = Desk::new();
+    let hold = "run: {command: [sh, -c, 'touch started; until [ -e go ]; do sleep 0.01; done'], into: ran}";
+    let run = desk.serve(
+        &steps(&["read_http: {path: /orders, listen: 0}", hold, "map: .id", "write_file: out.jsonl"]),
+        &[],
+    );
+    let socket = send(&address(&desk), "/orders", "", r#"{"id": 9007199254740995}"#);
+    eventually(|| desk.path("started").exists());
+    socket.set_nonblocking(true).unwrap();
+    assert!(socket.peek(&mut [0]).is_err());
+    socket.set_nonblocking(false).unwrap();
+    run.signal("TERM");
+    desk.put("go", "");
+    assert_eq!((answer(socket).0, desk.read("out.jsonl").as_str()), (202, "9007199254740995\n"));
+    run.wait().ok();
+}
+
+#[test]
+fn steps_share_an_address_and_reply_with_what_they_have_made() {
+    let desk = Desk::new();
+    let reply = "reply: {status: 201, headers: {X-Shop: '${ $meta.query.shop }'}, body: {seen: '${ . }', secret: '${ $meta.headers.authorization }'}}";
+    let run = desk.serve(
+        &steps(&[
+            "read_http: {path: /a, listen: 0, token: s3cret}",
+            reply,
+            "read_http: {path: /b, listen: 0}",
+            "reply: pong",
+        ]),
+        &[],
+    );
+    let address = address(&desk);
+    let ask = |path, headers, body: &str| answer(send(&address, path, headers, body));
+    let (status, text) = ask("/a?shop=x%20y", "authorization: Bearer s3cret\r\n", "[1]");
+    assert!(
+        status == 201 && text.contains("x-shop: x y") && text.ends_with(r#"{"seen":[1],"secret":null}"#),
+        "{text}"
+    );
+    assert!(ask("/b", "", "").1.ends_with("\r\n\r\npong"));
+    let refused = [
+        ask("/a", "", "1"),
+        ask("/a", "authorization: Bearer s3cre\r\n", "1"),
+        ask("/c", "", "1"),
+        ask("/b", "", "{"),
+        ask("/b", "", &"1".repeat(2000)),
+    ];
+    assert_eq!(refused.map(|(status, _)| status), [401, 401, 404, 400, 413]);
+    desk.run(&steps(&[&format!("read_http: {{listen: '{address}'}}")]), &[]).fails(1, &["cannot listen on"]);
+    desk.run(&steps(&["read_http: {token: '${ $ENV.FLYBALL_UNSET }'}"]), &[]).fails(2, &["flow.yaml:2:"]);
+    run.stop().ok();
+}
+
+#[test]
+fn a_full_flow_answers_429_and_loses_nothing_that_it_has_accepted() {
+    let desk = Desk::new();
+    let hold = "run: [sh, -c, 'until [ -e go ]; do sleep 0.01; done']\nconcurrency: 2";
+    let run = desk.serve(&steps(&["read_http: {listen: 0}", hold]), &[]);
+    let address = address(&desk);
+    // Its clients need not stay for a message to count.
+    let is_refused = |_| {
+        let socket = send(&address, "/", "", "1");
+        socket.set_read_timeout(Some(std::time::Duration::from_millis(1))).unwrap();
+        socket.peek(&mut [0]).is_ok() && answer(socket).0 == 429
+    };
+    assert!((0..20_000).any(is_refused));
+    desk.put("go", "");
+    eventually(|| answer(send(&address, "/", "", "1")).0 == 202);
+    run.stop().ok();
+}
