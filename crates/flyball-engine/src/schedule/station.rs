@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use super::queue::Queue;
 use super::window::Window;
 use super::{Assignment, Duty, Output, Parcel, Ticket};
-use crate::stage::{Action, Staffing, Stage, StageId, called_by};
+use crate::stage::{Action, ExecutorId, Staffing, Stage, StageId, called_by};
 
 /// What a queue may weigh for each thread that computes on it, and at least twice this.
 const QUEUE_BYTES: usize = 512 << 10;
@@ -39,6 +39,8 @@ pub(super) struct Station {
     holding_up_since: Option<Instant>,
     has_backlog: bool,
     staffing: Staffing,
+    /// Stands in when there is work without input. At first it is the thread of the first source.
+    last_upstream: ExecutorId,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,6 +75,7 @@ impl Station {
             holding_up_since: None,
             has_backlog: false,
             staffing,
+            last_upstream: 0,
         }
     }
 
@@ -99,7 +102,8 @@ impl Station {
             (self.window.admit(held), duty)
         };
         let upstream = if let Duty::Work(parcels) = &duty { Some(parcels[0].home) } else { None };
-        let executor = self.staffing.executor.or(upstream).expect("only I/O threads work without input");
+        self.last_upstream = upstream.unwrap_or(self.last_upstream);
+        let executor = self.staffing.executor.unwrap_or(self.last_upstream);
         let home = match stage.action {
             Action::Pull(..) | Action::Write { .. } => {
                 self.staffing.stands_for.or(upstream).unwrap_or(executor)

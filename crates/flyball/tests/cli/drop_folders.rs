@@ -51,7 +51,7 @@ fn a_file_stays_until_every_row_is_done_also_across_a_kill() {
 #[test]
 fn a_file_stays_while_a_group_holds_its_rows_also_across_a_kill() {
     let (desk, flow) =
-        (Desk::new(), steps(&[WATCH, "aggregate: {key: .[0], size: 2}", "map: map(.[1])", WRITE]));
+        (Desk::new(), steps(&[WATCH, "aggregate: {key: '.[0]', size: 2}", "map: map(.[1])", WRITE]));
     let run =
         desk.put("in/a.jsonl", "[\"open\", 1]\n").put("in/b.jsonl", "[0, 2]\n[0, 3]\n").serve(&flow, &KEPT);
     eventually(|| desk.path("done/b.jsonl").exists());
