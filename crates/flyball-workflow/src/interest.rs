@@ -97,7 +97,7 @@ pub(crate) fn canonical(value: &Value) -> Option<String> {
         Value::Array(items) => format!("[{}]", items.iter().map(inner).collect::<String>()),
         Value::Object(fields) => {
             let mut pairs: Vec<_> =
-                fields.iter().map(|(key, value)| format!("{key:?}{}", inner(value))).collect();
+                fields.iter().map(|(key, value)| format!("{} {key}{}", key.len(), inner(value))).collect();
             pairs.sort();
             format!("{{{}}}", pairs.concat())
         }

@@ -48,9 +48,14 @@ pub fn instances(Arguments { action, state, workflow, json }: Arguments) -> Resu
     }
     let workflows =
         Workflows::new(Some(Store::open(&state).map_err(Problem::invalid)?), Limits::default(), Arc::new(()));
-    let (id, workflow) = match (&action, workflow.as_deref()) {
-        (Action::List, _) => return list(&workflows, json),
-        (Action::Show { id } | Action::Resume { id } | Action::Terminate { id }, workflow) => (id, workflow),
+    let outcome = act(&workflows, &action, workflow.as_deref(), json);
+    workflows.close();
+    outcome
+}
+
+fn act(workflows: &Workflows, action: &Action, workflow: Option<&str>, json: bool) -> Result<(), Problem> {
+    let (Action::Show { id } | Action::Resume { id } | Action::Terminate { id }) = action else {
+        return list(workflows, json);
     };
     match action {
         Action::Resume { .. } => workflows.resume(id, workflow)?,

@@ -47,7 +47,9 @@ pub fn signal(
     attributes.insert("data".into(), data.unwrap_or_default());
     let workflows =
         Workflows::new(Some(Store::open(&state).map_err(Problem::invalid)?), Limits::default(), Arc::new(()));
-    let (event, is_new) = workflows.signal(&attributes, within.map(|within| within.0))?;
+    let sent = workflows.signal(&attributes, within.map(|within| within.0));
+    workflows.close();
+    let (event, is_new) = sent?;
     if !is_new {
         eprintln!("an event with this source and id has been sent before, so this one is ignored");
     }

@@ -80,6 +80,14 @@ fn collect(records: &Records<'_>, wanted: Option<&str>) -> Result<Column, String
             Value::Object(row) => row,
             scalar => Object::from_iter([(UNNAMED, scalar)]),
         };
+        if row.iter().any(|(_, cell)| is_total_label(cell)) {
+            records.log.write(
+                Level::Warn,
+                "flyball",
+                &format!("{}: this row is a total, so it is left out", place()),
+            );
+            return Ok(());
+        }
         let column = match &mut column {
             Some(column) => column,
             None => column.insert(
@@ -139,6 +147,11 @@ impl Column {
         let order = self.cells.len();
         self.cells.entry(text).or_insert_with(|| Cell { count: 0, first_place: place(), order }).count += 1;
     }
+}
+
+fn is_total_label(cell: &Value) -> bool {
+    let label = cell.as_str().unwrap_or_default().trim().trim_end_matches(':');
+    ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
 }
 
 fn text_of(cell: &Value) -> String {

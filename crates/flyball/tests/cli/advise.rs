@@ -33,6 +33,7 @@ fn samples_give_the_same_advice_however_a_spreadsheet_saved_them() {
         ("1\n2.5\n7\n1200\n", ""),
         ("busy\r\n1\r\n2,5\r\n\r\n7\r\n1200\r\n", ""),
         ("\u{FEFF}Load on server 2\n\nTime;Busy \n09:00;1\n09:01;2,5\n09:02;7\n09:03;1.200\n;\n", ""),
+        ("time,busy\n09:00,1\n09:01,2.5\n09:02,7\n09:03,1200\nTotal,1210.5\n", ""),
         ("n,Busy\n1,1\n2,2.5\n3,\n4, 7\n5,\"1,200\"\n", " --column busy"),
         ("n\tbusy\n1\t1\n2\t2,5\n3\t7\n4\t1\u{A0}200\n", " --column busy"),
     ];

@@ -87,6 +87,15 @@ fn cells_stay_as_they_were_written() {
 }
 
 #[test]
+fn names_of_groups_of_columns_are_skipped_but_a_header_with_gaps_is_kept() {
+    let grouped = Desk::new().records("in.csv", "Who,,,Charges\nid,name,net,tax\nA,ann,10,2\n");
+    assert!(grouped.err.contains("took line 2 as the header"), "{}", grouped.err);
+    assert_eq!(grouped.ok(), "{\"id\":\"A\",\"name\":\"ann\",\"net\":\"10\",\"tax\":\"2\"}\n");
+    let gaps = Desk::new().records("in.csv", "id,,,net\nA,x,y,1\nB,x,y,2\n").ok();
+    assert!(gaps.starts_with("{\"id\":\"A\",\"column_2\":\"x\""), "{gaps}");
+}
+
+#[test]
 fn a_first_line_that_could_be_a_title_or_the_header_is_not_guessed_at() {
     for text in
         ["name\nSmith, John\nDoe, Jane\n", "id,name\nA,ann,x,y\nB,bob,x,y\n", "Staff\nname;city\nAnn;Rome\n"]

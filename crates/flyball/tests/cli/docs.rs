@@ -3,9 +3,9 @@
 //! A code block whose fence has `title=NAME` is saved as that file. In a `console` block, each `$` line is
 //! run, and must print the lines below it, where `…` stands for any text.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use crate::desk::{Desk, FLYBALL, Run, repository};
 
@@ -54,9 +54,10 @@ fn run_page(page: &Path) -> usize {
 
 fn run_command(desk: &Desk, command: &str) -> String {
     let command = command.replace("cargo run --release --", "flyball");
-    let script = format!("flyball() {{ \"$0\" \"$@\"; }}; exec 2>&1; {command}");
-    Run::from(Command::new("sh").args(["-c", &script, FLYBALL]).current_dir(desk.path("")).output().unwrap())
-        .out
+    let path = format!("{}:{}", Path::new(FLYBALL).parent().unwrap().display(), env::var("PATH").unwrap());
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", path).current_dir(desk.path(""));
+    Run::from(shell.output().unwrap()).out
 }
 
 fn matches(expected: &str, printed: &str) -> bool {

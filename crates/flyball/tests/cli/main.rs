@@ -28,6 +28,7 @@ mod retries;
 mod schedules;
 mod service;
 mod sql;
+mod stored;
 mod threading;
 mod workflows;
 mod writing;

@@ -55,7 +55,8 @@ pub(super) fn find(
         let headers = (0..rows.len().min(most_titles + 1))
             .map(|at| (at, verdict(at)))
             .filter(|&(_, verdict)| verdict > Verdict::No);
-        let (header, verdict) = headers.min_by_key(|&(at, _)| Reverse(rows[at].extent()))?;
+        let (header, verdict) =
+            headers.min_by_key(|&(at, _)| Reverse((rows[at].extent(), rows[at].filled())))?;
         Some(Candidate { delimiter, rows, header, verdict })
     };
     let mut candidates: Vec<_> = delimiters.iter().filter_map(candidate).collect();

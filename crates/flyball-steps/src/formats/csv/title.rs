@@ -19,7 +19,12 @@ pub(super) fn above(rows: &[Row], at: usize, at_end: bool) -> Verdict {
         0 => !at_end || header.after_gap || width > 2,
         count => below.iter().filter(|row| row.fits(width)).count() * 2 > count,
     };
-    if !(above.iter().all(is_narrow) && has_data && header.filled() * 2 > width) {
+    // A few names that each stand over a group of columns.
+    let is_grouping = |row: &Row| row.extent() == width && (2..=width / 2).contains(&row.filled());
+    if !(above.iter().all(|row| is_narrow(row) || is_grouping(row))
+        && has_data
+        && header.filled() * 2 > width)
+    {
         return Verdict::No;
     }
     let has_names = header.cells.iter().all(|cell| !is_number(cell) || is_year(cell));
@@ -28,6 +33,9 @@ pub(super) fn above(rows: &[Row], at: usize, at_end: bool) -> Verdict {
             && below.iter().all(|row| row.cells.get(column).is_some_and(|cell: &String| is_number(cell)))
     };
     let names_numbers = (0..width).any(holds_numbers);
+    if above.iter().any(is_grouping) && !(header.filled() == width && has_names && names_numbers) {
+        return Verdict::No;
+    }
     // `Smith, John` is more likely one value than two names.
     let is_prose = |row: &Row| {
         row.filled() == 1
