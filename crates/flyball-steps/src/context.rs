@@ -34,6 +34,7 @@ pub(crate) struct Context {
     pub traffic: Arc<Traffic>,
     pub tenancy: Arc<Tenancy>,
     pub reads_events: bool,
+    pub is_replay: bool,
     pub flow: String,
     /// Tells apart runs of one flow that share their state.
     pub id: String,

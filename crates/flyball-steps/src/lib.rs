@@ -9,6 +9,7 @@
 //! | `sql` | Databases and transactions |
 //! | `workflows` | Runs workflows on stored state |
 //! | `checkpoint`, `memory` | What survives a crash, and the steps that remember |
+//! | `replay` | Dead letters on their way back in |
 //! | `messaging` | Brokers, and HTTP requests that come in |
 //! | `input`, `output` | Files and pipes |
 //! | `formats` | Records to values and back |
@@ -27,6 +28,7 @@ mod memory;
 mod messaging;
 mod output;
 mod progress;
+mod replay;
 mod settings;
 mod sql;
 mod verbs;
@@ -37,6 +39,7 @@ pub use flow::{Flow, Outline, Submission};
 pub use input::{EncodingLabel, Records};
 pub use log::{Level, Log};
 pub use progress::Progress;
+pub use replay::Letters;
 pub use settings::{
     BatchSize, Duration, Limits, Pools, Schedule, ThreadCount, ThreadingSettings, environment,
 };

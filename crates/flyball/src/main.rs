@@ -35,6 +35,8 @@ struct Cli {
 enum Command {
     /// Run a flow or a workflow
     Run(Box<run::Arguments>),
+    /// Send dead letters through their flow again, from the step that failed
+    Replay(Box<run::ReplayArguments>),
     /// List, show, resume and terminate the instances of workflows
     Instances(instances::Arguments),
     /// Send an event to workflows
@@ -50,6 +52,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(*arguments),
+        Command::Replay(arguments) => run::replay(*arguments),
         Command::Instances(arguments) => instances::instances(arguments),
         Command::Signal(arguments) => signal::signal(arguments),
         Command::Plan(arguments) => plan::plan(arguments),

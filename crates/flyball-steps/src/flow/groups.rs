@@ -6,15 +6,27 @@ use flyball_yaml::Mistake;
 use super::step::Declared;
 use super::wiring::Link;
 
-/// For each step that is a join, the position of its split: the innermost that all its input has come through.
-pub(super) fn pair(
-    steps: &[Declared],
-    links: &[Vec<Link>],
-    ranks: &[usize],
-) -> Result<Vec<Option<usize>>, Mistake> {
+/// Steps are known by their positions.
+pub(super) struct Groups {
+    /// For each step that is a join, its split: the innermost that all its input has come through.
+    splits: Vec<Option<usize>>,
+    /// For each step, the splits that are open around it, outermost first.
+    open: Vec<Vec<usize>>,
+}
+
+impl Groups {
+    pub fn split_of(&self, join: usize) -> Option<usize> {
+        self.splits.get(join).copied().flatten()
+    }
+
+    pub fn outermost_join_around(&self, step: usize) -> Option<usize> {
+        self.open[step].iter().find_map(|&split| self.splits.iter().position(|&known| known == Some(split)))
+    }
+}
+
+pub(super) fn pair(steps: &[Declared], links: &[Vec<Link>], ranks: &[usize]) -> Result<Groups, Mistake> {
     let mut order: Vec<_> = (0..steps.len()).collect();
     order.sort_by_key(|&position| ranks[position]);
-    // For each step, the splits that are open around it, outermost first.
     let (mut open, mut splits) = (vec![Vec::new(); steps.len()], vec![None; steps.len()]);
     for position in order {
         let after = |&(from, port): &Link| {
@@ -50,5 +62,5 @@ pub(super) fn pair(
         }
         open[position] = around;
     }
-    Ok(splits)
+    Ok(Groups { splits, open })
 }

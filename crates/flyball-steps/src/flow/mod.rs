@@ -4,6 +4,7 @@ mod groups;
 mod inner;
 mod outline;
 mod params;
+mod reentry;
 mod step;
 mod wiring;
 
@@ -26,7 +27,7 @@ use crate::output::{self, Mode, Writing};
 use crate::settings::Compiler;
 use crate::sql::Databases;
 use crate::workflows::Tenancy;
-use crate::{Checkpoints, Limits, Log, Pools, Progress, ThreadingSettings, Workflows};
+use crate::{Checkpoints, Letters, Limits, Log, Pools, Progress, ThreadingSettings, Workflows};
 pub(crate) use inner::{Nesting, Params};
 pub use outline::Outline;
 pub(crate) use step::{Declared, Sequel};
@@ -70,6 +71,8 @@ pub struct Submission {
     pub workflows: Workflows,
     /// Tells apart runs of one flow that share a store.
     pub id: String,
+    /// What it reads in place of its sources, and where its failed messages then go.
+    pub replay: Option<Letters>,
 }
 
 #[derive(Deserialize)]
@@ -117,8 +120,14 @@ impl Flow {
         threading.threads = Pools::default().with(root, &compiler)?.general_threads().or(threading.threads);
         let network = Network::default();
         let name = file.flow.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
-        let checkpoints =
-            Checkpoints::new(submission.store.clone(), &name, &submission.id, submission.log.clone());
+        let (replay, is_replay) = (submission.replay.as_ref(), submission.replay.is_some());
+        // A replay leaves the checkpoint to the flow's own runs.
+        let checkpoints = Checkpoints::new(
+            submission.store.clone().filter(|_| !is_replay),
+            &name,
+            &submission.id,
+            submission.log.clone(),
+        );
         let mut context = Context {
             document: document.clone(),
             pools: submission.pools.with(root, &compiler)?,
@@ -132,6 +141,7 @@ impl Flow {
             store: submission.store,
             tenancy: Tenancy::new(submission.workflows),
             reads_events: false,
+            is_replay,
             sequel: None,
             sequels: Vec::new(),
             flow: name,
@@ -147,26 +157,31 @@ impl Flow {
             inputs: Vec::new(),
             claims: HashMap::new(),
         };
-        let dead_letter =
-            file.dead_letter.as_deref().map(|path| dead_letter(path, &mut context)).transpose()?;
+        let named = replay.map(|letters| letters.path.clone()).or(file.dead_letter);
+        let written = replay.map(|letters| &*letters.remainder).or(named.as_deref());
+        context.inputs.extend(replay.map(|letters| output::resolved(&letters.path)));
+        let dead_letter = written.map(|path| dead_letter(path, &mut context)).transpose()?;
         let mut steps = read_steps(root, "read_file: in.csv", &mut context)?;
         steps.append(&mut context.sequels);
         if context.reads_events && !context.tenancy.has_workflows() {
             context.outputs.expect_no_end();
         }
-        let is_source: Vec<_> =
-            steps.iter().map(|declared| matches!(declared.step.work, Work::Source(_))).collect();
-        let Wired { graph, positions, .. } = wiring::wire(steps, Ends::Flow { dead_letter })?;
+        if is_replay {
+            context.outputs.expect_replay(context.checkpoints.needs.lock().rewinding_sources > 0);
+            context.claims.remove(&Claim::StandardInput);
+        }
+        let Wired { graph, positions } =
+            wiring::wire(steps, Ends::Flow { dead_letter, replay: submission.replay })?;
         context.traffic.set_has_waits(graph.waits());
         let mut needs = context.checkpoints.needs.lock();
         (needs.sources, needs.is_endless) =
-            (is_source.iter().filter(|&&is_source| is_source).count(), context.outputs.is_endless());
+            (positions.iter().filter(|(_, is_source)| *is_source).count(), context.outputs.is_endless());
         needs.fingerprint = fingerprint(root, context.compiler.params().0)?;
         drop(needs);
         let outline = Outline {
-            first_inner: positions.len() + usize::from(file.dead_letter.is_some()),
-            steps: positions.into_iter().zip(is_source).collect(),
-            dead_letter: file.dead_letter,
+            first_inner: positions.len() + usize::from(named.is_some()),
+            steps: positions,
+            dead_letter: named,
             reads_standard_input: context.claims.contains_key(&Claim::StandardInput),
             outputs: context.outputs,
             files: context.claims.into_keys().filter_map(Claim::into_path).chain(context.inputs).collect(),

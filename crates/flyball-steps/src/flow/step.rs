@@ -140,7 +140,7 @@ impl Declared {
         Ok(declared)
     }
 
-    fn new(step: Step, verb: &'static str, name: String, node: &Node) -> Self {
+    pub fn new(step: Step, verb: &'static str, name: String, node: &Node) -> Self {
         Self {
             step,
             verb,

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use flyball_engine::{Graph, Input, Port, Step, StepId, Work};
 use flyball_yaml::{Mistake, Scalar, suggest};
 
-use super::groups;
 use super::step::Declared;
+use super::{groups, reentry};
+use crate::Letters;
 
 /// A port of the step at a position in the file.
 pub(super) type Link = (usize, Port);
@@ -15,6 +16,8 @@ pub(super) type Link = (usize, Port);
 pub(super) enum Ends {
     Flow {
         dead_letter: Option<Work>,
+        /// What it reads in place of its sources.
+        replay: Option<Letters>,
     },
     /// The first step reads the message of the step with this name, and the last gives its result.
     Inside(String),
@@ -22,16 +25,21 @@ pub(super) enum Ends {
 
 pub(super) struct Wired {
     pub graph: Graph,
-    /// Each step's position in the graph of a flow. The dead letter step comes last.
-    pub positions: Vec<usize>,
+    /// Each step's position in the graph of a flow, and whether it is a source. The dead letter step comes last.
+    pub positions: Vec<(usize, bool)>,
 }
 
-pub(super) fn wire(steps: Vec<Declared>, ends: Ends) -> Result<Wired, Mistake> {
+pub(super) fn wire(mut steps: Vec<Declared>, mut ends: Ends) -> Result<Wired, Mistake> {
     let names = Names::new(&steps, matches!(ends, Ends::Inside(_)))?;
-    let links: Vec<_> =
+    let mut links: Vec<_> =
         (0..steps.len()).map(|position| names.links_of(position)).collect::<Result<_, _>>()?;
+    let groups = groups::pair(&steps, &links, &rank(&steps, &links)?)?;
+    let replay = if let Ends::Flow { replay, .. } = &mut ends { replay.take() } else { None };
+    let staying =
+        replay.map(|letters| reentry::attach(letters, &mut steps, &mut links, &groups)).transpose()?;
     let ranks = rank(&steps, &links)?;
-    let splits = groups::pair(&steps, &links, &ranks)?;
+    let is_source = steps.iter().map(|declared| matches!(declared.step.work, Work::Source(_)));
+    let positions = ranks.iter().copied().zip(is_source).collect();
     let last = steps.len() - 1;
     if let (Ends::Inside(_), false) = (&ends, steps[last].ports.is_empty()) {
         return Err(steps[last].node.mistake(
@@ -48,7 +56,7 @@ pub(super) fn wire(steps: Vec<Declared>, ends: Ends) -> Result<Wired, Mistake> {
         step.inputs = links[position].iter().map(|&(from, port)| Input(ids[ranks[from]], port)).collect();
         step.inputs
             .extend(inlet.filter(|_| links[position].is_empty()).map(|inlet| Input(inlet, Port::Output(0))));
-        if let Some(split) = splits[position] {
+        if let Some(split) = groups.split_of(position) {
             step.work = Work::Join(ids[ranks[split]]);
         }
         ids.push(graph.add(step));
@@ -57,13 +65,15 @@ pub(super) fn wire(steps: Vec<Declared>, ends: Ends) -> Result<Wired, Mistake> {
         .map(|position| (position, Port::Error))
         .filter(|error| !links.iter().flatten().any(|link| link == error));
     let (mut end, inputs) = match ends {
-        Ends::Flow { dead_letter: None } => return Ok(Wired { graph, positions: ranks }),
-        Ends::Flow { dead_letter: Some(work) } => (Step::new("dead_letter", work), unread.collect()),
+        Ends::Flow { dead_letter: None, .. } => return Ok(Wired { graph, positions }),
+        Ends::Flow { dead_letter: Some(work), .. } => {
+            (Step::new("dead_letter", work), unread.chain(staying).collect())
+        }
         Ends::Inside(name) => (Step::new(name, Work::Outlet), vec![(last, Port::Output(0))]),
     };
     end.inputs = inputs.into_iter().map(|(from, port)| Input(ids[ranks[from]], port)).collect();
     graph.add(end);
-    Ok(Wired { graph, positions: ranks })
+    Ok(Wired { graph, positions })
 }
 
 struct Names<'a> {

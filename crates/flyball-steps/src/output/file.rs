@@ -10,7 +10,7 @@ use flyball_json::Value;
 
 use super::mark::{Mark, Marks, Repeats, outline};
 use super::outlet::{Outlet, Staging, is_shared, is_standard_output, preview};
-use super::{Mode, Outputs, Writing};
+use super::{Mode, Outputs, Writing, floor, hold};
 use crate::formats::{Compression, Printer};
 
 const MOST_PENDING_BYTES: usize = 128 << 10;
@@ -80,14 +80,16 @@ impl OutputFile {
         // What has been acknowledged to a broker or a client would not come again.
         let is_kept =
             checkpoints.has_store() && self.outputs.is_endless() && !rewinds && !is_shared(&self.path);
-        let append = self.mode != Mode::Replace || is_kept;
         let mark = if rewinds { self.rewind(is_staged)? } else { None };
+        let append = self.mode != Mode::Replace || is_kept;
         let begun = mark.as_ref().and_then(|mark| mark.begun.clone());
         let first = begun.as_ref().map_or(first, |(first, _)| Some(first));
         let (existing, is_line_open) =
             if append { preview(&self.path).map_err(|error| self.halt(error))? } else { Default::default() };
         if !existing.is_empty() && !self.printer.closing().is_empty() {
-            return Err(self.halt("with `--state` this flow adds to its files, and a JSON list cannot be added to; use `jsonl`").into());
+            return Err(self
+                .halt("this run adds to its files, and a JSON list cannot be added to; use `jsonl`")
+                .into());
         }
         if str::from_utf8(&existing).is_err_and(|error| error.error_len().is_some()) {
             return Err(self.halt("it is not UTF-8, and only that can be appended to").into());
@@ -119,10 +121,16 @@ impl OutputFile {
 
     /// Undoes what was written in place after the checkpoint, and gives the mark to go on from.
     fn rewind(&mut self, is_staged: bool) -> Result<Option<Mark>, Halt> {
-        let (mark, length) =
+        let (mut mark, length) =
             (self.marks.get(&self.path), self.path.metadata().map_or(0, |facts| facts.len()));
+        if is_staged {
+            return Ok(mark);
+        }
+        if let Some(floor) = floor::of(&self.path) {
+            self.mode = Mode::Append;
+            mark = mark.filter(|mark| mark.length > floor).or(Some(Mark { length: floor, begun: None }));
+        }
         match mark {
-            _ if is_staged => return Ok(mark),
             Some(mark) if mark.length <= length && self.mode == Mode::Journal && !self.is_compressed() => {
                 self.repeats = Repeats::after(&self.path, mark.length).map_err(|error| self.halt(error))?;
             }
@@ -167,7 +175,7 @@ impl OutputFile {
     }
 
     fn end(&mut self) -> Result<(), Halt> {
-        if self.mode == Mode::Journal && self.outlet.is_none() {
+        if matches!(self.mode, Mode::Journal | Mode::Amend) && self.outlet.is_none() {
             return Ok(());
         }
         self.begin_without_message()?;
@@ -179,6 +187,16 @@ impl OutputFile {
     }
 
     fn send(&mut self) -> Result<(), Halt> {
+        if self.mode != Mode::Journal || self.outlet.is_none() || is_shared(&self.path) {
+            return self.write_pending();
+        }
+        // A replay may replace the file at any other time.
+        let _held = hold(&self.path, File::lock).map_err(|error| self.halt(error))?;
+        self.write_pending()?;
+        self.outlet.as_mut().map_or(Ok(()), Outlet::close).map_err(|error| self.halt(error))
+    }
+
+    fn write_pending(&mut self) -> Result<(), Halt> {
         let Some(outlet) = &mut self.outlet else { return Ok(()) };
         self.repeats.remove_from(&mut self.pending);
         match outlet.write(&self.pending) {
@@ -250,6 +268,11 @@ impl Writer for OutputFile {
     }
 
     fn commit(&mut self) -> Result<(), Halt> {
-        self.outlet.take().map_or(Ok(()), Outlet::publish).map_err(|error| self.halt(error))
+        let Some(outlet) = self.outlet.take() else { return Ok(()) };
+        outlet.publish().map_err(|error| self.halt(error))?;
+        if self.outputs.needs_floors.load(Relaxed) && self.mode != Mode::Journal && !is_shared(&self.path) {
+            floor::raise(&self.path).map_err(|error| self.halt(error))?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,8 @@
 //! Writes files and standard output.
 
 mod file;
+mod floor;
+mod lock;
 mod many;
 mod mark;
 mod outlet;
@@ -18,14 +20,17 @@ use parking_lot::Mutex;
 use crate::checkpoint::Locker;
 use crate::formats::{Format, Printer, TableOutput};
 use file::OutputFile;
+pub(crate) use lock::hold;
 use mark::Marks;
-pub(crate) use outlet::{is_shared, resolved};
+pub(crate) use outlet::{beside, is_shared, resolved};
 pub(crate) use path::PathPattern;
 
 /// What each writer has to know about the rest of its flow. It is complete before the flow starts.
 #[derive(Default)]
 pub(crate) struct Outputs {
     endless: AtomicBool,
+    /// Whether this is a replay, and another run may cut its files back to a checkpoint.
+    needs_floors: AtomicBool,
     has_files: AtomicBool,
     has_standard_output: AtomicBool,
     /// The files that have been begun. Paths that messages choose can only be found to clash while running.
@@ -46,6 +51,8 @@ pub(crate) struct Writing {
 pub(crate) enum Mode {
     Replace,
     Append,
+    /// Appends to what an earlier run has written, and leaves the file alone if there is nothing to write.
+    Amend,
     /// Appends at once, whatever becomes of the run, and makes no file until there is something to write.
     Journal,
 }
@@ -56,6 +63,11 @@ impl Outputs {
     /// Files are then written in place, because there is no end at which they could appear.
     pub fn expect_no_end(&self) {
         self.endless.store(true, Relaxed);
+    }
+
+    /// A replay ends, even if its flow has no end.
+    pub fn expect_replay(&self, can_rewind: bool) {
+        self.needs_floors.store(self.endless.swap(false, Relaxed) && can_rewind, Relaxed);
     }
 
     fn is_first_to_begin(&self, path: &Path) -> bool {
@@ -94,7 +106,7 @@ impl Writing {
 
     pub fn format_of(&self, path: &Path) -> Result<Format, String> {
         match self.format.map_or_else(|| Format::of(path), Ok)? {
-            Format::Json if self.mode != Mode::Replace => {
+            Format::Json if matches!(self.mode, Mode::Append | Mode::Journal) => {
                 Err("a JSON list cannot be appended to; use `jsonl`".into())
             }
             format => Ok(format),

@@ -8,6 +8,7 @@ use tempfile::TempPath;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::hold;
 use super::stream::Stream;
 use crate::checkpoint::{Locker, Publication};
 use crate::formats::Compression;
@@ -58,6 +59,12 @@ pub(crate) fn resolved(path: &Path) -> PathBuf {
         (Some(folder), None) => resolved(folder).parent().unwrap_or(folder).into(),
         _ => path.clone(),
     })
+}
+
+/// A hidden file that belongs to the one at `path`, and has its extension.
+pub(crate) fn beside(path: &Path, purpose: &str) -> PathBuf {
+    let path = resolved(path);
+    path.with_file_name(format!(".flyball-{purpose}-{}", path.file_name().unwrap_or_default().display()))
 }
 
 pub(super) fn is_standard_output(path: &Path) -> bool {
@@ -167,9 +174,7 @@ impl Outlet {
         };
         let Some(staging) = staging.take_if(|_| path.exists()) else { return Ok(()) };
         // The lock keeps runs that append to one file from mixing their output.
-        let mut file = File::options().append(true).open(&path)?;
-        file.lock()
-            .or_else(|error| if error.kind() == io::ErrorKind::Unsupported { Ok(()) } else { Err(error) })?;
+        let mut file = hold(path, File::lock)?;
         let length = file.metadata()?.len();
         io::copy(&mut File::open(&staging)?, &mut file).map(drop).inspect_err(|_| drop(file.set_len(length)))
     }

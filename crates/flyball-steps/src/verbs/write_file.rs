@@ -56,7 +56,11 @@ impl Verb for WriteFile {
             for_spreadsheet: self.for_spreadsheet,
         };
         let locker = Locker::new(&context.checkpoints, &format!("write_file: {}", self.path.0.text()), false);
-        let mode = if self.append { Mode::Append } else { Mode::Replace };
+        let mode = match self.append {
+            true => Mode::Append,
+            false if context.is_replay && !fixed.as_deref().is_some_and(output::is_shared) => Mode::Amend,
+            false => Mode::Replace,
+        };
         let writing = Writing::new(self.format, mode, table, context.outputs.clone(), locker);
         let pattern = PathPattern::new(pattern);
         if let Some(path) = fixed.clone().or_else(|| pattern.example()) {

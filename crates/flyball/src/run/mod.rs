@@ -1,4 +1,4 @@
-//! `flyball run`.
+//! `flyball run` and `flyball replay`.
 
 mod changes;
 mod cluster;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use flyball_engine::{Halt, Job, Preferences, Runtime, Stop, Threading};
-use flyball_steps::{Ending, Flow, Level, Log, Outline, Submission, Workflows};
+use flyball_steps::{Ending, Flow, Letters, Level, Log, Outline, Submission, Workflows};
 use flyball_store::{Cluster, Store};
 use flyball_yaml::Document;
 
@@ -38,6 +38,24 @@ pub struct Arguments {
     /// The flow or workflow, in YAML or JSON
     #[arg(value_name = "FILE")]
     flow: PathBuf,
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten, next_help_heading = "Workflows")]
+    workflow: workflow::WorkflowFlags,
+}
+
+#[derive(clap::Args)]
+pub struct ReplayArguments {
+    /// The flow that the messages have failed in
+    flow: PathBuf,
+    /// Its dead letters. Those that fail again stay in the file, and the others are removed
+    dead_letters: PathBuf,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+struct Common {
     /// Change a parameter
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
@@ -58,8 +76,6 @@ pub struct Arguments {
     report: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Threading")]
     threading: ThreadingFlags,
-    #[command(flatten, next_help_heading = "Workflows")]
-    workflow: workflow::WorkflowFlags,
 }
 
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -67,44 +83,71 @@ pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.trim().into(), value.into()))
 }
 
+/// What any run has, whatever its file holds.
+struct Surroundings {
+    settings: Settings,
+    log: Arc<Logger>,
+    store: Option<Store>,
+    workflows: Workflows,
+}
+
 pub fn run(arguments: Arguments) -> Result<(), Problem> {
+    let document = Document::open(&arguments.flow)?;
+    surrounded(&arguments.common, |around| {
+        if flyball_workflow::is_workflow(&document) {
+            return workflow::run(&arguments, &document, &around.workflows, &*around.log);
+        }
+        arguments.workflow.refuse()?;
+        run_flow(&arguments.flow, document, &arguments.common, around, None)
+    })
+}
+
+pub fn replay(ReplayArguments { flow, dead_letters, common }: ReplayArguments) -> Result<(), Problem> {
+    let document = Document::open(&flow)?;
+    if flyball_workflow::is_workflow(&document) {
+        let advice = "a workflow has no dead letters; `flyball instances resume` goes on after a fault";
+        return Err(Problem::Invalid(format!("{}: {advice}", flow.display())));
+    }
+    surrounded(&common, |around| {
+        let letters = Letters::open(&dead_letters, around.log.clone()).map_err(Problem::Invalid)?;
+        run_flow(&flow, document, &common, around, Some(letters))
+    })
+}
+
+fn surrounded(
+    arguments: &Common,
+    work: impl FnOnce(Surroundings) -> Result<(), Problem>,
+) -> Result<(), Problem> {
     let mut settings = arguments.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
     settings.monitors.file = arguments.stats.clone().or(settings.monitors.file);
     let log = Arc::new(Logger::open(&settings.log)?);
-    let document = Document::open(&arguments.flow)?;
     let store = arguments.state.as_deref().map(Store::open).transpose().map_err(Problem::invalid)?;
     let workflows = Workflows::new(store.clone(), settings.limits, log.clone());
-    let outcome = if flyball_workflow::is_workflow(&document) {
-        workflow::run(arguments, &document, &workflows, &*log)
-    } else {
-        run_flow(arguments, document, settings, log, store.clone(), &workflows)
-    };
+    let outcome = work(Surroundings { settings, log, store, workflows: workflows.clone() });
     workflows.close();
     outcome
 }
 
 fn run_flow(
-    arguments: Arguments,
+    file: &Path,
     document: Document,
-    settings: Settings,
-    log: Arc<Logger>,
-    store: Option<Store>,
-    workflows: &Workflows,
+    arguments: &Common,
+    Surroundings { settings, log, store, workflows }: Surroundings,
+    replay: Option<Letters>,
 ) -> Result<(), Problem> {
-    arguments.workflow.refuse()?;
     let submitted = arguments.threading.preference(&*log)?;
     let submission = Submission {
-        params: arguments.set,
+        params: arguments.set.clone(),
         limits: settings.limits,
         pools: settings.declared_pools,
         log: log.clone(),
         store: store.clone(),
-        workflows: workflows.clone(),
-        id: arguments.id,
+        workflows,
+        id: arguments.id.clone(),
+        replay,
     };
-    let flow = Flow::load(&arguments.flow, document, submission)?;
-    let mut taken: Vec<&Path> =
-        [Some(&*arguments.flow), arguments.config.as_deref()].into_iter().flatten().collect();
+    let flow = Flow::load(file, document, submission)?;
+    let mut taken: Vec<&Path> = [Some(file), arguments.config.as_deref()].into_iter().flatten().collect();
     for path in [&arguments.report, &settings.monitors.file].into_iter().flatten() {
         if flow.outline.clashes_with(path, &taken) {
             return Err(Problem::Invalid(format!(

@@ -6,8 +6,8 @@ use flyball_json::{Object, Value};
 use flyball_steps::{Level, Log, Solo, SoloEnd, SoloFiles, Workflows};
 use flyball_yaml::{Document, Verbatim};
 
-use super::Arguments;
 use super::watch::Signals;
+use super::{Arguments, Common};
 use crate::instances::describe_wait;
 use crate::log::create;
 use crate::problem::Problem;
@@ -40,38 +40,33 @@ impl WorkflowFlags {
 }
 
 pub fn run(
-    arguments: Arguments,
+    arguments: &Arguments,
     document: &Document,
     workflows: &Workflows,
     log: &dyn Log,
 ) -> Result<(), Problem> {
     let Arguments {
         flow: path,
-        id,
-        state,
-        set,
-        stats,
-        report,
+        common: Common { id, state, set, stats, report, .. },
         workflow: WorkflowFlags { input, events, emitted },
-        ..
     } = arguments;
     if !set.is_empty() || stats.is_some() || report.is_some() {
         return Err(Problem::invalid(
             "--set, --stats and --report are for flows; a workflow takes `--input`",
         ));
     }
-    let file = workflows.load(&path, document)?;
+    let file = workflows.load(path, document)?;
     let input = input.as_deref().map_or(Ok(Object::new().into()), read_input)?;
     if let Some(missing) = events.as_ref().filter(|path| *path != "-" && !path.exists()) {
         return Err(Problem::Invalid(format!("{}: there is no such file of events", missing.display())));
     }
-    let emitted = emitted.map(|path| create(&path, true).map(|file| (path, file))).transpose()?;
+    let emitted = emitted.clone().map(|path| create(&path, true).map(|file| (path, file))).transpose()?;
     let signals = Signals::listen()?;
-    let solo = Solo::begin(workflows, file, &id, input).map_err(Problem::invalid)?;
+    let solo = Solo::begin(workflows, file, id, input).map_err(Problem::invalid)?;
     if solo.is_resumed {
         log.write(
             Level::Info,
-            &id,
+            id,
             "this instance is in the state already, with its own input and definition; `--id` starts another",
         );
     }
@@ -80,7 +75,7 @@ pub fn run(
     } else {
         "With `--state` it would have been kept"
     };
-    match solo.run(SoloFiles { events, emitted }, || signals.take())? {
+    match solo.run(SoloFiles { events: events.clone(), emitted }, || signals.take())? {
         SoloEnd::Ended(Ok(output)) => crate::print(&format!("{output}\n")),
         SoloEnd::Ended(Err(problem)) => {
             crate::print(&format!("{}\n", problem.to_value()))?;

@@ -23,6 +23,7 @@ mod once;
 mod pipes;
 mod pools;
 mod reading;
+mod replay;
 mod requests;
 mod retries;
 mod schedules;
