@@ -203,7 +203,12 @@ fn all_of_csv_spectrum_is_read_right() {
     for table in tables {
         let expected: Value =
             serde_json::from_slice(&std::fs::read(table.with_extension("json")).unwrap()).unwrap();
-        let printed = Desk::new().records("in.csv", std::fs::read(&table).unwrap()).ok();
+        let mut text = std::fs::read_to_string(&table).unwrap();
+        // A checkout may have converted the line ends that these are named for.
+        if table.to_string_lossy().ends_with("_crlf.csv") {
+            text = text.replace("\r\n", "\n").replace('\n', "\r\n");
+        }
+        let printed = Desk::new().records("in.csv", text).ok();
         assert_eq!(json!(json_lines(&printed)), expected, "{}", table.display());
     }
 }
