@@ -82,7 +82,8 @@ fn a_fault_leaves_by_the_error_port_and_a_resumed_instance_sends_its_output() {
     eventually(|| !desk.lines("errors.jsonl").is_empty());
     desk.put("mended", "fine").operate(&["instances", "resume", "0"]).ok();
     desk.await_status("0", "completed");
-    desk.operate(&["run", "flow.yaml"]).fails(2, &["another run already has instances of test/main"]);
+    // A folder refuses it for the workflow, and PostgreSQL, which shares those, for the id.
+    desk.operate(&["run", "flow.yaml"]).fails(2, &["another run"]);
     terminate(&child);
     let printed = Run::of(child).ok() + &desk.run(&steps(&["generate: 0", START, PRINT]), &KEPT).ok();
     let letter = desk.json("errors.jsonl");
