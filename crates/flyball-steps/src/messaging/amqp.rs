@@ -13,8 +13,9 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::broker::{Outage, Trouble, passing};
-use super::inbox::{Delivery, Envelope, Inbox, MOST_WAITING, Subscription};
+use super::inbox::{Delivery, Envelope, Inbox, MOST_WAITING};
 use super::outbox::{Letter, Publisher, Verdict};
+use super::reconnect::Reconnecting;
 use super::{BodyFormat, Broker};
 use crate::Level;
 
@@ -84,17 +85,11 @@ async fn connect(broker: &Broker, queue: Option<&str>) -> Result<(Connection, Ch
     Ok((connection, channel))
 }
 
-impl Subscription for Reading {
-    async fn serve(self, inbox: Arc<Inbox>) -> Result<(), String> {
-        let mut outage = Outage::default();
-        while let Err(trouble) = self.consume(&inbox, &mut outage).await {
-            tokio::select! { endured = outage.endure(&self.broker, trouble) => endured?, () = inbox.closed() => break }
-        }
-        Ok(())
+impl Reconnecting for Reading {
+    fn broker(&self) -> &Broker {
+        &self.broker
     }
-}
 
-impl Reading {
     async fn consume(&self, inbox: &Inbox, outage: &mut Outage) -> Result<(), Trouble> {
         let (connection, channel) = connect(&self.broker, Some(&self.queue)).await?;
         outage.end(&self.broker);
@@ -128,7 +123,9 @@ impl Reading {
             }
         }
     }
+}
 
+impl Reading {
     async fn subscribe(&self, channel: &Channel, inbox: &Inbox) -> Result<Credit, Trouble> {
         let prefetch = prefetch(inbox);
         channel.basic_qos(prefetch as u16, Default::default()).await.map_err(judged)?;

@@ -8,6 +8,7 @@ mod inbox;
 pub(crate) mod mqtt;
 pub(crate) mod nats;
 mod outbox;
+mod reconnect;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -15,8 +15,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::Broker;
 use super::broker::{Outage, Trouble, passing};
-use super::inbox::{Delivery, Envelope, Inbox, Subscription};
+use super::inbox::{Delivery, Envelope, Inbox};
 use super::outbox::{Letter, Publisher, Verdict};
+use super::reconnect::Reconnecting;
 use crate::Level;
 
 pub(crate) const SCHEMES: [&str; 2] = ["mqtt", "mqtts"];
@@ -67,17 +68,11 @@ fn judged(error: ConnectionError) -> Trouble {
     }
 }
 
-impl Subscription for Reading {
-    async fn serve(self, inbox: Arc<Inbox>) -> Result<(), String> {
-        let mut outage = Outage::default();
-        while let Err(trouble) = self.consume(&inbox, &mut outage).await {
-            tokio::select! { endured = outage.endure(&self.broker, trouble) => endured?, () = inbox.closed() => break }
-        }
-        Ok(())
+impl Reconnecting for Reading {
+    fn broker(&self) -> &Broker {
+        &self.broker
     }
-}
 
-impl Reading {
     /// Each connection has a client of its own, so that a late acknowledgement cannot hit another message's number.
     async fn consume(&self, inbox: &Inbox, outage: &mut Outage) -> Result<(), Trouble> {
         let mut options = options(&self.broker, &self.client)?;
@@ -108,7 +103,9 @@ impl Reading {
         };
         tokio::select! { ended = self.receive(&client, &mut events, inbox, &lent, outage) => ended, never = supervise => never }
     }
+}
 
+impl Reading {
     async fn receive(
         &self,
         client: &AsyncClient,
