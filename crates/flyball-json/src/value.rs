@@ -61,6 +61,20 @@ impl Value {
         self.as_str().map_or_else(|| self.to_string().into(), Cow::Borrowed)
     }
 
+    /// Its JSON, but a number has no zeros at the end of its fraction. Stored keys are made of this.
+    pub fn to_trimmed_json(&self) -> String {
+        match self.to_string() {
+            digits
+                if matches!(self, Self::Number(_))
+                    && digits.contains('.')
+                    && !digits.contains(['e', 'E']) =>
+            {
+                digits.trim_end_matches('0').trim_end_matches('.').into()
+            }
+            json => json,
+        }
+    }
+
     /// The items of a list, or else the value alone.
     pub fn items(&self) -> &[Self] {
         if let Self::Array(items) = self { items } else { std::slice::from_ref(self) }

@@ -88,12 +88,7 @@ pub(crate) fn canonical(value: &Value) -> Option<String> {
     };
     Some(match value {
         Value::Null => return None,
-        Value::Number(_) => match value.to_string() {
-            digits if digits.contains('.') && !digits.contains(['e', 'E']) => {
-                digits.trim_end_matches('0').trim_end_matches('.').into()
-            }
-            digits => digits,
-        },
+        Value::Number(_) => value.to_trimmed_json(),
         Value::Array(items) => format!("[{}]", items.iter().map(inner).collect::<String>()),
         Value::Object(fields) => {
             let mut pairs: Vec<_> =

@@ -99,13 +99,7 @@ pub(crate) fn identity(value: &Value) -> String {
             pairs.sort();
             format!("{{{}}}", pairs.join(","))
         }
-        Value::Number(_) => match value.to_string() {
-            digits if digits.contains('.') && !digits.contains(['e', 'E']) => {
-                digits.trim_end_matches('0').trim_end_matches('.').into()
-            }
-            digits => digits,
-        },
-        _ => value.to_string(),
+        _ => value.to_trimmed_json(),
     }
 }
 
