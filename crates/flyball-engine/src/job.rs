@@ -1,12 +1,13 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use crate::plan::Plan;
 use crate::run::Runner;
 use crate::schedule::Scheduler;
-use crate::stage::{Action, called_by, with_inner};
+use crate::stage::{Action, StageId, with_inner};
 use crate::tally::Tally;
-use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Stop, Threading, Writer};
+use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Stop, Strain, Tap, Threading, Writer};
 
 /// How long the end of a cancelled job waits for a writer, which may be stuck on a full pipe.
 const WRITER_PATIENCE: Duration = Duration::from_millis(500);
@@ -18,6 +19,7 @@ const SOURCE_PATIENCE: Duration = Duration::from_millis(250);
 pub struct Job {
     runner: Arc<Runner>,
     steps: Vec<Arc<Tally>>,
+    keepers: Vec<StageId>,
 }
 
 /// The time from one checkpoint to the next.
@@ -45,7 +47,9 @@ impl Job {
         let (plan, steps) = Plan::new(name, graph, threading, &*runtime);
         let runner = Runner::new(&plan, None, runtime);
         runner.update(|scheduler| scheduler.limit_intake(allowance));
-        Self { runner, steps }
+        let keepers =
+            (0..plan.stages.len()).filter(|&id| matches!(plan.stages[id].action, Action::Keep { .. }));
+        Self { runner, steps, keepers: keepers.collect() }
     }
 
     /// Waits for the job to be over, for at most `patience`, and says whether it is.
@@ -126,9 +130,15 @@ impl Job {
         Some(self.runner.stages[blocker].step.report())
     }
 
-    /// Lets levels and queues change with time. Call it about every 50 ms.
-    pub fn tick(&self) {
-        self.runner.tick();
+    /// Lets levels and queues change with time. Call it about every 50 ms. It says whether the job has had work since the
+    /// last call, and costs next to nothing if not.
+    pub fn tick(&self) -> bool {
+        let is_due = |&keeper: &StageId| self.runner.stages[keeper].is_due();
+        let is_active = self.runner.is_stirred.load(Relaxed) || self.keepers.iter().any(is_due);
+        if is_active {
+            self.runner.tick();
+        }
+        is_active
     }
 
     /// Reads no more input, and lets the messages that are in progress finish. Of those that only wait for
@@ -137,17 +147,14 @@ impl Job {
         self.runner.update(|scheduler| scheduler.stop_intake(stop, &self.runner.stages));
     }
 
-    /// The name of the step that has held the job back most, in a run that has taken `elapsed`.
-    pub fn bottleneck(&self, elapsed: Duration) -> Option<String> {
-        let stages = &self.runner.stages;
-        let slowest = self.runner.scheduler.lock().slowest().filter(|&(_, held_up)| held_up > elapsed / 5);
-        let suspects =
-            slowest.map_or_else(|| (0..stages.len()).collect(), |(station, _)| called_by(station, stages));
-        suspects
-            .into_iter()
-            .map(|id| stages[id].step.report())
-            .max_by_key(|step| step.busy)
-            .map(|step| step.name)
+    /// What each step has done so far, what waits for it, and how much it has held the job back.
+    pub fn strain(&self) -> Strain {
+        Strain::of(&self.runner, &self.steps)
+    }
+
+    /// Starts to take samples of what the step with this name sends.
+    pub fn tap(&self, step: &str) -> Option<Tap> {
+        self.steps.iter().find(|known| known.name == step).cloned().map(Tap::open)
     }
 
     /// Abandons the messages that are under way. The job is then over.
@@ -173,7 +180,13 @@ impl Job {
     }
 
     /// Commits the writers of a job that ran to its end. A job that is not over is cancelled.
-    pub fn finish(self) -> Result<(), Halt> {
+    pub fn finish(&self) -> Result<(), Halt> {
+        let committed = self.commit();
+        self.clear();
+        committed
+    }
+
+    fn commit(&self) -> Result<(), Halt> {
         self.cancel();
         let halted = self.runner.scheduler.lock().halted();
         halted.map_or(Ok(()), Err)?;
@@ -199,13 +212,17 @@ impl Job {
             _ => None,
         })
     }
-}
 
-impl Drop for Job {
-    fn drop(&mut self) {
+    fn clear(&self) {
         self.cancel();
         self.runner.suspensions.cancel_all();
         // A source that is blocked in a read keeps the stages alive, so the writers are dropped here.
         self.take_writers().for_each(drop);
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.clear();
     }
 }

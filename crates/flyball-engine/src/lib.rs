@@ -25,9 +25,12 @@ mod plan;
 mod run;
 mod runtime;
 mod schedule;
+mod share;
 mod stage;
 mod step;
+mod strain;
 mod tally;
+mod tap;
 mod threading;
 mod threads;
 mod turn;
@@ -45,10 +48,13 @@ pub use message::{Enclosure, Message, Origin};
 pub use run::Unit;
 pub use runtime::{Executor, GENERAL_POOL, Runtime, SharedPool, Task};
 pub use schedule::Stop;
+pub use share::Share;
 pub use step::{
     Encoder, Keeper, LockNames, Pending, Pull, Rank, Source, Transform, Wait, Waiter, WriteError, Writer,
 };
+pub use strain::Strain;
 pub use tally::{StepReport, StepSnapshot};
+pub use tap::Tap;
 pub use threading::{Layer, Model, Preference, Preferences, Threading};
 pub use threads::{PoolRules, QueueRules, Threads};
 pub use turn::Turn;

@@ -41,6 +41,11 @@ pub trait Runtime: Send + Sync {
     /// A new thread, which ends when it is dropped.
     fn thread(&self, name: &str) -> Arc<dyn Executor>;
 
+    /// Like [`Self::thread`], for one that runs no expression, and so may be given up while it has nothing to do.
+    fn io_thread(&self, name: &str) -> Arc<dyn Executor> {
+        self.thread(name)
+    }
+
     /// The locks that all jobs share.
     fn locks(&self) -> &Arc<Locks>;
 

@@ -92,6 +92,11 @@ impl Stage {
         self.entry.is_some() || self.locks.is_some() || matches!(self.action, Action::Wait(_))
     }
 
+    /// Whether it is a keeper that has something to release.
+    pub fn is_due(&self) -> bool {
+        matches!(&self.action, Action::Keep { keeper, .. } if keeper.try_lock().is_some_and(|keeper| keeper.is_due()))
+    }
+
     /// Whether messages are admitted past its level, so that one whose locks are free can go first.
     pub fn looks_ahead(&self) -> bool {
         self.places.is_some() && self.takes_one_at_a_time()

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use flyball_json::{Needs, Value};
 
-use crate::{Attendant, Batch, Demand, Failure, Halt, Message, Origin, Turn};
+use crate::{Attendant, Batch, Demand, Failure, Halt, Message, Origin, Task, Turn};
 
 /// Brings messages in. It has an I/O thread to itself, so it may block.
 pub trait Source: Send {
@@ -41,6 +41,8 @@ pub enum Pull {
     Batch(Batch),
     /// Nothing before this time.
     Later(Instant),
+    /// Nothing until the task that this is given has been run. The source holds no thread meanwhile.
+    Asleep(Box<dyn FnOnce(Task) + Send>),
     /// Nothing, unless the job's own work leads to more. Once that is all that any source says, and nothing is in
     /// progress, they all end. The source is asked again at once, so it should wait a little before it repeats this.
     Idle,

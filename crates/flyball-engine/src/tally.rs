@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::level::Level;
+use crate::tap::Taps;
 use crate::{Change, Runtime, Setting};
 
 /// A step's name and counters, shared by its stages.
@@ -24,6 +25,7 @@ pub(crate) struct Tally {
     in_progress: AtomicUsize,
     peak: AtomicUsize,
     watch: Option<Mutex<Watch>>,
+    pub taps: Taps,
 }
 
 struct Watch {
@@ -50,6 +52,9 @@ pub struct StepReport {
     /// The most that may be in progress now.
     #[serde(skip)]
     pub level: usize,
+    /// The messages in progress now.
+    #[serde(skip)]
+    pub running: usize,
     /// The time that its messages have been in progress, added up.
     #[serde(skip)]
     pub busy: Duration,
@@ -141,6 +146,7 @@ impl Tally {
             failed: self.failed.load(Relaxed),
             peak_concurrency: self.peak.load(Relaxed),
             level: self.level().get(),
+            running: self.in_progress(),
             busy: Duration::from_nanos(self.busy_nanos.load(Relaxed)),
         }
     }

@@ -26,7 +26,7 @@ impl fmt::Display for Model {
 }
 
 /// What one layer of settings says about threading.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Preference {
     /// The model.
     pub model: Option<Model>,

@@ -9,13 +9,15 @@ use flyball_pool::monitor::Snapshot;
 use flyball_pool::{Builder, Pool, Size};
 use parking_lot::Mutex;
 
-use crate::{Change, Executor, GENERAL_POOL, Gate, Locks, Observer, Runtime, Setting, SharedPool, Task};
+use crate::{Change, Executor, Gate, Locks, Observer, Runtime, Setting, SharedPool, Task};
+
+const IO_KEEP_ALIVE: Duration = Duration::from_millis(500);
 
 /// The runtime of a process.
 pub struct Threads {
     is_monitored: bool,
     observer: Arc<dyn Observer>,
-    was_saturated: AtomicBool,
+
     pools: Mutex<BTreeMap<String, (Arc<Pooled>, SharedPool)>>,
     everyone: Mutex<Vec<Weak<Pooled>>>,
     locks: Arc<Locks>,
@@ -39,7 +41,10 @@ pub struct QueueRules {
     pub rejects: bool,
 }
 
-struct Pooled(Pool);
+struct Pooled {
+    pool: Pool,
+    was_saturated: AtomicBool,
+}
 
 impl Default for Threads {
     fn default() -> Self {
@@ -53,28 +58,28 @@ impl Threads {
         Self {
             is_monitored,
             observer,
-            was_saturated: false.into(),
+
             pools: Mutex::default(),
             everyone: Mutex::default(),
             locks: Arc::default(),
         }
     }
 
-    /// Moves the pool `general` towards one thread for each CPU, if it was fully busy at this call and the one
+    /// Moves the pool `name` towards one thread for each CPU, if it was fully busy at this call and the one
     /// before. Its steps never block, so no search is needed: fewer threads leave CPUs idle, and more take turns.
-    pub fn steer_general(&self, cpus: usize) {
-        let Some((general, _)) = self.pools.lock().get(GENERAL_POOL).cloned() else { return };
-        let from = general.0.threads();
-        let is_saturated = from != cpus && general.0.snapshot().running >= from.min(cpus + 1);
-        if self.was_saturated.swap(is_saturated, Relaxed) && is_saturated {
+    pub fn steer(&self, name: &str, cpus: usize) {
+        let Some((general, _)) = self.pools.lock().get(name).cloned() else { return };
+        let from = general.pool.threads();
+        let is_saturated = from != cpus && general.pool.snapshot().running >= from.min(cpus + 1);
+        if general.was_saturated.swap(is_saturated, Relaxed) && is_saturated {
             let (to, reason) = if from < cpus {
                 (cpus.min(2 * from), "all were busy, and CPUs were free")
             } else {
                 (cpus, "more were computing than there are CPUs")
             };
-            general.0.resize(Size::auto_up_to(to)).expect("there is at least one CPU");
+            general.pool.resize(Size::auto_up_to(to)).expect("there is at least one CPU");
             self.record(Change {
-                name: GENERAL_POOL.into(),
+                name: name.into(),
                 setting: Setting::Threads,
                 from,
                 to,
@@ -92,7 +97,7 @@ impl Threads {
             let builder = Pool::builder().size(rules.size).monitored(self.is_monitored).on_resize(report);
             let pooled =
                 self.start(name, builder.capacity(rules.queue.map_or(usize::MAX, |queue| queue.capacity)));
-            let threads = pooled.0.threads();
+            let threads = pooled.pool.threads();
             let gate =
                 rules.queue.map(|queue| Gate::new(threads.saturating_add(queue.capacity), queue.rejects));
             (pooled.clone(), SharedPool { executor: pooled, gate })
@@ -100,10 +105,15 @@ impl Threads {
         self.pools.lock().entry(name.into()).or_insert_with(start).1.clone()
     }
 
+    /// Lets the pool with this name end once no job uses it. The name can then be declared anew.
+    pub fn forget(&self, name: &str) {
+        let _pool = self.pools.lock().remove(name);
+    }
+
     /// Each named pool at this instant.
     pub fn snapshots(&self) -> Vec<(String, Snapshot)> {
         let snapshot = |(name, (pooled, shared)): (&String, &(Arc<Pooled>, SharedPool))| {
-            let mut snapshot = pooled.0.snapshot();
+            let mut snapshot = pooled.pool.snapshot();
             snapshot.rejected += shared.gate.as_ref().map_or(0, |gate| gate.rejected());
             (name.clone(), snapshot)
         };
@@ -113,7 +123,7 @@ impl Threads {
     /// The name of a pool or thread whose work cannot go on, because the system has refused it even one thread.
     pub fn starved(&self) -> Option<String> {
         let is_starved = |pooled: &Arc<Pooled>| {
-            let Snapshot { threads, threads_refused, queued, delayed, .. } = pooled.0.snapshot();
+            let Snapshot { threads, threads_refused, queued, delayed, .. } = pooled.pool.snapshot();
             threads == 0 && threads_refused > 0 && queued + delayed > 0
         };
         self.everyone
@@ -121,16 +131,19 @@ impl Threads {
             .iter()
             .filter_map(Weak::upgrade)
             .find(is_starved)
-            .map(|pooled| pooled.0.name().into())
+            .map(|pooled| pooled.pool.name().into())
     }
 
     fn start(&self, name: &str, builder: Builder) -> Arc<Pooled> {
         let (name, observer) = (name.replace('\0', " "), self.observer.clone());
         let builder =
             builder.name(&name).on_thread_refused(move |refusal| observer.warn(&name, &refusal.to_string()));
-        let pooled = Arc::new(Pooled(builder.build().expect("sizes are checked when they are read").start()));
+        let pool = builder.build().expect("sizes are checked when they are read").start();
+        let pooled = Arc::new(Pooled { pool, was_saturated: false.into() });
         let mut everyone = self.everyone.lock();
-        everyone.retain(|earlier| earlier.strong_count() > 0);
+        if everyone.len() == everyone.capacity() {
+            everyone.retain(|earlier| earlier.strong_count() > 0);
+        }
         everyone.push(Arc::downgrade(&pooled));
         pooled
     }
@@ -143,6 +156,10 @@ impl Runtime for Threads {
 
     fn thread(&self, name: &str) -> Arc<dyn Executor> {
         self.start(name, Pool::builder().threads(1))
+    }
+
+    fn io_thread(&self, name: &str) -> Arc<dyn Executor> {
+        self.start(name, Pool::builder().size(Size::elastic(0, 1, IO_KEEP_ALIVE)))
     }
 
     fn locks(&self) -> &Arc<Locks> {
@@ -164,21 +181,21 @@ impl Runtime for Threads {
 
 impl Executor for Pooled {
     fn run(&self, priority: f64, task: Task) {
-        self.0.task().priority(priority).resume(task);
+        self.pool.task().priority(priority).resume(task);
     }
 
     fn run_after(&self, wait: Duration, task: Task) {
-        self.0.resume_after(wait, task);
+        self.pool.resume_after(wait, task);
     }
 
     fn threads(&self) -> usize {
-        self.0.threads()
+        self.pool.threads()
     }
 }
 
 impl Drop for Pooled {
     fn drop(&mut self) {
         // What is left are the timers of cancelled messages.
-        self.0.shutdown_now();
+        self.pool.shutdown_now();
     }
 }

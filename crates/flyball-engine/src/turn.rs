@@ -20,6 +20,7 @@ pub struct Turn<'a> {
     input: &'a mut VecDeque<Message>,
     allowance: usize,
     charged: usize,
+    pub(crate) is_tapped: bool,
     results: Results,
 }
 
@@ -43,6 +44,7 @@ impl<'a> Turn<'a> {
             allowance: most.min(batch.messages.len()),
             input: &mut batch.messages,
             charged: 0,
+            is_tapped: stage.step.taps.is_wanted(),
             results: Results { ports, halt: None, taken: 0, sent: 0, failed: 0 },
         }
     }
@@ -74,6 +76,9 @@ impl<'a> Turn<'a> {
     #[inline]
     pub fn send(&mut self, port: usize, message: Message) {
         self.results.sent += 1;
+        if self.is_tapped {
+            self.is_tapped = self.stage.step.taps.offer(&message, self.origin);
+        }
         if !self.stage.readers[port].is_empty() {
             let outgoing = &mut self.results.ports[port];
             if outgoing.capacity() == 0 {

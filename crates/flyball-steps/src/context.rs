@@ -1,35 +1,35 @@
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use flyball_engine::Graph;
-use flyball_store::Store;
-use flyball_yaml::{Document, Mistake, Node};
+use flyball_yaml::{Document, Files, Mistake, Node};
 
-use crate::calls::{Network, Policy};
+use crate::calls::Policy;
 use crate::checkpoint::{Checkpoints, Locker};
-use crate::flow::{Declared, Nesting, Sequel};
+use crate::flow::{Declared, Nesting, Sequel, Sketch};
 use crate::messaging::Traffic;
 use crate::output::Outputs;
 use crate::settings::{Compiler, Tree};
 use crate::sql::Databases;
 use crate::workflows::Tenancy;
-use crate::{Limits, Log, Pools, Progress};
+use crate::{Facilities, Log, Pools, Progress, Submission};
 
 /// What a verb may use while its step is built. Building touches nothing outside the process.
 pub(crate) struct Context {
     pub document: Rc<Document>,
     pub compiler: Compiler,
-    pub limits: Limits,
     pub pools: Pools,
     pub log: Arc<dyn Log>,
     pub progress: Progress,
     pub outputs: Arc<Outputs>,
-    pub network: Network,
+    pub facilities: Facilities,
+    pub files: Files,
+    /// Reading goes on after one, so that all are found.
+    pub mistakes: Vec<Mistake>,
     pub databases: Arc<Databases>,
-    pub store: Option<Store>,
     pub checkpoints: Arc<Checkpoints>,
     pub traffic: Arc<Traffic>,
     pub tenancy: Arc<Tenancy>,
@@ -47,6 +47,7 @@ pub(crate) struct Context {
     pub policy: Policy,
     /// The steps inside the step, once its verb has read them.
     pub inner: Option<Graph>,
+    pub inner_sketch: Vec<Sketch>,
     /// The step's later messages, if its verb has any, and then those of all steps so far.
     pub sequel: Option<Sequel>,
     pub sequels: Vec<Declared>,
@@ -70,6 +71,64 @@ impl Claim {
 }
 
 impl Context {
+    /// For the flow named `flow` in `document`, which is from `path`.
+    pub fn new(
+        document: &Rc<Document>,
+        compiler: Compiler,
+        path: &Path,
+        flow: String,
+        facilities: &Facilities,
+        submission: &Submission,
+    ) -> Self {
+        let is_replay = submission.replay.is_some();
+        // A replay leaves the checkpoint to the flow's own runs.
+        let store = facilities.store.clone().filter(|_| !is_replay);
+        let checkpoints = Checkpoints::new(store, &flow, &submission.id, submission.log.clone());
+        checkpoints.needs.lock().may_start_afresh = submission.may_start_afresh;
+        Self {
+            document: document.clone(),
+            compiler,
+            pools: facilities.pools.clone(),
+            log: submission.log.clone(),
+            progress: Progress::default(),
+            outputs: Arc::default(),
+            facilities: facilities.clone(),
+            files: submission.files.clone(),
+            mistakes: Vec::new(),
+            databases: Databases::new(facilities.network.clone()),
+            checkpoints,
+            traffic: Arc::default(),
+            tenancy: Tenancy::new(facilities.workflows.clone(), is_replay),
+            reads_events: false,
+            is_replay,
+            flow,
+            id: submission.id.clone(),
+            nesting: Nesting::top(path),
+            steps_read: 0,
+            step: "dead_letter".into(),
+            settings: document.root().clone(),
+            policy: Policy::default(),
+            inner: None,
+            inner_sketch: Vec::new(),
+            sequel: None,
+            sequels: Vec::new(),
+            inputs: Vec::new(),
+            claims: HashMap::new(),
+        }
+    }
+
+    /// Adds those that the file with this `root` declares.
+    pub fn add_pools(&mut self, root: &Node) {
+        let read = |root: &Node| self.pools.clone().with(root, &self.compiler);
+        match read(root) {
+            Ok(pools) => self.pools = pools,
+            Err(first) => {
+                self.mistakes.extend(root.mistakes(first, |root| read(root).map(drop)));
+                self.pools.add_names(root);
+            }
+        }
+    }
+
     /// A mistake in the setting `key`.
     pub fn mistake(&self, key: &str, message: impl Display) -> Mistake {
         self.settings.get(key).unwrap_or(&self.settings).mistake(message)
@@ -96,7 +155,7 @@ impl Context {
             Claim::StandardInput => ("reads standard input", "name that step as the `input` of each reader"),
             Claim::OutputFile(_) => ("writes this file", "give one step a list of inputs, or use two files"),
         };
-        match self.claims.insert(claim, self.step.clone()) {
+        match self.claims.insert(claim, self.step.clone()).filter(|other| *other != self.step) {
             Some(other) => Err(self.mistake("path", format_args!("`{other}` already {what}; {fix}"))),
             None => Ok(()),
         }

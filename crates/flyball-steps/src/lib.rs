@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `flow` | Reads a flow file and wires its steps |
+//! | `running` | Looks after a flow from its start to its end |
 //! | `verbs` | One file for each verb |
 //! | `settings` | The types that settings are written in |
 //! | `calls` | HTTP, programs, and the keys `retry`, `timeout`, `repeat` and `once` |
@@ -20,6 +21,7 @@ mod calls;
 mod checkpoint;
 mod context;
 mod enclosed;
+mod facilities;
 mod flow;
 mod formats;
 mod input;
@@ -29,19 +31,26 @@ mod messaging;
 mod output;
 mod progress;
 mod replay;
+mod running;
 mod settings;
 mod sql;
 mod verbs;
+pub mod web;
 mod workflows;
 
-pub use checkpoint::{Checkpoints, Ending};
-pub use flow::{Flow, Outline, Submission};
+pub use calls::Secrets;
+pub use facilities::Facilities;
+pub use flow::{Flow, Mistakes, Outline, Sketch, Submission};
 pub use input::{EncodingLabel, Records};
 pub use log::{Level, Log};
 pub use progress::Progress;
 pub use replay::Letters;
+pub use running::{Changes, Outcome, Running, Solitary, TICK, Timed, cpus};
 pub use settings::{
     BatchSize, Duration, Limits, Pools, Schedule, ThreadCount, ThreadingSettings, environment,
 };
 pub use verbs::reference;
-pub use workflows::{Solo, SoloEnd, SoloFiles, WorkflowFile, Workflows};
+pub use workflows::{
+    InstanceError, Selection, Solo, SoloEnd, SoloFiles, Standing, WorkflowFile, Workflows, describe_wait,
+    event,
+};

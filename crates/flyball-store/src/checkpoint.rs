@@ -34,6 +34,12 @@ impl Checkpoint {
         self.clerk.wait(move |database| database.rows(sql, cells![&*run], |row| (row.text(), row.text())))
     }
 
+    /// Removes all that has been saved.
+    pub fn clear(&self) -> Result<(), Error> {
+        let (run, sql) = (self.run.clone(), "DELETE FROM checkpoints WHERE run = ?1");
+        self.clerk.wait(move |database| database.run(sql, cells![&*run]).map(drop))
+    }
+
     /// Makes all of `edits` in order, or none.
     pub fn write(&self, edits: Vec<Edit>) -> Result<(), Error> {
         let run = self.run.clone();

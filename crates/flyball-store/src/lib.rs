@@ -8,6 +8,7 @@ mod cluster;
 mod database;
 mod lease;
 mod ledger;
+mod roster;
 mod schema;
 mod shelf;
 
@@ -21,12 +22,14 @@ pub use cluster::{Cluster, LockBid};
 use database::{Database, Place};
 pub use lease::Lease;
 pub use ledger::*;
+pub use roster::Roster;
 pub use shelf::Shelf;
 use xxhash_rust::xxh3::xxh3_128;
 
 const FILE: &str = "state.db";
 /// Well below what an index of PostgreSQL can hold.
 const LONGEST_KEY: usize = 600;
+const MOST_SERVERS: i64 = 1000;
 
 /// Open state. Clones share their connections.
 #[derive(Clone)]
@@ -101,6 +104,16 @@ impl Store {
     /// The sole right to one run's checkpoint.
     pub fn lease_run(&self, flow: &str, id: &str) -> Result<Option<Lease>, Error> {
         Lease::take(&self.place, &format!("the flow {flow}"), Some(id))
+    }
+
+    /// The jobs of the first seat that no server has. A folder has one seat, so this is None if another server uses it.
+    pub fn roster(&self) -> Result<Option<Roster>, Error> {
+        for seat in 0..if self.cluster.is_some() { MOST_SERVERS } else { 1 } {
+            if let Some(lease) = Lease::take(&self.place, "the servers", Some(&seat.to_string()))? {
+                return Ok(Some(Roster { clerk: self.clerk.clone(), seat, _lease: lease }));
+            }
+        }
+        Ok(None)
     }
 
     /// Blocks until all that has been put is on the disk, and leaves the cluster.

@@ -1,7 +1,7 @@
 //! The tables, and the way to them from each earlier format.
 
 /// The format version is the number of these that have been applied. A released one is never changed.
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), include_str!("format-2.sql")];
 
 pub(crate) const LATEST: i64 = MIGRATIONS.len() as i64;
 

@@ -6,7 +6,7 @@ use flyball_json::{Text, Value};
 use serde::Deserialize;
 
 use crate::expression::{Expression, Template};
-use crate::{HttpOutput, ProgramOutput, Schema};
+use crate::{HttpOutput, ProgramOutput, Schedule, Schema};
 
 /// A position in [`Workflow::tasks`]. Stored instances have these, so the order in which `read` numbers tasks is a
 /// part of the state's format.
@@ -16,6 +16,8 @@ pub(crate) type TaskId = usize;
 pub struct Workflow {
     /// Its namespace and name, with a slash between them.
     pub name: String,
+    /// When a server starts its instances.
+    pub schedule: Option<Schedule>,
     pub(crate) version: String,
     pub(crate) written: Value,
     pub(crate) secrets: Value,

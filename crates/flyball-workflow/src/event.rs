@@ -21,6 +21,9 @@ impl Event {
             match value.field(key).map(Value::as_str) {
                 None => return Err(format!("has no `{key}`; a CloudEvent needs `type`, `source` and `id`")),
                 Some(None | Some("")) => return Err(format!("needs text as its `{key}`")),
+                Some(Some(text)) if text.contains('\0') => {
+                    return Err(format!("has a NUL character in its `{key}`"));
+                }
                 Some(Some(_)) => {}
             }
         }

@@ -8,11 +8,13 @@
 //! | `definition` | What a workflow is once it has been read |
 //! | `read` | Reads one, with a position for every mistake |
 //! | `instance` | Runs one |
-//! | `event`, `interest` | CloudEvents, and the keys that they are found by |
+//! | `event`, `interest`, `matching` | CloudEvents, the keys that they are found by, and the filters that they fit |
+//! | `schedule`, `convoy` | The times and events that start one |
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 mod call;
+mod convoy;
 mod definition;
 mod duration;
 mod event;
@@ -20,17 +22,21 @@ mod expression;
 mod instance;
 mod interest;
 mod library;
+mod matching;
 mod problem;
 mod read;
+mod schedule;
 mod schema;
 
 pub use call::{Action, Call, Exchange, HttpOutput, OpenApiDocument, Program, ProgramOutput, encode_for_url};
+pub use convoy::Finder;
 pub use definition::Workflow;
 pub use event::Event;
 pub use instance::{Arrival, Awaited, Instance, Note, Saved, World};
 pub use interest::{Indexer, Interest, Shape};
 pub use library::{Library, Setting, is_workflow};
 pub use problem::Problem;
+pub use schedule::{Schedule, Trigger};
 pub use schema::Schema;
 
 /// Microseconds since 1970.

@@ -1,6 +1,6 @@
 //! A workflow and the files that it refers to, which are stored together so that instances keep them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use flyball_jq::Limits;
@@ -26,7 +26,7 @@ pub struct Library {
 
 /// The files that have been used, and the folder that more can be had from.
 pub(crate) struct Files {
-    folder: Option<PathBuf>,
+    folder: Option<(PathBuf, flyball_yaml::Files)>,
     texts: BTreeMap<String, String>,
     /// The workflows that are still to be read.
     pending: Vec<String>,
@@ -38,12 +38,20 @@ pub fn is_workflow(document: &Document) -> bool {
 }
 
 impl Library {
-    /// Reads the workflow at `path`. Also gives its name in the library.
-    pub fn open(path: &Path, document: &Document, setting: &Setting) -> Result<(Self, String), Invalid> {
+    /// Reads the workflow at `path`. Also gives its name in the library. The error has all mistakes, and at least one.
+    pub fn open(
+        path: &Path,
+        document: &Document,
+        others: &flyball_yaml::Files,
+        setting: &Setting,
+    ) -> Result<(Self, String), Vec<Invalid>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let texts = BTreeMap::from([(name.clone(), document.source().into())]);
-        let files =
-            Files { folder: Some(path.parent().unwrap_or(path).into()), texts, pending: vec![name.clone()] };
+        let files = Files {
+            folder: Some((path.parent().unwrap_or(path).into(), others.clone())),
+            texts,
+            pending: vec![name.clone()],
+        };
         Ok((Self::read(files, setting)?, name))
     }
 
@@ -52,6 +60,7 @@ impl Library {
         let texts =
             serde_json::from_str(saved).map_err(|error| format!("a stored workflow is damaged: {error}"))?;
         Self::read(Files { folder: None, texts, pending: vec![file.into()] }, setting)
+            .map_err(|mut all| all.swap_remove(0))
     }
 
     /// The text of all its files.
@@ -64,16 +73,22 @@ impl Library {
         self.workflows.get(file)
     }
 
-    fn read(mut files: Files, setting: &Setting) -> Result<Self, Invalid> {
-        let mut workflows = BTreeMap::new();
+    fn read(mut files: Files, setting: &Setting) -> Result<Self, Vec<Invalid>> {
+        let (mut workflows, mut seen, mut invalid) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
         while let Some(name) = files.pending.pop() {
-            if let std::collections::btree_map::Entry::Vacant(place) = workflows.entry(name) {
-                let document = files.document(place.key())?;
-                let workflow = read::workflow(document.root(), &mut files, setting);
-                place.insert(workflow.map_err(|mistake| document.explain(&mistake))?);
+            if !seen.insert(name.clone()) {
+                continue;
+            }
+            let document = files.document(&name).map_err(|invalid| vec![invalid])?;
+            let mut read = |root: &Node| read::workflow(root, &mut files, setting);
+            match read(document.root()) {
+                Ok(workflow) => drop(workflows.insert(name, workflow)),
+                Err(first) => invalid.extend(
+                    document.explain_all(document.root().mistakes(first, |root| read(root).map(drop))),
+                ),
             }
         }
-        Ok(Self { workflows, texts: files.texts })
+        if invalid.is_empty() { Ok(Self { workflows, texts: files.texts }) } else { Err(invalid) }
     }
 }
 
@@ -81,14 +96,14 @@ impl Files {
     pub fn text(&mut self, name: &str) -> Result<&str, Invalid> {
         if !self.texts.contains_key(name) {
             let missing = || format!("{name}: is not among the workflow's files");
-            let path = self.folder.as_ref().ok_or_else(missing)?.join(name);
-            self.texts.insert(name.into(), Document::read_text(&path)?);
+            let (folder, others) = self.folder.as_ref().ok_or_else(missing)?;
+            self.texts.insert(name.into(), others.text(&folder.join(name))?);
         }
         Ok(&self.texts[name])
     }
 
     pub fn document(&mut self, name: &str) -> Result<Document, Invalid> {
-        let shown = self.folder.as_deref().unwrap_or(Path::new("")).join(name);
+        let shown = self.folder.as_ref().map_or(Path::new(""), |(folder, _)| folder).join(name);
         Document::parse(&shown.to_string_lossy(), self.text(name)?)
     }
 
@@ -115,12 +130,14 @@ impl Files {
             .texts
             .iter()
             .filter_map(|(name, text)| Some((name.clone(), Document::parse(name, text).ok()?)));
-        let entries =
-            self.folder.iter().flat_map(|folder| Path::new(".").join(folder).read_dir()).flatten().flatten();
+        let entries = self.folder.iter().flat_map(|(folder, others)| others.list(folder));
         let has_yaml = |path: &PathBuf| {
             path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
         };
-        let open = |path: PathBuf| Some((path.file_name()?.to_str()?.into(), Document::open(&path).ok()?));
-        used.chain(entries.map(|entry| entry.path()).filter(has_yaml).filter_map(open))
+        let open = |path: PathBuf| {
+            let (name, text) = (path.file_name()?.to_str()?, self.folder.as_ref()?.1.peek(&path).ok()?);
+            Some((name.into(), Document::parse(name, &text).ok()?))
+        };
+        used.chain(entries.filter(has_yaml).filter_map(open))
     }
 }

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
@@ -26,7 +27,7 @@ impl Document {
     }
 
     /// The text of the file at `path`, whatever its language.
-    pub fn read_text(path: &Path) -> Result<String, Invalid> {
+    pub(crate) fn read_text(path: &Path) -> Result<String, Invalid> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
@@ -67,6 +68,17 @@ impl Document {
     /// The top node. An empty file has null there.
     pub fn root(&self) -> &Node {
         &self.root
+    }
+
+    /// Like [`Self::explain`], for each different one, in the order of the file.
+    pub fn explain_all(&self, mut mistakes: Vec<Mistake>) -> Vec<Invalid> {
+        mistakes.sort_by_key(|mistake| mistake.start);
+        let mut seen = HashSet::new();
+        mistakes
+            .iter()
+            .map(|mistake| self.explain(mistake))
+            .filter(|invalid| seen.insert(invalid.0.clone()))
+            .collect()
     }
 
     /// Puts `file:line:column` before a mistake in one of this document's nodes.

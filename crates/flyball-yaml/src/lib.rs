@@ -7,14 +7,17 @@
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 mod document;
+mod files;
 mod mistake;
 mod node;
 mod parse;
+mod pruning;
 mod read;
 mod scalar;
 mod suggest;
 
 pub use document::{Document, Invalid};
+pub use files::Files;
 pub use mistake::Mistake;
 pub use node::{Expand, Node, Verbatim};
 pub use scalar::Scalar;

@@ -1,21 +1,25 @@
 //! `flyball instances`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flyball_json::{Object, Value};
-use flyball_steps::{Limits, Workflows};
+use flyball_json::Value;
+use flyball_steps::{Limits, Selection, Workflows, describe_wait};
 use flyball_store::Store;
+use reqwest::Method;
 
-use crate::log::one_line;
+use crate::client::Client;
+use crate::log::{one_line, text};
 use crate::print;
 use crate::problem::Problem;
+
+const PAGE: usize = 4096;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    /// The folder or address that the workflows are run with
+    /// The folder or address that the workflows are run with [default: ask the server]
     #[arg(long, value_name = "DIR|URL", global = true)]
     state: Option<PathBuf>,
     /// The name of the workflow, if several have an instance with that id
@@ -38,60 +42,89 @@ enum Action {
     Terminate { id: String },
 }
 
+/// Where the instances are.
+enum Place {
+    State(Workflows),
+    Server(Client),
+}
+
 pub fn instances(Arguments { action, state, workflow, json }: Arguments) -> Result<(), Problem> {
-    let state = state.ok_or_else(|| Problem::invalid("say where the instances are with `--state DIR`"))?;
-    if !Store::exists(&state) {
-        return Err(Problem::Invalid(format!(
-            "{}: has no state; give the folder that `run --state` was given",
-            state.display()
-        )));
+    let place = match state {
+        Some(state) if !Store::exists(&state) => {
+            return Err(Problem::Invalid(format!(
+                "{}: has no state; give the folder that `run --state` was given",
+                state.display()
+            )));
+        }
+        Some(state) => Place::State(stored_workflows(&state)?),
+        None => Place::Server(Client::new()?),
+    };
+    let outcome = act(&place, &action, workflow.as_deref(), json);
+    if let Place::State(workflows) = place {
+        workflows.close();
     }
-    let workflows =
-        Workflows::new(Some(Store::open(&state).map_err(Problem::invalid)?), Limits::default(), Arc::new(()));
-    let outcome = act(&workflows, &action, workflow.as_deref(), json);
-    workflows.close();
     outcome
 }
 
-fn act(workflows: &Workflows, action: &Action, workflow: Option<&str>, json: bool) -> Result<(), Problem> {
+pub fn stored_workflows(state: &Path) -> Result<Workflows, Problem> {
+    Ok(Workflows::new(Some(Store::open(state).map_err(Problem::invalid)?), Limits::default(), Arc::new(())))
+}
+
+fn act(place: &Place, action: &Action, workflow: Option<&str>, json: bool) -> Result<(), Problem> {
     let (Action::Show { id } | Action::Resume { id } | Action::Terminate { id }) = action else {
-        return list(workflows, json);
+        return list(place, json);
     };
-    match action {
-        Action::Resume { .. } => workflows.resume(id, workflow)?,
-        Action::Terminate { .. } => workflows.terminate(id, workflow)?,
-        _ => {}
-    }
-    let shown = Value::from(workflows.show(id, workflow)?);
-    print(&match action {
+    let query = [("workflow", workflow)];
+    let shown = match (place, action) {
+        (Place::Server(client), Action::Resume { .. }) => {
+            client.ask(Method::POST, &["instances", id, "resume"], &query)?
+        }
+        (Place::Server(client), Action::Terminate { .. }) => {
+            client.ask(Method::POST, &["instances", id, "terminate"], &query)?
+        }
+        (Place::Server(client), _) => client.ask(Method::GET, &["instances", id], &query)?,
+        (Place::State(workflows), _) => {
+            let done = match action {
+                Action::Resume { .. } => workflows.resume(id, workflow),
+                Action::Terminate { .. } => workflows.terminate(id, workflow),
+                _ => Ok(()),
+            };
+            done.and_then(|()| workflows.show(id, workflow)).map_err(Problem::failed)?.into()
+        }
+    };
+    print(&match (action, place) {
         _ if json => format!("{shown}\n"),
-        Action::Resume { .. } => {
+        (Action::Resume { .. }, Place::Server(_)) => format!("`{}` goes on\n", one_line(id)),
+        (Action::Resume { .. }, _) => {
             format!("`{}` goes on in the run that has it, or else in the next one\n", one_line(id))
         }
-        Action::Terminate { .. } => format!("`{}` is cancelled\n", one_line(id)),
+        (Action::Terminate { .. }, _) => format!("`{}` is cancelled\n", one_line(id)),
         _ => details(&shown),
     })
 }
 
-fn text(value: &Value, key: &str) -> String {
-    value.field(key).map(|field| one_line(&field.to_text()).into()).unwrap_or_default()
-}
-
-fn list(workflows: &Workflows, json: bool) -> Result<(), Problem> {
-    let line = |instance: Object| match Value::from(instance) {
-        instance if json => format!("{instance}\n"),
-        instance => {
-            let [status, updated, workflow, id] =
-                ["status", "updated", "workflow", "id"].map(|key| text(&instance, key));
-            format!("{status:<9}  {updated}  {workflow}  {id}\n")
-        }
+fn list(place: &Place, json: bool) -> Result<(), Problem> {
+    let line = |instance: &Value| {
+        let [status, updated, workflow, id] =
+            ["status", "updated", "workflow", "id"].map(|key| text(instance, key));
+        if json { format!("{instance}\n") } else { format!("{status:<9}  {updated}  {workflow}  {id}\n") }
     };
-    let mut printed = Ok(());
-    workflows.list(|page| {
-        printed = print(&page.into_iter().map(line).collect::<String>());
-        printed.is_ok()
-    })?;
-    printed
+    let mut after = Some("0".to_string());
+    while let Some(last) = after {
+        let page: Value = match place {
+            Place::Server(client) => client.ask(
+                Method::GET,
+                &["instances"],
+                &[("after", Some(&last)), ("count", Some(&PAGE.to_string()))],
+            )?,
+            Place::State(workflows) => {
+                workflows.list(Selection { after: last.parse().ok(), ..Selection::default() }, PAGE)?.into()
+            }
+        };
+        print(&page.field("instances").map_or(&[][..], Value::items).iter().map(line).collect::<String>())?;
+        after = page.field("next").map(Value::to_string);
+    }
+    Ok(())
 }
 
 fn details(shown: &Value) -> String {
@@ -100,22 +133,9 @@ fn details(shown: &Value) -> String {
         .into_iter()
         .filter(|key| shown.field(key).is_some());
     let facts = keys.map(|key| format!("{key:<9} {}\n", text(shown, key)));
-    let waits = items("waits").iter().map(|wait| format!("waits     {}\n", describe_wait(wait)));
+    let waits = items("waits").iter().map(|wait| format!("waits     {}\n", one_line(&describe_wait(wait))));
     let history = items("history")
         .iter()
         .map(|note| format!("{}  {:<9}  {}\n", text(note, "time"), text(note, "event"), text(note, "task")));
     facts.chain(waits).chain(["\n".into()]).chain(history).collect()
-}
-
-pub fn describe_wait(wait: &Value) -> String {
-    let what = match ["event", "until", "timeout"].into_iter().find(|key| wait.field(key).is_some()) {
-        Some("event") if text(wait, "correlate") == "{}" => {
-            format!("for the event `{}`", text(wait, "event"))
-        }
-        Some("event") => format!("for the event `{}` with {}", text(wait, "event"), text(wait, "correlate")),
-        Some("until") => format!("until {}", text(wait, "until")),
-        Some(_) => format!("at most until {}", text(wait, "timeout")),
-        None => "for an answer".into(),
-    };
-    format!("{what}, in {}", text(wait, "task"))
 }

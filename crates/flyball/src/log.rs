@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use flyball_json::Value;
 use flyball_steps::{Level, Log};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
@@ -93,6 +94,11 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
         if is_unsafe(character) { character.escape_debug().to_string() } else { character.into() }
     };
     text.chars().map(escape).collect()
+}
+
+/// A field of `value`, fit for one line.
+pub fn text(value: &Value, key: &str) -> String {
+    value.field(key).map(|field| one_line(&field.to_text()).into()).unwrap_or_default()
 }
 
 /// Opens a file that the command itself writes, and makes its folder. `-` is standard output.

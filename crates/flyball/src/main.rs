@@ -1,13 +1,23 @@
 //! The `flyball` command.
 
 mod advise;
+mod check;
+mod client;
+mod cluster;
 mod instances;
+mod jobs;
 mod log;
+mod monitors;
 mod plan;
 mod problem;
 mod run;
+mod serve;
 mod settings;
 mod signal;
+mod signals;
+mod submit;
+mod threading;
+mod whereabouts;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,7 +34,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 all done; 1 the run failed or left dead letters; 2 a wrong call or an invalid file."
+    after_help = "Clients find the server in FLYBALL_SERVER, and its token in FLYBALL_TOKEN.\nExit codes: 0 all done; 1 the run failed or left dead letters; 2 a wrong call or an invalid file."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -37,6 +47,18 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Send dead letters through their flow again, from the step that failed
     Replay(Box<run::ReplayArguments>),
+    /// Find all mistakes in flows and workflows, without running them
+    Check(check::Arguments),
+    /// Run a server, which takes jobs and has a web console
+    Serve(serve::Arguments),
+    /// Start a flow or a workflow as a job on the server
+    Submit(Box<submit::Arguments>),
+    /// List the server's jobs, or show one
+    Jobs(jobs::Arguments),
+    /// End a job
+    Cancel(jobs::CancelArguments),
+    /// Print samples of what a step of a job sends
+    Tap(jobs::TapArguments),
     /// List, show, resume and terminate the instances of workflows
     Instances(instances::Arguments),
     /// Send an event to workflows
@@ -53,6 +75,12 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Replay(arguments) => run::replay(*arguments),
+        Command::Check(arguments) => check::check(arguments),
+        Command::Serve(arguments) => serve::serve(arguments),
+        Command::Submit(arguments) => submit::submit(*arguments),
+        Command::Jobs(arguments) => jobs::jobs(arguments),
+        Command::Cancel(arguments) => jobs::cancel(arguments),
+        Command::Tap(arguments) => jobs::tap(arguments),
         Command::Instances(arguments) => instances::instances(arguments),
         Command::Signal(arguments) => signal::signal(arguments),
         Command::Plan(arguments) => plan::plan(arguments),
@@ -60,6 +88,11 @@ fn main() -> ExitCode {
         Command::Verbs => print(&flyball_steps::reference()),
     };
     outcome.map_or_else(Problem::announce, |()| ExitCode::SUCCESS)
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().into(), value.into()))
 }
 
 /// Writes to standard output. It is no error if nobody reads it any more.

@@ -18,6 +18,10 @@ impl Problem {
         Self::Invalid(reason.to_string())
     }
 
+    pub fn failed(reason: impl ToString) -> Self {
+        Self::Failed(reason.to_string())
+    }
+
     /// Tells the user, and gives the exit code.
     pub fn announce(self) -> ExitCode {
         let (Self::Invalid(reason) | Self::Failed(reason)) = &self;
@@ -35,5 +39,11 @@ impl From<flyball_store::Error> for Problem {
 impl From<Invalid> for Problem {
     fn from(invalid: Invalid) -> Self {
         Self::Invalid(invalid.to_string())
+    }
+}
+
+impl From<flyball_steps::Mistakes> for Problem {
+    fn from(mistakes: flyball_steps::Mistakes) -> Self {
+        Self::invalid(mistakes)
     }
 }

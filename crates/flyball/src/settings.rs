@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::log::LogSettings;
-use crate::run::MonitorSettings;
+use crate::monitors::MonitorSettings;
 
 /// The file that `--config` names.
 #[derive(Default, Deserialize)]

@@ -1,12 +1,13 @@
 //! `flyball signal`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use flyball_json::{Object, Value};
-use flyball_steps::{Duration, Limits, Workflows};
-use flyball_store::Store;
+use flyball_steps::Duration;
 
+use crate::client::Client;
+use crate::instances::stored_workflows;
+use crate::log::text;
 use crate::problem::Problem;
 
 #[derive(clap::Args)]
@@ -29,9 +30,9 @@ pub struct Arguments {
     /// Withdraw it if no instance has taken it after this long. Default: it is kept for 30 days
     #[arg(long, value_name = "DURATION")]
     within: Option<Duration>,
-    /// The folder or address that the workflows are run with
+    /// The folder or address that the workflows are run with [default: send it to the server]
     #[arg(long, value_name = "DIR|URL")]
-    state: PathBuf,
+    state: Option<PathBuf>,
 }
 
 fn json(text: &str) -> Result<Value, String> {
@@ -45,13 +46,26 @@ pub fn signal(
     let mut attributes: Object =
         texts.into_iter().filter_map(|(key, text)| Some((key, text?.into()))).collect();
     attributes.insert("data".into(), data.unwrap_or_default());
-    let workflows =
-        Workflows::new(Some(Store::open(&state).map_err(Problem::invalid)?), Limits::default(), Arc::new(()));
-    let sent = workflows.signal(&attributes, within.map(|within| within.0));
-    workflows.close();
-    let (event, is_new) = sent?;
+    let (event, within) =
+        (flyball_steps::event(&attributes).map_err(Problem::Invalid)?, within.map(|within| within.0));
+    let envelope = event.envelope().to_string();
+    let is_new = match state {
+        Some(state) => {
+            let workflows = stored_workflows(&state)?;
+            let sent = workflows.signal(vec![event], within);
+            workflows.close();
+            sent? == [true]
+        }
+        None => {
+            let within = within.map(|within| format!("{}ms", within.as_millis()));
+            text(
+                &Client::new()?.post(&["events"], &[("within", within.as_deref())], envelope.clone())?,
+                "accepted",
+            ) == "1"
+        }
+    };
     if !is_new {
         eprintln!("an event with this source and id has been sent before, so this one is ignored");
     }
-    crate::print(&format!("{event}\n"))
+    crate::print(&format!("{envelope}\n"))
 }

@@ -84,7 +84,8 @@ impl<'a> Planner<'a> {
         inputs: &[(StageId, Port)],
         stands_for: Option<ExecutorId>,
     ) -> StageId {
-        let executor = Some(self.executor(self.thread(".io")));
+        let executor =
+            Some(self.executor(self.runtime.io_thread(&format!("{}/{}.io", self.job, self.step.name))));
         let staffing = Staffing { executor, stands_for, capacity: 4 * USUAL_CAPACITY, ordered: true };
         let stage = Stage::new(self.step.clone(), action, Placement::Queued(staffing), Level::fixed(1, None));
         self.add_stage(stage, inputs, false)
@@ -115,7 +116,7 @@ impl<'a> Planner<'a> {
     }
 
     fn add_queued(&mut self, action: Action, inputs: &[(StageId, Port)], wishes: &Wishes) -> StageId {
-        let crew = wishes.crew(&action, self.threading, self.runtime, || self.thread(""));
+        let crew = wishes.crew(&action, self.threading, self.runtime, || self.thread());
         let (wide, usual) =
             (wishes.is_wide(&action), if action.computes() { USUAL_CAPACITY } else { WAITING_CAPACITY });
         let staffing = Staffing {
@@ -150,8 +151,8 @@ impl<'a> Planner<'a> {
         id
     }
 
-    fn thread(&self, suffix: &str) -> Arc<dyn Executor> {
-        self.runtime.thread(&format!("{}/{}{suffix}", self.job, self.step.name))
+    fn thread(&self) -> Arc<dyn Executor> {
+        self.runtime.thread(&format!("{}/{}", self.job, self.step.name))
     }
 
     fn executor(&mut self, executor: Arc<dyn Executor>) -> ExecutorId {

@@ -76,7 +76,7 @@ impl Planner<'_> {
     }
 
     fn add_source(&mut self, source: Box<dyn Source>, demand: Demand, wishes: Wishes) -> StageId {
-        let own_thread = self.executor(self.thread(""));
+        let own_thread = self.executor(self.thread());
         let (is_repeatable, is_shared) = (source.is_repeatable(), source.is_shared());
         let pull = self.add_io(Action::Pull(Mutex::new(source), demand), &[], Some(own_thread));
         (self.stages[pull].may_shed, self.stages[pull].is_shared_source) = (is_repeatable, is_shared);

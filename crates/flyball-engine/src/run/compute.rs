@@ -79,6 +79,9 @@ fn encode(dispatch: &mut Dispatch<'_>, id: StageId, encoder: &dyn Encoder, mut b
         }
     }
 
+    if stage.step.taps.is_wanted() {
+        batch.messages.range(..count).all(|message| stage.step.taps.offer(message, &*batch.origin));
+    }
     // When the first message is declined, its neighbours probably would be too.
     let taken = if count == 0 { allowance } else { count };
     let mut output = batch.derive(Default::default());

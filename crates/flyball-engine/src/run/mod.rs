@@ -13,6 +13,7 @@ mod write;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
@@ -22,7 +23,7 @@ use crate::handover::Handover;
 use crate::plan::Plan;
 use crate::schedule::{Assignment, Duty, Outcome, Output, Parcel, Scheduler, Ticket};
 use crate::stage::{Action, CALLER, ExecutorId, Stage};
-use crate::{Claim, Executor, Halt, Pull, Runtime};
+use crate::{Claim, Executor, Halt, Pull, Runtime, Task};
 use admit::Admitted;
 use dispatch::Dispatch;
 use suspend::Suspensions;
@@ -36,6 +37,8 @@ pub(crate) struct Runner {
     /// Rings when the job is over, and when its intake closes, stands still or opens.
     pub over: Condvar,
     pub suspensions: Suspensions,
+    /// Whether it has had work since a tick last found it still. It changes only under the scheduler's lock.
+    pub is_stirred: AtomicBool,
     executors: Arc<[Arc<dyn Executor>]>,
     runtime: Arc<dyn Runtime>,
     caller: Option<Caller>,
@@ -48,6 +51,7 @@ impl Runner {
             scheduler: Mutex::new(Scheduler::new(&plan.stages)),
             over: Condvar::new(),
             suspensions: Suspensions::default(),
+            is_stirred: true.into(),
             executors: plan.executors.clone(),
             runtime,
             caller,
@@ -81,6 +85,10 @@ impl Runner {
         if scheduler.intake.is_closed() {
             scheduler.note_slack(&self.stages, now);
             self.over.notify_all();
+        }
+        let is_work = |assignment: &Assignment| !matches!(assignment.duty, Duty::Pull);
+        if scheduler.is_over() || assignments.iter().any(is_work) {
+            self.is_stirred.store(true, Relaxed);
         }
         if scheduler.is_over() {
             self.over.notify_all();
@@ -202,17 +210,27 @@ impl Runner {
                 dispatch.into_outcome()
             }
             Ok(Pull::Later(due)) => {
-                let (runner, again) = (Arc::downgrade(self), ticket.clone());
-                // An empty outcome has the source asked again, by the usual path.
-                let retry = move || {
-                    runner.upgrade().map_or((), |runner| runner.conclude(&again, || Some(Outcome::default())))
-                };
-                self.executor(ticket.executor).run_after(due.saturating_duration_since(now), Box::new(retry));
+                self.executor(ticket.executor)
+                    .run_after(due.saturating_duration_since(now), self.pull_again(ticket));
+                return None;
+            }
+            Ok(Pull::Asleep(until)) => {
+                let (executor, again) =
+                    (Arc::downgrade(self.executor(ticket.executor)), self.pull_again(ticket));
+                until(Box::new(move || executor.upgrade().map_or((), |executor| executor.run(0.0, again))));
                 return None;
             }
             Ok(Pull::Idle) => Outcome { idle_since: Some(activity), ..Outcome::default() },
             Ok(Pull::End) => Output::Dry.into(),
             Err(halt) => Output::Halt(halt).into(),
+        })
+    }
+
+    /// An empty outcome has the source asked again, by the usual path.
+    fn pull_again(self: &Arc<Self>, ticket: &Ticket) -> Task {
+        let (runner, ticket) = (Arc::downgrade(self), ticket.clone());
+        Box::new(move || {
+            runner.upgrade().map_or((), |runner| runner.conclude(&ticket, || Some(Outcome::default())))
         })
     }
 

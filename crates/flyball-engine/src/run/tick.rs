@@ -1,9 +1,10 @@
 //! What changes with time: levels, queues, and the verdict on cycles of waits.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Runner;
-use crate::stage::{Action, Stage, with_inner};
+use crate::stage::{Stage, with_inner};
 use crate::{Change, Setting};
 
 impl Runner {
@@ -15,9 +16,12 @@ impl Runner {
             self.fill_places(stage);
         }
         self.runtime.locks().break_cycles();
-        let is_due = |stage: &Stage| matches!(&stage.action, Action::Keep { keeper, .. } if keeper.try_lock().is_some_and(|keeper| keeper.is_due()));
-        let due = Vec::from_iter((0..self.stages.len()).filter(|&id| is_due(&self.stages[id])));
-        self.update(|scheduler| due.into_iter().for_each(|station| scheduler.remind(station)));
+        let due = Vec::from_iter((0..self.stages.len()).filter(|&id| self.stages[id].is_due()));
+        self.update(|scheduler| {
+            let is_at_rest = due.is_empty() && scheduler.is_still() && !scheduler.is_over();
+            self.is_stirred.store(!is_at_rest, Relaxed);
+            due.into_iter().for_each(|station| scheduler.remind(station));
+        });
     }
 
     /// Where a stage's level is a number of places, it is the line for those that a higher level would shorten.

@@ -43,6 +43,8 @@ fn write_batch(
         stage.step.sent.fetch_add((encoded.messages - batch.messages.len()) as u64, Relaxed);
     }
     let mut turn = Turn::new(stage, batch, usize::MAX);
+    // What has been encoded was sampled then.
+    turn.is_tapped &= written.is_none();
     while let Some(message) = turn.take() {
         match if written.is_some() { Ok(()) } else { writer.write(&message, turn.origin()) } {
             Ok(()) => turn.send(0, writer.result().map(|value| message.result(0, value)).unwrap_or(message)),

@@ -198,12 +198,9 @@ impl Scheduler {
         }
     }
 
-    /// The queued stage that the flow has had to wait for longest, and for how long.
-    pub fn slowest(&self) -> Option<(StageId, Duration)> {
-        self.stations
-            .iter()
-            .map(|station| (station.stage, station.held_up))
-            .max_by_key(|&(_, held_up)| held_up)
+    /// Each queued stage, how long the flow has had to wait for it, and how many messages do now.
+    pub fn loads(&self) -> impl Iterator<Item = (StageId, Duration, usize)> {
+        self.stations.iter().map(|station| (station.stage, station.held_up, station.queue.len()))
     }
 
     /// Moves all that can move, and gives out all that can start.

@@ -61,7 +61,7 @@ fn a_call_finds_its_level_and_keeps_its_order() {
     let level = job.report()[1].level;
     assert!((25..=64).contains(&level), "{level}");
     assert_eq!(record.lock().written, Vec::from_iter((0..3000).map(|number| number.to_string())));
-    assert_eq!(job.bottleneck(Duration::from_secs(30)).unwrap(), "call");
+    assert_eq!(job.strain().bottleneck(Duration::from_secs(30)).unwrap(), "call");
     assert!(
         simulation
             .changes()

@@ -14,7 +14,7 @@ use flyball_json::{Object, Text, Value};
 pub(crate) use network::{Network, Spawned};
 pub(crate) use policy::{Policy, within};
 pub(crate) use retry::{Retry, RetrySettings};
-pub(crate) use secrets::Secrets;
+pub use secrets::Secrets;
 
 /// Where a call's result goes: into a field of the message, or in its place.
 pub(crate) struct Destination(Option<(Object, Text)>);

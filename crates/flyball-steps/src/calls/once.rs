@@ -25,7 +25,7 @@ pub(super) fn around(
 ) -> Result<Box<dyn Waiter>, Mistake> {
     let key = context.compiler.expression(key)?;
     let shelf = |store: &Store| store.once(&context.flow, &context.nesting.step_path());
-    let Some(shelf) = context.store.as_ref().map(shelf) else {
+    let Some(shelf) = context.facilities.store.as_ref().map(shelf) else {
         context.log.write(Level::Warn, &context.step, "`once` does nothing without `--state`");
         return Ok(waiter);
     };

@@ -64,7 +64,7 @@ impl Policy {
             retry: self.retry.map(|retry| retry.compile(&context.compiler)).transpose()?,
             timeout: self.timeout,
             repeat: self.repeat.map(|repeat| context.compiler.expression(&repeat)).transpose()?,
-            network: context.network.clone(),
+            network: context.facilities.network.clone(),
         }))))
     }
 }

@@ -24,12 +24,12 @@ pub(crate) use locker::Locker;
 pub(crate) use publication::Publication;
 use resume::Header;
 pub(crate) use resume::Needs;
-pub use taking::Ending;
+pub(crate) use taking::Ending;
 
 type Action = Box<dyn FnOnce() + Send>;
 
 /// The checkpoints of one run of a flow.
-pub struct Checkpoints {
+pub(crate) struct Checkpoints {
     store: Option<Store>,
     flow: String,
     id: String,
@@ -58,7 +58,7 @@ struct Active {
     /// Whether all input after a checkpoint can be had again, so that all output after it can be undone.
     rewinds: bool,
     is_endless: bool,
-    _lease: Lease,
+    lease: Mutex<Option<Lease>>,
 }
 
 #[derive(Default)]

@@ -26,6 +26,7 @@ pub(crate) struct Needs {
     /// Whether running it twice over the same input would spoil its output.
     pub is_cumulative: bool,
     pub is_endless: bool,
+    pub may_start_afresh: bool,
     /// Changes with all that can change the flow's results.
     pub fingerprint: String,
 }
@@ -122,7 +123,7 @@ impl Checkpoints {
                 return Ok(Some(0));
             }
             (Phase::Finished, _) => false,
-            (Phase::Running, Some(what)) if is_periodic => {
+            (Phase::Running, Some(what)) if is_periodic && !needs.may_start_afresh => {
                 return Err(format!("{what} has changed since the checkpoint; {ADVICE}").into());
             }
             (_, difference) => difference.is_none(),
@@ -131,7 +132,9 @@ impl Checkpoints {
         let mut edits = Vec::new();
         for (step, values) in &mut saved {
             let outlasts_run = needs.lockers.get(step).copied();
-            if goes_on && outlasts_run.is_none() && !step.starts_with("write_file") {
+            let holds_messages = ["aggregate", "resequence"].iter().any(|verb| step.starts_with(verb));
+            let may_go = step.starts_with("write_file") || (needs.may_start_afresh && !holds_messages);
+            if goes_on && outlasts_run.is_none() && !may_go {
                 let what = step.rsplit_once(" #").map_or(&**step, |(description, _)| description);
                 return Err(format!(
                     "the flow has changed since the checkpoint, which has state for `{what}`; {ADVICE}"
@@ -171,7 +174,7 @@ impl Checkpoints {
             is_periodic,
             rewinds,
             is_endless: needs.is_endless,
-            _lease: lease,
+            lease: Some(lease).into(),
         });
         Ok(None)
     }

@@ -17,7 +17,7 @@ const BETWEEN_COMMITS: Duration = Duration::from_millis(100);
 
 /// How a job has ended.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
+pub(crate) enum Ending {
     /// All that had entered it is done.
     Whole,
     /// It was told to stop, and has dropped messages.
@@ -37,13 +37,23 @@ impl Checkpoints {
         self.active.get().map_or(0, |active| active.header.dead_letters)
     }
 
-    /// Returns when the job is over, and fails it if a checkpoint cannot be stored.
-    pub fn take_while_running(&self, job: &Job, dead_letters: impl Fn() -> u64) {
+    /// Whether a step has put something in that no checkpoint has yet.
+    pub fn has_pending(&self) -> bool {
+        let pending = self.pending.lock();
+        !pending.edits.is_empty() || !pending.afterwards.is_empty()
+    }
+
+    /// Returns when the job is over, or after a checkpoint that no message has come in for. Fails the job if one cannot be
+    /// stored. `saving` is called at each, while nothing moves.
+    pub fn take_while_running(&self, job: &Job, dead_letters: impl Fn() -> u64, saving: impl Fn()) {
         let Some(active) = self.active.get().filter(|active| active.is_periodic) else { return };
         let (mut pace, mut began, mut committed) = (Pace::new(), Instant::now(), Instant::now());
-        while !job.wait(Duration::ZERO) {
+        let mut is_last = false;
+        while !job.wait(Duration::ZERO) && !is_last {
             job.checkpoint(POLL, |epoch| {
                 self.gather(active, dead_letters());
+                saving();
+                is_last = epoch.admitted == 0;
                 pace.after(&epoch, std::mem::replace(&mut began, Instant::now()).elapsed())
             });
             match pace.extension(&job.epoch(), began.elapsed()) {
@@ -51,7 +61,7 @@ impl Checkpoints {
                 None if began.elapsed() > pace.length => job.close_intake(),
                 None => {}
             }
-            if committed.elapsed() > BETWEEN_COMMITS && !job.wait(Duration::ZERO) {
+            if (is_last || committed.elapsed() > BETWEEN_COMMITS) && !job.wait(Duration::ZERO) {
                 if let Err(error) = self.commit(active) {
                     self.has_failed.store(true, Relaxed);
                     return job.fail(error.to_string());
@@ -96,6 +106,8 @@ impl Checkpoints {
     /// Takes the last checkpoint, and publishes the files of a finite run that has succeeded.
     pub fn conclude(&self, ending: Ending, dead_letters: u64) -> Result<(), Error> {
         let Some(active) = self.active.get() else { return Ok(()) };
+        // A source that is still blocked in a read keeps all this alive, but must not keep the next run out.
+        let _lease = active.lease.lock().take();
         match ending {
             Ending::Whole if self.has_failed.load(Relaxed) => {
                 Err(String::from("a checkpoint could not be stored").into())

@@ -37,7 +37,7 @@ pub(crate) struct Params {
 }
 
 impl Nesting {
-    pub(super) fn top(file: &Path) -> Self {
+    pub fn top(file: &Path) -> Self {
         Self {
             files: vec![file.into()],
             names: vec![String::new()],
@@ -91,7 +91,7 @@ impl Context {
             return Err(self
                 .mistake("file", format_args!("{} leads back to itself; remove this step", path.display())));
         }
-        let document = Rc::new(Document::open(&path).map_err(|invalid| self.mistake("file", invalid))?);
+        let document = Rc::new(self.files.open(&path).map_err(|invalid| self.mistake("file", invalid))?);
         let place = self.settings.get("file").unwrap_or(&self.settings).clone();
         let explain = |mistake: Mistake| place.mistake(document.explain(&mistake));
 
@@ -111,10 +111,12 @@ impl Context {
         }
         let params = self.with_given(Params { fixed, ..Params::default() })?;
         self.inputs.push(resolved(&path));
+        let known = self.mistakes.len();
         let graph = self.inside(document.clone(), &params, is_transaction, |context| {
             context.nesting.files.push(path);
             context.graph_of_file()
         });
+        self.mistakes[known..].iter_mut().for_each(|mistake| *mistake = explain(mistake.clone()));
         Ok((graph.map_err(explain)?, params))
     }
 
@@ -174,7 +176,7 @@ impl Context {
                 place.mistake("a failure in here fails the message outside; move `dead_letter` to that flow")
             );
         }
-        self.pools = std::mem::take(&mut self.pools).with(&root, &self.compiler)?;
+        self.add_pools(&root);
         self.graph(&root, file.threading.map(Into::into))
     }
 
@@ -182,6 +184,8 @@ impl Context {
         let (name, model) = (self.step.clone(), threading.and_then(|threading| threading.model));
         let mut steps = read_steps(owner, "map: .id", self)?;
         steps.iter_mut().for_each(|declared| declared.step.model = declared.step.model.or(model));
-        Ok(wiring::wire(steps, Ends::Inside(name))?.graph)
+        let wired = wiring::wire(steps, Ends::Inside(name), &mut self.mistakes)?;
+        self.inner_sketch = wired.sketch;
+        Ok(wired.graph)
     }
 }

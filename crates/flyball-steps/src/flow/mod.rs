@@ -2,34 +2,34 @@
 
 mod groups;
 mod inner;
+mod mistakes;
 mod outline;
 mod params;
 mod reentry;
+mod sketch;
 mod step;
 mod wiring;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use flyball_engine::{Graph, Preference, Work};
-use flyball_store::Store;
-use flyball_yaml::{Document, Invalid, Mistake, Node};
+use flyball_yaml::{Document, Files, Mistake, Node};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::calls::Network;
-use crate::checkpoint::Locker;
+use crate::checkpoint::{Checkpoints, Locker};
 use crate::context::{Claim, Context};
 use crate::formats::{Format, TableOutput};
 use crate::output::{self, Mode, Writing};
 use crate::settings::Compiler;
-use crate::sql::Databases;
 use crate::workflows::Tenancy;
-use crate::{Checkpoints, Letters, Limits, Log, Pools, Progress, ThreadingSettings, Workflows};
+use crate::{Facilities, Letters, Log, Pools, Progress, ThreadingSettings};
 pub(crate) use inner::{Nesting, Params};
+pub use mistakes::Mistakes;
 pub use outline::Outline;
+pub use sketch::Sketch;
 pub(crate) use step::{Declared, Sequel};
 use wiring::{Ends, Wired};
 
@@ -46,36 +46,39 @@ pub struct Flow {
     pub pools: Pools,
     /// Its steps.
     pub graph: Graph,
-    /// How far it has come.
-    pub progress: Progress,
+    /// Its steps and their connections, for drawing.
+    pub sketch: Vec<Sketch>,
     /// How to read the engine's counts.
     pub outline: Outline,
-    /// What it saves while it runs.
-    pub checkpoints: Arc<Checkpoints>,
-    tenancy: Arc<Tenancy>,
+    pub(crate) progress: Progress,
+    pub(crate) checkpoints: Arc<Checkpoints>,
+    pub(crate) tenancy: Arc<Tenancy>,
 }
 
 /// What the caller brings to a flow.
 pub struct Submission {
     /// The name and text of each `--set`.
     pub params: Vec<(String, String)>,
-    /// The limits of the settings file.
-    pub limits: Limits,
-    /// The pools of the settings file.
-    pub pools: Pools,
     /// Where steps log.
     pub log: Arc<dyn Log>,
-    /// Where steps keep what has to outlast the run.
-    pub store: Option<Store>,
-    /// What runs its workflows, on that store.
-    pub workflows: Workflows,
     /// Tells apart runs of one flow that share a store.
     pub id: String,
+    /// Where the files come from that it refers to.
+    pub files: Files,
     /// What it reads in place of its sources, and where its failed messages then go.
     pub replay: Option<Letters>,
+    /// Whether a checkpoint that no longer fits is given up, if no message is lost by that.
+    pub may_start_afresh: bool,
 }
 
-#[derive(Deserialize)]
+impl Default for Submission {
+    fn default() -> Self {
+        let (params, files, replay, may_start_afresh) = Default::default();
+        Self { params, log: Arc::new(()), id: "default".into(), files, replay, may_start_afresh }
+    }
+}
+
+#[derive(Default, Deserialize)]
 struct FlowFile {
     flow: Option<String>,
     version: Option<u32>,
@@ -91,12 +94,34 @@ struct FlowFile {
 
 impl Flow {
     /// Reads and checks the flow in `document`, which is from `path`. Nothing runs, and no data file is touched.
-    pub fn load(path: &Path, document: Document, submission: Submission) -> Result<Self, Invalid> {
+    pub fn load(
+        path: &Path,
+        document: Document,
+        facilities: &Facilities,
+        mut submission: Submission,
+    ) -> Result<Self, Mistakes> {
         let document = Rc::new(document);
-        let compiler = Compiler::new(&submission.limits, submission.log.clone());
-        let params = params::read(&document, &compiler, &submission.params)?;
-        let flow = Self::build(&document, compiler.with_params(params, Vec::new()), path, submission);
-        flow.map_err(|mistake| document.explain(&mistake))
+        let compiler = Compiler::new(&facilities.limits, submission.log.clone());
+        let compiler =
+            compiler.clone().with_params(params::read(&document, &compiler, &submission.params)?, Vec::new());
+        let (root, mut mistakes) = (document.root(), Vec::new());
+        let file = FlowFile::read(root, &compiler).unwrap_or_else(|first| {
+            mistakes.extend(root.mistakes(first, |root| FlowFile::read(root, &compiler).map(drop)));
+            FlowFile::default()
+        });
+        let name = file
+            .flow
+            .clone()
+            .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
+        let mut context = Context::new(&document, compiler, path, name, facilities, &submission);
+        context.mistakes = mistakes;
+        let flow = Self::build(file, &mut context, submission.replay.take());
+        match flow {
+            Ok(flow) if context.mistakes.is_empty() => Ok(flow),
+            _ => {
+                Err(Mistakes(document.explain_all(context.mistakes.into_iter().chain(flow.err()).collect())))
+            }
+        }
     }
 
     /// Takes on its checkpoint and the instances of its workflows, which then begin to run. It fails if another run has
@@ -108,70 +133,31 @@ impl Flow {
         self.checkpoints.resume()
     }
 
-    fn build(
-        document: &Rc<Document>,
-        compiler: Compiler,
-        path: &Path,
-        submission: Submission,
-    ) -> Result<Self, Mistake> {
-        let root = document.root();
-        let file = FlowFile::read(root, &compiler)?;
-        let mut threading = file.threading.unwrap_or_default();
-        threading.threads = Pools::default().with(root, &compiler)?.general_threads().or(threading.threads);
-        let network = Network::default();
-        let name = file.flow.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
-        let (replay, is_replay) = (submission.replay.as_ref(), submission.replay.is_some());
-        // A replay leaves the checkpoint to the flow's own runs.
-        let checkpoints = Checkpoints::new(
-            submission.store.clone().filter(|_| !is_replay),
-            &name,
-            &submission.id,
-            submission.log.clone(),
-        );
-        let mut context = Context {
-            document: document.clone(),
-            pools: submission.pools.with(root, &compiler)?,
-            compiler,
-            limits: submission.limits,
-            log: submission.log,
-            progress: Progress::default(),
-            outputs: Arc::default(),
-            databases: Databases::new(network.clone()),
-            network,
-            store: submission.store,
-            tenancy: Tenancy::new(submission.workflows),
-            reads_events: false,
-            is_replay,
-            sequel: None,
-            sequels: Vec::new(),
-            flow: name,
-            checkpoints,
-            traffic: Arc::default(),
-            id: submission.id,
-            nesting: Nesting::top(path),
-            steps_read: 0,
-            step: "dead_letter".into(),
-            settings: root.clone(),
-            policy: Default::default(),
-            inner: None,
-            inputs: Vec::new(),
-            claims: HashMap::new(),
-        };
-        let named = replay.map(|letters| letters.path.clone()).or(file.dead_letter);
-        let written = replay.map(|letters| &*letters.remainder).or(named.as_deref());
-        context.inputs.extend(replay.map(|letters| output::resolved(&letters.path)));
-        let dead_letter = written.map(|path| dead_letter(path, &mut context)).transpose()?;
-        let mut steps = read_steps(root, "read_file: in.csv", &mut context)?;
+    fn build(file: FlowFile, context: &mut Context, replay: Option<Letters>) -> Result<Self, Mistake> {
+        let (root, mut threading) = (&context.document.root().clone(), file.threading.unwrap_or_default());
+        if root.entries().is_none() {
+            return Err(context.mistakes.remove(0));
+        }
+        context.add_pools(root);
+        let own_pools = Pools::default().with(root, &context.compiler).unwrap_or_default();
+        threading.threads = own_pools.general_threads().or(threading.threads);
+        let named = replay.as_ref().map(|letters| letters.path.clone()).or(file.dead_letter);
+        let written = replay.as_ref().map(|letters| &*letters.remainder).or(named.as_deref());
+        context.inputs.extend(replay.as_ref().map(|letters| output::resolved(&letters.path)));
+        let dead_letter = written.and_then(|path| {
+            dead_letter(path, context).map_err(|mistake| context.mistakes.push(mistake)).ok()
+        });
+        let mut steps = read_steps(root, "read_file: in.csv", context)?;
         steps.append(&mut context.sequels);
         if context.reads_events && !context.tenancy.has_workflows() {
             context.outputs.expect_no_end();
         }
-        if is_replay {
+        if context.is_replay {
             context.outputs.expect_replay(context.checkpoints.needs.lock().rewinding_sources > 0);
             context.claims.remove(&Claim::StandardInput);
         }
-        let Wired { graph, positions } =
-            wiring::wire(steps, Ends::Flow { dead_letter, replay: submission.replay })?;
+        let Wired { graph, positions, sketch } =
+            wiring::wire(steps, Ends::Flow { dead_letter, replay }, &mut context.mistakes)?;
         context.traffic.set_has_waits(graph.waits());
         let mut needs = context.checkpoints.needs.lock();
         (needs.sources, needs.is_endless) =
@@ -183,18 +169,24 @@ impl Flow {
             steps: positions,
             dead_letter: named,
             reads_standard_input: context.claims.contains_key(&Claim::StandardInput),
-            outputs: context.outputs,
-            files: context.claims.into_keys().filter_map(Claim::into_path).chain(context.inputs).collect(),
+            outputs: context.outputs.clone(),
+            files: context
+                .claims
+                .drain()
+                .filter_map(|(claim, _)| claim.into_path())
+                .chain(context.inputs.drain(..))
+                .collect(),
         };
         Ok(Self {
-            name: context.flow,
+            name: context.flow.clone(),
             threading: threading.into(),
-            pools: context.pools,
+            pools: context.pools.clone(),
             graph,
-            progress: context.progress,
+            sketch,
+            progress: context.progress.clone(),
             outline,
-            checkpoints: context.checkpoints,
-            tenancy: context.tenancy,
+            checkpoints: context.checkpoints.clone(),
+            tenancy: context.tenancy.clone(),
         })
     }
 }
@@ -239,7 +231,7 @@ fn read_steps(owner: &Node, example: &str, context: &mut Context) -> Result<Vec<
         if context.steps_read > MOST_STEPS {
             return Err(step.mistake(format_args!("a flow can have at most {MOST_STEPS} steps")));
         }
-        Declared::read(step, index + 1, context)
+        Ok(Declared::read_or_stand_in(step, index + 1, context))
     };
     steps.iter().enumerate().map(read).collect()
 }

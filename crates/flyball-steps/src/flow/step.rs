@@ -3,15 +3,20 @@
 use std::num::NonZeroUsize;
 
 use flyball_engine::{Concurrency, Model, Source, Step, Work};
-use flyball_yaml::{Mistake, Node, Scalar, closest, suggest};
+use flyball_yaml::{Mistake, Node, Scalar, Verbatim, closest, suggest};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::Sketch;
+use super::reentry::Silence;
 use crate::calls::{Policy, RetrySettings};
 use crate::context::Context;
 use crate::settings::{Duration, Expression, Synchronized};
 use crate::sql;
 use crate::verbs::{Built, Entry, VERBS};
+
+/// Past this, each step is read only up to its first.
+const MOST_MISTAKES: usize = 200;
 
 /// The fields of [`Common`].
 const COMMON_KEYS: &[&str] = &[
@@ -66,6 +71,9 @@ pub(crate) struct Declared {
     /// The name of its one port, and the name and port of the step that sends its [`Sequel`].
     pub own_port: Option<&'static str>,
     pub sequel: Option<(String, Option<&'static str>)>,
+    pub inner_sketch: Vec<Sketch>,
+    /// Whether it only keeps the place of a step that has a mistake. It then has any port.
+    pub is_stand_in: bool,
 }
 
 /// Messages that a step sends later, in no message's lineage. They come from a source of their own.
@@ -77,8 +85,47 @@ pub(crate) struct Sequel {
 }
 
 impl Declared {
-    /// `position` counts from 1.
-    pub fn read(node: &Node, position: usize, context: &mut Context) -> Result<Self, Mistake> {
+    /// `position` counts from 1. The mistakes of a step are added to those of `context`.
+    pub fn read_or_stand_in(node: &Node, position: usize, context: &mut Context) -> Self {
+        let steps_read = context.steps_read;
+        let first = match Self::read(node, position, context) {
+            Ok(declared) => return declared,
+            Err(first) => first,
+        };
+        let mistakes = node.mistakes(first, |rest| {
+            context.steps_read = steps_read;
+            if context.mistakes.len() < MOST_MISTAKES {
+                Self::read(rest, position, context).map(drop)
+            } else {
+                Ok(())
+            }
+        });
+        context.mistakes.extend(mistakes);
+        (context.inner, context.sequel) = (None, None);
+        Self::stand_in(node, position)
+    }
+
+    fn stand_in(node: &Node, position: usize) -> Self {
+        let keys = || node.entries().unwrap_or_default().iter().map(|(key, _)| key.text());
+        let guess = || {
+            keys()
+                .filter(|key| !COMMON_KEYS.contains(key))
+                .find_map(|key| closest(key, VERBS.iter().map(|verb| verb.name)))
+        };
+        let verb =
+            keys().find_map(Entry::named).or_else(|| Entry::named(guess()?)).map_or("step", |verb| verb.name);
+        let name = node
+            .get("name")
+            .and_then(Node::scalar)
+            .map_or_else(|| format!("{verb}-{position}"), |name| name.text().into());
+        let is_source = verb.starts_with("read_") || verb == "generate";
+        let work = if is_source { Work::Source(Box::new(Silence)) } else { Work::Inlet };
+        let input =
+            node.get("input").filter(|_| !is_source).and_then(|input| input.read("`input`", &Verbatim).ok());
+        Self { input, is_stand_in: true, ..Self::new(Step::new(&name, work), verb, name, node) }
+    }
+
+    fn read(node: &Node, position: usize, context: &mut Context) -> Result<Self, Mistake> {
         let (verb, settings) = verb_of(node)?;
         let common: Common = node.without(verb.name).read("a step", &context.compiler)?;
         let name = common.name.clone().unwrap_or_else(|| format!("{}-{position}", verb.name));
@@ -126,7 +173,9 @@ impl Declared {
         step.inner = context.inner.take();
         let locks = node.get("synchronized").filter(|_| common.synchronized.is_some());
         step.locks = locks.map(|names| Synchronized::compile(names, &context.compiler)).transpose()?;
-        let mut declared = Self { ports, input: common.input, ..Self::new(step, verb.name, name, node) };
+        let inner_sketch = std::mem::take(&mut context.inner_sketch);
+        let mut declared =
+            Self { ports, input: common.input, inner_sketch, ..Self::new(step, verb.name, name, node) };
         if let Some(Sequel { source, port, own_port }) = context.sequel.take() {
             let name = format!("{}/{}", context.step, port.unwrap_or("output"));
             context.sequels.push(Self::new(
@@ -150,6 +199,8 @@ impl Declared {
             node: node.clone(),
             own_port: None,
             sequel: None,
+            inner_sketch: Vec::new(),
+            is_stand_in: false,
         }
     }
 }

@@ -6,7 +6,7 @@ use flyball_engine::{Graph, Input, Port, Step, StepId, Work};
 use flyball_yaml::{Mistake, Scalar, suggest};
 
 use super::step::Declared;
-use super::{groups, reentry};
+use super::{Sketch, groups, reentry, sketch};
 use crate::Letters;
 
 /// A port of the step at a position in the file.
@@ -27,17 +27,29 @@ pub(super) struct Wired {
     pub graph: Graph,
     /// Each step's position in the graph of a flow, and whether it is a source. The dead letter step comes last.
     pub positions: Vec<(usize, bool)>,
+    pub sketch: Vec<Sketch>,
 }
 
-pub(super) fn wire(mut steps: Vec<Declared>, mut ends: Ends) -> Result<Wired, Mistake> {
-    let names = Names::new(&steps, matches!(ends, Ends::Inside(_)))?;
+/// Mistakes that it can go on after are added to `mistakes`.
+pub(super) fn wire(
+    mut steps: Vec<Declared>,
+    mut ends: Ends,
+    mistakes: &mut Vec<Mistake>,
+) -> Result<Wired, Mistake> {
+    let names = Names::new(&steps, matches!(ends, Ends::Inside(_)), mistakes);
+    let (links, known) = ((0..steps.len()).map(|position| names.links_of(position)), mistakes.len());
     let mut links: Vec<_> =
-        (0..steps.len()).map(|position| names.links_of(position)).collect::<Result<_, _>>()?;
+        links.map(|links| links.map_err(|mistake| mistakes.push(mistake)).unwrap_or_default()).collect();
+    if mistakes.len() > known {
+        // Without those links, a `join` could not find its `split`.
+        return Err(rank(&steps, &links).err().unwrap_or_else(|| mistakes.remove(known)));
+    }
     let groups = groups::pair(&steps, &links, &rank(&steps, &links)?)?;
     let replay = if let Ends::Flow { replay, .. } = &mut ends { replay.take() } else { None };
     let staying =
         replay.map(|letters| reentry::attach(letters, &mut steps, &mut links, &groups)).transpose()?;
     let ranks = rank(&steps, &links)?;
+    let sketch = sketch::of(&steps, &links);
     let is_source = steps.iter().map(|declared| matches!(declared.step.work, Work::Source(_)));
     let positions = ranks.iter().copied().zip(is_source).collect();
     let last = steps.len() - 1;
@@ -65,7 +77,7 @@ pub(super) fn wire(mut steps: Vec<Declared>, mut ends: Ends) -> Result<Wired, Mi
         .map(|position| (position, Port::Error))
         .filter(|error| !links.iter().flatten().any(|link| link == error));
     let (mut end, inputs) = match ends {
-        Ends::Flow { dead_letter: None, .. } => return Ok(Wired { graph, positions }),
+        Ends::Flow { dead_letter: None, .. } => return Ok(Wired { graph, positions, sketch }),
         Ends::Flow { dead_letter: Some(work), .. } => {
             (Step::new("dead_letter", work), unread.chain(staying).collect())
         }
@@ -73,7 +85,7 @@ pub(super) fn wire(mut steps: Vec<Declared>, mut ends: Ends) -> Result<Wired, Mi
     };
     end.inputs = inputs.into_iter().map(|(from, port)| Input(ids[ranks[from]], port)).collect();
     graph.add(end);
-    Ok(Wired { graph, positions })
+    Ok(Wired { graph, positions, sketch })
 }
 
 struct Names<'a> {
@@ -83,25 +95,31 @@ struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    fn new(steps: &'a [Declared], is_inside: bool) -> Result<Self, Mistake> {
+    fn new(steps: &'a [Declared], is_inside: bool, mistakes: &mut Vec<Mistake>) -> Self {
         let mut positions = HashMap::new();
         for (position, Declared { name, node, .. }) in steps.iter().enumerate() {
-            let place = node.get("name").unwrap_or(node);
+            let (place, first) =
+                (node.get("name").unwrap_or(node), *positions.entry(name.as_str()).or_insert(position));
             if name.trim().is_empty() {
-                return Err(place.mistake("`name` is empty; give the step one, or remove the key"));
-            }
-            if let Some(other) = positions.insert(name.as_str(), position) {
-                return Err(
-                    place.mistake(format_args!("step {} is also named `{name}`; rename one", other + 1))
+                mistakes.push(place.mistake("`name` is empty; give the step one, or remove the key"));
+            } else if first != position {
+                mistakes.push(
+                    place.mistake(format_args!("step {} is also named `{name}`; rename one", first + 1)),
                 );
             }
         }
-        Ok(Self { steps, positions, is_inside })
+        Self { steps, positions, is_inside }
     }
 
     fn links_of(&self, position: usize) -> Result<Vec<Link>, Mistake> {
-        let Declared { step, input, node, .. } = &self.steps[position];
+        let Declared { step, input, node, is_stand_in, .. } = &self.steps[position];
         match input.as_deref() {
+            None if *is_stand_in => Ok(Vec::from_iter(
+                position
+                    .checked_sub(1)
+                    .filter(|_| !matches!(step.work, Work::Source(_)))
+                    .map(|above| (above, Port::Output(0))),
+            )),
             _ if matches!(step.work, Work::Source(_)) && self.is_inside => {
                 Err(node.mistake("steps inside another step get their message from it; remove this source"))
             }
@@ -110,7 +128,7 @@ impl<'a> Names<'a> {
             Some([]) => Err(node.get("input").unwrap_or(node).mistake("`input` is empty; name a step")),
             Some(references) => references.iter().try_fold(Vec::new(), |mut links, reference| {
                 let found = self.resolve(reference)?;
-                if links.contains(&found[0]) {
+                if links.contains(&found[0]) && !self.steps[found[0].0].is_stand_in {
                     return Err(
                         reference.mistake(format_args!("`{}` is listed twice; remove one", reference.text()))
                     );
@@ -143,6 +161,7 @@ impl<'a> Names<'a> {
             .flatten();
         match ports.iter().position(|known| known == port) {
             Some(index) => Ok(vec![(from, Port::Output(index))]),
+            None if self.steps[from].is_stand_in => Ok(vec![(from, Port::Output(0))]),
             None if let Some((at, _)) = named.clone().find(|&(_, known)| known == port) => {
                 Ok(vec![(at, Port::Output(0))])
             }

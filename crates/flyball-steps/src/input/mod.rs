@@ -3,6 +3,7 @@
 mod chunk;
 mod file;
 mod listing;
+mod lookout;
 mod open;
 mod records;
 mod source;
@@ -17,6 +18,7 @@ use jiff::Timestamp;
 use crate::Log;
 use crate::formats::{Format, TableInput};
 pub(crate) use listing::identities;
+pub(crate) use lookout::Lookout;
 pub use open::EncodingLabel;
 pub(crate) use open::decompressed;
 pub use records::Records;

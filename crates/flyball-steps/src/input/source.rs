@@ -133,6 +133,7 @@ impl FileSource {
     }
 
     fn scan(&mut self, now: Instant) -> Result<VecDeque<PathBuf>, Halt> {
+        self.folder.watch.iter_mut().for_each(|watch| watch.look_at_folder(&self.folder.pattern));
         let mut paths = list(&self.folder.pattern).map_err(|reason| self.broken(reason))?;
         paths.retain(|path| !self.is_done(path));
         let (mut known, present) = (
@@ -251,9 +252,9 @@ impl Source for FileSource {
                 None if self.folder.watch.is_none() => return Ok(Pull::End),
                 None => {
                     let found = self.scan(now)?;
-                    let pause = if found.is_empty() { Watch::INTERVAL } else { Default::default() };
+                    let watch = self.folder.watch.as_ref().filter(|_| found.is_empty());
                     self.waiting = Some(found);
-                    return Ok(Pull::Later(now + pause));
+                    return Ok(watch.map_or(Pull::Later(now), |watch| watch.pause(now)));
                 }
             }
         }

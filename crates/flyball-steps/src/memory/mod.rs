@@ -79,7 +79,7 @@ pub(crate) fn keeper<M: Memory>(verb: &str, memory: M, context: &Context) -> Res
         locker,
         inherited: Some(if M::OUTLASTS_RUN { Ack::new(drop) } else { context.checkpoints.inherited_share() }),
         released: Vec::new(),
-        most_bytes: context.limits.held(),
+        most_bytes: context.facilities.limits.held(),
         step: context.step.clone(),
         traffic: context.traffic.clone(),
         urged: 0,

@@ -51,7 +51,7 @@ impl Broker {
         let advice = format!(
             "`url` must be `{plain}://HOST:PORT` or `{secure}://HOST:PORT`, maybe with `USER:PASSWORD@` before the host"
         );
-        crate::calls::http::install_cryptography();
+        crate::web::choose_cryptography();
         Ok(Self {
             url: url.ok_or_else(|| context.mistake("url", advice))?,
             step: context.step.clone(),

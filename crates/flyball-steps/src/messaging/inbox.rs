@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use flyball_engine::{Ack, Batch, Demand, Failure, Halt, Origin, Pull, Source, Turn, Work};
+use flyball_engine::{Ack, Batch, Demand, Failure, Halt, Origin, Pull, Source, Task, Turn, Work};
 use flyball_json::{Needs, Object, Reader, Value};
 use jiff::Timestamp;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
@@ -68,6 +68,8 @@ struct State {
     hungry_since: Option<Instant>,
     is_closed: bool,
     failure: Option<String>,
+    /// Has the source asked again, once it has given up its thread.
+    sleeper: Option<Task>,
 }
 
 struct Receiving<S> {
@@ -97,7 +99,7 @@ pub(crate) fn source(subscription: impl Subscription, format: BodyFormat, contex
         changed: Notify::new(),
         traffic: context.traffic.clone(),
     };
-    let (network, with_raw) = (context.network.clone(), context.document.mentions("raw"));
+    let (network, with_raw) = (context.facilities.network.clone(), context.document.mentions("raw"));
     Work::Source(Box::new(Receiving {
         subscription: Some(subscription),
         task: None,
@@ -115,8 +117,29 @@ impl Inbox {
         if !state.is_closed {
             (state.bytes, state.hungry_since) = (state.bytes + delivery.body.len(), None);
             state.waiting.push_back(delivery);
-            self.arrived.notify_one();
+            self.ring(state);
         }
+    }
+
+    fn ring(&self, mut state: MutexGuard<'_, State>) {
+        self.arrived.notify_one();
+        let sleeper = state.sleeper.take();
+        drop(state);
+        sleeper.into_iter().for_each(|wake| wake());
+    }
+
+    fn sleep(self: Arc<Self>) -> Pull {
+        Pull::Asleep(Box::new(move |wake| {
+            let mut state = self.state.lock();
+            state.sleeper = Some(wake);
+            if !state.waiting.is_empty() || state.failure.is_some() {
+                self.ring(state);
+            }
+        }))
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state.lock().is_closed
     }
 
     pub(super) fn wanted(&self) -> usize {
@@ -169,8 +192,9 @@ impl<S: Subscription> Source for Receiving<S> {
             );
             self.task = Some(network.spawn(async move {
                 let failure = subscription.serve(inbox.clone()).await.err();
-                inbox.state.lock().failure = failure;
-                inbox.arrived.notify_one();
+                let mut state = inbox.state.lock();
+                state.failure = failure;
+                inbox.ring(state);
             }));
         }
         let mut state = self.inbox.state.lock();
@@ -179,7 +203,10 @@ impl<S: Subscription> Source for Receiving<S> {
             self.inbox.arrived.wait_for(&mut state, PATIENCE);
         }
         if state.waiting.is_empty() {
-            return state.failure.take().map_or(Ok(Pull::Later(now)), |reason| Err(Halt::Broken(reason)));
+            return state
+                .failure
+                .take()
+                .map_or_else(|| Ok(self.inbox.clone().sleep()), |reason| Err(Halt::Broken(reason)));
         }
         // A batch is acknowledged as a whole, so a slow message must not share one.
         let most =

@@ -10,11 +10,8 @@ pub(crate) mod nats;
 mod outbox;
 mod reconnect;
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -27,7 +24,6 @@ pub(crate) use outbox::{Addressing, sink};
 pub(crate) struct Traffic {
     has_waits: AtomicBool,
     urgings: AtomicU64,
-    pub listeners: Mutex<HashMap<String, Arc<http::Listener>>>,
     pub requests: http::Requests,
 }
 

@@ -66,7 +66,7 @@ pub(crate) fn sink(
     addressing: Addressing,
     context: &Context,
 ) -> Work {
-    let network = context.network.clone();
+    let network = context.facilities.network.clone();
     Work::Sink(
         None,
         Box::new(Sending {

@@ -1,17 +1,19 @@
 //! A file of dead letters, which a replay replaces with those that still fail.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Seek, SeekFrom};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flyball_json::Value;
 use tempfile::TempPath;
 
-use crate::formats::Format;
+use crate::formats::{Compression, Format};
 use crate::output::{beside, hold, resolved};
 use crate::{Log, Records};
+
+const MOST_SHOWN_BYTES: u64 = 2 << 20;
 
 /// The letters that a file had when it was opened. A running flow may add more meanwhile.
 pub struct Letters {
@@ -56,6 +58,37 @@ impl Letters {
         Ok(Self { path: path.into(), steps, remainder, count, length: facts.len(), log, _turn })
     }
 
+    /// The last `most` letters in the file at `path`, latest first. A file that is missing has none.
+    pub fn latest(path: &Path, most: usize) -> Result<Vec<Value>, String> {
+        let mut letters = VecDeque::new();
+        let mut keep = |letter| {
+            letters.truncate(most - 1);
+            letters.push_front(letter);
+        };
+        match File::open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            _ if !path.is_file() => {
+                return Err(format!("{}: this is not a file, so it cannot be shown", path.display()));
+            }
+            _ if Compression::of(path).is_some() => read(path, &(Arc::new(()) as _), |letter, _| {
+                keep(letter);
+                Ok(())
+            })?,
+            file => {
+                let end = file
+                    .and_then(end_of)
+                    .map_err(|error| format!("{}: cannot be read: {error}", path.display()))?;
+                let lines = String::from_utf8_lossy(&end);
+                lines
+                    .lines()
+                    .filter_map(|line| line.parse().ok())
+                    .filter(|letter| !step_of(letter).is_empty())
+                    .for_each(keep);
+            }
+        }
+        Ok(letters.into())
+    }
+
     /// Replaces the file with the remainder, and with what has been added to it meanwhile.
     pub(super) fn settle(&self) -> io::Result<()> {
         let _writers_wait = hold(&self.path, File::lock)?;
@@ -66,6 +99,12 @@ impl Letters {
         remainder.sync_all()?;
         fs::rename(&self.remainder, resolved(&self.path))
     }
+}
+
+fn end_of(mut file: File) -> io::Result<Vec<u8>> {
+    let mut end = Vec::new();
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_SHOWN_BYTES)))?;
+    file.take(MOST_SHOWN_BYTES).read_to_end(&mut end).map(|_| end)
 }
 
 pub(super) fn step_of(letter: &Value) -> &str {

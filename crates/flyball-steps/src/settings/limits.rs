@@ -36,7 +36,7 @@ impl Limits {
     }
 
     /// The most bytes in the body of a request that comes in.
-    pub(crate) fn request(&self) -> usize {
+    pub fn request(&self) -> usize {
         self.request.map_or(USUAL_REQUEST_BYTES, |size| size.0)
     }
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use flyball_engine::{Failure, GENERAL_POOL, Message, Origin, PoolChoice, PoolRules, QueueRules, Rank};
+use flyball_engine::{
+    Failure, GENERAL_POOL, Message, Origin, PoolChoice, PoolRules, QueueRules, Rank, Threading, Threads,
+};
 use flyball_json::Value;
 use flyball_pool::Size;
 use flyball_yaml::{Mistake, Node, suggest};
@@ -33,7 +35,7 @@ struct Priority {
 
 #[derive(Deserialize)]
 struct PoolSettings {
-    threads: Option<Threads>,
+    threads: Option<ThreadRule>,
     core: Option<usize>,
     max: Option<ThreadCount>,
     keep_alive: Option<Duration>,
@@ -56,7 +58,7 @@ enum WhenFull {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Threads(Option<ThreadCount>);
+struct ThreadRule(Option<ThreadCount>);
 
 impl Pools {
     /// Reads the `pools` of a settings file.
@@ -67,6 +69,34 @@ impl Pools {
     /// Each pool's name and rules.
     pub fn iter(&self) -> impl Iterator<Item = (&str, PoolRules)> {
         self.0.iter().map(|pool| (pool.name.as_str(), pool.rules))
+    }
+
+    /// The rules of the pool `general` at the size that `threading` has settled on, and whether that size may change.
+    pub fn general(&self, threading: &Threading) -> (PoolRules, bool) {
+        let rules = self.get(GENERAL_POOL).map(|pool| pool.rules).unwrap_or_default();
+        let (size, is_elastic) = match self.general_threads() {
+            Some(most) if most.0.get() == threading.threads => (rules.size, false),
+            _ if threading.elastic => (Size::auto_up_to(threading.threads), true),
+            _ => (Size::fixed(threading.threads), false),
+        };
+        (PoolRules { size, ..rules }, is_elastic)
+    }
+
+    /// Gives a runtime that one flow has to itself all the pools. Says whether `general` may change its size.
+    pub fn declare(&self, runtime: &Threads, threading: &Threading) -> bool {
+        let (general, is_elastic) = self.general(threading);
+        runtime.declare(GENERAL_POOL, general);
+        for (name, rules) in self.iter() {
+            let is_frozen = !threading.elastic && rules.size == Size::auto();
+            runtime.declare(
+                name,
+                PoolRules {
+                    size: if is_frozen { Size::fixed(threading.threads) } else { rules.size },
+                    ..rules
+                },
+            );
+        }
+        is_elastic
     }
 
     /// The most threads of the pool `general`, if it is declared with a number.
@@ -95,6 +125,22 @@ impl Pools {
             }
         }
         Ok(self)
+    }
+
+    /// Stands in for declarations that are wrong, so that the steps which name them are not blamed too.
+    pub(crate) fn add_names(&mut self, root: &Node) {
+        let names = root
+            .get("pools")
+            .and_then(Node::entries)
+            .unwrap_or_default()
+            .iter()
+            .map(|(name, _)| name.text().into());
+        self.0.extend(names.map(|name| Pool {
+            name,
+            rules: PoolRules::default(),
+            most_threads: None,
+            priority: None,
+        }));
     }
 
     /// The pool for a step's key `pool`, which is written at `place`.
@@ -180,7 +226,7 @@ impl Rank for Priority {
     }
 }
 
-impl TryFrom<String> for Threads {
+impl TryFrom<String> for ThreadRule {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {

@@ -40,7 +40,7 @@ struct State {
 impl Position {
     /// None without `--state`.
     pub fn new(column: &str, context: &Context) -> Option<Self> {
-        let shelf = context.store.as_ref()?.positions(&context.flow, &context.step);
+        let shelf = context.facilities.store.as_ref()?.positions(&context.flow, &context.step);
         let ledger = Arc::new(Ledger { shelf, run: context.id.clone(), state: Mutex::default() });
         Some(Self { column: column.into(), outputs: context.outputs.clone(), unmarked: 0, ledger })
     }

@@ -106,8 +106,8 @@ impl Verb for CallHttp {
             auth,
             into: self.into,
             with_head: self.output == Some(Output::Response),
-            http: Http::new(context.limits.response(), secrets, Redirects::Follow),
-            network: context.network.clone(),
+            http: Http::new(context.facilities.limits.response(), secrets, Redirects::Follow),
+            network: context.facilities.network.clone(),
         })))
     }
 }

@@ -48,7 +48,7 @@ impl Verb for CallSql {
             database: DatabaseSetting::compile(self.database, context)?,
             args: context.settings.get("args").map(|node| context.compiler.list("args", node)).transpose()?,
             into: self.into,
-            most_bytes: context.limits.response(),
+            most_bytes: context.facilities.limits.response(),
             may_be_survived: context.may_survive_failure(),
         })))
     }

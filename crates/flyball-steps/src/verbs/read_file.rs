@@ -57,6 +57,11 @@ impl Verb for ReadFile {
         if self.watch {
             context.outputs.expect_no_end();
         }
+        if self.path == "-" && context.facilities.is_server {
+            return Err(
+                context.mistake("path", "a job has no standard input; name a file, or use `read_http`")
+            );
+        }
         if self.path == "-" {
             context.claim(Claim::StandardInput)?;
         }
@@ -74,7 +79,7 @@ impl Verb for ReadFile {
             format: self.format,
             encoding: self.encoding.map(|label| label.0),
             table: TableInput { delimiter: self.delimiter, skip_rows: self.skip_rows },
-            most_record_bytes: context.limits.record(),
+            most_record_bytes: context.facilities.limits.record(),
             // These cost time and would swell every dead letter, so only flows that name them get them.
             with_raw: ["raw", "raw_base64"].iter().any(|key| context.document.mentions(key)),
             with_file_hash: context.document.mentions("file_hash"),
@@ -82,7 +87,12 @@ impl Verb for ReadFile {
             step: context.step.clone(),
         };
         let locker = Locker::new(&context.checkpoints, &format!("read_file: {}", self.path), false);
-        let watch = self.watch.then(|| Watch::new(self.settle.map_or(USUAL_SETTLE, |settle| settle.0)));
+        let watch = self.watch.then(|| {
+            Watch::new(
+                self.settle.map_or(USUAL_SETTLE, |settle| settle.0),
+                context.facilities.lookout.clone(),
+            )
+        });
         let (folder, gauge) =
             (Folder { pattern: self.path, watch, done_dir: self.done_dir }, context.progress.add_source());
         Ok(Work::Source(Box::new(FileSource::new(folder, reading, gauge, locker, context.outputs.clone()))))

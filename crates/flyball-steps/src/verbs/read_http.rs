@@ -5,7 +5,6 @@ use serde::Deserialize;
 
 use super::Verb;
 use crate::context::Context;
-use crate::messaging::http::Listener;
 use crate::messaging::{BodyFormat, source};
 
 /// A source of the bodies of HTTP requests. Without [`reply`](#reply), the answer is 202 once the message is done. See
@@ -14,7 +13,7 @@ use crate::messaging::{BodyFormat, source};
 pub(super) struct ReadHttp {
     /// The path. Default: `/`.
     path: Option<String>,
-    /// `HOST:PORT`, or a port on this machine alone. Steps may share one. Default: `127.0.0.1:8080`.
+    /// `HOST:PORT`, or a port on this machine alone. Steps and jobs may share one. Default: `127.0.0.1:8080`.
     listen: Option<String>,
     /// What requests must send as `Authorization: Bearer`. Default: none is needed.
     token: Option<String>,
@@ -34,17 +33,9 @@ impl Verb for ReadHttp {
             .parse()
             .map_err(|_| context.mistake("listen", "`listen` must be `HOST:PORT`, as in `0.0.0.0:8080`"))?;
         let address = format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host });
-        let open = |address: &String| Listener::new(address.clone(), context.limits.request());
-        let listener = context.traffic.listeners.lock().entry(address).or_insert_with_key(open).clone();
-        let reading = listener.route(
-            &self.path.unwrap_or_default(),
-            self.token,
-            context.step.clone(),
-            context.log.clone(),
-        );
-        let reading = reading.ok_or_else(|| {
-            context.mistake("path", "another step reads this path; name that one as an `input`")
-        })?;
+        let reading =
+            context.facilities.listeners.read(address, &self.path.unwrap_or_default(), self.token, context);
+        let reading = reading.map_err(|reason| context.mistake("path", reason))?;
         Ok(source(reading, BodyFormat::Json, context))
     }
 }

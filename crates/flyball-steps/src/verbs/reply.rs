@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use flyball_engine::{Failure, Message, Origin, Transform, Turn, Work};
 use flyball_json::Value;
 use flyball_yaml::Mistake;
@@ -13,7 +13,6 @@ use super::Verb;
 use crate::calls::http::{header_name, sensitive};
 use crate::context::Context;
 use crate::messaging::Traffic;
-use crate::messaging::http::bare;
 use crate::settings::{AnyTree, Tree};
 use crate::workflows::own_id;
 
@@ -71,7 +70,7 @@ fn status_of(value: Value) -> Result<StatusCode, Failure> {
 
 impl Replying {
     fn response(&self, message: &Message, origin: &dyn Origin) -> Result<Response, Failure> {
-        let mut response = bare(
+        let mut response = IntoResponse::into_response(
             self.status
                 .as_ref()
                 .map_or(Ok(StatusCode::OK), |status| status_of(status.value(message, origin)?))?,

@@ -55,8 +55,8 @@ impl Verb for Run {
             env: context.settings.get("env").map(|node| context.compiler.tree_of_text(node)).transpose()?,
             dir: self.dir.map(|dir| context.compiler.pattern(&dir.0)).transpose()?,
             into: self.into,
-            most_bytes: context.limits.response(),
-            network: context.network.clone(),
+            most_bytes: context.facilities.limits.response(),
+            network: context.facilities.network.clone(),
             secrets: Secrets::of_flow(context),
         })))
     }

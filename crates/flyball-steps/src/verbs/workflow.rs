@@ -4,7 +4,7 @@ use std::sync::Arc;
 use flyball_engine::{Failure, Message, Origin, Work};
 use flyball_json::{Object, Value};
 use flyball_store::Error;
-use flyball_yaml::{Document, Mistake};
+use flyball_yaml::Mistake;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,7 +14,7 @@ use crate::context::Context;
 use crate::flow::Sequel;
 use crate::output::resolved;
 use crate::settings::{Pattern, Template};
-use crate::workflows::{Deposit, Feed, Round, Storing, Topic, own_id};
+use crate::workflows::{Deposit, Feed, Round, Start, Storing, Topic, own_id};
 
 const LONGEST_ID: usize = 1000;
 
@@ -37,9 +37,14 @@ struct Starting {
 impl Verb for Workflow {
     fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         let path = context.nesting.beside(&self.file);
-        let file =
-            Document::open(&path).and_then(|document| context.tenancy.workflows.load(&path, &document));
-        let file = file.map_err(|invalid| context.mistake("file", invalid))?;
+        let document = context.files.open(&path).map_err(|invalid| context.mistake("file", invalid))?;
+        let file = context.tenancy.workflows.load(&path, &document, &context.files).map_err(|mistakes| {
+            let mut all: Vec<_> =
+                mistakes.0.into_iter().map(|invalid| context.mistake("file", invalid)).collect();
+            let last = all.pop().expect("there is a mistake");
+            context.mistakes.extend(all);
+            last
+        })?;
         context.inputs.push(resolved(&path));
         let (channel, id) = (
             context.tenancy.add(file.name()),
@@ -53,7 +58,7 @@ impl Verb for Workflow {
 }
 
 impl Deposit for Starting {
-    type Item = (String, Value);
+    type Item = Start;
 
     fn item(&self, message: &Message, origin: &dyn Origin) -> Result<(Self::Item, Option<Value>), Failure> {
         let id = self
@@ -68,7 +73,7 @@ impl Deposit for Starting {
             ));
         }
         let started = Object::from_iter([("id", id.as_str().into())]);
-        Ok(((id, message.value().clone()), Some(started.into())))
+        Ok((Start { id, input: message.value().clone(), events: Vec::new() }, Some(started.into())))
     }
 
     fn store(&self, round: &mut Round<'_>, starts: Vec<Self::Item>) -> Result<(), Error> {

@@ -19,8 +19,7 @@ use crate::output::Outputs;
 use crate::{Level, Log};
 
 const PAGE: i64 = 4096;
-/// The longest that a pull waits for news, while instances are busy and once they are not.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// The longest that a pull waits for news before it says again that all is at rest.
 const PATIENCE_AT_REST: Duration = Duration::from_millis(20);
 /// At the end of a run, calls in flight have this long to answer. Those that do not are made again by the next.
 const LONGEST_DRAIN: Duration = Duration::from_secs(10);
@@ -70,6 +69,9 @@ impl Topic {
                 if round.host.channels.insert(channel.clone()) {
                     round.entries.recover_notices(channel)?;
                 }
+                if after.is_none() {
+                    round.entries.free_notices(channel)?;
+                }
                 round.entries.claim_notices(channel, after.unwrap_or(0) + 1, PAGE)
             }
             Self::Emitted { reader, .. } => {
@@ -117,10 +119,13 @@ impl Feed {
         }
     }
 
-    fn next(&mut self, now: Instant) -> Result<Pull, Error> {
+    fn next(&mut self) -> Result<Pull, Error> {
+        if self.tenancy.is_deaf() {
+            return Ok(Pull::End);
+        }
         let may_end = !self.outputs.is_endless();
         let patience =
-            if may_end && matches!(self.lull, Some((_, true))) { PATIENCE_AT_REST } else { PATIENCE };
+            if may_end && matches!(self.lull, Some((_, true))) { PATIENCE_AT_REST } else { Duration::ZERO };
         let news = self.tenancy.workflows.link()?.news.after(self.lull.map(|(news, _)| news), patience);
         if self.lull.is_none_or(|(known, _)| known != news) {
             let (topic, after, holding) = (self.topic.clone(), self.last, self.tenancy.holding());
@@ -138,7 +143,11 @@ impl Feed {
                 return self.batch(found, last).map(Pull::Batch);
             }
         }
-        Ok(if may_end && matches!(self.lull, Some((_, true))) { Pull::Idle } else { Pull::Later(now) })
+        let source = self.tenancy.workflows.link()?.news.clone();
+        Ok(match self.lull {
+            Some((_, true)) if may_end => Pull::Idle,
+            _ => Pull::Asleep(Box::new(move |wake| source.then(news, wake))),
+        })
     }
 
     fn batch(&mut self, found: Vec<(i64, String)>, last: i64) -> Result<Batch, Error> {
@@ -179,7 +188,9 @@ impl Feed {
         let (topic, last, began) =
             (self.topic.clone(), self.last.filter(|_| self.outputs.holds_files_back()), Instant::now());
         self.tenancy.workflows.ask(move |round| last.map_or(Ok(()), |last| topic.settle(round, last)))?;
-        let Topic::Endings { workflow, .. } = &self.topic else { return Ok(()) };
+        let (Topic::Endings { workflow, .. }, false) = (&self.topic, self.tenancy.is_on_server()) else {
+            return Ok(());
+        };
         self.tenancy.drain(|| began.elapsed() > LONGEST_DRAIN)?;
         let share = flyball_store::Share::Workflow(workflow.clone());
         let left = self.tenancy.workflows.ask(move |round| round.entries.count_active(&share))?;
@@ -202,8 +213,8 @@ impl Feed {
 }
 
 impl Source for Feed {
-    fn pull(&mut self, _demand: &Demand, now: Instant) -> Result<Pull, Halt> {
-        self.next(now).map_err(|error| Halt::Broken(error.to_string()))
+    fn pull(&mut self, _demand: &Demand, _now: Instant) -> Result<Pull, Halt> {
+        self.next().map_err(|error| Halt::Broken(error.to_string()))
     }
 
     fn commit(&mut self) -> Result<(), Halt> {

@@ -1,18 +1,20 @@
 //! The thread that runs workflows, and the way to it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use flyball_engine::Task;
 use flyball_store::{Error, Family, Lease, Ledger, Share};
 use flyball_workflow::{Instance, Library, Setting, Time};
 use parking_lot::{Condvar, Mutex};
 
 use super::calls::Caller;
 use super::index::Index;
+use super::starter::Starter;
 use super::{Round, now, setting};
 use crate::calls::Spawned;
 use crate::{Limits, Log};
@@ -41,6 +43,7 @@ pub(super) struct Link {
 pub(super) struct News {
     count: Mutex<u64>,
     changed: Condvar,
+    sleepers: Mutex<Vec<Task>>,
     failure: Mutex<Option<Error>>,
 }
 
@@ -57,6 +60,8 @@ pub(super) struct Host {
     pub index: Index,
     pub caller: Caller,
     pub next_cleaning: Time,
+    /// By the ids of their jobs.
+    pub starters: BTreeMap<String, Starter>,
 }
 
 pub(super) struct Tenant {
@@ -110,6 +115,7 @@ impl Link {
             index: Index::default(),
             caller: Caller::new(mailbox.clone(), limits, log),
             next_cleaning: 0,
+            starters: BTreeMap::new(),
         };
         let own_news = news.clone();
         let serve = move || {
@@ -160,9 +166,26 @@ impl News {
         *count
     }
 
+    /// Runs `task` once the count is not `known`.
+    pub fn then(&self, known: u64, task: Task) {
+        let count = self.count.lock();
+        if *count == known {
+            return self.sleepers.lock().push(task);
+        }
+        drop(count);
+        task();
+    }
+
+    /// Why the thread has ended, if it has.
+    pub fn failure(&self) -> Option<Error> {
+        self.failure.try_lock()?.clone()
+    }
+
     fn spread(&self) {
         *self.count.lock() += 1;
         self.changed.notify_all();
+        let sleepers = std::mem::take(&mut *self.sleepers.lock());
+        sleepers.into_iter().for_each(|task| task());
     }
 }
 
@@ -193,7 +216,7 @@ impl Host {
                 recovered = Instant::now();
                 round.recover()?;
             }
-            due = round.give_turns()?;
+            due = round.give_turns()?.into_iter().chain(round.start_scheduled()?).min();
             if round.commit()? || has_news {
                 news.spread();
             }

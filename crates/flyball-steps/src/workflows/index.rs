@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use flyball_store::{Entries, Error, NewEvent, StoredEvent};
-use flyball_workflow::{Event, Indexer, Shape};
+use flyball_workflow::{Arrival, Event, Indexer, Shape};
 
 const PAGE: i64 = 1024;
 
@@ -15,7 +15,11 @@ pub(super) struct Index {
     is_current: bool,
 }
 
-pub(super) fn parsed(stored: &StoredEvent) -> Result<Event, Error> {
+pub(super) fn arrival(stored: &StoredEvent) -> Result<Arrival, Error> {
+    Ok(Arrival { number: stored.number as u64, time: stored.time, is_own: false, event: parsed(stored)? })
+}
+
+fn parsed(stored: &StoredEvent) -> Result<Event, Error> {
     let event = stored.body.parse().map_err(|error| format!("{error}")).and_then(Event::new);
     Ok(event.map_err(|reason| format!("the stored event {} is damaged: {reason}", stored.number))?)
 }

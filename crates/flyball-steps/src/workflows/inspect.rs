@@ -1,5 +1,7 @@
 //! What operators ask of stored instances. It works whether or not a process is running them.
 
+use std::fmt;
+
 use flyball_json::{Object, Value};
 use flyball_store::{Error, Record, Status};
 use flyball_workflow::{Event, Note, format_time};
@@ -7,7 +9,36 @@ use flyball_workflow::{Event, Note, format_time};
 use super::turn::result_of;
 use super::{Round, Sending, Workflows, microseconds, now, usual_source};
 
-const PAGE: i64 = 4096;
+/// Why an instance cannot be shown or changed.
+#[derive(Debug)]
+pub enum InstanceError {
+    /// There is none with that id.
+    Missing(String),
+    /// It is not in a state for that, or the id is not enough.
+    Refused(String),
+    /// The state cannot be used.
+    Failed(Error),
+}
+
+/// Some of the instances.
+#[derive(Clone, Default)]
+pub struct Selection {
+    /// Those of this workflow, or if it is empty of all.
+    pub workflow: String,
+    /// The same for their status.
+    pub status: String,
+    /// Those that were started before the one with this number, latest first. That is the default.
+    pub before: Option<i64>,
+    /// Those that were started after it, oldest first.
+    pub after: Option<i64>,
+}
+
+/// An event with these attributes, and with a new id and the usual source unless it has its own.
+pub fn event(attributes: &Object) -> Result<Event, String> {
+    let id = format!("{:032x}", fastrand::u128(..));
+    Event::with_defaults(attributes, &usual_source(attributes), &id, now())
+        .map_err(|reason| format!("the event {reason}"))
+}
 
 fn summary(record: &Record) -> Object {
     Object::from_iter([
@@ -20,21 +51,24 @@ fn summary(record: &Record) -> Object {
 }
 
 impl Workflows {
-    /// Gives `visit` the `id`, `workflow`, `status`, `started` and `updated` of each instance, a page at a time, for as
-    /// long as it wants more.
-    pub fn list(&self, mut visit: impl FnMut(Vec<Object>) -> bool) -> Result<(), Error> {
-        let mut after = 0;
-        loop {
-            let page = self.ask(move |round| round.entries.instances_after(after, PAGE))?;
-            match page.last() {
-                Some(last) if visit(page.iter().map(summary).collect()) => after = last.number,
-                _ => return Ok(()),
+    /// Up to `most` as `instances`, each with its `id`, `workflow`, `status`, `started` and `updated`. If there may be more,
+    /// `next` is the `before` or `after` that leads to them.
+    pub fn list(&self, selection: Selection, most: usize) -> Result<Object, Error> {
+        let Selection { workflow, status, before, after } = selection;
+        let page = self.ask(move |round| match after {
+            Some(after) => round.entries.instances_after(after, &workflow, &status, most as i64),
+            None => {
+                round.entries.instances_before(before.unwrap_or(i64::MAX), &workflow, &status, most as i64)
             }
-        }
+        })?;
+        let instances =
+            ("instances", Value::Array(page.iter().map(|record| summary(record).into()).collect()));
+        let next = page.last().filter(|_| page.len() == most).map(|last| ("next", last.number.into()));
+        Ok([instances].into_iter().chain(next).collect())
     }
 
     /// What [`Self::list`] gives, with `waits`, `history`, and `output` or `error`.
-    pub fn show(&self, id: &str, workflow: Option<&str>) -> Result<Object, Error> {
+    pub fn show(&self, id: &str, workflow: Option<&str>) -> Result<Object, InstanceError> {
         self.with_instance(id, workflow, |round, record| {
             let mut shown = summary(&record);
             match result_of(&record) {
@@ -49,7 +83,9 @@ impl Workflows {
     }
 
     /// Lets a faulted instance go on at the task that failed.
-    pub fn resume(&self, id: &str, workflow: Option<&str>) -> Result<(), Error> {
+    pub fn resume(&self, id: &str, workflow: Option<&str>) -> Result<(), InstanceError> {
+        let name = self.with_instance(id, workflow, |_, record| Ok(Ok(record.fixed.workflow)))?;
+        self.adopt(&name).map_err(|error| InstanceError::Refused(error.to_string()))?;
         self.with_instance(id, workflow, |round, mut record| {
             if record.status != Status::Faulted {
                 return Ok(Err(format!(
@@ -64,7 +100,7 @@ impl Workflows {
     }
 
     /// Ends an instance for good.
-    pub fn terminate(&self, id: &str, workflow: Option<&str>) -> Result<(), Error> {
+    pub fn terminate(&self, id: &str, workflow: Option<&str>) -> Result<(), InstanceError> {
         self.with_instance(id, workflow, |round, record| match record.status {
             Status::Completed | Status::Cancelled => {
                 Ok(Err(format!("`{}` is already {}", record.fixed.id, record.status.name())))
@@ -73,21 +109,14 @@ impl Workflows {
         })
     }
 
-    /// Stores an event with these attributes. Gives it, and whether it is new.
+    /// Stores events, all or none, and says of each whether it is new.
     pub fn signal(
         &self,
-        attributes: &Object,
+        events: Vec<Event>,
         within: Option<std::time::Duration>,
-    ) -> Result<(Value, bool), Error> {
-        let event = Event::with_defaults(
-            attributes,
-            &usual_source(attributes),
-            &format!("{:032x}", fastrand::u128(..)),
-            now(),
-        );
-        let event = event.map_err(|reason| format!("the event {reason}"))?;
+    ) -> Result<Vec<bool>, Error> {
         let sending = Sending { within: within.map(microseconds), ..Sending::default() };
-        self.ask(move |round| Ok((event.envelope().clone(), round.signal(&event, &sending)?)))
+        self.ask(move |round| events.iter().map(|event| round.signal(event, &sending)).collect())
     }
 
     /// The inner error is the user's mistake, and unlike the outer one it does not stop the host.
@@ -96,25 +125,36 @@ impl Workflows {
         id: &str,
         workflow: Option<&str>,
         work: impl FnOnce(&mut Round<'_>, Record) -> Result<Result<T, String>, Error> + Send + 'static,
-    ) -> Result<T, Error> {
+    ) -> Result<T, InstanceError> {
         let (id, wanted) = (id.to_string(), workflow.map(String::from));
         let outcome = self.ask(move |round| {
-            let mut found = round.entries.instances_named(&id)?;
+            // PostgreSQL refuses such text, and its error would stop the host.
+            let mut found =
+                if id.contains('\0') { Vec::new() } else { round.entries.instances_named(&id)? };
             let is_named =
                 |name: &str, wanted: &String| name == wanted || name.ends_with(&format!("/{wanted}"));
             found.retain(|record| wanted.iter().all(|wanted| is_named(&record.fixed.workflow, wanted)));
             let names = found.iter().map(|record| &*record.fixed.workflow).collect::<Vec<_>>().join(", ");
-            match found.pop() {
-                Some(record) if found.is_empty() => work(round, record),
-                Some(_) => Ok(Err(format!(
+            Ok(match found.pop() {
+                Some(record) if found.is_empty() => work(round, record)?.map_err(InstanceError::Refused),
+                Some(_) => Err(InstanceError::Refused(format!(
                     "several workflows have an instance `{id}`; choose one of {names} with `--workflow`"
                 ))),
-                None => {
-                    Ok(Err(format!("there is no instance `{id}`; `flyball instances list` shows them all")))
-                }
-            }
+                None => Err(InstanceError::Missing(format!(
+                    "there is no instance `{id}`; `flyball instances list` shows them all"
+                ))),
+            })
         });
-        Ok(outcome??)
+        outcome.map_err(InstanceError::Failed)?
+    }
+}
+
+impl fmt::Display for InstanceError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing(reason) | Self::Refused(reason) => formatter.write_str(reason),
+            Self::Failed(error) => error.fmt(formatter),
+        }
     }
 }
 
@@ -146,4 +186,19 @@ impl Round<'_> {
         };
         Ok(Value::Array(self.entries.history(record.number)?.into_iter().flat_map(of_turn).collect()))
     }
+}
+
+/// One of the `waits` that [`Workflows::show`] gives, in words that follow "waits".
+pub fn describe_wait(wait: &Value) -> String {
+    let text = |key| wait.field(key).map(|field| field.to_text().into_owned()).unwrap_or_default();
+    let what = match ["event", "until", "timeout"].into_iter().find(|key| wait.field(key).is_some()) {
+        Some("event") if text("correlate") == "{}" => {
+            format!("for the event `{}`", text("event"))
+        }
+        Some("event") => format!("for the event `{}` with {}", text("event"), text("correlate")),
+        Some("until") => format!("until {}", text("until")),
+        Some(_) => format!("at most until {}", text("timeout")),
+        None => "for an answer".into(),
+    };
+    format!("{what}, in {}", text("task"))
 }

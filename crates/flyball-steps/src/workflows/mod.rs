@@ -11,7 +11,9 @@ mod host;
 mod index;
 mod inspect;
 mod round;
+mod serving;
 mod solo;
+mod starter;
 mod storing;
 mod tenancy;
 mod turn;
@@ -20,15 +22,18 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use flyball_json::{Object, Value};
-use flyball_store::{Error, Ledger, Store};
-use flyball_workflow::{Library, Setting, Time};
-use flyball_yaml::{Document, Invalid};
+use flyball_store::{Error, Lease, Ledger, Store};
+use flyball_workflow::{Library, Setting, Time, Workflow};
+use flyball_yaml::{Document, Files};
 
 use crate::settings::variables;
-use crate::{Limits, Log};
+use crate::{Limits, Log, Mistakes};
 pub(crate) use feed::{Feed, Topic};
 use host::Link;
-pub(crate) use round::{Round, Sending};
+pub use inspect::{InstanceError, Selection, describe_wait, event};
+pub(crate) use round::{Round, Sending, Start};
+use serving::Serving;
+pub use serving::Standing;
 pub use solo::{Solo, SoloEnd, SoloFiles};
 pub(crate) use storing::{Deposit, Storing, own_id};
 pub(crate) use tenancy::Tenancy;
@@ -42,6 +47,7 @@ struct Shared {
     limits: Limits,
     log: Arc<dyn Log>,
     link: OnceLock<Result<Link, Error>>,
+    serving: Option<Serving>,
 }
 
 /// A workflow that has been read and checked.
@@ -55,12 +61,29 @@ pub struct WorkflowFile {
 impl Workflows {
     /// Without a store, instances are lost when the process ends.
     pub fn new(store: Option<Store>, limits: Limits, log: Arc<dyn Log>) -> Self {
-        Self(Arc::new(Shared { store, limits, log, link: OnceLock::new() }))
+        Self(Arc::new(Shared { store, limits, log, link: OnceLock::new(), serving: None }))
+    }
+
+    /// Those of a server, whose instances go on whatever becomes of its jobs.
+    pub(crate) fn of_server(store: Store, limits: Limits, log: Arc<dyn Log>) -> Self {
+        Self(Arc::new(Shared {
+            store: Some(store),
+            limits,
+            log,
+            link: OnceLock::new(),
+            serving: Some(Serving::default()),
+        }))
     }
 
     /// Reads the workflow in `document`, which is from `path`.
-    pub fn load(&self, path: &Path, document: &Document) -> Result<Arc<WorkflowFile>, Invalid> {
-        let (library, file) = Library::open(path, document, &setting(&self.0.limits))?;
+    pub fn load(
+        &self,
+        path: &Path,
+        document: &Document,
+        files: &Files,
+    ) -> Result<Arc<WorkflowFile>, Mistakes> {
+        let (library, file) =
+            Library::open(path, document, files, &setting(&self.0.limits)).map_err(Mistakes)?;
         let name = library.get(&file).expect("it has just been read").name.clone();
         Ok(Arc::new(WorkflowFile { name, file, saved: library.save(), library: library.into() }))
     }
@@ -71,8 +94,16 @@ impl Workflows {
         self.0.store.iter().for_each(Store::close);
     }
 
+    fn lease(&self, workflow: &str, id: Option<&str>) -> Result<Option<Lease>, Error> {
+        let Some(store) = &self.0.store else { return Ok(None) };
+        let what = id.map_or("instances".into(), |id| format!("the instance `{id}`"));
+        let taken =
+            || format!("another run already has {what} of {workflow} in this state; wait for it to end");
+        Ok(Some(store.lease(workflow, id)?.ok_or_else(taken)?))
+    }
+
     fn link(&self) -> Result<&Link, Error> {
-        let Shared { store, limits, log, link } = &*self.0;
+        let Shared { store, limits, log, link, .. } = &*self.0;
         let start = || {
             Link::start(store.as_ref().map_or_else(Ledger::temporary, Store::ledger)?, *limits, log.clone())
         };
@@ -89,8 +120,18 @@ impl Workflows {
 }
 
 impl WorkflowFile {
-    pub(crate) fn name(&self) -> &str {
+    /// Its namespace and name.
+    pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether it has a `schedule`.
+    pub fn is_scheduled(&self) -> bool {
+        self.workflow().schedule.is_some()
+    }
+
+    fn workflow(&self) -> &Workflow {
+        self.library.get(&self.file).expect("it has been read")
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use flyball_json::{Object, Value};
 use flyball_store::{Entries, Error, Family, NewEvent, NewInstance, Record, Status};
-use flyball_workflow::{Call, Event, Instance, Library, Problem, Time};
+use flyball_workflow::{Arrival, Call, Event, Instance, Library, Problem, Time};
 
 use super::host::Host;
 use super::{WorkflowFile, now};
@@ -33,6 +33,15 @@ pub(crate) struct Round<'a> {
     pub(super) detached: Vec<Call>,
 }
 
+/// An instance to start.
+#[derive(Default)]
+pub(crate) struct Start {
+    pub id: String,
+    pub input: Value,
+    /// Those that have led to it, which its own `listen` must not get again.
+    pub events: Vec<Arrival>,
+}
+
 /// How an event from outside is sent.
 #[derive(Clone, Default)]
 pub(crate) struct Sending {
@@ -53,38 +62,46 @@ impl<'a> Round<'a> {
         self.began.elapsed() > LONGEST
     }
 
-    /// Starts an instance for each id that is new, with that input.
+    /// Starts an instance for each id that is new.
     pub fn start(
         &mut self,
         file: &WorkflowFile,
         channel: Option<&str>,
-        starts: Vec<(String, Value)>,
+        starts: Vec<Start>,
     ) -> Result<(), Error> {
         let definition = self.entries.define(&file.saved)?;
         self.host.libraries.insert((definition, file.file.clone()), Arc::downgrade(&file.library));
-        let workflow = file.library.get(&file.file).expect("it has been read");
-        for (id, input) in starts {
-            let (name, channel) = (file.name.clone(), channel.map(String::from));
+        for Start { id, input, events } in starts {
+            let (workflow, channel) = (file.name.clone(), channel.map(String::from));
             let fixed = NewInstance {
                 id,
-                workflow: name,
+                workflow,
                 root: None,
                 parent: None,
                 channel,
                 definition,
                 file: file.file.clone(),
             };
-            if let Some(record) = self.entries.create(fixed, now())? {
-                let instance =
-                    Instance::new(workflow, &record.fixed.id, input, fastrand::u64(..), record.started);
-                if self.is_overdue() || self.is_full() {
-                    self.put_off(record, instance)?;
-                } else {
-                    self.advance(record, instance, file.library.clone())?;
-                }
+            let Some(record) = self.entries.create(fixed, now())? else { continue };
+            events.iter().try_for_each(|arrival| self.take_event(arrival, record.number))?;
+            let instance =
+                Instance::new(file.workflow(), &record.fixed.id, input, fastrand::u64(..), record.started);
+            if self.is_overdue() || self.is_full() {
+                self.put_off(record, instance)?;
+            } else {
+                self.advance(record, instance, file.library.clone())?;
             }
         }
         Ok(())
+    }
+
+    pub(super) fn take_event(&self, arrival: &Arrival, taker: i64) -> Result<(), Error> {
+        self.entries.take_event(arrival.number as i64, &arrival.event.identity(), taker)
+    }
+
+    /// The instance `id` of the workflow with this name.
+    pub(super) fn find(&self, workflow: &str, id: &str) -> Result<Option<Record>, Error> {
+        Ok(self.entries.instances_named(id)?.into_iter().find(|record| record.fixed.workflow == workflow))
     }
 
     /// Stores an event, and says whether it is new.
@@ -168,6 +185,7 @@ impl<'a> Round<'a> {
         self.entries.expire_events(expired, now + SECOND, PAGE)?;
         if now >= self.host.next_cleaning && !self.host.tenants.is_empty() {
             let has_more = self.entries.forget_events(now - EVENTS_ARE_KEPT, PAGE)?;
+            self.host.starters.values().try_for_each(|starter| self.entries.forget_takings(starter.taker))?;
             self.host.next_cleaning = now + if has_more { 0 } else { 600 * SECOND };
         }
         self.entries.next_expiry(None)

@@ -13,7 +13,7 @@ use flyball_workflow::{Event, Problem, Time};
 use super::emitted::EmittedFile;
 use super::tenancy::Holding;
 use super::turn::result_of;
-use super::{Round, Sending, Tenancy, WorkflowFile, Workflows, now};
+use super::{Round, Sending, Start, Tenancy, WorkflowFile, Workflows, now};
 use crate::formats::Format;
 use crate::{Level, Log, Records};
 
@@ -70,23 +70,15 @@ impl Solo {
         id: &str,
         input: Value,
     ) -> Result<Self, Error> {
-        let tenancy = Tenancy::new(workflows.clone());
-        let (lease, holding, id) = (tenancy.lease(&file.name, Some(id))?, tenancy.holding(), id.to_string());
+        let tenancy = Tenancy::new(workflows.clone(), false);
+        let (lease, holding, id) =
+            (workflows.lease(&file.name, Some(id))?, tenancy.holding(), id.to_string());
         let (family, is_resumed) = workflows.ask(move |round| {
-            let find = |round: &Round<'_>| {
-                let named = round.entries.instances_named(&id)?;
-                Ok::<_, Error>(
-                    named
-                        .iter()
-                        .find(|record| record.fixed.workflow == file.name)
-                        .map(|record| record.number),
-                )
-            };
-            let is_resumed = find(round)?.is_some();
+            let is_resumed = round.find(&file.name, &id)?.is_some();
             if !is_resumed {
-                round.start(&file, None, vec![(id.clone(), input)])?;
+                round.start(&file, None, vec![Start { id: id.clone(), input, events: Vec::new() }])?;
             }
-            let family = find(round)?.expect("it has been started");
+            let family = round.find(&file.name, &id)?.expect("it has been started").number;
             let share = Share::Family(family);
             if is_resumed {
                 round.entries.recover(&share)?;

@@ -11,7 +11,7 @@ use flyball_workflow::{
 };
 
 use super::host::Resident;
-use super::index::parsed;
+use super::index::arrival;
 use super::{Round, now};
 
 /// How long an instance may run while others wait.
@@ -201,11 +201,12 @@ impl Surroundings<'_, '_> {
     fn find_event(&mut self, interest: &Interest, after: u64) -> Result<Option<Arrival>, Error> {
         let Round { entries, host, .. } = self.round;
         host.index.require(entries, &interest.shape)?;
-        let Some(stored) = entries.next_event(interest.key, after as i64, self.record)? else {
+        let Some(stored) =
+            entries.next_event(interest.key, after as i64, self.record.number, self.record.family())?
+        else {
             return Ok(None);
         };
-        let is_own = stored.emitter == Some(self.record.number);
-        Ok(Some(Arrival { number: stored.number as u64, time: stored.time, is_own, event: parsed(&stored)? }))
+        Ok(Some(Arrival { is_own: stored.emitter == Some(self.record.number), ..arrival(&stored)? }))
     }
 }
 
@@ -216,11 +217,7 @@ impl World for Surroundings<'_, '_> {
     }
 
     fn take(&mut self, arrival: &Arrival) {
-        self.checked(self.round.entries.take_event(
-            arrival.number as i64,
-            &arrival.event.identity(),
-            self.record.number,
-        ));
+        self.checked(self.round.take_event(arrival, self.record.number));
     }
 
     fn emit(&mut self, event: &Event) {

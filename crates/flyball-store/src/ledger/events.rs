@@ -1,6 +1,6 @@
 //! Events, and the keys by which they and instances find each other.
 
-use super::{Entries, Family, Record};
+use super::{Entries, Family};
 use crate::database::{Row, cells};
 use crate::{Error, as_key};
 
@@ -63,13 +63,20 @@ impl Entries<'_> {
         self.run(sql, cells![key, now]).map(drop)
     }
 
-    /// The first event with `key` after that number which is for the instance, and which it has not taken.
-    pub fn next_event(&self, key: i64, after: i64, instance: &Record) -> Result<Option<StoredEvent>, Error> {
+    /// The first event with `key` after that number which is for `family`, and which `taker` has not taken. That is an
+    /// instance, or a schedule with a number below 0.
+    pub fn next_event(
+        &self,
+        key: i64,
+        after: i64,
+        taker: i64,
+        family: Family,
+    ) -> Result<Option<StoredEvent>, Error> {
         let sql = "SELECT number, time, emitter, body FROM event_keys CROSS JOIN events
                    WHERE key = ?1 AND event > ?2 AND number = event AND audience IN (0, ?3)
                    AND NOT EXISTS (SELECT 1 FROM takings WHERE instance = ?4 AND takings.identity = events.identity)
                    ORDER BY event LIMIT 1";
-        Ok(self.rows(sql, cells![key, after, instance.family(), instance.number], StoredEvent::read)?.pop())
+        Ok(self.rows(sql, cells![key, after, family, taker], StoredEvent::read)?.pop())
     }
 
     /// Keeps the event from expiring, and the instance from taking it again.
@@ -80,6 +87,17 @@ impl Entries<'_> {
         )?;
         self.run("UPDATE events SET expires = NULL WHERE number = ?1 AND expires IS NOT NULL", cells![event])
             .map(drop)
+    }
+
+    /// The number of the latest event.
+    pub fn last_event(&self) -> Result<i64, Error> {
+        Ok(self.number("SELECT coalesce(max(number), 0) FROM events", &[])?.unwrap_or_default())
+    }
+
+    /// Forgets that a schedule has taken events which are themselves forgotten.
+    pub fn forget_takings(&self, taker: i64) -> Result<(), Error> {
+        let sql = "DELETE FROM takings WHERE instance = ?1 AND identity NOT IN (SELECT identity FROM events)";
+        self.run(sql, cells![taker]).map(drop)
     }
 
     /// The next events of one type, or of all if `kind` is empty.

@@ -217,9 +217,37 @@ impl Entries<'_> {
         self.rows(select!("WHERE id = ?1"), cells![id], Record::read)
     }
 
-    /// The next instances in the order of their start.
-    pub fn instances_after(&self, number: i64, most: i64) -> Result<Vec<Record>, Error> {
-        self.rows(select!("WHERE number > ?1 ORDER BY number LIMIT ?2"), cells![number, most], Record::read)
+    /// The next instances in the order of their start. An empty `workflow` or `status` stands for any.
+    pub fn instances_after(
+        &self,
+        number: i64,
+        workflow: &str,
+        status: &str,
+        most: i64,
+    ) -> Result<Vec<Record>, Error> {
+        let sql = select!(
+            "WHERE number > ?1 AND ?2 IN ('', workflow) AND ?3 IN ('', status) ORDER BY number LIMIT ?4"
+        );
+        self.rows(sql, cells![number, workflow, status, most], Record::read)
+    }
+
+    /// The same, backwards.
+    pub fn instances_before(
+        &self,
+        number: i64,
+        workflow: &str,
+        status: &str,
+        most: i64,
+    ) -> Result<Vec<Record>, Error> {
+        let sql = select!(
+            "WHERE number < ?1 AND ?2 IN ('', workflow) AND ?3 IN ('', status) ORDER BY number DESC LIMIT ?4"
+        );
+        self.rows(sql, cells![number, workflow, status, most], Record::read)
+    }
+
+    /// The names of the workflows that have active instances.
+    pub fn active_workflows(&self) -> Result<Vec<String>, Error> {
+        self.rows("SELECT DISTINCT workflow FROM instances WHERE outcome IS NULL", &[], |row| row.text())
     }
 
     /// The active instances that `parent` has started to await.
@@ -242,6 +270,14 @@ impl Entries<'_> {
         let (sql, cell) =
             share.narrow("SELECT number FROM instances WHERE SHARE AND node IS NOT NULL LIMIT 1");
         Ok(self.number(&sql, &[cell])?.is_none() && self.due(share, false, 1)?.is_empty())
+    }
+
+    /// Whether any has not ended.
+    pub fn has_active(&self, share: &Share) -> Result<bool, Error> {
+        let (sql, cell) = share.narrow(
+            "SELECT number FROM instances WHERE SHARE AND outcome IS NULL ORDER BY number DESC LIMIT 1",
+        );
+        Ok(self.number(&sql, &[cell])?.is_some())
     }
 
     /// How many have not ended.

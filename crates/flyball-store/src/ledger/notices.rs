@@ -34,6 +34,12 @@ impl Entries<'_> {
         .map(drop)
     }
 
+    /// Frees those that an earlier reader in this process has left.
+    pub fn free_notices(&self, channel: &str) -> Result<(), Error> {
+        let sql = "UPDATE notices SET node = 0, batch = 0 WHERE channel = ?1 AND node = ?2";
+        self.run(sql, cells![channel, self.node]).map(drop)
+    }
+
     /// Frees those of processes that have ended.
     pub fn recover_notices(&self, channel: &str) -> Result<(), Error> {
         let sql = "UPDATE notices SET node = 0, batch = 0

@@ -8,8 +8,9 @@ use super::saving::Data;
 use super::state::{BranchId, Frame, Hearing, Listening, Next, Progress};
 use super::variables::Sight;
 use super::{Arrival, Turn};
-use crate::definition::{Filter, Kind, Listen, Pattern, Read, Strategy, Until};
+use crate::definition::{Filter, Kind, Listen, Strategy, Until};
 use crate::interest::canonical;
+use crate::matching::Correlated;
 use crate::{Interest, Problem, Workflow};
 
 const MOST_MARKS: usize = 16;
@@ -19,7 +20,7 @@ pub(super) struct Heard {
     pub arrival: Arrival,
     is_for_until: bool,
     filter: usize,
-    learned: BTreeMap<String, String>,
+    learned: Correlated,
 }
 
 pub(super) struct OutOfTime;
@@ -72,50 +73,14 @@ impl Open<'_> {
     }
 
     pub fn interest(&self) -> Interest {
-        // An event gets its key without any instance, so without variables or the environment.
-        let plain = self
-            .filter
-            .correlations
-            .iter()
-            .filter(|one| !one.from.source.contains('$') && !one.from.source.contains("env."));
-        let known: Vec<_> =
-            plain.filter_map(|one| Some((&*one.from.source, self.expected(&one.name)?))).collect();
-        Interest::new(self.filter.kind.as_deref().unwrap_or_default(), &known)
+        self.filter.interest(&|name| self.expected(name))
     }
 
-    /// The values of its correlations, if the event matches. An expression that fails on an event does not match it.
-    fn matches(&self, arrival: &Arrival, sight: &Sight<'_>) -> Option<BTreeMap<String, String>> {
-        let envelope = arrival.event.envelope();
+    fn matches(&self, arrival: &Arrival, sight: &Sight<'_>) -> Option<Correlated> {
         // Otherwise a loop that listens to everything would feed on what it emits.
         let is_echo = arrival.is_own && self.filter.kind.is_none();
-        if is_echo || !fields_fit(&self.filter.attributes, envelope, sight) {
-            return None;
-        }
-        let mut learned = BTreeMap::new();
-        for correlation in &self.filter.correlations {
-            let value = canonical(&correlation.from.value(envelope, sight).ok()?)?;
-            if self.expected(&correlation.name).is_some_and(|expected| expected != value) {
-                return None;
-            }
-            learned.insert(correlation.name.clone(), value);
-        }
-        Some(learned)
+        self.filter.matches(&arrival.event, &|name| self.expected(name), sight).filter(|_| !is_echo)
     }
-}
-
-fn fields_fit(patterns: &[(flyball_json::Text, Pattern)], value: &Value, sight: &Sight<'_>) -> bool {
-    patterns.iter().all(|(key, pattern)| {
-        let field = value.field(key).unwrap_or(&Value::Null);
-        match pattern {
-            Pattern::Equal(wanted) => canonical(wanted) == canonical(field),
-            Pattern::Fields(patterns) => fields_fit(patterns, field, sight),
-            Pattern::Test(test) => match test.value(field, sight) {
-                Ok(Value::Bool(verdict)) => verdict,
-                Ok(Value::Null) | Err(_) => false,
-                Ok(wanted) => canonical(&wanted) == canonical(field),
-            },
-        }
-    })
 }
 
 impl Hearing {
@@ -201,10 +166,7 @@ impl Turn<'_> {
         hearing.is_met[heard.filter] = true;
         let is_first = |(name, _): &(String, String)| !hearing.expected[heard.filter].contains_key(name);
         hearing.learned.extend(heard.learned.into_iter().filter(is_first));
-        let item = Data::from(match listen.read {
-            Read::Data | Read::Raw => event.data(),
-            Read::Envelope => event.envelope().clone(),
-        });
+        let item = Data::from(listen.read.of(&event));
         if !heard.is_for_until {
             listening.count += 1;
             let is_needed = listen.each.is_none() || matches!(listen.until, Some(Until::Holds(_)));

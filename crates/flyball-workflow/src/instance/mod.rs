@@ -72,6 +72,7 @@ pub trait World {
 }
 
 /// A stored event.
+#[derive(Clone)]
 pub struct Arrival {
     /// Events are numbered from 1 as they are stored.
     pub number: u64,

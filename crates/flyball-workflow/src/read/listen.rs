@@ -46,7 +46,7 @@ impl Reader<'_> {
         Ok(Each { item, index, body })
     }
 
-    fn strategy(&self, strategy: Mapping<'_>) -> Result<Strategy, Mistake> {
+    pub(super) fn strategy(&self, strategy: Mapping<'_>) -> Result<Strategy, Mistake> {
         let (key, node) = strategy.one_of(&["one", "any", "all"])?;
         let filters = match (key, node.items()) {
             ("one", _) => vec![self.filter(node)?],

@@ -6,6 +6,7 @@ mod expressions;
 mod listen;
 mod mapping;
 mod programs;
+mod schedule;
 mod shaping;
 mod task;
 
@@ -51,7 +52,7 @@ pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Res
     }
     let (name, version) =
         (format!("{}/{}", head.text("namespace")?, head.text("name")?), head.text("version")?);
-    top.refuse(&["schedule"], "start the workflow from a flow, with the verb `workflow`")?;
+
     let reusable = top.with("use", |node| Mapping::new(node, "`use`", USE_KEYS))?;
     reusable.map_or(Ok(()), |all| {
         all.refuse(&["catalogs", "extensions"], "write those tasks under `use.functions`")
@@ -73,8 +74,18 @@ pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Res
     let main = reader.list(top.need("do")?, "/do")?;
     reader.shape(main, top)?;
     reader.tasks[main].pointer = "/".into();
+    let schedule = top.with("schedule", |node| reader.schedule(node))?;
     let Reader { secrets, tasks, .. } = reader;
-    Ok(Workflow { name, version, written: root.to_value(&Verbatim)?, secrets, tasks, root: main, functions })
+    Ok(Workflow {
+        name,
+        schedule,
+        version,
+        written: root.to_value(&Verbatim)?,
+        secrets,
+        tasks,
+        root: main,
+        functions,
+    })
 }
 
 fn is_loose(node: &Node) -> Result<bool, Mistake> {

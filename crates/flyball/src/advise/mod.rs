@@ -59,7 +59,7 @@ pub struct Arguments {
 }
 
 fn parameter(text: &str) -> Result<(String, f64), &'static str> {
-    let (name, value) = crate::run::assignment(text)?;
+    let (name, value) = crate::assignment(text)?;
     Ok((name, value.trim().parse().map_err(|_| "the value must be a number")?))
 }
 

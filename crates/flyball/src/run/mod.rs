@@ -1,37 +1,35 @@
 //! `flyball run` and `flyball replay`.
 
-mod changes;
-mod cluster;
-mod monitors;
-mod overlay;
-mod pools;
+mod console;
 mod report;
 mod terminal;
-mod threading;
 mod watch;
 mod workflow;
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
-use flyball_engine::{Halt, Job, Preferences, Runtime, Stop, Threading};
-use flyball_steps::{Ending, Flow, Letters, Level, Log, Outline, Submission, Workflows};
-use flyball_store::{Cluster, Store};
+use flyball_engine::{Threading, Threads};
+use flyball_server::Shown;
+use flyball_steps::{
+    Changes, Facilities, Flow, Letters, Level, Log, Outcome, Running, Secrets, Solitary, Submission,
+};
+use flyball_store::Store;
 use flyball_yaml::Document;
 
+use crate::assignment;
+use crate::cluster::share_locks;
 use crate::log::{Logger, create};
 use crate::problem::Problem;
 use crate::settings::Settings;
-use changes::Changes;
-use cluster::SharedLocks;
-pub use monitors::MonitorSettings;
-use monitors::StatsFile;
+use crate::signals::Signals;
+use crate::threading::ThreadingFlags;
+use console::Console;
 use report::Report;
 use terminal::Terminal;
-use threading::ThreadingFlags;
-use watch::{Signals, Watch};
+pub use workflow::read_input;
+
+const KEPT_CHANGES: usize = 2000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -74,28 +72,25 @@ struct Common {
     /// Write the threading and each step's counts here, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Show the run in a browser, at this address or port [default: any free port]
+    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, require_equals = true, default_missing_value = "0")]
+    console: Option<String>,
     #[command(flatten, next_help_heading = "Threading")]
     threading: ThreadingFlags,
-}
-
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-    Ok((name.trim().into(), value.into()))
 }
 
 /// What any run has, whatever its file holds.
 struct Surroundings {
     settings: Settings,
     log: Arc<Logger>,
-    store: Option<Store>,
-    workflows: Workflows,
+    facilities: Facilities,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Problem> {
     let document = Document::open(&arguments.flow)?;
     surrounded(&arguments.common, |around| {
         if flyball_workflow::is_workflow(&document) {
-            return workflow::run(&arguments, &document, &around.workflows, &*around.log);
+            return workflow::run(&arguments, &document, &around);
         }
         arguments.workflow.refuse()?;
         run_flow(&arguments.flow, document, &arguments.common, around, None)
@@ -122,9 +117,9 @@ fn surrounded(
     settings.monitors.file = arguments.stats.clone().or(settings.monitors.file);
     let log = Arc::new(Logger::open(&settings.log)?);
     let store = arguments.state.as_deref().map(Store::open).transpose().map_err(Problem::invalid)?;
-    let workflows = Workflows::new(store.clone(), settings.limits, log.clone());
-    let outcome = work(Surroundings { settings, log, store, workflows: workflows.clone() });
-    workflows.close();
+    let facilities = Facilities::new(store, settings.limits, settings.declared_pools.clone(), log.clone());
+    let outcome = work(Surroundings { settings, log, facilities: facilities.clone() });
+    facilities.workflows.close();
     outcome
 }
 
@@ -132,21 +127,20 @@ fn run_flow(
     file: &Path,
     document: Document,
     arguments: &Common,
-    Surroundings { settings, log, store, workflows }: Surroundings,
+    around: Surroundings,
     replay: Option<Letters>,
 ) -> Result<(), Problem> {
-    let submitted = arguments.threading.preference(&*log)?;
+    let Surroundings { settings, log, facilities } = &around;
+    let submitted = arguments.threading.preference(&**log)?;
+    let secrets = arguments.console.as_ref().map(|_| Secrets::of_job(&[document.source()], &arguments.set));
     let submission = Submission {
         params: arguments.set.clone(),
-        limits: settings.limits,
-        pools: settings.declared_pools,
         log: log.clone(),
-        store: store.clone(),
-        workflows,
         id: arguments.id.clone(),
         replay,
+        ..Submission::default()
     };
-    let flow = Flow::load(file, document, submission)?;
+    let flow = Flow::load(file, document, facilities, submission)?;
     let mut taken: Vec<&Path> = [Some(file), arguments.config.as_deref()].into_iter().flatten().collect();
     for path in [&arguments.report, &settings.monitors.file].into_iter().flatten() {
         if flow.outline.clashes_with(path, &taken) {
@@ -157,17 +151,14 @@ fn run_flow(
         }
         taken.push(path);
     }
-    if let Some(letters) = flow.claim().map_err(Problem::invalid)? {
-        return verdict(Ok(()), &flow.outline, letters).map_err(Problem::Failed);
+    let console = arguments.console.as_deref().map(Console::open).transpose()?;
+    if let Some(dead_letters) = flow.claim().map_err(Problem::invalid)? {
+        return Outcome { halt: None, dead_letters }.verdict(&flow.outline).map_err(Problem::Failed);
     }
     let report_file =
         arguments.report.as_deref().map(|path| create(path, false).map(|file| (path, file))).transpose()?;
-
-    let preferences =
-        Preferences { submission: submitted, flow: flow.threading, config: settings.threading.into() };
-    let name = flow.name.clone();
-    let (report, outcome) =
-        execute(flow, preferences, settings.monitors.open()?, &log, store.as_ref().and_then(Store::cluster))?;
+    let (name, threading) = (flow.name.clone(), flow.decide_threading(submitted, settings.threading.into()));
+    let (report, outcome) = execute(flow, threading, &around, console.zip(secrets))?;
     let saved = report_file.map_or(Ok(()), |(path, file)| report.save(path, file));
     outcome.and(saved).map_err(|reason| {
         log.note_failure(&name, &reason);
@@ -177,75 +168,47 @@ fn run_flow(
 
 fn execute(
     flow: Flow,
-    preferences: Preferences,
-    stats: Option<StatsFile>,
-    log: &Arc<Logger>,
-    cluster: Option<&Cluster>,
+    threading: Threading,
+    Surroundings { settings, log, facilities }: &Surroundings,
+    mut console: Option<(Console, Secrets)>,
 ) -> Result<(Report, Result<(), String>), Problem> {
-    let Flow { name, graph, pools, progress, outline, checkpoints, .. } = flow;
-    let (cpus, waits) = (std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN), graph.waits());
-    let threading = Threading::decide(preferences, cpus, waits);
+    let (name, sketch, stats) = (flow.name.clone(), flow.sketch.clone(), settings.monitors.open()?);
     log.write(Level::Debug, &name, &threading.to_string());
-    let terminal = Terminal::open(&name, &threading, outline.uses_terminal(), log);
-
-    let (signals, started) = (Signals::listen()?, Instant::now());
-    let changes = Changes::new(started, log.clone());
-    let (runtime, is_elastic) = pools::runtime(&pools, &threading, stats.is_some(), changes.clone());
-    cluster.into_iter().for_each(|cluster| runtime.locks().share(Box::new(SharedLocks(cluster.clone()))));
-    let job =
-        Job::start_with_allowance(&name, graph, &threading, runtime.clone(), checkpoints.first_allowance());
+    let terminal = Terminal::open(&name, &threading, flow.outline.uses_terminal(), log);
+    let (signals, changes) = (Signals::listen()?, Changes::new(KEPT_CHANGES, log.clone()));
+    let runtime = Arc::new(Threads::new(stats.is_some() || console.is_some(), changes.clone()));
+    share_locks(&*runtime, facilities.store.as_ref());
+    let cluster = facilities.store.as_ref().and_then(Store::cluster).cloned();
+    let run = Solitary::start(flow, &threading, runtime.clone(), cluster, log.clone());
+    let Running { job, outline, progress, started, .. } = &*run.running;
     let (order, probe) = (outline.clone(), job.probe());
     let monitor = stats.and_then(|file| {
         file.start(runtime.clone(), move |now| order.steps(&probe(now)), changes.clone(), log.clone())
     });
-
-    let stop = if outline.is_open_ended() { Some(Stop::Normal) } else { waits.then_some(Stop::Early) };
-    let watch = Watch {
-        job: &job,
-        runtime: &runtime,
-        stop,
-        elastic_to: is_elastic.then_some(cpus.get()),
-        log: &**log,
-        cluster,
-    };
-    std::thread::scope(|scope| {
-        if checkpoints.first_allowance() != usize::MAX {
-            scope.spawn(|| checkpoints.take_while_running(&job, || outline.dead_letters(&job.report())));
-        }
-        watch.until_over(&signals, || {
-            terminal.show_progress(progress.fraction(), || outline.records_read(&job.report()))
-        });
-    });
-    let (counts, bottleneck, has_dropped) =
-        (job.report(), job.bottleneck(started.elapsed()), job.has_dropped());
-    let (ending, letters) = (job.finish(), outline.dead_letters(&counts));
-    let concluded = checkpoints.conclude(
-        match ending {
-            Ok(()) if !has_dropped => Ending::Whole,
-            Ok(()) | Err(Halt::Cancelled) => Ending::Stopped,
-            Err(_) => Ending::Failed,
-        },
-        letters,
-    );
-    let ending = ending.and(concluded.map_err(|error| Halt::Broken(error.to_string())));
-    drop(monitor);
-
-    let report =
-        Report::new(threading, started.elapsed(), outline.steps(&counts), bottleneck, changes.after(0.0));
-    terminal.close(&report);
-    Ok((report, verdict(ending, &outline, letters + checkpoints.earlier_dead_letters())))
-}
-
-fn verdict(ending: Result<(), Halt>, outline: &Outline, letters: u64) -> Result<(), String> {
-    match (ending, outline.dead_letter().filter(|_| letters > 0)) {
-        (Ok(()) | Err(Halt::OutputClosed), None) => Ok(()),
-        (Ok(()) | Err(Halt::OutputClosed), Some(path)) => {
-            let messages = if letters == 1 { "message" } else { "messages" };
-            Err(format!("{letters} {messages} failed and went to {}", path.display()))
-        }
-        (Err(halt @ Halt::Unhandled { .. }), _) if outline.dead_letter().is_none() => {
-            Err(format!("{halt}. To set failed messages aside and go on, give the flow a `dead_letter` file"))
-        }
-        (Err(halt), _) => Err(halt.to_string()),
+    if let Some((console, secrets)) = &mut console {
+        let shown = Shown {
+            name: &name,
+            running: run.running.clone(),
+            threading: &threading,
+            sketch,
+            secrets: secrets.clone(),
+        };
+        console.show(facilities, runtime, changes.clone(), Some(shown))?;
     }
+    watch::until_over(&run, &signals, &**log, || {
+        terminal.show_progress(progress.fraction(), || outline.records_read(&job.report()))
+    });
+    let strain = job.strain();
+    let (bottleneck, outcome) =
+        (strain.bottleneck(started.elapsed()).map(String::from), run.running.finish());
+    drop(monitor);
+    let report = Report::new(
+        threading,
+        started.elapsed(),
+        outline.steps(&strain.steps),
+        bottleneck,
+        changes.after(0.0),
+    );
+    terminal.close(&report);
+    Ok((report, outcome.verdict(outline)))
 }

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use flyball_engine::{Model, StepReport, Threading};
+use flyball_steps::Timed;
 use serde::Serialize;
-
-use super::changes::Timed;
 
 /// What `--report` writes.
 #[derive(Serialize)]

@@ -1,16 +1,16 @@
 //! `flyball run WORKFLOW`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use flyball_json::{Object, Value};
-use flyball_steps::{Level, Log, Solo, SoloEnd, SoloFiles, Workflows};
-use flyball_yaml::{Document, Verbatim};
+use flyball_steps::{Changes, Level, Log, Solo, SoloEnd, SoloFiles, describe_wait};
+use flyball_yaml::{Document, Files, Verbatim};
 
-use super::watch::Signals;
-use super::{Arguments, Common};
-use crate::instances::describe_wait;
+use super::{Arguments, Common, Console, Surroundings};
 use crate::log::create;
 use crate::problem::Problem;
+use crate::signals::Signals;
 
 #[derive(clap::Args)]
 pub struct WorkflowFlags {
@@ -42,12 +42,11 @@ impl WorkflowFlags {
 pub fn run(
     arguments: &Arguments,
     document: &Document,
-    workflows: &Workflows,
-    log: &dyn Log,
+    Surroundings { log, facilities, .. }: &Surroundings,
 ) -> Result<(), Problem> {
     let Arguments {
         flow: path,
-        common: Common { id, state, set, stats, report, .. },
+        common: Common { id, state, set, stats, report, console, .. },
         workflow: WorkflowFlags { input, events, emitted },
     } = arguments;
     if !set.is_empty() || stats.is_some() || report.is_some() {
@@ -55,13 +54,20 @@ pub fn run(
             "--set, --stats and --report are for flows; a workflow takes `--input`",
         ));
     }
-    let file = workflows.load(path, document)?;
+    let workflows = &facilities.workflows;
+    let file = workflows.load(path, document, &Files::default())?;
+    if file.is_scheduled() {
+        log.write(Level::Info, id, "this runs one instance now; `flyball submit` follows the `schedule`");
+    }
     let input = input.as_deref().map_or(Ok(Object::new().into()), read_input)?;
     if let Some(missing) = events.as_ref().filter(|path| *path != "-" && !path.exists()) {
         return Err(Problem::Invalid(format!("{}: there is no such file of events", missing.display())));
     }
     let emitted = emitted.clone().map(|path| create(&path, true).map(|file| (path, file))).transpose()?;
-    let signals = Signals::listen()?;
+    let (signals, mut console) = (Signals::listen()?, console.as_deref().map(Console::open).transpose()?);
+    if let Some(console) = &mut console {
+        console.show(facilities, Arc::default(), Changes::new(1, log.clone()), None)?;
+    }
     let solo = Solo::begin(workflows, file, id, input).map_err(Problem::invalid)?;
     if solo.is_resumed {
         log.write(
@@ -93,7 +99,7 @@ pub fn run(
     }
 }
 
-fn read_input(path: &Path) -> Result<Value, Problem> {
+pub fn read_input(path: &Path) -> Result<Value, Problem> {
     let document = Document::open(if path == "-" { Path::new("/dev/stdin") } else { path })?;
     let as_yaml = |_| document.root().to_value(&Verbatim).map_err(|mistake| document.explain(&mistake));
     Ok(document.source().parse().or_else(as_yaml)?)

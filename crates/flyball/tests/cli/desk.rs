@@ -153,7 +153,7 @@ impl Desk {
                 .args(["-c", script, FLYBALL])
                 .env("STATE", format!("{server}?options=-csearch_path%3D{schema}"));
         }
-        command.args(arguments).current_dir(self.0.path());
+        command.args(arguments).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path(".own"));
         for variable in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
             command.env_remove(variable).env_remove(variable.to_uppercase());
         }

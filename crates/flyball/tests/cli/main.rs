@@ -27,6 +27,7 @@ mod replay;
 mod requests;
 mod retries;
 mod schedules;
+mod server;
 mod service;
 mod sql;
 mod stored;

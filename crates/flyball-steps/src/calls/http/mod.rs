@@ -91,17 +91,8 @@ impl Http {
     }
 }
 
-pub(crate) fn install_cryptography() {
-    // An error only says that an earlier step has installed it.
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
 fn client(redirects: Redirects) -> Result<Client, Failure> {
-    install_cryptography();
+    crate::web::choose_cryptography();
     let builder = || {
         Client::builder()
             .user_agent(concat!("flyball/", env!("CARGO_PKG_VERSION")))

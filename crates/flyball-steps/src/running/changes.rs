@@ -3,30 +3,34 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use flyball_engine::{Change, Observer};
-use flyball_steps::{Level, Log};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-/// Older changes are only in the log and the stats file.
-const MOST_KEPT: usize = 2000;
+use crate::{Level, Log};
 
 /// Keeps the latest changes of level, and logs what the runtime has to say.
 pub struct Changes {
-    started: Instant,
+    /// What their times count from.
+    pub started: Instant,
+    most: usize,
     log: Arc<dyn Log>,
     latest: Mutex<VecDeque<Timed>>,
 }
 
+/// A change and its time.
 #[derive(Clone, Serialize)]
 pub struct Timed {
+    /// Since the start.
     pub seconds: f64,
+    /// What has changed.
     #[serde(flatten)]
-    change: Change,
+    pub change: Change,
 }
 
 impl Changes {
-    pub fn new(started: Instant, log: Arc<dyn Log>) -> Arc<Self> {
-        Arc::new(Self { started, log, latest: Mutex::default() })
+    /// Keeps the last `most`. Older ones are only in the log and the stats file.
+    pub fn new(most: usize, log: Arc<dyn Log>) -> Arc<Self> {
+        Arc::new(Self { started: Instant::now(), most, log, latest: Mutex::default() })
     }
 
     /// Those that came later than `seconds` after the start.
@@ -43,7 +47,7 @@ impl Observer for Changes {
     fn changed(&self, change: Change) {
         self.log.write(Level::Debug, &change.name, &change.to_string());
         let mut latest = self.latest.lock();
-        if latest.len() == MOST_KEPT {
+        if latest.len() == self.most {
             latest.pop_front();
         }
         latest.push_back(Timed { seconds: self.started.elapsed().as_secs_f64(), change });

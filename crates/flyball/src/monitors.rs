@@ -8,11 +8,10 @@ use std::time::{Duration, Instant};
 
 use flyball_engine::{LockSnapshot, Runtime, StepSnapshot, Threads};
 use flyball_pool::monitor::{Monitor, ProcessUsage, Snapshot, Tick};
-use flyball_steps::{Level, Log};
+use flyball_steps::{Changes, Level, Log, Timed};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::changes::{Changes, Timed};
 use crate::log::create;
 use crate::problem::Problem;
 

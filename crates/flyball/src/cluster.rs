@@ -3,12 +3,18 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use flyball_engine::{Arbiter, Bid};
-use flyball_store::{Cluster, LockBid};
+use flyball_engine::{Arbiter, Bid, Runtime};
+use flyball_store::{Cluster, LockBid, Store};
 
-pub struct SharedLocks(pub Cluster);
+struct SharedLocks(Cluster);
 
 struct SharedBid(LockBid);
+
+pub fn share_locks(runtime: &dyn Runtime, store: Option<&Store>) {
+    if let Some(cluster) = store.and_then(Store::cluster) {
+        runtime.locks().share(Box::new(SharedLocks(cluster.clone())));
+    }
+}
 
 impl Arbiter for SharedLocks {
     fn bid(&self, names: &[Arc<str>]) -> Box<dyn Bid> {

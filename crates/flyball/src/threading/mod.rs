@@ -1,10 +1,14 @@
+//! The flags that override threading.
+
+mod overlay;
+
 use std::path::PathBuf;
 
 use flyball_engine::{Model, Preference};
 use flyball_steps::{Level, Log, ThreadCount, ThreadingSettings};
 use flyball_yaml::{Node, Verbatim};
 
-use super::{assignment, overlay};
+use crate::assignment;
 use crate::problem::Problem;
 
 /// The threading that a submission asks for. Each of these is stronger than those after it.

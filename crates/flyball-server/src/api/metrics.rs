@@ -1,0 +1,93 @@
+//! `/metrics`. The figures are gathered for each request, so they cost nothing in between.
+
+use std::time::Instant;
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use flyball_engine::Runtime;
+use flyball_pool::monitor::{ProcessUsage, Snapshot};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
+
+use super::{Answer, Server, blocking};
+use crate::Jobs;
+use crate::jobs::unavailable;
+use crate::view::{Status, StepView};
+
+/// Its name, its help and its value. Those that end in `_total` are counters.
+type Metric<T> = (&'static str, &'static str, fn(&T) -> f64);
+
+const STEPS: &[Metric<StepView>] = &[
+    ("flyball_step_received_total", "Messages that the step has dealt with.", |step| step.received as f64),
+    ("flyball_step_sent_total", "Messages that the step has sent on.", |step| step.sent as f64),
+    ("flyball_step_failed_total", "Messages that have failed in the step.", |step| step.failed as f64),
+    ("flyball_step_busy_seconds_total", "The time that its messages have been in progress.", |step| {
+        step.busy_seconds
+    }),
+    ("flyball_step_level", "The most messages that may be in progress.", |step| step.level as f64),
+    ("flyball_step_running", "Messages in progress.", |step| step.running as f64),
+    ("flyball_step_queued", "Messages that wait for the step.", |step| step.queued as f64),
+];
+const POOLS: &[Metric<Snapshot>] = &[
+    ("flyball_pool_threads", "Threads that are alive.", |pool| pool.threads as f64),
+    ("flyball_pool_max_threads", "The most threads that may run.", |pool| pool.max_threads as f64),
+    ("flyball_pool_running", "Tasks that run.", |pool| pool.running as f64),
+    ("flyball_pool_queued", "Tasks that wait for a thread.", |pool| pool.queued as f64),
+    ("flyball_pool_tasks_total", "Tasks that have ended.", |pool| pool.done as f64),
+    ("flyball_pool_rejected_total", "Tasks that a full queue has turned away.", |pool| pool.rejected as f64),
+];
+const PROCESS: &[Metric<ProcessUsage>] = &[
+    ("process_cpu_seconds_total", "User and system CPU time.", |usage| {
+        (usage.user_time + usage.system_time).as_secs_f64()
+    }),
+    ("process_resident_memory_bytes", "Physical memory in use.", |usage| usage.memory.unwrap_or(0) as f64),
+];
+const JOBS: &[Metric<usize>] = &[("flyball_jobs", "Jobs by status.", |&count| count as f64)];
+const LOCKS: &[Metric<usize>] =
+    &[("flyball_lock_waiters", "Messages that wait for a lock.", |&count| count as f64)];
+
+pub(crate) async fn metrics(State(jobs): Server) -> Answer<impl IntoResponse> {
+    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], blocking(jobs, |jobs| gather(jobs).map_err(unavailable)).await?))
+}
+
+fn gather(jobs: &Jobs) -> prometheus::Result<String> {
+    let (registry, views, pools) = (Registry::new(), jobs.views(), jobs.threads.snapshots());
+    let counts =
+        Status::ALL.map(|status| (status.name(), views.iter().filter(|job| job.status == status).count()));
+    add(&registry, JOBS, ["status"], counts.iter().map(|(status, count)| ([*status], count)))?;
+    let running = views.iter().filter(|job| job.status == Status::Running);
+    // Prometheus keeps the label `job` for itself.
+    add(
+        &registry,
+        STEPS,
+        ["job_id", "step"],
+        running.flat_map(|job| job.steps.iter().map(|step| ([&*job.id, &*step.name], step))),
+    )?;
+    add(&registry, POOLS, ["pool"], pools.iter().map(|(name, pool)| ([&**name], pool)))?;
+    let waiters = jobs.threads.locks().snapshots(Instant::now()).iter().map(|lock| lock.waiting).sum();
+    add(&registry, LOCKS, [], [([], &waiters)].into_iter())?;
+    add(&registry, PROCESS, [], ProcessUsage::now().iter().map(|usage| ([], usage)))?;
+    TextEncoder::new().encode_to_string(&registry.gather())
+}
+
+fn add<'a, T: 'a, const N: usize>(
+    registry: &Registry,
+    metrics: &[Metric<T>],
+    labels: [&str; N],
+    things: impl Iterator<Item = ([&'a str; N], &'a T)> + Clone,
+) -> prometheus::Result<()> {
+    for &(name, help, value) in metrics {
+        if name.ends_with("_total") {
+            let counters = CounterVec::new(Opts::new(name, help), &labels)?;
+            things
+                .clone()
+                .for_each(|(labels, thing)| counters.with_label_values(&labels).inc_by(value(thing)));
+            registry.register(Box::new(counters))?;
+        } else {
+            let gauges = GaugeVec::new(Opts::new(name, help), &labels)?;
+            things.clone().for_each(|(labels, thing)| gauges.with_label_values(&labels).set(value(thing)));
+            registry.register(Box::new(gauges))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! The REST API. Its OpenAPI description is made from the handlers and their types.
+
+mod events;
+mod instances;
+mod jobs;
+mod metrics;
+mod pools;
+mod tap;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use flyball_json::Value;
+use flyball_steps::web::{Refusal, read_body};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::Jobs;
+use crate::jobs::unavailable;
+pub(crate) use instances::{Choice, Filter};
+pub(crate) use jobs::letters_of;
+pub(crate) use metrics::metrics;
+
+pub(crate) type Server = State<Arc<Jobs>>;
+pub(crate) type Answer<T> = Result<T, Refusal>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Flyball", description = "Jobs, workflow instances and events."),
+    components(schemas(Problem))
+)]
+struct Description;
+
+/// Why a request is not served.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Problem {
+    status: u16,
+    /// For people. For an invalid submission, it is the message of `flyball run`.
+    detail: String,
+}
+
+/// An extractor whose refusal has the shape of all others.
+pub(crate) struct Given<T>(pub T);
+
+/// A body within the limit.
+struct Upload(Bytes);
+
+pub(crate) fn router() -> Router<Arc<Jobs>> {
+    let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+        .routes(routes!(jobs::list_jobs, jobs::submit_job))
+        .routes(routes!(jobs::show_job))
+        .routes(routes!(jobs::cancel_job))
+        .routes(routes!(jobs::list_changes))
+        .routes(routes!(jobs::list_dead_letters))
+        .routes(routes!(jobs::replay_dead_letters))
+        .routes(routes!(tap::tap_step))
+        .routes(routes!(instances::list_instances))
+        .routes(routes!(instances::show_instance))
+        .routes(routes!(instances::resume_instance))
+        .routes(routes!(instances::terminate_instance))
+        .routes(routes!(events::send_events))
+        .routes(routes!(pools::list_pools))
+        .routes(routes!(pools::list_locks))
+        .split_for_parts();
+    add_what_all_share(&mut description);
+    let json = description.to_json().expect("the description is JSON");
+    router.route("/api/v1/openapi.json", get(([(CONTENT_TYPE, "application/json")], json)))
+}
+
+fn add_what_all_share(description: &mut utoipa::openapi::OpenApi) {
+    description.info.license = None;
+    description
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    description.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
+    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
+    let meanings = "400: invalid; 401: no or a wrong token; 404: unknown; 409: not in a state for that; 413: too large; 429 and 503: try again later.";
+    let refusal =
+        ResponseBuilder::new().description(meanings).content("application/problem+json", problem).build();
+    for operation in
+        description.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post))
+    {
+        operation.responses.responses.insert("default".into(), refusal.clone().into());
+    }
+}
+
+pub(crate) async fn health(State(jobs): Server) -> Answer<&'static str> {
+    jobs.failure().map_or(Ok("ok\n"), |_| Err(unavailable("the state cannot be used; the log says why")))
+}
+
+/// Does `work` on a thread that may wait.
+pub(crate) async fn blocking<T: Send + 'static>(
+    jobs: Arc<Jobs>,
+    work: impl FnOnce(&Jobs) -> Answer<T> + Send + 'static,
+) -> Answer<T> {
+    let done = tokio::task::spawn_blocking(move || work(&jobs)).await;
+    done.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
+}
+
+/// Unlike serde's values, these keep every digit.
+fn json(value: impl Into<Value>) -> Response {
+    ([(CONTENT_TYPE, "application/json")], value.into().to_string()).into_response()
+}
+
+fn invalid(reason: impl ToString) -> Refusal {
+    Refusal::new(StatusCode::BAD_REQUEST, reason)
+}
+
+impl<T: FromRequestParts<Arc<Jobs>, Rejection: ToString>> FromRequestParts<Arc<Jobs>> for Given<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, jobs: &Arc<Jobs>) -> Answer<Self> {
+        T::from_request_parts(parts, jobs).await.map(Self).map_err(invalid)
+    }
+}
+
+impl FromRequest<Arc<Jobs>> for Upload {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, jobs: &Arc<Jobs>) -> Answer<Self> {
+        let (parts, body) = request.into_parts();
+        read_body(&parts.headers, body, jobs.facilities.limits.request()).await.map(Self)
+    }
+}

@@ -1,0 +1,195 @@
+// Keeps the page that the address names current, and sends what its buttons and forms ask for.
+
+const INTERVAL = 1000;
+const MOST_SAMPLES = 50;
+
+const [main, trouble, signIn, pause] = ["main", "#trouble", "#sign-in", "#pause"].map((name) => document.querySelector(name));
+let timer, tapping;
+let turn = 0;
+
+class Refusal extends Error {}
+
+async function ask(path, options = {}) {
+  const headers = { Authorization: `Bearer ${sessionStorage.token}`, "Content-Type": "application/json" };
+  const response = await fetch(path, { ...options, headers });
+  if (response.status === 401) showSignIn("The server does not take this token.");
+  if (!response.ok) throw new Refusal((await response.json()).detail);
+  return response;
+}
+
+const explain = (error) => (error instanceof Refusal ? error.message : "The server cannot be reached.");
+
+function warn(text, lasts = false) {
+  Object.assign(trouble, { textContent: text, hidden: !text });
+  trouble.toggleAttribute("data-lasts", lasts);
+}
+
+function showSignIn(mistake) {
+  delete sessionStorage.token;
+  main.replaceChildren();
+  signIn.hidden = false;
+  signIn.querySelector(".mistake").textContent = mistake;
+  signIn.elements.token.focus();
+}
+
+// Changes only what differs, so that the focus, a selection and what has been typed all stay.
+function morph(old, fresh) {
+  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (old.hasAttribute("data-keep") || old.isEqualNode(fresh)) return;
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  morphChildren(old, fresh);
+}
+
+function morphChildren(old, fresh) {
+  const children = [...fresh.childNodes];
+  children.forEach((child, at) => (old.childNodes[at] ? morph(old.childNodes[at], child) : old.append(child)));
+  while (old.childNodes.length > children.length) old.lastChild.remove();
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  if (!sessionStorage.token) return;
+  const [own, route] = [++turn, location.hash.slice(2) || "jobs"];
+  try {
+    const html = await (await ask(`console/${route}`)).text();
+    if (own === turn) show(route, html);
+  } catch (error) {
+    if (own !== turn || !sessionStorage.token) return;
+    if (error instanceof Refusal) main.replaceChildren();
+    warn(explain(error));
+  }
+  if (own === turn && pause.ariaPressed === "false" && !document.hidden) timer = setTimeout(refresh, INTERVAL);
+}
+
+function show(route, html) {
+  const { content } = Object.assign(document.createElement("template"), { innerHTML: html });
+  for (const time of content.querySelectorAll("time")) {
+    const moment = new Date(time.dateTime);
+    time.textContent = moment.toDateString() === new Date().toDateString() ? moment.toLocaleTimeString() : moment.toLocaleString();
+  }
+  const page = route.split("?")[0];
+  if (main.dataset.page === page) {
+    morphChildren(main, content);
+  } else {
+    tapping?.abort();
+    main.replaceChildren(content);
+    main.dataset.page = page;
+    main.focus({ preventScroll: true });
+  }
+  if (!trouble.hasAttribute("data-lasts")) warn("");
+  document.title = `${main.querySelector("h1").textContent} · Flyball`;
+  for (const link of document.querySelectorAll("header nav a")) link.ariaCurrent = `#/${page}`.startsWith(link.hash) ? "page" : null;
+}
+
+async function act({ post, confirm: question, showsJob }) {
+  if (question && !confirm(question)) return;
+  warn("");
+  const answer = await (await ask(`api/v1/${post}`, { method: "POST" })).json();
+  if (showsJob !== undefined) location.hash = `/jobs/${encodeURIComponent(answer.id)}`;
+  await refresh();
+}
+
+async function tap({ tap: path, step }) {
+  const panel = main.querySelector("#samples");
+  const list = panel.querySelector("ol");
+  tapping?.abort();
+  panel.hidden = !path;
+  if (!path) return;
+  tapping = new AbortController();
+  panel.querySelector("h2").textContent = `Samples of what ${step} sends`;
+  list.replaceChildren();
+  list.focus();
+  let unfinished = "";
+  const response = await ask(`api/v1/${path}`, { signal: tapping.signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+    const lines = (unfinished + piece.value).split("\n");
+    unfinished = lines.pop();
+    if (pause.ariaPressed === "true") continue;
+    for (const textContent of lines) list.prepend(Object.assign(document.createElement("li"), { textContent }));
+    while (list.children.length > MOST_SAMPLES) list.lastChild.remove();
+  }
+}
+
+async function order({ text, main: file, others, id, model, threads, elastic, params, input }) {
+  const name = file.files[0]?.name ?? "flow.yaml";
+  const files = await Promise.all([...others.files].map(async (other) => [other.name, await other.text()]));
+  const assignments = params.value.split("\n").filter((line) => line.trim()).map((line) => {
+    const at = line.indexOf("=");
+    if (at < 0) throw new Refusal(`Write the parameter "${line}" as NAME=VALUE.`);
+    return [line.slice(0, at).trim(), line.slice(at + 1)];
+  });
+  const json = JSON.stringify({
+    file: name,
+    files: Object.fromEntries([...files, [name, text.value]]),
+    id: id.value.trim() || null,
+    params: Object.fromEntries(assignments),
+    threading: { model: model.value || null, threads: Number(threads.value) || null, elastic: JSON.parse(elastic.value || "null") },
+  });
+  try {
+    JSON.parse(input.value.trim() || "null");
+  } catch (error) {
+    throw new Refusal(`The input is not JSON: ${error.message}`);
+  }
+  // As text, so that long numbers keep their digits.
+  return `${json.slice(0, -1)},"input":${input.value.trim() || "null"}}`;
+}
+
+async function submit(form) {
+  const job = await (await ask("api/v1/jobs", { method: "POST", body: await order(form.elements) })).json();
+  location.hash = `/jobs/${encodeURIComponent(job.id)}`;
+}
+
+function enter(token) {
+  // A header can hold nothing else.
+  sessionStorage.token = token.trim().replace(/[^ -~]/g, "?");
+  signIn.hidden = true;
+  signIn.reset();
+  delete main.dataset.page;
+  refresh();
+}
+
+main.addEventListener("click", ({ target }) => {
+  const asked = target.closest("button")?.dataset ?? {};
+  const work = asked.post ? act : asked.tap === undefined ? null : tap;
+  work?.(asked).catch((error) => error.name === "AbortError" || warn(explain(error), true));
+});
+main.addEventListener("change", async ({ target }) => {
+  if (target.name === "main" && target.files.length) target.form.elements.text.value = await target.files[0].text();
+});
+main.addEventListener("submit", (event) => {
+  const [form, button] = [event.target, event.target.querySelector("button")];
+  event.preventDefault();
+  if (button.ariaBusy) return;
+  button.ariaBusy = "true";
+  submit(form)
+    .catch((error) => (form.querySelector(".mistake").textContent = explain(error)))
+    .finally(() => (button.ariaBusy = null));
+});
+signIn.addEventListener("submit", (event) => {
+  event.preventDefault();
+  enter(signIn.elements.token.value);
+});
+pause.addEventListener("click", () => {
+  pause.ariaPressed = pause.ariaPressed === "false";
+  refresh();
+});
+document.addEventListener("visibilitychange", refresh);
+window.addEventListener("hashchange", start);
+
+// A link can bring the token in its fragment, which browsers send to nobody.
+function start() {
+  const token = location.hash.match(/^#token=(.+)/)?.[1];
+  warn("");
+  if (token) history.replaceState(null, "", "#/jobs");
+  if (token) enter(decodeURIComponent(token));
+  else if (sessionStorage.token) refresh();
+  else showSignIn("");
+}
+
+start();

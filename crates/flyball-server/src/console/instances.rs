@@ -1,0 +1,93 @@
+use axum::extract::{Path, Query, State};
+use flyball_json::Value;
+use flyball_steps::describe_wait;
+use maud::{Markup, html};
+
+use super::parts::{badge, empty, encoded, message, text, time};
+use crate::api::{Answer, Choice, Filter, Given, Server, blocking};
+
+const STATUSES: [&str; 6] = ["", "running", "waiting", "faulted", "completed", "cancelled"];
+const MOST_NOTES: usize = 500;
+
+pub(super) async fn list(State(jobs): Server, Given(Query(filter)): Given<Query<Filter>>) -> Answer<Markup> {
+    let (workflow, chosen) =
+        (filter.workflow.clone().unwrap_or_default(), filter.status.clone().unwrap_or_default());
+    let page = Value::from(blocking(jobs, |jobs| filter.apply(jobs)).await?);
+    let (instances, next) = (page.field("instances").map_or(&[][..], Value::items), page.field("next"));
+    let link =
+        |status: &str| format!("#/instances?workflow={}&status={}", encoded(&workflow), encoded(status));
+    Ok(html! {
+        div.title { h1 { "Instances" @if !workflow.is_empty() { " of " (workflow) } } }
+        nav.tabs aria-label="Status" {
+            @for status in STATUSES { a href=(link(status)) aria-current=[(status == chosen).then_some("true")] { (if status.is_empty() { "all" } else { status }) } }
+        }
+        @if instances.is_empty() {
+            (empty("No such instances", html! { "Submit a workflow, or a flow with a " code { "workflow" } " step." }))
+        } @else {
+            div.card {
+                table {
+                    thead { tr { th { "Instance" } th { "Workflow" } th { "Status" } th { "Started" } th { "Updated" } } }
+                    tbody {
+                        @for instance in instances {
+                            tr {
+                                td { a href={ "#/" (place(instance, "")) } { (text(instance, "id")) } }
+                                td { (text(instance, "workflow")) }
+                                td { (badge(&text(instance, "status"))) }
+                                @for key in ["started", "updated"] { td { (time(&text(instance, key))) } }
+                            }
+                        }
+                    }
+                }
+                @if let Some(next) = next { p { a href={ (link(&chosen)) "&before=" (next) } { "Older instances" } } }
+            }
+        }
+    })
+}
+
+fn place(instance: &Value, action: &str) -> String {
+    format!(
+        "instances/{}{action}?workflow={}",
+        encoded(&text(instance, "id")),
+        encoded(&text(instance, "workflow"))
+    )
+}
+
+pub(super) async fn page(
+    State(jobs): Server,
+    Given(Path(id)): Given<Path<String>>,
+    Given(Query(choice)): Given<Query<Choice>>,
+) -> Answer<Markup> {
+    let instance = blocking(jobs, move |jobs| choice.show(jobs, &id)).await?;
+    let (id, status) = (text(&instance, "id"), text(&instance, "status"));
+    let [waits, history] = ["waits", "history"].map(|key| instance.field(key).map_or(&[][..], Value::items));
+    Ok(html! {
+        div.title {
+            h1 { (id) } (badge(&status))
+            @if status == "faulted" { button.primary data-post=(place(&instance, "/resume")) { "Resume" } }
+            @if status != "completed" && status != "cancelled" {
+                button.danger data-post=(place(&instance, "/terminate")) data-confirm={ "End " (id) " for good?" } { "Terminate" }
+            }
+        }
+        dl.facts {
+            div { dt { "Workflow" } dd { (text(&instance, "workflow")) } }
+            div { dt { "Started" } dd { (time(&text(&instance, "started"))) } }
+            div { dt { "Updated" } dd { (time(&text(&instance, "updated"))) } }
+        }
+        @if !waits.is_empty() { section.card { h2 { "It waits" } ul { @for wait in waits { li { (describe_wait(wait)) } } } } }
+        @for (key, title) in [("error", "Error"), ("output", "Output")] {
+            @if let Some(value) = instance.field(key) { section.card { h2 { (title) } (message(value)) } }
+        }
+        section.card {
+            h2 { "History" }
+            @if history.len() > MOST_NOTES { p.quiet { "These are the last " (MOST_NOTES) " entries." } }
+            table #history {
+                thead { tr { th { "When" } th { "Task" } th { "Event" } } }
+                tbody {
+                    @for note in &history[history.len().saturating_sub(MOST_NOTES)..] {
+                        tr { td { (time(&text(note, "time"))) } td { (text(note, "task")) } td { (badge(&text(note, "event"))) } }
+                    }
+                }
+            }
+        }
+    })
+}

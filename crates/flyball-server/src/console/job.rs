@@ -1,0 +1,115 @@
+use std::time::{Duration, Instant};
+
+use axum::extract::{Path, Query, State};
+use flyball_engine::Setting;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::parts::{badge, brief, count, empty, encoded, reasons, time};
+use super::{Layout, chart};
+use crate::Jobs;
+use crate::api::{Answer, Given, Server, blocking};
+use crate::jobs::Job;
+use crate::view::{JobView, Kind, Status, StepView};
+
+#[derive(Deserialize)]
+pub(super) struct Focus {
+    step: Option<String>,
+}
+
+pub(super) async fn page(
+    State(jobs): Server,
+    Given(Path(id)): Given<Path<String>>,
+    Given(Query(focus)): Given<Query<Focus>>,
+) -> Answer<Markup> {
+    blocking(jobs, move |jobs| {
+        let job = jobs.current(&id)?;
+        let view = job.view();
+        Ok(html! {
+            (heading(jobs, &view))
+            @match view.kind {
+                Kind::Workflow => p { a href={ "#/instances/" (encoded(&id)) "?workflow=" (encoded(&view.name)) } { "Show its instance and history" } },
+                Kind::Schedule => p { a href={ "#/instances?workflow=" (encoded(&view.name)) } { "Show the instances of this workflow" } },
+                _ if view.steps.is_empty() => (empty("No step has run", html! { "The job has ended before its flow could start." })),
+                _ => (flow(&job, &view, focus.step.or(view.bottleneck.clone()))),
+            }
+        })
+    })
+    .await
+}
+
+fn heading(jobs: &Jobs, view: &JobView) -> Markup {
+    let (id, threading) = (encoded(&view.id), &view.threading);
+    html! {
+        div.title {
+            h1 { (view.id) } (badge(view.status.name()))
+            @if view.dead_letter.is_some() {
+                a.button href={ "#/jobs/" (id) "/dead-letters" } { "Dead letters" @if view.dead_letters > 0 { " (" (count(view.dead_letters)) ")" } }
+            }
+            @if view.status == Status::Running && jobs.takes_submissions() {
+                button.danger data-post={ "jobs/" (id) "/cancel" } data-confirm={ "Cancel " (view.id) "?" } { "Cancel job" }
+            }
+        }
+        @if let Some(error) = &view.error { p.mistake { (error) } }
+        dl.facts {
+            div { dt { "Name" } dd { (view.name) } }
+            @if matches!(view.kind, Kind::Flow | Kind::Replay) {
+                div { dt { "Model" } dd #model { (threading.chosen) small { @if let Some(reason) = &view.reason { "automatic, because " (reason) } @else { "from " (threading.source) } } } }
+                div { dt { "Threads" } dd #threads { (threading.threads) small { @if threading.elastic { "elastic" } @else { "fixed" } } } }
+            }
+            div { dt { "Submitted" } dd { (time(&view.submitted)) } }
+            @if let Some(ended) = &view.ended { div { dt { "Ended" } dd { (time(ended)) } } }
+        }
+    }
+}
+
+fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
+    let position = view.steps.iter().position(|step| Some(&step.name) == chosen.as_ref()).unwrap_or(0);
+    let (id, chosen) = (encoded(&view.id), &view.steps[position]);
+    let series = {
+        let state = job.state.lock();
+        state.history.series(position, state.stopped.unwrap_or_else(Instant::now))
+    };
+    html! {
+        section.card.graph aria-label="The flow" { (job.layout.get_or_init(|| Layout::of(&job.sketch)).draw(&job.sketch, view, &chosen.name)) }
+        div.columns {
+            section.card { h2 { (chosen.name) " over time" } (chart::over_time(&series, "messages a second", "level")) }
+            section.card {
+                h2 { "Why levels changed" }
+                (reasons(&job.changes, |timed| timed.change.setting != Setting::Threads, "No level has changed. Those of steps that call other systems are tuned while work waits for them."))
+            }
+        }
+        section.card {
+            table #steps {
+                thead { tr {
+                    th { "Step" }
+                    @for heading in ["Received", "Sent", "Failed", "A second", "Latency", "Queued", "In progress", "Level"] { th.number { (heading) } }
+                    th { span.unseen { "Samples" } }
+                } }
+                tbody { @for step in &view.steps { (row(view, &id, step)) } }
+            }
+        }
+        section #samples .card data-keep hidden {
+            div.title { h2 {} button data-tap="" { "Stop" } }
+            ol tabindex="0" {}
+        }
+    }
+}
+
+fn row(view: &JobView, id: &str, step: &StepView) -> Markup {
+    let place = format!("jobs/{id}?step={}", encoded(&step.name));
+    html! {
+        tr {
+            td { a href={ "#/" (place) } { (step.name) } @if view.bottleneck.as_ref() == Some(&step.name) { " " (badge("bottleneck")) } }
+            @for number in [step.received, step.sent, step.failed] { td.number { (count(number)) } }
+            td.number { (brief(step.rate)) }
+            td.number { @if step.received > 0 { (format!("{:.1?}", Duration::from_secs_f64(step.busy_seconds / step.received as f64))) } }
+            @for number in [step.queued, step.running, step.level] { td.number { (count(number as u64)) } }
+            td.number {
+                @if view.status == Status::Running {
+                    button.small data-tap=(place.replace('?', "/tap?")) data-step=(step.name) aria-label={ "Tap " (step.name) } { "Tap" }
+                }
+            }
+        }
+    }
+}

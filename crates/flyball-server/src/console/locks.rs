@@ -1,0 +1,42 @@
+use std::time::Instant;
+
+use axum::extract::State;
+use flyball_engine::{Party, Runtime};
+use maud::{Markup, html};
+
+use super::parts::{count, empty};
+use crate::api::Server;
+
+const MOST_SHOWN: usize = 200;
+
+pub(super) async fn page(State(jobs): Server) -> Markup {
+    let mut locks = jobs.threads.locks().snapshots(Instant::now());
+    locks.sort_by_key(|lock| std::cmp::Reverse(lock.waiting));
+    html! {
+        div.title { h1 { "Locks" } }
+        @if locks.is_empty() {
+            (empty("No lock is held", html! { "A step takes one with the key " code { "synchronized" } ". All jobs share them by name." }))
+        } @else {
+            div.card {
+                table {
+                    thead { tr { th { "Lock" } th { "Holder" } th.number { "Waiting" } th { "First in line" } } }
+                    tbody {
+                        @for lock in locks.iter().take(MOST_SHOWN) {
+                            tr {
+                                td { (lock.name) }
+                                td { @if let Some(holder) = &lock.holder { (party(holder)) } @else { span.quiet { "nobody: the first in line lacks another lock or a place" } } }
+                                td.number { (count(lock.waiting as u64)) }
+                                td { @for waiter in &lock.waiters { (party(waiter)) } }
+                            }
+                        }
+                    }
+                }
+                @if locks.len() > MOST_SHOWN { p.quiet { "These are the " (MOST_SHOWN) " with the longest lines, of " (count(locks.len() as u64)) "." } }
+            }
+        }
+    }
+}
+
+fn party(Party { step, message, seconds, .. }: &Party) -> Markup {
+    html! { div { (step) " " span.quiet { (message) ", for " (format!("{seconds:.1}")) " s" } } }
+}

@@ -1,0 +1,101 @@
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use axum::extract::{Query, State};
+use flyball_advise::{Pricing, Report, Workload};
+use flyball_engine::Setting;
+use flyball_pool::monitor::Snapshot;
+use flyball_pool::sizing::Costs;
+use maud::{Markup, PreEscaped, html};
+use serde::Deserialize;
+
+use super::chart;
+use super::parts::{count, empty, encoded, reasons};
+use crate::Jobs;
+use crate::api::{Answer, Given, Server, blocking};
+
+/// Prices to show beside this machine's, at which keeping threads is mostly not worth it.
+const OTHER_ZETAS: [f64; 2] = [0.1, 0.01];
+
+#[derive(Deserialize)]
+pub(super) struct Focus {
+    pool: Option<String>,
+}
+
+pub(super) async fn page(State(jobs): Server, Given(Query(focus)): Given<Query<Focus>>) -> Answer<Markup> {
+    blocking(jobs, move |jobs| {
+        let pools = jobs.threads.snapshots();
+        let busiest = || pools.iter().max_by_key(|(_, pool)| pool.done);
+        Ok(html! {
+            div.title { h1 { "Pools" } }
+            @if let Some((name, pool)) = pools.iter().find(|(name, _)| Some(name) == focus.pool.as_ref()).or_else(busiest) {
+                (table(&pools))
+                (details(jobs, name, pool))
+            } @else {
+                (empty("No pools", html! { "Pools run the steps of flows. Workflows take turns on one thread." }))
+            }
+        })
+    })
+    .await
+}
+
+fn table(pools: &[(String, Snapshot)]) -> Markup {
+    html! {
+        div.card {
+            table {
+                thead { tr {
+                    th { "Pool" }
+                    @for heading in ["Threads", "At most", "Running", "Queued", "Delayed", "Tasks done", "Rejected", "Wait, 99%"] { th.number { (heading) } }
+                } }
+                tbody {
+                    @for (name, pool) in pools {
+                        tr {
+                            td { a href={ "#/pools?pool=" (encoded(name)) } { (name) } }
+                            @for number in [pool.threads, pool.max_threads, pool.running, pool.queued, pool.delayed] { td.number { (count(number as u64)) } }
+                            @for number in [pool.done, pool.rejected] { td.number { (count(number)) } }
+                            td.number { @if let Some(wait) = pool.timings.as_ref().and_then(|timings| timings.wait.percentile(99.0)) { (format!("{wait:.1?}")) } }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn details(jobs: &Jobs, name: &str, pool: &Snapshot) -> Markup {
+    let series = jobs
+        .pool_histories
+        .lock()
+        .get(name)
+        .map(|(_, history)| history.series(0, Instant::now()))
+        .unwrap_or_default();
+    html! {
+        div.columns {
+            section.card { h2 { (name) " over time" } (chart::over_time(&series, "tasks a second", "threads")) }
+            section.card {
+                h2 { "Why its size changed" }
+                (reasons(&jobs.changes, |timed| timed.change.setting == Setting::Threads && timed.change.name == name, "Its limit has not changed. Below that, a thread starts when a task needs one."))
+            }
+        }
+        section.card #advice {
+            h2 { "Demand, and the gain from keeping threads" }
+            @if let Some(svg) = advice(name, pool) {
+                p.quiet { "ζ is the cost of a pooled thread over that of a new one. The first curve has the value measured on this machine." }
+                div.chart.advice role="img" aria-label="The demand histogram and the gain curves" { (PreEscaped(svg)) }
+            } @else {
+                p.quiet { "This pool has had no demand yet." }
+            }
+        }
+    }
+}
+
+/// The library escapes the pool's name.
+fn advice(name: &str, pool: &Snapshot) -> Option<String> {
+    static MEASURED: OnceLock<Option<f64>> = OnceLock::new();
+    let workload = Workload::pool(name, &pool.timings.as_ref().filter(|_| pool.done > 0)?.demand).ok()?;
+    let measured = (*MEASURED.get_or_init(|| Some(Costs::measure().ok()?.zeta())))?;
+    Report::new([workload], Pricing::Zetas([measured].into_iter().chain(OTHER_ZETAS).collect()))
+        .ok()?
+        .to_svg()
+        .ok()
+}

@@ -1,0 +1,86 @@
+//! Finds the events that together start an instance. Whichever comes last looks for the others, so any may come first.
+
+use flyball_json::Value;
+
+use crate::definition::Filter;
+use crate::expression::Variables;
+use crate::interest::canonical;
+use crate::matching::Correlated;
+use crate::{Arrival, Interest, Trigger};
+
+/// Gives the first event after the one with a number which has a key, and which has started no instance.
+pub type Finder<'a, E> = dyn FnMut(&Interest, u64) -> Result<Option<Arrival>, E> + 'a;
+
+/// There is no instance yet.
+struct NoVariables;
+
+impl Variables for NoVariables {
+    fn get(&self, _name: &str) -> Value {
+        Value::Null
+    }
+}
+
+impl Trigger {
+    /// The events that `last` completes, in the order of the filters. Empty if it starts nothing.
+    pub fn convoy<E>(&self, last: &Arrival, find: &mut Finder<'_, E>) -> Result<Vec<Arrival>, E> {
+        for (position, filter) in self.strategy.filters.iter().enumerate() {
+            let Some(known) = fit(filter, last, &Correlated::new()) else { continue };
+            if !self.strategy.needs_all {
+                return Ok(vec![last.clone()]);
+            }
+            if let Some(members) = self.gather(last, position, known, find)? {
+                return Ok(members);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// The input of the instance that `members` start.
+    pub fn input(&self, members: &[Arrival]) -> Value {
+        Value::Array(members.iter().map(|member| self.read.of(&member.event)).collect())
+    }
+
+    fn gather<E>(
+        &self,
+        last: &Arrival,
+        position: usize,
+        mut known: Correlated,
+        find: &mut Finder<'_, E>,
+    ) -> Result<Option<Vec<Arrival>>, E> {
+        let mut members: Vec<Arrival> = Vec::new();
+        for (_, filter) in self.strategy.filters.iter().enumerate().filter(|&(at, _)| at != position) {
+            let (interest, mut after) = (filter.interest(&|name| known.get(name).map(String::as_str)), 0);
+            loop {
+                let Some(found) = find(&interest, after)?.filter(|found| found.number < last.number) else {
+                    return Ok(None);
+                };
+                after = found.number;
+                if let Some(learned) = fit(filter, &found, &known)
+                    .filter(|_| members.iter().all(|member| member.number != after))
+                {
+                    known.extend(learned);
+                    members.push(found);
+                    break;
+                }
+            }
+        }
+        members.insert(position, last.clone());
+        Ok(Some(members))
+    }
+}
+
+/// The values that the event gives the others, if it matches.
+fn fit(filter: &Filter, arrival: &Arrival, known: &Correlated) -> Option<Correlated> {
+    let given = filter.correlations.iter().filter_map(|one| Some((one, one.expect.as_ref()?)));
+    let given = given.map(|(one, expect)| {
+        Some((one.name.clone(), canonical(&expect.value(&Value::Null, &NoVariables).ok()?)?))
+    });
+    let given = given.collect::<Option<Correlated>>()?;
+    let mut learned = filter.matches(
+        &arrival.event,
+        &|name| given.get(name).or(known.get(name)).map(String::as_str),
+        &NoVariables,
+    )?;
+    learned.retain(|name, _| !given.contains_key(name));
+    Some(learned)
+}

@@ -1,0 +1,71 @@
+//! Whether an event fits a filter.
+
+use std::collections::BTreeMap;
+
+use flyball_json::{Text, Value};
+
+use crate::definition::{Filter, Pattern, Read};
+use crate::expression::Variables;
+use crate::interest::canonical;
+use crate::{Event, Interest};
+
+/// The value of each correlation, by its name.
+pub(crate) type Correlated = BTreeMap<String, String>;
+
+/// Gives the value that the correlation with a name must have, if that is known.
+pub(crate) type Expected<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
+
+impl Filter {
+    pub fn interest(&self, expected: &Expected<'_>) -> Interest {
+        // An event gets its key without any instance, so without variables or the environment.
+        let plain = self
+            .correlations
+            .iter()
+            .filter(|one| !one.from.source.contains('$') && !one.from.source.contains("env."));
+        let known: Vec<_> = plain.filter_map(|one| Some((&*one.from.source, expected(&one.name)?))).collect();
+        Interest::new(self.kind.as_deref().unwrap_or_default(), &known)
+    }
+
+    /// None unless the event matches. An expression that fails on an event does not match it.
+    pub fn matches(
+        &self,
+        event: &Event,
+        expected: &Expected<'_>,
+        variables: &dyn Variables,
+    ) -> Option<Correlated> {
+        if !fields_fit(&self.attributes, event.envelope(), variables) {
+            return None;
+        }
+        let values = self.correlations.iter().map(|correlation| {
+            let value = canonical(&correlation.from.value(event.envelope(), variables).ok()?)?;
+            expected(&correlation.name)
+                .is_none_or(|expected| expected == value)
+                .then(|| (correlation.name.clone(), value))
+        });
+        values.collect()
+    }
+}
+
+fn fields_fit(patterns: &[(Text, Pattern)], value: &Value, variables: &dyn Variables) -> bool {
+    patterns.iter().all(|(key, pattern)| {
+        let field = value.field(key).unwrap_or(&Value::Null);
+        match pattern {
+            Pattern::Equal(wanted) => canonical(wanted) == canonical(field),
+            Pattern::Fields(patterns) => fields_fit(patterns, field, variables),
+            Pattern::Test(test) => match test.value(field, variables) {
+                Ok(Value::Bool(verdict)) => verdict,
+                Ok(Value::Null) | Err(_) => false,
+                Ok(wanted) => canonical(&wanted) == canonical(field),
+            },
+        }
+    })
+}
+
+impl Read {
+    pub fn of(self, event: &Event) -> Value {
+        match self {
+            Self::Data | Self::Raw => event.data(),
+            Self::Envelope => event.envelope().clone(),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! `flyball submit`.
+
+use std::path::{Path, PathBuf};
+
+use flyball_server::Order;
+use flyball_steps::{Mistakes, Submission};
+use flyball_yaml::Files;
+use serde_json::value::RawValue;
+
+use crate::check::mistakes_in;
+use crate::client::Client;
+use crate::log::{LogSettings, Logger, text};
+use crate::problem::Problem;
+use crate::run::read_input;
+use crate::threading::ThreadingFlags;
+use crate::{assignment, print};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The flow or workflow. The files that it refers to are sent with it
+    file: PathBuf,
+    /// Change a parameter of a flow
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// A workflow's input, in JSON or YAML, or `-`
+    #[arg(long, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// The job's id. A job that has it is replaced [default: a new one]
+    #[arg(long)]
+    id: Option<String>,
+    /// Print the job as JSON, and not only its id
+    #[arg(long)]
+    json: bool,
+    #[command(flatten, next_help_heading = "Threading")]
+    threading: ThreadingFlags,
+}
+
+pub fn submit(Arguments { file, set, input, id, json, threading }: Arguments) -> Result<(), Problem> {
+    let files = Files::default();
+    files.open(&file)?;
+    // Reading it shows which files it refers to. The server judges it, since it has other variables and pools.
+    let mistakes = mistakes_in(
+        &file,
+        &Default::default(),
+        Submission { params: set.clone(), files: files.clone(), ..Submission::default() },
+    );
+    let order = Order {
+        file: file.to_string_lossy().into(),
+        files: files.read(),
+        id,
+        params: set.into_iter().collect(),
+        input: input.as_deref().map(raw_input).transpose()?,
+        threading: threading.preference(&Logger::open(&LogSettings::default())?)?,
+    };
+    let job = Client::new()?.post(&["jobs"], &[], serde_json::to_string(&order).map_err(Problem::failed)?);
+    let job = job.map_err(|problem| with_own_reason(problem, mistakes.err()))?;
+    print(&format!("{}\n", if json { job.to_string() } else { text(&job, "id") }))
+}
+
+fn raw_input(path: &Path) -> Result<Box<RawValue>, Problem> {
+    RawValue::from_string(read_input(path)?.to_string()).map_err(Problem::invalid)
+}
+
+/// Only this side knows why a file has not been sent.
+fn with_own_reason(problem: Problem, own: Option<Mistakes>) -> Problem {
+    match (&problem, own) {
+        (Problem::Invalid(reason), Some(own)) if reason.contains("is not among the submitted files") => {
+            own.into()
+        }
+        _ => problem,
+    }
+}
