@@ -1,5 +1,6 @@
 """Runs commands and measures them."""
 
+import socket
 import statistics
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "target" / "bench"
+FLYBALL = ROOT / "target" / "release" / "flyball"
 
 Command = Sequence[str | Path]
 Contender = Callable[[], float]
@@ -16,7 +18,12 @@ Contender = Callable[[], float]
 
 def flyball(flow: Path, *flags: str, **params: object) -> Command:
     sets = [part for name, value in params.items() for part in ("--set", f"{name}={value}")]
-    return [ROOT / "target" / "release" / "flyball", "run", flow, *flags, *sets]
+    return [FLYBALL, "run", flow, *flags, *sets]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
 
 
 def timed(command: Command, output: Path, to_stdout: bool = False) -> Contender:
