@@ -141,6 +141,11 @@ impl Job {
         is_active
     }
 
+    /// Whether it may need a tick although it is at rest, since a step of it has deadlines.
+    pub fn has_keepers(&self) -> bool {
+        !self.keepers.is_empty()
+    }
+
     /// Reads no more input, and lets the messages that are in progress finish. Of those that only wait for
     /// their first call or delay, it drops the ones that can be had again.
     pub fn stop_intake(&self, stop: Stop) {

@@ -52,6 +52,9 @@ pub trait Runtime: Send + Sync {
     /// The time.
     fn now(&self) -> Instant;
 
+    /// Hears that a job which was at rest has work, and so needs its [ticks](crate::Job::tick) again.
+    fn stirred(&self) {}
+
     /// Takes note of a change of level.
     fn record(&self, _change: Change) {}
 

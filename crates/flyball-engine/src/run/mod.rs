@@ -87,8 +87,9 @@ impl Runner {
             self.over.notify_all();
         }
         let is_work = |assignment: &Assignment| !matches!(assignment.duty, Duty::Pull);
-        if scheduler.is_over() || assignments.iter().any(is_work) {
+        if !self.is_stirred.load(Relaxed) && (scheduler.is_over() || assignments.iter().any(is_work)) {
             self.is_stirred.store(true, Relaxed);
+            self.runtime.stirred();
         }
         if scheduler.is_over() {
             self.over.notify_all();

@@ -71,7 +71,7 @@ impl Layout {
         let (width, height) = (end.x - start.x, end.y - start.y);
         html! {
             svg.wide[width > 1600.0] viewBox=(format!("{:.0} {:.0} {width:.0} {height:.0}", start.x, start.y)) width=(width.round()) {
-                marker #arrow viewBox="0 0 8 8" refX="2" refY="4" markerWidth="6" markerHeight="6" orient="auto" { path d="M0 0 8 4 0 8z" {} }
+                marker #arrow viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto" { path d="M0 0 8 4 0 8z" {} }
                 @for edge in &self.edges {
                     path.edge.failure[edge.port.as_deref() == Some("error")] d=(edge.path) marker-end="url(#arrow)" {}
                 }

@@ -38,5 +38,5 @@ pub(super) async fn page(State(jobs): Server) -> Markup {
 }
 
 fn party(Party { step, message, seconds, .. }: &Party) -> Markup {
-    html! { div { (step) " " span.quiet { (message) ", for " (format!("{seconds:.1}")) " s" } } }
+    html! { div { (step) " " span.quiet { (message) ", asked " (format!("{seconds:.1}")) " s ago" } } }
 }

@@ -141,7 +141,9 @@ impl State {
         self.count();
         self.view.steps.iter_mut().for_each(|step| (step.rate, step.running, step.queued) = (0.0, 0, 0));
         let live = self.live.take()?;
-        self.view.bottleneck = live.last.1.bottleneck(now - live.running.started).map(String::from);
+        let has_worked = self.view.steps.iter().any(|step| step.received > 0);
+        self.view.bottleneck =
+            live.last.1.bottleneck(now - live.running.started).filter(|_| has_worked).map(String::from);
         self.stopped = Some(now);
         Some(live)
     }

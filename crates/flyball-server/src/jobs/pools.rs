@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Release};
 use std::time::Instant;
 
 use flyball_engine::{
@@ -26,6 +27,8 @@ pub(crate) struct SharedPools {
     /// The rules of each named pool, and the jobs that declare it.
     declared: Mutex<HashMap<String, (PoolRules, Vec<String>)>>,
     monitors_steps: bool,
+    /// Whether any job that was at rest has got work.
+    pub is_stirred: AtomicBool,
 }
 
 /// The process's threads as one job sees them.
@@ -52,8 +55,14 @@ impl SharedPools {
             rules.size = Size::auto_up_to(SHARES * threading.threads);
         }
         let general = threads.declare(GENERAL_POOL, rules);
-        let this =
-            Self { threads, general, share: threading.threads, declared: Mutex::default(), monitors_steps };
+        let this = Self {
+            threads,
+            general,
+            share: threading.threads,
+            declared: Mutex::default(),
+            monitors_steps,
+            is_stirred: false.into(),
+        };
         this.declare("", pools);
         Arc::new(this)
     }
@@ -154,6 +163,10 @@ impl Runtime for JobRuntime {
 
     fn now(&self) -> Instant {
         Instant::now()
+    }
+
+    fn stirred(&self) {
+        self.pools.is_stirred.store(true, Release);
     }
 
     fn record(&self, change: Change) {

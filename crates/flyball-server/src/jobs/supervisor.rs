@@ -1,6 +1,6 @@
 //! The one thread that lets time pass for all jobs. One without work costs it next to nothing.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,8 @@ struct Charge {
     runtime: Option<Arc<JobRuntime>>,
     /// Whether its next reading could differ from the last.
     has_news: bool,
+    /// Whether it needs each tick.
+    is_awake: bool,
 }
 
 pub(super) fn start(jobs: Weak<Jobs>) -> std::io::Result<()> {
@@ -30,8 +32,10 @@ fn supervise(jobs: &Weak<Jobs>) {
         if std::mem::replace(&mut generation, latest) != latest {
             charges = jobs.list().into_iter().filter_map(Charge::of).collect();
         }
-        charges.retain_mut(|charge| charge.tick(&jobs, cpus));
         let now = Instant::now();
+        let is_stirred = jobs.host.as_ref().is_some_and(|host| host.pools.is_stirred.swap(false, Acquire));
+        let looks_at_all = is_stirred || now - beat >= BEAT;
+        charges.retain_mut(|charge| !(looks_at_all || charge.is_awake) || charge.tick(&jobs, cpus));
         if now - beat >= BEAT {
             charges.iter_mut().filter(|charge| charge.has_news).for_each(|charge| charge.take_reading(now));
             jobs.read_pools(now, now - std::mem::replace(&mut beat, now));
@@ -47,7 +51,7 @@ impl Charge {
         let (running, runtime) =
             state.live.as_ref().map(|live| (live.running.clone(), live.runtime.clone()))?;
         drop(state);
-        Some(Self { running, job, runtime, has_news: true })
+        Some(Self { running, job, runtime, has_news: true, is_awake: true })
     }
 
     /// Says whether it needs more.
@@ -57,7 +61,9 @@ impl Charge {
             self.has_news = true;
             return true;
         };
-        if !self.running.tick() {
+        let is_active = self.running.tick();
+        self.is_awake = is_active || self.running.job.has_keepers();
+        if !is_active {
             return true;
         }
         self.has_news = true;

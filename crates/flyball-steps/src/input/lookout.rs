@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use flyball_engine::Task;
 use parking_lot::Mutex;
 
-const INTERVAL: Duration = Duration::from_millis(500);
+const INTERVAL: Duration = Duration::from_secs(1);
 /// Not every file system keeps a folder's time of change up to date.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 

@@ -18,7 +18,7 @@ use crate::progress::Gauge;
 use crate::settings::Schedule;
 
 const MOST_PER_BATCH: u64 = 4096;
-const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(10);
+const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// A source of running numbers, from 0.
 #[derive(Deserialize, JsonSchema)]

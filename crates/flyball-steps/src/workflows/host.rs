@@ -21,6 +21,8 @@ use crate::{Limits, Log};
 
 /// How often levels are reconsidered and other processes' commits looked for.
 const TICK: Duration = Duration::from_millis(50);
+const IDLE_TICK: Duration = Duration::from_millis(250);
+const IDLE_AFTER: Duration = Duration::from_secs(3);
 /// How often the work of nodes that have died is looked for.
 const RECOVERY: Duration = Duration::from_secs(1);
 const MOST_ERRANDS: usize = 8192;
@@ -197,10 +199,12 @@ impl Host {
         inbox: Receiver<Option<Errand>>,
         news: &News,
     ) -> Result<(), Error> {
-        let (mut due, mut recovered) = (None::<Time>, Instant::now());
+        let (mut due, mut recovered, mut worked) = (None::<Time>, Instant::now(), Instant::now());
         loop {
+            let is_idle = self.residents.is_empty() && !ledger.is_shared() && worked.elapsed() > IDLE_AFTER;
+            let tick = if is_idle { IDLE_TICK } else { TICK };
             let patience =
-                due.map_or(TICK, |due| TICK.min(Duration::from_micros((due - now()).max(0) as u64)));
+                due.map_or(tick, |due| tick.min(Duration::from_micros((due - now()).max(0) as u64)));
             let mut mail = Vec::from_iter(inbox.recv_timeout(patience));
             mail.extend(inbox.try_iter().take(MOST_ERRANDS));
             let (is_closing, has_news) = (mail.iter().any(Option::is_none), ledger.has_news()?);
@@ -209,6 +213,7 @@ impl Host {
             if mail.is_empty() && !has_news && !must_recover && due.is_none_or(|due| due > now()) {
                 continue;
             }
+            worked = Instant::now();
             let mut round = Round::new(ledger.begin()?, self);
             let replies =
                 mail.into_iter().flatten().map(|errand| errand(&mut round)).collect::<Result<Vec<_>, _>>()?;
