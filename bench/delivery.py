@@ -15,16 +15,11 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from measure import ROOT, WORK, Command, flyball, free_port, race, table, timed
+from measure import ROOT, WORK, Command, flow, flyball, free_port, race, table, timed
 
 BARE = ROOT / "target" / "release" / "examples" / "bare"
 ORDER = '{id: ., customer: {id: (. % 997), country: "DK"}, items: [{sku: "SKU-1", qty: 2, price: 4995}]}'
 NAMES = (f"s{number}" for number in count())
-
-
-def flow(name: str, steps: Sequence[Mapping[str, object]], *flags: str) -> Command:
-    (WORK / f"{name}.json").write_text(json.dumps({"steps": steps}))
-    return flyball(WORK / f"{name}.json", *flags)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Runs commands and measures them."""
 
+import json
 import socket
 import statistics
 import subprocess
@@ -19,6 +20,11 @@ Contender = Callable[[], float]
 def flyball(flow: Path, *flags: str, **params: object) -> Command:
     sets = [part for name, value in params.items() for part in ("--set", f"{name}={value}")]
     return [FLYBALL, "run", flow, *flags, *sets]
+
+
+def flow(name: str, steps: Sequence[Mapping[str, object]], *flags: str) -> Command:
+    (WORK / f"{name}.json").write_text(json.dumps({"steps": steps}))
+    return flyball(WORK / f"{name}.json", *flags)
 
 
 def free_port() -> int:

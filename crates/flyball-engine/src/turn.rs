@@ -88,6 +88,22 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// Takes each message, and sends what `results` gives in its place or fails it.
+    pub fn replace_each(
+        &mut self,
+        mut results: impl FnMut(&Message, &dyn Origin) -> Result<Vec<Value>, Failure>,
+    ) {
+        while let Some(message) = self.take() {
+            match results(&message, self.origin) {
+                Ok(values) => values.into_iter().enumerate().for_each(|(position, value)| {
+                    self.charge(value.weight(MOST_BYTES));
+                    self.send(0, message.result(position, value));
+                }),
+                Err(failure) => self.fail(&message, failure),
+            }
+        }
+    }
+
     /// Sends `items` by the first port, as parts of `message` that a join may gather again.
     pub fn send_parts(&mut self, message: &Message, items: &[Value]) {
         let parts = items.iter().enumerate().map(|(position, item)| message.result(position, item.clone()));

@@ -63,6 +63,11 @@ pub trait Host {
 
     /// Takes what `debug` and `stderr` print.
     fn debug(&self, _text: &str) {}
+
+    /// What `now` gives.
+    fn now(&self) -> jiff::Timestamp {
+        jiff::Timestamp::now()
+    }
 }
 
 /// A host whose variables are all null.

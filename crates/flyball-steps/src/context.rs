@@ -14,8 +14,9 @@ use crate::messaging::Traffic;
 use crate::output::Outputs;
 use crate::settings::{Compiler, Tree};
 use crate::sql::Databases;
+use crate::testing::Rehearsal;
 use crate::workflows::Tenancy;
-use crate::{Facilities, Log, Pools, Progress, Submission};
+use crate::{Facilities, Log, OwnVerb, Pools, Progress, Submission};
 
 /// What a verb may use while its step is built. Building touches nothing outside the process.
 pub(crate) struct Context {
@@ -27,8 +28,12 @@ pub(crate) struct Context {
     pub outputs: Arc<Outputs>,
     pub facilities: Facilities,
     pub files: Files,
+    pub own_verbs: Vec<OwnVerb>,
+    pub rehearsal: Option<Arc<Rehearsal>>,
     /// Reading goes on after one, so that all are found.
     pub mistakes: Vec<Mistake>,
+    /// Those that count only if the flow turns out to have no end.
+    pub unless_finite: Vec<Mistake>,
     pub databases: Arc<Databases>,
     pub checkpoints: Arc<Checkpoints>,
     pub traffic: Arc<Traffic>,
@@ -94,7 +99,10 @@ impl Context {
             outputs: Arc::default(),
             facilities: facilities.clone(),
             files: submission.files.clone(),
+            own_verbs: submission.own_verbs.clone(),
+            rehearsal: submission.rehearsal.clone(),
             mistakes: Vec::new(),
+            unless_finite: Vec::new(),
             databases: Databases::new(facilities.network.clone()),
             checkpoints,
             traffic: Arc::default(),

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use flyball_store::Store;
 
 use crate::calls::Network;
+use crate::clock::Clock;
 use crate::input::Lookout;
 use crate::messaging::http::Listeners;
 use crate::{Limits, Log, Pools, Workflows};
@@ -19,6 +20,7 @@ pub struct Facilities {
     /// What runs workflows, on that store.
     pub workflows: Workflows,
     pub(crate) is_server: bool,
+    pub(crate) clock: Clock,
     pub(crate) network: Network,
     pub(crate) listeners: Arc<Listeners>,
     pub(crate) lookout: Arc<Lookout>,
@@ -27,9 +29,9 @@ pub struct Facilities {
 impl Facilities {
     /// For a process that runs one file.
     pub fn new(store: Option<Store>, limits: Limits, pools: Pools, log: Arc<dyn Log>) -> Self {
-        let (workflows, (network, listeners, lookout)) =
+        let (workflows, (clock, network, listeners, lookout)) =
             (Workflows::new(store.clone(), limits, log), Default::default());
-        Self { limits, pools, store, workflows, is_server: false, network, listeners, lookout }
+        Self { limits, pools, store, workflows, is_server: false, clock, network, listeners, lookout }
     }
 
     /// For one that runs jobs.

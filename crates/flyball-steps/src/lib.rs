@@ -11,6 +11,7 @@
 //! | `workflows` | Runs workflows on stored state |
 //! | `checkpoint`, `memory` | What survives a crash, and the steps that remember |
 //! | `replay` | Dead letters on their way back in |
+//! | `testing`, `clock` | Flows in a simulation |
 //! | `messaging` | Brokers, and HTTP requests that come in |
 //! | `input`, `output` | Files and pipes |
 //! | `formats` | Records to values and back |
@@ -19,6 +20,8 @@
 
 mod calls;
 mod checkpoint;
+mod clock;
+mod cluster;
 mod context;
 mod enclosed;
 mod facilities;
@@ -34,6 +37,7 @@ mod replay;
 mod running;
 mod settings;
 mod sql;
+pub mod testing;
 mod verbs;
 pub mod web;
 mod workflows;
@@ -41,15 +45,16 @@ mod workflows;
 pub use calls::Secrets;
 pub use facilities::Facilities;
 pub use flow::{Flow, Mistakes, Outline, Sketch, Submission};
+pub use formats::DecimalMark;
 pub use input::{EncodingLabel, Records};
-pub use log::{Level, Log};
+pub use log::{Level, Log, one_line};
 pub use progress::Progress;
 pub use replay::Letters;
 pub use running::{Changes, Outcome, Running, Solitary, TICK, Timed, cpus};
 pub use settings::{
     BatchSize, Duration, Limits, Pools, Schedule, ThreadCount, ThreadingSettings, environment,
 };
-pub use verbs::reference;
+pub use verbs::{OwnVerb, flow_schema, reference};
 pub use workflows::{
     InstanceError, Selection, Solo, SoloEnd, SoloFiles, Standing, WorkflowFile, Workflows, describe_wait,
     event,

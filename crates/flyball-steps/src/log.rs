@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -38,4 +39,16 @@ impl fmt::Display for Level {
 /// Drops all lines.
 impl Log for () {
     fn write(&self, _level: Level, _source: &str, _text: &str) {}
+}
+
+/// Escapes control characters, so that users' text cannot forge a line or steer a terminal.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |character: char| character.is_control() && character != '\t';
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let escape = |character: char| {
+        if is_unsafe(character) { character.escape_debug().to_string() } else { character.into() }
+    };
+    text.chars().map(escape).collect()
 }

@@ -10,8 +10,9 @@ const MOST_READINGS: usize = 300;
 struct Cuts {
     /// Where the lists, mappings and entries start that have lost something.
     holes: Vec<usize>,
-    /// The keys that have gone, in backticks.
-    keys: Vec<String>,
+    /// The keys that have gone with what was left of their values, such as the names of tasks, in backticks.
+    lost_keys: Vec<String>,
+    last_key: Option<String>,
 }
 
 impl Node {
@@ -24,14 +25,14 @@ impl Node {
         let (mut found, mut node, mut cuts, mut mistake) = (Vec::new(), self.clone(), Cuts::default(), first);
         for _ in 0..MOST_READINGS {
             let start = mistake.start.unwrap_or(self.start);
-            let names_lost_key = cuts.keys.iter().any(|key| {
-                mistake.message.contains(&format!("no task {key}"))
-                    || mistake.message.contains(&format!("has no {key}"))
-            });
-            if !cuts.holes.contains(&start) && !names_lost_key {
+            let complaint = mistake.message.split("; ").next().unwrap_or_default();
+            let (is_hole, names_lost_key) =
+                (cuts.holes.contains(&start), cuts.lost_keys.iter().any(|key| complaint.contains(key)));
+            if !is_hole && !names_lost_key {
                 found.push(mistake);
             }
             let Some(rest) = node.cut(start, &mut cuts) else { break };
+            cuts.lost_keys.extend(cuts.last_key.take().filter(|_| is_hole));
             let Err(next) = read(&rest) else { break };
             (node, mistake) = (rest, next);
         }
@@ -56,7 +57,7 @@ impl Node {
                 let mut entries = entries.to_vec();
                 match rest {
                     Some(rest) => entries[at].1 = rest,
-                    None => cuts.keys.push(format!("`{}`", entries.remove(at).0.text)),
+                    None => cuts.last_key = Some(format!("`{}`", entries.remove(at).0.text)),
                 }
                 Content::Map(entries.into())
             }

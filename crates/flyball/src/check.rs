@@ -24,9 +24,7 @@ pub struct Arguments {
 }
 
 pub fn check(Arguments { files, set, config }: Arguments) -> Result<(), Problem> {
-    let Settings { limits, declared_pools, .. } =
-        config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
-    let (facilities, mut count) = (Facilities::new(None, limits, declared_pools, std::sync::Arc::new(())), 0);
+    let (facilities, mut count) = (facilities(config.as_deref())?, 0);
     for file in &files {
         let lines =
             match mistakes_in(file, &facilities, Submission { params: set.clone(), ..Submission::default() })
@@ -41,6 +39,12 @@ pub fn check(Arguments { files, set, config }: Arguments) -> Result<(), Problem>
     } else {
         Err(Problem::Invalid(format!("{count} mistake{}", if count == 1 { "" } else { "s" })))
     }
+}
+
+/// For reading flows without running them.
+pub fn facilities(config: Option<&Path>) -> Result<Facilities, Problem> {
+    let Settings { limits, declared_pools, .. } = config.map(Settings::load).transpose()?.unwrap_or_default();
+    Ok(Facilities::new(None, limits, declared_pools, std::sync::Arc::new(())))
 }
 
 /// Reads a flow or workflow and the files that it refers to, and touches nothing else.

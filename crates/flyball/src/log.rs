@@ -1,6 +1,5 @@
 //! The log: standard error or a file, as text or JSON Lines.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsFd;
@@ -8,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use flyball_json::Value;
+pub use flyball_steps::one_line;
 use flyball_steps::{Level, Log};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
@@ -82,18 +82,6 @@ impl Log for Logger {
         let print = || drop(std::io::stderr().write_all(line.as_bytes()));
         self.bar.get().map_or_else(print, |bar| bar.suspend(print));
     }
-}
-
-/// Escapes control characters, so that users' text cannot forge a line or steer a terminal.
-pub fn one_line(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |character: char| character.is_control() && character != '\t';
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    let escape = |character: char| {
-        if is_unsafe(character) { character.escape_debug().to_string() } else { character.into() }
-    };
-    text.chars().map(escape).collect()
 }
 
 /// A field of `value`, fit for one line.

@@ -3,7 +3,7 @@
 mod advise;
 mod check;
 mod client;
-mod cluster;
+mod graph;
 mod instances;
 mod jobs;
 mod log;
@@ -16,13 +16,14 @@ mod settings;
 mod signal;
 mod signals;
 mod submit;
+mod test;
 mod threading;
 mod whereabouts;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use problem::Problem;
 
@@ -49,6 +50,10 @@ enum Command {
     Replay(Box<run::ReplayArguments>),
     /// Find all mistakes in flows and workflows, without running them
     Check(check::Arguments),
+    /// Run a flow's test cases, with stubs and a simulated clock
+    Test(test::Arguments),
+    /// Print a flow or a workflow as a Mermaid diagram
+    Graph(graph::Arguments),
     /// Run a server, which takes jobs and has a web console
     Serve(serve::Arguments),
     /// Start a flow or a workflow as a job on the server
@@ -69,6 +74,10 @@ enum Command {
     Advise(advise::Arguments),
     /// Print the reference of all verbs
     Verbs,
+    /// Print the JSON Schema of flow files, for editors
+    Schema,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -76,6 +85,8 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(*arguments),
         Command::Replay(arguments) => run::replay(*arguments),
         Command::Check(arguments) => check::check(arguments),
+        Command::Test(arguments) => test::test(arguments),
+        Command::Graph(arguments) => graph::graph(arguments),
         Command::Serve(arguments) => serve::serve(arguments),
         Command::Submit(arguments) => submit::submit(*arguments),
         Command::Jobs(arguments) => jobs::jobs(arguments),
@@ -86,8 +97,16 @@ fn main() -> ExitCode {
         Command::Plan(arguments) => plan::plan(arguments),
         Command::Advise(arguments) => advise::advise(arguments),
         Command::Verbs => print(&flyball_steps::reference()),
+        Command::Schema => print(&flyball_steps::flow_schema()),
+        Command::Completions { shell } => print(&completions(shell)),
     };
     outcome.map_or_else(Problem::announce, |()| ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "flyball", &mut script);
+    String::from_utf8_lossy(&script).into()
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -8,7 +8,6 @@ use flyball_steps::{Facilities, Level, Log, TICK};
 use flyball_store::Store;
 
 use crate::client::given_token;
-use crate::cluster::share_locks;
 use crate::log::Logger;
 use crate::problem::Problem;
 use crate::settings::Settings;
@@ -74,7 +73,6 @@ fn serve_with(
         log: log.clone(),
     };
     let jobs = Jobs::new(setup).map_err(Problem::failed)?;
-    share_locks(&*jobs.threads, Some(store));
     jobs.recall()?;
     site.serve(jobs.clone()).map_err(Problem::Failed)?;
     let probed = jobs.clone();

@@ -3,6 +3,7 @@
 mod arrange;
 mod convert;
 mod dates;
+mod decimals;
 mod formats;
 mod general;
 mod lenient;
@@ -31,6 +32,7 @@ static TABLES: &[&[Builtin]] = &[
     strings::FUNCTIONS,
     formats::FUNCTIONS,
     dates::FUNCTIONS,
+    decimals::FUNCTIONS,
     math::ROUNDING,
     math::UNARY,
     math::TESTS,

@@ -123,3 +123,9 @@ def get_jq_origin: null;
 def get_prog_origin: null;
 def modulemeta:
   error(if type == "string" then "module not found: \(.)" else "modulemeta input module name must be a string" end);
+
+# Flyball's own
+def many: if type == "array" then . elif . == null then [] else [.] end;
+def text: if type == "object" then .["#text"] elif type == "array" then error("`text` needs one element, not several; use `many | map(text)`") else . end;
+def decimal_sum(amounts): [amounts] | decimal_sum;
+def decimal_product(amounts): [amounts] | decimal_product;

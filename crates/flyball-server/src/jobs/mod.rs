@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use axum::http::StatusCode;
-use flyball_engine::{Preference, StepSnapshot, Threading, Threads};
+use flyball_engine::{Preference, Runtime, StepSnapshot, Threading, Threads};
 use flyball_steps::web::Refusal;
 use flyball_steps::{Changes, Facilities, Log, Running, Secrets, Sketch};
 use flyball_store::Roster;
@@ -97,6 +97,7 @@ impl Jobs {
     ) -> std::io::Result<Arc<Self>> {
         let changes = Changes::new(KEPT_CHANGES, log.clone());
         let pools = SharedPools::new(config, &facilities.pools, monitors_steps, changes.clone());
+        facilities.share_locks(pools.threads.locks());
         let (threads, (busy, freed, news)) = (pools.threads.clone(), Default::default());
         Self::start(
             facilities,
@@ -162,7 +163,7 @@ impl Jobs {
 
     /// Why jobs cannot go on, if they cannot.
     pub fn failure(&self) -> Option<String> {
-        let cluster = self.facilities.store.as_ref().and_then(|store| store.cluster()?.failure());
+        let cluster = self.facilities.cluster().and_then(|cluster| cluster.failure());
         cluster
             .or_else(|| self.host.as_ref().and(self.facilities.workflows.news().err()))
             .map(|error| error.to_string())

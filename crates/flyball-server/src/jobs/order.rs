@@ -164,6 +164,7 @@ impl Stored {
                 .map(|(_, letters)| Letters::open(letters.as_ref(), log.clone()))
                 .transpose()?,
             may_start_afresh: is_new,
+            ..Submission::default()
         };
         let flow = Flow::load(path, document, facilities, asked).map_err(|mistakes| mistakes.to_string())?;
         let (threading, kind) = (

@@ -8,6 +8,7 @@ use std::time::Duration;
 use flyball_engine::{Attendant, Failure, Message, Origin, Outlook, Pending, Wait, Waiter};
 use flyball_json::Value;
 use flyball_yaml::Mistake;
+use futures_util::future::{Either, select};
 
 use super::retry::Retry;
 use super::{Network, RetrySettings, once};
@@ -31,7 +32,8 @@ struct Guide {
     retry: Option<Retry>,
     timeout: Option<Duration>,
     repeat: Option<Compiled>,
-    network: Network,
+    /// What keeps the time limit. None in a simulation.
+    network: Option<Network>,
 }
 
 impl Policy {
@@ -64,7 +66,7 @@ impl Policy {
             retry: self.retry.map(|retry| retry.compile(&context.compiler)).transpose()?,
             timeout: self.timeout,
             repeat: self.repeat.map(|repeat| context.compiler.expression(&repeat)).transpose()?,
-            network: context.facilities.network.clone(),
+            network: context.facilities.clock.0.is_none().then(|| context.facilities.network.clone()),
         }))))
     }
 }
@@ -95,6 +97,17 @@ impl Waiter for Guided {
 }
 
 impl Guide {
+    async fn limited(&self, attempt: Pending, attendant: &Attendant) -> Result<Vec<Value>, Failure> {
+        match (&self.network, self.timeout) {
+            (Some(network), limit) => within(limit, attempt, network).await,
+            (None, None) => attempt.await,
+            (None, Some(limit)) => match select(attempt, Box::pin(attendant.sleep(limit))).await {
+                Either::Left((result, _)) => result,
+                Either::Right(_) => Err(too_late(limit)),
+            },
+        }
+    }
+
     async fn attend(
         self: Arc<Self>,
         message: Message,
@@ -107,7 +120,7 @@ impl Guide {
             was_probe |= attendant.has_dared() && matches!(self.waiter.wait(), Wait::Call { .. });
             made += 1;
             let attempt = match self.waiter.start(&message, &origin, &attendant) {
-                Ok(pending) => attendant.attempt(within(self.timeout, pending, &self.network)).await,
+                Ok(pending) => attendant.attempt(self.limited(pending, &attendant)).await,
                 Err(failure) => Err(failure),
             };
             let failure = match attempt {
@@ -141,8 +154,10 @@ pub(crate) async fn within<T>(
         let _context = network.handle()?.enter();
         Box::pin(tokio::time::timeout(limit, attempt))
     };
-    limited.await.unwrap_or_else(|_| {
-        let reason = format_args!("no result within {limit:?}; `timeout` sets this limit");
-        Err(Failure::new("timeout", 408, reason).with_outlook(Outlook::Overloaded, None))
-    })
+    limited.await.unwrap_or_else(|_| Err(too_late(limit)))
+}
+
+fn too_late(limit: Duration) -> Failure {
+    let reason = format_args!("no result within {limit:?}; `timeout` sets this limit");
+    Failure::new("timeout", 408, reason).with_outlook(Outlook::Overloaded, None)
 }

@@ -17,11 +17,15 @@ const USUAL_DELAY: Duration = Duration::from_millis(100);
 const USUAL_MAX_DELAY: Duration = Duration::from_secs(30);
 const UNASKED_ATTEMPTS: u32 = 8;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 pub(crate) struct RetrySettings {
+    /// With the first try.
     attempts: Option<NonZeroU32>,
+    /// The first wait. Each is about twice the last.
     delay: Option<settings::Duration>,
+    /// The longest wait.
     max_delay: Option<settings::Duration>,
+    /// Which errors are retried. Default: those that may pass.
     when: Option<Expression>,
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct Needs {
     pub inputs: Vec<String>,
     pub remembers: bool,
     pub has_files: bool,
+    /// A workbook is in memory until the end, so no checkpoint could hold it.
+    pub has_workbooks: bool,
     /// Whether running it twice over the same input would spoil its output.
     pub is_cumulative: bool,
     pub is_endless: bool,
@@ -84,7 +86,7 @@ impl Checkpoints {
 
     fn take_on(&self) -> Result<Option<u64>, Error> {
         let needs = self.needs.lock();
-        let rewinds = needs.rewinding_sources == needs.sources;
+        let rewinds = needs.rewinding_sources == needs.sources && !needs.has_workbooks;
         let is_periodic =
             if needs.is_endless { needs.rewinding_sources > 0 || needs.remembers } else { rewinds };
         let Some(store) = self.store.as_ref().filter(|_| is_periodic || needs.remembers) else {

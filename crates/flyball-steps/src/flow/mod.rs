@@ -10,27 +10,31 @@ mod sketch;
 mod step;
 mod wiring;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use flyball_engine::{Graph, Preference, Work};
 use flyball_yaml::{Document, Files, Mistake, Node};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::checkpoint::{Checkpoints, Locker};
 use crate::context::{Claim, Context};
-use crate::formats::{Format, TableOutput};
+use crate::formats::{Format, Printing};
 use crate::output::{self, Mode, Writing};
 use crate::settings::Compiler;
+use crate::testing::Rehearsal;
 use crate::workflows::Tenancy;
-use crate::{Facilities, Letters, Log, Pools, Progress, ThreadingSettings};
+use crate::{Facilities, Letters, Log, OwnVerb, Pools, Progress, ThreadingSettings};
 pub(crate) use inner::{Nesting, Params};
 pub use mistakes::Mistakes;
 pub use outline::Outline;
+pub(crate) use reentry::Silence;
 pub use sketch::Sketch;
-pub(crate) use step::{Declared, Sequel};
+pub(crate) use step::{Common, Declared, Sequel};
 use wiring::{Ends, Wired};
 
 const MOST_STEPS: usize = 2000;
@@ -69,26 +73,48 @@ pub struct Submission {
     pub replay: Option<Letters>,
     /// Whether a checkpoint that no longer fits is given up, if no message is lost by that.
     pub may_start_afresh: bool,
+    /// The verbs that the program around it adds.
+    pub own_verbs: Vec<OwnVerb>,
+    /// What stands in for the outside world in a test.
+    pub rehearsal: Option<Arc<Rehearsal>>,
 }
 
 impl Default for Submission {
     fn default() -> Self {
-        let (params, files, replay, may_start_afresh) = Default::default();
-        Self { params, log: Arc::new(()), id: "default".into(), files, replay, may_start_afresh }
+        let (params, files, replay, may_start_afresh, own_verbs, rehearsal) = Default::default();
+        Self {
+            params,
+            log: Arc::new(()),
+            id: "default".into(),
+            files,
+            replay,
+            may_start_afresh,
+            own_verbs,
+            rehearsal,
+        }
     }
 }
 
-#[derive(Default, Deserialize)]
-struct FlowFile {
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct FlowFile {
+    /// Its name in reports and state. Default: that of the file.
     flow: Option<String>,
+    /// The version of this format, which is 1.
     version: Option<u32>,
+    /// Names and their defaults, which `--set` changes and expressions see as `$params`.
     #[serde(rename = "params")]
+    #[schemars(with = "Option<BTreeMap<String, serde_json::Value>>")]
     _params: Option<IgnoredAny>,
     threading: Option<ThreadingSettings>,
+    /// Pools of threads, by name.
     #[serde(rename = "pools")]
+    #[schemars(with = "Option<BTreeMap<String, crate::settings::PoolSettings>>")]
     _pools: Option<IgnoredAny>,
+    /// The file that failed messages go to.
     dead_letter: Option<PathBuf>,
+    /// Each is one verb and the keys that all steps share.
     #[serde(rename = "steps")]
+    #[schemars(with = "Option<Vec<String>>")]
     _steps: Option<IgnoredAny>,
 }
 
@@ -101,7 +127,8 @@ impl Flow {
         mut submission: Submission,
     ) -> Result<Self, Mistakes> {
         let document = Rc::new(document);
-        let compiler = Compiler::new(&facilities.limits, submission.log.clone());
+        let mut compiler = Compiler::new(&facilities.limits, submission.log.clone());
+        compiler.clock = facilities.clock.clone();
         let compiler =
             compiler.clone().with_params(params::read(&document, &compiler, &submission.params)?, Vec::new());
         let (root, mut mistakes) = (document.root(), Vec::new());
@@ -149,12 +176,16 @@ impl Flow {
         });
         let mut steps = read_steps(root, "read_file: in.csv", context)?;
         steps.append(&mut context.sequels);
+        steps.extend(context.rehearsal.iter().flat_map(|rehearsal| rehearsal.listeners()));
         if context.reads_events && !context.tenancy.has_workflows() {
             context.outputs.expect_no_end();
         }
         if context.is_replay {
             context.outputs.expect_replay(context.checkpoints.needs.lock().rewinding_sources > 0);
             context.claims.remove(&Claim::StandardInput);
+        }
+        if context.outputs.is_endless() {
+            context.mistakes.append(&mut context.unless_finite);
         }
         let Wired { graph, positions, sketch } =
             wiring::wire(steps, Ends::Flow { dead_letter, replay }, &mut context.mistakes)?;
@@ -240,6 +271,9 @@ fn dead_letter(path: &Path, context: &mut Context) -> Result<Work, Mistake> {
     if path.as_os_str().is_empty() {
         return Err(context.mistake("dead_letter", "`dead_letter` is empty; name a file"));
     }
+    if let Some(rehearsal) = &context.rehearsal {
+        return Ok(rehearsal.recorder("dead_letter"));
+    }
     if !output::is_shared(path) {
         context.claim(Claim::OutputFile(output::resolved(path)))?;
     }
@@ -247,7 +281,7 @@ fn dead_letter(path: &Path, context: &mut Context) -> Result<Work, Mistake> {
     let writing = Writing::new(
         Some(Format::Jsonl),
         Mode::Journal,
-        TableOutput::default(),
+        Printing::default(),
         context.outputs.clone(),
         locker,
     );

@@ -9,7 +9,7 @@ use super::wiring::Link;
 use crate::replay::{Fate, LetterSource, Letters, Sorting};
 
 /// Stands in for a source.
-pub(super) struct Silence;
+pub(crate) struct Silence;
 
 impl Source for Silence {
     fn pull(&mut self, _demand: &Demand, _now: std::time::Instant) -> Result<Pull, Halt> {

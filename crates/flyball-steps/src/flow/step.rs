@@ -4,16 +4,16 @@ use std::num::NonZeroUsize;
 
 use flyball_engine::{Concurrency, Model, Source, Step, Work};
 use flyball_yaml::{Mistake, Node, Scalar, Verbatim, closest, suggest};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Sketch;
-use super::reentry::Silence;
+use super::{Silence, Sketch};
 use crate::calls::{Policy, RetrySettings};
 use crate::context::Context;
 use crate::settings::{Duration, Expression, Synchronized};
-use crate::sql;
 use crate::verbs::{Built, Entry, VERBS};
+use crate::{OwnVerb, sql};
 
 /// Past this, each step is read only up to its first.
 const MOST_MISTAKES: usize = 200;
@@ -34,24 +34,41 @@ const COMMON_KEYS: &[&str] = &[
     "synchronized",
 ];
 
-#[derive(Deserialize)]
-struct Common {
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Common {
+    /// For `input`, reports, state and errors. Default: the verb and its position.
     name: Option<String>,
+    /// A step or `step.port`, or a list of them. Default: the step above.
+    #[schemars(with = "Option<Vec<String>>")]
     input: Option<Vec<Scalar>>,
+    /// `auto`, or the most messages in progress at once.
+    #[schemars(with = "Option<String>")]
     concurrency: Option<Level>,
+    /// Whether output keeps the order of input. Default: true.
     ordered: Option<bool>,
+    /// The threading model of this step and those inside it.
     threading: Option<OwnThreading>,
+    /// A capacity. It gives the step a queue and a thread of its own.
     queue: Option<NonZeroUsize>,
+    /// The pool that runs it.
     pool: Option<String>,
+    /// How often, and after how long, a failed attempt is repeated.
     retry: Option<RetrySettings>,
+    /// The limit for one attempt.
     timeout: Option<Duration>,
+    /// Gives the step's next input from each result, until that is null.
     repeat: Option<Expression>,
+    /// A key. With `--state`, one that has succeeded is not run again.
     once: Option<Expression>,
+    /// A lock's name, or a list of them.
+    #[schemars(with = "Option<Vec<String>>")]
     synchronized: Option<IgnoredAny>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct OwnThreading {
+    /// `manual`, `dedicated`, `dynamic` or `automatic`.
+    #[schemars(with = "String", extend("enum" = crate::settings::MODELS))]
     model: Model,
 }
 
@@ -126,7 +143,7 @@ impl Declared {
     }
 
     fn read(node: &Node, position: usize, context: &mut Context) -> Result<Self, Mistake> {
-        let (verb, settings) = verb_of(node)?;
+        let (verb, settings) = verb_of(node, &context.own_verbs)?;
         let common: Common = node.without(verb.name).read("a step", &context.compiler)?;
         let name = common.name.clone().unwrap_or_else(|| format!("{}-{position}", verb.name));
         context.nesting.name_step(&name);
@@ -140,6 +157,10 @@ impl Declared {
         }
         context.policy = Policy { retry: common.retry, timeout, repeat: common.repeat, once: common.once };
         let Built { work, ports } = verb.build(context)?;
+        let work = match context.rehearsal.clone() {
+            Some(rehearsal) => rehearsal.cast(work, verb.name, context),
+            None => work,
+        };
         let policy = std::mem::take(&mut context.policy);
         let work = match (work, policy.first_key()) {
             (Work::Waiter(waiter), _) => Work::Waiter(policy.around(waiter, context)?),
@@ -168,6 +189,8 @@ impl Declared {
             .pool
             .map(|name| context.pools.choose(&name, node.get("pool").unwrap_or(node)))
             .transpose()?;
+        // A call that occupies a thread would stop a simulation, which has only one.
+        step.pool.take_if(|_| context.rehearsal.is_some());
         step.concurrency = common.concurrency.map(|level| level.0);
         step.ordered = common.ordered.unwrap_or(true);
         step.inner = context.inner.take();
@@ -178,6 +201,8 @@ impl Declared {
             Self { ports, input: common.input, inner_sketch, ..Self::new(step, verb.name, name, node) };
         if let Some(Sequel { source, port, own_port }) = context.sequel.take() {
             let name = format!("{}/{}", context.step, port.unwrap_or("output"));
+            let source =
+                context.rehearsal.as_ref().map_or(source, |rehearsal| rehearsal.source(&name, false));
             context.sequels.push(Self::new(
                 Step::new(&name, Work::Source(source)),
                 verb.name,
@@ -205,13 +230,14 @@ impl Declared {
     }
 }
 
-fn verb_of(step: &Node) -> Result<(&'static Entry, &Node), Mistake> {
+fn verb_of<'a>(step: &'a Node, own: &[OwnVerb]) -> Result<(Entry, &'a Node), Mistake> {
     let entries = step
         .entries()
         .ok_or_else(|| step.mistake("a step is a verb, a colon and its settings, as in `filter: .paid`"))?;
-    let verb_names = || VERBS.iter().map(|verb| verb.name);
-    let mut verbs =
-        entries.iter().filter_map(|(key, settings)| Some((key, Entry::named(key.text())?, settings)));
+    let all = || own.iter().map(|verb| Entry::own(verb.name)).chain(VERBS.iter().copied());
+    let (verb_names, named) =
+        (|| all().map(|verb| verb.name), |name: &str| all().find(|verb| verb.name == name));
+    let mut verbs = entries.iter().filter_map(|(key, settings)| Some((key, named(key.text())?, settings)));
     let (first, second) = (verbs.next(), verbs.next());
     if let (Some((_, verb, _)), Some((key, other, _))) = (first, second) {
         let (verb, other) = (verb.name, other.name);
@@ -219,7 +245,7 @@ fn verb_of(step: &Node) -> Result<(&'static Entry, &Node), Mistake> {
             "this step already has the verb `{verb}`; start a new one with `- {other}:`"
         )));
     }
-    let is_known = |key: &str| COMMON_KEYS.contains(&key) || Entry::named(key).is_some();
+    let is_known = |key: &str| COMMON_KEYS.contains(&key) || named(key).is_some();
     let unknown = entries.iter().map(|(key, _)| key).find(|key| !is_known(key.text()));
     match (first, unknown.map(|key| (key, key.text()))) {
         (Some((_, verb, settings)), None) => Ok((verb, settings)),

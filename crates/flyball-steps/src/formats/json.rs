@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use flyball_engine::{Failure, Message, Origin};
+use flyball_engine::{Failure, Halt, Message, Origin, WriteError};
 use flyball_json::{Needs, Reader, Style, SyntaxError, Value};
 use memchr::memchr2;
 
-use super::{Cut, Decoder, Framer, Printer, line_ends, unwritable};
+use super::{Cut, Decoder, Flaw, Framer, Printer, Start, line_ends, unwritable};
 
 pub(super) struct Json;
 
@@ -33,7 +33,7 @@ struct Scan {
 }
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, String> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
         let spaces = unread.len() - unread.trim_ascii_start().len();
         if spaces > 0 {
             return Ok(Some(Cut::skip(spaces, line_ends(&unread[..spaces]))));
@@ -51,7 +51,7 @@ impl Framer for Framing {
         Ok(Some(Cut::skip(1, 0)))
     }
 
-    fn decoder(&self) -> Arc<dyn Decoder> {
+    fn decoder(&mut self) -> Arc<dyn Decoder> {
         Arc::new(Json)
     }
 }
@@ -95,8 +95,8 @@ impl Scan {
 }
 
 impl Decoder for Json {
-    fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, String> {
-        json.read(record, needs).map_err(|error| explain(record, line, &error))
+    fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, Flaw> {
+        json.read(record, needs).map_err(|error| explain(record, line, &error).into())
     }
 
     fn is_json(&self) -> bool {
@@ -114,12 +114,9 @@ pub(super) fn explain(record: &str, line: u64, error: &SyntaxError) -> String {
 }
 
 impl Printer for Json {
-    fn opening(
-        &self,
-        _existing: &[u8],
-        _first: Option<&Value>,
-    ) -> Result<Vec<u8>, flyball_engine::WriteError> {
-        Ok(b"[".into())
+    fn opening(&self, start: Start<'_>) -> Result<Vec<u8>, WriteError> {
+        let reason = "this run adds to its files, and a JSON list cannot be added to; use `jsonl`";
+        if start.existing.is_empty() { Ok(b"[".into()) } else { Err(Halt::Broken(reason.into()).into()) }
     }
 
     fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure> {
@@ -131,8 +128,8 @@ impl Printer for Json {
         b","
     }
 
-    fn closing(&self) -> &'static [u8] {
-        b"\n]\n"
+    fn closing(&self) -> Result<Vec<u8>, String> {
+        Ok(b"\n]\n".into())
     }
 
     fn copies_json(&self) -> bool {

@@ -7,7 +7,7 @@ use flyball_json::{Needs, Reader, Value};
 
 use super::json::{explain, print_value};
 use super::rows::Rows;
-use super::{Cut, Decoder, Framer, Printer};
+use super::{Cut, Decoder, Flaw, Framer, Printer};
 
 pub(super) struct Jsonl;
 
@@ -15,18 +15,18 @@ pub(super) struct Jsonl;
 pub(super) struct Framing(Rows);
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, String> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
         let has_text = |&length: &usize| !unread[..length].iter().all(u8::is_ascii_whitespace);
         Ok(self.0.cut(unread, at_end).map(|cut| Cut { record: cut.record.filter(has_text), ..cut }))
     }
 
-    fn decoder(&self) -> Arc<dyn Decoder> {
+    fn decoder(&mut self) -> Arc<dyn Decoder> {
         Arc::new(Jsonl)
     }
 }
 
 impl Decoder for Jsonl {
-    fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, String> {
+    fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, Flaw> {
         json.read(record, needs).map_err(|error| {
             let is_spread = record.trim_end().ends_with(['{', '[', ',']);
             let advice = match record.trim_start().starts_with(['{', '[']) {
@@ -36,7 +36,7 @@ impl Decoder for Jsonl {
                 _ if is_spread => "; if values are spread over lines, set `format: json`",
                 _ => "",
             };
-            explain(record, line, &error) + advice
+            (explain(record, line, &error) + advice).into()
         })
     }
 

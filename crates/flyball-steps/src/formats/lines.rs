@@ -6,7 +6,7 @@ use flyball_engine::{Failure, Message, Origin};
 use flyball_json::{Needs, Reader, Style, Value};
 
 use super::rows::Rows;
-use super::{Cut, Decoder, Framer, Printer, unwritable};
+use super::{Cut, Decoder, Flaw, Framer, Printer, unwritable};
 
 pub(super) struct Lines;
 
@@ -14,17 +14,17 @@ pub(super) struct Lines;
 pub(super) struct Framing(Rows);
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, String> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
         Ok(self.0.cut(unread, at_end))
     }
 
-    fn decoder(&self) -> Arc<dyn Decoder> {
+    fn decoder(&mut self) -> Arc<dyn Decoder> {
         Arc::new(Lines)
     }
 }
 
 impl Decoder for Lines {
-    fn decode(&self, record: &str, _line: u64, _needs: &Needs, _json: &mut Reader) -> Result<Value, String> {
+    fn decode(&self, record: &str, _line: u64, _needs: &Needs, _json: &mut Reader) -> Result<Value, Flaw> {
         Ok(record.into())
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::basic_meta;
-use crate::formats::{Decoder, WRONG_ENCODING};
+use crate::formats::{Decoder, WRONG_ENCODING, column_after};
 
 /// What is the same for all records of a file.
 pub(super) struct FileFacts {
@@ -31,6 +31,8 @@ pub(super) struct Chunk {
     text: Result<Box<str>, Box<[u8]>>,
     spans: Vec<Span>,
     first_index: u64,
+    /// The characters before the text on its first line.
+    column: usize,
     time: Timestamp,
     decoder: Arc<dyn Decoder>,
     is_json: bool,
@@ -48,14 +50,14 @@ impl Chunk {
         file: Arc<FileFacts>,
         bytes: &[u8],
         spans: Vec<Span>,
-        first_index: u64,
+        (first_index, column): (u64, usize),
         decoder: Arc<dyn Decoder>,
         demand: &Demand,
     ) -> Self {
         let text = simdutf8::basic::from_utf8(bytes).map(Into::into).map_err(|_| bytes.into());
         let is_json = decoder.is_json();
         let needs = if is_json { &demand.with_json } else { &demand.without_json }.clone();
-        Self { file, text, spans, first_index, time: Timestamp::now(), decoder, is_json, needs }
+        Self { file, text, spans, first_index, column, time: Timestamp::now(), decoder, is_json, needs }
     }
 
     pub fn len(&self) -> usize {
@@ -106,7 +108,11 @@ impl Chunk {
                 encoding.name()
             )));
         }
-        self.decoder.decode(text, self.line(record), needs, json).map_err(|reason| unreadable(&reason))
+        self.decoder.decode(text, self.line(record), needs, json).map_err(|flaw| {
+            let column =
+                || column_after(&self.all_bytes()[..self.spans[record as usize].start], || self.column);
+            unreadable(&flaw.explain(text.as_bytes(), self.line(record), column))
+        })
     }
 }
 
@@ -119,6 +125,7 @@ impl Origin for Chunk {
         if let Some(hash) = &self.file.hash {
             meta.push_distinct("file_hash".into(), hash.as_str().into());
         }
+        self.decoder.describe(&mut meta);
         if self.file.with_raw {
             meta.push_distinct("raw".into(), self.raw(record));
         }

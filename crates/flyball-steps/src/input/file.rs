@@ -13,7 +13,7 @@ use super::Reading;
 use super::chunk::{Chunk, FileFacts, Span};
 use super::open::{Bytes, as_utf8, decompressed, hash};
 use crate::Level;
-use crate::formats::{Format, Framer};
+use crate::formats::{Flaw, Format, Framer, column_after, xlsx};
 
 /// A chunk should fit in a core's cache beside the values that are made of it.
 const BLOCK_BYTES: usize = 256 << 10;
@@ -30,6 +30,8 @@ pub(super) struct InputFile {
     end: usize,
     at_end: bool,
     line: u64,
+    /// The characters before `start` on its line.
+    column: usize,
     records: u64,
     most_record_bytes: usize,
     /// Shares its position with `text`, before any decompression.
@@ -58,10 +60,22 @@ impl InputFile {
             Some(file) => decompressed(file.try_clone()?, path)?,
             None => Box::new(io::stdin()),
         };
-        let (text, encoding) = as_utf8(bytes, reading.encoding)?;
+        let (text, encoding) = match format {
+            Format::Xlsx => (
+                Box::new(xlsx::rows_of(
+                    bytes,
+                    reading.parsing.table.sheet.clone(),
+                    reading.most_record_bytes,
+                )?) as Bytes,
+                UTF_8,
+            ),
+            _ => as_utf8(bytes, reading.encoding, format == Format::Xml)?,
+        };
         let (log, step, file) = (reading.log.clone(), reading.step.clone(), name.clone());
-        let framer = format
-            .framer(reading.table, move |text| log.write(Level::Warn, &step, &format!("{file}: {text}")));
+        let framer = format.framer(
+            &reading.parsing,
+            Box::new(move |text| log.write(Level::Warn, &step, &format!("{file}: {text}"))),
+        );
         let facts = Arc::new(FileFacts {
             seed: xxh3_64(path.as_os_str().as_encoded_bytes()),
             path: path.display().to_string(),
@@ -82,6 +96,7 @@ impl InputFile {
             end: 0,
             at_end: false,
             line: 1,
+            column: 0,
             records: 0,
             most_record_bytes: reading.most_record_bytes,
             on_disk,
@@ -94,6 +109,8 @@ impl InputFile {
         loop {
             let (start, mut spans) = (self.start, Vec::new());
             let cutting = self.cut_records(&mut spans, most);
+            let column = self.column;
+            self.column = column_after(&self.buffer[start..self.start], || column);
             if !spans.is_empty() {
                 let (text, first_index) = (&self.buffer[start..self.start], self.records);
                 self.records += spans.len() as u64;
@@ -101,12 +118,14 @@ impl InputFile {
                     self.facts.clone(),
                     text,
                     spans,
-                    first_index,
+                    (first_index, column),
                     self.framer.decoder(),
                     demand,
                 )));
             }
-            cutting.map_err(|reason| self.halt(reason))?;
+            cutting.map_err(|flaw| {
+                self.halt(flaw.explain(&self.buffer[self.start..self.end], self.line, || self.column))
+            })?;
             if self.at_end {
                 return Ok(None);
             }
@@ -133,7 +152,7 @@ impl InputFile {
     }
 
     /// An error does not move `start`, so it comes again once the records before it are on their way.
-    fn cut_records(&mut self, spans: &mut Vec<Span>, most: usize) -> Result<(), String> {
+    fn cut_records(&mut self, spans: &mut Vec<Span>, most: usize) -> Result<(), Flaw> {
         let first = self.start;
         while spans.len() < most.min(MOST_RECORDS) {
             let unread = &self.buffer[self.start..self.end];
@@ -142,7 +161,8 @@ impl InputFile {
                 let limit = ByteSize(self.most_record_bytes as u64);
                 return Err(format!(
                     "the record is larger than the limit of {limit}; check `format`, or raise `limits.record`"
-                ));
+                )
+                .into());
             }
             let Some(cut) = cut else { break };
             let start = self.start - first;
@@ -176,7 +196,7 @@ impl InputFile {
             [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD] => {
                 "this is compressed; give it a name that ends in `.gz` or `.zst`, or unpack it"
             }
-            b"PK\x03\x04" => "this is a zip archive or a workbook; unpack it, or save the sheet as CSV",
+            b"PK\x03\x04" => "this is a zip archive or a workbook; unpack it, or set `format: xlsx`",
             start if start.contains(&0) => {
                 "this is not UTF-8 text; if it is UTF-16, set `encoding` to `utf-16le` or `utf-16be`"
             }

@@ -16,7 +16,7 @@ use flyball_json::Object;
 use jiff::Timestamp;
 
 use crate::Log;
-use crate::formats::{Format, TableInput};
+use crate::formats::{Format, Parsing};
 pub(crate) use listing::identities;
 pub(crate) use lookout::Lookout;
 pub use open::EncodingLabel;
@@ -29,7 +29,7 @@ pub(crate) use watch::Watch;
 pub(crate) struct Reading {
     pub format: Option<Format>,
     pub encoding: Option<&'static Encoding>,
-    pub table: TableInput,
+    pub parsing: Parsing,
     pub most_record_bytes: usize,
     pub with_raw: bool,
     pub with_file_hash: bool,

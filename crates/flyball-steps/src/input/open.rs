@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use sha2::{Digest, Sha256};
 
-use crate::formats::Compression;
+use crate::formats::{Compression, xml};
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 
@@ -49,10 +49,18 @@ pub(crate) fn decompressed(file: File, path: &Path) -> io::Result<Bytes> {
 pub(super) fn as_utf8(
     bytes: Bytes,
     given: Option<&'static Encoding>,
+    is_xml: bool,
 ) -> io::Result<(Bytes, &'static Encoding)> {
     // The transcoder would wait for three bytes, which a lone short line on a pipe may not have.
     let mut bytes = BufReader::new(bytes);
-    let (encoding, mark) = Encoding::for_bom(bytes.fill_buf()?).unwrap_or((given.unwrap_or(UTF_8), 0));
+    let start = bytes.fill_buf()?;
+    let declared = (is_xml && given.is_none()).then(|| xml::declared_encoding(start)).flatten();
+    let declared = declared
+        .map(|label| label.parse().map_err(|reason| io::Error::other(format!("its `encoding` {reason}"))))
+        .transpose()?;
+    // A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+    let declared = declared.map(|EncodingLabel(encoding)| encoding.output_encoding());
+    let (encoding, mark) = Encoding::for_bom(start).unwrap_or((given.or(declared).unwrap_or(UTF_8), 0));
     bytes.consume(mark);
     if encoding == UTF_8 {
         return Ok((Box::new(bytes), encoding));

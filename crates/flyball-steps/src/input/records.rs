@@ -6,7 +6,7 @@ use flyball_json::{Needs, Reader, Value};
 
 use super::file::InputFile;
 use super::{EncodingLabel, Reading};
-use crate::formats::{Format, TableInput};
+use crate::formats::{Delimiter, Format, Parsing, TableInput};
 use crate::{Limits, Log};
 
 /// A file that a command reads for itself, outside any flow.
@@ -39,13 +39,15 @@ impl Records<'_> {
         format: Format,
         mut visit: impl FnMut(Result<Value, String>, &dyn Fn() -> String) -> Result<(), String>,
     ) -> Result<(), String> {
+        let table = TableInput {
+            delimiter: self.delimiter.map(Delimiter),
+            skip_rows: self.skip_rows,
+            ..TableInput::default()
+        };
         let reading = Reading {
             format: Some(format),
             encoding: self.encoding.map(|label| label.0),
-            table: TableInput {
-                delimiter: self.delimiter.map(crate::formats::Delimiter),
-                skip_rows: self.skip_rows,
-            },
+            parsing: Parsing { table, ..Parsing::default() },
             most_record_bytes: Limits::default().record(),
             with_raw: false,
             with_file_hash: false,

@@ -13,9 +13,9 @@ use flyball_workflow::Time;
 use flyball_yaml::Mistake;
 
 use crate::checkpoint::Locker;
+use crate::clock::Clock;
 use crate::context::Context;
 use crate::messaging::Traffic;
-use crate::workflows::now;
 pub(crate) use hold::{Held, Hold};
 pub(crate) use seen::Seen;
 
@@ -60,6 +60,7 @@ struct Remembering<M> {
     most_bytes: usize,
     step: String,
     traffic: Arc<Traffic>,
+    clock: Clock,
     /// The count of requests to release everything that it has answered.
     urged: u64,
 }
@@ -82,6 +83,7 @@ pub(crate) fn keeper<M: Memory>(verb: &str, memory: M, context: &Context) -> Res
         most_bytes: context.facilities.limits.held(),
         step: context.step.clone(),
         traffic: context.traffic.clone(),
+        clock: context.facilities.clock.clone(),
         urged: 0,
     })))
 }
@@ -106,7 +108,12 @@ pub(crate) fn identity(value: &Value) -> String {
 impl<M: Memory> Remembering<M> {
     fn restore(&mut self) {
         if let Some(inherited) = self.inherited.take() {
-            self.memory.restore(self.locker.take_saved(), &inherited, &self.locker, now());
+            self.memory.restore(
+                self.locker.take_saved(),
+                &inherited,
+                &self.locker,
+                self.clock.now().as_microsecond(),
+            );
             inherited.settle();
         }
     }
@@ -115,7 +122,7 @@ impl<M: Memory> Remembering<M> {
 impl<M: Memory> Keeper for Remembering<M> {
     fn take(&mut self, turn: &mut Turn<'_>) -> Result<(), Halt> {
         self.restore();
-        let now = now();
+        let now = self.clock.now().as_microsecond();
         self.memory.release(now, &mut self.released);
         self.memory.take(turn, now, &mut self.released);
         if self.memory.bytes() > self.most_bytes {
@@ -131,7 +138,10 @@ impl<M: Memory> Keeper for Remembering<M> {
     fn release(&mut self, is_end: bool) -> Result<Vec<Batch>, Halt> {
         self.restore();
         let is_urged = std::mem::replace(&mut self.urged, self.traffic.urgings()) != self.urged;
-        self.memory.release(if is_end || is_urged { Time::MAX } else { now() }, &mut self.released);
+        self.memory.release(
+            if is_end || is_urged { Time::MAX } else { self.clock.now().as_microsecond() },
+            &mut self.released,
+        );
         let (mut released, mut batches) =
             (std::mem::take(&mut self.released).into_iter().peekable(), Vec::new());
         while released.peek().is_some() {
@@ -150,7 +160,7 @@ impl<M: Memory> Keeper for Remembering<M> {
         let is_inherited = self.inherited.is_some() && !M::OUTLASTS_RUN;
         is_inherited
             || self.urged != self.traffic.urgings()
-            || self.memory.due().is_some_and(|due| due <= now())
+            || self.memory.due().is_some_and(|due| self.clock.has_passed(due))
     }
 
     fn checkpoint(&mut self) {

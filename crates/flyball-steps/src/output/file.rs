@@ -11,7 +11,7 @@ use flyball_json::Value;
 use super::mark::{Mark, Marks, Repeats, outline};
 use super::outlet::{Outlet, Staging, is_shared, is_standard_output, preview};
 use super::{Mode, Outputs, Writing, floor, hold};
-use crate::formats::{Compression, Printer};
+use crate::formats::{Compression, Printer, Start};
 
 const MOST_PENDING_BYTES: usize = 128 << 10;
 
@@ -35,7 +35,7 @@ pub(super) struct OutputFile {
 
 impl OutputFile {
     pub fn new(path: PathBuf, writing: &Writing) -> Result<Self, String> {
-        let printer = writing.format_of(&path)?.printer(&writing.table);
+        let printer = writing.format_of(&path)?.printer(&writing.printing);
         let (mode, outputs) = (writing.mode, writing.outputs.clone());
         Ok(Self {
             printer,
@@ -86,15 +86,16 @@ impl OutputFile {
         let first = begun.as_ref().map_or(first, |(first, _)| Some(first));
         let (existing, is_line_open) =
             if append { preview(&self.path).map_err(|error| self.halt(error))? } else { Default::default() };
-        if !existing.is_empty() && !self.printer.closing().is_empty() {
-            return Err(self
-                .halt("this run adds to its files, and a JSON list cannot be added to; use `jsonl`")
-                .into());
-        }
         if str::from_utf8(&existing).is_err_and(|error| error.error_len().is_some()) {
             return Err(self.halt("it is not UTF-8, and only that can be appended to").into());
         }
-        let opening = self.printer.opening(&existing, first).map_err(|error| match error {
+        begun.iter().for_each(|(memento, _)| self.printer.restore(memento));
+        let opening = self.printer.opening(Start {
+            existing: &existing,
+            first,
+            is_in_place: self.outputs.is_endless(),
+        });
+        let opening = opening.map_err(|error| match error {
             WriteError::Halt(reason) => self.halt(reason).into(),
             failure => failure,
         })?;
@@ -180,7 +181,7 @@ impl OutputFile {
         }
         self.begin_without_message()?;
         self.checkpoint()?;
-        self.pending.extend_from_slice(self.printer.closing());
+        self.pending.append(&mut self.printer.closing().map_err(|reason| self.halt(reason))?);
         // Even an empty file has to be valid gzip or zstd.
         self.send()?;
         self.rest()
@@ -250,7 +251,10 @@ impl Writer for OutputFile {
         let Some(path) = self.outlet.as_ref().and_then(Outlet::written_path) else { return Ok(()) };
         let length = path.metadata().map_or(0, |facts| facts.len());
         self.marks.locker.rely_on(path);
-        self.marks.put(&self.path, Mark { length, begun: Some((first, self.has_records)) });
+        self.marks.put(
+            &self.path,
+            Mark { length, begun: Some((self.printer.memento().unwrap_or(first), self.has_records)) },
+        );
         self.has_news = false;
         Ok(())
     }

@@ -18,12 +18,14 @@ use flyball_engine::{Encoder, Message, Origin, Work};
 use parking_lot::Mutex;
 
 use crate::checkpoint::Locker;
-use crate::formats::{Format, Printer, TableOutput};
+use crate::formats::{Format, Printer, Printing};
 use file::OutputFile;
 pub(crate) use lock::hold;
 use mark::Marks;
 pub(crate) use outlet::{beside, is_shared, resolved};
 pub(crate) use path::PathPattern;
+
+pub(crate) const WORKBOOK_NEEDS_END: &str = "a workbook is written at the end of a run, so it needs a flow that ends and a `path` that ends in `.xlsx`; or use `csv`";
 
 /// What each writer has to know about the rest of its flow. It is complete before the flow starts.
 #[derive(Default)]
@@ -42,7 +44,7 @@ pub(crate) struct Outputs {
 pub(crate) struct Writing {
     pub format: Option<Format>,
     pub mode: Mode,
-    pub table: TableOutput,
+    pub printing: Printing,
     pub outputs: Arc<Outputs>,
     marks: Arc<Marks>,
 }
@@ -97,17 +99,24 @@ impl Writing {
     pub fn new(
         format: Option<Format>,
         mode: Mode,
-        table: TableOutput,
+        printing: Printing,
         outputs: Arc<Outputs>,
         locker: Locker,
     ) -> Self {
-        Self { format, mode, table, outputs, marks: Marks::new(locker) }
+        Self { format, mode, printing, outputs, marks: Marks::new(locker) }
     }
 
     pub fn format_of(&self, path: &Path) -> Result<Format, String> {
         match self.format.map_or_else(|| Format::of(path), Ok)? {
             Format::Json if matches!(self.mode, Mode::Append | Mode::Journal) => {
                 Err("a JSON list cannot be appended to; use `jsonl`".into())
+            }
+            Format::Xml | Format::Xlsx if self.mode == Mode::Append => {
+                Err("a document or a workbook cannot be appended to; use `jsonl` or `csv`".into())
+            }
+            // Where its name is fixed, the flow knows this in advance and takes no checkpoints.
+            Format::Xlsx if self.outputs.is_endless() || self.marks.locker.checkpoints.rewinds() => {
+                Err(WORKBOOK_NEEDS_END.into())
             }
             format => Ok(format),
         }
@@ -127,7 +136,7 @@ pub(crate) fn to_many_files(pattern: PathPattern, writing: Writing) -> Work {
 impl Encoder for Encoding {
     #[inline]
     fn encode(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> bool {
-        self.0.print(message, origin, out).is_ok()
+        self.0.is_stateless() && self.0.print(message, origin, out).is_ok()
     }
 
     fn copies_json(&self) -> bool {

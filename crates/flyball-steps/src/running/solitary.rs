@@ -1,11 +1,11 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use flyball_engine::{GENERAL_POOL, Preference, Preferences, Threading, Threads};
+use flyball_engine::{GENERAL_POOL, Preference, Preferences, Runtime, Threading, Threads};
 use flyball_store::Cluster;
 
 use super::{Running, TICK};
-use crate::{Flow, Log};
+use crate::{Facilities, Flow, Log};
 
 /// A flow that has a runtime to itself.
 pub struct Solitary {
@@ -39,9 +39,11 @@ impl Solitary {
         flow: Flow,
         threading: &Threading,
         runtime: Arc<Threads>,
-        cluster: Option<Cluster>,
+        facilities: &Facilities,
         log: Arc<dyn Log>,
     ) -> Self {
+        facilities.share_locks(runtime.locks());
+        let cluster = facilities.cluster().cloned();
         let (name, elastic_to) =
             (flow.name.clone(), flow.pools.declare(&runtime, threading).then(|| cpus().get()));
         Self {

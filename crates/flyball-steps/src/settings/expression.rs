@@ -11,6 +11,7 @@ use flyball_yaml::{Mistake, Scalar};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::clock::Clock;
 use crate::enclosed::Enclosed;
 use crate::{Level, Limits, Log};
 
@@ -27,16 +28,18 @@ pub(crate) struct Compiler {
     /// The parameters that differ from message to message. In `params` they are null.
     varying: Vec<Text>,
     log: Arc<dyn Log>,
+    pub clock: Clock,
 }
 
 pub(crate) struct Compiled {
     program: Program,
     log: Arc<dyn Log>,
+    clock: Clock,
 }
 
 struct Surroundings<'a> {
     message: Option<(&'a Message, &'a dyn Origin)>,
-    log: &'a dyn Log,
+    compiled: &'a Compiled,
 }
 
 impl Expression {
@@ -63,7 +66,7 @@ impl Compiler {
     pub fn new(limits: &Limits, log: Arc<dyn Log>) -> Self {
         let scope =
             Scope::new(variables()).variable("meta").variable("thread").limits(limits.of_expressions());
-        Self { scope, params: Object::new(), varying: Vec::new(), log }
+        Self { scope, params: Object::new(), varying: Vec::new(), log, clock: Clock::default() }
     }
 
     pub fn outside_flows() -> Self {
@@ -112,7 +115,7 @@ impl Compiler {
             as_constant()
         };
         match program {
-            Ok(program) => Ok(Compiled { program, log: self.log.clone() }),
+            Ok(program) => Ok(Compiled { program, log: self.log.clone(), clock: self.clock.clone() }),
             Err(error) => Err(scalar.mistake_in_code(source.start + error.offset(), error)),
         }
     }
@@ -216,7 +219,7 @@ impl Compiled {
         emit: &mut dyn FnMut(Value) -> ControlFlow<()>,
     ) -> Result<usize, Failure> {
         let mut machine = Machine::default();
-        match machine.run(&self.program, input, &Surroundings { message, log: &*self.log }, emit) {
+        match machine.run(&self.program, input, &Surroundings { message, compiled: self }, emit) {
             Ok(()) => Ok(machine.spent()),
             Err(error) if error.is_limit() => Err(Failure::new("limit", 413, error)),
             Err(error) => Err(Failure::new("expression", 400, error)),
@@ -238,6 +241,10 @@ impl Host for Surroundings<'_> {
     }
 
     fn debug(&self, text: &str) {
-        self.log.write(Level::Info, "debug", text.trim_end());
+        self.compiled.log.write(Level::Info, "debug", text.trim_end());
+    }
+
+    fn now(&self) -> jiff::Timestamp {
+        self.compiled.clock.now()
     }
 }

@@ -8,6 +8,7 @@ use flyball_engine::{
 use flyball_json::Value;
 use flyball_pool::Size;
 use flyball_yaml::{Mistake, Node, suggest};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Compiled, Compiler, Duration, Expression, ThreadCount};
@@ -33,23 +34,31 @@ struct Priority {
     compiled: Compiled,
 }
 
-#[derive(Deserialize)]
-struct PoolSettings {
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct PoolSettings {
+    /// `auto`, or a fixed number.
+    #[schemars(with = "Option<String>")]
     threads: Option<ThreadRule>,
+    /// Below this many threads, a new task starts one.
     core: Option<usize>,
+    /// With the queue full, threads grow to this many.
+    #[schemars(with = "Option<usize>")]
     max: Option<ThreadCount>,
+    /// How long a thread above `core` may be idle.
     keep_alive: Option<Duration>,
     queue: Option<QueueSettings>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 struct QueueSettings {
+    /// How many messages may wait.
     capacity: Option<usize>,
+    /// The highest goes first. Default: first in, first out.
     priority: Option<Expression>,
     when_full: Option<WhenFull>,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum WhenFull {
     Wait,

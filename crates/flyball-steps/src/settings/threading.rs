@@ -2,16 +2,20 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 
 use flyball_engine::{Model, Preference};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const MOST_THREADS: usize = 4096;
+pub(crate) const MODELS: [&str; 4] = ["manual", "dedicated", "dynamic", "automatic"];
 
 /// The `threading` of a flow or of a settings file.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 pub struct ThreadingSettings {
     /// The threading model.
+    #[schemars(with = "Option<String>", extend("enum" = MODELS))]
     pub model: Option<Model>,
     /// The number of pool threads to start with.
+    #[schemars(with = "Option<NonZeroUsize>")]
     pub threads: Option<ThreadCount>,
     /// Whether levels may change while a job runs.
     pub elastic: Option<bool>,

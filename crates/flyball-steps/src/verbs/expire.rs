@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
+use crate::clock::Clock;
 use crate::context::Context;
 use crate::settings::{Compiled, Expression};
 use crate::{Level, Log};
@@ -22,6 +23,7 @@ struct Expiring {
     deadline: Compiled,
     step: String,
     log: Arc<dyn Log>,
+    clock: Clock,
     has_warned: AtomicBool,
 }
 
@@ -29,7 +31,13 @@ impl Verb for Expire {
     fn build(self, context: &mut Context) -> Result<Work, Mistake> {
         let (deadline, step, log) =
             (context.compiler.expression(&self.0)?, context.step.clone(), context.log.clone());
-        Ok(Work::Transform(Box::new(Expiring { deadline, step, log, has_warned: false.into() })))
+        Ok(Work::Transform(Box::new(Expiring {
+            deadline,
+            step,
+            log,
+            clock: context.facilities.clock.clone(),
+            has_warned: false.into(),
+        })))
     }
 }
 
@@ -50,7 +58,7 @@ fn time(deadline: Value) -> Result<Option<Timestamp>, Failure> {
 
 impl Transform for Expiring {
     fn apply(&self, turn: &mut Turn<'_>) {
-        let now = Timestamp::now();
+        let now = self.clock.now();
         while let Some(message) = turn.take() {
             match self
                 .deadline

@@ -4,14 +4,17 @@ mod aggregate;
 mod bulk;
 mod call_http;
 mod call_sql;
+mod decode;
 mod dedupe;
 mod delay;
+mod encode;
 mod expire;
 mod filter;
 mod generate;
 mod join;
 mod log;
 mod map;
+mod own;
 mod read_amqp;
 mod read_events;
 mod read_file;
@@ -24,10 +27,12 @@ mod reply;
 mod resequence;
 mod route;
 mod run;
+mod schema;
 mod scope;
 mod signal;
 mod split;
 mod throttle;
+mod validate;
 mod workflow;
 mod write_amqp;
 mod write_file;
@@ -43,7 +48,9 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 
 use crate::context::Context;
+pub use own::OwnVerb;
 pub use reference::reference;
+pub use schema::flow_schema;
 
 pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<read_file::ReadFile>("read_file"),
@@ -56,6 +63,9 @@ pub(crate) static VERBS: &[Entry] = &[
     Entry::of::<generate::Generate>("generate"),
     Entry::of::<filter::Filter>("filter"),
     Entry::of::<map::Map>("map"),
+    Entry::of::<decode::Decode>("decode"),
+    Entry::of::<encode::Encode>("encode"),
+    Entry::of::<validate::Validate>("validate"),
     Entry::of::<route::Route>("route"),
     Entry::of::<split::Split>("split"),
     Entry::of::<join::Join>("join"),
@@ -92,6 +102,7 @@ trait Verb: DeserializeOwned + JsonSchema {
     fn build(self, context: &mut Context) -> Result<Work, Mistake>;
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub name: &'static str,
     pub usual_timeout: Option<Duration>,
@@ -114,8 +125,16 @@ impl Entry {
                 let ports = settings.ports();
                 Ok(Built { ports, work: settings.build(context)? })
             },
-            schema: || schemars::schema_for!(V),
+            schema: schema::of::<V>,
         }
+    }
+
+    /// One that the program around a flow has added.
+    pub fn own(name: &'static str) -> Self {
+        let build = |name: &str, context: &mut Context| {
+            Ok(Built { ports: Vec::new(), work: own::build(name, context)? })
+        };
+        Self { name, usual_timeout: None, build, schema: schema::of::<own::Settings> }
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {

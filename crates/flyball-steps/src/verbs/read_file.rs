@@ -9,7 +9,8 @@ use super::Verb;
 use crate::Duration;
 use crate::checkpoint::Locker;
 use crate::context::{Claim, Context};
-use crate::formats::{Delimiter, Format, TableInput};
+use crate::formats::xml::{Namespaces, XmlInput};
+use crate::formats::{DateOrder, DecimalMark, Declared, Delimiter, Format, Parsing, TableInput};
 use crate::input::{EncodingLabel, FileSource, Folder, Reading, Watch};
 use crate::output::resolved;
 
@@ -21,15 +22,30 @@ pub(super) struct ReadFile {
     /// A file, a glob such as `in/**/*.csv`, or `-` for standard input. A glob's files are read in the order
     /// of their names.
     path: String,
-    /// `jsonl`, `json`, `csv`, `tsv` or `lines`. Default: by each file's extension.
+    /// `jsonl`, `json`, `csv`, `tsv`, `xml`, `xlsx` or `lines`. Default: by each file's extension.
     format: Option<Format>,
-    /// A label such as `windows-1252` or `utf-16le`. Default: UTF-8. A byte order mark overrides it.
+    /// A label such as `windows-1252` or `utf-16le`. Default: what an XML file declares, or UTF-8. A byte order mark overrides it.
     #[schemars(with = "Option<String>")]
     encoding: Option<EncodingLabel>,
     /// For tables, the character between cells. Default: whichever of `,` `;` tab and `|` fits.
     delimiter: Option<Delimiter>,
     /// For tables, the number of rows above the header. Default: a title is recognised and skipped.
     skip_rows: Option<usize>,
+    /// For tables, names and their [types](files.md#typed-columns): `string`, `integer`, `decimal`, `boolean` or `date`.
+    columns: Option<Declared>,
+    /// For typed columns, `point` or `comma`. Default: as the table's other numbers show.
+    decimal_mark: Option<DecimalMark>,
+    /// For typed columns, `dmy`, `mdy` or `ymd`. Default: as the table's other dates show.
+    date_order: Option<DateOrder>,
+    /// For workbooks, the sheet's name, or its number from 1. Default: the first that is visible and has cells.
+    sheet: Option<String>,
+    /// For [XML](files.md#xml), the local name of the elements whose content is a message. Default: the document is one message.
+    record: Option<String>,
+    /// For XML, the names of the elements that are a list even if there is only one.
+    #[serde(default)]
+    lists: Vec<String>,
+    /// For XML, `strip` to drop all prefixes, or a mapping of the prefixes that the flow uses to their URIs. Default: `keep`.
+    namespaces: Option<Namespaces>,
     /// Goes on looking for files, and reads each once it is complete. `path` can then be a folder. See
     /// [Drop folders](delivery.md#drop-folders).
     #[serde(default)]
@@ -70,15 +86,23 @@ impl Verb for ReadFile {
             Err(_) if is_glob => None,
             known => Some(known.map_err(|reason| context.mistake("path", reason))?),
         };
-        if let Some(format) = format.filter(|_| !is_glob) {
-            let given = [("delimiter", self.delimiter.is_some()), ("skip_rows", self.skip_rows.is_some())];
-            format.check_table_settings(&given, context)?;
-        }
+        format.filter(|_| !is_glob).map_or(Ok(()), |format| format.check_settings(context))?;
         context.inputs.push(resolved(self.path.as_ref()));
+        let Self { delimiter, skip_rows, decimal_mark, date_order, sheet, record, .. } = self;
+        let table = TableInput {
+            delimiter,
+            skip_rows,
+            columns: Declared::list(self.columns),
+            decimal_mark,
+            date_order,
+            sheet,
+        };
+        let xml =
+            XmlInput { record, lists: self.lists.into(), namespaces: self.namespaces.unwrap_or_default() };
         let reading = Reading {
             format: self.format,
             encoding: self.encoding.map(|label| label.0),
-            table: TableInput { delimiter: self.delimiter, skip_rows: self.skip_rows },
+            parsing: Parsing { table, xml },
             most_record_bytes: context.facilities.limits.record(),
             // These cost time and would swell every dead letter, so only flows that name them get them.
             with_raw: ["raw", "raw_base64"].iter().any(|key| context.document.mentions(key)),

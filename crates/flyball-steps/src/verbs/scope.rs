@@ -46,6 +46,8 @@ impl Verb for Scope {
             _ => return Err(context.mistake("steps", "a scope has either `file` or `steps`; remove one")),
         };
         context.inner = Some(graph);
+        // In a test, the steps inside call no database.
+        let transaction = transaction.filter(|_| context.rehearsal.is_none());
         Ok(Work::Waiter(Box::new(Scoping { params, transaction })))
     }
 }

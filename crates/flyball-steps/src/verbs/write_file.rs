@@ -8,7 +8,8 @@ use serde::Deserialize;
 use super::Verb;
 use crate::checkpoint::Locker;
 use crate::context::{Claim, Context};
-use crate::formats::{Delimiter, Format, TableOutput};
+use crate::formats::xml::{Namespaces, XmlOutput};
+use crate::formats::{Delimiter, Format, Printing, TableOutput};
 use crate::output::{self, Mode, PathPattern, Writing};
 use crate::settings::Template;
 
@@ -19,7 +20,7 @@ pub(super) struct WriteFile {
     /// A file, or `-` for standard output. With `out/${ .country }.csv`, each message chooses its file.
     /// Missing folders are made.
     path: Template,
-    /// `jsonl`, `json`, `csv`, `tsv` or `lines`. Default: by the file's extension.
+    /// `jsonl`, `json`, `csv`, `tsv`, `xml`, `xlsx` or `lines`. Default: by the file's extension.
     format: Option<Format>,
     /// Adds to the file if it exists. A table keeps its header and delimiter. Default: the file is replaced.
     #[serde(default)]
@@ -30,9 +31,17 @@ pub(super) struct WriteFile {
     /// For tables, the character between cells. Default: `,` for `csv` and tab for `tsv`.
     delimiter: Option<Delimiter>,
     /// For tables, adds a byte order mark, ends rows with CRLF, and puts `'` before text that a spreadsheet
-    /// would run as a formula.
+    /// would run as a formula. A workbook needs none of that.
     #[serde(default)]
     for_spreadsheet: bool,
+    /// For workbooks, the sheet's name. Default: `Sheet1`.
+    sheet: Option<String>,
+    /// For [XML](files.md#writing-xml), the element around all messages. Default: none around a lone message with one field, and otherwise `records`.
+    root: Option<String>,
+    /// For XML, the element whose content each message is. Default: the name of its only field, or `record`.
+    record: Option<String>,
+    /// For XML, a mapping of prefixes to the URIs that the root binds them to. `''` is the default namespace.
+    namespaces: Option<Namespaces>,
 }
 
 impl Verb for WriteFile {
@@ -45,27 +54,30 @@ impl Verb for WriteFile {
         if self.columns.as_ref().is_some_and(Vec::is_empty) {
             return Err(context.mistake("columns", "`columns` is empty; name the fields to write"));
         }
-        let given = [
-            ("columns", self.columns.is_some()),
-            ("delimiter", self.delimiter.is_some()),
-            ("for_spreadsheet", self.for_spreadsheet),
-        ];
-        let table = TableOutput {
-            columns: self.columns,
-            delimiter: self.delimiter,
-            for_spreadsheet: self.for_spreadsheet,
-        };
+        if let Some(Err(error)) = self.sheet.as_deref().map(rust_xlsxwriter::utility::check_sheet_name) {
+            return Err(context.mistake("sheet", error));
+        }
+        let Self { columns, delimiter, for_spreadsheet, sheet, .. } = self;
+        let (table, xml) = (
+            TableOutput { columns, delimiter, for_spreadsheet, sheet },
+            XmlOutput::new(self.root, self.record, self.namespaces, context)?,
+        );
+        let printing = Printing { table, xml, has_many_files: fixed.is_none() };
         let locker = Locker::new(&context.checkpoints, &format!("write_file: {}", self.path.0.text()), false);
         let mode = match self.append {
             true => Mode::Append,
             false if context.is_replay && !fixed.as_deref().is_some_and(output::is_shared) => Mode::Amend,
             false => Mode::Replace,
         };
-        let writing = Writing::new(self.format, mode, table, context.outputs.clone(), locker);
+        let writing = Writing::new(self.format, mode, printing, context.outputs.clone(), locker);
         let pattern = PathPattern::new(pattern);
         if let Some(path) = fixed.clone().or_else(|| pattern.example()) {
             let format = writing.format_of(&path).map_err(|reason| context.mistake("path", reason))?;
-            format.check_table_settings(&given, context)?;
+            format.check_settings(context)?;
+            if format == Format::Xlsx {
+                context.checkpoints.needs.lock().has_workbooks = true;
+                context.unless_finite.push(context.mistake("path", output::WORKBOOK_NEEDS_END));
+            }
         }
         if !fixed.as_deref().is_some_and(output::is_shared) {
             context.outputs.expect_files();

@@ -1,6 +1,5 @@
 //! `flyball advise`.
 
-mod numbers;
 mod samples;
 mod stats;
 
@@ -11,12 +10,11 @@ use std::sync::Arc;
 
 use clap::ArgGroup;
 use flyball_advise::{Pricing, Report, Workload};
-use flyball_steps::{Duration, EncodingLabel, Records};
+use flyball_steps::{DecimalMark, Duration, EncodingLabel, Records};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::log::{LogSettings, Logger, create};
 use crate::problem::Problem;
-use numbers::DecimalMark;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("demand").required(true).args(["file", "distribution"]))]
@@ -27,7 +25,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", conflicts_with = "distribution")]
     column: Option<String>,
     /// How to read samples such as 1,234 [default: as the others show]
-    #[arg(long, value_name = "MARK", conflicts_with = "distribution")]
+    #[arg(long, value_name = "point|comma", conflicts_with = "distribution")]
     decimal_mark: Option<DecimalMark>,
     /// The table's encoding [default: UTF-8]
     #[arg(long, value_name = "LABEL", conflicts_with = "distribution")]

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use flyball_advise::Workload;
 use flyball_json::{Object, Text, Value};
-use flyball_steps::{Level, Records};
+use flyball_steps::{DecimalMark, Level, Records};
 use flyball_yaml::suggest;
-
-use super::numbers::{DecimalMark, evident_mark, is_number};
 
 const UNNAMED: &str = "value";
 
@@ -37,7 +35,7 @@ pub fn read(
     })?;
     let mut cells: Vec<_> = column.cells.iter().collect();
     cells.sort_by_key(|(_, cell)| cell.order);
-    let mark = mark.or_else(|| cells.iter().find_map(|(text, _)| evident_mark(text)));
+    let mark = mark.or_else(|| cells.iter().find_map(|(text, _)| DecimalMark::evident_in(text)));
     // Beside a 950, 1.200 is as likely to be a thousand and two hundred.
     let has_hundreds = cells.iter().any(|(text, _)| text.parse().is_ok_and(|whole: u64| whole >= 100));
     let mut samples = Vec::new();
@@ -62,7 +60,7 @@ pub fn read(
 }
 
 fn sample(text: &str, mark: Option<DecimalMark>, has_hundreds: bool) -> Result<f64, &'static str> {
-    match mark.unwrap_or(DecimalMark::Point).read(text) {
+    match number(text, mark.unwrap_or(DecimalMark::Point)) {
         Some(_) if mark.is_none() && (text.contains(',') || (has_hundreds && text.contains('.'))) => {
             Err("can be read in two ways; add `--decimal-mark point` or `comma`")
         }
@@ -160,4 +158,12 @@ fn text_of(cell: &Value) -> String {
         Value::String(text) => text.trim().into(),
         other => other.to_string(),
     }
+}
+
+fn number(text: &str, mark: DecimalMark) -> Option<f64> {
+    mark.read(text)?.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+fn is_number(text: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| number(text, mark).is_some())
 }

@@ -18,7 +18,6 @@ use flyball_store::Store;
 use flyball_yaml::Document;
 
 use crate::assignment;
-use crate::cluster::share_locks;
 use crate::log::{Logger, create};
 use crate::problem::Problem;
 use crate::settings::Settings;
@@ -177,9 +176,7 @@ fn execute(
     let terminal = Terminal::open(&name, &threading, flow.outline.uses_terminal(), log);
     let (signals, changes) = (Signals::listen()?, Changes::new(KEPT_CHANGES, log.clone()));
     let runtime = Arc::new(Threads::new(stats.is_some() || console.is_some(), changes.clone()));
-    share_locks(&*runtime, facilities.store.as_ref());
-    let cluster = facilities.store.as_ref().and_then(Store::cluster).cloned();
-    let run = Solitary::start(flow, &threading, runtime.clone(), cluster, log.clone());
+    let run = Solitary::start(flow, &threading, runtime.clone(), facilities, log.clone());
     let Running { job, outline, progress, started, .. } = &*run.running;
     let (order, probe) = (outline.clone(), job.probe());
     let monitor = stats.and_then(|file| {

@@ -4,8 +4,6 @@ mod calendar;
 mod format;
 mod parse;
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use flyball_json::Value;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -20,10 +18,8 @@ use calendar::Parts;
 const STEPS: usize = 20;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
-    function("now", 0, |_| {
-        Ok(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64().into())
-    })
-    .looking(Looks::Away),
+    function("now", 0, |call| Ok((call.host.now().as_microsecond() as f64 / 1e6).into()))
+        .looking(Looks::Away),
     function("gmtime", 0, |call| take_apart(&call, "gmtime", Zone::Utc)),
     function("localtime", 0, |call| take_apart(&call, "localtime", Zone::Local)),
     function("mktime", 0, |call| match &*call.input {

@@ -1,13 +1,13 @@
 //! Works out a table's delimiter and header from its first rows.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
-use super::TableInput;
 use super::cells::Dialect;
-use super::sample::{self, MOST_TITLE_ROWS, Row};
-use super::title::{self, Verdict};
-use crate::formats::WRONG_ENCODING;
+use super::sample;
+use crate::formats::table::header::{
+    self, MOST_ROWS, MOST_TITLE_ROWS, Row, Verdict, distinct_names, title_warning,
+};
+use crate::formats::{TableInput, WRONG_ENCODING};
 
 /// On a tie the first wins.
 const DELIMITERS: [u8; 4] = *b"\t,;|";
@@ -37,7 +37,7 @@ struct Candidate {
 pub(super) fn find(
     text: &[u8],
     at_end: bool,
-    settings: TableInput,
+    settings: &TableInput,
     usual: u8,
 ) -> Result<Option<Heading>, String> {
     let (declared, start) = match text {
@@ -50,20 +50,17 @@ pub(super) fn find(
     let delimiters = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
     let candidate = |&delimiter| {
         let rows = sample::take(text, start, at_end, delimiter);
-        let most_titles = if settings.skip_rows.is_some() { 0 } else { MOST_TITLE_ROWS };
-        let verdict = |at| if at == 0 { Verdict::Yes } else { title::above(&rows, at, at_end) };
-        let headers = (0..rows.len().min(most_titles + 1))
-            .map(|at| (at, verdict(at)))
-            .filter(|&(_, verdict)| verdict > Verdict::No);
-        let (header, verdict) =
-            headers.min_by_key(|&(at, _)| Reverse((rows[at].extent(), rows[at].filled())))?;
+        let (header, verdict) = header::choose(&rows, settings, at_end)?;
         Some(Candidate { delimiter, rows, header, verdict })
     };
     let mut candidates: Vec<_> = delimiters.iter().filter_map(candidate).collect();
     candidates.sort_by_cached_key(|candidate| Reverse((candidate.merit(usual), candidate.likelihood(usual))));
-    let Some(best) =
-        candidates.first().filter(|best| at_end || best.fitting() > 0 || best.rows.len() > MOST_TITLE_ROWS)
-    else {
+    // The names of `columns` may yet come.
+    let is_settled = |best: &&Candidate| match settings.columns.is_empty() || best.verdict == Verdict::Named {
+        true => best.fitting() > 0 || best.rows.len() > MOST_TITLE_ROWS,
+        false => best.rows.len() == MOST_ROWS || text.len() > sample::MOST_BYTES,
+    };
+    let Some(best) = candidates.first().filter(|best| at_end || is_settled(best)) else {
         return Ok(None);
     };
     let rival = candidates.get(1).filter(|rival| rival.splits() && rival.merit(usual) == best.merit(usual));
@@ -88,7 +85,14 @@ impl Candidate {
     fn merit(&self, usual: u8) -> impl Ord + use<> {
         let share = (1000 * self.fitting()).checked_div(self.rows.len() - self.header - 1).unwrap_or(1000);
         let is_declared = self.splits() && self.delimiter == usual && usual == b'\t';
-        (is_declared, self.splits(), !self.header().is_torn(), share, Reverse(self.header))
+        (
+            self.verdict == Verdict::Named,
+            is_declared,
+            self.splits(),
+            !self.header().is_torn(),
+            share,
+            Reverse(self.header),
+        )
     }
 
     /// Decides between equals. A comma with a space after it, as in `price, net`, is likely to be text.
@@ -115,11 +119,7 @@ impl Candidate {
         if let Some(Err(reason)) = dialect.cells(row).find(Result::is_err) {
             return Err(format!("in the header, {reason}"));
         }
-        let title = (self.header > 0).then(|| {
-            format!(
-                "took line {line} as the header and what is above it as a title; `skip_rows` overrides this"
-            )
-        });
+        let title = (self.header > 0 && self.verdict != Verdict::Named).then(|| title_warning(line));
         let tie = rival.map(|rival| {
             let [taken, other] = [self.delimiter, rival.delimiter].map(char::from);
             format!(
@@ -137,21 +137,4 @@ impl Candidate {
             warnings: title.into_iter().chain(tie).collect(),
         })
     }
-}
-
-/// Names a column without a name, or with one that is taken, after its position.
-fn distinct_names(cells: &[String]) -> Vec<String> {
-    let written: HashSet<_> = cells.iter().collect();
-    let mut taken = HashSet::new();
-    let name = |(position, cell): (usize, &String)| {
-        if !cell.is_empty() && taken.insert(cell.clone()) {
-            return cell.clone();
-        }
-        let mut name = format!("{}_{}", if cell.is_empty() { "column" } else { cell }, position + 1);
-        while written.contains(&name) || !taken.insert(name.clone()) {
-            name.push('_');
-        }
-        name
-    };
-    cells.iter().enumerate().map(name).collect()
 }

@@ -1,25 +1,10 @@
 //! The first rows of a table, as one delimiter splits them.
 
-use std::ops::Range;
-
 use super::cells::Dialect;
 use crate::formats::rows::Rows;
+use crate::formats::table::header::{MOST_ROWS, MOST_TITLE_ROWS, Row};
 
-const MOST_ROWS: usize = 64;
-const MOST_BYTES: usize = 1 << 20;
-pub(super) const MOST_TITLE_ROWS: usize = 16;
-
-/// A row that is not blank.
-pub(super) struct Row {
-    /// Trimmed. Empty if the row's quotes are wrong.
-    pub cells: Vec<String>,
-    pub bytes: Range<usize>,
-    /// The line ends before the row's own.
-    pub line_ends: u64,
-    pub after_gap: bool,
-    /// Whether it has delimiters, and a space after each.
-    pub is_spaced: bool,
-}
+pub(super) const MOST_BYTES: usize = 1 << 20;
 
 pub(super) fn take(text: &[u8], mut at: usize, at_end: bool, delimiter: u8) -> Vec<Row> {
     let (dialect, mut cutter) = (Dialect { delimiter, spaced: false }, Rows::of_table(delimiter));
@@ -48,26 +33,4 @@ pub(super) fn take(text: &[u8], mut at: usize, at_end: bool, delimiter: u8) -> V
         after_gap = is_blank;
     }
     rows
-}
-
-impl Row {
-    /// The number of cells, without empty ones at the end.
-    pub fn extent(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
-    }
-
-    pub fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    pub fn fits(&self, width: usize) -> bool {
-        (self.extent()..=self.cells.len()).contains(&width)
-    }
-
-    /// Whether a pair of quotes or brackets has been split between cells.
-    pub fn is_torn(&self) -> bool {
-        let count = |cell: &String, sign| cell.matches(sign).count();
-        let odd = |cell: &&String| count(cell, '"') % 2 == 1 || count(cell, '(') != count(cell, ')');
-        self.cells.iter().filter(odd).count() >= 2
-    }
 }

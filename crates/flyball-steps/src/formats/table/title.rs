@@ -1,14 +1,16 @@
 //! Tells a title above the header from a header above rows that are too long.
 
-use super::sample::Row;
+use super::header::Row;
 
 /// How sure it is that the rows above one are a title.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verdict {
+pub(in crate::formats) enum Verdict {
     No,
     /// The shape fits, but nothing else speaks for it.
     Perhaps,
     Yes,
+    /// The row has all the names of `columns`.
+    Named,
 }
 
 pub(super) fn above(rows: &[Row], at: usize, at_end: bool) -> Verdict {

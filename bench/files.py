@@ -1,0 +1,105 @@
+"""CSV to JSON Lines beside DuckDB, and XML records beside a bare quick-xml scan."""
+
+import argparse
+import filecmp
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import duckdb
+from measure import ROOT, WORK, Contender, flow, flyball, peak_mib, race, table, timed
+
+SCAN = ROOT / "target" / "handwritten" / "release" / "scan_xml"
+COUNT = 1_000_000
+ROW = """{id, placed, status, currency, customer: .customer.name, email: .customer.email, country: .customer.country,
+    quantity: .items[0].qty, price: (.items[0].price / 100 | decimal_round(2)), note: (.note | select(. != "") // "-")}"""
+ELEMENT = """{"@id": .id, placed, status, customer, item: [.items[] | {"@sku": .sku, qty, price}], note}"""
+
+
+def converted(name: str, expression: str, **settings: str) -> Path:
+    orders, path = WORK / "orders.jsonl", WORK / name
+    if not orders.exists():
+        subprocess.run(flyball(ROOT / "examples" / "make-orders.yaml", count=COUNT, output=orders), check=True)
+    steps: list[Mapping[str, object]] = [
+        {"read_file": str(orders)},
+        {"map": expression},
+        {"write_file": {"path": str(path), **settings}},
+    ]
+    subprocess.run(flow("convert", steps), check=True)
+    return path
+
+
+def in_duckdb(source: Path, output: Path, options: str) -> Contender:
+    def run() -> float:
+        output.unlink(missing_ok=True)
+        with duckdb.connect() as connection:
+            start = time.perf_counter()
+            connection.execute(f"COPY (SELECT * FROM read_csv('{source}', {options})) TO '{output}' (FORMAT json)")
+            return time.perf_counter() - start
+
+    return run
+
+
+def tables() -> None:
+    source, own, other = converted("orders.csv", ROW), WORK / "own.jsonl", WORK / "other.jsonl"
+    kinds = {"id": "integer", "quantity": "integer", "price": "decimal"}
+
+    def row(name: str, columns: Mapping[str, str], options: str) -> list[str]:
+        command = flow("table", [{"read_file": {"path": str(source), "columns": columns}}, {"write_file": str(own)}])
+        times = race({"own": timed(command, own), "other": in_duckdb(source, other, options)}, 7)
+        with own.open() as ours, other.open() as theirs:
+            if not filecmp.cmp(own, other, shallow=False) and any(
+                json.loads(a) != json.loads(b) for a, b in zip(ours, theirs, strict=True)
+            ):
+                sys.exit("DuckDB's output differs")
+        return [name, f"{times['own']:.2f}", f"{times['other']:.2f}", f"{times['own'] / times['other']:.2f}"]
+
+    typed = "all_varchar = true, types = {id: 'BIGINT', quantity: 'BIGINT', price: 'DECIMAL(18, 2)'}"
+    heading = [
+        f"{source.stat().st_size / 1e6:.0f} MB of CSV",
+        "Flyball, s",
+        f"DuckDB {duckdb.__version__}, s",
+        "Flyball ÷ DuckDB",
+    ]
+    table(heading, [row("All cells as text", {}, "all_varchar = true"), row("Three typed columns", kinds, typed)])
+
+
+def documents() -> None:
+    source, output, count = (
+        converted("orders.xml", ELEMENT, root="orders", record="order"),
+        WORK / "own.jsonl",
+        WORK / "count.txt",
+    )
+    read = {"read_file": {"path": str(source), "record": "order"}}
+    commands = {
+        "Flyball, writing all as JSON Lines": flow("all", [read, {"write_file": str(output)}]),
+        "Flyball, writing two fields": flow(
+            "some", [read, {"map": '{id: ."@id", country: .customer.country}'}, {"write_file": str(output)}]
+        ),
+    }
+    scan = {"A bare quick-xml scan": timed([SCAN, source], count, to_stdout=True)}
+    times = race(scan | {name: timed(command, output) for name, command in commands.items()}, 7)
+    if output.read_bytes().count(b"\n") != int(count.read_text()):
+        sys.exit("the scan has found another number of orders")
+    bare = next(iter(times.values()))
+    rows = (
+        [name, f"{seconds:.2f}", f"{seconds / bare:.2f}", f"{peak_mib(commands[name]):.0f}" if name in commands else ""]
+        for name, seconds in times.items()
+    )
+    table([f"{source.stat().st_size / 1e6:.0f} MB of XML", "Seconds", "÷ the scan", "Peak MiB"], rows)
+
+
+def main() -> None:
+    parts = {"csv": tables, "xml": documents}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=parts)
+    WORK.mkdir(parents=True, exist_ok=True)
+    for name in parser.parse_args().only or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

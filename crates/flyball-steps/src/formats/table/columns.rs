@@ -1,0 +1,239 @@
+//! `columns`: which cell is of which type, and how its table spells numbers and dates.
+
+use std::sync::Arc;
+
+use flyball_json::{Number, Text, Value};
+use flyball_yaml::suggest;
+use jiff::ToSpan;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{DateOrder, DecimalMark, TableInput};
+use crate::settings::Ordered;
+
+const MOST_QUOTED: usize = 60;
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub(crate) enum Type {
+    String,
+    Integer,
+    Decimal,
+    Boolean,
+    Date,
+}
+
+/// The setting as it is written.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Declared(#[schemars(with = "std::collections::BTreeMap<String, Type>")] Ordered<Type>);
+
+pub(in crate::formats) struct Column {
+    pub name: Text,
+    pub kind: Option<Type>,
+    mark: Spelling<DecimalMark>,
+    order: Spelling<DateOrder>,
+    /// Whether its table is of a kind that those who write a decimal comma use.
+    may_have_commas: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Spelling<T> {
+    Set(T),
+    /// Other cells show it. It decides for those that can be read in two ways.
+    Shown(T),
+    Unknown,
+}
+
+enum Unreadable {
+    Ambiguous(String),
+    Wrong(&'static str),
+}
+
+pub(super) fn is_same(written: &str, declared: &str) -> bool {
+    written.trim().to_lowercase() == declared.trim().to_lowercase()
+}
+
+impl Declared {
+    pub fn list(declared: Option<Self>) -> Arc<[(Text, Type)]> {
+        declared
+            .iter()
+            .flat_map(|declared| declared.0.iter())
+            .map(|(name, kind)| (name.text().into(), *kind))
+            .collect()
+    }
+}
+
+/// What all of `clues` agree on.
+fn agreed<T: Copy + PartialEq>(mut clues: impl Iterator<Item = T>) -> Option<T> {
+    let first = clues.next()?;
+    clues.all(|clue| clue == first).then_some(first)
+}
+
+impl TableInput {
+    /// The columns below a header with these `names`, given the text of the first `rows`.
+    pub(in crate::formats) fn columns(
+        &self,
+        names: &[String],
+        rows: &[Vec<String>],
+        may_have_commas: bool,
+    ) -> Result<Vec<Column>, String> {
+        let untyped = |name: &String| Column {
+            name: name.as_str().into(),
+            kind: None,
+            mark: Spelling::Unknown,
+            order: Spelling::Unknown,
+            may_have_commas,
+        };
+        let mut columns = Vec::from_iter(names.iter().map(untyped));
+        for (name, kind) in self.columns.iter() {
+            let exact = names.iter().position(|written| **written == **name);
+            let position = exact
+                .or_else(|| names.iter().position(|written| is_same(written, name)))
+                .ok_or_else(|| {
+                    format!(
+                        "no row is a header with the column `{name}`; {}",
+                        suggest(name, names.iter().map(String::as_str))
+                    )
+                })?;
+            (columns[position].name, columns[position].kind) = (name.clone(), Some(*kind));
+        }
+        let of_kinds = |kinds: &[Type]| {
+            Vec::from_iter(
+                (0..columns.len()).filter(|&at| columns[at].kind.is_some_and(|kind| kinds.contains(&kind))),
+            )
+        };
+        let (numbers, dates) = (of_kinds(&[Type::Integer, Type::Decimal]), of_kinds(&[Type::Date]));
+        for (at, mark) in spellings(&numbers, rows, self.decimal_mark, DecimalMark::evident_in) {
+            columns[at].mark = mark;
+        }
+        for (at, order) in spellings(&dates, rows, self.date_order, DateOrder::evident_in) {
+            columns[at].order = order;
+        }
+        Ok(columns)
+    }
+}
+
+/// For each of the `columns`: what its own cells show, or else what those of all of them do.
+fn spellings<T: Copy + PartialEq>(
+    columns: &[usize],
+    rows: &[Vec<String>],
+    set: Option<T>,
+    evident: fn(&str) -> Option<T>,
+) -> Vec<(usize, Spelling<T>)> {
+    let clues = Vec::from_iter(
+        columns.iter().map(|&at| Vec::from_iter(rows.iter().filter_map(|row| evident(row.get(at)?)))),
+    );
+    let of_all = agreed(clues.iter().flatten().copied());
+    let spelling = |own: &Vec<T>| {
+        set.map(Spelling::Set)
+            .or(agreed(own.iter().copied()).or(of_all).map(Spelling::Shown))
+            .unwrap_or(Spelling::Unknown)
+    };
+    columns.iter().copied().zip(clues.iter().map(spelling)).collect()
+}
+
+impl<T: Copy> Spelling<T> {
+    /// What `read` makes of a cell in this spelling. The error has both readings, if there are two.
+    fn pick<R: PartialEq>(
+        self,
+        both: [T; 2],
+        usual: Option<T>,
+        read: impl Fn(T) -> Option<R>,
+    ) -> Result<Option<R>, [R; 2]> {
+        let deciding = match self {
+            Self::Set(only) => return Ok(read(only)),
+            Self::Shown(shown) => Some(shown),
+            Self::Unknown => usual,
+        };
+        match (deciding.and_then(&read), both.map(&read)) {
+            (None, [Some(one), Some(other)]) if one != other => Err([one, other]),
+            (decided, [one, other]) => Ok(decided.or(one).or(other)),
+        }
+    }
+}
+
+impl Column {
+    #[inline]
+    pub fn value(&self, cell: &str) -> Result<Value, String> {
+        let Some(kind) = self.kind.filter(|&kind| kind != Type::String) else { return Ok(cell.into()) };
+        self.typed(kind, cell.trim()).map_err(|reason| {
+            let (name, cell) = (&self.name, &cell[..cell.floor_char_boundary(MOST_QUOTED)]);
+            match reason {
+                Unreadable::Ambiguous(advice) => format!("`{cell}` in the column `{name}` could be {advice}"),
+                Unreadable::Wrong(expected) => format!(
+                    "`{cell}` in the column `{name}` is not {expected}; correct it, or the type in `columns`"
+                ),
+            }
+        })
+    }
+
+    /// The same for a workbook's cell, which has a type of its own.
+    pub fn native(&self, cell: Value) -> Result<Value, String> {
+        match (self.kind, &cell) {
+            (None, _) | (Some(Type::Decimal), Value::Number(_)) => Ok(cell),
+            (Some(Type::Date), &Value::Number(Number::Int(days @ 61..2_958_466))) => {
+                Ok((jiff::civil::date(1899, 12, 30) + days.days()).to_string().into())
+            }
+            (_, Value::Number(_)) => {
+                Self { mark: Spelling::Set(DecimalMark::Point), name: self.name.clone(), ..*self }
+                    .value(&cell.to_text())
+            }
+            (_, Value::Null) => self.value(""),
+            _ => self.value(&cell.to_text()),
+        }
+    }
+
+    pub fn is_ambiguous(&self, cell: &str) -> bool {
+        self.kind.is_some_and(|kind| matches!(self.typed(kind, cell.trim()), Err(Unreadable::Ambiguous(_))))
+    }
+
+    fn typed(&self, kind: Type, text: &str) -> Result<Value, Unreadable> {
+        match kind {
+            _ if text.is_empty() => Ok(Value::Null),
+            Type::String => Ok(text.into()),
+            Type::Integer | Type::Decimal if let Ok(whole) = text.parse::<i64>() => Ok(whole.into()),
+            Type::Decimal => Ok(Number::from_literal(
+                &self.number(text, (!text.contains(',')).then_some(DecimalMark::Point))?,
+            )
+            .into()),
+            Type::Integer => {
+                let number = self.number(text, (!text.contains('.')).then_some(DecimalMark::Point))?;
+                let (whole, fraction) = number.split_once('.').unwrap_or((&number, ""));
+                let is_whole = !whole.contains(['e', 'E']) && fraction.bytes().all(|digit| digit == b'0');
+                is_whole
+                    .then(|| Number::from_literal(whole).into())
+                    .ok_or(Unreadable::Wrong("a whole number"))
+            }
+            Type::Boolean => match &*text.to_lowercase() {
+                "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true.into()),
+                "false" | "f" | "no" | "n" | "off" | "0" => Ok(false.into()),
+                _ => Err(Unreadable::Wrong("true or false")),
+            },
+            Type::Date => {
+                match self.order.pick([DateOrder::Dmy, DateOrder::Mdy], DateOrder::usual_for(text), |order| {
+                    order.read(text)
+                }) {
+                    Ok(date) => date.map(|date| date.to_string().into()).ok_or(Unreadable::Wrong("a date")),
+                    Err([one, other]) => Err(Unreadable::Ambiguous(format!(
+                        "{one} or {other}; add `date_order: dmy` or `date_order: mdy`"
+                    ))),
+                }
+            }
+        }
+    }
+
+    fn number(&self, text: &str, usual: Option<DecimalMark>) -> Result<String, Unreadable> {
+        match self.mark.pick(
+            [DecimalMark::Point, DecimalMark::Comma],
+            usual.filter(|_| !self.may_have_commas),
+            |mark| mark.read(text),
+        ) {
+            Ok(number) => number.ok_or(Unreadable::Wrong("a number")),
+            Err([one, other]) => Err(Unreadable::Ambiguous(format!(
+                "{one} or {other}; add `decimal_mark: point` or `decimal_mark: comma`"
+            ))),
+        }
+    }
+}

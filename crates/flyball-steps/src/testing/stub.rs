@@ -1,0 +1,121 @@
+//! A step that answers as a case says.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use flyball_engine::{Attendant, Failure, Message, Origin, Outlook, Pending, Wait, Waiter};
+use flyball_yaml::{Mistake, Node, Verbatim};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::calls::Destination;
+use crate::clock::Clock;
+use crate::settings::{Compiler, Tree};
+
+/// Those that a real step can fail with.
+const ERROR_TYPES: [&str; 8] =
+    ["http", "connection", "timeout", "command", "sql", "decode", "expression", "rejected"];
+
+/// The answers to a step's attempts, in order. The last one repeats.
+pub(super) struct Script {
+    answers: Vec<(Duration, Result<Tree, Failure>)>,
+    attempts: AtomicUsize,
+}
+
+pub(super) struct Stub {
+    pub script: Option<Arc<Script>>,
+    pub into: Option<String>,
+    pub wait: Wait,
+    /// Without a script, a writer passes its messages on, and a call fails.
+    pub is_writer: bool,
+    pub step: String,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    #[serde(rename = "result")]
+    _result: Option<IgnoredAny>,
+    error: Option<Error>,
+    after: Option<crate::Duration>,
+}
+
+#[derive(Deserialize)]
+struct Error {
+    status: u16,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    detail: Option<String>,
+}
+
+impl Script {
+    pub fn read(node: &Node, clock: &Clock) -> Result<Self, Mistake> {
+        let mut compiler = Compiler::outside_flows();
+        compiler.clock = clock.clone();
+        let answer = |node: &Node| {
+            let Answer { error, after, .. } = node.read("a stub", &Verbatim)?;
+            let outcome = match (node.get("result"), error) {
+                (Some(result), None) => Ok(compiler.tree(result)?),
+                (None, Some(error)) => Err(error.failure().map_err(|reason| node.mistake(reason))?),
+                _ => return Err(node.mistake("a stub has either `result` or `error`")),
+            };
+            Ok((after.map(|after| after.0).unwrap_or_default(), outcome))
+        };
+        let answers = node.items().filter(|items| !items.is_empty()).unwrap_or(std::slice::from_ref(node));
+        Ok(Self { answers: answers.iter().map(answer).collect::<Result<_, _>>()?, attempts: 0.into() })
+    }
+}
+
+impl Error {
+    fn failure(self) -> Result<Failure, String> {
+        let (status, kind) = (self.status, self.kind.as_deref().unwrap_or("http"));
+        let known = ERROR_TYPES.into_iter().find(|&known| known == kind);
+        let kind = known.ok_or_else(|| {
+            format!("no error has the type `{kind}`; {}", flyball_yaml::suggest(kind, ERROR_TYPES))
+        })?;
+        let outlook = match status {
+            408 | 429 | 503 => Outlook::Overloaded,
+            500.. => Outlook::Passing,
+            _ => Outlook::Lasting,
+        };
+        Ok(Failure::new(kind, status, self.detail.unwrap_or(format!("the stub has answered {status}")))
+            .with_outlook(outlook, None))
+    }
+}
+
+impl Waiter for Stub {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        attendant: &Attendant,
+    ) -> Result<Pending, Failure> {
+        if self.is_writer && self.script.is_none() {
+            return Ok(Box::pin(std::future::ready(Ok(vec![message.value().clone()]))));
+        }
+        let missing = || {
+            Failure::new(
+                "stub",
+                501,
+                format_args!("a test makes no calls; add `{}` to the case's `stubs`", self.step),
+            )
+        };
+        let (Script { answers, attempts }, destination) = (
+            self.script.as_deref().ok_or_else(missing)?,
+            Destination::new(self.into.as_deref(), message.value())?,
+        );
+        let (after, outcome) = &answers[attempts.fetch_add(1, Relaxed).min(answers.len() - 1)];
+        let (result, sleep) = (
+            outcome.as_ref().map_err(Clone::clone).and_then(|tree| tree.value(message, &**origin)),
+            attendant.sleep(*after),
+        );
+        Ok(Box::pin(async move {
+            sleep.await;
+            Ok(destination.fill(result?))
+        }))
+    }
+
+    fn wait(&self) -> Wait {
+        self.wait
+    }
+}
