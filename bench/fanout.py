@@ -1,20 +1,17 @@
 """Batch sizes side by side, a cap beside modulo locks, and starting commands beside xargs and GNU parallel."""
 
 import argparse
-import json
 import random
 from collections.abc import Mapping, Sequence
 
-from measure import WORK, Contender, flyball, race, table, timed
+from measure import WORK, Contender, flow, flow_file, flyball, race, table, timed
 
 THREADS = 16
 ROUNDS = 3
 
 
-def flow(name: str, steps: Sequence[Mapping[str, object]], **keys: object) -> Contender:
-    path = WORK / f"{name}.json"
-    path.write_text(json.dumps({**keys, "steps": steps}))
-    return timed(flyball(path), WORK / "unused")
+def run_of(name: str, steps: Sequence[object]) -> Contender:
+    return timed(flow(name, steps), WORK / "unused")
 
 
 def heavy_tailed(count: int, least_ms: float, most_ms: float) -> list[int]:
@@ -26,7 +23,7 @@ def bulk(size: object, tasks: list[int], busy_seconds: float = 0.0) -> Contender
     """A batch sleeps for its tasks one after the other, in a thread of the pool. The time is the step's own."""
     sleep = {"run": {"command": ["sleep", "${ (.tasks | add) / 1000 }"], "into": "result"}}
     inner = [{"map": "{tasks: .}"}, sleep, {"map": ".tasks"}]
-    path, output = WORK / "bulk.json", WORK / "bulk.jsonl"
+    output = WORK / "bulk.jsonl"
     steps: list[Mapping[str, object]] = [
         {"generate": 1},
         {"delay": "100ms"},
@@ -40,8 +37,7 @@ def bulk(size: object, tasks: list[int], busy_seconds: float = 0.0) -> Contender
         steps += [{"generate": THREADS // 2}, others]
 
     def run() -> float:
-        path.write_text(json.dumps({"pools": {"shared": {"threads": THREADS}}, "steps": steps}))
-        timed(flyball(path), output)()
+        timed(flyball(flow_file("bulk", steps, pools={"shared": {"threads": THREADS}})), output)()
         return float(output.read_text())
 
     return run
@@ -49,7 +45,7 @@ def bulk(size: object, tasks: list[int], busy_seconds: float = 0.0) -> Contender
 
 def tiny(size: object) -> Contender:
     batches = {"tasks": "[range(2000000)]", "batch_size": size, "steps": [{"map": "map(. * . % 7)"}]}
-    return flow(f"tiny-{size}", [{"generate": 1}, {"bulk": batches}])
+    return run_of(f"tiny-{size}", [{"generate": 1}, {"bulk": batches}])
 
 
 def batch_sizes() -> None:
@@ -79,8 +75,8 @@ def caps() -> None:
     sleep = {"run": ["sleep", "${ .ms / 1000 }"]}
     modulo = {**sleep, "concurrency": 1000, "synchronized": "lane-${ .n % 25 }"}
     contenders = {
-        "`concurrency: 25`": flow("cap", [*start, {**sleep, "concurrency": 25}]),
-        "25 modulo locks": flow("modulo", [*start, modulo]),
+        "`concurrency: 25`": run_of("cap", [*start, {**sleep, "concurrency": 25}]),
+        "25 modulo locks": run_of("modulo", [*start, modulo]),
     }
     compare("1,000 uneven commands", contenders)
 
@@ -91,7 +87,7 @@ def starts() -> None:
 
     commands = {"run": ["/bin/true", "${ . }"], "concurrency": 25}
     contenders = {
-        "Flyball": flow("starts", [{"generate": 5000}, commands]),
+        "Flyball": run_of("starts", [{"generate": 5000}, commands]),
         "`xargs -P`": peer("xargs -n 1 -P 25"),
         "GNU parallel": peer("parallel -j 25"),
     }

@@ -22,9 +22,14 @@ def flyball(flow: Path, *flags: str, **params: object) -> Command:
     return [FLYBALL, "run", flow, *flags, *sets]
 
 
-def flow(name: str, steps: Sequence[Mapping[str, object]], *flags: str) -> Command:
-    (WORK / f"{name}.json").write_text(json.dumps({"steps": steps}))
-    return flyball(WORK / f"{name}.json", *flags)
+def flow_file(name: str, steps: Sequence[object], **keys: object) -> Path:
+    path = WORK / f"{name}.json"
+    path.write_text(json.dumps({**keys, "steps": steps}))
+    return path
+
+
+def flow(name: str, steps: Sequence[object], *flags: str) -> Command:
+    return flyball(flow_file(name, steps), *flags)
 
 
 def free_port() -> int:

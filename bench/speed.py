@@ -3,14 +3,13 @@
 import argparse
 import filecmp
 import itertools
-import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
-from measure import ROOT, WORK, Command, flyball, peak_mib, race, table, timed
+from measure import ROOT, WORK, Command, flow_file, flyball, peak_mib, race, table, timed
 
 ORDERS_FLOW = ROOT / "bench" / "orders.yaml"
 OUTPUT = WORK / "out.jsonl"
@@ -36,12 +35,6 @@ EXPRESSIONS = [
     ".items | sort_by(-.price) | map(.sku)",
     ".items | group_by(.qty % 2) | map({odd: (.[0].qty % 2 == 1), worth: (map(.price) | add)})",
 ]
-
-
-def flow_of(steps: Iterable[object]) -> Path:
-    path = WORK / "flow.json"
-    path.write_text(json.dumps({"steps": list(steps)}))
-    return path
 
 
 def head(orders: Path, lines: int) -> Path:
@@ -81,7 +74,7 @@ def expressions(orders: Path, rounds: int) -> None:
     sample, theirs = head(orders, 200_000), WORK / "jq.jsonl"
 
     def row(expression: str) -> list[str]:
-        flow = flow_of([{"read_file": str(sample)}, {"map": expression}, {"write_file": "-"}])
+        flow = flow_file("flow", [{"read_file": str(sample)}, {"map": expression}, {"write_file": "-"}])
         ours, peer = timed(flyball(flow), OUTPUT, True), timed(["jq", "-c", expression, sample], theirs, True)
         seconds = race({"ours": ours, "jq": peer}, min(rounds, 3))
         require_same(OUTPUT, theirs)
@@ -92,7 +85,7 @@ def expressions(orders: Path, rounds: int) -> None:
 
 
 def models(_orders: Path, rounds: int) -> None:
-    flow = flow_of([{"generate": 1_000_000}, *[{"map": ". + 1"}] * 20, {"write_file": str(OUTPUT)}])
+    flow = flow_file("flow", [{"generate": 1_000_000}, *[{"map": ". + 1"}] * 20, {"write_file": str(OUTPUT)}])
     names = ["automatic", "manual", "dedicated", "dynamic"]
     seconds = race({name: timed(flyball(flow, "--threading-model", name), OUTPUT) for name in names}, rounds)
     best = min(seconds[name] for name in names[1:])

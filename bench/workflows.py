@@ -12,21 +12,20 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from measure import ROOT, WORK, Command, flyball, peak_mib, race, table, timed
+from measure import ROOT, WORK, Command, flow, peak_mib, race, table, timed
 
 STATE = WORK / "state"
 COUNT = 50_000
 Mappings = Sequence[Mapping[str, object]]
 
 
-def flow(tasks: Mappings, before: Mappings, after: Mappings) -> Command:
+def starting(tasks: Mappings, before: Mappings, after: Mappings) -> Command:
     """A flow that starts a workflow of `tasks` for each message of the steps `before`."""
     head = {"dsl": "1.0.3", "namespace": "bench", "name": "bench", "version": "1.0.0"}
     named = [{f"task{index}": task} for index, task in enumerate(tasks)]
     (WORK / "workflow.json").write_text(json.dumps({"document": head, "do": named}))
     start = {"workflow": {"file": "workflow.json", "id": "${ . }"}}
-    (WORK / "starts.json").write_text(json.dumps({"steps": [*before, start, *after]}))
-    return flyball(WORK / "starts.json", "--state", str(STATE))
+    return flow("starts", [*before, start, *after], "--state", str(STATE))
 
 
 def emptied(folder: Path) -> Path:
@@ -38,7 +37,7 @@ def emptied(folder: Path) -> Path:
 def own_rate(tasks: Mappings) -> float:
     emptied(STATE)
     output = WORK / "outputs.jsonl"
-    seconds = timed(flow(tasks, [{"generate": COUNT}], [{"write_file": str(output)}]), output)()
+    seconds = timed(starting(tasks, [{"generate": COUNT}], [{"write_file": str(output)}]), output)()
     if sorted(map(int, output.read_text().split())) != list(range(3, COUNT + 3)):
         sys.exit("the outputs are wrong")
     return COUNT / seconds
@@ -71,8 +70,8 @@ def waiting(count: int) -> list[str]:
     paid = {"with": {"type": "paid"}, "correlate": {"order": {"from": ".data", "expect": "${ . }"}}}
     tasks: Mappings = [{"listen": {"to": {"one": paid}}, "output": {"as": ".[0]"}}]
     emptied(STATE)
-    peak = peak_mib(flow(tasks, [{"generate": count}], []))
-    serve = flow(
+    peak = peak_mib(starting(tasks, [{"generate": count}], []))
+    serve = starting(
         tasks,
         [{"generate": 0}],
         [{"write_file": "-"}, {"read_file": "-"}, {"signal": {"type": "paid", "id": "${ . }"}}],

@@ -1,13 +1,14 @@
 //! Runs the examples in the README and the manual.
 //!
 //! A code block whose fence has `title=NAME` is saved as that file. In a `console` block, each `$` line is
-//! run, and must print the lines below it, where `…` stands for any text.
+//! run, and must print the lines below it, where `…` stands for any text. `flyball serve` runs until the page ends.
 
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::desk::{Desk, FLYBALL, Run, repository};
+use crate::desk::{Background, Desk, FLYBALL, Run, repository};
 
 #[test]
 fn the_examples_print_what_the_pages_show() {
@@ -31,7 +32,7 @@ fn run_page(page: &Path) -> usize {
     for example in fs::read_dir(repository().join("examples")).unwrap().map(Result::unwrap) {
         desk.put(&format!("examples/{}", example.file_name().display()), fs::read(example.path()).unwrap());
     }
-    let (text, mut commands) = (fs::read_to_string(page).unwrap(), 0);
+    let (text, mut commands, mut servers) = (fs::read_to_string(page).unwrap(), 0, Vec::new());
     for (fence, block) in text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
         assert_ne!(fence, "yaml", "{}: give the block a title, and run it", page.display());
         if let Some((_, name)) = fence.split_once("title=") {
@@ -39,7 +40,11 @@ fn run_page(page: &Path) -> usize {
         } else if fence == "console" {
             for exchange in format!("\n{block}").split("\n$ ").skip(1) {
                 let (command, expected) = exchange.split_once('\n').unwrap_or((exchange, ""));
-                let printed = run_command(&desk, command);
+                let printed = if command == "flyball serve" {
+                    serve(&desk, &mut servers)
+                } else {
+                    run_command(&desk, command)
+                };
                 assert!(
                     matches(expected.trim_end(), printed.trim_end()),
                     "{}: `{command}` printed:\n{printed}",
@@ -50,6 +55,14 @@ fn run_page(page: &Path) -> usize {
         }
     }
     commands
+}
+
+/// Gives its first line.
+fn serve(desk: &Desk, servers: &mut Vec<Background>) -> String {
+    let (mut server, mut line) = (desk.command(&["serve", "--listen", "0"]).spawn().unwrap(), String::new());
+    BufReader::new(server.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+    servers.push(Background::new(server));
+    line
 }
 
 fn run_command(desk: &Desk, command: &str) -> String {

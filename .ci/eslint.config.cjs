@@ -1,0 +1,5 @@
+// .ci/run puts these packages on NODE_PATH.
+const { configs } = require("@eslint/js");
+const { browser } = require("globals");
+
+module.exports = [configs.recommended, { languageOptions: { globals: browser } }];
