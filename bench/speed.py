@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from measure import ROOT, WORK, Command, flow_file, flyball, peak_mib, race, table, timed
@@ -120,7 +121,10 @@ def monitors(orders: Path, _rounds: int) -> None:
         )
         return int(counts.read_text().rpartition("summary:")[2])
 
-    plain, monitored = instructions(), instructions("--stats", str(WORK / "stats.jsonl"))
+    counts_of = race(
+        {"plain": instructions, "monitored": partial(instructions, "--stats", str(WORK / "stats.jsonl"))}, 5
+    )
+    plain, monitored = counts_of.values()
     rows = [
         ["Without monitors", f"{plain / 1e6:,.0f}", ""],
         ["With `--stats`", f"{monitored / 1e6:,.0f}", f"{monitored / plain - 1:+.1%}"],

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::sizing::{Demand, SizingError};
 
-const EXACT_UP_TO: usize = 1024;
+pub(super) const EXACT_UP_TO: usize = 1024;
 
 /// Above [`EXACT_UP_TO`], each doubling has two to this power levels.
 const FRACTION_BITS: u32 = 5;
@@ -15,7 +15,7 @@ const FRACTION_BITS: u32 = 5;
 /// Levels up to 1,024 are exact. Higher ones are rounded down by less than 1/32, so that a long queue does
 /// not make a long histogram.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct DemandHistogram(BTreeMap<usize, Duration>);
+pub struct DemandHistogram(pub(super) BTreeMap<usize, Duration>);
 
 impl DemandHistogram {
     /// An empty histogram.

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::DemandHistogram;
+use super::demand::EXACT_UP_TO;
 
 /// Follows a level of demand, which starts at 0, and adds up the time spent at each value.
 ///
@@ -20,8 +21,8 @@ use super::DemandHistogram;
 /// ```
 #[derive(Debug, Clone)]
 pub struct DemandGauge {
-    /// The lowest levels are the most frequent, and cheaper to find here than in `past`.
-    low: [Duration; 16],
+    /// The levels that are exact, which are cheaper to find here than in `past`.
+    low: Vec<Duration>,
     past: DemandHistogram,
     level: usize,
     since: Instant,
@@ -40,6 +41,9 @@ impl DemandGauge {
 
     /// Sets the level from `now` on. A time before the last change counts as the time of that change.
     pub fn set(&mut self, level: usize, now: Instant) {
+        if (self.low.len()..=EXACT_UP_TO).contains(&self.level) {
+            self.low.resize(self.level + 1, Duration::ZERO);
+        }
         match self.low.get_mut(self.level) {
             Some(time) => *time += now - self.since,
             None => self.past.record(self.level, now - self.since),
@@ -49,8 +53,8 @@ impl DemandGauge {
 
     /// The time spent at each level up to `now`.
     pub fn histogram(&self, now: Instant) -> DemandHistogram {
-        let mut histogram = self.past.clone();
-        self.low.iter().enumerate().for_each(|(level, &time)| histogram.record(level, time));
+        let low = self.low.iter().copied().enumerate().filter(|(_, time)| !time.is_zero());
+        let mut histogram = DemandHistogram(low.chain(self.past.iter()).collect());
         histogram.record(self.level, now - self.since);
         histogram
     }

@@ -62,11 +62,8 @@ impl InputFile {
         };
         let (text, encoding) = match format {
             Format::Xlsx => (
-                Box::new(xlsx::rows_of(
-                    bytes,
-                    reading.parsing.table.sheet.clone(),
-                    reading.most_record_bytes,
-                )?) as Bytes,
+                Box::new(xlsx::rows_of(bytes, reading.parsing.table.clone(), reading.most_record_bytes)?)
+                    as Bytes,
                 UTF_8,
             ),
             _ => as_utf8(bytes, reading.encoding, format == Format::Xml)?,

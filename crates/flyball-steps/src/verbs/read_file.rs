@@ -37,7 +37,7 @@ pub(super) struct ReadFile {
     decimal_mark: Option<DecimalMark>,
     /// For typed columns, `dmy`, `mdy` or `ymd`. Default: as the table's other dates show.
     date_order: Option<DateOrder>,
-    /// For workbooks, the sheet's name, or its number from 1. Default: the first that is visible and has cells.
+    /// For workbooks, the sheet's name, or its number from 1. Default: the first that is visible and has cells, and the names in `columns`.
     sheet: Option<String>,
     /// For [XML](files.md#xml), the local name of the elements whose content is a message. Default: the document is one message.
     record: Option<String>,

@@ -49,8 +49,9 @@ fn the_usual_spellings_of_a_date_are_read() {
         "Mar 4, 2026",
         "2026-03-04T10:30:00Z",
         "4.3.2026",
+        "46085",
     ];
-    assert_eq!(column("date", "", &cells).ok(), ["2026-03-04"; 9].join(" "));
+    assert_eq!(column("date", "", &cells).ok(), ["2026-03-04"; 10].join(" "));
     column("date", "", &["2026-02-30"])
         .fails(1, &["in.csv:2", "`2026-02-30` in the column `v` is not a date"]);
 }
@@ -81,4 +82,12 @@ fn a_cell_or_a_header_that_does_not_fit_is_named() {
         .fails(1, &["the column `amount`", "did you mean `amout`"]);
     read("columns: {amount: money}", "").fails(2, &["flow.yaml:2:", "`decimal`"]);
     read("record: order", "").fails(2, &["`record` is for XML"]);
+}
+
+#[test]
+fn a_last_row_that_looks_like_totals_is_kept_and_pointed_out() {
+    let run = read("", "name,amount\na,1\nb,2\n\"Total:\",3\n,\n");
+    assert!(run.err.contains("in.csv: the last row starts with `Total:`"), "{run:?}");
+    assert_eq!(run.ok().lines().count(), 3);
+    assert_eq!(read("", "name,amount\nTotal,1\nTotal Oil,2\n").err, "");
 }

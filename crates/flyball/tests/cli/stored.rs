@@ -1,19 +1,30 @@
 //! State of each released format, in `tests/stored`, goes on in this version.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::json;
 
 use crate::desk::{Desk, Run, json_lines, repository};
 
+fn folder(format: &str) -> PathBuf {
+    repository().join("crates/flyball/tests/stored").join(format)
+}
+
+/// Makes the state folder `name`.
+pub fn restore(desk: &Desk, format: &str, name: &str) -> rusqlite::Connection {
+    fs::create_dir(desk.path(name)).unwrap();
+    let database = rusqlite::Connection::open(desk.path(name).join("state.db")).unwrap();
+    database.execute_batch(&fs::read_to_string(folder(format).join("state.sql")).unwrap()).unwrap();
+    database
+}
+
 fn desk_with(format: &str) -> Desk {
-    let (desk, folder) = (Desk::new(), repository().join("crates/flyball/tests/stored").join(format));
+    let desk = Desk::new();
     for name in ["load.yaml", "order.yaml"] {
-        desk.put(name, fs::read(folder.join(name)).unwrap());
+        desk.put(name, fs::read(folder(format).join(name)).unwrap());
     }
-    fs::create_dir(desk.path("old")).unwrap();
-    let database = rusqlite::Connection::open(desk.path("old/state.db")).unwrap();
-    database.execute_batch(&fs::read_to_string(folder.join("state.sql")).unwrap()).unwrap();
+    restore(&desk, format, "old");
     desk
 }
 

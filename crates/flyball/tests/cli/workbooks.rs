@@ -56,6 +56,7 @@ fn a_sheet_is_read_below_its_title_with_its_own_types_or_the_declared_ones() {
     );
     let typed = read("sheet: invoices, columns: {id: string, amount: decimal, due: date}", report()).ok();
     assert_eq!(typed.lines().nth(1).unwrap(), r#"{"id":"8","amount":1234.50,"due":"2026-03-05","row":7}"#);
+    assert_eq!(read("columns: {id: string, amount: decimal, due: date}", report()).ok(), typed);
     read("sheet: 2, columns: {id: integer}", report()).fails(1, &["in.xlsx:8", "not a number"]);
     read("sheet: Invoice", report()).fails(1, &["did you mean `Invoices`"]);
 }

@@ -5,7 +5,7 @@ use flyball_json::{Needs, Object, Reader, Value};
 use super::cells::Dialect;
 use super::heading::{self, Heading};
 use crate::formats::rows::Rows;
-use crate::formats::table::Column;
+use crate::formats::table::{Column, TotalsWatch};
 use crate::formats::{Cut, Decoder, Flaw, Framer, TableInput, Warn};
 
 /// Above this, the search for the header is repeated only when the text has doubled.
@@ -18,6 +18,7 @@ pub(in crate::formats) struct Framing {
     rows_to_skip: usize,
     retry_at: usize,
     table: Option<Arc<Table>>,
+    totals: TotalsWatch,
     warn: Warn,
 }
 
@@ -37,6 +38,7 @@ impl Framing {
             rows_to_skip,
             retry_at: 0,
             table: None,
+            totals: TotalsWatch::default(),
             warn,
         }
     }
@@ -92,7 +94,9 @@ impl Framer for Framing {
     fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
         let Some(table) = &self.table else { return self.cut_heading(unread, at_end) };
         let has_cells = |&length: &usize| !table.dialect.is_blank(&unread[..length]);
-        Ok(self.rows.cut(unread, at_end).map(|cut| Cut { record: cut.record.filter(has_cells), ..cut }))
+        let cut =
+            self.rows.cut(unread, at_end).map(|cut| Cut { record: cut.record.filter(has_cells), ..cut });
+        Ok(cut.inspect(|cut| self.totals.see(cut, unread, &self.warn)))
     }
 
     fn decoder(&mut self) -> Arc<dyn Decoder> {

@@ -12,6 +12,8 @@ use super::{DateOrder, DecimalMark, TableInput};
 use crate::settings::Ordered;
 
 const MOST_QUOTED: usize = 60;
+/// Those of 1990 to 2099. Other numbers in a text are more likely a mistake.
+const LIKELY_DAY_NUMBERS: std::ops::RangeInclusive<i64> = 32_874..=73_050;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -51,7 +53,7 @@ enum Unreadable {
     Wrong(&'static str),
 }
 
-pub(super) fn is_same(written: &str, declared: &str) -> bool {
+pub(in crate::formats) fn is_same(written: &str, declared: &str) -> bool {
     written.trim().to_lowercase() == declared.trim().to_lowercase()
 }
 
@@ -63,6 +65,11 @@ impl Declared {
             .map(|(name, kind)| (name.text().into(), *kind))
             .collect()
     }
+}
+
+/// The date that a spreadsheet stores as this number.
+fn day_number(days: i64) -> Value {
+    (jiff::civil::date(1899, 12, 30) + days.days()).to_string().into()
 }
 
 /// What all of `clues` agree on.
@@ -173,9 +180,7 @@ impl Column {
     pub fn native(&self, cell: Value) -> Result<Value, String> {
         match (self.kind, &cell) {
             (None, _) | (Some(Type::Decimal), Value::Number(_)) => Ok(cell),
-            (Some(Type::Date), &Value::Number(Number::Int(days @ 61..2_958_466))) => {
-                Ok((jiff::civil::date(1899, 12, 30) + days.days()).to_string().into())
-            }
+            (Some(Type::Date), &Value::Number(Number::Int(days @ 61..2_958_466))) => Ok(day_number(days)),
             (_, Value::Number(_)) => {
                 Self { mark: Spelling::Set(DecimalMark::Point), name: self.name.clone(), ..*self }
                     .value(&cell.to_text())
@@ -211,6 +216,12 @@ impl Column {
                 "false" | "f" | "no" | "n" | "off" | "0" => Ok(false.into()),
                 _ => Err(Unreadable::Wrong("true or false")),
             },
+            Type::Date
+                if let Ok(days) = text.parse()
+                    && LIKELY_DAY_NUMBERS.contains(&days) =>
+            {
+                Ok(day_number(days))
+            }
             Type::Date => {
                 match self.order.pick([DateOrder::Dmy, DateOrder::Mdy], DateOrder::usual_for(text), |order| {
                     order.read(text)

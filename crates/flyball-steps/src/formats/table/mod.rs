@@ -6,6 +6,7 @@ mod dates;
 pub(super) mod header;
 mod numbers;
 mod title;
+mod totals;
 
 use std::sync::Arc;
 
@@ -14,10 +15,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(super) use cells::Header;
-pub(super) use columns::Column;
+pub(super) use columns::{Column, is_same};
 pub(crate) use columns::{Declared, Type};
 pub(crate) use dates::DateOrder;
 pub use numbers::DecimalMark;
+pub(super) use totals::TotalsWatch;
 
 #[derive(Clone, Default)]
 pub(crate) struct TableInput {

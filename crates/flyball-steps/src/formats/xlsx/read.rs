@@ -5,8 +5,8 @@ use std::sync::Arc;
 use flyball_json::{Needs, Object, Reader, Value};
 
 use crate::formats::rows::Rows;
-use crate::formats::table::Column;
 use crate::formats::table::header::{self, MOST_ROWS, Row, Verdict, distinct_names, title_warning};
+use crate::formats::table::{Column, TotalsWatch};
 use crate::formats::{Cut, Decoder, Flaw, Framer, TableInput, Warn};
 
 /// The header, and how numbers and dates are spelled, are found in this much.
@@ -16,6 +16,7 @@ pub(in crate::formats) struct Framing {
     settings: TableInput,
     rows: Rows,
     sheet: Option<Arc<Sheet>>,
+    totals: TotalsWatch,
     warn: Warn,
 }
 
@@ -27,7 +28,7 @@ struct Sheet {
 
 impl Framing {
     pub fn new(settings: TableInput, warn: Warn) -> Self {
-        Self { settings, rows: Rows::default(), sheet: None, warn }
+        Self { settings, rows: Rows::default(), sheet: None, totals: TotalsWatch::default(), warn }
     }
 
     fn cut_header(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
@@ -109,7 +110,9 @@ impl Framer for Framing {
             row.iter().any(|byte| !b"[]nul,\" ".contains(byte))
                 || str::from_utf8(row).is_ok_and(|row| row.parse().is_ok_and(|cells| !is_blank(&cells)))
         };
-        Ok(self.rows.cut(unread, at_end).map(|cut| Cut { record: cut.record.filter(has_cells), ..cut }))
+        let cut =
+            self.rows.cut(unread, at_end).map(|cut| Cut { record: cut.record.filter(has_cells), ..cut });
+        Ok(cut.inspect(|cut| self.totals.see(cut, unread, &self.warn)))
     }
 
     fn decoder(&mut self) -> Arc<dyn Decoder> {

@@ -8,6 +8,10 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use flyball_json::{Number, Value};
 use flyball_yaml::suggest;
 
+use crate::formats::TableInput;
+use crate::formats::table::header::MOST_ROWS;
+use crate::formats::table::is_same;
+
 const BLOCK_BYTES: usize = 128 << 10;
 /// Spreadsheets are packed to about a tenth, and rarely to less than a fiftieth.
 const MOST_PACKING: u64 = 200;
@@ -24,10 +28,10 @@ struct Blocks {
     current: Option<Cursor<Vec<u8>>>,
 }
 
-/// `sheet` is a name or a number. The workbook is held in memory as it is packed, and may have `most_bytes`.
+/// The workbook is held in memory as it is packed, and may have `most_bytes`.
 pub(crate) fn rows_of(
     file: impl Read,
-    sheet: Option<String>,
+    settings: TableInput,
     most_bytes: usize,
 ) -> io::Result<impl Read + Send> {
     let mut packed = Vec::new();
@@ -39,7 +43,7 @@ pub(crate) fn rows_of(
     }
     check_packing(&packed)?;
     let (sender, blocks) = sync_channel(2);
-    let unpack = move || drop(sender.send(send_rows(packed, sheet.as_deref(), &sender).map(|()| Vec::new())));
+    let unpack = move || drop(sender.send(send_rows(packed, &settings, &sender).map(|()| Vec::new())));
     std::thread::Builder::new().name("workbook".into()).spawn(unpack)?;
     Ok(Blocks { blocks, current: Some(Cursor::default()) })
 }
@@ -85,18 +89,34 @@ fn chosen(workbook: &Workbook, wanted: Option<&str>) -> io::Result<Vec<String>> 
     Ok(vec![sheet.ok_or_else(missing)?.name.clone()])
 }
 
+/// Whether the top of a sheet has the names of all declared columns.
+fn has_columns(workbook: &mut Workbook, sheet: &str, settings: &TableInput) -> bool {
+    let mut missing = Vec::from_iter(settings.columns.iter().map(|(name, _)| name));
+    let Ok(mut cells) = workbook.worksheet_cells_reader(sheet) else { return false };
+    while !missing.is_empty()
+        && let Ok(Some(cell)) = cells.next_cell()
+        && (cell.get_position().0 as usize) < settings.skip_rows.unwrap_or(0).saturating_add(MOST_ROWS)
+    {
+        let text = value_of(cell.get_value()).unwrap_or_default();
+        missing.retain(|name| !is_same(&text.to_text(), name));
+    }
+    missing.is_empty()
+}
+
 fn send_rows(
     packed: Vec<u8>,
-    wanted: Option<&str>,
+    settings: &TableInput,
     sender: &SyncSender<io::Result<Vec<u8>>>,
 ) -> io::Result<()> {
     let damaged = |error| io::Error::other(format!("the workbook is damaged: {error}"));
     let send =
         |text: &mut Vec<u8>| sender.send(Ok(std::mem::take(text))).map_err(|_| io::ErrorKind::BrokenPipe);
     let mut workbook = Workbook::new(Cursor::new(packed)).map_err(damaged)?;
-    for name in chosen(&workbook, wanted)? {
+    let names = chosen(&workbook, settings.sheet.as_deref())?;
+    let fitting = names.iter().position(|name| names.len() > 1 && has_columns(&mut workbook, name, settings));
+    for name in &names[fitting.unwrap_or(0)..] {
         let (mut cells, mut text, mut last) =
-            (workbook.worksheet_cells_reader(&name).map_err(damaged)?, Vec::new(), None);
+            (workbook.worksheet_cells_reader(name).map_err(damaged)?, Vec::new(), None);
         while let Some(cell) = cells.next_cell().map_err(damaged)? {
             let ((row, column), Some(value)) = (cell.get_position(), value_of(cell.get_value())) else {
                 continue;

@@ -6,6 +6,7 @@ mod jobs;
 mod replacing;
 mod schedules;
 mod sharing;
+mod stored;
 mod taps;
 
 use std::io::Read;
