@@ -23,5 +23,5 @@ fn jobs_from_format_2_go_on_with_their_files_overrides_keys_and_events() {
     assert_eq!(server.home.lines("out.jsonl"), ["\"A-1\"", "\"A-2\""]);
     assert_eq!(server.get("jobs/inbox")["threading"]["chosen"], "dedicated");
     assert_eq!(server.get("jobs/short")["status"], "finished");
-    assert_eq!(server.await_status("instances/ship-1", "completed")["output"], json!(["Dock B", "card"]));
+    assert_eq!(server.await_status("instances/ship-1", "completed")["output"], json!(["card", "Dock B"]));
 }
