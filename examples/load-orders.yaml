@@ -2,7 +2,7 @@
 flow: load-orders
 params:
   input: out/orders.xml
-  database: sqlite:out/shop.db
+  database: sqlite:shop.db
 steps:
   - read_file: {path: '${ $params.input }', record: order}
   - name: shape

@@ -3,7 +3,7 @@ flow: make-xml-orders
 params:
   count: 1000000
   output: out/orders.xml
-  database: sqlite:out/shop.db
+  database: sqlite:shop.db
 steps:
   - generate: 1
   - call_sql:

@@ -22,7 +22,7 @@ fn report() -> Vec<u8> {
         .unwrap()
         .write(4, 2, 1.1 * 3.0)
         .unwrap()
-        .write_with_format(4, 3, &ExcelDateTime::from_ymd(2026, 3, 4).unwrap(), &date)
+        .write_with_format(4, 3, ExcelDateTime::from_ymd(2026, 3, 4).unwrap(), &date)
         .unwrap();
     sheet
         .write(6, 1, 8)
