@@ -58,11 +58,14 @@ fn standard_functions_agree_with_jq() {
         "modulemeta", "fromstream", "mktime", "strf", "todate",
     ];
 
+    /// jq lacks these.
+    const ADDED: &[&str] = &["many", "text", "decimal_"];
+
     let (functions, _) = run(&compile("builtins[]", &scope()), Cow::Owned(json("null")));
     let functions: Vec<_> = functions
         .iter()
         .map(|function| function.as_str().unwrap().split_once('/').unwrap())
-        .filter(|(name, _)| !LEFT_OUT.iter().any(|start| name.starts_with(start)))
+        .filter(|(name, _)| !LEFT_OUT.iter().chain(ADDED).any(|start| name.starts_with(start)))
         .collect();
     compare(3000, |random| {
         let (name, arity) = random.choice(&functions).unwrap();

@@ -16,74 +16,53 @@ fn start(desk: &Desk, command: &str, example: &str, flags: &[&str]) -> std::proc
         .unwrap()
 }
 
-/// Each table's number of rows, and a digest of them.
-fn tables(desk: &Desk, file: &str) -> [(u64, u64); 2] {
-    let database = rusqlite::Connection::open(desk.path(file)).unwrap();
-    ["id || customer || total from orders", "order_id || line || sku || quantity || price from order_lines"]
-        .map(|query| {
-            let (mut statement, mut hasher) = (
-                database.prepare(&format!("select {query} order by 1")).unwrap(),
-                std::hash::DefaultHasher::new(),
-            );
-            let rows = statement.query_map([], |row| row.get::<_, String>(0)).unwrap();
-            let count = rows.map(|row| std::hash::Hash::hash(&row.unwrap(), &mut hasher)).count();
-            (count as u64, std::hash::Hasher::finish(&hasher))
-        })
+/// The rows of both tables for the order `id` of `make-xml-orders.yaml`.
+fn rows_of_order(id: u64) -> (String, Vec<String>) {
+    let (quantity, prices) = (1 + id % 7, (0..id % 3).map(|line| id % 500 * 100 + line * 35 + 10));
+    let amount = |cents: u64| format!("{}.{:02}", cents / 100, cents % 100);
+    let customer = ["Hafen Köln AG", "Fish & Chips Ltd", "大阪商会"][id as usize % 3];
+    let line = |(at, price)| format!("{id} {} SKU-{} {quantity} {}", at + 1, id % 9000 + at, amount(price));
+    (
+        format!("{id} {customer} {}", amount(quantity * prices.clone().sum::<u64>())),
+        (0..).zip(prices).map(line).collect(),
+    )
 }
 
 fn load_orders(count: u64) {
     let desk = Desk::new();
-    Run::of(start(
-        &desk,
-        "run",
-        "make-xml-orders.yaml",
-        &["--set", &format!("count={count}"), "--set", "database=sqlite:calm.db"],
-    ))
-    .ok();
-    Run::of(start(
-        &desk,
-        "run",
-        "make-xml-orders.yaml",
-        &["--set", "count=0", "--set", "database=sqlite:killed.db", "--set", "output=none.xml"],
-    ))
-    .ok();
-    Run::of(start(
-        &desk,
-        "run",
-        "load-orders.yaml",
-        &["--set", "database=sqlite:calm.db", "--state", "state", "--id", "calm", "--stats", "stats.jsonl"],
-    ))
-    .ok();
-    let peak = json_lines(&desk.read("stats.jsonl")).last().unwrap()["peak_memory"].as_u64().unwrap();
-    assert!(peak < 100 << 20, "{peak} bytes");
-    let load = || {
-        start(&desk, "run", "load-orders.yaml", &["--set", "database=sqlite:killed.db", "--state", "state"])
-    };
-    let database = rusqlite::Connection::open(desk.path("killed.db")).unwrap();
-    for share in [10, 3] {
+    Run::of(start(&desk, "run", "make-xml-orders.yaml", &["--set", &format!("count={count}")])).ok();
+    let load = || start(&desk, "run", "load-orders.yaml", &["--state", "state", "--stats", "stats.jsonl"]);
+    let database = rusqlite::Connection::open(desk.path("shop.db")).unwrap();
+    let last =
+        || database.query_row("select max(id) from orders", [], |row| row.get::<_, i64>(0)).unwrap_or(0);
+    for share in [50, 10] {
         let run = load();
-        let last = || {
-            database
-                .query_row("select coalesce(max(id), 0) from orders", [], |row| row.get::<_, i64>(0))
-                .unwrap_or(0)
-        };
         eventually(|| last() as u64 > count / share);
         kill(run);
     }
     Run::of(load()).ok();
-    let (calm, ids) = (tables(&desk, "calm.db"), (0..count).filter(|id| id % 10 != 9));
-    assert_eq!([calm[0].0, calm[1].0], [ids.clone().count() as u64, ids.map(|id| id % 3).sum()]);
-    assert_eq!(calm, tables(&desk, "killed.db"));
-    assert_eq!(
-        database
-            .query_row("select total from orders where id = 5", [], |row| row.get::<_, String>(0))
-            .unwrap(),
-        "63.30"
+    let peak = json_lines(&desk.read("stats.jsonl")).last().unwrap()["peak_memory"].as_u64().unwrap();
+    assert!(peak < 100 << 20, "{peak} bytes");
+    let assert_rows = |query: &str, mut expected: Box<dyn Iterator<Item = String>>| {
+        let mut statement = database.prepare(query).unwrap();
+        for row in statement.query_map([], |row| row.get::<_, String>(0)).unwrap() {
+            assert_eq!(row.ok(), expected.next());
+        }
+        assert_eq!(expected.next(), None);
+    };
+    let orders = (0..count).filter(|id| id % 10 != 9).map(rows_of_order);
+    assert_rows(
+        "select concat_ws(' ', id, customer, total) from orders order by id",
+        Box::new(orders.clone().map(|rows| rows.0)),
+    );
+    assert_rows(
+        "select concat_ws(' ', order_id, line, sku, quantity, price) from order_lines order by order_id, line",
+        Box::new(orders.flat_map(|rows| rows.1)),
     );
 }
 
 #[test]
-fn xml_orders_with_duplicates_give_the_same_tables_after_kills() {
+fn xml_orders_with_duplicates_give_exactly_their_rows_after_kills() {
     load_orders(20_000);
 }
 
