@@ -45,7 +45,7 @@ mod workflows;
 pub use calls::Secrets;
 pub use facilities::Facilities;
 pub use flow::{Flow, Mistakes, Outline, Sketch, Submission};
-pub use formats::DecimalMark;
+pub use formats::{DecimalMark, is_total_label};
 pub use input::{EncodingLabel, Records};
 pub use log::{Level, Log, one_line};
 pub use progress::Progress;

@@ -22,8 +22,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::context::Context;
-pub use table::DecimalMark;
 pub(crate) use table::{DateOrder, Declared, Delimiter, TableInput, TableOutput};
+pub use table::{DecimalMark, is_total_label};
 use xml::{XmlInput, XmlOutput};
 
 pub(crate) const WRONG_ENCODING: &str =
@@ -58,7 +58,7 @@ pub(crate) struct Printing {
 }
 
 /// Hears what has been guessed.
-pub(crate) type Warn = Box<dyn Fn(&str) + Send>;
+pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// What is wrong with some text.
 pub(crate) struct Flaw {

@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use encoding_rs::UTF_8;
-use flyball_engine::{Demand, Halt};
+use flyball_engine::Demand;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Reading;
 use super::chunk::{Chunk, FileFacts, Span};
 use super::open::{Bytes, as_utf8, decompressed, hash};
+use super::unreadable::Unreadable;
 use crate::Level;
-use crate::formats::{Flaw, Format, Framer, column_after, xlsx};
+use crate::formats::{Flaw, Format, Framer, Warn, column_after, xlsx};
 
 /// A chunk should fit in a core's cache beside the values that are made of it.
 const BLOCK_BYTES: usize = 256 << 10;
@@ -40,17 +41,17 @@ pub(super) struct InputFile {
 }
 
 impl InputFile {
-    pub fn open(path: &Path, reading: &Reading) -> Result<Self, Halt> {
+    pub fn open(path: &Path, reading: &Reading) -> Result<Self, Unreadable> {
         let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
         let format = reading.format.map_or_else(|| Format::of(path), Ok);
-        let format = format.map_err(|reason| Halt::Broken(format!("{name}: {reason}")))?;
+        let format = format.map_err(|reason| Unreadable::new(&name, None, reason))?;
         Self::start(path, name.clone(), format, reading).map_err(|error| {
             let advice = if error.kind() == ErrorKind::NotFound {
                 "; paths start from the working directory"
             } else {
                 ""
             };
-            Halt::Broken(format!("{name}: cannot be read: {error}{advice}"))
+            Unreadable::new(&name, None, format_args!("cannot be read: {error}{advice}"))
         })
     }
 
@@ -60,19 +61,17 @@ impl InputFile {
             Some(file) => decompressed(file.try_clone()?, path)?,
             None => Box::new(io::stdin()),
         };
+        let (log, step, file) = (reading.log.clone(), reading.step.clone(), name.clone());
+        let warn: Warn = Arc::new(move |text| log.write(Level::Warn, &step, &format!("{file}: {text}")));
         let (text, encoding) = match format {
-            Format::Xlsx => (
-                Box::new(xlsx::rows_of(bytes, reading.parsing.table.clone(), reading.most_record_bytes)?)
-                    as Bytes,
-                UTF_8,
-            ),
+            Format::Xlsx => {
+                let settings = reading.parsing.table.clone();
+                let rows = xlsx::rows_of(bytes, settings, reading.most_record_bytes, warn.clone())?;
+                (Box::new(rows) as Bytes, UTF_8)
+            }
             _ => as_utf8(bytes, reading.encoding, format == Format::Xml)?,
         };
-        let (log, step, file) = (reading.log.clone(), reading.step.clone(), name.clone());
-        let framer = format.framer(
-            &reading.parsing,
-            Box::new(move |text| log.write(Level::Warn, &step, &format!("{file}: {text}"))),
-        );
+        let framer = format.framer(&reading.parsing, warn);
         let facts = Arc::new(FileFacts {
             seed: xxh3_64(path.as_os_str().as_encoded_bytes()),
             path: path.display().to_string(),
@@ -102,7 +101,7 @@ impl InputFile {
     }
 
     /// The next whole records. It waits for more text only if there are none.
-    pub fn next_chunk(&mut self, demand: &Demand, most: usize) -> Result<Option<Chunk>, Halt> {
+    pub fn next_chunk(&mut self, demand: &Demand, most: usize) -> Result<Option<Chunk>, Unreadable> {
         loop {
             let (start, mut spans) = (self.start, Vec::new());
             let cutting = self.cut_records(&mut spans, most);
@@ -121,7 +120,7 @@ impl InputFile {
                 )));
             }
             cutting.map_err(|flaw| {
-                self.halt(flaw.explain(&self.buffer[self.start..self.end], self.line, || self.column))
+                self.unreadable(flaw.explain(&self.buffer[self.start..self.end], self.line, || self.column))
             })?;
             if self.at_end {
                 return Ok(None);
@@ -137,7 +136,7 @@ impl InputFile {
 
     /// Goes on to the record with this number. Cutting the others, without decoding them, works for every format,
     /// encoding and compression.
-    pub fn skip_to(&mut self, record: u64, demand: &Demand) -> Result<(), Halt> {
+    pub fn skip_to(&mut self, record: u64, demand: &Demand) -> Result<(), Unreadable> {
         while self.records < record && self.next_chunk(demand, (record - self.records) as usize)?.is_some() {}
         Ok(())
     }
@@ -170,7 +169,7 @@ impl InputFile {
         Ok(())
     }
 
-    fn read_more(&mut self) -> Result<(), Halt> {
+    fn read_more(&mut self) -> Result<(), Unreadable> {
         let is_first = self.buffer.is_empty();
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
@@ -183,7 +182,8 @@ impl InputFile {
             match self.text.read(&mut self.buffer[self.end..]) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 result => {
-                    break result.map_err(|error| self.halt(format_args!("cannot be read: {error}")))?;
+                    break result
+                        .map_err(|error| self.unreadable(format_args!("cannot be read: {error}")))?;
                 }
             }
         };
@@ -199,10 +199,10 @@ impl InputFile {
             }
             _ => return Ok(()),
         };
-        Err(self.halt(reason))
+        Err(self.unreadable(reason))
     }
 
-    fn halt(&self, reason: impl Display) -> Halt {
-        Halt::Broken(format!("{}:{}: {reason}", self.facts.name, self.line))
+    fn unreadable(&self, reason: impl Display) -> Unreadable {
+        Unreadable::new(&self.facts.name, Some(self.line), reason)
     }
 }

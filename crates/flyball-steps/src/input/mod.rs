@@ -7,6 +7,7 @@ mod lookout;
 mod open;
 mod records;
 mod source;
+mod unreadable;
 mod watch;
 
 use std::sync::Arc;

@@ -56,7 +56,7 @@ impl Records<'_> {
         };
         let (demand, mut json) =
             (Demand { with_json: Needs::all(), without_json: Needs::all() }, Reader::new());
-        let explain = |halt: Halt| halt.to_string();
+        let explain = |unreadable| Halt::from(unreadable).to_string();
         let mut file = InputFile::open(self.path, &reading).map_err(explain)?;
         while let Some(chunk) = file.next_chunk(&demand, usize::MAX).map_err(explain)? {
             for record in 0..chunk.len() as u32 {

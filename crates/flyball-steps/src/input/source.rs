@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::file::InputFile;
 use super::listing::{free_name, identity, list};
+use super::unreadable::Unreadable;
 use super::{Reading, Watch};
 use crate::Level;
 use crate::checkpoint::{Locker, Publication};
@@ -32,6 +33,8 @@ pub(crate) struct FileSource {
     /// Listed at the first pull.
     waiting: Option<VecDeque<PathBuf>>,
     current: Option<Current>,
+    /// The file whose failure the last pull has sent, and its identity.
+    failed: Option<(PathBuf, String)>,
     /// The files that have been begun, by this run or an earlier one, and are still there.
     known: Arc<Mutex<BTreeMap<String, Position>>>,
     most: usize,
@@ -40,8 +43,15 @@ pub(crate) struct FileSource {
 #[derive(Clone)]
 struct Position {
     identity: String,
-    /// None once it has been read to its end.
-    records: Option<u64>,
+    reached: Reached,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reached {
+    Record(u64),
+    End,
+    /// Something that cannot be read. The file is not moved.
+    Flaw,
 }
 
 struct Current {
@@ -50,6 +60,23 @@ struct Current {
     identity: Option<String>,
     /// Each batch has a share.
     done: Ack,
+}
+
+impl Position {
+    fn restore(saved: &Value) -> Self {
+        let reached = match saved.field("records").and_then(|records| records.to_text().parse().ok()) {
+            Some(records) => Reached::Record(records),
+            None if saved.field("has_flaw").is_some_and(Value::is_truthy) => Reached::Flaw,
+            None => Reached::End,
+        };
+        Self { identity: saved.field("identity").map(Value::to_text).unwrap_or_default().into(), reached }
+    }
+
+    fn save(&self) -> Value {
+        let records = if let Reached::Record(records) = self.reached { records.into() } else { Value::Null };
+        let (identity, has_flaw) = (self.identity.as_str().into(), (self.reached == Reached::Flaw).into());
+        Object::from_iter([("identity", identity), ("records", records), ("has_flaw", has_flaw)]).into()
+    }
 }
 
 impl FileSource {
@@ -68,6 +95,7 @@ impl FileSource {
             outputs,
             waiting: None,
             current: None,
+            failed: None,
             known: Arc::default(),
             most: usize::MAX,
         }
@@ -88,15 +116,11 @@ impl FileSource {
     fn start(&mut self) -> Result<VecDeque<PathBuf>, Halt> {
         let mut waiting = VecDeque::new();
         for (path, saved) in self.locker.take_saved() {
-            let records = saved.field("records").and_then(|records| records.to_text().parse().ok());
-            let position = Position {
-                identity: saved.field("identity").map(Value::to_text).unwrap_or_default().into(),
-                records,
-            };
+            let position = Position::restore(&saved);
             if identity(path.as_ref()).as_ref() == Some(&position.identity) {
                 self.known.lock().insert(path.clone(), position);
                 waiting.push_back(path.into());
-            } else if records.is_some() {
+            } else if matches!(position.reached, Reached::Record(_)) {
                 let advice = "put it back as it was, or give the run another `--id` to start afresh";
                 return Err(Halt::Broken(format!(
                     "the input {path} has changed since the checkpoint; {advice}"
@@ -152,29 +176,69 @@ impl FileSource {
         Ok(complete.into())
     }
 
-    fn open(&mut self, path: PathBuf, demand: &Demand) -> Result<(), Halt> {
-        let earlier = self.known.lock().get(&*path.to_string_lossy()).cloned();
+    /// Gives a batch if the file has failed.
+    fn open(&mut self, path: PathBuf, demand: &Demand) -> Result<Option<Batch>, Halt> {
+        let earlier = self.known.lock().get(&*path.to_string_lossy()).map(|position| position.reached);
         let is_tracked = self.locker.checkpoints.is_periodic()
             || self.folder.watch.is_some()
             || self.folder.done_dir.is_some();
         let identity = is_tracked.then(|| identity(&path)).flatten();
         let done = self.when_done(&path, identity.clone());
-        if let Some(Position { records, .. }) = earlier {
+        if earlier.is_some() {
             // Steps may still hold messages that the earlier run has read from it.
             let share = done.share();
             self.locker.checkpoints.after_inherited(|| share.settle());
-            if records.is_none() {
+        }
+        let first = match earlier.unwrap_or(Reached::Record(0)) {
+            Reached::End => {
                 done.settle();
-                return Ok(());
+                return Ok(None);
             }
+            Reached::Record(first) if identity.is_some() || self.folder.watch.is_none() => first,
+            Reached::Record(_) | Reached::Flaw => return Ok(None),
+        };
+        let opened = InputFile::open(&path, &self.reading)
+            .and_then(|mut file| file.skip_to(first, demand).map(|()| file));
+        match opened {
+            Ok(file) => self.current = Some(Current { file, path, identity, done }),
+            Err(unreadable) => return self.fail(path, identity, unreadable).map(Some),
         }
-        if self.folder.watch.is_some() && identity.is_none() {
-            return Ok(());
+        Ok(None)
+    }
+
+    fn next_batch(&mut self, demand: &Demand) -> Result<Option<Batch>, Halt> {
+        let Some(Current { mut file, path, identity, done }) = self.current.take() else { return Ok(None) };
+        match file.next_chunk(demand, self.most) {
+            Ok(Some(chunk)) => {
+                let (placeholders, ack) = (
+                    std::iter::repeat_n(Value::Null, chunk.len()),
+                    Ack::joined(vec![self.gauge.ack(file.advance()), done.share()]),
+                );
+                self.current = Some(Current { file, path, identity, done });
+                Ok(Some(Batch::new(Arc::new(chunk), placeholders, ack)))
+            }
+            Ok(None) => {
+                self.note(&path, identity, Reached::End);
+                done.settle();
+                Ok(None)
+            }
+            Err(unreadable) => self.fail(path, identity, unreadable).map(Some),
         }
-        let mut file = InputFile::open(&path, &self.reading)?;
-        file.skip_to(earlier.and_then(|earlier| earlier.records).unwrap_or(0), demand)?;
-        self.current = Some(Current { file, path, identity, done });
-        Ok(())
+    }
+
+    /// Without `watch`, going on would publish output that only looks whole.
+    fn fail(
+        &mut self,
+        path: PathBuf,
+        identity: Option<String>,
+        unreadable: Unreadable,
+    ) -> Result<Batch, Halt> {
+        let Some(identity) = identity.filter(|_| self.folder.watch.is_some()) else {
+            return Err(unreadable.into());
+        };
+        let batch = unreadable.into_batch(&identity);
+        self.failed = Some((path, identity));
+        Ok(batch)
     }
 
     /// In a flow with no end, a file is moved as soon as it is done. In others, at the end.
@@ -208,17 +272,13 @@ impl FileSource {
         })
     }
 
-    fn note(&self, current: &Current, records: Option<u64>) {
-        let Some(identity) = current.identity.clone() else { return };
-        let path = current.path.to_string_lossy().into_owned();
+    fn note(&self, path: &Path, identity: Option<String>, reached: Reached) {
+        let Some(identity) = identity else { return };
+        let (path, position) = (path.to_string_lossy().into_owned(), Position { identity, reached });
         if self.locker.checkpoints.is_periodic() {
-            let saved = Object::from_iter([
-                ("identity", identity.as_str().into()),
-                ("records", records.map_or(Value::Null, Into::into)),
-            ]);
-            self.locker.put(path.clone(), &saved.into());
+            self.locker.put(path.clone(), &position.save());
         }
-        self.known.lock().insert(path, Position { identity, records });
+        self.known.lock().insert(path, position);
     }
 }
 
@@ -228,27 +288,20 @@ fn is_same(path: &Path, known: &str) -> bool {
 
 impl Source for FileSource {
     fn pull(&mut self, demand: &Demand, now: Instant) -> Result<Pull, Halt> {
+        self.failed = None;
         if self.waiting.is_none() {
             self.waiting = Some(self.start()?);
         }
         loop {
-            if let Some(Current { file, done, .. }) = &mut self.current
-                && let Some(chunk) = file.next_chunk(demand, self.most)?
-            {
-                let (placeholders, ack) =
-                    (std::iter::repeat_n(Value::Null, chunk.len()), self.gauge.ack(file.advance()));
-                return Ok(Pull::Batch(Batch::new(
-                    Arc::new(chunk),
-                    placeholders,
-                    Ack::joined(vec![ack, done.share()]),
-                )));
-            }
-            if let Some(current) = self.current.take() {
-                self.note(&current, None);
-                current.done.settle();
+            if let Some(batch) = self.next_batch(demand)? {
+                return Ok(Pull::Batch(batch));
             }
             match self.waiting.as_mut().and_then(VecDeque::pop_front) {
-                Some(path) => self.open(path, demand)?,
+                Some(path) => {
+                    if let Some(failure) = self.open(path, demand)? {
+                        return Ok(Pull::Batch(failure));
+                    }
+                }
                 None if self.folder.watch.is_none() => return Ok(Pull::End),
                 None => {
                     let found = self.scan(now)?;
@@ -265,7 +318,11 @@ impl Source for FileSource {
     }
 
     fn admitted(&mut self) {
-        self.current.iter().for_each(|current| self.note(current, Some(current.file.records())));
+        if let Some((path, identity)) = self.failed.take() {
+            self.note(&path, Some(identity), Reached::Flaw);
+        } else if let Some(Current { file, path, identity, .. }) = &self.current {
+            self.note(path, identity.clone(), Reached::Record(file.records()));
+        }
     }
 
     fn is_repeatable(&self) -> bool {
@@ -277,7 +334,9 @@ impl Source for FileSource {
             return Ok(());
         };
         let mut planned = HashSet::new();
-        for (path, position) in self.known.lock().iter().filter(|(_, position)| position.records.is_none()) {
+        for (path, position) in
+            self.known.lock().iter().filter(|(_, position)| position.reached == Reached::End)
+        {
             let to = free_name(path.as_ref(), folder, |to| planned.contains(to));
             planned.insert(to.clone());
             let publication = Publication { from: path.into(), to, after: None };

@@ -1,3 +1,6 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use flyball_engine::{Failure, Message, Origin, Transform, Turn, Work};
 use flyball_json::{Needs, Reader, Value};
 use flyball_yaml::Mistake;
@@ -5,11 +8,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
+use crate::Level;
 use crate::calls::Destination;
 use crate::context::Context;
 use crate::formats::xml::{Namespaces, XmlInput};
 use crate::formats::{
-    DateOrder, DecimalMark, Declared, Delimiter, Flaw, Format, Parsing, TableInput, column_after,
+    DateOrder, DecimalMark, Declared, Delimiter, Flaw, Format, Parsing, TableInput, Warn, column_after,
 };
 use crate::settings::{Compiled, Expression};
 
@@ -47,6 +51,8 @@ struct Decoding {
     parsing: Parsing,
     from: Option<Compiled>,
     into: Option<String>,
+    /// It logs only the first guess, since each message may need the same.
+    warn: Warn,
 }
 
 impl Verb for Decode {
@@ -78,7 +84,13 @@ impl Verb for Decode {
             xml: XmlInput { record, lists: lists.into(), namespaces: namespaces.unwrap_or_default() },
         };
         let from = from.map(|from| context.compiler.expression(&from)).transpose()?;
-        Ok(Work::Transform(Box::new(Decoding { format, parsing, from, into })))
+        let (log, step, has_warned) = (context.log.clone(), context.step.clone(), AtomicBool::new(false));
+        let warn = Arc::new(move |text: &str| {
+            if !has_warned.swap(true, Relaxed) {
+                log.write(Level::Warn, &step, text);
+            }
+        });
+        Ok(Work::Transform(Box::new(Decoding { format, parsing, from, into, warn })))
     }
 }
 
@@ -90,7 +102,7 @@ impl Decoding {
                 .map(|value| vec![value])
                 .map_err(|error| format!("this is not valid JSON: {error}"));
         }
-        let (mut framer, mut json) = (self.format.framer(&self.parsing, Box::new(|_| {})), Reader::new());
+        let (mut framer, mut json) = (self.format.framer(&self.parsing, self.warn.clone()), Reader::new());
         let (bytes, mut start, mut line, mut records) = (text.as_bytes(), 0, 1, Vec::new());
         loop {
             let explain = |flaw: Flaw| match flaw.offset {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use flyball_advise::Workload;
 use flyball_json::{Object, Text, Value};
-use flyball_steps::{DecimalMark, Level, Records};
+use flyball_steps::{DecimalMark, Level, Records, is_total_label};
 use flyball_yaml::suggest;
 
 const UNNAMED: &str = "value";
@@ -78,7 +78,7 @@ fn collect(records: &Records<'_>, wanted: Option<&str>) -> Result<Column, String
             Value::Object(row) => row,
             scalar => Object::from_iter([(UNNAMED, scalar)]),
         };
-        if row.iter().any(|(_, cell)| is_total_label(cell)) {
+        if row.iter().any(|(_, cell)| cell.as_str().is_some_and(is_total_label)) {
             records.log.write(
                 Level::Warn,
                 "flyball",
@@ -145,11 +145,6 @@ impl Column {
         let order = self.cells.len();
         self.cells.entry(text).or_insert_with(|| Cell { count: 0, first_place: place(), order }).count += 1;
     }
-}
-
-fn is_total_label(cell: &Value) -> bool {
-    let label = cell.as_str().unwrap_or_default().trim().trim_end_matches(':');
-    ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
 }
 
 fn text_of(cell: &Value) -> String {

@@ -38,6 +38,13 @@ fn text_in_a_message_is_decoded_and_encoded() {
 }
 
 #[test]
+fn a_record_that_is_never_found_gets_one_warning() {
+    let run = through("\"<r><item/></r>\"\n\"<r><item/></r>\"", "decode: {format: xml, record: iten}");
+    assert_eq!(run.err.matches("did you mean `item`").count(), 1, "{run:?}");
+    assert_eq!(run.ok(), "");
+}
+
+#[test]
 fn a_message_that_does_not_fit_its_schema_fails_with_the_place() {
     assert_eq!(through(r#"{"id":1.50}"#, "validate: order.schema.json").ok(), "{\"id\":1.50}\n");
     through(r#"{"id":1,"lines":[1,"2"]}"#, "validate: order.schema.json")

@@ -2,7 +2,9 @@
 
 use std::io::Write;
 
-use crate::desk::{Desk, eventually, steps};
+use serde_json::json;
+
+use crate::desk::{Desk, eventually, json_lines, steps};
 
 const KEPT: [&str; 2] = ["--state", "state"];
 const WATCH: &str = "read_file: {path: in/, watch: true, done_dir: done, settle: 20ms}";
@@ -63,6 +65,43 @@ fn a_file_stays_while_a_group_holds_its_rows_also_across_a_kill() {
     eventually(|| desk.list("in").is_empty());
     run.stop().ok();
     assert_eq!(desk.read("out.jsonl"), "[2,3]\n[4,5]\n[1,6]\n");
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_one_dead_letter_and_stays_until_it_is_corrected() {
+    let read = "read_file: {path: in/, watch: true, done_dir: done, settle: 20ms, record: n}";
+    let (desk, flow) = (Desk::new(), format!("dead_letter: bad.jsonl\n{}", steps(&[read, WRITE])));
+    desk.put("in/cut.xml", "<all>\n<n>1</n>\n<n>2").put("in/scan.pdf", "%PDF\n");
+    for (count, name) in [(2, "a.jsonl"), (3, "b.jsonl")] {
+        let run = desk.serve(&flow, &KEPT);
+        eventually(|| desk.lines("bad.jsonl").len() == 2);
+        desk.put(&format!("in/{name}"), format!("{count}\n"));
+        eventually(|| desk.path("done").join(name).exists());
+        run.stop();
+    }
+    assert_eq!(desk.list("in"), ["cut.xml", "scan.pdf"]);
+    let mut letters = json_lines(&desk.read("bad.jsonl"));
+    letters.sort_by_key(|letter| letter["message"].to_string());
+    let facts = letters.iter().map(|it| json!([it["message"], it["meta"]["line"], it["error"]["type"]]));
+    assert_eq!(
+        Vec::from_iter(facts),
+        [json!(["in/cut.xml", 3, "file"]), json!(["in/scan.pdf", null, "file"])]
+    );
+    assert!(letters[0]["error"]["detail"].as_str().unwrap().contains("`<n>` is never closed"));
+
+    let run = desk.put("in/cut.xml", "<all><n>4</n></all>\n").serve(&flow, &KEPT);
+    eventually(|| desk.path("done/cut.xml").exists());
+    run.stop().ok();
+    assert_eq!(desk.read("out.jsonl"), "\"1\"\n2\n3\n\"4\"\n");
+}
+
+#[test]
+fn a_file_that_cannot_be_read_stops_a_flow_that_keeps_no_dead_letters() {
+    let desk = Desk::new();
+    desk.put("in/a.json", "[1 2]\n")
+        .run(&steps(&[WATCH, WRITE]), &KEPT)
+        .fails(1, &["in/a.json:1", "`dead_letter`"]);
+    assert_eq!(desk.list("in"), ["a.json"]);
 }
 
 #[test]

@@ -45,7 +45,9 @@ fn read(settings: &str, bytes: Vec<u8>) -> Run {
 
 #[test]
 fn a_sheet_is_read_below_its_title_with_its_own_types_or_the_declared_ones() {
-    assert_eq!(json_lines(&read("", report()).ok()), [json!({"note": "see the next sheet", "row": 2})]);
+    let first = read("", report());
+    assert!(first.err.contains("took the sheet `Notes`, although `Invoices` fits too"), "{first:?}");
+    assert_eq!(json_lines(&first.ok()), [json!({"note": "see the next sheet", "row": 2})]);
     let own = json_lines(&read("sheet: 2", report()).ok());
     assert_eq!(
         [&own[0], &own[2]],
@@ -56,7 +58,8 @@ fn a_sheet_is_read_below_its_title_with_its_own_types_or_the_declared_ones() {
     );
     let typed = read("sheet: invoices, columns: {id: string, amount: decimal, due: date}", report()).ok();
     assert_eq!(typed.lines().nth(1).unwrap(), r#"{"id":"8","amount":1234.50,"due":"2026-03-05","row":7}"#);
-    assert_eq!(read("columns: {id: string, amount: decimal, due: date}", report()).ok(), typed);
+    let found = read("columns: {id: string, amount: decimal, due: date}", report());
+    assert_eq!((found.err.clone(), found.ok()), (String::new(), typed));
     read("sheet: 2, columns: {id: integer}", report()).fails(1, &["in.xlsx:8", "not a number"]);
     read("sheet: Invoice", report()).fails(1, &["did you mean `Invoices`"]);
 }

@@ -20,6 +20,7 @@ pub(crate) use columns::{Declared, Type};
 pub(crate) use dates::DateOrder;
 pub use numbers::DecimalMark;
 pub(super) use totals::TotalsWatch;
+pub use totals::is_total_label;
 
 #[derive(Clone, Default)]
 pub(crate) struct TableInput {

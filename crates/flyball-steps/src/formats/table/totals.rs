@@ -29,5 +29,10 @@ impl TotalsWatch {
 fn label(row: &[u8]) -> Option<&str> {
     let cells = row.split(|byte| BETWEEN_CELLS.contains(byte)).filter_map(|cell| str::from_utf8(cell).ok());
     let first = cells.map(str::trim).find(|cell| !matches!(*cell, "" | "null"))?;
-    LABELS.iter().any(|label| first.trim_end_matches(':').eq_ignore_ascii_case(label)).then_some(first)
+    is_total_label(first).then_some(first)
+}
+
+/// Whether a cell says that its row holds totals.
+pub fn is_total_label(cell: &str) -> bool {
+    LABELS.iter().any(|label| cell.trim().trim_end_matches(':').eq_ignore_ascii_case(label))
 }

@@ -8,9 +8,9 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use flyball_json::{Number, Value};
 use flyball_yaml::suggest;
 
-use crate::formats::TableInput;
 use crate::formats::table::header::MOST_ROWS;
 use crate::formats::table::is_same;
+use crate::formats::{TableInput, Warn};
 
 const BLOCK_BYTES: usize = 128 << 10;
 /// Spreadsheets are packed to about a tenth, and rarely to less than a fiftieth.
@@ -33,6 +33,7 @@ pub(crate) fn rows_of(
     file: impl Read,
     settings: TableInput,
     most_bytes: usize,
+    warn: Warn,
 ) -> io::Result<impl Read + Send> {
     let mut packed = Vec::new();
     if file.take(most_bytes as u64 + 1).read_to_end(&mut packed)? > most_bytes {
@@ -43,7 +44,7 @@ pub(crate) fn rows_of(
     }
     check_packing(&packed)?;
     let (sender, blocks) = sync_channel(2);
-    let unpack = move || drop(sender.send(send_rows(packed, &settings, &sender).map(|()| Vec::new())));
+    let unpack = move || drop(sender.send(send_rows(packed, &settings, &sender, &warn).map(|()| Vec::new())));
     std::thread::Builder::new().name("workbook".into()).spawn(unpack)?;
     Ok(Blocks { blocks, current: Some(Cursor::default()) })
 }
@@ -89,32 +90,40 @@ fn chosen(workbook: &Workbook, wanted: Option<&str>) -> io::Result<Vec<String>> 
     Ok(vec![sheet.ok_or_else(missing)?.name.clone()])
 }
 
-/// Whether the top of a sheet has the names of all declared columns.
-fn has_columns(workbook: &mut Workbook, sheet: &str, settings: &TableInput) -> bool {
-    let mut missing = Vec::from_iter(settings.columns.iter().map(|(name, _)| name));
+/// Whether a sheet has cells, and at its top the names of all declared columns.
+fn fits(workbook: &mut Workbook, sheet: &str, settings: &TableInput) -> bool {
+    let (mut missing, mut has_cells) = (Vec::from_iter(settings.columns.iter().map(|(name, _)| name)), false);
+    let top = settings.skip_rows.unwrap_or(0).saturating_add(MOST_ROWS);
     let Ok(mut cells) = workbook.worksheet_cells_reader(sheet) else { return false };
-    while !missing.is_empty()
+    while !(has_cells && missing.is_empty())
         && let Ok(Some(cell)) = cells.next_cell()
-        && (cell.get_position().0 as usize) < settings.skip_rows.unwrap_or(0).saturating_add(MOST_ROWS)
+        && (missing.is_empty() || (cell.get_position().0 as usize) < top)
     {
-        let text = value_of(cell.get_value()).unwrap_or_default();
-        missing.retain(|name| !is_same(&text.to_text(), name));
+        if let Some(value) = value_of(cell.get_value()) {
+            has_cells = true;
+            missing.retain(|name| !is_same(&value.to_text(), name));
+        }
     }
-    missing.is_empty()
+    has_cells && missing.is_empty()
 }
 
 fn send_rows(
     packed: Vec<u8>,
     settings: &TableInput,
     sender: &SyncSender<io::Result<Vec<u8>>>,
+    warn: &Warn,
 ) -> io::Result<()> {
     let damaged = |error| io::Error::other(format!("the workbook is damaged: {error}"));
     let send =
         |text: &mut Vec<u8>| sender.send(Ok(std::mem::take(text))).map_err(|_| io::ErrorKind::BrokenPipe);
     let mut workbook = Workbook::new(Cursor::new(packed)).map_err(damaged)?;
     let names = chosen(&workbook, settings.sheet.as_deref())?;
-    let fitting = names.iter().position(|name| names.len() > 1 && has_columns(&mut workbook, name, settings));
-    for name in &names[fitting.unwrap_or(0)..] {
+    let fitting = names.iter().filter(|name| names.len() > 1 && fits(&mut workbook, name, settings));
+    let fitting = Vec::from_iter(fitting.take(2));
+    if let [taken, other] = fitting[..] {
+        warn(&format!("took the sheet `{taken}`, although `{other}` fits too; `sheet` overrides this"));
+    }
+    for name in fitting.into_iter().chain(&names) {
         let (mut cells, mut text, mut last) =
             (workbook.worksheet_cells_reader(name).map_err(damaged)?, Vec::new(), None);
         while let Some(cell) = cells.next_cell().map_err(damaged)? {
