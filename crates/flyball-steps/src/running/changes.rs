@@ -47,7 +47,7 @@ impl Observer for Changes {
     fn changed(&self, change: Change) {
         self.log.write(Level::Debug, &change.name, &change.to_string());
         let mut latest = self.latest.lock();
-        if latest.len() == self.most {
+        if latest.len() >= self.most {
             latest.pop_front();
         }
         latest.push_back(Timed { seconds: self.started.elapsed().as_secs_f64(), change });

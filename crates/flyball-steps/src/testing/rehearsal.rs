@@ -54,7 +54,7 @@ impl Rehearsal {
     }
 
     /// What the step that is being read does in place of `work`. A writer only passes its messages on.
-    pub(crate) fn cast(&self, work: Work, verb: &str, context: &mut Context) -> Work {
+    pub(crate) fn cast(&self, work: Work, verb: &'static str, context: &mut Context) -> Work {
         let script = self
             .scripts
             .iter()
@@ -75,13 +75,7 @@ impl Rehearsal {
                 } else {
                     wait
                 };
-                Work::Waiter(Box::new(Stub {
-                    script,
-                    into,
-                    wait,
-                    is_writer: verb.starts_with("write_"),
-                    step: context.step.clone(),
-                }))
+                Work::Waiter(Box::new(Stub { script, into, wait, verb, step: context.step.clone() }))
             }
             Work::Sink(..) => Work::Transform(Box::new(Recorder(Record::default()))),
             work => work,

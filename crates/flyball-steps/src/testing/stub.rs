@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use flyball_engine::{Attendant, Failure, Message, Origin, Outlook, Pending, Wait, Waiter};
-use flyball_yaml::{Mistake, Node, Verbatim};
+use flyball_yaml::{Mistake, Node, Verbatim, suggest};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::calls::Destination;
+use crate::calls::{Destination, http};
 use crate::clock::Clock;
 use crate::settings::{Compiler, Tree};
 
@@ -19,7 +19,7 @@ const ERROR_TYPES: [&str; 8] =
 
 /// The answers to a step's attempts, in order. The last one repeats.
 pub(super) struct Script {
-    answers: Vec<(Duration, Result<Tree, Failure>)>,
+    answers: Vec<(Duration, Result<Tree, Error>)>,
     attempts: AtomicUsize,
 }
 
@@ -27,8 +27,7 @@ pub(super) struct Stub {
     pub script: Option<Arc<Script>>,
     pub into: Option<String>,
     pub wait: Wait,
-    /// Without a script, a writer passes its messages on, and a call fails.
-    pub is_writer: bool,
+    pub verb: &'static str,
     pub step: String,
 }
 
@@ -56,7 +55,7 @@ impl Script {
             let Answer { error, after, .. } = node.read("a stub", &Verbatim)?;
             let outcome = match (node.get("result"), error) {
                 (Some(result), None) => Ok(compiler.tree(result)?),
-                (None, Some(error)) => Err(error.failure().map_err(|reason| node.mistake(reason))?),
+                (None, Some(error)) => Err(error.checked().map_err(|reason| node.mistake(reason))?),
                 _ => return Err(node.mistake("a stub has either `result` or `error`")),
             };
             Ok((after.map(|after| after.0).unwrap_or_default(), outcome))
@@ -67,19 +66,31 @@ impl Script {
 }
 
 impl Error {
-    fn failure(self) -> Result<Failure, String> {
-        let (status, kind) = (self.status, self.kind.as_deref().unwrap_or("http"));
-        let known = ERROR_TYPES.into_iter().find(|&known| known == kind);
-        let kind = known.ok_or_else(|| {
-            format!("no error has the type `{kind}`; {}", flyball_yaml::suggest(kind, ERROR_TYPES))
-        })?;
-        let outlook = match status {
-            408 | 429 | 503 => Outlook::Overloaded,
-            500.. => Outlook::Passing,
+    fn checked(self) -> Result<Self, String> {
+        match self.kind.as_deref().filter(|kind| !ERROR_TYPES.contains(kind)) {
+            Some(kind) => Err(format!("no error has the type `{kind}`; {}", suggest(kind, ERROR_TYPES))),
+            None => Ok(self),
+        }
+    }
+
+    /// It may pass if the real one of a step with this `verb` may.
+    fn failure(&self, verb: &str) -> Failure {
+        let usual = match (verb, self.status) {
+            ("run", _) => "command",
+            ("call_sql" | "write_sql", 503) => "connection",
+            ("call_sql" | "write_sql", _) => "sql",
+            _ => "http",
+        };
+        let kind = ERROR_TYPES.into_iter().find(|&kind| self.kind.as_deref() == Some(kind)).unwrap_or(usual);
+        let outlook = match (kind, self.status) {
+            ("http", status) => http::outlook_of(status),
+            ("timeout" | "rejected", _) => Outlook::Overloaded,
+            ("command", 126 | 127) | ("connection", 502) => Outlook::Lasting,
+            ("command" | "connection", _) | ("sql", 409 | 423) => Outlook::Passing,
             _ => Outlook::Lasting,
         };
-        Ok(Failure::new(kind, status, self.detail.unwrap_or(format!("the stub has answered {status}")))
-            .with_outlook(outlook, None))
+        let detail = self.detail.clone().unwrap_or(format!("the stub has answered {}", self.status));
+        Failure::new(kind, self.status, detail).with_outlook(outlook, None)
     }
 }
 
@@ -90,7 +101,8 @@ impl Waiter for Stub {
         origin: &Arc<dyn Origin>,
         attendant: &Attendant,
     ) -> Result<Pending, Failure> {
-        if self.is_writer && self.script.is_none() {
+        let is_writer = self.verb.starts_with("write_");
+        if is_writer && self.script.is_none() {
             return Ok(Box::pin(std::future::ready(Ok(vec![message.value().clone()]))));
         }
         let missing = || {
@@ -105,10 +117,12 @@ impl Waiter for Stub {
             Destination::new(self.into.as_deref(), message.value())?,
         );
         let (after, outcome) = &answers[attempts.fetch_add(1, Relaxed).min(answers.len() - 1)];
-        let (result, sleep) = (
-            outcome.as_ref().map_err(Clone::clone).and_then(|tree| tree.value(message, &**origin)),
-            attendant.sleep(*after),
-        );
+        let result = match outcome {
+            Ok(_) if is_writer => Ok(message.value().clone()),
+            Ok(result) => result.value(message, &**origin),
+            Err(error) => Err(error.failure(self.verb)),
+        };
+        let sleep = attendant.sleep(*after);
         Ok(Box::pin(async move {
             sleep.await;
             Ok(destination.fill(result?))

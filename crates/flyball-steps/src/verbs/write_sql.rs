@@ -32,6 +32,7 @@ impl Verb for WriteSql {
         );
         // These need each message to be written by itself.
         if context.nesting.is_in_transaction
+            || context.rehearsal.is_some()
             || context.policy.once.is_some()
             || context.policy.repeat.is_some()
         {

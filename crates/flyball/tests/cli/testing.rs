@@ -46,6 +46,31 @@ fn stubs_take_the_place_of_calls_under_their_retries_and_nothing_is_touched() {
 }
 
 #[test]
+fn a_stubs_error_has_the_type_of_its_step_and_is_retried_as_the_real_one() {
+    let retry = "retry: {attempts: 2, delay: 1m}";
+    let flow = steps(&[
+        "generate: 1",
+        &format!("name: pack\nrun: [pack]\n{retry}"),
+        &format!("name: save\nwrite_sql: {{table: parcels, database: 'sqlite:shop.db'}}\n{retry}"),
+    ]);
+    let cases = "
+  - name: an exit code and a conflict may pass
+    input: [1]
+    stubs: {pack: [{error: 1}, {result: {kg: 2}}], save: [{error: 409}, {result: done}]}
+    expect: {save: [{kg: 2}]}
+  - name: a missing program does not
+    input: [1]
+    stubs: {pack: [{error: 127}, {result: {kg: 2}}]}
+    expect: {pack.error: [{error: {type: command}}]}
+  - name: nor does a refused value
+    input: [1]
+    stubs: {pack: {result: {kg: 2}}, save: [{error: 422}, {result: done}]}
+    expect: {save.error: [{error: {type: sql}}]}";
+    let run = test(&Desk::new(), &flow, cases);
+    assert!(run.out.ends_with("3 passed\n"), "{run:?}");
+}
+
+#[test]
 fn groups_keys_deadlines_and_now_all_follow_the_simulated_clock() {
     let flow = steps(&[
         "generate: {}",

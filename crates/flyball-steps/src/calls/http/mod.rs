@@ -18,7 +18,7 @@ use reqwest::{Client, Request, StatusCode};
 pub(crate) use auth::{Auth, AuthSettings, basic, bearer};
 pub(crate) use body::attach as attach_body;
 pub(crate) use oauth::Tokens;
-pub(crate) use response::{Response, headers_as_value};
+pub(crate) use response::{Response, headers_as_value, outlook_of};
 pub(crate) use url::{check as check_url, fill as fill_url, parse as parse_url};
 
 use super::{Network, Secrets};

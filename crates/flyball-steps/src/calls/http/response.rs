@@ -43,18 +43,13 @@ impl Response {
     }
 
     pub(super) fn failure(&self, call: &str, secrets: &Secrets) -> Failure {
-        let outlook = match self.status.as_u16() {
-            408 | 429 | 503 | 504 => Outlook::Overloaded,
-            500.. => Outlook::Passing,
-            _ => Outlook::Lasting,
-        };
         let said = secrets.first_words(&String::from_utf8_lossy(&self.body));
         let failure = Failure::new(
             "http",
             self.status.as_u16(),
             format_args!("{call} was answered with {}{said}", self.status),
         );
-        failure.with_outlook(outlook, self.retry_after())
+        failure.with_outlook(outlook_of(self.status.as_u16()), self.retry_after())
     }
 
     fn retry_after(&self) -> Option<Duration> {
@@ -89,6 +84,14 @@ impl Response {
     pub fn with_head(&self) -> Result<Value, Failure> {
         let (status, headers) = (i64::from(self.status.as_u16()).into(), headers_as_value(&self.headers));
         Ok(Object::from_iter([("status", status), ("headers", headers), ("body", self.content()?)]).into())
+    }
+}
+
+pub(crate) fn outlook_of(status: u16) -> Outlook {
+    match status {
+        408 | 429 | 503 | 504 => Outlook::Overloaded,
+        500.. => Outlook::Passing,
+        _ => Outlook::Lasting,
     }
 }
 
