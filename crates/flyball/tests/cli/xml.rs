@@ -61,6 +61,7 @@ fn records_are_found_at_any_depth_however_the_text_arrives() {
         assert_eq!(json_lines(&run.ok()), expected);
     }
     assert!(read("record: ordrs", text).err.contains("did you mean `orders`"));
+    assert!(read("", "<?xml version=\"1.0\"?>\n").err.contains("no root element"));
 }
 
 #[test]

@@ -207,13 +207,13 @@ impl Framing {
 
     fn end(&mut self) -> Result<(), Flaw> {
         self.open.last().map_or(Ok(()), |(open, _)| Err(unclosed(open, 0)))?;
-        if let Some((seen, record)) =
-            self.seen.take().filter(|seen| !seen.is_empty()).zip(self.reading.settings.record.as_ref())
-        {
-            (self.warn)(&format!(
+        match (self.seen.take(), &self.reading.settings.record) {
+            (Some(_), _) if !self.has_root => (self.warn)("it has no root element, so there are no records"),
+            (Some(seen), Some(record)) => (self.warn)(&format!(
                 "no element is named `{record}`, so there are no records; {}",
                 suggest(record, seen.iter().map(String::as_str))
-            ));
+            )),
+            _ => {}
         }
         Ok(())
     }
