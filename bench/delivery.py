@@ -105,7 +105,7 @@ def pass_through() -> None:
             return until_acknowledged([command], monitor, source, messages)
 
     compare(
-        "Messages a second", race({"A bare async-nats loop": partial(run, True), "Flyball": partial(run, False)}, 3)
+        "Messages a second", race({"A bare async-nats loop": partial(run, True), "Flyball": partial(run, False)}, 7)
     )
 
 
@@ -118,14 +118,14 @@ def requests() -> None:
         command: Command = [BARE, "http", str(port)] if is_bare else flow("accept", [{"read_http": {"listen": port}}])
         with running(command, port):
             report = subprocess.check_output(
-                ["wrk", "-t1", "-c64", "-d4s", "-s", script, f"http://127.0.0.1:{port}/"], text=True
+                ["wrk", "-t1", "-c64", "-d2s", "-s", script, f"http://127.0.0.1:{port}/"], text=True
             )
         rate = re.search(r"Requests/sec:\s+([\d.]+)", report)
         if not rate or "Non-2xx" in report:
             sys.exit(report)
         return float(rate[1])
 
-    compare("Requests a second", race({"A bare axum handler": partial(run, True), "Flyball": partial(run, False)}, 3))
+    compare("Requests a second", race({"A bare axum handler": partial(run, True), "Flyball": partial(run, False)}, 11))
 
 
 def nodes() -> None:
@@ -150,7 +150,7 @@ def nodes() -> None:
             )
 
     with running(service, port):
-        compare("Messages a second", race({"One node": partial(run, 1), "Three nodes": partial(run, 3)}, 1))
+        compare("Messages a second", race({"One node": partial(run, 1), "Three nodes": partial(run, 3)}, 3))
 
 
 def main() -> None:

@@ -17,7 +17,6 @@ const IO_KEEP_ALIVE: Duration = Duration::from_millis(500);
 pub struct Threads {
     is_monitored: bool,
     observer: Arc<dyn Observer>,
-
     pools: Mutex<BTreeMap<String, (Arc<Pooled>, SharedPool)>>,
     everyone: Mutex<Vec<Weak<Pooled>>>,
     locks: Arc<Locks>,
@@ -58,7 +57,6 @@ impl Threads {
         Self {
             is_monitored,
             observer,
-
             pools: Mutex::default(),
             everyone: Mutex::default(),
             locks: Arc::default(),
