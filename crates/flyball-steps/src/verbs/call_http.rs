@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
 use flyball_yaml::Mistake;
+use futures_util::future::BoxFuture;
 use reqwest::header::AUTHORIZATION;
 use reqwest::{Method, Request};
 use schemars::JsonSchema;
@@ -147,16 +148,14 @@ impl Waiter for Calling {
     ) -> Result<Pending, Failure> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let request = self.request(message, &**origin)?;
-        let tokens = if let Some(Auth::Issued(tokens)) = &self.auth { Some(tokens.clone()) } else { None };
-        let (http, network, with_head) = (self.http.clone(), self.network.clone(), self.with_head);
-        let exchange = async move {
-            match tokens {
-                // Boxed, so that the many calls without a token do not carry room for fetching one.
-                Some(tokens) => Box::pin(http.send_with(request, &tokens)).await,
-                None => http.send(request).await,
-            }
+        // Boxed apart, so that the many calls without a token do not carry room for fetching one.
+        let exchange: BoxFuture<'static, _> = if let Some(Auth::Issued(tokens)) = &self.auth {
+            let (http, tokens) = (self.http.clone(), tokens.clone());
+            Box::pin(async move { http.send_with(request, &tokens).await })
+        } else {
+            Box::pin(self.http.send(request))
         };
-        let exchange = Box::pin(exchange);
+        let (network, with_head) = (self.network.clone(), self.with_head);
         Ok(Box::pin(async move {
             let response = network.spawn(exchange)?.await?;
             Ok(destination.fill(if with_head { response.with_head() } else { response.content() }?))

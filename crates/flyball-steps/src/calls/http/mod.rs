@@ -57,7 +57,11 @@ impl Http {
     }
 
     /// Sends `request` with a token from `tokens`, and gets a new token if that one is refused.
-    pub async fn send_with(&self, mut request: Request, tokens: &Tokens) -> Result<Response, Failure> {
+    pub async fn send_with(
+        self: &Arc<Self>,
+        mut request: Request,
+        tokens: &Tokens,
+    ) -> Result<Response, Failure> {
         let token = tokens.get(self, None).await?;
         request.headers_mut().insert(AUTHORIZATION, token.clone());
         let again = request.try_clone();
@@ -71,23 +75,32 @@ impl Http {
     }
 
     /// Gives a successful response with all of its body.
-    pub async fn send(&self, request: Request) -> Result<Response, Failure> {
+    ///
+    /// Not an `async fn`, whose future would keep room for the request: thousands wait at once.
+    pub fn send(
+        self: &Arc<Self>,
+        request: Request,
+    ) -> impl Future<Output = Result<Response, Failure>> + use<> {
         // A path or query may hold a secret, so errors name only the server.
         let call = format!("{} {}", request.method(), request.url().origin().ascii_serialization());
         let credentials: Vec<_> =
             request.headers().values().filter(|value| value.is_sensitive()).cloned().collect();
-        let client = self.client.get_or_init(|| client(self.redirects)).as_ref().map_err(Clone::clone)?;
-        let response = client.execute(request).await.map_err(|error| unreached(&call, error))?;
-        let response = Response::read(response, self.most_bytes, &call).await?;
-        if response.status.is_success()
-            || (response.status.is_redirection() && self.redirects == Redirects::Accept)
-        {
-            return Ok(response);
+        let client = self.client.get_or_init(|| client(self.redirects)).as_ref();
+        let sent = client.map(|client| client.execute(request)).map_err(Clone::clone);
+        let http = self.clone();
+        async move {
+            let response = sent?.await.map_err(|error| unreached(&call, error))?;
+            let response = Box::pin(Response::read(response, http.most_bytes, &call)).await?;
+            if response.status.is_success()
+                || (response.status.is_redirection() && http.redirects == Redirects::Accept)
+            {
+                return Ok(response);
+            }
+            let words = |value: &HeaderValue| {
+                String::from_utf8_lossy(value.as_bytes()).rsplit(' ').next().map(String::from)
+            };
+            Err(response.failure(&call, &http.secrets.with(credentials.iter().filter_map(words))))
         }
-        let words = |value: &HeaderValue| {
-            String::from_utf8_lossy(value.as_bytes()).rsplit(' ').next().map(String::from)
-        };
-        Err(response.failure(&call, &self.secrets.with(credentials.iter().filter_map(words))))
     }
 }
 
@@ -98,6 +111,8 @@ fn client(redirects: Redirects) -> Result<Client, Failure> {
             .user_agent(concat!("flyball/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .referer(false)
+            // `retry` is a step's key, and the client would keep a copy of each request for its own.
+            .retry(reqwest::retry::never().max_retries_per_request(0))
             .redirect(if redirects == Redirects::Fail { Policy::none() } else { Policy::default() })
     };
     // A machine with no certificates can still speak plain HTTP.

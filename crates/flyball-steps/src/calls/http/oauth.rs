@@ -105,7 +105,7 @@ impl Tokens {
     /// An `Authorization` header that has not expired and is not the one that was `refused`.
     pub(super) async fn get(
         &self,
-        http: &Http,
+        http: &Arc<Http>,
         refused: Option<HeaderValue>,
     ) -> Result<HeaderValue, Failure> {
         let mut current = self.current.lock().await;
@@ -122,7 +122,7 @@ impl Tokens {
         Ok(current.insert(token).header.clone())
     }
 
-    async fn fetch(&self, http: &Http) -> Result<Token, Failure> {
+    async fn fetch(&self, http: &Arc<Http>) -> Result<Token, Failure> {
         let asked = Instant::now();
         let answer = if let Value::Object(answer) = http.send(self.request()?).await?.content()? {
             answer
