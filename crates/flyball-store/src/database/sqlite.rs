@@ -28,15 +28,15 @@ impl Sqlite {
         this.connection.busy_timeout(PATIENCE)?;
         this.connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         // Looking first means that state which is current or refused needs no write.
-        if !this.missing()?.is_empty() {
-            this.begin()?;
-            this.missing()?.iter().try_for_each(|script| this.connection.execute_batch(script))?;
-            this.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
-            this.connection.pragma_update(None, "user_version", schema::LATEST)?;
-            this.run("COMMIT", &[])?;
-        }
+        let is_behind = !this.missing()?.is_empty();
         this.turnstile = file.map(|file| File::create(file.with_extension("turn"))).transpose()?;
-        this.in_turn(|| this.connection.pragma_update(None, "journal_mode", "WAL"))?;
+        // Both in one turn: SQLite refuses the switch to WAL, without waiting, while another process migrates.
+        this.in_turn(|| {
+            if is_behind {
+                this.migrate()?;
+            }
+            this.connection.pragma_update(None, "journal_mode", "WAL").map_err(Refusal::from)
+        })?;
         this.connection.pragma_update(None, "synchronous", "FULL")?;
         this.connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
         Ok(this)
@@ -52,7 +52,15 @@ impl Sqlite {
         Ok(schema::missing(version)?)
     }
 
-    /// The lock only makes things fair, so `work` is done even if it fails.
+    fn migrate(&self) -> Result<(), Refusal> {
+        self.run("BEGIN IMMEDIATE", &[])?;
+        self.missing()?.iter().try_for_each(|script| self.connection.execute_batch(script))?;
+        self.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+        self.connection.pragma_update(None, "user_version", schema::LATEST)?;
+        self.run("COMMIT", &[]).map(drop)
+    }
+
+    /// SQLite's own locks keep the data safe, so `work` is done even if this one fails.
     fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
         let _ = self.turnstile.as_ref().map(File::lock);
         let result = work();
