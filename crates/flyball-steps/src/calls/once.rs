@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Want};
+use flyball_engine::{Attendant, Failure, LockNames, Message, Origin, Pending, Wait, Waiter, Want};
 use flyball_json::Value;
 use flyball_store::{Shelf, Store};
 use flyball_yaml::Mistake;
@@ -14,22 +14,57 @@ use crate::sql::OpenTransaction;
 
 struct Once {
     waiter: Arc<dyn Waiter>,
-    key: Compiled,
+    keys: Arc<Keys>,
+}
+
+struct Keys {
+    expression: Compiled,
     shelf: Shelf,
+}
+
+/// The step's own locks, and one for the key, so that messages with one key go in input order.
+struct KeyLocks {
+    keys: Arc<Keys>,
+    own: Option<Box<dyn LockNames>>,
 }
 
 pub(super) fn around(
     waiter: Box<dyn Waiter>,
+    locks: &mut Option<Box<dyn LockNames>>,
     key: &Expression,
     context: &Context,
 ) -> Result<Box<dyn Waiter>, Mistake> {
-    let key = context.compiler.expression(key)?;
+    let expression = context.compiler.expression(key)?;
     let shelf = |store: &Store| store.once(&context.flow, &context.nesting.step_path());
     let Some(shelf) = context.facilities.store.as_ref().map(shelf) else {
         context.log.write(Level::Warn, &context.step, "`once` does nothing without `--state`");
         return Ok(waiter);
     };
-    Ok(Box::new(Once { waiter: waiter.into(), key, shelf }))
+    let keys = Arc::new(Keys { expression, shelf });
+    *locks = Some(Box::new(KeyLocks { keys: keys.clone(), own: locks.take() }));
+    Ok(Box::new(Once { waiter: waiter.into(), keys }))
+}
+
+impl Keys {
+    fn of(&self, message: &Message, origin: &dyn Origin) -> Result<String, Failure> {
+        match self.expression.single(Some((message, origin)))? {
+            // A misspelled field would otherwise have every message after the first taken for done.
+            Value::Null => Err(Failure::new("expression", 400, "`once` gave null; check the field's name")),
+            key => Ok(key.to_string()),
+        }
+    }
+
+    fn lock(&self, key: &str) -> Arc<str> {
+        format!("once: {} {key}", self.shelf).into()
+    }
+}
+
+impl LockNames for KeyLocks {
+    fn names(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Arc<str>>, Failure> {
+        let mut names = self.own.as_ref().map_or(Ok(Vec::new()), |own| own.names(message, origin))?;
+        names.push(self.keys.lock(&self.keys.of(message, origin)?));
+        Ok(names)
+    }
 }
 
 impl Waiter for Once {
@@ -39,19 +74,12 @@ impl Waiter for Once {
         origin: &Arc<dyn Origin>,
         attendant: &Attendant,
     ) -> Result<Pending, Failure> {
-        let key = match self.key.single(Some((message, &**origin)))? {
-            // A misspelled field would otherwise have every message after the first taken for done.
-            Value::Null => {
-                return Err(Failure::new("expression", 400, "`once` gave null; check the field's name"));
-            }
-            key => key.to_string(),
-        };
-        let (waiter, shelf) = (self.waiter.clone(), self.shelf.clone());
+        let key = self.keys.of(message, &**origin)?;
+        let (waiter, shelf, lock) = (self.waiter.clone(), self.keys.shelf.clone(), self.keys.lock(&key));
         let (message, origin, attendant) = (message.clone(), origin.clone(), attendant.clone());
         Ok(Box::pin(async move {
-            // A second message with this key has to see what the first comes to.
-            let lock = Want::Lock(format!("once: {shelf} {key}").into());
-            let attendant = attendant.acquire(lock, &message, &*origin).await?;
+            // The message has this lock already, unless its key, such as one with a date, changed while it waited.
+            let attendant = attendant.acquire(Want::Lock(lock), &message, &*origin).await?;
             if let Some(Value::Array(saved)) = shelf.get(&key).await.map_err(unusable)? {
                 return Ok(saved.to_vec());
             }

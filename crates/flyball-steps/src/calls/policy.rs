@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Outlook, Pending, Wait, Waiter};
+use flyball_engine::{Attendant, Failure, LockNames, Message, Origin, Outlook, Pending, Wait, Waiter};
 use flyball_json::Value;
 use flyball_yaml::Mistake;
 use futures_util::future::{Either, select};
@@ -53,9 +53,15 @@ impl Policy {
         self.retry.is_some() || self.repeat.is_some() || self.once.is_some()
     }
 
-    pub fn around(mut self, waiter: Box<dyn Waiter>, context: &Context) -> Result<Box<dyn Waiter>, Mistake> {
+    /// `once` adds to the step's `locks`.
+    pub fn around(
+        mut self,
+        waiter: Box<dyn Waiter>,
+        locks: &mut Option<Box<dyn LockNames>>,
+        context: &Context,
+    ) -> Result<Box<dyn Waiter>, Mistake> {
         if let Some(key) = self.once.take() {
-            return once::around(self.around(waiter, context)?, &key, context);
+            return once::around(self.around(waiter, locks, context)?, locks, &key, context);
         }
         if self.first_key().is_none() && matches!(waiter.wait(), Wait::Time | Wait::Turn) {
             return Ok(waiter);

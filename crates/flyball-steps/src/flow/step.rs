@@ -161,9 +161,11 @@ impl Declared {
             Some(rehearsal) => rehearsal.cast(work, verb.name, context),
             None => work,
         };
+        let locks = node.get("synchronized").filter(|_| common.synchronized.is_some());
+        let mut locks = locks.map(|names| Synchronized::compile(names, &context.compiler)).transpose()?;
         let policy = std::mem::take(&mut context.policy);
         let work = match (work, policy.first_key()) {
-            (Work::Waiter(waiter), _) => Work::Waiter(policy.around(waiter, context)?),
+            (Work::Waiter(waiter), _) => Work::Waiter(policy.around(waiter, &mut locks, context)?),
             (sink @ Work::Sink(..), None) if context.nesting.is_in_transaction && verb.name != "log" => {
                 sql::after_commit(sink, context)
             }
@@ -194,8 +196,7 @@ impl Declared {
         step.concurrency = common.concurrency.map(|level| level.0);
         step.ordered = common.ordered.unwrap_or(true);
         step.inner = context.inner.take();
-        let locks = node.get("synchronized").filter(|_| common.synchronized.is_some());
-        step.locks = locks.map(|names| Synchronized::compile(names, &context.compiler)).transpose()?;
+        step.locks = locks;
         let inner_sketch = std::mem::take(&mut context.inner_sketch);
         let mut declared =
             Self { ports, input: common.input, inner_sketch, ..Self::new(step, verb.name, name, node) };

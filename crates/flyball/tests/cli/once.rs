@@ -32,6 +32,23 @@ fn messages_with_one_key_share_one_result() {
 }
 
 #[test]
+fn the_first_message_with_a_key_is_the_one_that_runs() {
+    let flow = steps(&["generate: 2000", "map: .\nonce: . / 4 | floor\nconcurrency: 16", PRINT]);
+    let firsts: String = (0..2000).map(|number| format!("{}\n", number / 4 * 4)).collect();
+    assert_eq!(Desk::new().run(&flow, &STATE).ok(), firsts);
+}
+
+#[test]
+fn a_message_that_waits_for_its_key_holds_no_place() {
+    // 0 ends only when 2 has run, for which 1 has to leave the second place free.
+    let script = "touch $1; until [ -e 2 ]; do sleep 0.01; done; echo $1";
+    let step =
+        format!("run: [sh, -c, '{script}', sh, '${{ . }}']\nonce: . < 2\nconcurrency: 2\ntimeout: 30s");
+    let flow = steps(&["generate: 3", &step, "map: .stdout | trim | tonumber", PRINT]);
+    assert_eq!(Desk::new().run(&flow, &STATE).ok(), "0\n0\n2\n");
+}
+
+#[test]
 fn state_from_a_newer_version_is_refused_and_untouched() {
     let (desk, flow) = (Desk::new(), steps(&["generate: 1", "run: ['true']\nonce: ."]));
     desk.run(&flow, &STATE).ok();
