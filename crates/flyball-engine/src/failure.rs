@@ -7,27 +7,27 @@ use crate::{Message, Origin};
 
 /// Why one message failed. The run goes on if something reads the step's `error` port.
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct MessageError {
     kind: &'static str,
     status: u16,
     detail: String,
     notes: Object,
-    outlook: Outlook,
+    retryability: Retryability,
     retry_after: Option<Duration>,
 }
 
 /// Whether trying again might help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outlook {
+pub enum Retryability {
     /// It would fail in the same way.
-    Lasting,
+    Permanent,
     /// It may pass.
-    Passing,
+    Transient,
     /// It may pass, and sooner with less load.
     Overloaded,
 }
 
-impl Failure {
+impl MessageError {
     /// `kind` is one word for programs, `status` the nearest HTTP status or an exit code, and `detail` is for people.
     pub fn new(kind: &'static str, status: u16, detail: impl fmt::Display) -> Self {
         Self {
@@ -35,7 +35,7 @@ impl Failure {
             status,
             detail: detail.to_string(),
             notes: Object::new(),
-            outlook: Outlook::Lasting,
+            retryability: Retryability::Permanent,
             retry_after: None,
         }
     }
@@ -43,20 +43,20 @@ impl Failure {
     pub(crate) fn too_much_gathered() -> Self {
         let reason = format_args!(
             "the results for this message are larger than the limit of {} GiB; `map` them to less, or use smaller messages",
-            crate::stage::MOST_GATHERED >> 30
+            crate::stage::MAX_GATHERED >> 30
         );
         Self::new("limit", 413, reason)
     }
 
     /// Says that trying again might help, and how long the other side has asked to be left alone.
     #[must_use]
-    pub fn with_outlook(self, outlook: Outlook, retry_after: Option<Duration>) -> Self {
-        Self { outlook, retry_after, ..self }
+    pub fn with_retryability(self, retryability: Retryability, retry_after: Option<Duration>) -> Self {
+        Self { retryability, retry_after, ..self }
     }
 
     /// Whether trying again might help.
-    pub fn outlook(&self) -> Outlook {
-        self.outlook
+    pub fn retryability(&self) -> Retryability {
+        self.retryability
     }
 
     /// The least time before another try.
@@ -76,14 +76,14 @@ impl Failure {
 
     /// Adds `more` to the end of the detail.
     #[must_use]
-    pub fn followed_by(mut self, more: impl fmt::Display) -> Self {
+    pub fn with_context(mut self, more: impl fmt::Display) -> Self {
         self.detail += &more.to_string();
         self
     }
 
     /// Adds a field to the failed message's `meta`.
     #[must_use]
-    pub fn noting(mut self, key: &str, value: impl Into<Value>) -> Self {
+    pub fn with_meta(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.notes.insert(key.into(), value.into());
         self
     }
@@ -106,7 +106,7 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for MessageError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.detail)
     }
@@ -114,7 +114,7 @@ impl fmt::Display for Failure {
 
 /// Why a job ended before its input did.
 #[derive(Clone, Debug)]
-pub enum Halt {
+pub enum JobError {
     /// A message failed and nothing takes failed messages.
     Unhandled {
         /// Where the message came from.
@@ -122,17 +122,17 @@ pub enum Halt {
         /// The step that it failed in.
         step: String,
         /// What went wrong.
-        failure: Box<Failure>,
+        failure: Box<MessageError>,
     },
     /// Something other than one message went wrong, such as a full disk.
-    Broken(String),
+    Fatal(String),
     /// Nobody reads the output any more. This is not an error.
     OutputClosed,
     /// The job was told to stop.
     Cancelled,
 }
 
-impl fmt::Display for Halt {
+impl fmt::Display for JobError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             // An inner step's name starts with that of the step around it.
@@ -144,11 +144,11 @@ impl fmt::Display for Halt {
             Self::Unhandled { place, step, failure } => {
                 write!(formatter, "{place}: {failure} (in step `{step}`)")
             }
-            Self::Broken(reason) => formatter.write_str(reason),
+            Self::Fatal(reason) => formatter.write_str(reason),
             Self::OutputClosed => formatter.write_str("the output was closed"),
             Self::Cancelled => formatter.write_str("the run was stopped before its input ended"),
         }
     }
 }
 
-impl std::error::Error for Halt {}
+impl std::error::Error for JobError {}

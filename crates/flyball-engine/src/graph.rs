@@ -1,9 +1,9 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use flyball_json::Needs;
+use flyball_json::Projection;
 
-use crate::{Encoder, Keeper, LockNames, Model, Rank, Source, Transform, Waiter, Writer};
+use crate::{AsyncOperator, Encoder, LockNames, Model, Rank, Source, StatefulOperator, Transform, Writer};
 
 /// Steps and the connections between them. A step can only read from steps that were added before
 /// it, so there are no cycles.
@@ -39,7 +39,7 @@ pub struct Step {
     pub pool: Option<PoolChoice>,
     /// The locks that a message holds while it is in the step.
     pub locks: Option<Box<dyn LockNames>>,
-    /// For a waiter, steps that [`Attendant::run_steps`](crate::Attendant::run_steps) runs. The first is an inlet
+    /// For a waiter, steps that [`CallContext::run_steps`](crate::Attendant::run_steps) runs. The first is an inlet
     /// and the last an outlet.
     pub inner: Option<Graph>,
     pub(crate) is_joined: bool,
@@ -61,17 +61,17 @@ pub enum Work {
     /// Computes.
     Transform(Box<dyn Transform>),
     /// Remembers.
-    Keeper(Box<dyn Keeper>),
+    Stateful(Box<dyn StatefulOperator>),
     /// Waits.
-    Waiter(Box<dyn Waiter>),
+    Async(Box<dyn AsyncOperator>),
     /// Takes messages out, and passes each on once it is written.
     Sink(Option<Box<dyn Encoder>>, Box<dyn Writer>),
-    /// Gathers what comes of the [parts](crate::Turn::send_parts) of each message of this step into a list.
+    /// Gathers what comes of the [parts](crate::OperatorContext::send_parts) of each message of this step into a list.
     Join(StepId),
     /// Sends the message that the steps inside a step are run for.
-    Inlet,
+    ScopeInput,
     /// Takes their results.
-    Outlet,
+    ScopeOutput,
 }
 
 /// A port of an earlier step.
@@ -93,16 +93,16 @@ pub enum Concurrency {
     /// The runtime decides.
     Auto,
     /// This many.
-    Most(NonZeroUsize),
+    Max(NonZeroUsize),
 }
 
 /// The parts of a source's messages that the steps after it look at.
 #[derive(Clone, Debug)]
-pub struct Demand {
+pub struct SourceProjection {
     /// For a source that offers [`Origin::json`](crate::Origin::json).
-    pub with_json: Needs,
+    pub with_json: Projection,
     /// For any other.
-    pub without_json: Needs,
+    pub without_json: Projection,
 }
 
 impl Step {
@@ -141,33 +141,33 @@ impl Graph {
 
     /// Whether any step waits for time or for the outside world.
     pub fn waits(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step.work, Work::Waiter(_)))
+        self.steps.iter().any(|step| matches!(step.work, Work::Async(_)))
     }
 
     /// Whether any step may change the outside world.
     pub fn has_effects(&self) -> bool {
         self.steps.iter().any(|step| match &step.work {
-            Work::Waiter(waiter) => waiter.wait().has_effects(),
-            work => matches!(work, Work::Sink(..) | Work::Keeper(_)),
+            Work::Async(waiter) => waiter.wait().has_effects(),
+            work => matches!(work, Work::Sink(..) | Work::Stateful(_)),
         })
     }
 
     /// For each step, what the steps after it need of its output.
-    pub(crate) fn demands(&self) -> Vec<Demand> {
+    pub(crate) fn demands(&self) -> Vec<SourceProjection> {
         let both = self.downstream_needs(true).into_iter().zip(self.downstream_needs(false));
-        both.map(|(with_json, without_json)| Demand { with_json, without_json }).collect()
+        both.map(|(with_json, without_json)| SourceProjection { with_json, without_json }).collect()
     }
 
-    fn downstream_needs(&self, with_json: bool) -> Vec<Needs> {
-        let mut downstream = vec![Needs::surface(); self.steps.len()];
+    fn downstream_needs(&self, with_json: bool) -> Vec<Projection> {
+        let mut downstream = vec![Projection::surface(); self.steps.len()];
         for (index, step) in self.steps.iter().enumerate().rev() {
             let passed_on = &downstream[index];
             let needs = match &step.work {
-                _ if step.locks.is_some() => Needs::all(),
+                _ if step.locks.is_some() => Projection::all(),
                 Work::Transform(transform) => transform.needs(passed_on),
                 Work::Sink(Some(encoder), _) if with_json && encoder.copies_json() => passed_on.clone(),
                 Work::Sink(Some(encoder), _) => encoder.needs().union(passed_on),
-                _ => Needs::all(),
+                _ => Projection::all(),
             };
             // A failed message is made whole again, so readers of `error` need nothing in advance.
             for &Input(StepId(from), _) in step.inputs.iter().filter(|input| input.1 != Port::Error) {

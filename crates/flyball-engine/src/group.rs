@@ -11,8 +11,8 @@ use std::task::{Context, Poll, Waker};
 use flyball_json::Value;
 use parking_lot::Mutex;
 
-use crate::Failure;
-use crate::stage::{MOST_GATHERED, StageId};
+use crate::MessageError;
+use crate::stage::{MAX_GATHERED, StageId};
 
 /// A message's place in a group, and in those around it.
 pub(crate) struct Link {
@@ -26,7 +26,7 @@ enum Role {
     /// A part has failed. So does its group, unless something that comes of this letter reaches the join.
     Letter {
         step: String,
-        failure: Failure,
+        failure: MessageError,
         is_made_good: AtomicBool,
     },
 }
@@ -41,7 +41,7 @@ pub(crate) struct Group {
 struct State {
     results: Vec<(usize, Value)>,
     bytes: usize,
-    failures: BTreeMap<usize, (String, Failure)>,
+    failures: BTreeMap<usize, (String, MessageError)>,
     is_abandoned: bool,
     is_closed: bool,
     join: Option<Waker>,
@@ -64,7 +64,7 @@ impl Link {
     }
 
     /// The link of the letter for a failed message, if that is a part.
-    pub fn letter(self: &Arc<Self>, step: &str, failure: &Failure) -> Option<Arc<Self>> {
+    pub fn letter(self: &Arc<Self>, step: &str, failure: &MessageError) -> Option<Arc<Self>> {
         self.parts().next()?;
         let role = Role::Letter { step: step.into(), failure: failure.clone(), is_made_good: false.into() };
         Some(Arc::new(Self { role, outer: Some(self.clone()) }))
@@ -109,14 +109,14 @@ impl Link {
 impl Group {
     fn add(&self, index: usize, value: &Value) {
         let mut state = self.state.lock();
-        state.bytes = state.bytes.saturating_add(value.weight(MOST_GATHERED));
-        if state.bytes <= MOST_GATHERED {
+        state.bytes = state.bytes.saturating_add(value.weight(MAX_GATHERED));
+        if state.bytes <= MAX_GATHERED {
             state.results.push((index, value.clone()));
         }
     }
 
     /// Ready once no part is under way: with the list, or with none if the job has dropped a part.
-    pub fn poll(&self, context: &Context<'_>) -> Poll<Result<Option<Value>, Failure>> {
+    pub fn poll(&self, context: &Context<'_>) -> Poll<Result<Option<Value>, MessageError>> {
         let mut state = self.state.lock();
         if !state.is_closed {
             state.join = Some(context.waker().clone());
@@ -126,11 +126,11 @@ impl Group {
         let (failed, parts) = (failures.len(), self.parts);
         Poll::Ready(match failures.into_iter().next() {
             _ if is_abandoned => Ok(None),
-            Some((index, (step, failure))) => Err(failure.followed_by(format_args!(
+            Some((index, (step, failure))) => Err(failure.with_context(format_args!(
                 " (part {} in step `{step}`; {failed} of {parts} failed)",
                 index + 1
             ))),
-            None if bytes > MOST_GATHERED => Err(Failure::too_much_gathered()),
+            None if bytes > MAX_GATHERED => Err(MessageError::too_much_gathered()),
             None => {
                 results.sort_by_key(|&(index, _)| index);
                 Ok(Some(Value::Array(results.into_iter().map(|(_, value)| value).collect())))

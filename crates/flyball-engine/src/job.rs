@@ -7,7 +7,7 @@ use crate::run::Runner;
 use crate::schedule::Scheduler;
 use crate::stage::{Action, StageId, with_inner};
 use crate::tally::Tally;
-use crate::{Graph, Halt, Runtime, StepReport, StepSnapshot, Stop, Strain, Tap, Threading, Writer};
+use crate::{Backpressure, Graph, JobError, Runtime, StepReport, StepSnapshot, Stop, Tap, Threading, Writer};
 
 /// How long the end of a cancelled job waits for a writer, which may be stuck on a full pipe.
 const WRITER_PATIENCE: Duration = Duration::from_millis(500);
@@ -101,7 +101,7 @@ impl Job {
         self.runner.over.notify_all();
     }
 
-    fn save_steps(&self) -> Result<(), Halt> {
+    fn save_steps(&self) -> Result<(), JobError> {
         self.save_keepers();
         with_inner(&self.runner.stages).into_iter().try_for_each(|stage| match &stage.action {
             Action::Write { writer, .. } => {
@@ -153,8 +153,8 @@ impl Job {
     }
 
     /// What each step has done so far, what waits for it, and how much it has held the job back.
-    pub fn strain(&self) -> Strain {
-        Strain::of(&self.runner, &self.steps)
+    pub fn backpressure(&self) -> Backpressure {
+        Backpressure::of(&self.runner, &self.steps)
     }
 
     /// Starts to take samples of what the step with this name sends.
@@ -164,12 +164,12 @@ impl Job {
 
     /// Abandons the messages that are under way. The job is then over.
     pub fn cancel(&self) {
-        self.runner.update(|scheduler| scheduler.abandon(Halt::Cancelled));
+        self.runner.update(|scheduler| scheduler.abandon(JobError::Cancelled));
     }
 
     /// Like [`Self::cancel`], for a reason that the job's end will give.
     pub fn fail(&self, reason: String) {
-        self.runner.update(|scheduler| scheduler.abandon(Halt::Broken(reason)));
+        self.runner.update(|scheduler| scheduler.abandon(JobError::Fatal(reason)));
     }
 
     /// Each step's counts, in the order of the graph, and then those of the steps inside them.
@@ -185,13 +185,13 @@ impl Job {
     }
 
     /// Commits the writers of a job that ran to its end. A job that is not over is cancelled.
-    pub fn finish(&self) -> Result<(), Halt> {
+    pub fn finish(&self) -> Result<(), JobError> {
         let committed = self.commit();
         self.clear();
         committed
     }
 
-    fn commit(&self) -> Result<(), Halt> {
+    fn commit(&self) -> Result<(), JobError> {
         self.cancel();
         let halted = self.runner.scheduler.lock().halted();
         halted.map_or(Ok(()), Err)?;

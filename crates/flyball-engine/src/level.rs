@@ -61,7 +61,7 @@ impl Level {
     }
 
     /// Whether `in_flight` calls are more than there would be without tuning.
-    pub fn has_dared(&self, in_flight: usize) -> bool {
+    pub fn is_probing(&self, in_flight: usize) -> bool {
         matches!(self.rule, Rule::Tuned(_)) && in_flight > FIRST_GUESS
     }
 

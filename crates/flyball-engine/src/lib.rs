@@ -1,14 +1,15 @@
 //! Runs a graph of steps under any of Flyball's threading models.
 //!
-//! A [`Graph`] holds steps of five kinds: a [`Source`], a [`Transform`], a [`Keeper`], a [`Waiter`] and a
+//! A [`Graph`] holds steps of five kinds: a [`Source`], a [`Transform`], a [`StatefulOperator`], a [`AsyncOperator`] and a
 //! [`Writer`]. [`Job::start`] places them on the threads of a [`Runtime`] as the [`Threading`] says.
 //! `docs/architecture.md` explains how order, back-pressure and acknowledgements work.
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 mod ack;
-mod attendant;
+mod backpressure;
 mod batch;
+mod call_context;
 mod change;
 mod failure;
 mod gate;
@@ -28,7 +29,6 @@ mod schedule;
 mod share;
 mod stage;
 mod step;
-mod strain;
 mod tally;
 mod tap;
 mod threading;
@@ -36,25 +36,26 @@ mod threads;
 mod turn;
 
 pub use ack::Ack;
-pub use attendant::{Attendant, Want};
+pub use backpressure::Backpressure;
 pub use batch::Batch;
+pub use call_context::{CallContext, Resource};
 pub use change::{Change, Observer, Setting};
-pub use failure::{Failure, Halt, Outlook};
+pub use failure::{JobError, MessageError, Retryability};
 pub use gate::Gate;
-pub use graph::{Concurrency, Demand, Graph, Input, PoolChoice, Port, Step, StepId, Work};
+pub use graph::{Concurrency, Graph, Input, PoolChoice, Port, SourceProjection, Step, StepId, Work};
 pub use job::{Epoch, Job};
-pub use locks::{Arbiter, Bid, Claim, LockSnapshot, Locks, Party, Places};
-pub use message::{Enclosure, Message, Origin};
+pub use locks::{Claim, DistributedLock, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
+pub use message::{Message, Origin, ScopeData};
 pub use run::Unit;
 pub use runtime::{Executor, GENERAL_POOL, Runtime, SharedPool, Task};
 pub use schedule::Stop;
 pub use share::Share;
 pub use step::{
-    Encoder, Keeper, LockNames, Pending, Pull, Rank, Source, Transform, Wait, Waiter, WriteError, Writer,
+    AsyncOperator, CallFuture, Encoder, LockNames, Pull, Rank, Source, StatefulOperator, Transform, WaitKind,
+    WriteError, Writer,
 };
-pub use strain::Strain;
 pub use tally::{StepReport, StepSnapshot};
 pub use tap::Tap;
 pub use threading::{Layer, Model, Preference, Preferences, Threading};
-pub use threads::{PoolRules, QueueRules, Threads};
-pub use turn::Turn;
+pub use threads::{PoolRules, QueueRules, ThreadRuntime};
+pub use turn::OperatorContext;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use flyball_json::{Object, Value};
 
-use crate::Turn;
+use crate::OperatorContext;
 use crate::group::Link;
 
 /// What a step tells the steps inside it, such as their parameters.
-pub type Enclosure = Arc<dyn Any + Send + Sync>;
+pub type ScopeData = Arc<dyn Any + Send + Sync>;
 
 /// What a source knows about the records of one batch. Messages refer to it, so metadata costs
 /// nothing until something asks for it.
@@ -20,7 +20,7 @@ pub trait Origin: Send + Sync {
     fn place(&self, record: u32) -> String;
 
     /// Gives the records their values. This is the part of reading that can use many threads.
-    fn decode(&self, turn: &mut Turn<'_>) {
+    fn decode(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             turn.send(0, message);
         }
@@ -37,7 +37,7 @@ pub trait Origin: Send + Sync {
     }
 
     /// For a message inside another step.
-    fn enclosure(&self) -> Option<&Enclosure> {
+    fn scope_data(&self) -> Option<&ScopeData> {
         None
     }
 
@@ -136,7 +136,7 @@ impl Message {
     pub(crate) fn detach(&self, origin: &dyn Origin) -> (Self, Detached) {
         let (value, link) = (self.whole(origin).into_owned(), self.link.clone());
         let (meta, place) = (origin.meta(self.record), origin.place(self.record));
-        let origin = Detached { meta, place, enclosure: origin.enclosure().cloned() };
+        let origin = Detached { meta, place, scope_data: origin.scope_data().cloned() };
         (Self { value, link, form: Form::Whole, ..*self }, origin)
     }
 }
@@ -146,7 +146,7 @@ impl Message {
 pub(crate) struct Detached {
     meta: Object,
     place: String,
-    pub enclosure: Option<Enclosure>,
+    pub scope_data: Option<ScopeData>,
 }
 
 impl Origin for Detached {
@@ -158,8 +158,8 @@ impl Origin for Detached {
         self.place.clone()
     }
 
-    fn enclosure(&self) -> Option<&Enclosure> {
-        self.enclosure.as_ref()
+    fn scope_data(&self) -> Option<&ScopeData> {
+        self.scope_data.as_ref()
     }
 
     fn weight(&self) -> usize {

@@ -5,10 +5,10 @@ use std::time::Duration;
 /// the work out and to keep latency low.
 pub(crate) const ASSIGNMENT_TIME: Duration = Duration::from_millis(2);
 
-const MOST_PER_ASSIGNMENT: usize = 16_384;
+const MAX_PER_ASSIGNMENT: usize = 16_384;
 
 /// A turn's messages should still be in the core's cache when the next step takes them.
-const MOST_PER_TURN: usize = 128;
+const MAX_PER_TURN: usize = 128;
 
 /// How many messages a stage gets through in [`ASSIGNMENT_TIME`], learned from its own turns.
 pub(crate) struct Pace(AtomicUsize);
@@ -24,13 +24,13 @@ impl Pace {
     }
 
     pub fn per_turn(&self) -> usize {
-        (self.per_assignment() / 4).clamp(1, MOST_PER_TURN)
+        (self.per_assignment() / 4).clamp(1, MAX_PER_TURN)
     }
 
     /// Falls at once but rises by steps, because a few quick messages prove little.
     pub fn learn(&self, messages: usize, took: Duration) {
         let measured = ASSIGNMENT_TIME.as_nanos() as u64 * messages as u64 / (took.as_nanos() as u64).max(1);
-        let most = (self.per_assignment() * 2).min(MOST_PER_ASSIGNMENT);
+        let most = (self.per_assignment() * 2).min(MAX_PER_ASSIGNMENT);
         self.0.store((measured as usize).clamp(1, most), Relaxed);
     }
 }

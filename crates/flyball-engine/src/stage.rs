@@ -9,7 +9,8 @@ use crate::pace::Pace;
 use crate::plan::Plan;
 use crate::tally::Tally;
 use crate::{
-    Demand, Encoder, Executor, Gate, Keeper, LockNames, Places, Rank, Source, Transform, Wait, Waiter, Writer,
+    AsyncOperator, Encoder, Executor, Gate, LockNames, Permits, Rank, Source, SourceProjection,
+    StatefulOperator, Transform, WaitKind, Writer,
 };
 
 /// A position in a job's stages. Messages only move to higher ones.
@@ -25,7 +26,7 @@ pub(crate) const CALLER: ExecutorId = usize::MAX;
 pub(crate) const HEAD_PORT: usize = 1;
 
 /// The most bytes of results that a join or a unit keeps for one message.
-pub(crate) const MOST_GATHERED: usize = 1 << 30;
+pub(crate) const MAX_GATHERED: usize = 1 << 30;
 
 /// The unit that is placed on a thread. Most steps are one stage; a source or sink is two, so that its
 /// I/O stays apart from its computing.
@@ -48,7 +49,7 @@ pub(crate) struct Stage {
     pub is_shared_source: bool,
     pub locks: Option<Box<dyn LockNames>>,
     /// Present if `level` is taken together with the locks, or is shared by all units.
-    pub places: Option<Arc<Places>>,
+    pub places: Option<Arc<Permits>>,
     pub inside: Option<Arc<Inside>>,
     /// Its own id, if it is a split that has a join.
     pub split: Option<StageId>,
@@ -128,12 +129,12 @@ pub(crate) fn called_by(station: StageId, stages: &[Stage]) -> BTreeSet<StageId>
 }
 
 pub(crate) enum Action {
-    Pull(Mutex<Box<dyn Source>>, Demand),
+    Pull(Mutex<Box<dyn Source>>, SourceProjection),
     Decode,
     Transform(Box<dyn Transform>),
-    Wait(Box<dyn Waiter>),
+    Wait(Box<dyn AsyncOperator>),
     Keep {
-        keeper: Mutex<Box<dyn Keeper>>,
+        keeper: Mutex<Box<dyn StatefulOperator>>,
         is_inner: bool,
     },
     Encode(Box<dyn Encoder>),
@@ -155,12 +156,12 @@ impl Action {
         matches!(self, Self::Decode | Self::Transform(_) | Self::Encode(_))
     }
 
-    pub fn wait(&self) -> Option<Wait> {
+    pub fn wait(&self) -> Option<WaitKind> {
         if let Self::Wait(waiter) = self { Some(waiter.wait()) } else { None }
     }
 
     pub fn is_call(&self) -> bool {
-        matches!(self.wait(), Some(Wait::Call { .. }))
+        matches!(self.wait(), Some(WaitKind::Call { .. }))
     }
 }
 

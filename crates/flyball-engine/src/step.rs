@@ -4,14 +4,16 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use flyball_json::{Needs, Value};
+use flyball_json::{Projection, Value};
 
-use crate::{Attendant, Batch, Demand, Failure, Halt, Message, Origin, Task, Turn};
+use crate::{
+    Batch, CallContext, JobError, Message, MessageError, OperatorContext, Origin, SourceProjection, Task,
+};
 
 /// Brings messages in. It has an I/O thread to itself, so it may block.
 pub trait Source: Send {
     /// Called whenever there is room for more. `demand` is the same every time.
-    fn pull(&mut self, demand: &Demand, now: Instant) -> Result<Pull, Halt>;
+    fn pull(&mut self, demand: &SourceProjection, now: Instant) -> Result<Pull, JobError>;
 
     /// Whether other processes take from the same supply. It is then asked only for what the job can soon start on.
     fn is_shared(&self) -> bool {
@@ -30,7 +32,7 @@ pub trait Source: Send {
     }
 
     /// Called once the whole job has succeeded and its writers have committed.
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         Ok(())
     }
 }
@@ -53,21 +55,21 @@ pub enum Pull {
 /// Computes results from each message alone, so that many threads can run it at once.
 pub trait Transform: Send + Sync {
     /// Takes messages from `turn` until it gives no more, and sends or fails each.
-    fn apply(&self, turn: &mut Turn<'_>);
+    fn apply(&self, turn: &mut OperatorContext<'_>);
 
     /// The parts of a message that this reads or passes on, given what later steps need of its output.
-    fn needs(&self, _downstream: &Needs) -> Needs {
-        Needs::all()
+    fn needs(&self, _downstream: &Projection) -> Projection {
+        Projection::all()
     }
 }
 
 /// Remembers something from one message to the next. One thread at a time runs it, in the order of input.
-pub trait Keeper: Send {
-    /// Takes messages from `turn` until it gives no more. One that it holds needs a share of [`Turn::ack`].
-    fn take(&mut self, turn: &mut Turn<'_>) -> Result<(), Halt>;
+pub trait StatefulOperator: Send {
+    /// Takes messages from `turn` until it gives no more. One that it holds needs a share of [`OperatorContext::ack`].
+    fn take(&mut self, turn: &mut OperatorContext<'_>) -> Result<(), JobError>;
 
     /// What it no longer holds. This is asked after each turn, when it [is due](Self::is_due), and at the end.
-    fn release(&mut self, is_end: bool) -> Result<Vec<Batch>, Halt>;
+    fn release(&mut self, is_end: bool) -> Result<Vec<Batch>, JobError>;
 
     /// Whether it has something to release although no message has come.
     fn is_due(&self) -> bool;
@@ -76,34 +78,34 @@ pub trait Keeper: Send {
     fn checkpoint(&mut self);
 }
 
-/// The rest of a [`Waiter`]'s work on one message. It is polled on the thread that owns the step's
+/// The rest of a [`AsyncOperator`]'s work on one message. It is polled on the thread that owns the step's
 /// port, holds no thread in between, and is cancelled by being dropped.
-pub type Pending = Pin<Box<dyn Future<Output = Result<Vec<Value>, Failure>> + Send>>;
+pub type CallFuture = Pin<Box<dyn Future<Output = Result<Vec<Value>, MessageError>> + Send>>;
 
 /// A step whose messages wait for time or for the outside world.
-pub trait Waiter: Send + Sync {
+pub trait AsyncOperator: Send + Sync {
     /// Starts on one message, without blocking. Nothing may happen outside before the first poll.
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure>;
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError>;
 
     /// What its messages wait for.
-    fn wait(&self) -> Wait {
-        Wait::Time
+    fn wait(&self) -> WaitKind {
+        WaitKind::Time
     }
 
     /// The step's next input, if one follows from `result`.
-    fn next_input(&self, _result: &Message, _origin: &dyn Origin) -> Result<Option<Value>, Failure> {
+    fn next_input(&self, _result: &Message, _origin: &dyn Origin) -> Result<Option<Value>, MessageError> {
         Ok(None)
     }
 }
 
-/// What a [`Waiter`] waits for, which decides what its `concurrency` is by default and what `auto` means.
+/// What a [`AsyncOperator`] waits for, which decides what its `concurrency` is by default and what `auto` means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
+pub enum WaitKind {
     /// A time of its own, so that any number can overlap.
     Time,
     /// Its turn, so that there is no use in overlapping.
@@ -124,7 +126,7 @@ pub enum Wait {
     },
 }
 
-impl Wait {
+impl WaitKind {
     /// Whether the order of messages may matter to the outside world.
     pub fn has_effects(self) -> bool {
         matches!(self, Self::Call { has_effects: true, .. } | Self::Steps { has_effects: true, .. })
@@ -134,13 +136,13 @@ impl Wait {
 /// Says which locks a message needs in a step.
 pub trait LockNames: Send + Sync {
     /// It is called in the order of input, while no other message of the job can start, so it must be quick.
-    fn names(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Arc<str>>, Failure>;
+    fn names(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Arc<str>>, MessageError>;
 }
 
 /// Orders the messages in a pool's queue.
 pub trait Rank: Send + Sync {
     /// The highest goes first.
-    fn priority(&self, message: &Message, origin: &dyn Origin) -> Result<f64, Failure>;
+    fn priority(&self, message: &Message, origin: &dyn Origin) -> Result<f64, MessageError>;
 }
 
 /// The part of writing that can use many threads.
@@ -150,8 +152,8 @@ pub trait Encoder: Send + Sync {
     fn encode(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> bool;
 
     /// The parts of a message that this and its writer read.
-    fn needs(&self) -> Needs {
-        Needs::all()
+    fn needs(&self) -> Projection {
+        Projection::all()
     }
 
     /// Whether this copies [`Message::json`] where there is any, and so needs nothing of such messages.
@@ -163,7 +165,7 @@ pub trait Encoder: Send + Sync {
 /// Takes messages out, in order. It has an I/O thread to itself, so it may block.
 pub trait Writer: Send {
     /// Writes what the step's [`Encoder`] made of one or more messages.
-    fn write_encoded(&mut self, _bytes: &[u8]) -> Result<(), Halt> {
+    fn write_encoded(&mut self, _bytes: &[u8]) -> Result<(), JobError> {
         unreachable!("a writer with an encoder takes its bytes")
     }
 
@@ -172,7 +174,10 @@ pub trait Writer: Send {
 
     /// Sees all the messages that [`Self::write`] is about to be called for, in that order. A writer for which a
     /// batch is cheaper can write them here, and then only give each one's verdict.
-    fn preview(&mut self, _messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>) -> Result<(), Halt> {
+    fn preview(
+        &mut self,
+        _messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>,
+    ) -> Result<(), JobError> {
         Ok(())
     }
 
@@ -187,27 +192,27 @@ pub trait Writer: Send {
     }
 
     /// Called before the messages written so far are acknowledged and passed on.
-    fn flush(&mut self) -> Result<(), Halt> {
+    fn flush(&mut self) -> Result<(), JobError> {
         Ok(())
     }
 
     /// Saves how far it has written. Nothing is in progress meanwhile.
-    fn checkpoint(&mut self) -> Result<(), Halt> {
+    fn checkpoint(&mut self) -> Result<(), JobError> {
         Ok(())
     }
 
     /// Called after the last message.
-    fn finish(&mut self) -> Result<(), Halt> {
+    fn finish(&mut self) -> Result<(), JobError> {
         Ok(())
     }
 
     /// Called once the whole job has succeeded, for the part of publishing that is likely to fail if any is.
-    fn prepare(&mut self) -> Result<(), Halt> {
+    fn prepare(&mut self) -> Result<(), JobError> {
         Ok(())
     }
 
     /// Called once every writer has prepared, to publish what was held back. Otherwise the writer is just dropped.
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         Ok(())
     }
 }
@@ -215,19 +220,19 @@ pub trait Writer: Send {
 /// Why a [`Writer`] did not write a message.
 pub enum WriteError {
     /// This message cannot be written, but others can.
-    Message(Failure),
+    Message(MessageError),
     /// Nothing more can be written.
-    Halt(Halt),
+    Halt(JobError),
 }
 
-impl From<Failure> for WriteError {
-    fn from(failure: Failure) -> Self {
+impl From<MessageError> for WriteError {
+    fn from(failure: MessageError) -> Self {
         Self::Message(failure)
     }
 }
 
-impl From<Halt> for WriteError {
-    fn from(halt: Halt) -> Self {
+impl From<JobError> for WriteError {
+    fn from(halt: JobError) -> Self {
         Self::Halt(halt)
     }
 }

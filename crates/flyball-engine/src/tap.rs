@@ -10,9 +10,9 @@ use crate::tally::Tally;
 use crate::{Message, Origin};
 
 /// The most that a tap takes in one burst.
-const MOST_SAMPLES: usize = 200;
+const MAX_SAMPLES: usize = 200;
 /// A tap takes no more once those that wait weigh this much.
-const MOST_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 4 << 20;
 
 /// Listens to one step until it is dropped.
 pub struct Tap {
@@ -41,7 +41,7 @@ impl Tap {
         cups.retain(|cup| cup.strong_count() > 0);
         cups.push(Arc::downgrade(&tap.cup));
         drop(cups);
-        tap.take(MOST_SAMPLES);
+        tap.take(MAX_SAMPLES);
         tap
     }
 
@@ -49,7 +49,7 @@ impl Tap {
     pub fn take(&self, more: usize) -> Vec<Value> {
         let _cups = self.step.taps.cups.lock();
         let mut cup = self.cup.lock();
-        (cup.wanted, cup.bytes) = ((cup.wanted + more).min(MOST_SAMPLES), 0);
+        (cup.wanted, cup.bytes) = ((cup.wanted + more).min(MAX_SAMPLES), 0);
         self.step.taps.is_wanted.store(true, Relaxed);
         std::mem::take(&mut cup.samples)
     }
@@ -69,7 +69,7 @@ impl Taps {
         for cup in cups.iter().filter_map(Weak::upgrade) {
             let mut cup = cup.lock();
             if cup.has_room() {
-                (cup.wanted, cup.bytes) = (cup.wanted - 1, cup.bytes + sample.weight(MOST_BYTES));
+                (cup.wanted, cup.bytes) = (cup.wanted - 1, cup.bytes + sample.weight(MAX_BYTES));
                 cup.samples.push(Value::clone(&sample));
             }
             is_wanted |= cup.has_room();
@@ -81,6 +81,6 @@ impl Taps {
 
 impl Cup {
     fn has_room(&self) -> bool {
-        self.wanted > 0 && self.bytes < MOST_BYTES
+        self.wanted > 0 && self.bytes < MAX_BYTES
     }
 }

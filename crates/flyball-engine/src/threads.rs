@@ -14,7 +14,7 @@ use crate::{Change, Executor, Gate, Locks, Observer, Runtime, Setting, SharedPoo
 const IO_KEEP_ALIVE: Duration = Duration::from_millis(500);
 
 /// The runtime of a process.
-pub struct Threads {
+pub struct ThreadRuntime {
     is_monitored: bool,
     observer: Arc<dyn Observer>,
     pools: Mutex<BTreeMap<String, (Arc<Pooled>, SharedPool)>>,
@@ -45,13 +45,13 @@ struct Pooled {
     was_saturated: AtomicBool,
 }
 
-impl Default for Threads {
+impl Default for ThreadRuntime {
     fn default() -> Self {
         Self::new(false, Arc::new(()))
     }
 }
 
-impl Threads {
+impl ThreadRuntime {
     /// A runtime with no pools yet.
     pub fn new(is_monitored: bool, observer: Arc<dyn Observer>) -> Self {
         Self {
@@ -147,7 +147,7 @@ impl Threads {
     }
 }
 
-impl Runtime for Threads {
+impl Runtime for ThreadRuntime {
     fn pool(&self, name: &str, threads: usize) -> SharedPool {
         self.declare(name, PoolRules { size: Size::fixed(threads), queue: None })
     }

@@ -5,15 +5,15 @@ use flyball_json::Value;
 
 use crate::group::Link;
 use crate::stage::{HEAD_PORT, Stage};
-use crate::{Ack, Batch, Failure, Halt, Message, Origin};
+use crate::{Ack, Batch, JobError, Message, MessageError, Origin};
 
 /// A turn ends early past these, so that a step whose output is far larger than its input is
 /// emptied before it makes more.
-const MOST_SENT: usize = 1024;
-const MOST_BYTES: usize = 1 << 20;
+const MAX_SENT: usize = 1024;
+const MAX_BYTES: usize = 1 << 20;
 
 /// One call of a step: a few messages to take, and the ports to send results to.
-pub struct Turn<'a> {
+pub struct OperatorContext<'a> {
     stage: &'a Stage,
     origin: &'a dyn Origin,
     ack: &'a Ack,
@@ -28,13 +28,13 @@ pub struct Turn<'a> {
 pub(crate) struct Results {
     /// The messages for each port. The last port is `error`.
     pub ports: Vec<VecDeque<Message>>,
-    pub halt: Option<Halt>,
+    pub halt: Option<JobError>,
     pub taken: usize,
     sent: usize,
     failed: usize,
 }
 
-impl<'a> Turn<'a> {
+impl<'a> OperatorContext<'a> {
     pub(crate) fn new(stage: &'a Stage, batch: &'a mut Batch, most: usize) -> Self {
         let ports = vec![VecDeque::new(); stage.readers.len()];
         Self {
@@ -62,9 +62,7 @@ impl<'a> Turn<'a> {
     /// The next message, or none when the turn is over.
     #[inline]
     pub fn take(&mut self) -> Option<Message> {
-        if self.results.taken >= self.allowance
-            || self.results.sent >= MOST_SENT
-            || self.charged >= MOST_BYTES
+        if self.results.taken >= self.allowance || self.results.sent >= MAX_SENT || self.charged >= MAX_BYTES
         {
             return None;
         }
@@ -91,12 +89,12 @@ impl<'a> Turn<'a> {
     /// Takes each message, and sends what `results` gives in its place or fails it.
     pub fn replace_each(
         &mut self,
-        mut results: impl FnMut(&Message, &dyn Origin) -> Result<Vec<Value>, Failure>,
+        mut results: impl FnMut(&Message, &dyn Origin) -> Result<Vec<Value>, MessageError>,
     ) {
         while let Some(message) = self.take() {
             match results(&message, self.origin) {
                 Ok(values) => values.into_iter().enumerate().for_each(|(position, value)| {
-                    self.charge(value.weight(MOST_BYTES));
+                    self.charge(value.weight(MAX_BYTES));
                     self.send(0, message.result(position, value));
                 }),
                 Err(failure) => self.fail(&message, failure),
@@ -119,7 +117,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Sends a message by the `error` port. If nothing reads that, the job stops, or for a part its group fails.
-    pub fn fail(&mut self, message: &Message, failure: Failure) {
+    pub fn fail(&mut self, message: &Message, failure: MessageError) {
         self.results.failed += 1;
         let (step, error_port) = (&self.stage.step, self.stage.readers.len() - 1);
         let link = message.link.as_ref().and_then(|link| link.letter(&step.name, &failure));
@@ -129,7 +127,7 @@ impl<'a> Turn<'a> {
             self.results.ports[error_port].push_back(letter);
         } else if link.is_none() {
             let place = self.origin.place(message.record());
-            self.halt(Halt::Unhandled { place, step: step.name.clone(), failure: failure.into() });
+            self.halt(JobError::Unhandled { place, step: step.name.clone(), failure: failure.into() });
         }
     }
 
@@ -144,7 +142,7 @@ impl<'a> Turn<'a> {
         self.charged = self.charged.saturating_add(bytes);
     }
 
-    pub(crate) fn halt(&mut self, halt: Halt) {
+    pub(crate) fn halt(&mut self, halt: JobError) {
         self.allowance = 0;
         self.results.halt = Some(halt);
     }

@@ -15,7 +15,7 @@ use flyball_json::{Object, Reader, Style};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const MOST_LINES: usize = 20_000;
+const MAX_LINES: usize = 20_000;
 /// Few enough lines for their values to stay in the processor's cache.
 const BATCH: usize = 64;
 const ROUNDS: usize = 5;
@@ -26,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("Give a file of JSON lines, and then the expressions to time.");
         return Ok(());
     };
-    let lines = BufReader::new(File::open(path)?).lines().take(MOST_LINES).collect::<Result<Vec<_>, _>>()?;
+    let lines = BufReader::new(File::open(path)?).lines().take(MAX_LINES).collect::<Result<Vec<_>, _>>()?;
     println!("compile µs   read ns    run ns   drop ns  write ns");
     for source in arguments {
         let start = Instant::now();

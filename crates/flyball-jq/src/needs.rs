@@ -3,32 +3,32 @@
 //! The analysis runs backwards: from what is wanted of a node's results to what it needs of its input
 //! and of the variables. Errors count as results, so an operand that an error could quote is needed whole.
 
-use flyball_json::{Needs, Text, Value, with_stack};
+use flyball_json::{Projection, Text, Value, with_stack};
 
 use crate::builtins::Looks;
 use crate::ops::is_container;
 use crate::tree::{Kind, Node, Report};
 
 /// Needs that are deeper or wider than this cost more to combine than they could save.
-const MOST_LEVELS: usize = 8;
-const MOST_PARTS: usize = 500;
+const MAX_LEVELS: usize = 8;
+const MAX_PARTS: usize = 500;
 
-pub(crate) fn of(root: &Node) -> Needs {
+pub(crate) fn of(root: &Node) -> Projection {
     Analysis { variables: Vec::new(), parts: 0 }.input_of(root, &Wanted::ALL).needs
 }
 
 #[derive(Clone)]
 struct Wanted {
-    needs: Needs,
+    needs: Projection,
     /// At least the depth of `needs`.
     levels: usize,
 }
 
 impl Wanted {
-    const ALL: Self = Self { needs: Needs::all(), levels: 0 };
+    const ALL: Self = Self { needs: Projection::all(), levels: 0 };
 
     fn surface() -> Self {
-        Self { needs: Needs::surface(), levels: 0 }
+        Self { needs: Projection::surface(), levels: 0 }
     }
 
     fn and(&self, other: &Self) -> Self {
@@ -36,7 +36,7 @@ impl Wanted {
     }
 
     /// What is wanted of a child. One that is not wanted is still evaluated, and may fail.
-    fn of_child(&self, child: Option<&Needs>) -> Self {
+    fn of_child(&self, child: Option<&Projection>) -> Self {
         child.map_or_else(Self::surface, |needs| Self {
             needs: needs.clone(),
             levels: self.levels.saturating_sub(1),
@@ -151,13 +151,13 @@ impl Analysis {
     /// The field `name`, or else every child.
     fn part(&mut self, name: Option<&Text>, inside: &Wanted) -> Wanted {
         self.parts += 1;
-        if self.parts > MOST_PARTS {
+        if self.parts > MAX_PARTS {
             return Wanted::ALL;
         }
-        let Wanted { needs, levels } = if inside.levels < MOST_LEVELS { inside.clone() } else { Wanted::ALL };
+        let Wanted { needs, levels } = if inside.levels < MAX_LEVELS { inside.clone() } else { Wanted::ALL };
         let needs = match name {
-            Some(name) => Needs::field(name.clone(), needs),
-            None => Needs::each(needs),
+            Some(name) => Projection::field(name.clone(), needs),
+            None => Projection::each(needs),
         };
         Wanted { needs, levels: levels + 1 }
     }

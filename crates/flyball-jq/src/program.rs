@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use flyball_json::{Needs, Value};
+use flyball_json::{Projection, Value};
 
 use crate::compile::{check_condition, compile};
 use crate::eval::Run;
@@ -38,7 +38,7 @@ impl Program {
     }
 
     /// The parts of the input that can affect the results or the errors.
-    pub fn needs(&self) -> Needs {
+    pub fn needs(&self) -> Projection {
         needs::of(&self.code().root)
     }
 

@@ -1,7 +1,7 @@
 //! JSON values, and reading and writing them.
 //!
 //! A [`Value`] is cheap to clone and is changed in place when it has one owner. Numbers keep their
-//! digits. A [`Reader`] checks all of its input but builds only what its [`Needs`] ask for.
+//! digits. A [`Reader`] checks all of its input but builds only what its [`Projection`] ask for.
 //!
 //! ```
 //! use flyball_json::{Needs, Reader};
@@ -28,7 +28,7 @@ mod write;
 
 pub use array::Array;
 pub use compact::write_compacted;
-pub use needs::Needs;
+pub use needs::Projection;
 pub use number::Number;
 pub use object::Object;
 pub use read::{Reader, SyntaxError};

@@ -7,16 +7,16 @@ use crate::Text;
 /// A value that is reached always keeps its type, and a scalar its content. Needs only say which
 /// children of a list or object are reached.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Needs(Option<Arc<Parts>>);
+pub struct Projection(Option<Arc<Parts>>);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Parts {
     /// Each of these includes `each`.
-    pub fields: Vec<(Text, Needs)>,
-    pub each: Option<Needs>,
+    pub fields: Vec<(Text, Projection)>,
+    pub each: Option<Projection>,
 }
 
-impl Needs {
+impl Projection {
     /// The whole value.
     pub const fn all() -> Self {
         Self(None)
@@ -86,7 +86,7 @@ impl Needs {
     }
 }
 
-impl From<Parts> for Needs {
+impl From<Parts> for Projection {
     fn from(parts: Parts) -> Self {
         Self(Some(Arc::new(parts)))
     }

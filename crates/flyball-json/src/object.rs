@@ -7,7 +7,7 @@ use crate::{Text, Value, stack};
 type Map = indexmap::IndexMap<Text, Value, foldhash::fast::RandomState>;
 
 /// Up to this many fields, searching them in turn is cheaper than keeping a hash table.
-const MOST_LISTED: usize = 48;
+const MAX_LISTED: usize = 48;
 
 /// Named values in the order they were added. Clones share the fields until one of them changes.
 #[derive(Clone, Default, Debug)]
@@ -34,7 +34,7 @@ impl Object {
     /// An empty object with room for `capacity` fields.
     #[inline]
     pub fn with_capacity(capacity: usize) -> Self {
-        Self(if capacity <= MOST_LISTED {
+        Self(if capacity <= MAX_LISTED {
             Fields::Listed(EcoVec::with_capacity(capacity))
         } else {
             Fields::Hashed(Arc::new(Map::with_capacity_and_hasher(capacity, Default::default())))
@@ -44,7 +44,7 @@ impl Object {
     /// Builds an object without looking for repeated keys. The caller knows that there are none.
     #[inline]
     pub fn from_distinct(fields: impl ExactSizeIterator<Item = (Text, Value)>) -> Self {
-        Self(if fields.len() <= MOST_LISTED {
+        Self(if fields.len() <= MAX_LISTED {
             Fields::Listed(fields.collect())
         } else {
             Fields::Hashed(Arc::new(fields.collect()))
@@ -128,7 +128,7 @@ impl Object {
     #[inline(always)]
     pub fn push_distinct(&mut self, key: Text, value: Value) {
         match &mut self.0 {
-            Fields::Listed(list) if list.len() < MOST_LISTED => list.push((key, value)),
+            Fields::Listed(list) if list.len() < MAX_LISTED => list.push((key, value)),
             _ => self.insert_hashed(key, value),
         }
     }

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Array, Needs, Number, Object, Reader, Style, SyntaxError, Text, with_stack};
+use crate::{Array, Number, Object, Projection, Reader, Style, SyntaxError, Text, with_stack};
 
 /// A JSON value. It compares and sorts as in jq, and displays as compact JSON.
 #[derive(Clone, Default, Debug)]
@@ -122,7 +122,7 @@ impl FromStr for Value {
     type Err = SyntaxError;
 
     fn from_str(json: &str) -> Result<Self, SyntaxError> {
-        Reader::new().read(json, &Needs::all())
+        Reader::new().read(json, &Projection::all())
     }
 }
 

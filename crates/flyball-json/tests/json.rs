@@ -1,6 +1,6 @@
 //! Reading and writing through the public interface, with serde_json as the judge of syntax.
 
-use flyball_json::{Array, MAX_DEPTH, Needs, Object, Reader, Style, Value};
+use flyball_json::{Array, MAX_DEPTH, Object, Projection, Reader, Style, Value};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value as Reference, json};
@@ -26,18 +26,18 @@ fn any_json() -> impl Strategy<Value = Reference> {
     })
 }
 
-fn any_needs() -> impl Strategy<Value = Needs> {
-    prop_oneof![Just(Needs::all()), Just(Needs::surface())].prop_recursive(3, 12, 2, |inner| {
+fn any_needs() -> impl Strategy<Value = Projection> {
+    prop_oneof![Just(Projection::all()), Just(Projection::surface())].prop_recursive(3, 12, 2, |inner| {
         prop_oneof![
             ("[abc\"é]|a_key_that_is_long_a", inner.clone())
-                .prop_map(|(name, inside)| Needs::field(name, inside)),
-            inner.clone().prop_map(Needs::each),
+                .prop_map(|(name, inside)| Projection::field(name, inside)),
+            inner.clone().prop_map(Projection::each),
             (inner.clone(), inner).prop_map(|(left, right)| left.union(&right)),
         ]
     })
 }
 
-fn pruned(value: &Value, needs: &Needs) -> Value {
+fn pruned(value: &Value, needs: &Projection) -> Value {
     match value {
         Value::Array(items) => {
             Value::Array(items.iter().filter_map(|item| Some(pruned(item, needs.of_items()?))).collect())
@@ -152,7 +152,7 @@ fn a_large_object_keeps_its_order_and_its_clones_apart() {
 fn nesting_past_the_limit_is_refused() {
     let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
     assert_eq!(read(&nested(MAX_DEPTH)).to_string(), nested(MAX_DEPTH));
-    for needs in [Needs::all(), Needs::surface()] {
+    for needs in [Projection::all(), Projection::surface()] {
         let error = Reader::new().read(&nested(MAX_DEPTH + 1), &needs).unwrap_err();
         assert!(error.to_string().contains("limit of 1000"), "{error}");
     }
@@ -197,12 +197,12 @@ fn similar_object(random: &mut fastrand::Rng, depth: usize) -> String {
 
 #[test]
 fn what_a_reader_has_learned_never_changes_a_result() {
-    let some = Needs::field("id", Needs::each(Needs::field("é", Needs::all())))
-        .union(&Needs::field("fourteen_longA", Needs::all()));
+    let some = Projection::field("id", Projection::each(Projection::field("é", Projection::all())))
+        .union(&Projection::field("fourteen_longA", Projection::all()));
     for seed in 0..20 {
         let (mut random, mut practised) = (fastrand::Rng::with_seed(seed), Reader::new());
         for round in 0..200 {
-            let needs = if (round / 100 + seed) % 2 == 0 { &Needs::all() } else { &some };
+            let needs = if (round / 100 + seed) % 2 == 0 { &Projection::all() } else { &some };
             let mut json = similar_object(&mut random, 2);
             if random.u8(..10) == 0 {
                 json.remove(json.floor_char_boundary(random.usize(..json.len())));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 /// The time from one reading to the next.
 pub(crate) const BEAT: Duration = Duration::from_secs(1);
-const MOST_BEATS: usize = 600;
+const MAX_BEATS: usize = 600;
 
 /// One step or pool during one beat.
 #[derive(Clone, Copy, Default)]
@@ -20,7 +20,7 @@ pub(crate) struct History(VecDeque<(Instant, Box<[Reading]>)>);
 
 impl History {
     pub fn add(&mut self, time: Instant, readings: Box<[Reading]>) {
-        self.0.truncate(MOST_BEATS - 1);
+        self.0.truncate(MAX_BEATS - 1);
         self.0.push_front((time, readings));
     }
 
@@ -34,7 +34,7 @@ impl History {
 
     /// The readings of one thing up to `end`, oldest first, each with its seconds before that.
     pub fn series(&self, position: usize, end: Instant) -> Vec<(f32, Reading)> {
-        let (mut series, span) = (Vec::<(f32, Reading)>::new(), BEAT.as_secs_f32() * MOST_BEATS as f32);
+        let (mut series, span) = (Vec::<(f32, Reading)>::new(), BEAT.as_secs_f32() * MAX_BEATS as f32);
         let still = |reading: Reading| Reading { rate: 0.0, ..reading };
         for (time, readings) in self.0.iter().rev() {
             let (time, beat) = (-end.saturating_duration_since(*time).as_secs_f32(), BEAT.as_secs_f32());

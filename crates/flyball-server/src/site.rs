@@ -24,7 +24,7 @@ use crate::{Jobs, api, console};
 
 /// Reading a deeply nested file takes more than a thread usually has.
 const STACK_BYTES: usize = 8 << 20;
-const MOST_REQUESTS_AT_WORK: usize = 64;
+const MAX_REQUESTS_AT_WORK: usize = 64;
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// How a site is reached.
@@ -73,7 +73,7 @@ impl Site {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         builder
             .worker_threads(1)
-            .max_blocking_threads(MOST_REQUESTS_AT_WORK)
+            .max_blocking_threads(MAX_REQUESTS_AT_WORK)
             .thread_name("api")
             .thread_stack_size(STACK_BYTES);
         let runtime = builder

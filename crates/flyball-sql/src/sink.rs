@@ -1,6 +1,6 @@
 use std::io::{self, BufRead, BufReader, Seek, Write};
 
-use flyball_json::{Needs, Reader, Value};
+use flyball_json::{Projection, Reader, Value};
 use tempfile::SpooledTempFile;
 use tokio::sync::mpsc::Sender;
 
@@ -106,7 +106,7 @@ impl Sink {
             _ => SpooledTempFile::new(0),
         };
         file.rewind().map_err(spool_failed)?;
-        let (mut reader, needs) = (Reader::new(), Needs::all());
+        let (mut reader, needs) = (Reader::new(), Projection::all());
         let chunks = BufReader::with_capacity(64 << 10, file).lines().map(move |line| {
             match reader.read(&line?, &needs).map_err(io::Error::other)? {
                 Value::Array(rows) => Ok(rows.into_iter().collect()),

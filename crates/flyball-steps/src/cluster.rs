@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use flyball_engine::{Arbiter, Bid, Locks};
-use flyball_store::{Cluster, LockBid};
+use flyball_engine::{DistributedLock, LockRequest, Locks};
+use flyball_store::{Cluster, ClusterLockRequest};
 
-use crate::Facilities;
+use crate::Services;
 
 struct SharedLocks(Cluster);
 
-struct SharedBid(LockBid);
+struct SharedBid(ClusterLockRequest);
 
-impl Facilities {
+impl Services {
     /// Has `locks` hold across all nodes, if the state is shared.
     pub fn share_locks(&self, locks: &Locks) {
         self.cluster().into_iter().for_each(|cluster| locks.share(Box::new(SharedLocks(cluster.clone()))));
@@ -24,13 +24,13 @@ impl Facilities {
     }
 }
 
-impl Arbiter for SharedLocks {
-    fn bid(&self, names: &[Arc<str>]) -> Box<dyn Bid> {
+impl DistributedLock for SharedLocks {
+    fn bid(&self, names: &[Arc<str>]) -> Box<dyn LockRequest> {
         Box::new(SharedBid(self.0.bid(names)))
     }
 }
 
-impl Bid for SharedBid {
+impl LockRequest for SharedBid {
     fn poll(&self, context: &Context<'_>) -> Poll<()> {
         self.0.poll(context)
     }

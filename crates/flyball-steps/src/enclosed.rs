@@ -14,6 +14,6 @@ pub(crate) struct Enclosed {
 
 impl Enclosed {
     pub fn around(origin: &dyn Origin) -> Option<&Self> {
-        origin.enclosure()?.downcast_ref()
+        origin.scope_data()?.downcast_ref()
     }
 }

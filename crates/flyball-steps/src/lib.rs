@@ -24,7 +24,6 @@ mod clock;
 mod cluster;
 mod context;
 mod enclosed;
-mod facilities;
 mod flow;
 mod formats;
 mod input;
@@ -35,6 +34,7 @@ mod output;
 mod progress;
 mod replay;
 mod running;
+mod services;
 mod settings;
 mod sql;
 pub mod testing;
@@ -43,19 +43,19 @@ pub mod web;
 mod workflows;
 
 pub use calls::Secrets;
-pub use facilities::Facilities;
-pub use flow::{Flow, Mistakes, Outline, Sketch, Submission};
+pub use flow::{ConfigErrors, Flow, FlowSummary, GraphView, Submission};
 pub use formats::{DecimalMark, is_total_label};
 pub use input::{EncodingLabel, Records};
 pub use log::{Level, Log, one_line};
 pub use progress::Progress;
 pub use replay::Letters;
-pub use running::{Changes, Outcome, Running, Solitary, TICK, Timed, cpus};
+pub use running::{Changes, Outcome, Running, StandaloneRun, TICK, Timed, cpus};
+pub use services::Services;
 pub use settings::{
     BatchSize, Duration, Limits, Pools, Schedule, ThreadCount, ThreadingSettings, environment,
 };
 pub use verbs::{OwnVerb, flow_schema, reference};
 pub use workflows::{
-    InstanceError, Selection, Solo, SoloEnd, SoloFiles, Standing, WorkflowFile, Workflows, describe_wait,
-    event,
+    InstanceError, Selection, SingleInstanceEnd, SingleInstanceFiles, SingleInstanceRun, Standing,
+    WorkflowFile, Workflows, describe_wait, event,
 };

@@ -7,7 +7,7 @@ use futures_channel::oneshot;
 use crate::Error;
 use crate::database::Database;
 
-const MOST_PER_COMMIT: usize = 4096;
+const MAX_PER_COMMIT: usize = 4096;
 
 /// Its queue is bounded by its callers, each of which waits for an answer or has one errand out at a time.
 #[derive(Clone)]
@@ -35,7 +35,7 @@ impl Clerk {
         let serve = move || {
             while let Ok(first) = inbox.recv() {
                 let mut group: Vec<_> =
-                    [first].into_iter().chain(inbox.try_iter()).take(MOST_PER_COMMIT).collect();
+                    [first].into_iter().chain(inbox.try_iter()).take(MAX_PER_COMMIT).collect();
                 let committed =
                     commit(&database, node, &mut group).inspect_err(|_| drop(database.run("ROLLBACK", &[])));
                 group.into_iter().for_each(|errand| errand.answer(committed.clone()));

@@ -24,7 +24,7 @@ pub struct Cluster {
 }
 
 /// A place in the line for some locks. Dropping it gives them up.
-pub struct LockBid {
+pub struct ClusterLockRequest {
     standing: Arc<Mutex<Standing>>,
     mail: Sender<Mail>,
 }
@@ -77,12 +77,12 @@ impl Cluster {
     }
 
     /// Gets in line for all of `names` at once.
-    pub fn bid(&self, names: &[Arc<str>]) -> LockBid {
+    pub fn bid(&self, names: &[Arc<str>]) -> ClusterLockRequest {
         let standing = Arc::<Mutex<Standing>>::default();
         let _ = self
             .mail
             .send(Mail::Bid(names.iter().map(|name| as_key(name).into()).collect(), standing.clone()));
-        LockBid { standing, mail: self.mail.clone() }
+        ClusterLockRequest { standing, mail: self.mail.clone() }
     }
 
     pub(crate) fn leave(&self) {
@@ -92,7 +92,7 @@ impl Cluster {
     }
 }
 
-impl LockBid {
+impl ClusterLockRequest {
     /// Ready once it has the locks.
     pub fn poll(&self, context: &Context<'_>) -> Poll<()> {
         let mut standing = self.standing.lock();
@@ -101,7 +101,7 @@ impl LockBid {
     }
 }
 
-impl Drop for LockBid {
+impl Drop for ClusterLockRequest {
     fn drop(&mut self) {
         let _ = self.mail.send(Mail::Withdraw(self.standing.clone()));
     }

@@ -18,18 +18,18 @@ use std::path::Path;
 
 pub use checkpoint::{Checkpoint, Edit};
 use clerk::Clerk;
-pub use cluster::{Cluster, LockBid};
+pub use cluster::{Cluster, ClusterLockRequest};
 use database::{Database, Place};
 pub use lease::Lease;
 pub use ledger::*;
-pub use roster::Roster;
-pub use shelf::Shelf;
+pub use roster::JobStore;
+pub use shelf::Namespace;
 use xxhash_rust::xxh3::xxh3_128;
 
 const FILE: &str = "state.db";
 /// Well below what an index of PostgreSQL can hold.
 const LONGEST_KEY: usize = 600;
-const MOST_SERVERS: i64 = 1000;
+const MAX_SERVERS: i64 = 1000;
 
 /// Open state. Clones share their connections.
 #[derive(Clone)]
@@ -71,13 +71,13 @@ impl Store {
     }
 
     /// The saved results of a step with `once`.
-    pub fn once(&self, flow: &str, step: &str) -> Shelf {
-        Shelf::new(self.clerk.clone(), "once", flow, step)
+    pub fn once(&self, flow: &str, step: &str) -> Namespace {
+        Namespace::new(self.clerk.clone(), "once", flow, step)
     }
 
     /// How far a source has come, for each run id.
-    pub fn positions(&self, flow: &str, step: &str) -> Shelf {
-        Shelf::new(self.clerk.clone(), "position", flow, step)
+    pub fn positions(&self, flow: &str, step: &str) -> Namespace {
+        Namespace::new(self.clerk.clone(), "position", flow, step)
     }
 
     /// The checkpoint of one run of a flow.
@@ -86,8 +86,8 @@ impl Store {
     }
 
     /// A connection for the thread that runs workflows.
-    pub fn ledger(&self) -> Result<Ledger, Error> {
-        Ledger::open(&self.place, self.node)
+    pub fn ledger(&self) -> Result<WorkflowStore, Error> {
+        WorkflowStore::open(&self.place, self.node)
     }
 
     /// The other processes, if the state is shared.
@@ -107,10 +107,10 @@ impl Store {
     }
 
     /// The jobs of the first seat that no server has. A folder has one seat, so this is None if another server uses it.
-    pub fn roster(&self) -> Result<Option<Roster>, Error> {
-        for seat in 0..if self.cluster.is_some() { MOST_SERVERS } else { 1 } {
+    pub fn roster(&self) -> Result<Option<JobStore>, Error> {
+        for seat in 0..if self.cluster.is_some() { MAX_SERVERS } else { 1 } {
             if let Some(lease) = Lease::take(&self.place, "the servers", Some(&seat.to_string()))? {
-                return Ok(Some(Roster { clerk: self.clerk.clone(), seat, _lease: lease }));
+                return Ok(Some(JobStore { clerk: self.clerk.clone(), seat, _lease: lease }));
             }
         }
         Ok(None)

@@ -3,13 +3,13 @@ use crate::database::cells;
 use crate::{Error, Lease};
 
 /// The jobs of one server. Each has its submission and a summary of how it stands, both as JSON.
-pub struct Roster {
+pub struct JobStore {
     pub(crate) clerk: Clerk,
     pub(crate) seat: i64,
     pub(crate) _lease: Lease,
 }
 
-impl Roster {
+impl JobStore {
     /// Those of all jobs.
     pub fn summaries(&self) -> Result<Vec<String>, Error> {
         let (seat, sql) = (self.seat, "SELECT summary FROM jobs WHERE seat = ?1");

@@ -9,14 +9,14 @@ use crate::{Error, as_key};
 
 /// One step's values, by key. It displays as the names of the flow and the step.
 #[derive(Clone)]
-pub struct Shelf {
+pub struct Namespace {
     clerk: Clerk,
     kind: &'static str,
     flow: Arc<str>,
     step: Arc<str>,
 }
 
-impl Shelf {
+impl Namespace {
     pub(crate) fn new(clerk: Clerk, kind: &'static str, flow: &str, step: &str) -> Self {
         Self { clerk, kind, flow: flow.into(), step: step.into() }
     }
@@ -41,7 +41,7 @@ impl Shelf {
     }
 }
 
-impl fmt::Display for Shelf {
+impl fmt::Display for Namespace {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}/{}", self.flow, self.step)
     }

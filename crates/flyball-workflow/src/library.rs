@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use flyball_jq::Limits;
 use flyball_json::Object;
-use flyball_yaml::{Document, Invalid, Node};
+use flyball_yaml::{Document, InvalidFile, Node};
 
 use crate::{Workflow, read};
 
@@ -44,7 +44,7 @@ impl Library {
         document: &Document,
         others: &flyball_yaml::Files,
         setting: &Setting,
-    ) -> Result<(Self, String), Vec<Invalid>> {
+    ) -> Result<(Self, String), Vec<InvalidFile>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let texts = BTreeMap::from([(name.clone(), document.source().into())]);
         let files = Files {
@@ -56,7 +56,7 @@ impl Library {
     }
 
     /// The reverse of [`Self::save`], for the workflow in `file` and those that it runs.
-    pub fn restore(saved: &str, file: &str, setting: &Setting) -> Result<Self, Invalid> {
+    pub fn restore(saved: &str, file: &str, setting: &Setting) -> Result<Self, InvalidFile> {
         let texts =
             serde_json::from_str(saved).map_err(|error| format!("a stored workflow is damaged: {error}"))?;
         Self::read(Files { folder: None, texts, pending: vec![file.into()] }, setting)
@@ -73,7 +73,7 @@ impl Library {
         self.workflows.get(file)
     }
 
-    fn read(mut files: Files, setting: &Setting) -> Result<Self, Vec<Invalid>> {
+    fn read(mut files: Files, setting: &Setting) -> Result<Self, Vec<InvalidFile>> {
         let (mut workflows, mut seen, mut invalid) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
         while let Some(name) = files.pending.pop() {
             if !seen.insert(name.clone()) {
@@ -84,7 +84,7 @@ impl Library {
             match read(document.root()) {
                 Ok(workflow) => drop(workflows.insert(name, workflow)),
                 Err(first) => invalid.extend(
-                    document.explain_all(document.root().mistakes(first, |root| read(root).map(drop))),
+                    document.explain_all(document.root().all_errors(first, |root| read(root).map(drop))),
                 ),
             }
         }
@@ -93,7 +93,7 @@ impl Library {
 }
 
 impl Files {
-    pub fn text(&mut self, name: &str) -> Result<&str, Invalid> {
+    pub fn text(&mut self, name: &str) -> Result<&str, InvalidFile> {
         if !self.texts.contains_key(name) {
             let missing = || format!("{name}: is not among the workflow's files");
             let (folder, others) = self.folder.as_ref().ok_or_else(missing)?;
@@ -102,7 +102,7 @@ impl Files {
         Ok(&self.texts[name])
     }
 
-    pub fn document(&mut self, name: &str) -> Result<Document, Invalid> {
+    pub fn document(&mut self, name: &str) -> Result<Document, InvalidFile> {
         let shown = self.folder.as_ref().map_or(Path::new(""), |(folder, _)| folder).join(name);
         Document::parse(&shown.to_string_lossy(), self.text(name)?)
     }

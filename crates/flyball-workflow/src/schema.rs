@@ -1,7 +1,7 @@
 use flyball_json::Value;
 use jsonschema::Validator;
 
-const MOST_QUOTED_BYTES: usize = 300;
+const MAX_QUOTED_BYTES: usize = 300;
 
 /// A JSON Schema. It never fetches another.
 pub struct Schema(Validator);
@@ -17,7 +17,7 @@ impl Schema {
     pub fn check(&self, value: &Value) -> Result<(), String> {
         self.0.validate(&converted(value)?).map_err(|error| {
             let mut reason = error.to_string();
-            if reason.len() > MOST_QUOTED_BYTES {
+            if reason.len() > MAX_QUOTED_BYTES {
                 reason = error.masked().to_string();
             }
             match error.instance_path().as_str() {

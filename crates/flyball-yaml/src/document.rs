@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::parse::parse;
-use crate::{Mistake, Node};
+use crate::{ConfigError, Node};
 
-const MOST_BYTES: u64 = 16 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 
 /// One YAML or JSON file.
 pub struct Document {
@@ -18,33 +18,35 @@ pub struct Document {
 
 /// Why a file cannot be used, in words that start with the file and the place in it.
 #[derive(Clone, Debug)]
-pub struct Invalid(String);
+pub struct InvalidFile(String);
 
 impl Document {
     /// Reads the file at `path`.
-    pub fn open(path: &Path) -> Result<Self, Invalid> {
+    pub fn open(path: &Path) -> Result<Self, InvalidFile> {
         Self::parse(&path.display().to_string(), &Self::read_text(path)?)
     }
 
     /// The text of the file at `path`, whatever its language.
-    pub(crate) fn read_text(path: &Path) -> Result<String, Invalid> {
+    pub(crate) fn read_text(path: &Path) -> Result<String, InvalidFile> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| Invalid(format!("{name}: cannot be read: {error}")))? as u64 > MOST_BYTES {
-            return Err(Invalid(format!("{name}: is larger than the limit of {} MiB", MOST_BYTES >> 20)));
+        let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| InvalidFile(format!("{name}: cannot be read: {error}")))? as u64 > MAX_BYTES {
+            return Err(InvalidFile(format!("{name}: is larger than the limit of {} MiB", MAX_BYTES >> 20)));
         }
         let (source, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
         match source.find(char::REPLACEMENT_CHARACTER).filter(|_| damaged) {
-            Some(at) => {
-                Err(explain(&name, &source, &Mistake::at(at, "this is not UTF-8; save the file as UTF-8")))
-            }
+            Some(at) => Err(explain(
+                &name,
+                &source,
+                &ConfigError::at(at, "this is not UTF-8; save the file as UTF-8"),
+            )),
             None => Ok(source.into()),
         }
     }
 
     /// Reads `source`, and calls it `name` in messages.
-    pub fn parse(name: &str, source: &str) -> Result<Self, Invalid> {
+    pub fn parse(name: &str, source: &str) -> Result<Self, InvalidFile> {
         let root = parse(source).map_err(|mistake| explain(name, source, &mistake))?;
         Ok(Self { name: name.into(), source: source.into(), root })
     }
@@ -71,7 +73,7 @@ impl Document {
     }
 
     /// Like [`Self::explain`], for each different one, in the order of the file.
-    pub fn explain_all(&self, mut mistakes: Vec<Mistake>) -> Vec<Invalid> {
+    pub fn explain_all(&self, mut mistakes: Vec<ConfigError>) -> Vec<InvalidFile> {
         mistakes.sort_by_key(|mistake| mistake.start);
         let mut seen = HashSet::new();
         mistakes
@@ -82,12 +84,12 @@ impl Document {
     }
 
     /// Puts `file:line:column` before a mistake in one of this document's nodes.
-    pub fn explain(&self, mistake: &Mistake) -> Invalid {
+    pub fn explain(&self, mistake: &ConfigError) -> InvalidFile {
         explain(&self.name, &self.source, mistake)
     }
 }
 
-fn explain(name: &str, source: &str, mistake: &Mistake) -> Invalid {
+fn explain(name: &str, source: &str, mistake: &ConfigError) -> InvalidFile {
     let start = mistake.start.unwrap_or(0);
     // Quotes, escapes and folding only add characters or change white space, so a scalar's other
     // characters stand in the source in the same order.
@@ -98,7 +100,7 @@ fn explain(name: &str, source: &str, mistake: &Mistake) -> Invalid {
     let line = before.matches('\n').count() + 1;
     let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
     let advice = mistake.code.as_deref().map_or("", |code| what_yaml_took(&source[start..], code));
-    Invalid(format!("{name}:{line}:{column}: {mistake}{advice}"))
+    InvalidFile(format!("{name}:{line}:{column}: {mistake}{advice}"))
 }
 
 fn what_yaml_took(written: &str, code: &str) -> &'static str {
@@ -113,16 +115,16 @@ fn what_yaml_took(written: &str, code: &str) -> &'static str {
     }
 }
 
-impl From<String> for Invalid {
+impl From<String> for InvalidFile {
     fn from(message: String) -> Self {
         Self(message)
     }
 }
 
-impl fmt::Display for Invalid {
+impl fmt::Display for InvalidFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Invalid {}
+impl std::error::Error for InvalidFile {}

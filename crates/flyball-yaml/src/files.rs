@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{Document, Invalid};
+use crate::{Document, InvalidFile};
 
 /// Where the files come from that a document refers to. By default that is the disk. Clones share what has been read.
 #[derive(Clone, Default)]
@@ -24,14 +24,14 @@ impl Files {
     }
 
     /// The text of the file at `path`, whatever its language.
-    pub fn text(&self, path: &Path) -> Result<String, Invalid> {
+    pub fn text(&self, path: &Path) -> Result<String, InvalidFile> {
         let text = self.peek(path)?;
         self.texts().insert(key(path), text.clone());
         Ok(text)
     }
 
     /// Like [`Self::text`], for a file that may turn out not to be needed.
-    pub fn peek(&self, path: &Path) -> Result<String, Invalid> {
+    pub fn peek(&self, path: &Path) -> Result<String, InvalidFile> {
         match self.texts().get(&key(path)) {
             Some(text) => Ok(text.clone()),
             None if self.is_closed => {
@@ -42,7 +42,7 @@ impl Files {
     }
 
     /// The document at `path`.
-    pub fn open(&self, path: &Path) -> Result<Document, Invalid> {
+    pub fn open(&self, path: &Path) -> Result<Document, InvalidFile> {
         Document::parse(&path.display().to_string(), &self.text(path)?)
     }
 

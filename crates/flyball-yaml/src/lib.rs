@@ -16,9 +16,9 @@ mod read;
 mod scalar;
 mod suggest;
 
-pub use document::{Document, Invalid};
+pub use document::{Document, InvalidFile};
 pub use files::Files;
-pub use mistake::Mistake;
+pub use mistake::ConfigError;
 pub use node::{Expand, Node, Verbatim};
 pub use scalar::Scalar;
 pub use suggest::{closest, suggest};

@@ -4,7 +4,7 @@ use serde::de::{Expected, Unexpected};
 
 /// Something wrong at one place in a [`Document`](crate::Document).
 #[derive(Clone, Debug)]
-pub struct Mistake {
+pub struct ConfigError {
     /// The byte that the node starts at. None until it is known which setting a message is about.
     pub(crate) start: Option<usize>,
     /// For a mistake inside a scalar, its text up to and including the wrong character.
@@ -14,7 +14,7 @@ pub struct Mistake {
     pub(crate) message: String,
 }
 
-impl Mistake {
+impl ConfigError {
     pub(crate) fn at(start: usize, message: impl Display) -> Self {
         Self { start: Some(start), lead: String::new(), code: None, message: message.to_string() }
     }
@@ -25,15 +25,15 @@ impl Mistake {
     }
 }
 
-impl Display for Mistake {
+impl Display for ConfigError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Mistake {}
+impl std::error::Error for ConfigError {}
 
-impl serde::de::Error for Mistake {
+impl serde::de::Error for ConfigError {
     /// `message` continues a sentence that starts with the setting's name.
     fn custom<T: Display>(message: T) -> Self {
         Self { start: None, lead: String::new(), code: None, message: message.to_string() }

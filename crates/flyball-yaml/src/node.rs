@@ -5,7 +5,7 @@ use flyball_json::{Object, Value};
 use serde::de::DeserializeOwned;
 
 use crate::read::Reader;
-use crate::{Mistake, Scalar};
+use crate::{ConfigError, Scalar};
 
 /// A value in a document. Aliases share their content.
 #[derive(Clone, Debug)]
@@ -28,14 +28,14 @@ pub(crate) enum Content {
 /// Works out the `${ }` in settings.
 pub trait Expand {
     /// The value that `scalar` stands for, or none if it has no `${ }`.
-    fn expand(&self, scalar: &Scalar) -> Result<Option<Value>, Mistake>;
+    fn expand(&self, scalar: &Scalar) -> Result<Option<Value>, ConfigError>;
 }
 
 /// Leaves all text as it is.
 pub struct Verbatim;
 
 impl Expand for Verbatim {
-    fn expand(&self, _scalar: &Scalar) -> Result<Option<Value>, Mistake> {
+    fn expand(&self, _scalar: &Scalar) -> Result<Option<Value>, ConfigError> {
         Ok(None)
     }
 }
@@ -54,13 +54,13 @@ impl Node {
     /// Reads the settings `T`. `name` starts messages about this node, as in "`delay` needs …".
     ///
     /// Unknown keys are mistakes. Anything but a mapping in place of a struct sets its first field.
-    pub fn read<T: DeserializeOwned>(&self, name: &str, expand: &dyn Expand) -> Result<T, Mistake> {
+    pub fn read<T: DeserializeOwned>(&self, name: &str, expand: &dyn Expand) -> Result<T, ConfigError> {
         Reader { node: self, name, expand }.read(std::marker::PhantomData)
     }
 
     /// A mistake in this node.
-    pub fn mistake(&self, message: impl Display) -> Mistake {
-        Mistake::at(self.start, message)
+    pub fn error(&self, message: impl Display) -> ConfigError {
+        ConfigError::at(self.start, message)
     }
 
     /// The text, if this is a scalar.
@@ -92,7 +92,7 @@ impl Node {
     }
 
     /// The JSON value. Only what JSON itself would read as a number is one, and it keeps its digits.
-    pub fn to_value(&self, expand: &dyn Expand) -> Result<Value, Mistake> {
+    pub fn to_value(&self, expand: &dyn Expand) -> Result<Value, ConfigError> {
         Ok(match &self.content {
             Content::List(items) => {
                 Value::Array(items.iter().map(|item| item.to_value(expand)).collect::<Result<_, _>>()?)
@@ -118,7 +118,7 @@ impl Node {
         matches!(&self.content, Content::Text { text, plain: true } if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
     }
 
-    pub(crate) fn expanded(&self, expand: &dyn Expand) -> Result<Option<Value>, Mistake> {
+    pub(crate) fn expanded(&self, expand: &dyn Expand) -> Result<Option<Value>, ConfigError> {
         self.scalar().map_or(Ok(None), |scalar| expand.expand(&scalar))
     }
 

@@ -6,12 +6,12 @@ use std::collections::{HashMap, HashSet};
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span, StrInput};
 
 use crate::node::Content;
-use crate::{Mistake, Node, Scalar};
+use crate::{ConfigError, Node, Scalar};
 
-const MOST_DEPTH: usize = 100;
-const MOST_BARE_DASHES: usize = 32;
+const MAX_DEPTH: usize = 100;
+const MAX_BARE_DASHES: usize = 32;
 /// What a document may weigh with its aliases written out. A node weighs 32 and its text.
-const MOST_WEIGHT: usize = 128 << 20;
+const MAX_WEIGHT: usize = 128 << 20;
 
 struct Builder<'a> {
     source: &'a str,
@@ -29,11 +29,11 @@ struct Anchored {
 
 /// YAML has no `path: -`, but it is what people type and it can mean only one thing. Where the parser
 /// stops at such a dash, it is given a stand-in.
-pub(crate) fn parse(source: &str) -> Result<Node, Mistake> {
+pub(crate) fn parse(source: &str) -> Result<Node, ConfigError> {
     let mut parsed = Cow::Borrowed(source);
-    for _ in 0..MOST_BARE_DASHES {
+    for _ in 0..MAX_BARE_DASHES {
         match parse_as(&parsed, source) {
-            Err(Mistake { start: Some(at), .. }) if is_bare_dash(&parsed, at) => {
+            Err(ConfigError { start: Some(at), .. }) if is_bare_dash(&parsed, at) => {
                 parsed.to_mut().replace_range(at..=at, "_");
             }
             outcome => return outcome,
@@ -49,13 +49,13 @@ fn is_bare_dash(source: &str, at: usize) -> bool {
         && matches!(after, Some(None | Some('\r' | '\n' | '#' | ',' | '}')))
 }
 
-fn parse_as(parsed: &str, source: &str) -> Result<Node, Mistake> {
+fn parse_as(parsed: &str, source: &str) -> Result<Node, ConfigError> {
     let events = Parser::new_from_str(parsed);
     let mut builder = Builder { source, events, anchors: HashMap::new(), weight: 0, deepest: 0 };
     let root = builder.node(0)?;
     match builder.node(0)? {
         Some(second) if !second.is_null() => {
-            Err(second.mistake("a second document starts here; keep one in a file"))
+            Err(second.error("a second document starts here; keep one in a file"))
         }
         _ => Ok(root.unwrap_or(Node { start: 0, content: Content::Text { text: "".into(), plain: true } })),
     }
@@ -63,7 +63,7 @@ fn parse_as(parsed: &str, source: &str) -> Result<Node, Mistake> {
 
 impl Builder<'_> {
     /// The next node, or none at the end of the list, mapping or file.
-    fn node(&mut self, depth: usize) -> Result<Option<Node>, Mistake> {
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, ConfigError> {
         let (event, span) = loop {
             match self.events.next().transpose().map_err(|error| syntax_mistake(self.source, &error))? {
                 None | Some((Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _)) => return Ok(None),
@@ -76,7 +76,7 @@ impl Builder<'_> {
         self.charge(32, depth, start)?;
         let (content, anchor) = match event {
             Event::Scalar { tag: Some(tag), .. } if !tag.is_yaml_core_schema() => {
-                return Err(Mistake::at(
+                return Err(ConfigError::at(
                     start,
                     "YAML reads a `!` before a value as a tag; put the value in quotes",
                 ));
@@ -106,7 +106,7 @@ impl Builder<'_> {
                 self.deepest = self.deepest.max(deepest_before);
                 return Ok(Some(node));
             }
-            _ => return Err(Mistake::at(start, "an alias cannot stand inside the value that it names")),
+            _ => return Err(ConfigError::at(start, "an alias cannot stand inside the value that it names")),
         };
         let node = Node { start, content };
         if anchor != 0 {
@@ -117,33 +117,32 @@ impl Builder<'_> {
         Ok(Some(node))
     }
 
-    fn charge(&mut self, weight: usize, depth: usize, start: usize) -> Result<(), Mistake> {
+    fn charge(&mut self, weight: usize, depth: usize, start: usize) -> Result<(), ConfigError> {
         (self.weight, self.deepest) = (self.weight + weight, self.deepest.max(depth));
-        let message = if depth > MOST_DEPTH {
-            format!("this is nested deeper than the limit of {MOST_DEPTH} levels")
-        } else if self.weight > MOST_WEIGHT {
-            format!("with its aliases written out, the file passes the limit of {} MiB", MOST_WEIGHT >> 20)
+        let message = if depth > MAX_DEPTH {
+            format!("this is nested deeper than the limit of {MAX_DEPTH} levels")
+        } else if self.weight > MAX_WEIGHT {
+            format!("with its aliases written out, the file passes the limit of {} MiB", MAX_WEIGHT >> 20)
         } else {
             return Ok(());
         };
-        Err(Mistake::at(start, message))
+        Err(ConfigError::at(start, message))
     }
 
-    fn entries(&mut self, depth: usize) -> Result<Vec<(Scalar, Node)>, Mistake> {
+    fn entries(&mut self, depth: usize) -> Result<Vec<(Scalar, Node)>, ConfigError> {
         let (mut entries, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
         while let Some(key) = self.node(depth)? {
-            let value = self.node(depth)?.ok_or_else(|| key.mistake("this key has no value"))?;
-            let key = key.scalar().ok_or_else(|| key.mistake(format_args!("a key must be text; {QUOTE}")))?;
+            let value = self.node(depth)?.ok_or_else(|| key.error("this key has no value"))?;
+            let key = key.scalar().ok_or_else(|| key.error(format_args!("a key must be text; {QUOTE}")))?;
             if key.text == "<<" {
                 for base in value.items().unwrap_or(std::slice::from_ref(&value)) {
-                    merged.extend_from_slice(
-                        base.entries().ok_or_else(|| base.mistake("`<<` takes mappings"))?,
-                    );
+                    merged
+                        .extend_from_slice(base.entries().ok_or_else(|| base.error("`<<` takes mappings"))?);
                 }
             } else if keys.insert(key.text.clone()) {
                 entries.push((key, value));
             } else {
-                return Err(key.mistake(format_args!("`{}` is given twice; remove one", key.text)));
+                return Err(key.error(format_args!("`{}` is given twice; remove one", key.text)));
             }
         }
         entries.extend(merged.into_iter().filter(|(key, _)| keys.insert(key.text.clone())));
@@ -157,7 +156,7 @@ fn start_of(span: &Span) -> usize {
     span.start.byte_offset().unwrap_or(0)
 }
 
-fn syntax_mistake(source: &str, error: &ScanError) -> Mistake {
+fn syntax_mistake(source: &str, error: &ScanError) -> ConfigError {
     let start = source.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
     let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     let advice = if source
@@ -176,5 +175,5 @@ fn syntax_mistake(source: &str, error: &ScanError) -> Mistake {
     } else {
         "check the indentation, and that quotes and brackets are closed"
     };
-    Mistake::at(start, format_args!("this is not valid YAML ({}); {advice}", error.info()))
+    ConfigError::at(start, format_args!("this is not valid YAML ({}); {advice}", error.info()))
 }

@@ -1,9 +1,9 @@
 //! Finds all mistakes with a reader that stops at its first: what is wrong is cut out, and the rest is read again.
 
 use crate::node::Content;
-use crate::{Mistake, Node};
+use crate::{ConfigError, Node};
 
-const MOST_READINGS: usize = 300;
+const MAX_READINGS: usize = 300;
 
 /// The harm that has been done so far, which later mistakes may only be the result of.
 #[derive(Default)]
@@ -17,13 +17,13 @@ struct Cuts {
 
 impl Node {
     /// `first`, and the other mistakes that `read` finds in this node.
-    pub fn mistakes(
+    pub fn all_errors(
         &self,
-        first: Mistake,
-        mut read: impl FnMut(&Self) -> Result<(), Mistake>,
-    ) -> Vec<Mistake> {
+        first: ConfigError,
+        mut read: impl FnMut(&Self) -> Result<(), ConfigError>,
+    ) -> Vec<ConfigError> {
         let (mut found, mut node, mut cuts, mut mistake) = (Vec::new(), self.clone(), Cuts::default(), first);
-        for _ in 0..MOST_READINGS {
+        for _ in 0..MAX_READINGS {
             let start = mistake.start.unwrap_or(self.start);
             let complaint = mistake.message.split("; ").next().unwrap_or_default();
             let (is_hole, names_lost_key) =

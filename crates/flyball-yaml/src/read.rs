@@ -5,7 +5,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 
 use crate::node::Content;
 use crate::scalar::WITH_POSITION;
-use crate::{Expand, Mistake, Node, Scalar, Verbatim, suggest};
+use crate::{ConfigError, Expand, Node, Scalar, Verbatim, suggest};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
@@ -15,12 +15,12 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    pub fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Mistake> {
+    pub fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, ConfigError> {
         seed.deserialize(self).map_err(|mistake| mistake.about(self.name, self.node.start))
     }
 
     /// Calls `then` with what the node stands for once its `${ }` are worked out.
-    fn expanded<T>(self, then: impl FnOnce(Reader<'_>) -> Result<T, Mistake>) -> Result<T, Mistake> {
+    fn expanded<T>(self, then: impl FnOnce(Reader<'_>) -> Result<T, ConfigError>) -> Result<T, ConfigError> {
         match self.node.expanded(self.expand)? {
             Some(value) => {
                 then(Reader { node: &Node::from_value(&value, self.node.start), expand: &Verbatim, ..self })
@@ -30,35 +30,37 @@ impl Reader<'_> {
     }
 
     /// Reads a scalar with `parse`. `wanted` says what that accepts.
-    fn parse<T>(self, wanted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T, Mistake> {
+    fn parse<T>(self, wanted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<T, ConfigError> {
         self.expanded(|reader| {
             let text = reader.node.scalar().filter(|_| !reader.node.is_null());
             text.and_then(|scalar| parse(scalar.text())).ok_or_else(|| reader.is_not(wanted))
         })
     }
 
-    fn is_not(self, wanted: &str) -> Mistake {
+    fn is_not(self, wanted: &str) -> ConfigError {
         match &self.node.content {
-            _ if self.node.is_null() => Mistake::custom(format_args!("has no value; it must be {wanted}")),
-            Content::Text { text, .. } => Mistake::custom(format_args!("must be {wanted}, not `{text}`")),
-            Content::List(_) => Mistake::custom(format_args!("must be {wanted}, not a list")),
-            Content::Map(_) => Mistake::custom(format_args!("must be {wanted}, not a mapping")),
+            _ if self.node.is_null() => {
+                ConfigError::custom(format_args!("has no value; it must be {wanted}"))
+            }
+            Content::Text { text, .. } => ConfigError::custom(format_args!("must be {wanted}, not `{text}`")),
+            Content::List(_) => ConfigError::custom(format_args!("must be {wanted}, not a list")),
+            Content::Map(_) => ConfigError::custom(format_args!("must be {wanted}, not a mapping")),
         }
     }
 }
 
 macro_rules! forward {
     ($($method:ident)* => $target:ident) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
             self.$target(visitor)
         }
     )*};
 }
 
 impl<'de> Deserializer<'de> for Reader<'_> {
-    type Error = Mistake;
+    type Error = ConfigError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         self.expanded(|reader| match reader.node.content {
             Content::Text { .. } => reader.deserialize_string(visitor),
             Content::List(_) => reader.deserialize_seq(visitor),
@@ -66,7 +68,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         })
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         visitor.visit_bool(self.parse("true or false", |text| match text.to_ascii_lowercase().as_str() {
             "true" | "yes" | "on" => Some(true),
             "false" | "no" | "off" => Some(false),
@@ -74,21 +76,21 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         })?)
     }
 
-    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         visitor.visit_u64(
             self.parse("a whole number that is not negative", |text| text.replace('_', "").parse().ok())?,
         )
     }
 
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         visitor.visit_f64(self.parse("a number", |text| text.parse().ok())?)
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         visitor.visit_string(self.parse("text", |text| Some(text.into()))?)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         // A `${ }` that gives null leaves the setting out. One that fails is left to the inner type,
         // which may want it unexpanded.
         let null = self.node.is_null()
@@ -96,12 +98,16 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         if null { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, ConfigError> {
         visitor.visit_newtype_struct(self)
     }
 
     /// One value in place of a list is a list of one.
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         self.expanded(|reader| {
             let alone = if reader.node.is_null() { &[] } else { std::slice::from_ref(reader.node) };
             visitor.visit_seq(Items { rest: reader.node.items().unwrap_or(alone), reader })
@@ -113,22 +119,23 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         name: &str,
         _: usize,
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, ConfigError> {
         match self.node.scalar() {
             _ if name != WITH_POSITION => self.deserialize_seq(visitor),
             Some(Scalar { text, .. }) if text.is_empty() && self.node.is_null() => {
-                Err(Mistake::custom("has no value"))
+                Err(ConfigError::custom("has no value"))
             }
             Some(Scalar { text, start }) => {
                 visitor.visit_seq(SeqDeserializer::new([text, start.to_string()].into_iter()))
             }
-            None => {
-                Err(Mistake::custom(format_args!("{}; put all of it in single quotes", self.is_not("text"))))
-            }
+            None => Err(ConfigError::custom(format_args!(
+                "{}; put all of it in single quotes",
+                self.is_not("text")
+            ))),
         }
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         self.expanded(|reader| {
             let rest = reader.node.entries().ok_or_else(|| reader.is_not("a mapping"))?;
             visitor.visit_map(Entries { rest, reader, short_form: false })
@@ -140,7 +147,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _: &str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, ConfigError> {
         let Some(rest) = self.node.entries() else {
             let main =
                 Scalar { text: fields.first().copied().unwrap_or_default().into(), start: self.node.start };
@@ -152,7 +159,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         };
         if let Some((key, _)) = rest.iter().find(|(key, _)| !fields.contains(&key.text())) {
             let advice = suggest(key.text(), fields.iter().copied());
-            return Err(key.mistake(format_args!("{} has no setting `{}`; {advice}", self.name, key.text)));
+            return Err(key.error(format_args!("{} has no setting `{}`; {advice}", self.name, key.text)));
         }
         visitor.visit_map(Entries { rest, reader: self, short_form: false })
     }
@@ -162,14 +169,14 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _: &str,
         names: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, ConfigError> {
         let written =
             self.parse(&format!("one of `{}`", names.join("`, `")), |text| Some(text.to_string()))?;
         let known = names.iter().find(|name| name.eq_ignore_ascii_case(&written));
         visitor.visit_enum(StrDeserializer::new(known.copied().unwrap_or(&written)))
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         visitor.visit_unit()
     }
 
@@ -184,9 +191,12 @@ struct Items<'a> {
 }
 
 impl<'de> SeqAccess<'de> for Items<'_> {
-    type Error = Mistake;
+    type Error = ConfigError;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Mistake> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, ConfigError> {
         self.rest.split_off_first().map(|node| Reader { node, ..self.reader }.read(seed)).transpose()
     }
 }
@@ -199,18 +209,18 @@ struct Entries<'a> {
 }
 
 impl<'de> MapAccess<'de> for Entries<'_> {
-    type Error = Mistake;
+    type Error = ConfigError;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Mistake> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, ConfigError> {
         let Some((key, _)) = self.rest.first() else { return Ok(None) };
         let node =
             Node { start: key.start, content: Content::Text { text: key.text().into(), plain: false } };
         Reader { node: &node, expand: &Verbatim, ..self.reader }.read(seed).map(Some)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Mistake> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, ConfigError> {
         let (key, node) =
-            self.rest.split_off_first().ok_or_else(|| Mistake::custom("has no more settings"))?;
+            self.rest.split_off_first().ok_or_else(|| ConfigError::custom("has no more settings"))?;
         let name = if self.short_form { self.reader.name.into() } else { format!("`{}`", key.text) };
         Reader { node, name: &name, ..self.reader }.read(seed)
     }

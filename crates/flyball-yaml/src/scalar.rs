@@ -2,7 +2,7 @@ use std::fmt::{self, Display};
 
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
-use crate::Mistake;
+use crate::ConfigError;
 
 /// The name by which a [`Scalar`] asks the reader for its position.
 pub(crate) const WITH_POSITION: &str = "flyball_yaml::Scalar";
@@ -21,19 +21,19 @@ impl Scalar {
     }
 
     /// A mistake in this scalar as a whole.
-    pub fn mistake(&self, message: impl Display) -> Mistake {
-        Mistake::at(self.start, message)
+    pub fn error(&self, message: impl Display) -> ConfigError {
+        ConfigError::at(self.start, message)
     }
 
     /// A mistake at the byte `offset` of the text.
-    pub fn mistake_within(&self, offset: usize, message: impl Display) -> Mistake {
+    pub fn error_within(&self, offset: usize, message: impl Display) -> ConfigError {
         let lead = self.text[..self.text.ceil_char_boundary(offset + 1)].into();
-        Mistake { lead, ..self.mistake(message) }
+        ConfigError { lead, ..self.error(message) }
     }
 
-    /// Like [`Self::mistake_within`], for text in another language. It also says what YAML has taken out of it.
-    pub fn mistake_in_code(&self, offset: usize, message: impl Display) -> Mistake {
-        Mistake { code: Some(self.text.as_str().into()), ..self.mistake_within(offset, message) }
+    /// Like [`Self::error_within`], for text in another language. It also says what YAML has taken out of it.
+    pub fn error_in_code(&self, offset: usize, message: impl Display) -> ConfigError {
+        ConfigError { code: Some(self.text.as_str().into()), ..self.error_within(offset, message) }
     }
 }
 

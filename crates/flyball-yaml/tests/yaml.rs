@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use flyball_json::Value;
-use flyball_yaml::{Document, Expand, Mistake, Scalar, Verbatim};
+use flyball_yaml::{ConfigError, Document, Expand, Scalar, Verbatim};
 use serde::Deserialize;
 
 #[derive(Debug, Default, Deserialize, PartialEq)]
@@ -28,11 +28,11 @@ enum Size {
 struct Json;
 
 impl Expand for Json {
-    fn expand(&self, scalar: &Scalar) -> Result<Option<Value>, Mistake> {
+    fn expand(&self, scalar: &Scalar) -> Result<Option<Value>, ConfigError> {
         let Some(json) = scalar.text().strip_prefix('=') else { return Ok(None) };
         json.parse()
             .map(Some)
-            .map_err(|error: flyball_json::SyntaxError| scalar.mistake_within(error.offset() + 1, "bad"))
+            .map_err(|error: flyball_json::SyntaxError| scalar.error_within(error.offset() + 1, "bad"))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use flyball_steps::{Facilities, Flow, Mistakes, Submission};
+use flyball_steps::{ConfigErrors, Flow, Services, Submission};
 
 use crate::assignment;
 use crate::log::one_line;
@@ -24,13 +24,14 @@ pub struct Arguments {
 }
 
 pub fn check(Arguments { files, set, config }: Arguments) -> Result<(), Problem> {
-    let (facilities, mut count) = (facilities(config.as_deref())?, 0);
+    let (services, mut count) = (services(config.as_deref())?, 0);
     for file in &files {
         let lines =
-            match mistakes_in(file, &facilities, Submission { params: set.clone(), ..Submission::default() })
-            {
+            match mistakes_in(file, &services, Submission { params: set.clone(), ..Submission::default() }) {
                 Ok(()) => vec![format!("{}: no mistakes", file.display())],
-                Err(Mistakes(all)) => all.iter().inspect(|_| count += 1).map(ToString::to_string).collect(),
+                Err(ConfigErrors(all)) => {
+                    all.iter().inspect(|_| count += 1).map(ToString::to_string).collect()
+                }
             };
         lines.iter().for_each(|line| drop(writeln!(std::io::stderr(), "{}", one_line(line))));
     }
@@ -42,17 +43,17 @@ pub fn check(Arguments { files, set, config }: Arguments) -> Result<(), Problem>
 }
 
 /// For reading flows without running them.
-pub fn facilities(config: Option<&Path>) -> Result<Facilities, Problem> {
+pub fn services(config: Option<&Path>) -> Result<Services, Problem> {
     let Settings { limits, declared_pools, .. } = config.map(Settings::load).transpose()?.unwrap_or_default();
-    Ok(Facilities::new(None, limits, declared_pools, std::sync::Arc::new(())))
+    Ok(Services::new(None, limits, declared_pools, std::sync::Arc::new(())))
 }
 
 /// Reads a flow or workflow and the files that it refers to, and touches nothing else.
-pub fn mistakes_in(path: &Path, facilities: &Facilities, submission: Submission) -> Result<(), Mistakes> {
+pub fn mistakes_in(path: &Path, services: &Services, submission: Submission) -> Result<(), ConfigErrors> {
     let document = submission.files.open(path)?;
     if flyball_workflow::is_workflow(&document) {
-        facilities.workflows.load(path, &document, &submission.files).map(drop)
+        services.workflows.load(path, &document, &submission.files).map(drop)
     } else {
-        Flow::load(path, document, facilities, submission).map(drop)
+        Flow::load(path, document, services, submission).map(drop)
     }
 }

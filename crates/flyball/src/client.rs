@@ -9,7 +9,7 @@ use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::{Method, StatusCode, Url};
 
 use crate::problem::Problem;
-use crate::whereabouts::{self, USUAL_ADDRESS};
+use crate::whereabouts::{self, DEFAULT_ADDRESS};
 
 const LONGEST_CONNECTING: Duration = Duration::from_secs(10);
 
@@ -30,7 +30,7 @@ pub fn given_token() -> Option<String> {
 impl Client {
     pub fn new() -> Result<Self, Problem> {
         let address =
-            variable("FLYBALL_SERVER").or_else(whereabouts::address).unwrap_or(USUAL_ADDRESS.into());
+            variable("FLYBALL_SERVER").or_else(whereabouts::address).unwrap_or(DEFAULT_ADDRESS.into());
         let url = if address.contains("://") {
             address.parse()
         } else {

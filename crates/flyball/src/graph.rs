@@ -3,11 +3,11 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use flyball_steps::{Flow, Sketch, Submission};
+use flyball_steps::{Flow, GraphView, Submission};
 use flyball_yaml::{Document, Files, Node};
 
 use crate::assignment;
-use crate::check::facilities;
+use crate::check::services;
 use crate::problem::Problem;
 
 const KINDS: [&str; 12] =
@@ -26,21 +26,21 @@ pub struct Arguments {
 }
 
 pub fn graph(Arguments { file, set, config }: Arguments) -> Result<(), Problem> {
-    let (document, facilities) = (Document::open(&file)?, facilities(config.as_deref())?);
+    let (document, services) = (Document::open(&file)?, services(config.as_deref())?);
     let sketch = if flyball_workflow::is_workflow(&document) {
-        facilities.workflows.load(&file, &document, &Files::default())?;
+        services.workflows.load(&file, &document, &Files::default())?;
         tasks(document.root().get("do"), true)
     } else {
-        Flow::load(&file, document, &facilities, Submission { params: set, ..Submission::default() })?.sketch
+        Flow::load(&file, document, &services, Submission { params: set, ..Submission::default() })?.sketch
     };
     let mut mermaid = String::from("flowchart TD\n");
     draw(&sketch, "s", 1, &mut mermaid);
     crate::print(&mermaid)
 }
 
-fn draw(steps: &[Sketch], prefix: &str, depth: usize, out: &mut String) {
+fn draw(steps: &[GraphView], prefix: &str, depth: usize, out: &mut String) {
     let indent = "  ".repeat(depth);
-    for (position, Sketch { name, verb, inner, .. }) in steps.iter().enumerate() {
+    for (position, GraphView { name, verb, inner, .. }) in steps.iter().enumerate() {
         let label = if name.contains(&format!("{verb}-")) {
             escaped(name)
         } else {
@@ -79,7 +79,7 @@ fn escaped(text: &str) -> String {
 }
 
 /// A list of a workflow that has been checked. Unless it `is_sequence`, its tasks are branches.
-fn tasks(list: Option<&Node>, is_sequence: bool) -> Vec<Sketch> {
+fn tasks(list: Option<&Node>, is_sequence: bool) -> Vec<GraphView> {
     let named = |list: Option<&Node>| {
         Vec::from_iter(
             list.and_then(Node::items)
@@ -91,7 +91,7 @@ fn tasks(list: Option<&Node>, is_sequence: bool) -> Vec<Sketch> {
     let (tasks, then) = (named(list), |task: &Node| Some(task.get("then")?.scalar()?.text().to_string()));
     let mut sketches = Vec::from_iter(tasks.iter().map(|(name, task)| {
         let verb = KINDS.into_iter().find(|kind| task.get(kind).is_some()).unwrap_or("task").into();
-        Sketch { name: name.text().into(), verb, inputs: Vec::new(), inner: inner_tasks(task) }
+        GraphView { name: name.text().into(), verb, inputs: Vec::new(), inner: inner_tasks(task) }
     }));
     for (position, (_, task)) in tasks.iter().enumerate().filter(|_| is_sequence) {
         let cases = named(task.get("switch"));
@@ -115,9 +115,9 @@ fn tasks(list: Option<&Node>, is_sequence: bool) -> Vec<Sketch> {
     sketches
 }
 
-fn inner_tasks(task: &Node) -> Vec<Sketch> {
+fn inner_tasks(task: &Node) -> Vec<GraphView> {
     let within = |outer: &str, key: &str| task.get(outer).and_then(|node| node.get(key));
-    let group = |name: &str, inputs, list| Sketch {
+    let group = |name: &str, inputs, list| GraphView {
         name: name.into(),
         verb: "do".into(),
         inputs,

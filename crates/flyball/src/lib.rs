@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use flyball_engine::{Preference, Threads};
-use flyball_steps::{Facilities, Level, Limits, Log, OwnVerb, Pools, Solitary, Submission};
+use flyball_engine::{Preference, ThreadRuntime};
+use flyball_steps::{Level, Limits, Log, OwnVerb, Pools, Services, StandaloneRun, Submission};
 use flyball_store::Store;
 use flyball_yaml::Document;
 use serde::Serialize;
@@ -156,13 +156,13 @@ impl Flow {
     pub fn run(self) -> Result<Report, Error> {
         let store =
             self.state.as_ref().map(|(location, _)| Store::open(location)).transpose().map_err(invalid)?;
-        let facilities = Facilities::new(store, Limits::default(), Pools::default(), Arc::new(StandardError));
-        let outcome = self.run_with(&facilities);
-        facilities.workflows.close();
+        let services = Services::new(store, Limits::default(), Pools::default(), Arc::new(StandardError));
+        let outcome = self.run_with(&services);
+        services.workflows.close();
         outcome
     }
 
-    fn run_with(self, facilities: &Facilities) -> Result<Report, Error> {
+    fn run_with(self, services: &Services) -> Result<Report, Error> {
         let Self { path, text, params, verbs: own_verbs, state, must_stop } = self;
         let document = text
             .map_or_else(|| Document::open(&path), |text| Document::parse("flow", &text))
@@ -170,16 +170,16 @@ impl Flow {
         let mut submission =
             Submission { params, own_verbs, log: Arc::new(StandardError), ..Submission::default() };
         submission.id = state.map_or(submission.id, |(_, id)| id);
-        let flow = flyball_steps::Flow::load(&path, document, facilities, submission).map_err(invalid)?;
+        let flow = flyball_steps::Flow::load(&path, document, services, submission).map_err(invalid)?;
         if let Some(dead_letters) = flow.claim().map_err(invalid)? {
             return Ok(Report { steps: Vec::new(), dead_letters });
         }
         let (threading, runtime) = (
             flow.decide_threading(Preference::default(), Preference::default()),
-            Arc::new(Threads::default()),
+            Arc::new(ThreadRuntime::default()),
         );
         let (run, mut is_stopping) =
-            (Solitary::start(flow, &threading, runtime, facilities, Arc::new(StandardError)), false);
+            (StandaloneRun::start(flow, &threading, runtime, services, Arc::new(StandardError)), false);
         while run.goes_on() {
             if must_stop.load(Relaxed) && !std::mem::replace(&mut is_stopping, true) {
                 run.running.stop();

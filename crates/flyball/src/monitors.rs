@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flyball_engine::{LockSnapshot, Runtime, StepSnapshot, Threads};
+use flyball_engine::{LockSnapshot, Runtime, StepSnapshot, ThreadRuntime};
 use flyball_pool::monitor::{Monitor, ProcessUsage, Snapshot, Tick};
 use flyball_steps::{Changes, Level, Log, Timed};
 use jiff::Timestamp;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::log::create;
 use crate::problem::Problem;
 
-const USUAL_INTERVAL: Duration = Duration::from_secs(1);
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default, Deserialize)]
 pub struct MonitorSettings {
@@ -56,7 +56,7 @@ struct NamedPool {
 impl MonitorSettings {
     pub fn open(&self) -> Result<Option<StatsFile>, Problem> {
         let Some(path) = &self.file else { return Ok(None) };
-        let every = self.every.map_or(USUAL_INTERVAL, |interval| interval.0);
+        let every = self.every.map_or(DEFAULT_INTERVAL, |interval| interval.0);
         Ok(Some(StatsFile { name: path.display().to_string(), file: create(path, false)?, every }))
     }
 }
@@ -65,7 +65,7 @@ impl StatsFile {
     /// Writes until the monitor is dropped. A run is worth more than its statistics, so errors are only logged.
     pub fn start(
         mut self,
-        runtime: Arc<Threads>,
+        runtime: Arc<ThreadRuntime>,
         steps: impl Fn(Instant) -> Vec<StepSnapshot> + Send + 'static,
         changes: Arc<Changes>,
         log: Arc<dyn Log>,

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::problem::Problem;
 
 /// `--json` lists the size of each batch.
-const MOST_LISTED: usize = 10_000_000;
+const MAX_LISTED: usize = 10_000_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -56,8 +56,8 @@ pub fn plan(arguments: Arguments) -> Result<(), Problem> {
             (arguments.why_count(&plan), arguments.why_size(&plan), arguments.why_place(&plan));
         return crate::print(&format!("{count}\n{size}\n{place}\n"));
     }
-    if plan.batches() > MOST_LISTED {
-        return Err(Problem::Invalid(format!("--json lists at most {MOST_LISTED} batches; leave it out")));
+    if plan.batches() > MAX_LISTED {
+        return Err(Problem::Invalid(format!("--json lists at most {MAX_LISTED} batches; leave it out")));
     }
     let (batches, batch_size, in_caller) = (plan.batches(), plan.batch_size(), plan.in_caller());
     let answer = Answer { batches, batch_size, in_caller, sizes: plan.sizes().collect() };

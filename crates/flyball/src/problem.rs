@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use flyball_yaml::Invalid;
+use flyball_yaml::InvalidFile;
 
 use crate::log::one_line;
 
@@ -36,14 +36,14 @@ impl From<flyball_store::Error> for Problem {
     }
 }
 
-impl From<Invalid> for Problem {
-    fn from(invalid: Invalid) -> Self {
+impl From<InvalidFile> for Problem {
+    fn from(invalid: InvalidFile) -> Self {
         Self::Invalid(invalid.to_string())
     }
 }
 
-impl From<flyball_steps::Mistakes> for Problem {
-    fn from(mistakes: flyball_steps::Mistakes) -> Self {
+impl From<flyball_steps::ConfigErrors> for Problem {
+    fn from(mistakes: flyball_steps::ConfigErrors) -> Self {
         Self::invalid(mistakes)
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flyball_server::{Access, Jobs, Setup, Site};
-use flyball_steps::{Facilities, Level, Log, TICK};
+use flyball_steps::{Level, Log, Services, TICK};
 use flyball_store::Store;
 
 use crate::client::given_token;
@@ -12,18 +12,18 @@ use crate::log::Logger;
 use crate::problem::Problem;
 use crate::settings::Settings;
 use crate::signals::Signals;
-use crate::whereabouts::{self, USUAL_ADDRESS, USUAL_STATE};
+use crate::whereabouts::{self, DEFAULT_ADDRESS, DEFAULT_STATE};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The address, or a port on this machine alone
-    #[arg(long, value_name = "HOST:PORT", default_value = USUAL_ADDRESS)]
+    #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_ADDRESS)]
     listen: String,
     /// The settings file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The folder or `postgres://` address that keeps jobs, checkpoints and workflows
-    #[arg(long, value_name = "DIR|URL", default_value = USUAL_STATE)]
+    #[arg(long, value_name = "DIR|URL", default_value = DEFAULT_STATE)]
     state: PathBuf,
     /// Use TLS, with this certificate chain in PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
@@ -37,10 +37,10 @@ pub fn serve(arguments: Arguments) -> Result<(), Problem> {
     let settings = arguments.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
     let (log, signals) = (Arc::new(Logger::open(&settings.log)?), Signals::listen()?);
     let store = Store::open(&arguments.state).map_err(Problem::invalid)?;
-    let facilities =
-        Facilities::of_server(store.clone(), settings.limits, settings.declared_pools.clone(), log.clone());
-    let outcome = serve_with(arguments, &settings, &store, facilities.clone(), &log, &signals);
-    facilities.workflows.close();
+    let services =
+        Services::of_server(store.clone(), settings.limits, settings.declared_pools.clone(), log.clone());
+    let outcome = serve_with(arguments, &settings, &store, services.clone(), &log, &signals);
+    services.workflows.close();
     outcome
 }
 
@@ -48,12 +48,12 @@ fn serve_with(
     arguments: Arguments,
     settings: &Settings,
     store: &Store,
-    facilities: Facilities,
+    services: Services,
     log: &Arc<Logger>,
     signals: &Signals,
 ) -> Result<(), Problem> {
     let Arguments { listen, state, tls_cert, tls_key, .. } = arguments;
-    let folder = if store.cluster().is_some() { Path::new(USUAL_STATE) } else { &state };
+    let folder = if store.cluster().is_some() { Path::new(DEFAULT_STATE) } else { &state };
     let taken = || {
         Problem::Invalid(format!(
             "{}: another server uses this state; give this one another `--state`",
@@ -66,7 +66,7 @@ fn serve_with(
         Site::open(Access { listen, token, tls: tls_cert.zip(tls_key) }).map_err(Problem::Invalid)?;
     let (_notice, stats) = (whereabouts::announce(folder, &site.url), settings.monitors.open()?);
     let setup = Setup {
-        facilities,
+        services,
         roster,
         config: settings.threading.into(),
         monitors_steps: stats.is_some(),

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use flyball_steps::{Limits, Pools, ThreadingSettings};
-use flyball_yaml::{Document, Invalid, Mistake, Node};
+use flyball_yaml::{ConfigError, Document, InvalidFile, Node};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -23,14 +23,14 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn load(path: &Path) -> Result<Self, Invalid> {
+    pub fn load(path: &Path) -> Result<Self, InvalidFile> {
         let document = Document::open(path)?;
         Self::read(document.root()).map_err(|mistake| document.explain(&mistake))
     }
 
-    fn read(root: &Node) -> Result<Self, Mistake> {
+    fn read(root: &Node) -> Result<Self, ConfigError> {
         if root.entries().is_none() {
-            return Err(root.mistake("settings are a mapping, as in `threading: {model: dynamic}`"));
+            return Err(root.error("settings are a mapping, as in `threading: {model: dynamic}`"));
         }
         let mut settings: Self = root.read("the settings file", &flyball_steps::environment())?;
         settings.declared_pools = Pools::of_settings(root)?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use flyball_server::Order;
-use flyball_steps::{Mistakes, Submission};
+use flyball_steps::{ConfigErrors, Submission};
 use flyball_yaml::Files;
 use serde_json::value::RawValue;
 
@@ -62,7 +62,7 @@ fn raw_input(path: &Path) -> Result<Box<RawValue>, Problem> {
 }
 
 /// Only this side knows why a file has not been sent.
-fn with_own_reason(problem: Problem, own: Option<Mistakes>) -> Problem {
+fn with_own_reason(problem: Problem, own: Option<ConfigErrors>) -> Problem {
     match (&problem, own) {
         (Problem::Invalid(reason), Some(own)) if reason.contains("is not among the submitted files") => {
             own.into()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use flyball_steps::testing::{Suite, junit};
 
-use crate::check::facilities;
+use crate::check::services;
 use crate::log::{create, one_line};
 use crate::print;
 use crate::problem::Problem;
@@ -24,12 +24,12 @@ pub struct Arguments {
 }
 
 pub fn test(Arguments { files, junit: report, config }: Arguments) -> Result<(), Problem> {
-    let (facilities, mut suites) = (facilities(config.as_deref())?, Vec::new());
+    let (services, mut suites) = (services(config.as_deref())?, Vec::new());
     let mut paths = files.iter().map(|file| files_of_cases(file)).collect::<Result<Vec<_>, _>>()?.concat();
     paths.sort();
     paths.dedup();
     for path in paths {
-        print(&describe(suites.push_mut(Suite::run(&path, &facilities)?)))?;
+        print(&describe(suites.push_mut(Suite::run(&path, &services)?)))?;
     }
     if let Some(path) = report {
         let written = create(&path, false)?.write_all(&junit(&suites).map_err(Problem::Failed)?);

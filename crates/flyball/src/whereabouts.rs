@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
-pub const USUAL_STATE: &str = ".flyball";
-pub const USUAL_ADDRESS: &str = "127.0.0.1:7070";
+pub const DEFAULT_STATE: &str = ".flyball";
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7070";
 
 /// Takes its files away again when it is dropped.
 pub struct Notice(Vec<PathBuf>);
@@ -61,12 +61,12 @@ pub fn announce(folder: &Path, url: &str) -> Notice {
 
 /// That of the server which runs in this folder.
 pub fn address() -> Option<String> {
-    read(Path::new(USUAL_STATE).join("address"))
+    read(Path::new(DEFAULT_STATE).join("address"))
 }
 
 /// The token of the server on this machine that is at `url`.
 pub fn token(url: &Url) -> Option<String> {
-    let folders = [USUAL_STATE.into()].into_iter().chain(signpost(url).and_then(read)).map(PathBuf::from);
+    let folders = [DEFAULT_STATE.into()].into_iter().chain(signpost(url).and_then(read)).map(PathBuf::from);
     let is_there = |folder: &PathBuf| {
         read(folder.join("address"))
             .and_then(|address| address.parse::<Url>().ok())

@@ -9,7 +9,7 @@ use crate::workload::Origin;
 
 const FILL: RGBColor = RGBColor(170, 170, 170);
 const STEPS: u32 = 500;
-const MOST_BARS: f64 = 80.0;
+const MAX_BARS: f64 = 80.0;
 
 pub(super) fn draw(area: &Area, Finding { workload, advice }: &Finding, right_edge: f64) -> Drawn {
     let (outline, up) = match workload.origin {
@@ -39,7 +39,7 @@ fn density(demand: &Demand, right_edge: f64) -> Vec<Point> {
 
 /// Each bar holds the same number of whole levels, or some would look taller than they are.
 fn bars(demand: &Demand, right_edge: f64) -> Vec<Point> {
-    let width = (right_edge / MOST_BARS).ceil();
+    let width = (right_edge / MAX_BARS).ceil();
     let starts = (0..).map(|bar| f64::from(bar) * width - 0.5).take_while(|from| from + width <= right_edge);
     let corners = |from: f64| {
         let height = 100.0 * share_between(demand, from, from + width);

@@ -13,22 +13,22 @@ use parking_lot::Mutex;
 
 use crate::level::Level;
 use crate::tally::Tally;
-use crate::{Failure, Outlook};
+use crate::{MessageError, Retryability};
 use table::{Id, Table};
-pub use view::{LockSnapshot, Party};
+pub use view::{LockParticipant, LockSnapshot};
 
 /// The locks of a process.
 #[derive(Default)]
-pub struct Locks(Mutex<State>, OnceLock<Box<dyn Arbiter>>);
+pub struct Locks(Mutex<State>, OnceLock<Box<dyn DistributedLock>>);
 
 /// Decides between processes that share their locks. It is asked once a claim has the locks within this one.
-pub trait Arbiter: Send + Sync {
+pub trait DistributedLock: Send + Sync {
     /// Gets in line for all of `names` at once.
-    fn bid(&self, names: &[Arc<str>]) -> Box<dyn Bid>;
+    fn bid(&self, names: &[Arc<str>]) -> Box<dyn LockRequest>;
 }
 
-/// A place in an [`Arbiter`]'s line. Dropping it gives up the locks.
-pub trait Bid: Send + Sync {
+/// A place in an [`DistributedLock`]'s line. Dropping it gives up the locks.
+pub trait LockRequest: Send + Sync {
     /// Ready once it has them.
     fn poll(&self, context: &Context<'_>) -> Poll<()>;
 }
@@ -38,18 +38,18 @@ struct State {
     table: Table,
     next: Id,
     wakers: HashMap<Id, Waker>,
-    refused: HashMap<Id, Failure>,
+    refused: HashMap<Id, MessageError>,
 }
 
 /// Something that a number of claims can have at once.
-pub struct Places {
+pub struct Permits {
     level: Arc<Level>,
     description: String,
 }
 
 pub(crate) struct Request {
     pub names: Vec<Arc<str>>,
-    pub places: Option<Arc<Places>>,
+    pub places: Option<Arc<Permits>>,
     /// Whether locks that are taken inside it stay held until it ends.
     pub keeps: bool,
     pub claimant: Claimant,
@@ -78,10 +78,10 @@ struct Standing {
 
 struct Won {
     names: Vec<Arc<str>>,
-    bid: Box<dyn Bid>,
+    bid: Box<dyn LockRequest>,
 }
 
-impl Places {
+impl Permits {
     /// `description` names one of them in the error for a cycle, as in "a connection to …".
     pub fn new(count: usize, description: String) -> Arc<Self> {
         Self::under(Level::fixed(count, None), description)
@@ -94,7 +94,7 @@ impl Places {
 
 impl Locks {
     /// From now on, a lock also has to be won from `arbiter`.
-    pub fn share(&self, arbiter: Box<dyn Arbiter>) {
+    pub fn share(&self, arbiter: Box<dyn DistributedLock>) {
         self.1.get_or_init(|| arbiter);
     }
 
@@ -121,7 +121,7 @@ impl Locks {
     }
 
     /// Takes up a change of level, and says whether a claim lacks nothing but one of these places.
-    pub(crate) fn fill(&self, places: &Arc<Places>) -> bool {
+    pub(crate) fn fill(&self, places: &Arc<Permits>) -> bool {
         self.change(|state| {
             state.table.fill(places);
             state.table.has_line(places)
@@ -142,7 +142,8 @@ impl Locks {
                  together in one `synchronized`, or always in one order",
                 wanted.join(", whose holder needs ")
             );
-            let failure = Failure::new("deadlock", 409, reason).with_outlook(Outlook::Passing, None);
+            let failure =
+                MessageError::new("deadlock", 409, reason).with_retryability(Retryability::Transient, None);
             self.change(|state| {
                 if state.table.claims.get(&victim).is_some_and(|entry| !entry.is_granted) {
                     state.table.remove(victim);
@@ -165,7 +166,7 @@ impl Locks {
 }
 
 impl Claim {
-    pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<Result<(), Failure>> {
+    pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<Result<(), MessageError>> {
         let mut state = self.0.locks.0.lock();
         match state.refused.get(&self.0.id) {
             Some(failure) => Poll::Ready(Err(failure.clone())),

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Places, Request};
+use super::{Permits, Request};
 
 /// Claims are numbered in the order in which they are made.
 pub(super) type Id = u64;
@@ -90,7 +90,7 @@ impl Table {
     }
 
     /// Gives free places to the oldest claims that can use them.
-    pub fn fill(&mut self, places: &Arc<Places>) {
+    pub fn fill(&mut self, places: &Arc<Permits>) {
         while let Some(room) = self.rooms.get_mut(&key(places))
             && room.holders.len() < places.level.get()
             && let Some(id) = room.ready.pop_first()
@@ -105,11 +105,11 @@ impl Table {
     }
 
     /// Whether a claim lacks nothing but one of these places.
-    pub fn has_line(&self, places: &Arc<Places>) -> bool {
+    pub fn has_line(&self, places: &Arc<Permits>) -> bool {
         self.rooms.get(&key(places)).is_some_and(|room| !room.ready.is_empty())
     }
 
-    pub fn holders_of(&self, places: &Arc<Places>) -> impl Iterator<Item = Id> {
+    pub fn holders_of(&self, places: &Arc<Permits>) -> impl Iterator<Item = Id> {
         self.rooms.get(&key(places)).into_iter().flat_map(|room| room.holders.iter().copied())
     }
 
@@ -176,6 +176,6 @@ impl Lock {
     }
 }
 
-fn key(places: &Arc<Places>) -> usize {
+fn key(places: &Arc<Permits>) -> usize {
     Arc::as_ptr(places).addr()
 }

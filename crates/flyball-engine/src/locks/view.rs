@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Locks;
 
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 /// One lock at one instant.
 #[derive(Clone, Debug, Serialize)]
@@ -13,17 +13,17 @@ pub struct LockSnapshot {
     /// The lock's name.
     pub name: String,
     /// Who has it. Nobody, if the first in line still lacks another lock or a place.
-    pub holder: Option<Party>,
+    pub holder: Option<LockParticipant>,
     /// How many wait for it.
     pub waiting: usize,
     /// The first few of them.
-    pub waiters: Vec<Party>,
+    pub waiters: Vec<LockParticipant>,
 }
 
 /// A message that holds or waits for a lock.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Party {
+pub struct LockParticipant {
     /// Its step.
     pub step: String,
     /// Where it came from.
@@ -39,13 +39,13 @@ impl Locks {
         let party = |id| {
             let claimant = &state.table.claims[id].request.claimant;
             let seconds = now.saturating_duration_since(claimant.since).as_secs_f64();
-            Party { step: claimant.step.name.clone(), message: claimant.message.clone(), seconds }
+            LockParticipant { step: claimant.step.name.clone(), message: claimant.message.clone(), seconds }
         };
         let locks = state.table.locks.iter().map(|(name, lock)| LockSnapshot {
             name: name.to_string(),
             holder: lock.holders.last().map(party),
             waiting: lock.waiting.len(),
-            waiters: lock.waiting.iter().take(MOST_LISTED).map(party).collect(),
+            waiters: lock.waiting.iter().take(MAX_LISTED).map(party).collect(),
         });
         let mut locks: Vec<_> = locks.collect();
         locks.sort_by(|left, right| left.name.cmp(&right.name));

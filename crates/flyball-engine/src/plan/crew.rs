@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use crate::level::Level;
 use crate::stage::{Action, Entry};
-use crate::{Concurrency, Executor, GENERAL_POOL, Model, PoolChoice, Runtime, Threading, Wait};
+use crate::{Concurrency, Executor, GENERAL_POOL, Model, PoolChoice, Runtime, Threading, WaitKind};
 
 /// A timer costs nothing to overlap, so this only has to bound memory.
-const MOST_TIMERS: usize = 10_000;
+const MAX_TIMERS: usize = 10_000;
 
-const MOST_UNITS: usize = 1000;
+const MAX_UNITS: usize = 1000;
 
 /// How a step asks for its input port to be run.
 #[derive(Clone)]
@@ -39,23 +39,23 @@ pub(super) struct Crew {
 
 impl Wishes {
     /// `concurrency` for a step that does not say.
-    pub fn usual_concurrency(model: Model, wait: Option<Wait>) -> Concurrency {
-        let keeps_turns = wait.is_some_and(|wait| wait == Wait::Turn || wait.has_effects());
+    pub fn usual_concurrency(model: Model, wait: Option<WaitKind>) -> Concurrency {
+        let keeps_turns = wait.is_some_and(|wait| wait == WaitKind::Turn || wait.has_effects());
         if model == Model::Dynamic && !keeps_turns {
             Concurrency::Auto
         } else {
-            Concurrency::Most(NonZeroUsize::MIN)
+            Concurrency::Max(NonZeroUsize::MIN)
         }
     }
 
     /// The pool for the steps inside a step, if they do not run on its own threads.
     pub fn inner_pool(
         &self,
-        wait: Option<Wait>,
+        wait: Option<WaitKind>,
         threading: &Threading,
         runtime: &dyn Runtime,
     ) -> Option<Arc<dyn Executor>> {
-        let Some(Wait::Steps { spreads, .. }) = wait else { return None };
+        let Some(WaitKind::Steps { spreads, .. }) = wait else { return None };
         let name = self.pool.as_ref().map(|pool| pool.name.as_str()).or(spreads.then_some(GENERAL_POOL))?;
         Some(runtime.pool(name, threading.threads).executor)
     }
@@ -93,11 +93,11 @@ impl Wishes {
         let threads = executor.as_ref().or(self.home.as_ref().filter(|_| self.model == Model::Dynamic));
         let fixed = |level| Level::fixed(level, threads);
         let level = match (self.concurrency, &entry, threads) {
-            (Concurrency::Most(most), None, Some(pool)) if wait.is_none() => {
+            (Concurrency::Max(most), None, Some(pool)) if wait.is_none() => {
                 Level::of_pool(pool, 0, most.get())
             }
             (_, _, None) if wait.is_none() => fixed(1),
-            (Concurrency::Most(most), ..) => fixed(most.get()),
+            (Concurrency::Max(most), ..) => fixed(most.get()),
             (Concurrency::Auto, Some(entry), _) if needs_thread => fixed(entry.gate.level()),
             // A pool that sizes itself has to see that work is waiting.
             (Concurrency::Auto, _, Some(pool)) if needs_thread => {
@@ -105,12 +105,12 @@ impl Wishes {
             }
             (Concurrency::Auto, ..) => match wait {
                 _ if !threading.elastic => fixed(threading.threads),
-                Some(Wait::Call { most, .. }) => Level::tuned(most, runtime.now(), threads),
-                Some(Wait::Steps { .. }) => match &inner_pool {
+                Some(WaitKind::Call { most, .. }) => Level::tuned(most, runtime.now(), threads),
+                Some(WaitKind::Steps { .. }) => match &inner_pool {
                     Some(pool) => Level::of_pool(pool, 0, usize::MAX),
-                    None => Level::tuned(MOST_UNITS, runtime.now(), threads),
+                    None => Level::tuned(MAX_UNITS, runtime.now(), threads),
                 },
-                _ => fixed(MOST_TIMERS),
+                _ => fixed(MAX_TIMERS),
             },
         };
         Crew { executor, entry, level, occupies_thread, is_elastic }

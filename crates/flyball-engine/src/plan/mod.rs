@@ -11,11 +11,11 @@ use parking_lot::Mutex;
 use crate::level::Level;
 use crate::stage::{Action, ExecutorId, Placement, Staffing, Stage, StageId};
 use crate::tally::Tally;
-use crate::{Concurrency, Executor, Graph, Model, Places, Port, Runtime, Threading, Wait};
+use crate::{Concurrency, Executor, Graph, Model, Permits, Port, Runtime, Threading, WaitKind};
 use crew::Wishes;
 
 /// The most messages in a queue whose step does not say. Queues are also bounded in bytes.
-const USUAL_CAPACITY: usize = 16_384;
+const DEFAULT_CAPACITY: usize = 16_384;
 /// Waits are slow, so a short queue is enough to keep every place filled.
 const WAITING_CAPACITY: usize = 16;
 
@@ -86,7 +86,7 @@ impl<'a> Planner<'a> {
     ) -> StageId {
         let executor =
             Some(self.executor(self.runtime.io_thread(&format!("{}/{}.io", self.job, self.step.name))));
-        let staffing = Staffing { executor, stands_for, capacity: 4 * USUAL_CAPACITY, ordered: true };
+        let staffing = Staffing { executor, stands_for, capacity: 4 * DEFAULT_CAPACITY, ordered: true };
         let stage = Stage::new(self.step.clone(), action, Placement::Queued(staffing), Level::fixed(1, None));
         self.add_stage(stage, inputs, false)
     }
@@ -118,14 +118,14 @@ impl<'a> Planner<'a> {
     fn add_queued(&mut self, action: Action, inputs: &[(StageId, Port)], wishes: &Wishes) -> StageId {
         let crew = wishes.crew(&action, self.threading, self.runtime, || self.thread());
         let (wide, usual) =
-            (wishes.is_wide(&action), if action.computes() { USUAL_CAPACITY } else { WAITING_CAPACITY });
+            (wishes.is_wide(&action), if action.computes() { DEFAULT_CAPACITY } else { WAITING_CAPACITY });
         let staffing = Staffing {
             executor: crew.executor.map(|executor| self.executor(executor)),
             stands_for: None,
             capacity: wishes.queue.map_or(usual, NonZeroUsize::get),
             ordered: wishes.ordered,
         };
-        let places = || Places::under(crew.level.clone(), format!("a place in `{}`", self.step.name));
+        let places = || Permits::under(crew.level.clone(), format!("a place in `{}`", self.step.name));
         self.step.set_level(&crew.level);
         let stage = Stage {
             places: wishes.has_places.then(places),
@@ -141,7 +141,8 @@ impl<'a> Planner<'a> {
         let id = self.stages.len();
         for &(from, port) in inputs {
             let sender = &mut self.stages[from];
-            let is_call = matches!(sender.action.wait(), Some(Wait::Call { .. } | Wait::Steps { .. }));
+            let is_call =
+                matches!(sender.action.wait(), Some(WaitKind::Call { .. } | WaitKind::Steps { .. }));
             stage.may_shed &= sender.may_shed && !is_call && !matches!(sender.action, Action::Keep { .. });
             let port = if let Port::Output(port) = port { port } else { sender.readers.len() - 1 };
             sender.readers[port].push(id);

@@ -11,20 +11,20 @@ use crate::join::{Close, Collect};
 use crate::stage::{Action, HEAD_PORT, Inside, StageId};
 use crate::tally::Tally;
 use crate::{
-    Concurrency, Demand, Encoder, GENERAL_POOL, Graph, Input, Model, Port, Source, Step, StepId, Wait, Work,
-    Writer,
+    Concurrency, Encoder, GENERAL_POOL, Graph, Input, Model, Port, Source, SourceProjection, Step, StepId,
+    WaitKind, Work, Writer,
 };
 
 /// The most groups that a join waits for at once.
-const MOST_GROUPS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+const MAX_GROUPS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 impl Planner<'_> {
-    pub(super) fn add_step(&mut self, step: Step, demand: Demand) {
-        let wait = if let Work::Waiter(waiter) = &step.work { Some(waiter.wait()) } else { None };
+    pub(super) fn add_step(&mut self, step: Step, demand: SourceProjection) {
+        let wait = if let Work::Async(waiter) = &step.work { Some(waiter.wait()) } else { None };
         let wishes = self.wishes(&step, wait);
         let inputs: Vec<_> =
             step.inputs.iter().map(|&Input(StepId(from), port)| (self.exits[from], port)).collect();
-        let is_listed = !matches!(step.work, Work::Inlet | Work::Outlet);
+        let is_listed = !matches!(step.work, Work::ScopeInput | Work::ScopeOutput);
         let monitored_from = (is_listed && self.runtime.is_monitored()).then(|| self.runtime.now());
         self.step = Arc::new(Tally::new(step.name, monitored_from));
         self.steps.extend(is_listed.then(|| self.step.clone()));
@@ -33,11 +33,11 @@ impl Planner<'_> {
         let exit = match step.work {
             Work::Source(source) => self.add_source(source, demand, wishes.clone()),
             Work::Transform(transform) => self.add_port(Action::Transform(transform), &inputs, &wishes),
-            Work::Waiter(waiter) => self.add_port(Action::Wait(waiter), &inputs, &wishes),
-            Work::Keeper(keeper) => {
+            Work::Async(waiter) => self.add_port(Action::Wait(waiter), &inputs, &wishes),
+            Work::Stateful(keeper) => {
                 let keep = Action::Keep { keeper: Mutex::new(keeper), is_inner: self.inherited.is_some() };
                 let in_turn = Wishes {
-                    concurrency: Concurrency::Most(NonZeroUsize::MIN),
+                    concurrency: Concurrency::Max(NonZeroUsize::MIN),
                     ordered: true,
                     ..wishes.clone()
                 };
@@ -48,8 +48,8 @@ impl Planner<'_> {
                 self.add_sink(encoder.filter(|_| !wishes.has_locks), writer, &inputs, &wishes)
             }
             Work::Join(StepId(split)) => self.add_join(self.exits[split], &inputs, wishes.clone()),
-            Work::Inlet => self.add_queued(Action::Decode, &[], &wishes.clone().without_thread()),
-            Work::Outlet => self.add_queued(Action::Gather, &inputs, &wishes.clone().without_thread()),
+            Work::ScopeInput => self.add_queued(Action::Decode, &[], &wishes.clone().without_thread()),
+            Work::ScopeOutput => self.add_queued(Action::Gather, &inputs, &wishes.clone().without_thread()),
         };
         self.stages[entrance].locks = step.locks;
         self.stages[exit].inside = step.inner.map(|graph| self.inside(graph, wait, &wishes));
@@ -58,7 +58,7 @@ impl Planner<'_> {
         self.exits.push(exit);
     }
 
-    fn wishes(&self, step: &Step, wait: Option<Wait>) -> Wishes {
+    fn wishes(&self, step: &Step, wait: Option<WaitKind>) -> Wishes {
         let own = self.threading.for_step(step.model);
         let inherited = self.inherited.as_ref().filter(|_| own.is_none());
         let model = own.or(inherited.map(|inherited| inherited.model)).unwrap_or(self.threading.chosen);
@@ -75,7 +75,7 @@ impl Planner<'_> {
         }
     }
 
-    fn add_source(&mut self, source: Box<dyn Source>, demand: Demand, wishes: Wishes) -> StageId {
+    fn add_source(&mut self, source: Box<dyn Source>, demand: SourceProjection, wishes: Wishes) -> StageId {
         let own_thread = self.executor(self.thread());
         let (is_repeatable, is_shared) = (source.is_repeatable(), source.is_shared());
         let pull = self.add_io(Action::Pull(Mutex::new(source), demand), &[], Some(own_thread));
@@ -102,17 +102,17 @@ impl Planner<'_> {
     fn add_join(&mut self, split: StageId, inputs: &[(StageId, Port)], wishes: Wishes) -> StageId {
         // One at a time, so that several results of one part keep their order.
         let in_turn =
-            Wishes { concurrency: Concurrency::Most(NonZeroUsize::MIN), has_places: false, ..wishes.clone() };
+            Wishes { concurrency: Concurrency::Max(NonZeroUsize::MIN), has_places: false, ..wishes.clone() };
         self.add_queued(Action::Transform(Box::new(Collect(split))), inputs, &in_turn);
         let many =
-            Wishes { concurrency: Concurrency::Most(MOST_GROUPS), pool: None, ..wishes.without_thread() };
+            Wishes { concurrency: Concurrency::Max(MAX_GROUPS), pool: None, ..wishes.without_thread() };
         let close =
             self.add_queued(Action::Wait(Box::new(Close)), &[(split, Port::Output(HEAD_PORT))], &many);
         (self.stages[close].is_counted, self.stages[close].may_shed) = (false, false);
         close
     }
 
-    fn inside(&mut self, graph: Graph, wait: Option<Wait>, wishes: &Wishes) -> Arc<Inside> {
+    fn inside(&mut self, graph: Graph, wait: Option<WaitKind>, wishes: &Wishes) -> Arc<Inside> {
         let pool = wishes.inner_pool(wait, self.threading, self.runtime);
         let model = if pool.is_some() { Model::Dynamic } else { wishes.model };
         let general = || self.runtime.pool(GENERAL_POOL, self.threading.threads).executor;

@@ -12,14 +12,14 @@ use crate::locks::{Claimant, Request};
 use crate::message::Detached;
 use crate::schedule::{Assignment, Duty, Outcome, Output, Ticket};
 use crate::stage::Entry;
-use crate::{Claim, Failure, Halt, Message, Origin, Turn};
+use crate::{Claim, JobError, Message, MessageError, OperatorContext, Origin};
 
 /// An assignment, and its claim if it needs one.
-pub(crate) type Admitted = (Assignment, Result<Option<Claim>, Failure>);
+pub(crate) type Admitted = (Assignment, Result<Option<Claim>, MessageError>);
 
 impl Runner {
     /// Called in the order of admission, which is therefore the order at each lock.
-    pub(super) fn claim(&self, assignment: &Assignment, now: Instant) -> Result<Option<Claim>, Failure> {
+    pub(super) fn claim(&self, assignment: &Assignment, now: Instant) -> Result<Option<Claim>, MessageError> {
         let stage = &self.stages[assignment.ticket.station];
         if stage.locks.is_none() && stage.places.is_none() {
             return Ok(None);
@@ -94,19 +94,19 @@ impl Runner {
         let (_, _, assignment, _) = refused.err()?;
         let reason =
             format_args!("the pool `{pool}` is full; raise its `capacity`, or set `when_full: wait`");
-        self.turn_away(assignment, Failure::new("rejected", 503, reason))
+        self.turn_away(assignment, MessageError::new("rejected", 503, reason))
     }
 
-    fn turn_away(&self, Assignment { ticket, duty }: Assignment, failure: Failure) -> Option<Outcome> {
+    fn turn_away(&self, Assignment { ticket, duty }: Assignment, failure: MessageError) -> Option<Outcome> {
         let (stage, now) = (&self.stages[ticket.station], self.runtime.now());
         let Duty::Work(mut parcels) = duty else {
             return Some(
-                Output::Halt(Halt::Broken(format!("{failure} (in step `{}`)", stage.step.name))).into(),
+                Output::Halt(JobError::Fatal(format!("{failure} (in step `{}`)", stage.step.name))).into(),
             );
         };
         self.note_start(&parcels, now);
         let mut batch = parcels.remove(0).batch;
-        let mut turn = Turn::new(stage, &mut batch, 1);
+        let mut turn = OperatorContext::new(stage, &mut batch, 1);
         let message = turn.take()?;
         turn.fail(&message, failure);
         let results = turn.end();

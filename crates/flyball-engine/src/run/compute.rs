@@ -10,12 +10,12 @@ use crate::message::Detached;
 use crate::pace::ASSIGNMENT_TIME;
 use crate::schedule::{Outcome, Parcel};
 use crate::stage::{Action, Placement, StageId};
-use crate::{Batch, Encoder, Runtime, Turn};
+use crate::{Batch, Encoder, OperatorContext, Runtime};
 
 /// An assignment hands back the rest of its work once its output weighs this much.
-const MOST_OUTPUT_BYTES: usize = 1 << 20;
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// Encoded text goes to the writer in pieces of about this size at most.
-const MOST_ENCODED_BYTES: usize = 256 << 10;
+const MAX_ENCODED_BYTES: usize = 256 << 10;
 
 pub(super) fn compute(mut dispatch: Dispatch<'_>, parcels: Vec<Parcel>, runtime: &dyn Runtime) -> Outcome {
     dispatch.calls.extend(parcels.into_iter().rev().map(|parcel| (parcel.to, parcel.batch)));
@@ -37,7 +37,7 @@ pub(super) fn compute(mut dispatch: Dispatch<'_>, parcels: Vec<Parcel>, runtime:
         let too_much = |(next, batch): &(StageId, Batch)| {
             batch.len() >= 2 * dispatch.stages[*next].pace.per_assignment()
         };
-        let enough = now >= deadline || dispatch.parcel_bytes >= MOST_OUTPUT_BYTES;
+        let enough = now >= deadline || dispatch.parcel_bytes >= MAX_OUTPUT_BYTES;
         if dispatch.halt.is_none() && (enough || dispatch.calls.last().is_some_and(too_much)) {
             break;
         }
@@ -51,7 +51,7 @@ fn call(dispatch: &mut Dispatch<'_>, id: StageId, mut batch: Batch) -> usize {
     if let Action::Encode(encoder) = &stage.action {
         return encode(dispatch, id, &**encoder, batch);
     }
-    let mut turn = Turn::new(stage, &mut batch, stage.pace.per_turn());
+    let mut turn = OperatorContext::new(stage, &mut batch, stage.pace.per_turn());
     match &stage.action {
         Action::Transform(transform) => transform.apply(&mut turn),
         _ => turn.origin().decode(&mut turn),
@@ -69,13 +69,13 @@ fn encode(dispatch: &mut Dispatch<'_>, id: StageId, encoder: &dyn Encoder, mut b
     let (mut bytes, mut count) = (Vec::new(), 0);
     for message in batch.messages.range(..allowance) {
         let length = bytes.len();
-        if length >= MOST_ENCODED_BYTES || !encoder.encode(message, &*batch.origin, &mut bytes) {
+        if length >= MAX_ENCODED_BYTES || !encoder.encode(message, &*batch.origin, &mut bytes) {
             bytes.truncate(length);
             break;
         }
         count += 1;
         if count == 1 {
-            bytes.reserve((bytes.len() * (allowance - 1) * 5 / 4).min(MOST_ENCODED_BYTES));
+            bytes.reserve((bytes.len() * (allowance - 1) * 5 / 4).min(MAX_ENCODED_BYTES));
         }
     }
 

@@ -3,7 +3,7 @@ use std::time::Instant;
 use crate::schedule::{Outcome, Output, Parcel, Ticket};
 use crate::stage::{ExecutorId, Placement, Stage, StageId};
 use crate::turn::Results;
-use crate::{Batch, Halt};
+use crate::{Batch, JobError};
 
 /// Sorts what one assignment makes into calls that it has yet to make and parcels for other stations.
 pub(super) struct Dispatch<'a> {
@@ -11,7 +11,7 @@ pub(super) struct Dispatch<'a> {
     /// The top one is next, so that messages go all the way through while they are in the cache.
     pub calls: Vec<(StageId, Batch)>,
     pub parcel_bytes: usize,
-    pub halt: Option<Halt>,
+    pub halt: Option<JobError>,
     /// The latest reading of the clock.
     pub now: Instant,
     parcels: Vec<Parcel>,

@@ -2,11 +2,11 @@
 
 use super::Dispatch;
 use crate::schedule::{Outcome, Output, Parcel};
-use crate::{Halt, Keeper, Runtime, Turn};
+use crate::{JobError, OperatorContext, Runtime, StatefulOperator};
 
 pub(super) fn keep(
     mut dispatch: Dispatch<'_>,
-    keeper: &mut dyn Keeper,
+    keeper: &mut dyn StatefulOperator,
     parcels: Vec<Parcel>,
     is_end: bool,
     runtime: &dyn Runtime,
@@ -17,7 +17,7 @@ pub(super) fn keep(
             let stage = dispatch.station;
             dispatch.calls.extend(released.into_iter().rev().map(|batch| (stage, batch)));
             while let Some((id, mut batch)) = dispatch.calls.pop() {
-                let mut turn = Turn::new(dispatch.stage(), &mut batch, usize::MAX);
+                let mut turn = OperatorContext::new(dispatch.stage(), &mut batch, usize::MAX);
                 turn.origin().decode(&mut turn);
                 let results = turn.end();
                 dispatch.distribute(id, batch, results);
@@ -30,14 +30,14 @@ pub(super) fn keep(
 
 fn take_all(
     dispatch: &mut Dispatch<'_>,
-    keeper: &mut dyn Keeper,
+    keeper: &mut dyn StatefulOperator,
     parcels: Vec<Parcel>,
     runtime: &dyn Runtime,
-) -> Result<(), Halt> {
+) -> Result<(), JobError> {
     let stage = dispatch.stage();
     dispatch.calls.extend(parcels.into_iter().rev().map(|parcel| (parcel.to, parcel.batch)));
     while let Some((id, mut batch)) = dispatch.calls.pop() {
-        let mut turn = Turn::new(stage, &mut batch, usize::MAX);
+        let mut turn = OperatorContext::new(stage, &mut batch, usize::MAX);
         keeper.take(&mut turn)?;
         let (results, started) = (turn.end(), std::mem::replace(&mut dispatch.now, runtime.now()));
         stage.step.enter(started);

@@ -23,7 +23,7 @@ use crate::handover::Handover;
 use crate::plan::Plan;
 use crate::schedule::{Assignment, Duty, Outcome, Output, Parcel, Scheduler, Ticket};
 use crate::stage::{Action, CALLER, ExecutorId, Stage};
-use crate::{Claim, Executor, Halt, Pull, Runtime, Task};
+use crate::{Claim, Executor, JobError, Pull, Runtime, Task};
 use admit::Admitted;
 use dispatch::Dispatch;
 use suspend::Suspensions;
@@ -172,7 +172,7 @@ impl Runner {
             let said =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             let reason = format!("a step panicked, which is a bug: {}", said.unwrap_or("no reason given"));
-            Some(Output::Halt(Halt::Broken(reason)).into())
+            Some(Output::Halt(JobError::Fatal(reason)).into())
         });
         let Some(outcome) = outcome else { return Vec::new() };
         let mut assignments = self.advance(|scheduler| scheduler.finish(ticket, outcome, &self.stages));

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::Runner;
 use super::wait::Waiting;
 use crate::schedule::{Assignment, Outcome, Ticket};
-use crate::{Claim, Failure};
+use crate::{Claim, MessageError};
 
 /// The job owns its suspended work and wakers only name it, so the end of the job cancels it all.
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub(super) enum Suspended {
 
 pub(super) enum Resumed {
     Granted(Assignment, Claim),
-    Refused(Assignment, Failure),
+    Refused(Assignment, MessageError),
     Done(Outcome),
 }
 

@@ -14,7 +14,7 @@ use super::Runner;
 use crate::plan::Plan;
 use crate::schedule::Parcel;
 use crate::stage::CALLER;
-use crate::{Batch, Claim, Executor, Failure, Halt, Runtime};
+use crate::{Batch, Claim, Executor, JobError, MessageError, Runtime};
 
 /// The results of the last of the inner steps. Dropping it cancels them.
 pub struct Unit {
@@ -45,11 +45,13 @@ impl Unit {
         Self { runner: Runner::new(plan, Some(caller), runtime), input: Some(input), is_at_home }
     }
 
-    fn failure(&self, halt: Halt) -> Failure {
+    fn failure(&self, halt: JobError) -> MessageError {
         match halt {
-            Halt::Unhandled { step, failure, .. } => failure.followed_by(format_args!(" (in step `{step}`)")),
+            JobError::Unhandled { step, failure, .. } => {
+                failure.with_context(format_args!(" (in step `{step}`)"))
+            }
             halt => {
-                let failure = Failure::new("runtime", 500, &halt);
+                let failure = MessageError::new("runtime", 500, &halt);
                 if let Some(job) = self.runner.caller.as_ref().and_then(|caller| caller.job.upgrade()) {
                     job.update(|scheduler| scheduler.abandon(halt));
                 }
@@ -60,7 +62,7 @@ impl Unit {
 }
 
 impl Future for Unit {
-    type Output = Result<Vec<Value>, Failure>;
+    type Output = Result<Vec<Value>, MessageError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if let Some(batch) = self.input.take() {
@@ -85,7 +87,7 @@ impl Future for Unit {
 
 impl Drop for Unit {
     fn drop(&mut self) {
-        self.runner.scheduler.lock().abandon(Halt::Cancelled);
+        self.runner.scheduler.lock().abandon(JobError::Cancelled);
         self.runner.suspensions.cancel_all();
     }
 }

@@ -9,11 +9,11 @@ use super::Runner;
 use super::suspend::Suspended;
 use crate::schedule::{Outcome, Ticket};
 use crate::stage::Action;
-use crate::{Attendant, Batch, Claim, Failure, Pending, Turn, Waiter};
+use crate::{AsyncOperator, Batch, CallContext, CallFuture, Claim, MessageError, OperatorContext};
 
 /// The call comes first, so that it is cancelled before its locks are released.
 pub(super) struct Waiting {
-    pub pending: Pending,
+    pub pending: CallFuture,
     pub stay: Stay,
 }
 
@@ -29,7 +29,7 @@ impl Runner {
     pub(super) fn start_waiting(
         self: &Arc<Self>,
         ticket: &Ticket,
-        waiter: &dyn Waiter,
+        waiter: &dyn AsyncOperator,
         mut batch: Batch,
         claim: Option<Claim>,
         started: Instant,
@@ -40,7 +40,7 @@ impl Runner {
             stage.step.enter(started);
         }
         let caller = self.caller.as_ref();
-        let attendant = Attendant {
+        let call_context = CallContext {
             executor: self.executor(ticket.executor).clone(),
             runtime: self.runtime.clone(),
             step: stage.step.clone(),
@@ -50,9 +50,9 @@ impl Runner {
             is_on_named_pool: self.is_on_named_pool(ticket),
             job: caller.map_or_else(|| Arc::downgrade(self), |caller| caller.job.clone()),
         };
-        let pending = waiter.start(&batch.messages[0], &batch.origin, &attendant);
+        let pending = waiter.start(&batch.messages[0], &batch.origin, &call_context);
         let stay = Stay { batch, started, _claim: claim };
-        drop(attendant);
+        drop(call_context);
         match pending {
             Ok(pending) => {
                 self.proceed(self.suspend(ticket, Suspended::InStep(Waiting { pending, stay }))?, true)
@@ -65,11 +65,11 @@ impl Runner {
         &self,
         ticket: &Ticket,
         stay: Stay,
-        result: Result<Vec<Value>, Failure>,
+        result: Result<Vec<Value>, MessageError>,
     ) -> Outcome {
         let (stage, Stay { mut batch, started, _claim }) = (&self.stages[ticket.station], stay);
         let Action::Wait(waiter) = &stage.action else { unreachable!("only waiters stay") };
-        let mut turn = Turn::new(stage, &mut batch, 1);
+        let mut turn = OperatorContext::new(stage, &mut batch, 1);
         let message = turn.take().expect("a waiting batch holds one message");
         let values = result.unwrap_or_else(|failure| {
             turn.fail(&message, failure);

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Dispatch;
 use crate::schedule::{Outcome, Output, Parcel};
 use crate::stage::{Action, Stage};
-use crate::{Batch, Halt, Runtime, Turn, WriteError, Writer};
+use crate::{Batch, JobError, OperatorContext, Runtime, WriteError, Writer};
 
 pub(super) fn write(mut dispatch: Dispatch<'_>, parcels: Vec<Parcel>, runtime: &dyn Runtime) -> Outcome {
     // These shares hold the acknowledgements back until the flush has succeeded.
@@ -36,13 +36,13 @@ fn write_batch(
     stage: &Stage,
     writer: &mut dyn Writer,
     batch: &mut Batch,
-) -> Result<crate::turn::Results, Halt> {
+) -> Result<crate::turn::Results, JobError> {
     let written = batch.encoded.take();
     if let Some(encoded) = &written {
         writer.write_encoded(&encoded.bytes)?;
         stage.step.sent.fetch_add((encoded.messages - batch.messages.len()) as u64, Relaxed);
     }
-    let mut turn = Turn::new(stage, batch, usize::MAX);
+    let mut turn = OperatorContext::new(stage, batch, usize::MAX);
     // What has been encoded was sampled then.
     turn.is_tapped &= written.is_none();
     while let Some(message) = turn.take() {
@@ -61,9 +61,9 @@ pub(super) fn finish(stage: &Stage) -> Outcome {
 
 fn with_writer(
     stage: &Stage,
-    work: impl FnOnce(&mut (dyn Writer + 'static)) -> Result<Outcome, Halt>,
+    work: impl FnOnce(&mut (dyn Writer + 'static)) -> Result<Outcome, JobError>,
 ) -> Outcome {
     let Action::Write { writer, .. } = &stage.action else { return Outcome::default() };
-    let outcome = writer.lock().as_deref_mut().map_or(Err(Halt::Cancelled), work);
+    let outcome = writer.lock().as_deref_mut().map_or(Err(JobError::Cancelled), work);
     outcome.unwrap_or_else(|halt| Output::Halt(halt).into())
 }

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use flyball_json::Value;
 
-use crate::stage::{Action, ExecutorId, MOST_GATHERED, Placement, Stage, StageId};
-use crate::{Failure, Halt};
+use crate::stage::{Action, ExecutorId, MAX_GATHERED, Placement, Stage, StageId};
+use crate::{JobError, MessageError};
 use station::{Phase, Station};
 use window::Position;
 
@@ -66,7 +66,7 @@ pub(crate) enum Output {
     },
     /// The source has run dry.
     Dry,
-    Halt(Halt),
+    Halt(JobError),
 }
 
 impl Output {
@@ -84,7 +84,7 @@ impl From<Output> for Outcome {
 pub(crate) struct Scheduler {
     /// In the order of their stages.
     stations: Vec<Station>,
-    halted: Option<(StageId, Halt)>,
+    halted: Option<(StageId, JobError)>,
     /// Set when the job is told to stop.
     stop: Option<Stop>,
     /// The results of a unit.
@@ -141,9 +141,9 @@ impl Scheduler {
         self.gathered_bytes += bytes;
         self.gathered.extend(batch.messages.iter().map(|message| message.value().clone()));
         batch.settle();
-        if self.gathered_bytes > MOST_GATHERED {
-            let (step, failure) = (stages[to].step.name.clone(), Failure::too_much_gathered().into());
-            self.halt(to, Halt::Unhandled { place: String::new(), step, failure }, stages);
+        if self.gathered_bytes > MAX_GATHERED {
+            let (step, failure) = (stages[to].step.name.clone(), MessageError::too_much_gathered().into());
+            self.halt(to, JobError::Unhandled { place: String::new(), step, failure }, stages);
         }
     }
 
@@ -265,9 +265,10 @@ impl Scheduler {
 
     /// Stops the job at `at`. Messages that were ahead of the halt still reach their writers, unless
     /// they would have to wait for it.
-    fn halt(&mut self, at: StageId, halt: Halt, stages: &[Stage]) {
+    fn halt(&mut self, at: StageId, halt: JobError, stages: &[Stage]) {
         // A halt further down concerns an earlier message, so every model reports the same one.
-        let replaces = |&(known, _): &(StageId, Halt)| at > known && !matches!(halt, Halt::OutputClosed);
+        let replaces =
+            |&(known, _): &(StageId, JobError)| at > known && !matches!(halt, JobError::OutputClosed);
         if self.halted.as_ref().is_none_or(replaces) {
             self.halted = Some((at, halt));
         }
@@ -307,19 +308,19 @@ impl Scheduler {
         if has_shed {
             self.note_loss();
         } else if has_unread && stop == Stop::Early {
-            self.halted.get_or_insert((0, Halt::Cancelled));
+            self.halted.get_or_insert((0, JobError::Cancelled));
         }
     }
 
     fn note_loss(&mut self) {
         self.has_dropped = true;
         if self.stop == Some(Stop::Early) {
-            self.halted.get_or_insert((0, Halt::Cancelled));
+            self.halted.get_or_insert((0, JobError::Cancelled));
         }
     }
 
     /// Drops everything, unless the job is over.
-    pub fn abandon(&mut self, halt: Halt) {
+    pub fn abandon(&mut self, halt: JobError) {
         if !self.is_over() {
             self.halted.get_or_insert((StageId::MAX, halt));
             self.stations.iter_mut().for_each(Station::abandon);
@@ -330,7 +331,7 @@ impl Scheduler {
         self.stations.iter().all(|station| station.phase == Phase::Ended)
     }
 
-    pub fn halted(&self) -> Option<Halt> {
+    pub fn halted(&self) -> Option<JobError> {
         self.halted.as_ref().map(|(_, halt)| halt.clone())
     }
 

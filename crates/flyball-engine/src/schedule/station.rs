@@ -14,7 +14,7 @@ const WINDOW_BYTES: usize = 2 << 20;
 const WAITING_BYTES: usize = 24 << 20;
 const LEAST_SLOTS: usize = 1024;
 /// The most results that may wait for an earlier one.
-const MOST_EARLY: usize = 32_768;
+const MAX_EARLY: usize = 32_768;
 
 /// A queued stage, together with the inline stages that it calls.
 pub(super) struct Station {
@@ -118,7 +118,7 @@ impl Station {
         let (slots_per_place, most_bytes) =
             if stage.takes_one_at_a_time() { (32, WAITING_BYTES) } else { (8, WINDOW_BYTES * level.max(2)) };
         let most_slots =
-            level.saturating_mul(slots_per_place).clamp(LEAST_SLOTS, level.saturating_add(MOST_EARLY));
+            level.saturating_mul(slots_per_place).clamp(LEAST_SLOTS, level.saturating_add(MAX_EARLY));
         self.phase == Phase::Open && self.outbox.is_empty() && self.window.has_room(most_slots, most_bytes)
     }
 

@@ -116,7 +116,7 @@ fn a_cancelled_job_is_over_at_once_and_commits_nothing() {
     (0..500).for_each(|_| assert!(simulation.step()));
     job.cancel();
     assert!(job.wait(Duration::ZERO));
-    assert!(matches!(job.finish(), Err(Halt::Cancelled)));
+    assert!(matches!(job.finish(), Err(JobError::Cancelled)));
     assert!(!written.lock().committed);
 }
 

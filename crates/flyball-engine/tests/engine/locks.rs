@@ -16,17 +16,17 @@ type Events = Arc<Mutex<Vec<(usize, bool)>>>;
 
 struct Stay(Events, fn(usize) -> u64);
 
-impl Waiter for Stay {
+impl AsyncOperator for Stay {
     fn start(
         &self,
         message: &Message,
         _: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let (events, number, value) =
             (self.0.clone(), text(message).parse().unwrap(), message.value().clone());
         events.lock().push((number, true));
-        let sleep = attendant.sleep(Duration::from_secs(self.1(number)));
+        let sleep = call_context.sleep(Duration::from_secs(self.1(number)));
         Ok(Box::pin(async move {
             sleep.await;
             events.lock().push((number, false));
@@ -36,13 +36,13 @@ impl Waiter for Stay {
 }
 
 fn stay(events: &Events, seconds: fn(usize) -> u64, names: fn(usize) -> Vec<usize>) -> Step {
-    let mut step = Step::new("stay", Work::Waiter(Box::new(Stay(events.clone(), seconds))));
+    let mut step = Step::new("stay", Work::Async(Box::new(Stay(events.clone(), seconds))));
     step.locks = locks(move |text| names(text.parse().unwrap()).iter().map(usize::to_string).collect());
     step
 }
 
-fn run(count: usize, concurrency: usize, mut step: Step, seed: u64) -> Result<(), Halt> {
-    step.concurrency = NonZeroUsize::new(concurrency).map(Concurrency::Most);
+fn run(count: usize, concurrency: usize, mut step: Step, seed: u64) -> Result<(), JobError> {
+    step.concurrency = NonZeroUsize::new(concurrency).map(Concurrency::Max);
     let (mut graph, simulation) = (Graph::default(), Simulation::new(seed));
     let source = graph.add(numbers(count, 7).0);
     graph.add(after(source, step));
@@ -114,7 +114,7 @@ fn an_inner_concurrency_holds_for_all_units_together() {
     for (inner, overlap) in [(None, 10), (NonZeroUsize::new(4), 4)] {
         let events = Events::default();
         let mut step = stay(&events, |_| 60, |_| Vec::new());
-        step.concurrency = inner.map(Concurrency::Most);
+        step.concurrency = inner.map(Concurrency::Max);
         run(30, 10, scope("outer", false, |graph, inlet| graph.add(after(inlet, step))), 2).unwrap();
         assert_eq!(peak(&events), overlap);
     }

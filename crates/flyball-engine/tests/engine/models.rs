@@ -77,7 +77,7 @@ fn waits(threading: &Threading, concurrency: Option<usize>, ordered: bool) -> (u
     let hours = |text: &str| Duration::from_secs(3600 * (100 - text.parse::<u64>().unwrap()));
     let mut step = waiter("wait", move |text| (hours(text), Some(vec![(0, text.into())])));
     (step.concurrency, step.ordered) =
-        (concurrency.and_then(NonZeroUsize::new).map(Concurrency::Most), ordered);
+        (concurrency.and_then(NonZeroUsize::new).map(Concurrency::Max), ordered);
     let (mut graph, (sink, record)) = (Graph::default(), sink("sink", true));
     let source = graph.add(numbers(40, 40).0);
     let step = graph.add(after(source, step));

@@ -64,7 +64,7 @@ fn expect(pieces: &[Piece], texts: Vec<String>) -> (Vec<String>, bool) {
 }
 
 impl Transform for Splitter {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             turn.send_parts(&message, &Vec::from_iter(parts(&text(&message)).into_iter().map(Value::from)));
         }
@@ -111,7 +111,7 @@ impl Builder {
         step.pool = ["plain", "gated"]
             .get(random.usize(..12))
             .map(|&name| PoolChoice { name: name.into(), rank: None });
-        step.concurrency = [Concurrency::Auto, Concurrency::Most(small)].get(random.usize(..4)).copied();
+        step.concurrency = [Concurrency::Auto, Concurrency::Max(small)].get(random.usize(..4)).copied();
         let (rank, salt) = (if self.is_reckless { 0 } else { depth }, random.u16(..).to_string());
         if random.u8(..3) < 1 + u8::from(self.is_reckless) {
             let name =
@@ -183,7 +183,7 @@ fn any_nesting_gives_the_same_output_in_any_order_of_events() {
 fn any_nesting_gives_the_same_output_on_real_threads() {
     check_cases(1000..1100, |seed, graph| {
         let threading = threading(MODELS[seed as usize % 3], 1 + seed as usize % 2, true);
-        let job = Job::start("job", graph, &threading, Arc::new(Threads::default()));
+        let job = Job::start("job", graph, &threading, Arc::new(ThreadRuntime::default()));
         assert!(job.wait(Duration::from_secs(120)), "seed {seed} hangs");
         job
     });

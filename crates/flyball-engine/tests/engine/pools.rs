@@ -12,20 +12,20 @@ use crate::steps::{Shared, after, numbers, sink, text, transform};
 struct ByNumber;
 
 impl Rank for ByNumber {
-    fn priority(&self, message: &Message, _origin: &dyn Origin) -> Result<f64, Failure> {
+    fn priority(&self, message: &Message, _origin: &dyn Origin) -> Result<f64, MessageError> {
         Ok(text(message).parse().unwrap())
     }
 }
 
-fn runtime(size: Size, capacity: usize) -> Arc<Threads> {
-    let runtime = Threads::default();
+fn runtime(size: Size, capacity: usize) -> Arc<ThreadRuntime> {
+    let runtime = ThreadRuntime::default();
     runtime.declare("named", PoolRules { size, queue: Some(QueueRules { capacity, rejects: false }) });
     Arc::new(runtime)
 }
 
 /// Runs `count` numbers through `work` on the pool, with no order kept.
 fn run(
-    runtime: Arc<Threads>,
+    runtime: Arc<ThreadRuntime>,
     count: usize,
     rank: Option<Arc<dyn Rank>>,
     work: impl Fn(&str) + Send + Sync + 'static,

@@ -79,7 +79,7 @@ impl Case {
         let pool = ["plain", "gated"].get(random.usize(..8));
         step.pool = pool.map(|&name| flyball_engine::PoolChoice { name: name.into(), rank: None });
         step.concurrency =
-            [Concurrency::Auto, Concurrency::Most(small(random))].get(random.usize(..6)).copied();
+            [Concurrency::Auto, Concurrency::Max(small(random))].get(random.usize(..6)).copied();
         picks.iter().flat_map(|&pick| self.ports[pick].1.clone()).collect()
     }
 
@@ -171,7 +171,7 @@ fn any_graph_finishes_with_the_same_output_in_any_order_of_events() {
 #[test]
 fn any_graph_finishes_with_the_same_output_on_real_threads() {
     check_cases(1000..1015, |_, graph, threading| {
-        let job = Job::start("job", graph, threading, Arc::new(Threads::default()));
+        let job = Job::start("job", graph, threading, Arc::new(ThreadRuntime::default()));
         job.wait(Duration::from_secs(300));
         job
     });
@@ -193,7 +193,7 @@ fn a_failure_anywhere_ends_any_graph_and_commits_nothing() {
         let job = simulation.start(graph, &threading(MODELS[seed as usize % 3], 3, true));
         simulation.run_until_idle();
         assert!(job.wait(Duration::ZERO), "seed {seed} hangs");
-        assert!(matches!(job.finish(), Err(Halt::Unhandled { .. })), "seed {seed}");
+        assert!(matches!(job.finish(), Err(JobError::Unhandled { .. })), "seed {seed}");
         assert!(sinks.iter().all(|(record, _)| !record.lock().committed), "seed {seed}");
         halted += 1;
     }

@@ -62,7 +62,7 @@ pub fn numbers(count: usize, batch: usize) -> (Step, Shared) {
 }
 
 impl Source for Numbers {
-    fn pull(&mut self, _demand: &Demand, _now: Instant) -> Result<Pull, Halt> {
+    fn pull(&mut self, _demand: &SourceProjection, _now: Instant) -> Result<Pull, JobError> {
         let values: Vec<Value> = self.texts.by_ref().take(self.batch).map(Value::from).collect();
         if values.is_empty() {
             return Ok(Pull::End);
@@ -99,10 +99,10 @@ pub fn transform(name: &str, function: impl Fn(&str) -> Results + Send + Sync + 
 }
 
 impl<F: Fn(&str) -> Results + Send + Sync> Transform for Function<F> {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             let Some(results) = self.0(&text(&message)) else {
-                turn.fail(&message, Failure::new("test", 400, "refused"));
+                turn.fail(&message, MessageError::new("test", 400, "refused"));
                 continue;
             };
             for (position, (port, text)) in results.into_iter().enumerate() {
@@ -113,21 +113,21 @@ impl<F: Fn(&str) -> Results + Send + Sync> Transform for Function<F> {
 }
 
 pub fn waiter(name: &str, function: impl Fn(&str) -> (Duration, Results) + Send + Sync + 'static) -> Step {
-    Step::new(name, Work::Waiter(Box::new(Function(function))))
+    Step::new(name, Work::Async(Box::new(Function(function))))
 }
 
-impl<F: Fn(&str) -> (Duration, Results) + Send + Sync> Waiter for Function<F> {
+impl<F: Fn(&str) -> (Duration, Results) + Send + Sync> AsyncOperator for Function<F> {
     fn start(
         &self,
         message: &Message,
         _origin: &Arc<dyn Origin>,
-        timer: &Attendant,
-    ) -> Result<Pending, Failure> {
+        timer: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let (wait, results) = self.0(&text(message));
         let sleep = timer.sleep(wait);
         Ok(Box::pin(async move {
             sleep.await;
-            let results = results.ok_or_else(|| Failure::new("test", 400, "refused"))?;
+            let results = results.ok_or_else(|| MessageError::new("test", 400, "refused"))?;
             Ok(results.into_iter().map(|(_, text)| text.into()).collect())
         }))
     }
@@ -138,44 +138,45 @@ pub fn locks(names: impl Fn(&str) -> Vec<String> + Send + Sync + 'static) -> Opt
 }
 
 impl<F: Fn(&str) -> Vec<String> + Send + Sync> LockNames for Function<F> {
-    fn names(&self, message: &Message, _origin: &dyn Origin) -> Result<Vec<Arc<str>>, Failure> {
+    fn names(&self, message: &Message, _origin: &dyn Origin) -> Result<Vec<Arc<str>>, MessageError> {
         Ok(self.0(&text(message)).into_iter().map(Arc::from).collect())
     }
 }
 
-struct Scope(Option<Arc<Places>>);
+struct Scope(Option<Arc<Permits>>);
 
 /// A step that runs those which `fill` adds after the inlet, as a transaction if it `keeps` their locks.
 pub fn scope(name: &str, keeps: bool, fill: impl FnOnce(&mut Graph, StepId) -> StepId) -> Step {
     let mut inner = Graph::default();
-    let inlet = inner.add(Step::new("inlet", Work::Inlet));
+    let inlet = inner.add(Step::new("inlet", Work::ScopeInput));
     let last = fill(&mut inner, inlet);
-    inner.add(after(last, Step::new("outlet", Work::Outlet)));
-    let connections = keeps.then(|| Places::new(3, "a connection".into()));
-    let mut step = Step::new(name, Work::Waiter(Box::new(Scope(connections))));
+    inner.add(after(last, Step::new("outlet", Work::ScopeOutput)));
+    let connections = keeps.then(|| Permits::new(3, "a connection".into()));
+    let mut step = Step::new(name, Work::Async(Box::new(Scope(connections))));
     step.inner = Some(inner);
     step
 }
 
-impl Waiter for Scope {
+impl AsyncOperator for Scope {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
-        let (connections, message, origin, mut attendant) =
-            (self.0.clone(), message.clone(), origin.clone(), attendant.clone());
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
+        let (connections, message, origin, mut call_context) =
+            (self.0.clone(), message.clone(), origin.clone(), call_context.clone());
         Ok(Box::pin(async move {
             if let Some(connections) = connections {
-                attendant = attendant.acquire(Want::Transaction(connections), &message, &*origin).await?;
+                call_context =
+                    call_context.acquire(Resource::Transaction(connections), &message, &*origin).await?;
             }
-            attendant.run_steps(&message, &*origin, None, false).await
+            call_context.run_steps(&message, &*origin, None, false).await
         }))
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Steps { has_effects: false, spreads: false }
+    fn wait(&self) -> WaitKind {
+        WaitKind::Steps { has_effects: false, spreads: false }
     }
 }
 
@@ -203,7 +204,7 @@ impl Encoder for Lines {
 }
 
 impl Writer for Collect {
-    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), Halt> {
+    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), JobError> {
         self.unflushed.extend(str::from_utf8(bytes).unwrap().lines().map(String::from));
         Ok(())
     }
@@ -213,15 +214,15 @@ impl Writer for Collect {
         Ok(())
     }
 
-    fn flush(&mut self) -> Result<(), Halt> {
+    fn flush(&mut self) -> Result<(), JobError> {
         if self.unflushed.iter().any(|text| text == "fills the disk") {
-            return Err(Halt::Broken("the disk is full".into()));
+            return Err(JobError::Fatal("the disk is full".into()));
         }
         self.record.lock().written.append(&mut self.unflushed);
         Ok(())
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         self.record.lock().committed = true;
         Ok(())
     }

@@ -15,35 +15,35 @@ struct Collapsing {
     in_flight: Arc<AtomicU32>,
 }
 
-impl Waiter for Collapsing {
+impl AsyncOperator for Collapsing {
     fn start(
         &self,
         message: &Message,
         _origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
-        let (capacity, in_flight, attendant, value) =
-            (self.capacity, self.in_flight.clone(), attendant.clone(), message.value().clone());
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
+        let (capacity, in_flight, call_context, value) =
+            (self.capacity, self.in_flight.clone(), call_context.clone(), message.value().clone());
         Ok(Box::pin(async move {
             let call = async {
                 let load = f64::from(in_flight.fetch_add(1, Relaxed) + 1) / f64::from(capacity);
-                attendant.sleep(Duration::from_millis(200).mul_f64(1.0 + load * load)).await;
+                call_context.sleep(Duration::from_millis(200).mul_f64(1.0 + load * load)).await;
                 in_flight.fetch_sub(1, Relaxed);
                 Ok(vec![value])
             };
-            attendant.attempt(call).await
+            call_context.attempt(call).await
         }))
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Call { has_effects: false, most: 10_000 }
+    fn wait(&self) -> WaitKind {
+        WaitKind::Call { has_effects: false, most: 10_000 }
     }
 }
 
 fn run(simulation: &Arc<Simulation>, count: usize, elastic: bool) -> (Job, Shared) {
     let (mut graph, (writer, record)) = (Graph::default(), sink("sink", true));
     let call =
-        Step::new("call", Work::Waiter(Box::new(Collapsing { capacity: 40, in_flight: Arc::default() })));
+        Step::new("call", Work::Async(Box::new(Collapsing { capacity: 40, in_flight: Arc::default() })));
     let light = transform("light", |text| Some(vec![(0, text.into())]));
     let source = graph.add(numbers(count, 100).0);
     [call, light, writer].into_iter().fold(source, |before, step| graph.add(after(before, step)));
@@ -61,7 +61,7 @@ fn a_call_finds_its_level_and_keeps_its_order() {
     let level = job.report()[1].level;
     assert!((25..=64).contains(&level), "{level}");
     assert_eq!(record.lock().written, Vec::from_iter((0..3000).map(|number| number.to_string())));
-    assert_eq!(job.strain().bottleneck(Duration::from_secs(30)).unwrap(), "call");
+    assert_eq!(job.backpressure().bottleneck(Duration::from_secs(30)).unwrap(), "call");
     assert!(
         simulation
             .changes()

@@ -9,14 +9,14 @@ use crate::meter::Meter;
 use crate::ops::parse_number;
 
 /// How far from the point a digit may be.
-const MOST_PLACES: i64 = 10_000;
+const MAX_PLACES: i64 = 10_000;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     function("decimal_sum", 0, |call| fold(&call, 0, Amount::plus)),
     function("decimal_product", 0, |call| fold(&call, 1, Amount::times)),
     function("decimal_round", 1, |call| {
         let places =
-            call.arguments[0].to_text().parse().ok().filter(|places: &i64| places.abs() <= MOST_PLACES);
+            call.arguments[0].to_text().parse().ok().filter(|places: &i64| places.abs() <= MAX_PLACES);
         let places =
             places.ok_or_else(|| Stop::about(&call.arguments[0], "is not a whole number of places"))?;
         Amount::of(&call.input, call.meter)?.rounded(places).into_value(call.meter)
@@ -65,7 +65,7 @@ impl Amount {
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         let places = (fraction.len() as i64)
             .checked_sub(exponent.parse().ok()?)
-            .filter(|places| places.abs() <= MOST_PLACES)?;
+            .filter(|places| places.abs() <= MAX_PLACES)?;
         Some(Self { units: [whole, fraction].concat().parse().ok()?, places })
     }
 

@@ -84,7 +84,7 @@ const fn generator(name: &'static str, arity: usize, body: fn(Invocation, Emit) 
 }
 
 impl Builtin {
-    pub const MOST_ARGUMENTS: usize = 3;
+    pub const MAX_ARGUMENTS: usize = 3;
 
     const fn looking(self, looks: Looks) -> Self {
         Self { looks, ..self }

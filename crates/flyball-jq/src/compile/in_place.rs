@@ -52,11 +52,11 @@ fn are_same(first: &Node, second: &Node) -> bool {
 /// In `{list: (.list + [x]), count: (.count + 1)}`, each field of the input can be taken and added to.
 pub(super) fn record(keys: Vec<Text>, values: impl Iterator<Item = Node>) -> Kind {
     /// Each entry is compared with all later ones.
-    const MOST_ENTRIES: usize = 16;
+    const MAX_ENTRIES: usize = 16;
 
     let mut entries: Box<[_]> =
         keys.into_iter().zip(values).map(|(key, value)| Entry { key, value, takes_field: false }).collect();
-    for position in (0..entries.len()).rev().take(MOST_ENTRIES) {
+    for position in (0..entries.len()).rev().take(MAX_ENTRIES) {
         let Entry { key, value, .. } = &entries[position];
         let ignores_field = |later: &Entry| needs::of(&later.value).of_field(key).is_none();
         entries[position].takes_field = matches!(&value.kind, Kind::Arithmetic(_, left, _)

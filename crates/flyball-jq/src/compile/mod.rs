@@ -17,7 +17,7 @@ use names::{Context, Meaning, Names};
 
 /// Once this many expressions have been compiled, functions are no longer inlined.
 const INLINING_BUDGET: usize = 20_000;
-const MOST_EXPRESSIONS: usize = 2_000_000;
+const MAX_EXPRESSIONS: usize = 2_000_000;
 
 /// Refuses `=` where `==` was surely meant: the result of an assignment is nearly always true.
 pub(crate) fn check_condition(mut condition: &Expr) -> Parsed<()> {
@@ -65,8 +65,8 @@ impl<'c> Compiler<'c> {
         if self.nesting == MAX_NESTING {
             return Err(CompileError::too_deep(context.offset(expr.at)));
         }
-        if self.compiled == MOST_EXPRESSIONS {
-            let message = format!("the expression has more than the limit of {MOST_EXPRESSIONS} parts");
+        if self.compiled == MAX_EXPRESSIONS {
+            let message = format!("the expression has more than the limit of {MAX_EXPRESSIONS} parts");
             return Err(context.error(expr.at, message));
         }
         self.compiled += 1;

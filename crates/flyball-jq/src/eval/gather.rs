@@ -14,7 +14,7 @@ use crate::ops::{self, NULL, Operator};
 use crate::tree::{Fold, Kind, Node};
 
 /// A `map` may keep few of its items, so it reserves room for no more than this many.
-const MOST_RESERVED: usize = 16;
+const MAX_RESERVED: usize = 16;
 
 impl Run<'_> {
     /// Like [`Self::each`], but `.list[] | change`, which is the most common by far, is a plain loop.
@@ -50,7 +50,7 @@ impl Run<'_> {
         let expected = match &items.kind {
             Kind::Comma(branches) => branches.len(),
             _ if items.single => 1,
-            _ => as_loop(items, &input, frame).map_or(0, |(items, _)| items.len().min(MOST_RESERVED)),
+            _ => as_loop(items, &input, frame).map_or(0, |(items, _)| items.len().min(MAX_RESERVED)),
         };
         self.gather(items, input, frame, |item| {
             self.meter.grow(ITEM)?;

@@ -277,7 +277,7 @@ impl Run<'_> {
         if arguments.is_empty() {
             return function(Invocation { input, arguments: &[], meter, host });
         }
-        let mut values = [const { Cow::Borrowed(&NULL) }; Builtin::MOST_ARGUMENTS];
+        let mut values = [const { Cow::Borrowed(&NULL) }; Builtin::MAX_ARGUMENTS];
         for (value, argument) in values.iter_mut().zip(arguments).rev() {
             *value = self.aside(argument, &input, frame)?;
         }

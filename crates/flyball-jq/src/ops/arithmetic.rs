@@ -117,10 +117,10 @@ fn merge(meter: &Meter, fields: &mut Object, more: &Object, deeply: bool) -> Out
 
 fn without(meter: &Meter, items: &[Value], unwanted: &[Value]) -> Outcome<Value> {
     /// Beyond this many, sorting the unwanted items and bisecting them is quicker than trying each.
-    const MOST_TRIED: usize = 16;
+    const MAX_TRIED: usize = 16;
 
     meter.allocate(items.len() * ITEM)?;
-    let order = if unwanted.len() > MOST_TRIED {
+    let order = if unwanted.len() > MAX_TRIED {
         super::sorted_positions(meter, unwanted.len(), |position| Some(&unwanted[position]))?
     } else {
         Vec::new()

@@ -24,9 +24,9 @@ pub(crate) fn sorted_positions<'v>(
 }
 
 fn sort(items: &mut [usize], spare: &mut Vec<usize>, is_less: &impl Fn(usize, usize) -> bool) {
-    const MOST_INSERTED: usize = 8;
+    const MAX_INSERTED: usize = 8;
 
-    if items.len() <= MOST_INSERTED {
+    if items.len() <= MAX_INSERTED {
         for mut at in 1..items.len() {
             while at > 0 && is_less(items[at], items[at - 1]) {
                 items.swap(at, at - 1);

@@ -32,7 +32,7 @@ const STEPS_TO_COMPILE_A_BYTE: usize = 1000;
 const LARGEST_AUTOMATON: usize = 1 << 20;
 const LONG_TEXT: usize = 1024;
 const NANOSECONDS_PER_STEP: u128 = 32;
-const MOST_CACHED: usize = 256;
+const MAX_CACHED: usize = 256;
 const NEVER_MATCHES: &str = r"[^\s\S]";
 
 pub(crate) struct Regex {
@@ -69,7 +69,7 @@ impl Regex {
             }
             meter.work(cost_of_compiling(&key.0))?;
             let regex = Rc::new(Self::new(pattern, flags)?);
-            if cache.len() == MOST_CACHED {
+            if cache.len() == MAX_CACHED {
                 // Dropping any half, unlike dropping the oldest, still serves a long cycle of patterns in part.
                 let mut keep = false;
                 cache.retain(|_, _| {

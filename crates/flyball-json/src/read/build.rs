@@ -7,7 +7,7 @@ use crate::stack::every_few_levels;
 use crate::{Array, Number, Object, Text, Value};
 
 /// Room is made in advance for as many fields as last time, up to this many.
-const MOST_RESERVED: usize = 48;
+const MAX_RESERVED: usize = 48;
 
 impl Parser<'_> {
     /// Reads one value and gives it to `keep`. Each arm does so itself: a value that is put together in
@@ -36,7 +36,7 @@ impl Parser<'_> {
                 Ok(end)
             }
             (at, b'{') => {
-                let mut fields = Object::with_capacity(shape.usual_length.min(MOST_RESERVED));
+                let mut fields = Object::with_capacity(shape.usual_length.min(MAX_RESERVED));
                 let end = every_few_levels(depth, || self.object(at, depth, shape, &mut fields))?;
                 keep(self, fields.into());
                 Ok(end)

@@ -8,15 +8,15 @@ mod tokens;
 
 pub use error::SyntaxError;
 
-use crate::{Needs, Value};
+use crate::{Projection, Value};
 use error::Problem;
 use shape::Shape;
 
 /// A reader that is used for one small text would not get back what learning costs.
 const OBJECTS_BEFORE_LEARNING: u64 = 4;
-const MOST_LEARNED_KEYS: usize = 4096;
+const MAX_LEARNED_KEYS: usize = 4096;
 /// Working memory that one huge text needed is given back.
-const MOST_KEPT: usize = 1 << 16;
+const MAX_KEPT: usize = 1 << 16;
 
 /// Reads JSON. It gets quicker when it is used for many similar texts.
 #[derive(Default)]
@@ -37,10 +37,10 @@ impl Reader {
     }
 
     /// Checks that all of `json` is one value, and builds the parts of it that are needed.
-    pub fn read(&mut self, json: &str, needs: &Needs) -> Result<Value, SyntaxError> {
+    pub fn read(&mut self, json: &str, needs: &Projection) -> Result<Value, SyntaxError> {
         self.loose = false;
         let mut shape = self.shape.take().filter(|shape| shape.needs.is_same(needs)).unwrap_or_else(|| {
-            self.key_budget = MOST_LEARNED_KEYS;
+            self.key_budget = MAX_LEARNED_KEYS;
             Shape::new(needs.clone())
         });
         let mut parser = Parser { json, bytes: json.as_bytes(), reader: self, problem: Problem::default() };
@@ -48,8 +48,8 @@ impl Reader {
             .document(&mut shape)
             .map_err(|Stop(offset)| SyntaxError::new(json, offset, parser.problem));
         self.items.clear();
-        self.items.shrink_to(MOST_KEPT);
-        if self.unescaped.capacity() > MOST_KEPT {
+        self.items.shrink_to(MAX_KEPT);
+        if self.unescaped.capacity() > MAX_KEPT {
             self.unescaped = String::new();
         }
         self.shape = Some(shape);

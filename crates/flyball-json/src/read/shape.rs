@@ -4,14 +4,14 @@
 //! expected takes one comparison, in place of a scan, a look-up in the needs and a copy.
 
 use crate::scan::window;
-use crate::{Needs, Text};
+use crate::{Projection, Text};
 
 /// An object with more keys than this is taken to be a dictionary, whose keys do not repeat.
-const MOST_KEYS: usize = 200;
+const MAX_KEYS: usize = 200;
 
 /// One place in the records, such as `.items[]`.
 pub(super) struct Shape {
-    pub needs: Needs,
+    pub needs: Projection,
     keys: Vec<Key>,
     is_dictionary: bool,
     /// The key that came first last time.
@@ -36,7 +36,7 @@ pub(super) struct Key {
 }
 
 impl Shape {
-    pub fn new(needs: Needs) -> Self {
+    pub fn new(needs: Projection) -> Self {
         Self { needs, keys: Vec::new(), is_dictionary: false, first: 0, items: None, usual_length: 0 }
     }
 
@@ -53,7 +53,7 @@ impl Shape {
     /// Expects `name`, which needs no escapes, after `previous` from now on. A new key costs one of `budget`.
     pub fn learn(&mut self, previous: Option<usize>, name: &str, budget: &mut usize) -> Option<usize> {
         let known = self.keys.iter().position(|key| key.name.as_str() == name);
-        if known.is_none() && self.keys.len() == MOST_KEYS {
+        if known.is_none() && self.keys.len() == MAX_KEYS {
             (self.keys, self.is_dictionary) = (Vec::new(), true);
         }
         let index = known.or_else(|| {
@@ -83,7 +83,7 @@ impl Shape {
 }
 
 impl Key {
-    fn new(name: &str, needs: Option<&Needs>, next: usize) -> Self {
+    fn new(name: &str, needs: Option<&Projection>, next: usize) -> Self {
         let written = b"\"".iter().chain(name.as_bytes()).chain(b"\":").take(16).enumerate();
         let (head, mask) = written.fold((0, 0), |(head, mask), (position, &byte)| {
             (head | u128::from(byte) << (8 * position), mask | 0xFF << (8 * position))

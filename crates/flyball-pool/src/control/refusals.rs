@@ -12,8 +12,8 @@ const RUN: u32 = 3;
 const SUCCESSES_PER_REFUSAL: f64 = 30.0;
 
 /// The most refusals to make up for: of those that lowered the level, and with their retries.
-const MOST_OWED: f64 = 2.0;
-const MOST_OWED_WITH_RETRIES: f64 = 60.0;
+const MAX_OWED: f64 = 2.0;
+const MAX_OWED_WITH_RETRIES: f64 = 60.0;
 
 /// A refusal is lone if at least this many successes came since the last.
 const LONE_GAP: u32 = 3;
@@ -32,7 +32,7 @@ const LIKELIEST_CHANCE: f64 = 0.16;
 /// How many times the chance rate is let pass, at most how many for each attempt and in one burst, and for
 /// how long before the test is repeated.
 const MARGIN: f64 = 2.5;
-const MOST_EXCUSED: f64 = 0.25;
+const MAX_EXCUSED: f64 = 0.25;
 const EXCUSED_BURST: f64 = 6.0;
 const EXCUSED_FOR: Seconds = 60.0;
 
@@ -97,11 +97,11 @@ impl Refusals {
         let gap = std::mem::take(&mut self.successes_since);
         // The level is already too low to send such an attempt, so this is an old one or a retry.
         if ahead >= level {
-            self.owed = (self.owed + 1.0).min(MOST_OWED_WITH_RETRIES);
+            self.owed = (self.owed + 1.0).min(MAX_OWED_WITH_RETRIES);
             return Verdict::Ignore;
         }
         // A refusal with none ahead is an outage, not a limit, and must not delay the recovery.
-        self.owed = if ahead == 0 { 0.0 } else { self.owed.max((self.owed + 1.0).min(MOST_OWED)) };
+        self.owed = if ahead == 0 { 0.0 } else { self.owed.max((self.owed + 1.0).min(MAX_OWED)) };
         let last_ahead = std::mem::replace(&mut self.last_ahead, ahead);
         // Chance follows the level down, step by step. A limit stays where it is, or jumps.
         if 2 * ahead + 2 < last_ahead {
@@ -129,7 +129,7 @@ impl Refusals {
             && share < LIKELIEST_CHANCE
             && ahead as f64 <= CONVINCING_FALL * streak.first_ahead as f64
         {
-            let per_attempt = (MARGIN * share).min(MOST_EXCUSED);
+            let per_attempt = (MARGIN * share).min(MAX_EXCUSED);
             let verdict = Verdict::Restore(streak.first_level);
             let allowance = Allowance { per_attempt, tokens: EXCUSED_BURST, until: now + EXCUSED_FOR };
             *self = Self { allowance, ..Self::default() };

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::control::{Attempt, Change, Controller, Outcome, Reason};
 
 /// The ceiling, unless there are more CPUs.
-const MOST_THREADS: usize = 512;
+const MAX_THREADS: usize = 512;
 
 /// Tasks shorter than this do not block. If their threads do, it is on the pool's own lock.
 const SHORTEST_BLOCKING_TASK: f64 = 30e-6;
@@ -57,7 +57,7 @@ impl Tuner {
     pub fn new(cpus: usize, now: Instant) -> Self {
         Self {
             cpus,
-            controller: Controller::within(cpus, cpus..=cpus.max(MOST_THREADS), now),
+            controller: Controller::within(cpus, cpus..=cpus.max(MAX_THREADS), now),
             tasks_block: false,
             recent_runnable: 1.0,
             lasting_runnable: 1.0,
@@ -210,7 +210,7 @@ mod tests {
     fn a_stalled_pool_grows_with_the_stall_up_to_the_ceiling() {
         let mut watch = Watch::new();
         let threads = [40, 40, 80, 60_000].map(|millis| watch.run(millis, 0.0, 0, true));
-        assert_eq!(threads, [8, 16, 32, MOST_THREADS]);
+        assert_eq!(threads, [8, 16, 32, MAX_THREADS]);
     }
 
     #[test]

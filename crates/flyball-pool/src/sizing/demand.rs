@@ -6,7 +6,7 @@ use super::measured::Measured;
 use super::{Costs, SizingError};
 
 /// Beyond this, an `f64` cannot tell n from n + 1.
-const MOST_THREADS: u64 = 1 << 52;
+const MAX_THREADS: u64 = 1 << 52;
 
 /// A gain this close to its cost is a tie that rounding has blurred.
 const TIE: f64 = 1.0 + 16.0 * f64::EPSILON;
@@ -148,7 +148,7 @@ impl Demand {
         let one_more_pays = |threads: u64| self.area(threads as f64, (threads + 1) as f64) > zeta * TIE;
         let (mut too_few, mut enough) = (0, 1);
         while one_more_pays(enough) {
-            if enough == MOST_THREADS {
+            if enough == MAX_THREADS {
                 return Err(SizingError::NoOptimum { zeta });
             }
             (too_few, enough) = (enough, enough * 2);

@@ -59,7 +59,7 @@ pub(super) async fn send_events(
         let event = |value| Event::new(value).map_err(|reason| invalid(format_args!("the event {reason}")));
         let events = envelopes(&headers, &body)?.into_iter().map(event).collect::<Answer<_>>()?;
         let are_new =
-            jobs.facilities.workflows.signal(events, within.map(|within| within.0)).map_err(unavailable)?;
+            jobs.services.workflows.signal(events, within.map(|within| within.0)).map_err(unavailable)?;
         let accepted = are_new.iter().filter(|&&is_new| is_new).count();
         Ok((StatusCode::ACCEPTED, Json(Receipt { accepted, repeated: are_new.len() - accepted })))
     })

@@ -11,7 +11,7 @@ use super::{Answer, Given, Server, blocking, invalid, json};
 use crate::Jobs;
 use crate::jobs::unavailable;
 
-const USUAL_PAGE: usize = 100;
+const DEFAULT_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 5000;
 
 type Id = Given<Path<String>>;
@@ -59,9 +59,9 @@ impl Filter {
         if selection.workflow.contains('\0') || selection.status.contains('\0') {
             return Err(invalid("no name has a NUL character"));
         }
-        jobs.facilities
+        jobs.services
             .workflows
-            .list(selection, self.count.unwrap_or(USUAL_PAGE).clamp(1, LARGEST_PAGE))
+            .list(selection, self.count.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE))
             .map_err(unavailable)
     }
 }
@@ -69,7 +69,7 @@ impl Filter {
 impl Choice {
     /// The instance `id`, with secrets masked.
     pub fn show(&self, jobs: &Jobs, id: &str) -> Answer<Value> {
-        let mut shown = jobs.facilities.workflows.show(id, self.workflow.as_deref()).map_err(refusal)?;
+        let mut shown = jobs.services.workflows.show(id, self.workflow.as_deref()).map_err(refusal)?;
         let secrets = jobs.all_secrets();
         for key in ["output", "error", "waits"] {
             shown.get_mut(&key.into()).into_iter().for_each(|value| *value = secrets.mask(value));
@@ -113,7 +113,7 @@ pub(super) async fn resume_instance(
     Given(Query(choice)): Given<Query<Choice>>,
 ) -> Answer<Response> {
     blocking(jobs, move |jobs| {
-        jobs.facilities.workflows.resume(&id, choice.workflow.as_deref()).map_err(refusal)?;
+        jobs.services.workflows.resume(&id, choice.workflow.as_deref()).map_err(refusal)?;
         choice.show(jobs, &id).map(json)
     })
     .await
@@ -127,7 +127,7 @@ pub(super) async fn terminate_instance(
     Given(Query(choice)): Given<Query<Choice>>,
 ) -> Answer<Response> {
     blocking(jobs, move |jobs| {
-        jobs.facilities.workflows.terminate(&id, choice.workflow.as_deref()).map_err(refusal)?;
+        jobs.services.workflows.terminate(&id, choice.workflow.as_deref()).map_err(refusal)?;
         choice.show(jobs, &id).map(json)
     })
     .await

@@ -131,6 +131,6 @@ impl FromRequest<Arc<Jobs>> for Upload {
 
     async fn from_request(request: Request, jobs: &Arc<Jobs>) -> Answer<Self> {
         let (parts, body) = request.into_parts();
-        read_body(&parts.headers, body, jobs.facilities.limits.request()).await.map(Self)
+        read_body(&parts.headers, body, jobs.services.limits.request()).await.map(Self)
     }
 }

@@ -1,6 +1,6 @@
 //! A flow as a picture. It is laid out once, and drawn again with each reading.
 
-use flyball_steps::Sketch;
+use flyball_steps::GraphView;
 use layout::core::base::Orientation;
 use layout::core::format::{ClipHandle, RenderBackend};
 use layout::core::geometry::Point;
@@ -16,7 +16,7 @@ const WIDTH: f64 = 164.0;
 const HEIGHT: f64 = 78.0;
 const MARGIN: f64 = 14.0;
 /// Laying out more takes long, and nobody could read them.
-const MOST_PARTS: usize = 300;
+const MAX_PARTS: usize = 300;
 
 #[derive(Default)]
 pub(crate) struct Layout {
@@ -34,9 +34,9 @@ struct Edge {
 }
 
 impl Layout {
-    pub(super) fn of(steps: &[Sketch]) -> Self {
+    pub(super) fn of(steps: &[GraphView]) -> Self {
         let (mut graph, mut layout) = (VisualGraph::new(Orientation::LeftToRight), Self::default());
-        if steps.is_empty() || steps.iter().map(|step| 1 + step.inputs.len()).sum::<usize>() > MOST_PARTS {
+        if steps.is_empty() || steps.iter().map(|step| 1 + step.inputs.len()).sum::<usize>() > MAX_PARTS {
             return layout;
         }
         let shape = || {
@@ -57,7 +57,7 @@ impl Layout {
         layout
     }
 
-    pub(super) fn draw(&self, steps: &[Sketch], job: &JobView, chosen: &str) -> Markup {
+    pub(super) fn draw(&self, steps: &[GraphView], job: &JobView, chosen: &str) -> Markup {
         let Some(&first) = self.points.first() else {
             return html! { p.quiet { "This flow is too large to draw. The table has all its steps." } };
         };
@@ -86,7 +86,7 @@ impl Layout {
     }
 }
 
-fn node(step: &Sketch, view: &StepView, corner: Point, job: &JobView, chosen: &str) -> Markup {
+fn node(step: &GraphView, view: &StepView, corner: Point, job: &JobView, chosen: &str) -> Markup {
     let is_bottleneck = job.bottleneck.as_ref() == Some(&step.name);
     html! {
         a href={ "#/jobs/" (encoded(&job.id)) "?step=" (encoded(&step.name)) } aria-label=(step.name) {

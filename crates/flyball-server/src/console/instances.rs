@@ -7,7 +7,7 @@ use super::parts::{badge, empty, encoded, message, text, time};
 use crate::api::{Answer, Choice, Filter, Given, Server, blocking};
 
 const STATUSES: [&str; 6] = ["", "running", "waiting", "faulted", "completed", "cancelled"];
-const MOST_NOTES: usize = 500;
+const MAX_NOTES: usize = 500;
 
 pub(super) async fn list(State(jobs): Server, Given(Query(filter)): Given<Query<Filter>>) -> Answer<Markup> {
     let (workflow, chosen) =
@@ -79,11 +79,11 @@ pub(super) async fn page(
         }
         section.card {
             h2 { "History" }
-            @if history.len() > MOST_NOTES { p.quiet { "These are the last " (MOST_NOTES) " entries." } }
+            @if history.len() > MAX_NOTES { p.quiet { "These are the last " (MAX_NOTES) " entries." } }
             table #history {
                 thead { tr { th { "When" } th { "Task" } th { "Event" } } }
                 tbody {
-                    @for note in &history[history.len().saturating_sub(MOST_NOTES)..] {
+                    @for note in &history[history.len().saturating_sub(MAX_NOTES)..] {
                         tr { td { (time(&text(note, "time"))) } td { (text(note, "task")) } td { (badge(&text(note, "event"))) } }
                     }
                 }

@@ -1,13 +1,13 @@
 use std::time::Instant;
 
 use axum::extract::State;
-use flyball_engine::{Party, Runtime};
+use flyball_engine::{LockParticipant, Runtime};
 use maud::{Markup, html};
 
 use super::parts::{count, empty};
 use crate::api::Server;
 
-const MOST_SHOWN: usize = 200;
+const MAX_SHOWN: usize = 200;
 
 pub(super) async fn page(State(jobs): Server) -> Markup {
     let mut locks = jobs.threads.locks().snapshots(Instant::now());
@@ -21,7 +21,7 @@ pub(super) async fn page(State(jobs): Server) -> Markup {
                 table {
                     thead { tr { th { "Lock" } th { "Holder" } th.number { "Waiting" } th { "First in line" } } }
                     tbody {
-                        @for lock in locks.iter().take(MOST_SHOWN) {
+                        @for lock in locks.iter().take(MAX_SHOWN) {
                             tr {
                                 td { (lock.name) }
                                 td { @if let Some(holder) = &lock.holder { (party(holder)) } @else { span.quiet { "nobody: the first in line lacks another lock or a place" } } }
@@ -31,12 +31,12 @@ pub(super) async fn page(State(jobs): Server) -> Markup {
                         }
                     }
                 }
-                @if locks.len() > MOST_SHOWN { p.quiet { "These are the " (MOST_SHOWN) " with the longest lines, of " (count(locks.len() as u64)) "." } }
+                @if locks.len() > MAX_SHOWN { p.quiet { "These are the " (MAX_SHOWN) " with the longest lines, of " (count(locks.len() as u64)) "." } }
             }
         }
     }
 }
 
-fn party(Party { step, message, seconds, .. }: &Party) -> Markup {
+fn party(LockParticipant { step, message, seconds, .. }: &LockParticipant) -> Markup {
     html! { div { (step) " " span.quiet { (message) ", asked " (format!("{seconds:.1}")) " s ago" } } }
 }

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 const LONGEST_SHOWN: usize = 4000;
-const MOST_CHANGES: usize = 15;
+const MAX_CHANGES: usize = 15;
 
 /// `text` as a part of a URL.
 pub(super) fn encoded(text: &str) -> String {
@@ -63,7 +63,7 @@ pub(super) fn message(value: &Value) -> Markup {
 
 /// The latest of the `changes` that `is_wanted`, each with its reason.
 pub(super) fn reasons(changes: &Changes, is_wanted: impl Fn(&Timed) -> bool, none: &str) -> Markup {
-    let latest = Vec::from_iter(changes.after(0.0).into_iter().rev().filter(is_wanted).take(MOST_CHANGES));
+    let latest = Vec::from_iter(changes.after(0.0).into_iter().rev().filter(is_wanted).take(MAX_CHANGES));
     let start = Timestamp::now().as_millisecond() - (Instant::now() - changes.started).as_millis() as i64;
     let moment =
         |seconds: f64| Timestamp::from_millisecond(start + (seconds * 1e3) as i64).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use flyball_engine::Halt;
+use flyball_engine::JobError;
 use flyball_steps::web::Refusal;
 use flyball_steps::{InstanceError, Level};
 use flyball_store::Status as Phase;
@@ -16,7 +16,7 @@ use crate::view::{Kind, Status};
 /// How long the messages in progress may take when a job is cancelled, and when the server stops.
 const CANCEL_GRACE: Duration = Duration::from_secs(5);
 const CLOSE_GRACE: Duration = Duration::from_secs(10);
-const MOST_ENDED: usize = 1000;
+const MAX_ENDED: usize = 1000;
 
 impl Jobs {
     /// Stops all jobs, so that they go on at the next start. `is_urgent` cuts short the wait for the messages in progress.
@@ -36,7 +36,7 @@ impl Jobs {
                 scope.spawn(|| some.iter().for_each(|job| self.conclude(job)));
             }
         });
-        if let Err(error) = self.facilities.workflows.drain(is_late) {
+        if let Err(error) = self.services.workflows.drain(is_late) {
             self.log.write(Level::Warn, "workflows", &error.to_string());
         }
     }
@@ -50,7 +50,7 @@ impl Jobs {
         match (view.kind, view.status) {
             (_, Status::Cancelled) => {}
             (Kind::Workflow, Status::Running | Status::Failed) => {
-                match self.facilities.workflows.terminate(id, Some(&view.name)) {
+                match self.services.workflows.terminate(id, Some(&view.name)) {
                     Ok(()) | Err(InstanceError::Missing(_)) => self.settle(&job, Status::Cancelled, None),
                     Err(InstanceError::Refused(reason)) => return Err(Refusal(StatusCode::CONFLICT, reason)),
                     Err(InstanceError::Failed(error)) => return Err(unavailable(error)),
@@ -73,7 +73,7 @@ impl Jobs {
         job.running().map(|running| running.job.wait(grace));
         self.conclude(job);
         if job.view().kind == Kind::Schedule {
-            let failure = self.facilities.workflows.unschedule(&job.id).err().map(|error| error.to_string());
+            let failure = self.services.workflows.unschedule(&job.id).err().map(|error| error.to_string());
             self.settle(job, fate, failure);
         }
     }
@@ -103,7 +103,7 @@ impl Jobs {
         live.and_then(|live| live.runtime).into_iter().for_each(|runtime| runtime.leave());
         self.generation.fetch_add(1, Relaxed);
         let (status, error) = match (fate, &outcome.halt) {
-            (Some(fate), Some(Halt::Cancelled)) => (fate, None),
+            (Some(fate), Some(JobError::Cancelled)) => (fate, None),
             (Some(fate), None) if running.outline.is_open_ended() => (fate, None),
             (_, None) => (Status::Finished, None),
             (_, Some(_)) => (Status::Failed, outcome.failure(&running.outline)),
@@ -130,7 +130,7 @@ impl Jobs {
     /// Gives each job that is an instance the status of that. A faulted one may have been resumed.
     pub(super) fn follow_instances(&self) {
         let Some(host) = &self.host else { return };
-        let (mut known, news) = (host.news.lock(), self.facilities.workflows.news().ok());
+        let (mut known, news) = (host.news.lock(), self.services.workflows.news().ok());
         if std::mem::replace(&mut *known, news) == news {
             return;
         }
@@ -144,7 +144,7 @@ impl Jobs {
         let standings = if jobs.is_empty() {
             Vec::new()
         } else {
-            self.facilities.workflows.standings(instances).unwrap_or_default()
+            self.services.workflows.standings(instances).unwrap_or_default()
         };
         for (job, (phase, problem)) in
             jobs.iter().zip(standings).filter_map(|(job, standing)| Some((job, standing?)))
@@ -171,7 +171,7 @@ impl Jobs {
                 .into_iter()
                 .filter_map(|job| Some((job.state.lock().view.ended.clone()?, job.clone()))),
         );
-        let Some(excess) = ended.len().checked_sub(MOST_ENDED).filter(|&excess| excess > 0) else { return };
+        let Some(excess) = ended.len().checked_sub(MAX_ENDED).filter(|&excess| excess > 0) else { return };
         ended.select_nth_unstable_by(excess, |left, right| left.0.cmp(&right.0));
         for (_, job) in &ended[..excess] {
             let Some(_turn) = host.try_turn(&job.id) else { continue };
@@ -189,7 +189,7 @@ impl Jobs {
 
     fn forget(&self, host: &Host, job: &Job) -> Result<(), flyball_store::Error> {
         let state = job.state.lock();
-        let store = self.facilities.store.as_ref().filter(|_| state.is_anonymous);
+        let store = self.services.store.as_ref().filter(|_| state.is_anonymous);
         store.map_or(Ok(()), |store| store.checkpoint(&state.view.name, &job.id).clear())?;
         host.roster.remove(&job.id)
     }

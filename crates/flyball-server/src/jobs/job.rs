@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use flyball_engine::Strain;
-use flyball_steps::{Changes, Running, Secrets, Sketch};
+use flyball_engine::Backpressure;
+use flyball_steps::{Changes, GraphView, Running, Secrets};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use crate::view::{JobView, Status, StepView};
 
 pub(crate) struct Job {
     pub id: String,
-    pub sketch: Vec<Sketch>,
+    pub sketch: Vec<GraphView>,
     pub layout: OnceLock<Layout>,
     pub secrets: Secrets,
     pub changes: Arc<Changes>,
@@ -40,20 +40,20 @@ pub(crate) struct State {
 pub(crate) struct Live {
     pub running: Arc<Running>,
     pub runtime: Option<Arc<JobRuntime>>,
-    last: (Instant, Strain),
+    last: (Instant, Backpressure),
 }
 
 /// What is stored of a job beside its submission.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Summary {
     pub view: JobView,
-    pub sketch: Vec<Sketch>,
+    pub sketch: Vec<GraphView>,
     pub is_anonymous: bool,
 }
 
 impl Live {
     pub fn new(running: Arc<Running>, runtime: Option<Arc<JobRuntime>>) -> Self {
-        let mut start = running.job.strain();
+        let mut start = running.job.backpressure();
         start.steps.iter_mut().for_each(|step| step.received = 0);
         Self { last: (running.started, start), running, runtime }
     }
@@ -102,7 +102,7 @@ impl Job {
 impl State {
     pub fn count(&mut self) {
         let Some(Live { running, .. }) = &self.live else { return };
-        let Strain { steps, queued, .. } = running.job.strain();
+        let Backpressure { steps, queued, .. } = running.job.backpressure();
         self.view.dead_letters = running.outline.dead_letters(&steps);
         let steps = running.outline.steps(&steps).into_iter().zip(running.outline.steps(&queued));
         let views = steps.enumerate().map(|(position, (step, queued))| StepView {
@@ -123,15 +123,15 @@ impl State {
     /// Adds to the history. A job without work is left out until it has some again.
     pub fn take_reading(&mut self, now: Instant) {
         let Some(Live { running, last, .. }) = &mut self.live else { return };
-        let (then, earlier) = std::mem::replace(last, (now, running.job.strain()));
-        let (elapsed, strain) = (now.saturating_duration_since(then), &last.1);
+        let (then, earlier) = std::mem::replace(last, (now, running.job.backpressure()));
+        let (elapsed, backpressure) = (now.saturating_duration_since(then), &last.1);
         let elapsed = if elapsed > 2 * BEAT { BEAT } else { elapsed.max(BEAT / 1000) };
-        let readings = strain.steps.iter().zip(&earlier.steps).map(|(step, earlier)| Reading {
+        let readings = backpressure.steps.iter().zip(&earlier.steps).map(|(step, earlier)| Reading {
             level: step.level as f32,
             rate: (step.received - earlier.received) as f32 / elapsed.as_secs_f32(),
         });
         self.history.add(now, running.outline.steps(&readings.collect::<Vec<_>>()).into());
-        self.view.bottleneck = strain.bottleneck_since(&earlier, elapsed).map(String::from);
+        self.view.bottleneck = backpressure.bottleneck_since(&earlier, elapsed).map(String::from);
     }
 
     /// Keeps the last figures of a flow that has ended, and gives it up.

@@ -13,10 +13,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use axum::http::StatusCode;
-use flyball_engine::{Preference, Runtime, StepSnapshot, Threading, Threads};
+use flyball_engine::{Preference, Runtime, StepSnapshot, ThreadRuntime, Threading};
 use flyball_steps::web::Refusal;
-use flyball_steps::{Changes, Facilities, Log, Running, Secrets, Sketch};
-use flyball_store::Roster;
+use flyball_steps::{Changes, GraphView, Log, Running, Secrets, Services};
+use flyball_store::JobStore;
 use parking_lot::{Condvar, Mutex};
 
 use crate::history::History;
@@ -31,9 +31,9 @@ const KEPT_CHANGES: usize = 200;
 
 /// All jobs, and what they share.
 pub struct Jobs {
-    pub(crate) facilities: Facilities,
+    pub(crate) services: Services,
     /// Their pools and locks.
-    pub threads: Arc<Threads>,
+    pub threads: Arc<ThreadRuntime>,
     /// What has changed in those pools.
     pub changes: Arc<Changes>,
     /// For each pool, the tasks that it has done and its history.
@@ -49,7 +49,7 @@ pub struct Jobs {
 
 /// What it takes to start jobs.
 struct Host {
-    roster: Roster,
+    roster: JobStore,
     pools: Arc<SharedPools>,
     config: Preference,
     /// The ids that are being submitted or cancelled.
@@ -62,9 +62,9 @@ struct Host {
 /// What a server is started with.
 pub struct Setup {
     /// Those [of a server](Facilities::of_server).
-    pub facilities: Facilities,
+    pub services: Services,
     /// Where its jobs are stored.
-    pub roster: Roster,
+    pub roster: JobStore,
     /// The threading of the settings file.
     pub config: Preference,
     /// Whether steps keep the histograms that [`Jobs::probe`] gives.
@@ -82,7 +82,7 @@ pub struct Shown<'a> {
     /// Its threading.
     pub threading: &'a Threading,
     /// Its steps.
-    pub sketch: Vec<Sketch>,
+    pub sketch: Vec<GraphView>,
     /// What must not be shown.
     pub secrets: Secrets,
 }
@@ -92,30 +92,22 @@ struct Turn<'a>(&'a Host, &'a str);
 
 impl Jobs {
     /// A server without jobs. [`Self::recall`] brings back those that are stored.
-    pub fn new(
-        Setup { facilities, roster, config, monitors_steps, log }: Setup,
-    ) -> std::io::Result<Arc<Self>> {
+    pub fn new(Setup { services, roster, config, monitors_steps, log }: Setup) -> std::io::Result<Arc<Self>> {
         let changes = Changes::new(KEPT_CHANGES, log.clone());
-        let pools = SharedPools::new(config, &facilities.pools, monitors_steps, changes.clone());
-        facilities.share_locks(pools.threads.locks());
+        let pools = SharedPools::new(config, &services.pools, monitors_steps, changes.clone());
+        services.share_locks(pools.threads.locks());
         let (threads, (busy, freed, news)) = (pools.threads.clone(), Default::default());
-        Self::start(
-            facilities,
-            threads,
-            changes,
-            log,
-            Some(Host { roster, pools, config, busy, freed, news }),
-        )
+        Self::start(services, threads, changes, log, Some(Host { roster, pools, config, busy, freed, news }))
     }
 
     /// Shows one run's pools, locks and instances, and its flow if it has one. It takes no submissions.
     pub fn of_run(
-        facilities: Facilities,
-        threads: Arc<Threads>,
+        services: Services,
+        threads: Arc<ThreadRuntime>,
         changes: Arc<Changes>,
         flow: Option<Shown<'_>>,
     ) -> std::io::Result<Arc<Self>> {
-        let this = Self::start(facilities, threads, changes.clone(), Arc::new(()), None)?;
+        let this = Self::start(services, threads, changes.clone(), Arc::new(()), None)?;
         if let Some(Shown { name, running, threading, sketch, secrets }) = flow {
             let dead_letter = running.outline.dead_letter().map(|path| path.to_string_lossy().into());
             let view = JobView { dead_letter, ..JobView::new(name, name, Kind::Flow, threading) };
@@ -127,15 +119,15 @@ impl Jobs {
     }
 
     fn start(
-        facilities: Facilities,
-        threads: Arc<Threads>,
+        services: Services,
+        threads: Arc<ThreadRuntime>,
         changes: Arc<Changes>,
         log: Arc<dyn Log>,
         host: Option<Host>,
     ) -> std::io::Result<Arc<Self>> {
         let (pool_histories, all, generation, is_closing) = Default::default();
         let this = Arc::new(Self {
-            facilities,
+            services,
             threads,
             changes,
             pool_histories,
@@ -163,9 +155,9 @@ impl Jobs {
 
     /// Why jobs cannot go on, if they cannot.
     pub fn failure(&self) -> Option<String> {
-        let cluster = self.facilities.cluster().and_then(|cluster| cluster.failure());
+        let cluster = self.services.cluster().and_then(|cluster| cluster.failure());
         cluster
-            .or_else(|| self.host.as_ref().and(self.facilities.workflows.news().err()))
+            .or_else(|| self.host.as_ref().and(self.services.workflows.news().err()))
             .map(|error| error.to_string())
     }
 

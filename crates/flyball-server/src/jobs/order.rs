@@ -7,7 +7,7 @@ use std::sync::Arc;
 use flyball_engine::{Model, Preference, Preferences, Threading};
 use flyball_json::{Object, Value};
 use flyball_steps::{
-    Facilities, Flow, Letters, Level, Log, Secrets, Submission, ThreadCount, WorkflowFile, cpus,
+    Flow, Letters, Level, Log, Secrets, Services, Submission, ThreadCount, WorkflowFile, cpus,
 };
 use flyball_yaml::Files;
 use serde::{Deserialize, Serialize};
@@ -121,7 +121,7 @@ impl Stored {
         &self,
         id: &str,
         is_new: bool,
-        facilities: &Facilities,
+        services: &Services,
         config: Preference,
         log: Arc<dyn Log>,
     ) -> Result<Prepared, String> {
@@ -138,10 +138,8 @@ impl Stored {
             if !params.is_empty() {
                 return Err("--set is for flows; a workflow takes `--input`".into());
             }
-            let file = facilities
-                .workflows
-                .load(path, &document, &files)
-                .map_err(|mistakes| mistakes.to_string())?;
+            let file =
+                services.workflows.load(path, &document, &files).map_err(|mistakes| mistakes.to_string())?;
             let input = input
                 .as_ref()
                 .map_or(Ok(Object::new().into()), |json| json.get().parse())
@@ -166,7 +164,7 @@ impl Stored {
             may_start_afresh: is_new,
             ..Submission::default()
         };
-        let flow = Flow::load(path, document, facilities, asked).map_err(|mistakes| mistakes.to_string())?;
+        let flow = Flow::load(path, document, services, asked).map_err(|mistakes| mistakes.to_string())?;
         let (threading, kind) = (
             flow.decide_threading(*submission, config),
             if replays.is_some() { Kind::Replay } else { Kind::Flow },

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use flyball_engine::{
     Change, Executor, GENERAL_POOL, Locks, Observer, PoolRules, Preference, Preferences, Runtime, Share,
-    SharedPool, Threading, Threads,
+    SharedPool, ThreadRuntime, Threading,
 };
 use flyball_pool::Size;
 use flyball_steps::{Changes, Pools, cpus};
@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 const SHARES: usize = 4;
 
 pub(crate) struct SharedPools {
-    pub threads: Arc<Threads>,
+    pub threads: Arc<ThreadRuntime>,
     general: SharedPool,
     share: usize,
     /// The rules of each named pool, and the jobs that declare it.
@@ -50,7 +50,7 @@ impl SharedPools {
     pub fn new(config: Preference, pools: &Pools, monitors_steps: bool, changes: Arc<Changes>) -> Arc<Self> {
         let threading = Threading::decide(Preferences { config, ..Preferences::default() }, cpus(), true);
         let (threads, (mut rules, is_elastic)) =
-            (Arc::new(Threads::new(true, changes)), pools.general(&threading));
+            (Arc::new(ThreadRuntime::new(true, changes)), pools.general(&threading));
         if is_elastic {
             rules.size = Size::auto_up_to(SHARES * threading.threads);
         }

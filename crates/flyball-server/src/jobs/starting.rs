@@ -14,7 +14,7 @@ use super::order::{Prepared, Stored, Work};
 use super::{Host, Job, Jobs, KEPT_CHANGES, Order, unavailable};
 use crate::view::{Kind, Status};
 
-const MOST_RUNNING: usize = 10_000;
+const MAX_RUNNING: usize = 10_000;
 /// How long a job that is replaced may take to finish the messages in progress. Those that it does not, come again.
 const HANDOVER: Duration = Duration::from_secs(30);
 
@@ -34,7 +34,7 @@ impl Jobs {
     /// Brings back the stored jobs and instances, and goes on with those that were running.
     pub fn recall(&self) -> Result<(), Error> {
         let Some(host) = &self.host else { return Ok(()) };
-        self.facilities.workflows.adopt_all()?;
+        self.services.workflows.adopt_all()?;
         let read = |json: &String| {
             serde_json::from_str(json).map_err(|error| format!("a stored job is damaged: {error}"))
         };
@@ -81,11 +81,11 @@ impl Jobs {
             return Err(unavailable("the server is stopping"));
         }
         if old.is_none()
-            && self.list().iter().filter(|job| job.status() == Status::Running).count() >= MOST_RUNNING
+            && self.list().iter().filter(|job| job.status() == Status::Running).count() >= MAX_RUNNING
         {
             return Err(Refusal::new(
                 StatusCode::TOO_MANY_REQUESTS,
-                format_args!("{MOST_RUNNING} jobs are running; cancel some"),
+                format_args!("{MAX_RUNNING} jobs are running; cancel some"),
             ));
         }
         old.iter().for_each(|old| self.stop(old, Status::Running, HANDOVER));
@@ -121,7 +121,7 @@ impl Jobs {
     }
 
     fn prepare(&self, host: &Host, id: &str, stored: &Stored, is_new: bool) -> Result<Prepared, String> {
-        let prepared = stored.prepare(id, is_new, &self.facilities, host.config, self.log.clone())?;
+        let prepared = stored.prepare(id, is_new, &self.services, host.config, self.log.clone())?;
         if let Work::Flow { flow, .. } = &prepared.work {
             host.pools.check(id, &flow.pools)?;
         }
@@ -139,7 +139,7 @@ impl Jobs {
         let (sketch, done) = match &work {
             Work::Flow { flow, .. } => (flow.sketch.clone(), flow.claim().map_err(conflict)?),
             Work::Workflow { file, .. } => {
-                (Vec::new(), self.facilities.workflows.adopt(file.name()).map(|()| None).map_err(conflict)?)
+                (Vec::new(), self.services.workflows.adopt(file.name()).map(|()| None).map_err(conflict)?)
             }
         };
         let (kind, summary) = (view.kind, Summary { view, sketch, is_anonymous: occasion.is_anonymous });
@@ -159,11 +159,9 @@ impl Jobs {
                 let running = Running::start(&job.id, *flow, &threading, runtime.clone(), log);
                 job.state.lock().live = Some(Live::new(running, Some(runtime)));
             }
-            Work::Workflow { file, input } => self
-                .facilities
-                .workflows
-                .submit(&job.id, file, input, occasion.goes_on)
-                .map_err(unavailable)?,
+            Work::Workflow { file, input } => {
+                self.services.workflows.submit(&job.id, file, input, occasion.goes_on).map_err(unavailable)?
+            }
         }
         let job = self.insert(job);
         host.news.lock().take_if(|_| kind == Kind::Workflow);

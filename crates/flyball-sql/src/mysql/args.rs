@@ -24,7 +24,7 @@ struct Zoned {
 }
 
 /// With more uses of one string than this, they are all changed together.
-const MOST_TOLD_APART: usize = 4;
+const MAX_TOLD_APART: usize = 4;
 
 impl Args {
     pub fn bind(statement: &Statement) -> Result<(String, Self), Error> {
@@ -83,7 +83,7 @@ impl Args {
         else {
             return false;
         };
-        let bits = if zoned.positions.len() > MOST_TOLD_APART { 1 } else { zoned.positions.len() };
+        let bits = if zoned.positions.len() > MAX_TOLD_APART { 1 } else { zoned.positions.len() };
         zoned.changed += 1;
         for (bit, &position) in zoned.positions.iter().enumerate() {
             let is_changed = zoned.changed >> (bit % bits) & 1 == 1;

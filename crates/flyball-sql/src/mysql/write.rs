@@ -9,7 +9,7 @@ use crate::write::{Batch, Insert};
 use crate::{Error, Kind};
 
 /// Statements with more parameters take too much of the server's memory to stay in the cache.
-const MOST_CACHED_PARAMS: u16 = 100;
+const MAX_CACHED_PARAMS: u16 = 100;
 
 /// The error of the select that guards an upsert.
 const TOO_MANY_ROWS: u16 = 1242;
@@ -58,7 +58,7 @@ impl Driver {
 
     async fn release(&mut self, statement: Option<Statement>) -> Result<(), Error> {
         match statement {
-            Some(statement) if statement.num_params() > MOST_CACHED_PARAMS => {
+            Some(statement) if statement.num_params() > MAX_CACHED_PARAMS => {
                 Ok(self.conn.close(statement).await?)
             }
             _ => Ok(()),

@@ -10,7 +10,7 @@ use crate::values::distinct_names;
 use crate::{Error, Kind};
 
 /// Each costs two round trips, for a statement that may simply be wrong.
-const MOST_SINGLED_OUT: usize = 8;
+const MAX_SINGLED_OUT: usize = 8;
 
 /// A statement's text, and the types that its arguments have by themselves.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -117,7 +117,7 @@ impl Driver {
 
 /// The arguments' own types for all but one, and then for only one. The server infers the rest.
 fn partly_inferred(natural: &[Type]) -> impl Iterator<Item = Vec<Type>> {
-    let typed = (0..natural.len()).filter(|&at| natural[at] != Type::UNKNOWN).take(MOST_SINGLED_OUT);
+    let typed = (0..natural.len()).filter(|&at| natural[at] != Type::UNKNOWN).take(MAX_SINGLED_OUT);
     [false, true].into_iter().flat_map(move |is_only| {
         typed.clone().map(move |single| {
             let pick = |(at, own): (usize, &Type)| {

@@ -3,9 +3,9 @@ use std::fmt::Write;
 use super::{Batch, Row};
 use crate::text::Dialect;
 
-const MOST_ROWS: usize = 1000;
-const MOST_CELLS: usize = 10_000;
-const MOST_BYTES: usize = 512 << 10;
+const MAX_ROWS: usize = 1000;
+const MAX_CELLS: usize = 10_000;
+const MAX_BYTES: usize = 512 << 10;
 
 /// An `INSERT` of several rows.
 pub(crate) struct Insert {
@@ -113,12 +113,12 @@ fn on_conflict(batch: &Batch, given: &[usize]) -> String {
 
 fn rows_in_one_statement(batch: &Batch, rows: &[Row]) -> usize {
     let width = batch.layout.columns.len();
-    let most_rows = MOST_ROWS.min(MOST_CELLS / (width * batch.keys.len().max(1)).max(1));
+    let most_rows = MAX_ROWS.min(MAX_CELLS / (width * batch.keys.len().max(1)).max(1));
     let (mut bytes, mut keys_met) = (0, foldhash::HashSet::default());
     let fitting = rows.iter().take(most_rows).take_while(|&&row| {
-        bytes += batch.object(row).values().map(|value| value.weight(MOST_BYTES)).sum::<usize>();
-        if bytes > MOST_BYTES || batch.keys.is_empty() {
-            return bytes <= MOST_BYTES;
+        bytes += batch.object(row).values().map(|value| value.weight(MAX_BYTES)).sum::<usize>();
+        if bytes > MAX_BYTES || batch.keys.is_empty() {
+            return bytes <= MAX_BYTES;
         }
         // One statement updates the same columns in every row, and in PostgreSQL no row twice.
         let is_alike = || (0..width).all(|column| batch.has(row, column) == batch.has(rows[0], column));

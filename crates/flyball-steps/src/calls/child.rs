@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use flyball_engine::{Claim, Failure, Outlook};
+use flyball_engine::{Claim, MessageError, Retryability};
 use flyball_json::{Object, Value};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
@@ -17,7 +17,7 @@ use tokio::runtime::Handle;
 use super::{Network, Secrets, too_large};
 
 /// Tuning starts no more programs than this for each CPU, however well they seem to overlap.
-const MOST_PER_CPU: usize = 64;
+const MAX_PER_CPU: usize = 64;
 const DESCRIPTORS_EACH: usize = 4;
 
 pub(crate) struct Finished {
@@ -39,18 +39,18 @@ struct Group {
 
 impl Finished {
     /// Fails unless the code is 0.
-    pub fn check(&self, program: &str, secrets: &Secrets) -> Result<(), Failure> {
+    pub fn check(&self, program: &str, secrets: &Secrets) -> Result<(), MessageError> {
         if self.code == 0 {
             return Ok(());
         }
         let said =
             secrets.last_words(if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr });
-        let failure = Failure::new(
+        let failure = MessageError::new(
             "command",
             self.code,
             format_args!("`{program}` exited with code {}{said}", self.code),
         );
-        Err(failure.with_outlook(Outlook::Passing, None))
+        Err(failure.with_retryability(Retryability::Transient, None))
     }
 
     pub fn into_value(self) -> Value {
@@ -67,7 +67,7 @@ impl Finished {
 /// The most programs that tuning may have running.
 pub(crate) fn most_at_once() -> usize {
     let cpus = std::thread::available_parallelism().map_or(1, usize::from);
-    (MOST_PER_CPU * cpus).min(Network::room_for(DESCRIPTORS_EACH))
+    (MAX_PER_CPU * cpus).min(Network::room_for(DESCRIPTORS_EACH))
 }
 
 /// A program gets a string as it is, and anything else as a line of JSON.
@@ -81,7 +81,7 @@ pub(crate) async fn run(
     most_bytes: usize,
     network: &Network,
     claim: Option<Claim>,
-) -> Result<Finished, Failure> {
+) -> Result<Finished, MessageError> {
     command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
     let spawned = {
@@ -106,7 +106,7 @@ pub(crate) async fn run(
     Ok(Finished { code, stdout, stderr })
 }
 
-async fn capture(pipe: Option<impl AsyncRead + Unpin>, most_bytes: usize) -> Result<String, Failure> {
+async fn capture(pipe: Option<impl AsyncRead + Unpin>, most_bytes: usize) -> Result<String, MessageError> {
     let mut bytes = Vec::new();
     if let Some(pipe) = pipe {
         pipe.take(most_bytes as u64 + 1).read_to_end(&mut bytes).await.map_err(broken)?;
@@ -118,7 +118,7 @@ async fn capture(pipe: Option<impl AsyncRead + Unpin>, most_bytes: usize) -> Res
     }
 }
 
-pub(crate) fn not_started(command: &std::process::Command, error: &io::Error) -> Failure {
+pub(crate) fn not_started(command: &std::process::Command, error: &io::Error) -> MessageError {
     let program = command.get_program().to_string_lossy();
     let (status, advice) = match error.kind() {
         _ if command.get_current_dir().is_some_and(|dir| !dir.is_dir()) => (126, "; `dir` is not a folder"),
@@ -134,16 +134,17 @@ pub(crate) fn not_started(command: &std::process::Command, error: &io::Error) ->
         error.raw_os_error().map(Errno::from_raw),
         Some(Errno::EAGAIN | Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM)
     );
-    let failure = Failure::new(
+    let failure = MessageError::new(
         "command",
         if is_scarce { 503 } else { status },
         format_args!("`{name}` cannot be started: {error}{advice}"),
     );
-    failure.with_outlook(if is_scarce { Outlook::Overloaded } else { Outlook::Lasting }, None)
+    failure
+        .with_retryability(if is_scarce { Retryability::Overloaded } else { Retryability::Permanent }, None)
 }
 
-fn broken(error: io::Error) -> Failure {
-    Failure::new("command", 126, format_args!("lost contact with the program: {error}"))
+fn broken(error: io::Error) -> MessageError {
+    MessageError::new("command", 126, format_args!("lost contact with the program: {error}"))
 }
 
 impl Drop for Group {

@@ -8,7 +8,7 @@ mod policy;
 mod retry;
 mod secrets;
 
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use flyball_json::{Object, Text, Value};
 
 pub(crate) use network::{Network, Spawned};
@@ -21,7 +21,7 @@ pub(crate) struct Destination(Option<(Object, Text)>);
 
 impl Destination {
     /// Fails before the call is made if the result could not be put `into` the message.
-    pub fn new(into: Option<&str>, message: &Value) -> Result<Self, Failure> {
+    pub fn new(into: Option<&str>, message: &Value) -> Result<Self, MessageError> {
         match (into, message) {
             (None, _) => Ok(Self(None)),
             (Some(field), Value::Object(fields)) => Ok(Self(Some((fields.clone(), field.into())))),
@@ -30,7 +30,7 @@ impl Destination {
                     "`into` needs an object, but the message is a {}; `map` it to one first",
                     other.type_name()
                 );
-                Err(Failure::new("expression", 400, reason))
+                Err(MessageError::new("expression", 400, reason))
             }
         }
     }
@@ -42,9 +42,9 @@ impl Destination {
     }
 }
 
-pub(crate) fn too_large(what: &str, limit: usize) -> Failure {
+pub(crate) fn too_large(what: &str, limit: usize) -> MessageError {
     let limit = bytesize::ByteSize(limit as u64);
-    Failure::new(
+    MessageError::new(
         "limit",
         413,
         format_args!("{what} is larger than the limit of {limit}; raise `limits.response`"),

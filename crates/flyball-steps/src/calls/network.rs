@@ -3,7 +3,7 @@ use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinHandle;
@@ -16,10 +16,10 @@ pub(crate) struct Network(Arc<Lazy>);
 struct Lazy(OnceLock<io::Result<Runtime>>);
 
 /// A task on those threads, which ends when this is dropped.
-pub(crate) struct Spawned<T>(JoinHandle<Result<T, Failure>>);
+pub(crate) struct Spawned<T>(JoinHandle<Result<T, MessageError>>);
 
 impl Network {
-    pub fn handle(&self) -> Result<&Handle, Failure> {
+    pub fn handle(&self) -> Result<&Handle, MessageError> {
         let started = self.0.0.get_or_init(|| {
             // Each call in flight takes one or more descriptors, and the usual soft limit is 1,024.
             let _ = setrlimit(Resource::RLIMIT_NOFILE, descriptors(), descriptors());
@@ -31,14 +31,14 @@ impl Network {
                 .build()
         });
         started.as_ref().map(Runtime::handle).map_err(|error| {
-            Failure::new("runtime", 500, format_args!("cannot start the network threads: {error}"))
+            MessageError::new("runtime", 500, format_args!("cannot start the network threads: {error}"))
         })
     }
 
     pub fn spawn<T: Send + 'static>(
         &self,
-        task: impl Future<Output = Result<T, Failure>> + Send + 'static,
-    ) -> Result<Spawned<T>, Failure> {
+        task: impl Future<Output = Result<T, MessageError>> + Send + 'static,
+    ) -> Result<Spawned<T>, MessageError> {
         Ok(Spawned(self.handle()?.spawn(task)))
     }
 
@@ -60,12 +60,12 @@ impl Drop for Lazy {
 }
 
 impl<T> Future for Spawned<T> {
-    type Output = Result<T, Failure>;
+    type Output = Result<T, MessageError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         Pin::new(&mut self.0)
             .poll(context)
-            .map(|ended| ended.unwrap_or_else(|error| Err(Failure::new("runtime", 500, error))))
+            .map(|ended| ended.unwrap_or_else(|error| Err(MessageError::new("runtime", 500, error))))
     }
 }
 

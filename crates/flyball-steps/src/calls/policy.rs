@@ -5,9 +5,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flyball_engine::{Attendant, Failure, LockNames, Message, Origin, Outlook, Pending, Wait, Waiter};
+use flyball_engine::{
+    AsyncOperator, CallContext, CallFuture, LockNames, Message, MessageError, Origin, Retryability, WaitKind,
+};
 use flyball_json::Value;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use futures_util::future::{Either, select};
 
 use super::retry::Retry;
@@ -27,7 +29,7 @@ pub(crate) struct Policy {
 struct Guided(Arc<Guide>);
 
 struct Guide {
-    waiter: Box<dyn Waiter>,
+    waiter: Box<dyn AsyncOperator>,
     step: String,
     retry: Option<Retry>,
     timeout: Option<Duration>,
@@ -56,14 +58,14 @@ impl Policy {
     /// `once` adds to the step's `locks`.
     pub fn around(
         mut self,
-        waiter: Box<dyn Waiter>,
+        waiter: Box<dyn AsyncOperator>,
         locks: &mut Option<Box<dyn LockNames>>,
         context: &Context,
-    ) -> Result<Box<dyn Waiter>, Mistake> {
+    ) -> Result<Box<dyn AsyncOperator>, ConfigError> {
         if let Some(key) = self.once.take() {
             return once::around(self.around(waiter, locks, context)?, locks, &key, context);
         }
-        if self.first_key().is_none() && matches!(waiter.wait(), Wait::Time | Wait::Turn) {
+        if self.first_key().is_none() && matches!(waiter.wait(), WaitKind::Time | WaitKind::Turn) {
             return Ok(waiter);
         }
         Ok(Box::new(Guided(Arc::new(Guide {
@@ -72,26 +74,26 @@ impl Policy {
             retry: self.retry.map(|retry| retry.compile(&context.compiler)).transpose()?,
             timeout: self.timeout,
             repeat: self.repeat.map(|repeat| context.compiler.expression(&repeat)).transpose()?,
-            network: context.facilities.clock.0.is_none().then(|| context.facilities.network.clone()),
+            network: context.services.clock.0.is_none().then(|| context.services.network.clone()),
         }))))
     }
 }
 
-impl Waiter for Guided {
+impl AsyncOperator for Guided {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
-        Ok(Box::pin(self.0.clone().attend(message.clone(), origin.clone(), attendant.clone())))
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
+        Ok(Box::pin(self.0.clone().attend(message.clone(), origin.clone(), call_context.clone())))
     }
 
-    fn wait(&self) -> Wait {
+    fn wait(&self) -> WaitKind {
         self.0.waiter.wait()
     }
 
-    fn next_input(&self, result: &Message, origin: &dyn Origin) -> Result<Option<Value>, Failure> {
+    fn next_input(&self, result: &Message, origin: &dyn Origin) -> Result<Option<Value>, MessageError> {
         let Some(repeat) = &self.0.repeat else { return Ok(None) };
         let mut next = None;
         repeat.each(Cow::Borrowed(result.value()), result, origin, &mut |value| {
@@ -103,11 +105,15 @@ impl Waiter for Guided {
 }
 
 impl Guide {
-    async fn limited(&self, attempt: Pending, attendant: &Attendant) -> Result<Vec<Value>, Failure> {
+    async fn limited(
+        &self,
+        attempt: CallFuture,
+        call_context: &CallContext,
+    ) -> Result<Vec<Value>, MessageError> {
         match (&self.network, self.timeout) {
             (Some(network), limit) => within(limit, attempt, network).await,
             (None, None) => attempt.await,
-            (None, Some(limit)) => match select(attempt, Box::pin(attendant.sleep(limit))).await {
+            (None, Some(limit)) => match select(attempt, Box::pin(call_context.sleep(limit))).await {
                 Either::Left((result, _)) => result,
                 Either::Right(_) => Err(too_late(limit)),
             },
@@ -118,15 +124,15 @@ impl Guide {
         self: Arc<Self>,
         message: Message,
         origin: Arc<dyn Origin>,
-        attendant: Attendant,
-    ) -> Result<Vec<Value>, Failure> {
+        call_context: CallContext,
+    ) -> Result<Vec<Value>, MessageError> {
         let (mut made, mut was_probe) = (0, false);
         loop {
             // A scope may have had effects before its call was refused.
-            was_probe |= attendant.has_dared() && matches!(self.waiter.wait(), Wait::Call { .. });
+            was_probe |= call_context.is_probing() && matches!(self.waiter.wait(), WaitKind::Call { .. });
             made += 1;
-            let attempt = match self.waiter.start(&message, &origin, &attendant) {
-                Ok(pending) => attendant.attempt(self.limited(pending, &attendant)).await,
+            let attempt = match self.waiter.start(&message, &origin, &call_context) {
+                Ok(pending) => call_context.attempt(self.limited(pending, &call_context)).await,
                 Err(failure) => Err(failure),
             };
             let failure = match attempt {
@@ -140,8 +146,10 @@ impl Guide {
                 .transpose()?
                 .flatten()
             {
-                Some(wait) => attendant.sleep(wait).await,
-                None if made > 1 => return Err(failure.followed_by(format_args!(" (after {made} attempts)"))),
+                Some(wait) => call_context.sleep(wait).await,
+                None if made > 1 => {
+                    return Err(failure.with_context(format_args!(" (after {made} attempts)")));
+                }
                 None => return Err(failure),
             }
         }
@@ -151,9 +159,9 @@ impl Guide {
 /// Fails `attempt` if it takes longer than `limit`.
 pub(crate) async fn within<T>(
     limit: Option<Duration>,
-    attempt: impl Future<Output = Result<T, Failure>>,
+    attempt: impl Future<Output = Result<T, MessageError>>,
     network: &Network,
-) -> Result<T, Failure> {
+) -> Result<T, MessageError> {
     let Some(limit) = limit else { return attempt.await };
     // Unlike a task on the delayed queue, this timer is gone as soon as the attempt ends.
     let limited = {
@@ -163,7 +171,7 @@ pub(crate) async fn within<T>(
     limited.await.unwrap_or_else(|_| Err(too_late(limit)))
 }
 
-fn too_late(limit: Duration) -> Failure {
+fn too_late(limit: Duration) -> MessageError {
     let reason = format_args!("no result within {limit:?}; `timeout` sets this limit");
-    Failure::new("timeout", 408, reason).with_outlook(Outlook::Overloaded, None)
+    MessageError::new("timeout", 408, reason).with_retryability(Retryability::Overloaded, None)
 }

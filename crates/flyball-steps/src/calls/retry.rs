@@ -5,16 +5,16 @@ use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use flyball_engine::{Failure, Message, Origin, Outlook};
+use flyball_engine::{Message, MessageError, Origin, Retryability};
 use flyball_json::Value;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use serde::Deserialize;
 
 use crate::settings::{self, Compiled, Compiler, Expression};
 
-const USUAL_ATTEMPTS: u32 = 3;
-const USUAL_DELAY: Duration = Duration::from_millis(100);
-const USUAL_MAX_DELAY: Duration = Duration::from_secs(30);
+const DEFAULT_ATTEMPTS: u32 = 3;
+const DEFAULT_DELAY: Duration = Duration::from_millis(100);
+const DEFAULT_MAX_DELAY: Duration = Duration::from_secs(30);
 const UNASKED_ATTEMPTS: u32 = 8;
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -37,10 +37,10 @@ pub(crate) struct Retry {
 }
 
 impl RetrySettings {
-    pub fn compile(self, compiler: &Compiler) -> Result<Retry, Mistake> {
+    pub fn compile(self, compiler: &Compiler) -> Result<Retry, ConfigError> {
         Ok(Retry {
-            attempts: self.attempts.map_or(USUAL_ATTEMPTS, NonZeroU32::get),
-            delay: self.delay.map_or(USUAL_DELAY, |delay| delay.0),
+            attempts: self.attempts.map_or(DEFAULT_ATTEMPTS, NonZeroU32::get),
+            delay: self.delay.map_or(DEFAULT_DELAY, |delay| delay.0),
             max_delay: self.max_delay.map(|delay| delay.0),
             when: self.when.map(|when| compiler.condition(&when)).transpose()?,
         })
@@ -49,12 +49,12 @@ impl RetrySettings {
 
 impl Retry {
     /// For refusals that the search for the best level has caused, and for a database that has gone away.
-    pub const UNASKED: Self = Self::new(UNASKED_ATTEMPTS, USUAL_DELAY, USUAL_MAX_DELAY);
+    pub const UNASKED: Self = Self::new(UNASKED_ATTEMPTS, DEFAULT_DELAY, DEFAULT_MAX_DELAY);
 
     /// Tuning finds a service's limit by passing it. That must not cost a message, and a refused call is safe to
     /// make again.
-    pub fn is_refusal(failure: &Failure) -> bool {
-        failure.outlook() == Outlook::Overloaded && matches!(failure.status(), 429 | 503)
+    pub fn is_refusal(failure: &MessageError) -> bool {
+        failure.retryability() == Retryability::Overloaded && matches!(failure.status(), 429 | 503)
     }
 
     pub const fn new(attempts: u32, delay: Duration, max_delay: Duration) -> Self {
@@ -70,11 +70,11 @@ impl Retry {
     pub fn backoff(
         &self,
         made: u32,
-        failure: &Failure,
+        failure: &MessageError,
         step: &str,
         message: &Message,
         origin: &dyn Origin,
-    ) -> Result<Option<Duration>, Failure> {
+    ) -> Result<Option<Duration>, MessageError> {
         if made >= self.attempts || !self.covers(failure, step, message, origin)? {
             return Ok(None);
         }
@@ -85,18 +85,18 @@ impl Retry {
         // Jitter keeps messages that failed together from coming back together.
         let seconds =
             self.delay.as_secs_f64() * 2_f64.powi(made.min(64) as i32 - 1) * (1.0 + fastrand::f64() / 2.0);
-        let longest = self.max_delay.unwrap_or(USUAL_MAX_DELAY.max(self.delay));
+        let longest = self.max_delay.unwrap_or(DEFAULT_MAX_DELAY.max(self.delay));
         Duration::from_secs_f64(seconds.min(longest.as_secs_f64()))
     }
 
     fn covers(
         &self,
-        failure: &Failure,
+        failure: &MessageError,
         step: &str,
         message: &Message,
         origin: &dyn Origin,
-    ) -> Result<bool, Failure> {
-        let Some(when) = &self.when else { return Ok(failure.outlook() != Outlook::Lasting) };
+    ) -> Result<bool, MessageError> {
+        let Some(when) = &self.when else { return Ok(failure.retryability() != Retryability::Permanent) };
         // It sees the failed message as an `error` port would, with the fields of its error at the top too.
         let mut letter = failure.letter(step, message, origin);
         if let Some(Value::Object(error)) = letter.get(&"error".into()).cloned() {
@@ -108,7 +108,7 @@ impl Retry {
             ControlFlow::Continue(())
         })
         .map_err(|mistake| {
-            failure.clone().followed_by(format_args!("; and `retry.when` failed: {mistake}"))
+            failure.clone().with_context(format_args!("; and `retry.when` failed: {mistake}"))
         })?;
         Ok(holds)
     }

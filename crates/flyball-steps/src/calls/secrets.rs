@@ -8,7 +8,7 @@ use crate::context::Context;
 /// Shorter texts are too likely to be ordinary words.
 const SHORTEST: usize = 6;
 const MASK: &str = "***";
-const MOST_QUOTED_BYTES: usize = 500;
+const MAX_QUOTED_BYTES: usize = 500;
 
 /// Texts to keep out of errors, in case the other side repeats them.
 #[derive(Clone, Default)]
@@ -98,15 +98,15 @@ impl Secrets {
         let said = self.hide(said.trim());
         quote(
             "",
-            &said[..said.floor_char_boundary(MOST_QUOTED_BYTES)],
-            if said.len() > MOST_QUOTED_BYTES { "…" } else { "" },
+            &said[..said.floor_char_boundary(MAX_QUOTED_BYTES)],
+            if said.len() > MAX_QUOTED_BYTES { "…" } else { "" },
         )
     }
 
     /// Like [`Self::first_words`], for the end.
     pub(crate) fn last_words(&self, said: &str) -> String {
         let said = self.hide(said.trim());
-        let start = said.ceil_char_boundary(said.len().saturating_sub(MOST_QUOTED_BYTES));
+        let start = said.ceil_char_boundary(said.len().saturating_sub(MAX_QUOTED_BYTES));
         quote(if start > 0 { "…" } else { "" }, &said[start..], "")
     }
 

@@ -9,12 +9,12 @@ use super::Checkpoints;
 
 /// One step's values in the checkpoint. Without one, it has none and keeps none.
 #[derive(Clone)]
-pub(crate) struct Locker {
+pub(crate) struct StateHandle {
     pub checkpoints: Arc<Checkpoints>,
     step: Arc<str>,
 }
 
-impl Locker {
+impl StateHandle {
     /// `description` has the verb and the settings that its values depend on. It is not the step's name, so steps can
     /// be added to a flow that has no end. With `outlasts_run`, the values stay after a run has succeeded.
     pub fn new(checkpoints: &Arc<Checkpoints>, description: &str, outlasts_run: bool) -> Self {

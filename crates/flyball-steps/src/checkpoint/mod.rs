@@ -1,6 +1,6 @@
 //! What a flow with `--state` saves, so that a rerun goes on where it was.
 //!
-//! Each step has a [`Locker`] of values. What they put in is gathered at a moment when the job stands still, and is
+//! Each step has a [`StateHandle`] of values. What they put in is gathered at a moment when the job stands still, and is
 //! committed in one transaction once the files that it speaks of are on the disk.
 
 mod locker;
@@ -20,10 +20,10 @@ use flyball_store::{Checkpoint, Edit, Lease, Store};
 use parking_lot::Mutex;
 
 use crate::Log;
-pub(crate) use locker::Locker;
+pub(crate) use locker::StateHandle;
 pub(crate) use publication::Publication;
 use resume::Header;
-pub(crate) use resume::Needs;
+pub(crate) use resume::RunPlan;
 pub(crate) use taking::Ending;
 
 type Action = Box<dyn FnOnce() + Send>;
@@ -34,7 +34,7 @@ pub(crate) struct Checkpoints {
     flow: String,
     id: String,
     log: Arc<dyn Log>,
-    pub(crate) needs: Mutex<Needs>,
+    pub(crate) needs: Mutex<RunPlan>,
     /// Set once the run has taken on its checkpoint, if it has one.
     active: OnceLock<Active>,
     /// What the last run has left, by step, until that step takes it.

@@ -14,7 +14,7 @@ const ADVICE: &str = "put it back as it was, or give the run another `--id` to s
 
 /// What the steps say of themselves while the flow is built.
 #[derive(Default)]
-pub(crate) struct Needs {
+pub(crate) struct RunPlan {
     /// Whether each one's values outlast a run.
     pub lockers: HashMap<String, bool>,
     pub sources: usize,

@@ -1,7 +1,7 @@
 //! Finds the `split` that each `join` belongs to.
 
 use flyball_engine::Port;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 
 use super::step::Declared;
 use super::wiring::Link;
@@ -24,7 +24,7 @@ impl Groups {
     }
 }
 
-pub(super) fn pair(steps: &[Declared], links: &[Vec<Link>], ranks: &[usize]) -> Result<Groups, Mistake> {
+pub(super) fn pair(steps: &[Declared], links: &[Vec<Link>], ranks: &[usize]) -> Result<Groups, ConfigError> {
     let mut order: Vec<_> = (0..steps.len()).collect();
     order.sort_by_key(|&position| ranks[position]);
     let (mut open, mut splits) = (vec![Vec::new(); steps.len()], vec![None; steps.len()]);
@@ -48,12 +48,12 @@ pub(super) fn pair(steps: &[Declared], links: &[Vec<Link>], ranks: &[usize]) -> 
         }
         if *verb == "join" {
             let split = around.pop().ok_or_else(|| {
-                node.mistake(
+                node.error(
                     "`join` gathers the parts of a `split`; put one before it, on every path that leads here",
                 )
             })?;
             if let Some(other) = splits.iter().position(|&known| known == Some(split)) {
-                return Err(node.mistake(format_args!(
+                return Err(node.error(format_args!(
                     "`{}` already joins `{}`; give that one a list of inputs",
                     steps[other].name, steps[split].name
                 )));

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use flyball_engine::{Graph, Preference};
 use flyball_json::{Object, Text};
-use flyball_yaml::{Document, Mistake, Node, Scalar, suggest};
+use flyball_yaml::{ConfigError, Document, Node, Scalar, suggest};
 
 use super::wiring::{self, Ends};
 use super::{FlowFile, params, read_steps};
@@ -68,7 +68,7 @@ impl Nesting {
 
 impl Context {
     /// Reads the step's `steps`, with the `params` that it gives them.
-    pub(crate) fn read_inner(&mut self, is_transaction: bool) -> Result<(Graph, Params), Mistake> {
+    pub(crate) fn read_inner(&mut self, is_transaction: bool) -> Result<(Graph, Params), ConfigError> {
         let (fixed, inherited) = self.compiler.params();
         let params = self.with_given(Params { fixed, inherited, varying: Vec::new() })?;
         let settings = self.settings.clone();
@@ -85,15 +85,16 @@ impl Context {
         &mut self,
         file: &Path,
         is_transaction: bool,
-    ) -> Result<(Graph, Params), Mistake> {
+    ) -> Result<(Graph, Params), ConfigError> {
         let path = self.nesting.beside(file);
         if self.nesting.files.iter().any(|earlier| resolved(earlier) == resolved(&path)) {
-            return Err(self
-                .mistake("file", format_args!("{} leads back to itself; remove this step", path.display())));
+            return Err(
+                self.error("file", format_args!("{} leads back to itself; remove this step", path.display()))
+            );
         }
-        let document = Rc::new(self.files.open(&path).map_err(|invalid| self.mistake("file", invalid))?);
+        let document = Rc::new(self.files.open(&path).map_err(|invalid| self.error("file", invalid))?);
         let place = self.settings.get("file").unwrap_or(&self.settings).clone();
-        let explain = |mistake: Mistake| place.mistake(document.explain(&mistake));
+        let explain = |mistake: ConfigError| place.error(document.explain(&mistake));
 
         let given = self.given()?;
         let is_given = |name: &str| given.iter().any(|(known, _)| known.text() == name);
@@ -103,7 +104,7 @@ impl Context {
             |name: &str| fixed.get(&name.into()).is_some() || document.mentions(&format!("$params.{name}"));
         if let Some((name, _)) = given.iter().find(|(name, _)| !is_known(name.text())) {
             let advice = suggest(name.text(), fixed.keys().map(|key| key.as_str()));
-            return Err(name.mistake(format_args!(
+            return Err(name.error(format_args!(
                 "{} has no parameter `{}`; {advice}",
                 document.name(),
                 name.text()
@@ -120,14 +121,14 @@ impl Context {
         Ok((graph.map_err(explain)?, params))
     }
 
-    fn given(&self) -> Result<Vec<(Scalar, Node)>, Mistake> {
+    fn given(&self) -> Result<Vec<(Scalar, Node)>, ConfigError> {
         let entries = self.settings.get("params").map_or(Some(&[][..]), Node::entries);
         entries
             .map(<[_]>::to_vec)
-            .ok_or_else(|| self.mistake("params", "`params` must be a mapping of names to values"))
+            .ok_or_else(|| self.error("params", "`params` must be a mapping of names to values"))
     }
 
-    fn with_given(&self, mut params: Params) -> Result<Params, Mistake> {
+    fn with_given(&self, mut params: Params) -> Result<Params, ConfigError> {
         for (name, node) in self.given()? {
             let (name, tree) = (Text::from(name.text()), self.compiler.tree(&node)?);
             params.inherited.retain(|inherited| *inherited != name);
@@ -144,10 +145,10 @@ impl Context {
         document: Rc<Document>,
         params: &Params,
         is_transaction: bool,
-        read: impl FnOnce(&mut Self) -> Result<Graph, Mistake>,
-    ) -> Result<Graph, Mistake> {
+        read: impl FnOnce(&mut Self) -> Result<Graph, ConfigError>,
+    ) -> Result<Graph, ConfigError> {
         if self.nesting.names.len() > DEEPEST {
-            return Err(self.settings.mistake(format_args!("steps can be nested at most {DEEPEST} deep")));
+            return Err(self.settings.error(format_args!("steps can be nested at most {DEEPEST} deep")));
         }
         let varying = params.varying.iter().map(|(name, _)| name).chain(&params.inherited).cloned().collect();
         let compiler = self.compiler.clone().with_params(params.fixed.clone(), varying);
@@ -168,19 +169,19 @@ impl Context {
         graph
     }
 
-    fn graph_of_file(&mut self) -> Result<Graph, Mistake> {
+    fn graph_of_file(&mut self) -> Result<Graph, ConfigError> {
         let root = self.document.root().clone();
         let file = FlowFile::read(&root, &self.compiler)?;
         if let Some(place) = root.get("dead_letter") {
             return Err(
-                place.mistake("a failure in here fails the message outside; move `dead_letter` to that flow")
+                place.error("a failure in here fails the message outside; move `dead_letter` to that flow")
             );
         }
         self.add_pools(&root);
         self.graph(&root, file.threading.map(Into::into))
     }
 
-    fn graph(&mut self, owner: &Node, threading: Option<Preference>) -> Result<Graph, Mistake> {
+    fn graph(&mut self, owner: &Node, threading: Option<Preference>) -> Result<Graph, ConfigError> {
         let (name, model) = (self.step.clone(), threading.and_then(|threading| threading.model));
         let mut steps = read_steps(owner, "map: .id", self)?;
         steps.iter_mut().for_each(|declared| declared.step.model = declared.step.model.or(model));

@@ -1,18 +1,18 @@
 use std::fmt;
 
-use flyball_yaml::Invalid;
+use flyball_yaml::InvalidFile;
 
 /// All that is wrong with a file, in the order of its lines. It displays as the first.
 #[derive(Debug)]
-pub struct Mistakes(pub Vec<Invalid>);
+pub struct ConfigErrors(pub Vec<InvalidFile>);
 
-impl From<Invalid> for Mistakes {
-    fn from(only: Invalid) -> Self {
+impl From<InvalidFile> for ConfigErrors {
+    fn from(only: InvalidFile) -> Self {
         Self(vec![only])
     }
 }
 
-impl fmt::Display for Mistakes {
+impl fmt::Display for ConfigErrors {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().take(1).try_for_each(|first| first.fmt(formatter))
     }

@@ -16,28 +16,28 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use flyball_engine::{Graph, Preference, Work};
-use flyball_yaml::{Document, Files, Mistake, Node};
+use flyball_yaml::{ConfigError, Document, Files, Node};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::checkpoint::{Checkpoints, Locker};
+use crate::checkpoint::{Checkpoints, StateHandle};
 use crate::context::{Claim, Context};
 use crate::formats::{Format, Printing};
 use crate::output::{self, Mode, Writing};
 use crate::settings::Compiler;
-use crate::testing::Rehearsal;
-use crate::workflows::Tenancy;
-use crate::{Facilities, Letters, Log, OwnVerb, Pools, Progress, ThreadingSettings};
+use crate::testing::TestHarness;
+use crate::workflows::WorkflowRegistration;
+use crate::{Letters, Log, OwnVerb, Pools, Progress, Services, ThreadingSettings};
 pub(crate) use inner::{Nesting, Params};
-pub use mistakes::Mistakes;
-pub use outline::Outline;
+pub use mistakes::ConfigErrors;
+pub use outline::FlowSummary;
 pub(crate) use reentry::Silence;
-pub use sketch::Sketch;
-pub(crate) use step::{Common, Declared, Sequel};
+pub use sketch::GraphView;
+pub(crate) use step::{Common, Declared, SideOutput};
 use wiring::{Ends, Wired};
 
-const MOST_STEPS: usize = 2000;
+const MAX_STEPS: usize = 2000;
 
 /// A flow that is ready to start.
 #[non_exhaustive]
@@ -51,12 +51,12 @@ pub struct Flow {
     /// Its steps.
     pub graph: Graph,
     /// Its steps and their connections, for drawing.
-    pub sketch: Vec<Sketch>,
+    pub sketch: Vec<GraphView>,
     /// How to read the engine's counts.
-    pub outline: Outline,
+    pub outline: FlowSummary,
     pub(crate) progress: Progress,
     pub(crate) checkpoints: Arc<Checkpoints>,
-    pub(crate) tenancy: Arc<Tenancy>,
+    pub(crate) tenancy: Arc<WorkflowRegistration>,
 }
 
 /// What the caller brings to a flow.
@@ -76,7 +76,7 @@ pub struct Submission {
     /// The verbs that the program around it adds.
     pub own_verbs: Vec<OwnVerb>,
     /// What stands in for the outside world in a test.
-    pub rehearsal: Option<Arc<Rehearsal>>,
+    pub rehearsal: Option<Arc<TestHarness>>,
 }
 
 impl Default for Submission {
@@ -123,31 +123,31 @@ impl Flow {
     pub fn load(
         path: &Path,
         document: Document,
-        facilities: &Facilities,
+        services: &Services,
         mut submission: Submission,
-    ) -> Result<Self, Mistakes> {
+    ) -> Result<Self, ConfigErrors> {
         let document = Rc::new(document);
-        let mut compiler = Compiler::new(&facilities.limits, submission.log.clone());
-        compiler.clock = facilities.clock.clone();
+        let mut compiler = Compiler::new(&services.limits, submission.log.clone());
+        compiler.clock = services.clock.clone();
         let compiler =
             compiler.clone().with_params(params::read(&document, &compiler, &submission.params)?, Vec::new());
         let (root, mut mistakes) = (document.root(), Vec::new());
         let file = FlowFile::read(root, &compiler).unwrap_or_else(|first| {
-            mistakes.extend(root.mistakes(first, |root| FlowFile::read(root, &compiler).map(drop)));
+            mistakes.extend(root.all_errors(first, |root| FlowFile::read(root, &compiler).map(drop)));
             FlowFile::default()
         });
         let name = file
             .flow
             .clone()
             .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into());
-        let mut context = Context::new(&document, compiler, path, name, facilities, &submission);
+        let mut context = Context::new(&document, compiler, path, name, services, &submission);
         context.mistakes = mistakes;
         let flow = Self::build(file, &mut context, submission.replay.take());
         match flow {
             Ok(flow) if context.mistakes.is_empty() => Ok(flow),
-            _ => {
-                Err(Mistakes(document.explain_all(context.mistakes.into_iter().chain(flow.err()).collect())))
-            }
+            _ => Err(ConfigErrors(
+                document.explain_all(context.mistakes.into_iter().chain(flow.err()).collect()),
+            )),
         }
     }
 
@@ -160,7 +160,7 @@ impl Flow {
         self.checkpoints.resume()
     }
 
-    fn build(file: FlowFile, context: &mut Context, replay: Option<Letters>) -> Result<Self, Mistake> {
+    fn build(file: FlowFile, context: &mut Context, replay: Option<Letters>) -> Result<Self, ConfigError> {
         let (root, mut threading) = (&context.document.root().clone(), file.threading.unwrap_or_default());
         if root.entries().is_none() {
             return Err(context.mistakes.remove(0));
@@ -195,7 +195,7 @@ impl Flow {
             (positions.iter().filter(|(_, is_source)| *is_source).count(), context.outputs.is_endless());
         needs.fingerprint = fingerprint(root, context.compiler.params().0)?;
         drop(needs);
-        let outline = Outline {
+        let outline = FlowSummary {
             first_inner: positions.len() + usize::from(named.is_some()),
             steps: positions,
             dead_letter: named,
@@ -223,14 +223,14 @@ impl Flow {
 }
 
 impl FlowFile {
-    fn read(root: &Node, compiler: &Compiler) -> Result<Self, Mistake> {
+    fn read(root: &Node, compiler: &Compiler) -> Result<Self, ConfigError> {
         if root.entries().is_none() {
-            return Err(root.mistake("a flow is a mapping; put its list of steps under `steps:`"));
+            return Err(root.error("a flow is a mapping; put its list of steps under `steps:`"));
         }
         let file: Self = root.read("a flow", compiler)?;
         match file.version.filter(|&version| version != 1).zip(root.get("version")) {
             Some((version, place)) => {
-                Err(place.mistake(format_args!("this Flyball reads `version: 1`, not {version}")))
+                Err(place.error(format_args!("this Flyball reads `version: 1`, not {version}")))
             }
             None => Ok(file),
         }
@@ -238,7 +238,7 @@ impl FlowFile {
 }
 
 /// Leaves out the keys that only say how fast the flow runs.
-fn fingerprint(root: &Node, params: flyball_json::Object) -> Result<String, Mistake> {
+fn fingerprint(root: &Node, params: flyball_json::Object) -> Result<String, ConfigError> {
     let tuning = ["concurrency", "queue", "pool", "threading", "retry", "timeout"];
     let mut text = flyball_json::Value::from(params).to_string();
     for step in root.get("steps").and_then(Node::items).unwrap_or_default() {
@@ -252,24 +252,24 @@ fn fingerprint(root: &Node, params: flyball_json::Object) -> Result<String, Mist
 }
 
 /// Reads the `steps` of `owner`, or `owner` itself if it is a list.
-fn read_steps(owner: &Node, example: &str, context: &mut Context) -> Result<Vec<Declared>, Mistake> {
+fn read_steps(owner: &Node, example: &str, context: &mut Context) -> Result<Vec<Declared>, ConfigError> {
     let node = owner.get("steps").unwrap_or(owner);
     let steps = node.items().filter(|steps| !steps.is_empty()).ok_or_else(|| {
-        node.mistake(format_args!("this needs `steps`, a list whose items start with a dash: `- {example}`"))
+        node.error(format_args!("this needs `steps`, a list whose items start with a dash: `- {example}`"))
     })?;
     let read = |(index, step): (usize, &Node)| {
         context.steps_read += 1;
-        if context.steps_read > MOST_STEPS {
-            return Err(step.mistake(format_args!("a flow can have at most {MOST_STEPS} steps")));
+        if context.steps_read > MAX_STEPS {
+            return Err(step.error(format_args!("a flow can have at most {MAX_STEPS} steps")));
         }
         Ok(Declared::read_or_stand_in(step, index + 1, context))
     };
     steps.iter().enumerate().map(read).collect()
 }
 
-fn dead_letter(path: &Path, context: &mut Context) -> Result<Work, Mistake> {
+fn dead_letter(path: &Path, context: &mut Context) -> Result<Work, ConfigError> {
     if path.as_os_str().is_empty() {
-        return Err(context.mistake("dead_letter", "`dead_letter` is empty; name a file"));
+        return Err(context.error("dead_letter", "`dead_letter` is empty; name a file"));
     }
     if let Some(rehearsal) = &context.rehearsal {
         return Ok(rehearsal.recorder("dead_letter"));
@@ -277,7 +277,7 @@ fn dead_letter(path: &Path, context: &mut Context) -> Result<Work, Mistake> {
     if !output::is_shared(path) {
         context.claim(Claim::OutputFile(output::resolved(path)))?;
     }
-    let locker = Locker::new(&context.checkpoints, &format!("write_file: {}", path.display()), false);
+    let locker = StateHandle::new(&context.checkpoints, &format!("write_file: {}", path.display()), false);
     let writing = Writing::new(
         Some(Format::Jsonl),
         Mode::Journal,
@@ -285,5 +285,5 @@ fn dead_letter(path: &Path, context: &mut Context) -> Result<Work, Mistake> {
         context.outputs.clone(),
         locker,
     );
-    output::to_one_file(path.into(), writing).map_err(|reason| context.mistake("dead_letter", reason))
+    output::to_one_file(path.into(), writing).map_err(|reason| context.error("dead_letter", reason))
 }

@@ -8,7 +8,7 @@ use crate::output::{Outputs, is_shared, resolved};
 
 /// What the caller has to know about a flow while its graph runs. `counts` are those of the graph.
 #[derive(Clone)]
-pub struct Outline {
+pub struct FlowSummary {
     /// For each step of the file, its position in the graph and whether it is a source.
     pub(super) steps: Vec<(usize, bool)>,
     /// Where the steps that are inside others begin among the counts.
@@ -19,7 +19,7 @@ pub struct Outline {
     pub(super) files: Vec<PathBuf>,
 }
 
-impl Outline {
+impl FlowSummary {
     /// Puts something that each step of the graph has in the order of the file, with inner steps last.
     pub fn steps<T: Clone>(&self, counts: &[T]) -> Vec<T> {
         let outer = self.steps.iter().map(|&(position, _)| &counts[position]);

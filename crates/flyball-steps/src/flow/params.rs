@@ -1,5 +1,5 @@
 use flyball_json::{Object, Value};
-use flyball_yaml::{Document, Invalid, Mistake, suggest};
+use flyball_yaml::{ConfigError, Document, InvalidFile, suggest};
 
 use crate::settings::Compiler;
 
@@ -8,12 +8,12 @@ pub(super) fn read(
     document: &Document,
     compiler: &Compiler,
     sets: &[(String, String)],
-) -> Result<Object, Invalid> {
+) -> Result<Object, InvalidFile> {
     let defaults = defaults(document, compiler, |name| sets.iter().any(|(set, _)| set == name))
         .map_err(|mistake| document.explain(&mistake))?;
     let mut params = defaults.clone();
     for (name, text) in sets {
-        let refusal = |reason: String| Invalid::from(format!("--set {name}: {reason}"));
+        let refusal = |reason: String| InvalidFile::from(format!("--set {name}: {reason}"));
         let value = match defaults.get(&name.as_str().into()) {
             None if !document.mentions(&format!("$params.{name}")) => {
                 let advice = suggest(name, defaults.keys().map(|key| key.as_str()));
@@ -37,10 +37,10 @@ pub(super) fn defaults(
     document: &Document,
     compiler: &Compiler,
     is_given: impl Fn(&str) -> bool,
-) -> Result<Object, Mistake> {
+) -> Result<Object, ConfigError> {
     let Some(node) = document.root().get("params") else { return Ok(Object::new()) };
     let entries =
-        node.entries().ok_or_else(|| node.mistake("`params` must be a mapping of names to defaults"))?;
+        node.entries().ok_or_else(|| node.error("`params` must be a mapping of names to defaults"))?;
     let default = |(name, node): &(flyball_yaml::Scalar, flyball_yaml::Node)| {
         // A default such as `${ $ENV.HOME }/in.csv` need not work where it is replaced.
         let is_replaced = is_given(name.text());

@@ -1,7 +1,7 @@
 //! Rewires a flow so that its only input is its dead letters.
 
-use flyball_engine::{Demand, Halt, Port, Pull, Source, Step, Work};
-use flyball_yaml::{Mistake, Node, suggest};
+use flyball_engine::{JobError, Port, Pull, Source, SourceProjection, Step, Work};
+use flyball_yaml::{ConfigError, Node, suggest};
 
 use super::groups::Groups;
 use super::step::Declared;
@@ -12,7 +12,7 @@ use crate::replay::{Fate, LetterSource, Letters, Sorting};
 pub(crate) struct Silence;
 
 impl Source for Silence {
-    fn pull(&mut self, _demand: &Demand, _now: std::time::Instant) -> Result<Pull, Halt> {
+    fn pull(&mut self, _demand: &SourceProjection, _now: std::time::Instant) -> Result<Pull, JobError> {
         Ok(Pull::End)
     }
 
@@ -27,7 +27,7 @@ pub(super) fn attach(
     steps: &mut Vec<Declared>,
     links: &mut Vec<Vec<Link>>,
     groups: &Groups,
-) -> Result<Link, Mistake> {
+) -> Result<Link, ConfigError> {
     let (sorting, mut fates, node) = (steps.len() + 1, Vec::new(), steps[0].node.clone());
     let is_sequel =
         |name: &str| steps.iter().any(|other| other.sequel.as_ref().is_some_and(|(own, _)| own == name));
@@ -77,9 +77,9 @@ pub(super) fn attach(
     Ok((sorting, Port::Output(0)))
 }
 
-fn unknown_step(name: &str, place: &str, steps: &[Declared], node: &Node) -> Mistake {
+fn unknown_step(name: &str, place: &str, steps: &[Declared], node: &Node) -> ConfigError {
     let advice = suggest(name, steps.iter().map(|declared| declared.name.as_str()));
-    node.mistake(format_args!(
+    node.error(format_args!(
         "no step is named `{name}`, where the letter at {place} has failed; give one that `name`, or change the letter's `step`; {advice}"
     ))
 }

@@ -6,7 +6,7 @@ use super::wiring::Link;
 
 /// What a picture of a flow shows of one step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sketch {
+pub struct GraphView {
     /// Its name in reports.
     pub name: String,
     /// Its verb.
@@ -14,10 +14,10 @@ pub struct Sketch {
     /// The position of each step that it reads, and the port if that has a name.
     pub inputs: Vec<(usize, Option<String>)>,
     /// The steps inside it.
-    pub inner: Vec<Sketch>,
+    pub inner: Vec<GraphView>,
 }
 
-pub(super) fn of(steps: &[Declared], links: &[Vec<Link>]) -> Vec<Sketch> {
+pub(super) fn of(steps: &[Declared], links: &[Vec<Link>]) -> Vec<GraphView> {
     let named = |&(from, port): &Link| match port {
         Port::Error => (from, Some("error".into())),
         Port::Output(port) => {
@@ -29,7 +29,7 @@ pub(super) fn of(steps: &[Declared], links: &[Vec<Link>]) -> Vec<Sketch> {
             .iter()
             .position(|other| other.sequel.as_ref().is_some_and(|(name, _)| *name == declared.name));
         let inputs = links.iter().map(named).chain(sender.map(|sender| (sender, None))).collect();
-        Sketch {
+        GraphView {
             name: declared.step.name.clone(),
             verb: declared.verb.into(),
             inputs,

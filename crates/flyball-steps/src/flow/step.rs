@@ -3,12 +3,12 @@
 use std::num::NonZeroUsize;
 
 use flyball_engine::{Concurrency, Model, Source, Step, Work};
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim, closest, suggest};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, closest, suggest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Silence, Sketch};
+use super::{GraphView, Silence};
 use crate::calls::{Policy, RetrySettings};
 use crate::context::Context;
 use crate::settings::{Duration, Expression, Synchronized};
@@ -16,7 +16,7 @@ use crate::verbs::{Built, Entry, VERBS};
 use crate::{OwnVerb, sql};
 
 /// Past this, each step is read only up to its first.
-const MOST_MISTAKES: usize = 200;
+const MAX_MISTAKES: usize = 200;
 
 /// The fields of [`Common`].
 const COMMON_KEYS: &[&str] = &[
@@ -85,16 +85,16 @@ pub(crate) struct Declared {
     pub ports: Vec<String>,
     pub input: Option<Vec<Scalar>>,
     pub node: Node,
-    /// The name of its one port, and the name and port of the step that sends its [`Sequel`].
+    /// The name of its one port, and the name and port of the step that sends its [`SideOutput`].
     pub own_port: Option<&'static str>,
     pub sequel: Option<(String, Option<&'static str>)>,
-    pub inner_sketch: Vec<Sketch>,
+    pub inner_sketch: Vec<GraphView>,
     /// Whether it only keeps the place of a step that has a mistake. It then has any port.
     pub is_stand_in: bool,
 }
 
 /// Messages that a step sends later, in no message's lineage. They come from a source of their own.
-pub(crate) struct Sequel {
+pub(crate) struct SideOutput {
     pub source: Box<dyn Source>,
     /// The port that they leave by, and that of the step's other messages. One of the two has no name.
     pub port: Option<&'static str>,
@@ -109,9 +109,9 @@ impl Declared {
             Ok(declared) => return declared,
             Err(first) => first,
         };
-        let mistakes = node.mistakes(first, |rest| {
+        let mistakes = node.all_errors(first, |rest| {
             context.steps_read = steps_read;
-            if context.mistakes.len() < MOST_MISTAKES {
+            if context.mistakes.len() < MAX_MISTAKES {
                 Self::read(rest, position, context).map(drop)
             } else {
                 Ok(())
@@ -136,13 +136,13 @@ impl Declared {
             .and_then(Node::scalar)
             .map_or_else(|| format!("{verb}-{position}"), |name| name.text().into());
         let is_source = verb.starts_with("read_") || verb == "generate";
-        let work = if is_source { Work::Source(Box::new(Silence)) } else { Work::Inlet };
+        let work = if is_source { Work::Source(Box::new(Silence)) } else { Work::ScopeInput };
         let input =
             node.get("input").filter(|_| !is_source).and_then(|input| input.read("`input`", &Verbatim).ok());
         Self { input, is_stand_in: true, ..Self::new(Step::new(&name, work), verb, name, node) }
     }
 
-    fn read(node: &Node, position: usize, context: &mut Context) -> Result<Self, Mistake> {
+    fn read(node: &Node, position: usize, context: &mut Context) -> Result<Self, ConfigError> {
         let (verb, settings) = verb_of(node, &context.own_verbs)?;
         let common: Common = node.without(verb.name).read("a step", &context.compiler)?;
         let name = common.name.clone().unwrap_or_else(|| format!("{}-{position}", verb.name));
@@ -153,7 +153,7 @@ impl Declared {
         if let Some(written) =
             node.get("timeout").filter(|_| timeout.is_some_and(|timeout| timeout.is_zero()))
         {
-            return Err(written.mistake("`timeout` must be above 0"));
+            return Err(written.error("`timeout` must be above 0"));
         }
         context.policy = Policy { retry: common.retry, timeout, repeat: common.repeat, once: common.once };
         let Built { work, ports } = verb.build(context)?;
@@ -165,14 +165,14 @@ impl Declared {
         let mut locks = locks.map(|names| Synchronized::compile(names, &context.compiler)).transpose()?;
         let policy = std::mem::take(&mut context.policy);
         let work = match (work, policy.first_key()) {
-            (Work::Waiter(waiter), _) => Work::Waiter(policy.around(waiter, &mut locks, context)?),
+            (Work::Async(waiter), _) => Work::Async(policy.around(waiter, &mut locks, context)?),
             (sink @ Work::Sink(..), None) if context.nesting.is_in_transaction && verb.name != "log" => {
                 sql::after_commit(sink, context)
             }
             (work, None) => work,
             (_, Some(key)) => {
                 let (verb, place) = (verb.name, node.get(key).unwrap_or(node));
-                return Err(place.mistake(format_args!("`{key}` is for steps that wait, such as `call_http`, `run` and `scope`, not for `{verb}`; remove it")));
+                return Err(place.error(format_args!("`{key}` is for steps that wait, such as `call_http`, `run` and `scope`, not for `{verb}`; remove it")));
             }
         };
         if let (Work::Source(_), Some(key)) =
@@ -180,7 +180,7 @@ impl Declared {
         {
             let place = node.get(key).unwrap_or(node);
             return Err(
-                place.mistake(format_args!("`{}` is a source, so it has no `{key}`; remove it", verb.name))
+                place.error(format_args!("`{}` is a source, so it has no `{key}`; remove it", verb.name))
             );
         }
         let mut step = Step::new(&context.step, work);
@@ -200,7 +200,7 @@ impl Declared {
         let inner_sketch = std::mem::take(&mut context.inner_sketch);
         let mut declared =
             Self { ports, input: common.input, inner_sketch, ..Self::new(step, verb.name, name, node) };
-        if let Some(Sequel { source, port, own_port }) = context.sequel.take() {
+        if let Some(SideOutput { source, port, own_port }) = context.sequel.take() {
             let name = format!("{}/{}", context.step, port.unwrap_or("output"));
             let source =
                 context.rehearsal.as_ref().map_or(source, |rehearsal| rehearsal.source(&name, false));
@@ -231,10 +231,10 @@ impl Declared {
     }
 }
 
-fn verb_of<'a>(step: &'a Node, own: &[OwnVerb]) -> Result<(Entry, &'a Node), Mistake> {
+fn verb_of<'a>(step: &'a Node, own: &[OwnVerb]) -> Result<(Entry, &'a Node), ConfigError> {
     let entries = step
         .entries()
-        .ok_or_else(|| step.mistake("a step is a verb, a colon and its settings, as in `filter: .paid`"))?;
+        .ok_or_else(|| step.error("a step is a verb, a colon and its settings, as in `filter: .paid`"))?;
     let all = || own.iter().map(|verb| Entry::own(verb.name)).chain(VERBS.iter().copied());
     let (verb_names, named) =
         (|| all().map(|verb| verb.name), |name: &str| all().find(|verb| verb.name == name));
@@ -242,7 +242,7 @@ fn verb_of<'a>(step: &'a Node, own: &[OwnVerb]) -> Result<(Entry, &'a Node), Mis
     let (first, second) = (verbs.next(), verbs.next());
     if let (Some((_, verb, _)), Some((key, other, _))) = (first, second) {
         let (verb, other) = (verb.name, other.name);
-        return Err(key.mistake(format_args!(
+        return Err(key.error(format_args!(
             "this step already has the verb `{verb}`; start a new one with `- {other}:`"
         )));
     }
@@ -252,21 +252,19 @@ fn verb_of<'a>(step: &'a Node, own: &[OwnVerb]) -> Result<(Entry, &'a Node), Mis
         (Some((_, verb, settings)), None) => Ok((verb, settings)),
         (Some((_, verb, _)), Some((key, text))) if verb.has_setting(text) => {
             let verb = verb.name;
-            Err(key.mistake(format_args!(
+            Err(key.error(format_args!(
                 "`{text}` is a setting of `{verb}`; indent it, and the others, under `{verb}:`"
             )))
         }
-        (Some(_), Some((key, text))) => Err(key.mistake(format_args!(
+        (Some(_), Some((key, text))) => Err(key.error(format_args!(
             "a step has no key `{text}`; {}",
             suggest(text, COMMON_KEYS.iter().copied())
         ))),
-        (None, Some((key, text))) => Err(key.mistake(match closest(text, COMMON_KEYS.iter().copied()) {
+        (None, Some((key, text))) => Err(key.error(match closest(text, COMMON_KEYS.iter().copied()) {
             Some(meant) => format!("a step has no key `{text}`; did you mean `{meant}`?"),
             None => format!("there is no verb `{text}`; {}", suggest(text, verb_names())),
         })),
-        (None, None) => {
-            Err(step.mistake(format_args!("this step has no verb; {}", suggest("", verb_names()))))
-        }
+        (None, None) => Err(step.error(format_args!("this step has no verb; {}", suggest("", verb_names())))),
     }
 }
 
@@ -275,7 +273,7 @@ impl TryFrom<String> for Level {
 
     fn try_from(text: String) -> Result<Self, String> {
         match text.parse() {
-            Ok(most) => Ok(Self(Concurrency::Most(most))),
+            Ok(most) => Ok(Self(Concurrency::Max(most))),
             Err(_) if text.eq_ignore_ascii_case("auto") => Ok(Self(Concurrency::Auto)),
             Err(_) => Err(format!("must be `auto` or a whole number from 1, not `{text}`")),
         }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use flyball_engine::{Graph, Input, Port, Step, StepId, Work};
-use flyball_yaml::{Mistake, Scalar, suggest};
+use flyball_yaml::{ConfigError, Scalar, suggest};
 
 use super::step::Declared;
-use super::{Sketch, groups, reentry, sketch};
+use super::{GraphView, groups, reentry, sketch};
 use crate::Letters;
 
 /// A port of the step at a position in the file.
@@ -27,15 +27,15 @@ pub(super) struct Wired {
     pub graph: Graph,
     /// Each step's position in the graph of a flow, and whether it is a source. The dead letter step comes last.
     pub positions: Vec<(usize, bool)>,
-    pub sketch: Vec<Sketch>,
+    pub sketch: Vec<GraphView>,
 }
 
 /// Mistakes that it can go on after are added to `mistakes`.
 pub(super) fn wire(
     mut steps: Vec<Declared>,
     mut ends: Ends,
-    mistakes: &mut Vec<Mistake>,
-) -> Result<Wired, Mistake> {
+    mistakes: &mut Vec<ConfigError>,
+) -> Result<Wired, ConfigError> {
     let names = Names::new(&steps, matches!(ends, Ends::Inside(_)), mistakes);
     let (links, known) = ((0..steps.len()).map(|position| names.links_of(position)), mistakes.len());
     let mut links: Vec<_> =
@@ -54,14 +54,17 @@ pub(super) fn wire(
     let positions = ranks.iter().copied().zip(is_source).collect();
     let last = steps.len() - 1;
     if let (Ends::Inside(_), false) = (&ends, steps[last].ports.is_empty()) {
-        return Err(steps[last].node.mistake(
+        return Err(steps[last].node.error(
             "the last step gives the result, so it cannot have several ports; add one that reads them",
         ));
     }
 
     let (mut graph, mut ids) = (Graph::default(), Vec::<StepId>::new());
-    let inlet =
-        if let Ends::Inside(name) = &ends { Some(graph.add(Step::new(name, Work::Inlet))) } else { None };
+    let inlet = if let Ends::Inside(name) = &ends {
+        Some(graph.add(Step::new(name, Work::ScopeInput)))
+    } else {
+        None
+    };
     let mut ranked: Vec<_> = steps.into_iter().enumerate().collect();
     ranked.sort_by_key(|&(position, _)| ranks[position]);
     for (position, Declared { mut step, .. }) in ranked {
@@ -81,7 +84,7 @@ pub(super) fn wire(
         Ends::Flow { dead_letter: Some(work), .. } => {
             (Step::new("dead_letter", work), unread.chain(staying).collect())
         }
-        Ends::Inside(name) => (Step::new(name, Work::Outlet), vec![(last, Port::Output(0))]),
+        Ends::Inside(name) => (Step::new(name, Work::ScopeOutput), vec![(last, Port::Output(0))]),
     };
     end.inputs = inputs.into_iter().map(|(from, port)| Input(ids[ranks[from]], port)).collect();
     graph.add(end);
@@ -95,23 +98,22 @@ struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    fn new(steps: &'a [Declared], is_inside: bool, mistakes: &mut Vec<Mistake>) -> Self {
+    fn new(steps: &'a [Declared], is_inside: bool, mistakes: &mut Vec<ConfigError>) -> Self {
         let mut positions = HashMap::new();
         for (position, Declared { name, node, .. }) in steps.iter().enumerate() {
             let (place, first) =
                 (node.get("name").unwrap_or(node), *positions.entry(name.as_str()).or_insert(position));
             if name.trim().is_empty() {
-                mistakes.push(place.mistake("`name` is empty; give the step one, or remove the key"));
+                mistakes.push(place.error("`name` is empty; give the step one, or remove the key"));
             } else if first != position {
-                mistakes.push(
-                    place.mistake(format_args!("step {} is also named `{name}`; rename one", first + 1)),
-                );
+                mistakes
+                    .push(place.error(format_args!("step {} is also named `{name}`; rename one", first + 1)));
             }
         }
         Self { steps, positions, is_inside }
     }
 
-    fn links_of(&self, position: usize) -> Result<Vec<Link>, Mistake> {
+    fn links_of(&self, position: usize) -> Result<Vec<Link>, ConfigError> {
         let Declared { step, input, node, is_stand_in, .. } = &self.steps[position];
         match input.as_deref() {
             None if *is_stand_in => Ok(Vec::from_iter(
@@ -121,39 +123,39 @@ impl<'a> Names<'a> {
                     .map(|above| (above, Port::Output(0))),
             )),
             _ if matches!(step.work, Work::Source(_)) && self.is_inside => {
-                Err(node.mistake("steps inside another step get their message from it; remove this source"))
+                Err(node.error("steps inside another step get their message from it; remove this source"))
             }
             _ if matches!(step.work, Work::Source(_)) => Ok(Vec::new()),
             None if position == 0 && self.is_inside => Ok(Vec::new()),
-            Some([]) => Err(node.get("input").unwrap_or(node).mistake("`input` is empty; name a step")),
+            Some([]) => Err(node.get("input").unwrap_or(node).error("`input` is empty; name a step")),
             Some(references) => references.iter().try_fold(Vec::new(), |mut links, reference| {
                 let found = self.resolve(reference)?;
                 if links.contains(&found[0]) && !self.steps[found[0].0].is_stand_in {
                     return Err(
-                        reference.mistake(format_args!("`{}` is listed twice; remove one", reference.text()))
+                        reference.error(format_args!("`{}` is listed twice; remove one", reference.text()))
                     );
                 }
                 links.extend(found);
                 Ok(links)
             }),
             None if position == 0 => {
-                Err(node.mistake("this step has nothing to read; put a source such as `read_file` above it"))
+                Err(node.error("this step has nothing to read; put a source such as `read_file` above it"))
             }
-            None => Ok(vec![self.only_port(position - 1).map_err(|reason| node.mistake(reason))?]),
+            None => Ok(vec![self.only_port(position - 1).map_err(|reason| node.error(reason))?]),
         }
     }
 
-    fn resolve(&self, reference: &Scalar) -> Result<Vec<Link>, Mistake> {
+    fn resolve(&self, reference: &Scalar) -> Result<Vec<Link>, ConfigError> {
         let text = reference.text();
         if let Some(&from) = self.positions.get(text) {
-            return self.only_port(from).map(|link| vec![link]).map_err(|reason| reference.mistake(reason));
+            return self.only_port(from).map(|link| vec![link]).map_err(|reason| reference.error(reason));
         }
         let mut splits = text.rmatch_indices('.').map(|(dot, _)| (&text[..dot], &text[dot + 1..]));
         let Some((from, port)) = splits.find_map(|(name, port)| Some((*self.positions.get(name)?, port)))
         else {
             let name = text.rsplit_once('.').map_or(text, |(name, _)| name);
             let advice = suggest(name, self.steps.iter().map(|declared| declared.name.as_str()));
-            return Err(reference.mistake(format_args!("no step is named `{name}`; {advice}")));
+            return Err(reference.error(format_args!("no step is named `{name}`; {advice}")));
         };
         let (Declared { name, ports, own_port, .. }, sequel) = (&self.steps[from], self.sequel(from));
         let named = [own_port.map(|port| (from, port)), sequel.and_then(|(at, port)| Some((at, port?)))]
@@ -174,7 +176,7 @@ impl<'a> Names<'a> {
                     ports.iter().map(String::as_str).chain(named.map(|(_, port)| port)).chain(["error"]),
                 );
                 let message = format!("`{name}` has no port `{port}`; {advice}");
-                Err(reference.mistake_within(text.len() - port.len(), message))
+                Err(reference.error_within(text.len() - port.len(), message))
             }
         }
     }
@@ -199,7 +201,7 @@ impl<'a> Names<'a> {
 }
 
 /// Gives each step a rank above those that it reads, and otherwise keeps the order of the file.
-fn rank(steps: &[Declared], links: &[Vec<Link>]) -> Result<Vec<usize>, Mistake> {
+fn rank(steps: &[Declared], links: &[Vec<Link>]) -> Result<Vec<usize>, ConfigError> {
     let (mut ranks, mut next) = (vec![None; steps.len()], 0);
     for start in 0..steps.len() {
         let mut trail = vec![start];
@@ -217,7 +219,7 @@ fn rank(steps: &[Declared], links: &[Vec<Link>]) -> Result<Vec<usize>, Mistake> 
                     "`{}`; a flow cannot have a cycle, so change an `input`",
                     cycle.join("` reads `")
                 );
-                return Err(node.get("input").unwrap_or(node).mistake(message));
+                return Err(node.get("input").unwrap_or(node).error(message));
             }
             trail.push(from);
         }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use flyball_engine::{Failure, Halt, Message, Origin, WriteError};
-use flyball_json::{Needs, Reader, Style, SyntaxError, Value};
+use flyball_engine::{JobError, Message, MessageError, Origin, WriteError};
+use flyball_json::{Projection, Reader, Style, SyntaxError, Value};
 use memchr::memchr2;
 
-use super::{Cut, Decoder, Flaw, Framer, Printer, Start, line_ends, unwritable};
+use super::{Cut, DecodeError, Decoder, Framer, Printer, Start, line_ends, unwritable};
 
 pub(super) struct Json;
 
@@ -33,7 +33,7 @@ struct Scan {
 }
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         let spaces = unread.len() - unread.trim_ascii_start().len();
         if spaces > 0 {
             return Ok(Some(Cut::skip(spaces, line_ends(&unread[..spaces]))));
@@ -95,7 +95,13 @@ impl Scan {
 }
 
 impl Decoder for Json {
-    fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, Flaw> {
+    fn decode(
+        &self,
+        record: &str,
+        line: u64,
+        needs: &Projection,
+        json: &mut Reader,
+    ) -> Result<Value, DecodeError> {
         json.read(record, needs).map_err(|error| explain(record, line, &error).into())
     }
 
@@ -116,10 +122,10 @@ pub(super) fn explain(record: &str, line: u64, error: &SyntaxError) -> String {
 impl Printer for Json {
     fn opening(&self, start: Start<'_>) -> Result<Vec<u8>, WriteError> {
         let reason = "this run adds to its files, and a JSON list cannot be added to; use `jsonl`";
-        if start.existing.is_empty() { Ok(b"[".into()) } else { Err(Halt::Broken(reason.into()).into()) }
+        if start.existing.is_empty() { Ok(b"[".into()) } else { Err(JobError::Fatal(reason.into()).into()) }
     }
 
-    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), MessageError> {
         out.extend_from_slice(b",\n");
         print_value(message, origin, out)
     }
@@ -138,7 +144,11 @@ impl Printer for Json {
 }
 
 #[inline]
-pub(super) fn print_value(message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure> {
+pub(super) fn print_value(
+    message: &Message,
+    origin: &dyn Origin,
+    out: &mut Vec<u8>,
+) -> Result<(), MessageError> {
     match message.json(origin) {
         Some((compact, true)) => out.extend_from_slice(compact),
         Some((loose, false)) => flyball_json::write_compacted(loose, out),

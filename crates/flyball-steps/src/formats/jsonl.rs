@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use flyball_engine::{Failure, Message, Origin};
-use flyball_json::{Needs, Reader, Value};
+use flyball_engine::{Message, MessageError, Origin};
+use flyball_json::{Projection, Reader, Value};
 
 use super::json::{explain, print_value};
 use super::rows::Rows;
-use super::{Cut, Decoder, Flaw, Framer, Printer};
+use super::{Cut, DecodeError, Decoder, Framer, Printer};
 
 pub(super) struct Jsonl;
 
@@ -15,7 +15,7 @@ pub(super) struct Jsonl;
 pub(super) struct Framing(Rows);
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         let has_text = |&length: &usize| !unread[..length].iter().all(u8::is_ascii_whitespace);
         Ok(self.0.cut(unread, at_end).map(|cut| Cut { record: cut.record.filter(has_text), ..cut }))
     }
@@ -26,7 +26,13 @@ impl Framer for Framing {
 }
 
 impl Decoder for Jsonl {
-    fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, Flaw> {
+    fn decode(
+        &self,
+        record: &str,
+        line: u64,
+        needs: &Projection,
+        json: &mut Reader,
+    ) -> Result<Value, DecodeError> {
         json.read(record, needs).map_err(|error| {
             let is_spread = record.trim_end().ends_with(['{', '[', ',']);
             let advice = match record.trim_start().starts_with(['{', '[']) {
@@ -46,7 +52,7 @@ impl Decoder for Jsonl {
 }
 
 impl Printer for Jsonl {
-    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), MessageError> {
         print_value(message, origin, out)?;
         out.push(b'\n');
         Ok(())

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use flyball_engine::{Failure, Message, Origin};
-use flyball_json::{Needs, Reader, Style, Value};
+use flyball_engine::{Message, MessageError, Origin};
+use flyball_json::{Projection, Reader, Style, Value};
 
 use super::rows::Rows;
-use super::{Cut, Decoder, Flaw, Framer, Printer, unwritable};
+use super::{Cut, DecodeError, Decoder, Framer, Printer, unwritable};
 
 pub(super) struct Lines;
 
@@ -14,7 +14,7 @@ pub(super) struct Lines;
 pub(super) struct Framing(Rows);
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         Ok(self.0.cut(unread, at_end))
     }
 
@@ -24,13 +24,19 @@ impl Framer for Framing {
 }
 
 impl Decoder for Lines {
-    fn decode(&self, record: &str, _line: u64, _needs: &Needs, _json: &mut Reader) -> Result<Value, Flaw> {
+    fn decode(
+        &self,
+        record: &str,
+        _line: u64,
+        _needs: &Projection,
+        _json: &mut Reader,
+    ) -> Result<Value, DecodeError> {
         Ok(record.into())
     }
 }
 
 impl Printer for Lines {
-    fn print(&self, message: &Message, _origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn print(&self, message: &Message, _origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), MessageError> {
         match message.value() {
             Value::String(text) => out.extend_from_slice(text.as_bytes()),
             other => flyball_json::write(other, Style::AsRead, out).map_err(unwritable)?,

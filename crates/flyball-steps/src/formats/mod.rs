@@ -15,9 +15,9 @@ pub(crate) mod xml;
 use std::path::Path;
 use std::sync::Arc;
 
-use flyball_engine::{Failure, Message, Origin, WriteError};
-use flyball_json::{Needs, Object, Reader, Value};
-use flyball_yaml::Mistake;
+use flyball_engine::{Message, MessageError, Origin, WriteError};
+use flyball_json::{Object, Projection, Reader, Value};
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -61,7 +61,7 @@ pub(crate) struct Printing {
 pub(crate) type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// What is wrong with some text.
-pub(crate) struct Flaw {
+pub(crate) struct DecodeError {
     pub reason: String,
     /// The byte that it is at, unless `reason` says where.
     pub offset: Option<usize>,
@@ -86,7 +86,7 @@ pub(crate) enum Compression {
 pub(crate) trait Framer: Send {
     /// Cuts the next piece off the front of `unread`, or gives none if it has to see more. The next call
     /// then gets the same bytes and more. An error ends the file, and asking again repeats it.
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw>;
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError>;
 
     /// The decoder for the records that have been cut since the last call. Before that changes, `cut` gives none.
     fn decoder(&mut self) -> Arc<dyn Decoder>;
@@ -101,7 +101,13 @@ pub(crate) struct Cut {
 
 pub(crate) trait Decoder: Send + Sync {
     /// The needed parts of a record that starts on `line`, or what is wrong with it.
-    fn decode(&self, record: &str, line: u64, needs: &Needs, json: &mut Reader) -> Result<Value, Flaw>;
+    fn decode(
+        &self,
+        record: &str,
+        line: u64,
+        needs: &Projection,
+        json: &mut Reader,
+    ) -> Result<Value, DecodeError>;
 
     /// Adds what it knows to a record's `$meta`.
     fn describe(&self, _meta: &mut Object) {}
@@ -120,7 +126,7 @@ pub(crate) trait Printer: Send + Sync {
     }
 
     /// Appends the separator and a record. A printer that learns from its opening fails until then.
-    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure>;
+    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), MessageError>;
 
     /// What stands between records, and so is taken off the first.
     fn separator(&self) -> &'static [u8] {
@@ -172,7 +178,7 @@ impl Format {
     }
 
     /// Refuses the step's settings that only mean something for other formats.
-    pub fn check_settings(self, context: &Context) -> Result<(), Mistake> {
+    pub fn check_settings(self, context: &Context) -> Result<(), ConfigError> {
         let (is_text_table, is_table) =
             (matches!(self, Self::Csv | Self::Tsv), matches!(self, Self::Csv | Self::Tsv | Self::Xlsx));
         let groups: [(&[&str], _, _, _); 4] = [
@@ -199,15 +205,15 @@ impl Format {
             .find_map(|(keys, _, what, format)| Some((keys.iter().find(is_given)?, what, format)));
         misplaced.map_or(Ok(()), |(key, what, format)| {
             Err(context
-                .mistake(key, format_args!("`{key}` is for {what}; remove it, or set `format: {format}`")))
+                .error(key, format_args!("`{key}` is for {what}; remove it, or set `format: {format}`")))
         })
     }
 
     /// Like [`Self::check_settings`], for text in a message.
-    pub fn check_is_text(self, context: &Context) -> Result<(), Mistake> {
+    pub fn check_is_text(self, context: &Context) -> Result<(), ConfigError> {
         match self {
             Self::Xlsx => {
-                Err(context.mistake("format", "a workbook is not text; use `read_file` or `write_file`"))
+                Err(context.error("format", "a workbook is not text; use `read_file` or `write_file`"))
             }
             _ => self.check_settings(context),
         }
@@ -238,7 +244,7 @@ impl Format {
     }
 }
 
-impl Flaw {
+impl DecodeError {
     fn at(offset: usize, reason: impl ToString) -> Self {
         Self { reason: reason.to_string(), offset: Some(offset) }
     }
@@ -253,7 +259,7 @@ impl Flaw {
     }
 }
 
-impl<T: Into<String>> From<T> for Flaw {
+impl<T: Into<String>> From<T> for DecodeError {
     fn from(reason: T) -> Self {
         Self { reason: reason.into(), offset: None }
     }
@@ -290,6 +296,6 @@ fn line_ends(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
-pub(crate) fn unwritable(reason: impl std::fmt::Display) -> Failure {
-    Failure::new("encode", 422, reason)
+pub(crate) fn unwritable(reason: impl std::fmt::Display) -> MessageError {
+    MessageError::new("encode", 422, reason)
 }

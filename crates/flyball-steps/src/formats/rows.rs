@@ -3,7 +3,7 @@ use memchr::{memchr, memchr2, memchr3};
 use super::{Cut, line_ends};
 
 /// A quote that is open for longer is taken to be a mistake, if there is a line end to go on from.
-const MOST_QUOTED_BYTES: usize = 16 << 20;
+const MAX_QUOTED_BYTES: usize = 16 << 20;
 
 /// Cuts text at LF, CRLF or CR. It never looks at a byte twice while it waits for more.
 #[derive(Default)]
@@ -46,9 +46,8 @@ impl Rows {
             if let (Some(quote), Some(delimiter)) = (self.quote, self.delimiter) {
                 let scanned_before = self.scanned;
                 let Some(closed_well) = self.leave_quotes(unread, at_end, delimiter) else {
-                    let from =
-                        if scanned_before - quote > MOST_QUOTED_BYTES { scanned_before } else { quote };
-                    let overdue = (unread.len() - quote > MOST_QUOTED_BYTES)
+                    let from = if scanned_before - quote > MAX_QUOTED_BYTES { scanned_before } else { quote };
+                    let overdue = (unread.len() - quote > MAX_QUOTED_BYTES)
                         .then(|| memchr2(b'\n', b'\r', &unread[from..]));
                     return overdue.flatten().map(|end| from + end);
                 };

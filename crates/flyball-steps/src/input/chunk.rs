@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use encoding_rs::Encoding;
-use flyball_engine::{Demand, Failure, Origin, Turn};
-use flyball_json::{Needs, Object, Reader, Value};
+use flyball_engine::{MessageError, OperatorContext, Origin, SourceProjection};
+use flyball_json::{Object, Projection, Reader, Value};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -36,7 +36,7 @@ pub(super) struct Chunk {
     time: Timestamp,
     decoder: Arc<dyn Decoder>,
     is_json: bool,
-    needs: Needs,
+    needs: Projection,
 }
 
 pub(super) struct Span {
@@ -52,7 +52,7 @@ impl Chunk {
         spans: Vec<Span>,
         (first_index, column): (u64, usize),
         decoder: Arc<dyn Decoder>,
-        demand: &Demand,
+        demand: &SourceProjection,
     ) -> Self {
         let text = simdutf8::basic::from_utf8(bytes).map(Into::into).map_err(|_| bytes.into());
         let is_json = decoder.is_json();
@@ -93,11 +93,12 @@ impl Chunk {
     }
 
     #[inline]
-    pub fn value(&self, record: u32, needs: &Needs, json: &mut Reader) -> Result<Value, Failure> {
-        let unreadable = |reason: &str| Failure::new("decode", 400, reason).noting("raw", self.raw(record));
+    pub fn value(&self, record: u32, needs: &Projection, json: &mut Reader) -> Result<Value, MessageError> {
+        let unreadable =
+            |reason: &str| MessageError::new("decode", 400, reason).with_meta("raw", self.raw(record));
         let text = self.text(record).ok_or_else(|| {
             let failure = unreadable(&format!("the record is not valid UTF-8; {WRONG_ENCODING}"));
-            failure.noting("raw_base64", BASE64_STANDARD.encode(self.bytes(record)))
+            failure.with_meta("raw_base64", BASE64_STANDARD.encode(self.bytes(record)))
         })?;
         // The transcoder puts this character in place of bytes that it cannot read.
         if let Some(encoding) =
@@ -136,7 +137,7 @@ impl Origin for Chunk {
         format!("{}:{}", self.file.name, self.line(record))
     }
 
-    fn decode(&self, turn: &mut Turn<'_>) {
+    fn decode(&self, turn: &mut OperatorContext<'_>) {
         let mut json = self.file.readers.lock().pop().unwrap_or_default();
         while let Some(message) = turn.take() {
             match self.value(message.record(), &self.needs, &mut json) {
@@ -148,7 +149,7 @@ impl Origin for Chunk {
     }
 
     fn whole(&self, record: u32) -> Option<Value> {
-        self.value(record, &Needs::all(), &mut Reader::new()).ok()
+        self.value(record, &Projection::all(), &mut Reader::new()).ok()
     }
 
     fn json(&self, record: u32) -> Option<&[u8]> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use encoding_rs::UTF_8;
-use flyball_engine::Demand;
+use flyball_engine::SourceProjection;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Reading;
@@ -14,11 +14,11 @@ use super::chunk::{Chunk, FileFacts, Span};
 use super::open::{Bytes, as_utf8, decompressed, hash};
 use super::unreadable::Unreadable;
 use crate::Level;
-use crate::formats::{Flaw, Format, Framer, Warn, column_after, xlsx};
+use crate::formats::{DecodeError, Format, Framer, Warn, column_after, xlsx};
 
 /// A chunk should fit in a core's cache beside the values that are made of it.
 const BLOCK_BYTES: usize = 256 << 10;
-const MOST_RECORDS: usize = 4096;
+const MAX_RECORDS: usize = 4096;
 
 /// One file that is being read.
 pub(super) struct InputFile {
@@ -101,7 +101,11 @@ impl InputFile {
     }
 
     /// The next whole records. It waits for more text only if there are none.
-    pub fn next_chunk(&mut self, demand: &Demand, most: usize) -> Result<Option<Chunk>, Unreadable> {
+    pub fn next_chunk(
+        &mut self,
+        demand: &SourceProjection,
+        most: usize,
+    ) -> Result<Option<Chunk>, Unreadable> {
         loop {
             let (start, mut spans) = (self.start, Vec::new());
             let cutting = self.cut_records(&mut spans, most);
@@ -136,7 +140,7 @@ impl InputFile {
 
     /// Goes on to the record with this number. Cutting the others, without decoding them, works for every format,
     /// encoding and compression.
-    pub fn skip_to(&mut self, record: u64, demand: &Demand) -> Result<(), Unreadable> {
+    pub fn skip_to(&mut self, record: u64, demand: &SourceProjection) -> Result<(), Unreadable> {
         while self.records < record && self.next_chunk(demand, (record - self.records) as usize)?.is_some() {}
         Ok(())
     }
@@ -148,9 +152,9 @@ impl InputFile {
     }
 
     /// An error does not move `start`, so it comes again once the records before it are on their way.
-    fn cut_records(&mut self, spans: &mut Vec<Span>, most: usize) -> Result<(), Flaw> {
+    fn cut_records(&mut self, spans: &mut Vec<Span>, most: usize) -> Result<(), DecodeError> {
         let first = self.start;
-        while spans.len() < most.min(MOST_RECORDS) {
+        while spans.len() < most.min(MAX_RECORDS) {
             let unread = &self.buffer[self.start..self.end];
             let cut = self.framer.cut(unread, self.at_end)?;
             if cut.as_ref().map_or(unread.len(), |cut| cut.record.unwrap_or(0)) > self.most_record_bytes {

@@ -12,7 +12,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(crate) struct Lookout {
+pub(crate) struct DirectoryWatcher {
     /// None while it has no thread.
     sleepers: Mutex<Option<Vec<Sleeper>>>,
 }
@@ -29,7 +29,7 @@ pub(super) fn stamp(path: &Path) -> Stamp {
     path.metadata().ok().map(|facts| (facts.len(), facts.modified().ok()))
 }
 
-impl Lookout {
+impl DirectoryWatcher {
     /// Runs `wake` once any of the paths no longer has its stamp.
     pub(super) fn await_change(self: &Arc<Self>, stamps: Vec<(PathBuf, Stamp)>, wake: Task) {
         let mut sleepers = self.sleepers.lock();

@@ -19,7 +19,7 @@ use jiff::Timestamp;
 use crate::Log;
 use crate::formats::{Format, Parsing};
 pub(crate) use listing::identities;
-pub(crate) use lookout::Lookout;
+pub(crate) use lookout::DirectoryWatcher;
 pub use open::EncodingLabel;
 pub(crate) use open::decompressed;
 pub use records::Records;

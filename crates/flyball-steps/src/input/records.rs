@@ -1,8 +1,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use flyball_engine::{Demand, Halt, Origin};
-use flyball_json::{Needs, Reader, Value};
+use flyball_engine::{JobError, Origin, SourceProjection};
+use flyball_json::{Projection, Reader, Value};
 
 use super::file::InputFile;
 use super::{EncodingLabel, Reading};
@@ -54,9 +54,11 @@ impl Records<'_> {
             log: self.log.clone(),
             step: "flyball".into(),
         };
-        let (demand, mut json) =
-            (Demand { with_json: Needs::all(), without_json: Needs::all() }, Reader::new());
-        let explain = |unreadable| Halt::from(unreadable).to_string();
+        let (demand, mut json) = (
+            SourceProjection { with_json: Projection::all(), without_json: Projection::all() },
+            Reader::new(),
+        );
+        let explain = |unreadable| JobError::from(unreadable).to_string();
         let mut file = InputFile::open(self.path, &reading).map_err(explain)?;
         while let Some(chunk) = file.next_chunk(&demand, usize::MAX).map_err(explain)? {
             for record in 0..chunk.len() as u32 {

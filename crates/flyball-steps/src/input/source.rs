@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use flyball_engine::{Ack, Batch, Demand, Halt, Pull, Source};
+use flyball_engine::{Ack, Batch, JobError, Pull, Source, SourceProjection};
 use flyball_json::{Object, Value};
 use parking_lot::Mutex;
 
@@ -12,7 +12,7 @@ use super::listing::{free_name, identity, list};
 use super::unreadable::Unreadable;
 use super::{Reading, Watch};
 use crate::Level;
-use crate::checkpoint::{Locker, Publication};
+use crate::checkpoint::{Publication, StateHandle};
 use crate::output::Outputs;
 use crate::progress::Gauge;
 
@@ -28,7 +28,7 @@ pub(crate) struct FileSource {
     folder: Folder,
     reading: Reading,
     gauge: Arc<Gauge>,
-    locker: Locker,
+    locker: StateHandle,
     outputs: Arc<Outputs>,
     /// Listed at the first pull.
     waiting: Option<VecDeque<PathBuf>>,
@@ -84,7 +84,7 @@ impl FileSource {
         folder: Folder,
         reading: Reading,
         gauge: Arc<Gauge>,
-        locker: Locker,
+        locker: StateHandle,
         outputs: Arc<Outputs>,
     ) -> Self {
         Self {
@@ -108,12 +108,12 @@ impl FileSource {
         path != "-" && (path.is_file() || !path.exists())
     }
 
-    fn broken(&self, reason: impl std::fmt::Display) -> Halt {
-        Halt::Broken(format!("{}: {reason}", self.folder.pattern))
+    fn broken(&self, reason: impl std::fmt::Display) -> JobError {
+        JobError::Fatal(format!("{}: {reason}", self.folder.pattern))
     }
 
     /// The files that an earlier run has begun come first.
-    fn start(&mut self) -> Result<VecDeque<PathBuf>, Halt> {
+    fn start(&mut self) -> Result<VecDeque<PathBuf>, JobError> {
         let mut waiting = VecDeque::new();
         for (path, saved) in self.locker.take_saved() {
             let position = Position::restore(&saved);
@@ -122,7 +122,7 @@ impl FileSource {
                 waiting.push_back(path.into());
             } else if matches!(position.reached, Reached::Record(_)) {
                 let advice = "put it back as it was, or give the run another `--id` to start afresh";
-                return Err(Halt::Broken(format!(
+                return Err(JobError::Fatal(format!(
                     "the input {path} has changed since the checkpoint; {advice}"
                 )));
             } else {
@@ -156,7 +156,7 @@ impl FileSource {
         })
     }
 
-    fn scan(&mut self, now: Instant) -> Result<VecDeque<PathBuf>, Halt> {
+    fn scan(&mut self, now: Instant) -> Result<VecDeque<PathBuf>, JobError> {
         self.folder.watch.iter_mut().for_each(|watch| watch.look_at_folder(&self.folder.pattern));
         let mut paths = list(&self.folder.pattern).map_err(|reason| self.broken(reason))?;
         paths.retain(|path| !self.is_done(path));
@@ -177,7 +177,7 @@ impl FileSource {
     }
 
     /// Gives a batch if the file has failed.
-    fn open(&mut self, path: PathBuf, demand: &Demand) -> Result<Option<Batch>, Halt> {
+    fn open(&mut self, path: PathBuf, demand: &SourceProjection) -> Result<Option<Batch>, JobError> {
         let earlier = self.known.lock().get(&*path.to_string_lossy()).map(|position| position.reached);
         let is_tracked = self.locker.checkpoints.is_periodic()
             || self.folder.watch.is_some()
@@ -206,7 +206,7 @@ impl FileSource {
         Ok(None)
     }
 
-    fn next_batch(&mut self, demand: &Demand) -> Result<Option<Batch>, Halt> {
+    fn next_batch(&mut self, demand: &SourceProjection) -> Result<Option<Batch>, JobError> {
         let Some(Current { mut file, path, identity, done }) = self.current.take() else { return Ok(None) };
         match file.next_chunk(demand, self.most) {
             Ok(Some(chunk)) => {
@@ -232,7 +232,7 @@ impl FileSource {
         path: PathBuf,
         identity: Option<String>,
         unreadable: Unreadable,
-    ) -> Result<Batch, Halt> {
+    ) -> Result<Batch, JobError> {
         let Some(identity) = identity.filter(|_| self.folder.watch.is_some()) else {
             return Err(unreadable.into());
         };
@@ -287,7 +287,7 @@ fn is_same(path: &Path, known: &str) -> bool {
 }
 
 impl Source for FileSource {
-    fn pull(&mut self, demand: &Demand, now: Instant) -> Result<Pull, Halt> {
+    fn pull(&mut self, demand: &SourceProjection, now: Instant) -> Result<Pull, JobError> {
         self.failed = None;
         if self.waiting.is_none() {
             self.waiting = Some(self.start()?);
@@ -329,7 +329,7 @@ impl Source for FileSource {
         Self::can_repeat(&self.folder.pattern)
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         let Some(folder) = self.folder.done_dir.as_ref().filter(|_| !self.outputs.is_endless()) else {
             return Ok(());
         };
@@ -344,7 +344,7 @@ impl Source for FileSource {
                 true if self.locker.checkpoints.rewinds() => {
                     self.locker.checkpoints.publish_at_end(publication)
                 }
-                true => publication.perform().map_err(|error| Halt::Broken(publication.failure(error)))?,
+                true => publication.perform().map_err(|error| JobError::Fatal(publication.failure(error)))?,
                 false => {}
             }
         }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use flyball_engine::{Ack, Batch, Failure, Halt, Origin, Turn};
+use flyball_engine::{Ack, Batch, JobError, MessageError, OperatorContext, Origin};
 use flyball_json::{Object, Value};
 use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
@@ -41,9 +41,9 @@ impl Unreadable {
     }
 }
 
-impl From<Unreadable> for Halt {
+impl From<Unreadable> for JobError {
     fn from(unreadable: Unreadable) -> Self {
-        Self::Broken(format!("{}: {}", unreadable.place(), unreadable.reason))
+        Self::Fatal(format!("{}: {}", unreadable.place(), unreadable.reason))
     }
 }
 
@@ -60,10 +60,10 @@ impl Origin for SetAside {
         self.unreadable.place()
     }
 
-    fn decode(&self, turn: &mut Turn<'_>) {
+    fn decode(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
-            let failure = Failure::new("file", 400, &self.unreadable.reason);
-            turn.fail(&message, failure.followed_by(" (the file stays, and is read again once it changes)"));
+            let failure = MessageError::new("file", 400, &self.unreadable.reason);
+            turn.fail(&message, failure.with_context(" (the file stays, and is read again once it changes)"));
         }
     }
 }

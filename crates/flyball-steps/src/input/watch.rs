@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use flyball_engine::Pull;
 
-use super::lookout::{Lookout, Stamp, stamp};
+use super::lookout::{DirectoryWatcher, Stamp, stamp};
 use crate::formats::Compression;
 
 /// What programs call a file while they write it.
@@ -21,7 +21,7 @@ const SUSPICION: u32 = 3;
 const INTERVAL: Duration = Duration::from_millis(200);
 const COARSEST_TICK: Duration = Duration::from_secs(2);
 /// A folder with more files is not left to the lookout.
-const MOST_STAMPS: usize = 100;
+const MAX_STAMPS: usize = 100;
 
 pub(crate) struct Watch {
     settle: Duration,
@@ -31,11 +31,11 @@ pub(crate) struct Watch {
     has_candidates: bool,
     /// The only folder that the pattern reaches.
     folder: Option<(Stamp, PathBuf)>,
-    lookout: Arc<Lookout>,
+    lookout: Arc<DirectoryWatcher>,
 }
 
 impl Watch {
-    pub fn new(settle: Duration, lookout: Arc<Lookout>) -> Self {
+    pub fn new(settle: Duration, lookout: Arc<DirectoryWatcher>) -> Self {
         Self { settle, seen: HashMap::new(), has_candidates: false, folder: None, lookout }
     }
 
@@ -53,7 +53,7 @@ impl Watch {
         match &self.folder {
             Some((known, folder))
                 if !self.has_candidates
-                    && self.seen.len() <= MOST_STAMPS
+                    && self.seen.len() <= MAX_STAMPS
                     && known.and_then(|(_, time)| time).is_none_or(is_old) =>
             {
                 let files = self.seen.iter().map(|(path, &(stamp, _))| (path.clone(), Some(stamp)));

@@ -6,7 +6,7 @@ use flyball_engine::Ack;
 use flyball_json::{Object, Text, Value};
 use flyball_workflow::Time;
 
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 
 pub(crate) struct Held {
     pub key: Text,
@@ -60,7 +60,7 @@ impl Hold {
         Some(self.messages.values().next()?.0.since + within?)
     }
 
-    pub fn save(&mut self, locker: &Locker) {
+    pub fn save(&mut self, locker: &StateHandle) {
         self.to_unsave.drain(..).for_each(|number| locker.remove(row(number)));
         for (&number, (Held { key, order, value, meta, since, .. }, _)) in
             self.messages.range(self.first_unsaved..)

@@ -7,19 +7,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytesize::ByteSize;
-use flyball_engine::{Ack, Batch, Halt, Keeper, Origin, Turn, Work};
+use flyball_engine::{Ack, Batch, JobError, OperatorContext, Origin, StatefulOperator, Work};
 use flyball_json::{Object, Value};
 use flyball_workflow::Time;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 use crate::clock::Clock;
 use crate::context::Context;
 use crate::messaging::Traffic;
 pub(crate) use hold::{Held, Hold};
 pub(crate) use seen::Seen;
 
-const MOST_PER_BATCH: usize = 1024;
+const MAX_PER_BATCH: usize = 1024;
 
 /// What one verb remembers. It reads no clock.
 pub(crate) trait Memory: Send + 'static {
@@ -28,7 +28,7 @@ pub(crate) trait Memory: Send + 'static {
     /// How to make it remember less.
     const ADVICE: &str;
 
-    fn take(&mut self, turn: &mut Turn<'_>, now: Time, released: &mut Vec<Released>);
+    fn take(&mut self, turn: &mut OperatorContext<'_>, now: Time, released: &mut Vec<Released>);
 
     /// Releases what is due by `now`, which at the end is for ever.
     fn release(&mut self, _now: Time, _released: &mut Vec<Released>) {}
@@ -39,9 +39,9 @@ pub(crate) trait Memory: Send + 'static {
 
     fn bytes(&self) -> usize;
 
-    fn save(&mut self, locker: &Locker);
+    fn save(&mut self, locker: &StateHandle);
 
-    fn restore(&mut self, saved: BTreeMap<String, Value>, inherited: &Ack, locker: &Locker, now: Time);
+    fn restore(&mut self, saved: BTreeMap<String, Value>, inherited: &Ack, locker: &StateHandle, now: Time);
 }
 
 /// A message that leaves, and those that it completes.
@@ -53,7 +53,7 @@ pub(crate) struct Released {
 
 struct Remembering<M> {
     memory: M,
-    locker: Locker,
+    locker: StateHandle,
     /// Until the memory has been restored.
     inherited: Option<Ack>,
     released: Vec<Released>,
@@ -67,23 +67,23 @@ struct Remembering<M> {
 
 struct Metas(Vec<Object>);
 
-pub(crate) fn keeper<M: Memory>(verb: &str, memory: M, context: &Context) -> Result<Work, Mistake> {
+pub(crate) fn keeper<M: Memory>(verb: &str, memory: M, context: &Context) -> Result<Work, ConfigError> {
     if context.nesting.is_inside_step() && !M::OUTLASTS_RUN {
-        return Err(context.settings.mistake(format_args!("`{verb}` gathers several messages, and the steps inside a step see one; move it out, or use `join`")));
+        return Err(context.settings.error(format_args!("`{verb}` gathers several messages, and the steps inside a step see one; move it out, or use `join`")));
     }
     let locker = context.locker(verb, M::OUTLASTS_RUN)?;
     let mut needs = context.checkpoints.needs.lock();
     needs.remembers = true;
     needs.is_cumulative |= M::OUTLASTS_RUN;
-    Ok(Work::Keeper(Box::new(Remembering {
+    Ok(Work::Stateful(Box::new(Remembering {
         memory,
         locker,
         inherited: Some(if M::OUTLASTS_RUN { Ack::new(drop) } else { context.checkpoints.inherited_share() }),
         released: Vec::new(),
-        most_bytes: context.facilities.limits.held(),
+        most_bytes: context.services.limits.held(),
         step: context.step.clone(),
         traffic: context.traffic.clone(),
-        clock: context.facilities.clock.clone(),
+        clock: context.services.clock.clone(),
         urged: 0,
     })))
 }
@@ -119,15 +119,15 @@ impl<M: Memory> Remembering<M> {
     }
 }
 
-impl<M: Memory> Keeper for Remembering<M> {
-    fn take(&mut self, turn: &mut Turn<'_>) -> Result<(), Halt> {
+impl<M: Memory> StatefulOperator for Remembering<M> {
+    fn take(&mut self, turn: &mut OperatorContext<'_>) -> Result<(), JobError> {
         self.restore();
         let now = self.clock.now().as_microsecond();
         self.memory.release(now, &mut self.released);
         self.memory.take(turn, now, &mut self.released);
         if self.memory.bytes() > self.most_bytes {
             let (step, limit) = (&self.step, ByteSize(self.most_bytes as u64));
-            return Err(Halt::Broken(format!(
+            return Err(JobError::Fatal(format!(
                 "`{step}` holds more than the limit of {limit}; {}, or raise `limits.held`",
                 M::ADVICE
             )));
@@ -135,7 +135,7 @@ impl<M: Memory> Keeper for Remembering<M> {
         Ok(())
     }
 
-    fn release(&mut self, is_end: bool) -> Result<Vec<Batch>, Halt> {
+    fn release(&mut self, is_end: bool) -> Result<Vec<Batch>, JobError> {
         self.restore();
         let is_urged = std::mem::replace(&mut self.urged, self.traffic.urgings()) != self.urged;
         self.memory.release(
@@ -146,7 +146,7 @@ impl<M: Memory> Keeper for Remembering<M> {
             (std::mem::take(&mut self.released).into_iter().peekable(), Vec::new());
         while released.peek().is_some() {
             let (mut values, mut metas, mut all_acks) = (Vec::new(), Vec::new(), Vec::new());
-            for Released { value, meta, acks } in released.by_ref().take(MOST_PER_BATCH) {
+            for Released { value, meta, acks } in released.by_ref().take(MAX_PER_BATCH) {
                 values.push(value);
                 metas.push(meta);
                 all_acks.extend(acks);

@@ -7,14 +7,14 @@ use flyball_json::Value;
 use flyball_workflow::Time;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 
 /// With 96 bits, a billion keys have less than one chance in a hundred billion of a false match.
 type Hash = [u8; 12];
 /// A table that grows needs its old and its new memory at once, so there are many small ones.
 const TABLES: usize = 64;
 const ENTRY_BYTES: usize = size_of::<(Hash, u32)>();
-const MOST_ROW_BYTES: usize = 1 << 20;
+const MAX_ROW_BYTES: usize = 1 << 20;
 
 pub(crate) struct Seen {
     /// When each was first seen, in ticks that wrap around.
@@ -74,9 +74,9 @@ impl Seen {
         self.tables.iter().map(|table| table.capacity() * (ENTRY_BYTES + 1)).sum()
     }
 
-    pub fn save(&mut self, locker: &Locker) {
+    pub fn save(&mut self, locker: &StateHandle) {
         let unsaved = self.unsaved.replace(Vec::new()).unwrap_or_default();
-        for entries in unsaved.chunks(MOST_ROW_BYTES) {
+        for entries in unsaved.chunks(MAX_ROW_BYTES) {
             let row = format!("{}{:020}-{:08x}", locker.run_prefix(), self.added, fastrand::u32(..));
             locker.put(row.clone(), &BASE64_STANDARD.encode(entries).into());
             self.rows.extend(self.within.map(|_| (self.added, row)));
@@ -87,7 +87,7 @@ impl Seen {
         }
     }
 
-    pub fn restore(&mut self, saved: BTreeMap<String, Value>, locker: &Locker, now: Time) {
+    pub fn restore(&mut self, saved: BTreeMap<String, Value>, locker: &StateHandle, now: Time) {
         self.unsaved = locker.is_active().then(Vec::new);
         for (row, entries) in saved {
             let time = row.split('-').nth(1).and_then(|time| time.parse().ok()).unwrap_or(now);

@@ -13,7 +13,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::broker::{Outage, Trouble, passing};
-use super::inbox::{Delivery, Envelope, Inbox, MOST_WAITING};
+use super::inbox::{Delivery, Envelope, Inbox, MAX_WAITING};
 use super::outbox::{Letter, Publisher, Verdict};
 use super::reconnect::Reconnecting;
 use super::{BodyFormat, Broker};
@@ -102,7 +102,7 @@ impl Reconnecting for Reading {
         loop {
             tokio::select! {
                 delivery = credit.consumer.next() => credit.lend(delivery.ok_or_else(|| passing("the broker has ended the subscription"))?.map_err(judged)?, inbox, &sender),
-                _ = verdicts.recv_many(&mut done, MOST_WAITING) => acknowledge(&channel, done.drain(..)).await?,
+                _ = verdicts.recv_many(&mut done, MAX_WAITING) => acknowledge(&channel, done.drain(..)).await?,
                 _ = reviews.tick() => {
                     // If steps hold all that the broker has sent and the job is still hungry, it needs new credit.
                     let is_spent = Arc::strong_count(&credit.lent) > credit.prefetch && inbox.has_starved_for(REVIEW);
@@ -138,7 +138,7 @@ impl Reading {
 
 /// It counts the messages in progress too.
 fn prefetch(inbox: &Inbox) -> usize {
-    (2 * inbox.wanted()).min(4 * MOST_WAITING)
+    (2 * inbox.wanted()).min(4 * MAX_WAITING)
 }
 
 async fn acknowledge(channel: &Channel, tags: impl IntoIterator<Item = u64>) -> Result<(), Trouble> {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
@@ -42,7 +42,7 @@ pub(super) fn passing(cause: impl Display) -> Trouble {
 
 impl Broker {
     /// `schemes` are the plain one and the one with TLS.
-    pub fn new(url: Option<String>, schemes: [&str; 2], context: &Context) -> Result<Self, Mistake> {
+    pub fn new(url: Option<String>, schemes: [&str; 2], context: &Context) -> Result<Self, ConfigError> {
         let [plain, secure] = schemes;
         let written = url.unwrap_or_else(|| "127.0.0.1".into());
         let parsed =
@@ -53,7 +53,7 @@ impl Broker {
         );
         crate::web::choose_cryptography();
         Ok(Self {
-            url: url.ok_or_else(|| context.mistake("url", advice))?,
+            url: url.ok_or_else(|| context.error("url", advice))?,
             step: context.step.clone(),
             log: context.log.clone(),
         })

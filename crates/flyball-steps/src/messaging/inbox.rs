@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use flyball_engine::{Ack, Batch, Demand, Failure, Halt, Origin, Pull, Source, Task, Turn, Work};
-use flyball_json::{Needs, Object, Reader, Value};
+use flyball_engine::{
+    Ack, Batch, JobError, MessageError, OperatorContext, Origin, Pull, Source, SourceProjection, Task, Work,
+};
+use flyball_json::{Object, Projection, Reader, Value};
 use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
@@ -19,8 +21,8 @@ use crate::calls::Network;
 use crate::context::Context;
 
 /// The most that are fetched ahead, and the most in a batch.
-pub(super) const MOST_WAITING: usize = 1024;
-pub(super) const MOST_BYTES: usize = 64 << 20;
+pub(super) const MAX_WAITING: usize = 1024;
+pub(super) const MAX_BYTES: usize = 64 << 20;
 const PATIENCE: Duration = Duration::from_millis(100);
 /// How long the end of a run waits for the last acknowledgements to be sent.
 const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
@@ -99,7 +101,7 @@ pub(crate) fn source(subscription: impl Subscription, format: BodyFormat, contex
         changed: Notify::new(),
         traffic: context.traffic.clone(),
     };
-    let (network, with_raw) = (context.facilities.network.clone(), context.document.mentions("raw"));
+    let (network, with_raw) = (context.services.network.clone(), context.document.mentions("raw"));
     Work::Source(Box::new(Receiving {
         subscription: Some(subscription),
         task: None,
@@ -143,12 +145,12 @@ impl Inbox {
     }
 
     pub(super) fn wanted(&self) -> usize {
-        self.state.lock().wanted.clamp(1, 16 * MOST_WAITING)
+        self.state.lock().wanted.clamp(1, 16 * MAX_WAITING)
     }
 
     pub(super) fn is_full(&self) -> bool {
         let state = self.state.lock();
-        state.waiting.len() >= MOST_WAITING || state.bytes >= MOST_BYTES
+        state.waiting.len() >= MAX_WAITING || state.bytes >= MAX_BYTES
     }
 
     /// Whether the job has had room for more for at least this long, and got nothing.
@@ -169,13 +171,13 @@ impl Inbox {
     /// Waits until more should be fetched.
     pub(super) async fn running_low(&self) {
         self.until(|state| {
-            state.waiting.len() <= state.wanted.min(MOST_WAITING) / 2 && state.bytes < MOST_BYTES
+            state.waiting.len() <= state.wanted.min(MAX_WAITING) / 2 && state.bytes < MAX_BYTES
         })
         .await;
     }
 
     pub(super) async fn has_memory(&self) {
-        self.until(|state| state.bytes < MOST_BYTES).await;
+        self.until(|state| state.bytes < MAX_BYTES).await;
     }
 
     pub(super) async fn closed(&self) {
@@ -184,10 +186,10 @@ impl Inbox {
 }
 
 impl<S: Subscription> Source for Receiving<S> {
-    fn pull(&mut self, _demand: &Demand, now: Instant) -> Result<Pull, Halt> {
+    fn pull(&mut self, _demand: &SourceProjection, now: Instant) -> Result<Pull, JobError> {
         if let Some(subscription) = self.subscription.take() {
             let (network, inbox) = (
-                self.network.handle().map_err(|failure| Halt::Broken(failure.to_string()))?,
+                self.network.handle().map_err(|failure| JobError::Fatal(failure.to_string()))?,
                 self.inbox.clone(),
             );
             self.task = Some(network.spawn(async move {
@@ -206,11 +208,10 @@ impl<S: Subscription> Source for Receiving<S> {
             return state
                 .failure
                 .take()
-                .map_or_else(|| Ok(self.inbox.clone().sleep()), |reason| Err(Halt::Broken(reason)));
+                .map_or_else(|| Ok(self.inbox.clone().sleep()), |reason| Err(JobError::Fatal(reason)));
         }
         // A batch is acknowledged as a whole, so a slow message must not share one.
-        let most =
-            if self.inbox.traffic.has_waits.load(Relaxed) { 1 } else { state.wanted.min(MOST_WAITING) };
+        let most = if self.inbox.traffic.has_waits.load(Relaxed) { 1 } else { state.wanted.min(MAX_WAITING) };
         let count = state.waiting.len().min(most);
         let (messages, acks): (Vec<_>, _) = state
             .waiting
@@ -243,7 +244,7 @@ impl<S: Subscription> Source for Receiving<S> {
         self.inbox.state.lock().wanted = messages;
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         self.close();
         Ok(())
     }
@@ -276,7 +277,7 @@ pub(super) fn decoded(body: &[u8], format: BodyFormat, json: &mut Reader) -> Res
     match format {
         BodyFormat::Text => Ok(text.into()),
         BodyFormat::Json => json
-            .read(text.trim_start_matches('\u{FEFF}'), &Needs::all())
+            .read(text.trim_start_matches('\u{FEFF}'), &Projection::all())
             .map_err(|error| format!("the body is not valid JSON: {error}")),
     }
 }
@@ -297,7 +298,7 @@ impl Origin for Received {
         format!("message {}", self.messages[record as usize].1.id())
     }
 
-    fn decode(&self, turn: &mut Turn<'_>) {
+    fn decode(&self, turn: &mut OperatorContext<'_>) {
         let mut json = Reader::new();
         while let Some(message) = turn.take() {
             let (body, envelope) = &self.messages[message.record() as usize];
@@ -309,10 +310,10 @@ impl Origin for Received {
                 Err(_) if is_answered => {}
                 Err(reason) => {
                     let text = Value::from(&*String::from_utf8_lossy(body));
-                    let failure = Failure::new("decode", 400, reason).noting("raw", text.clone());
+                    let failure = MessageError::new("decode", 400, reason).with_meta("raw", text.clone());
                     turn.fail(
                         &message.result(0, text),
-                        failure.noting("raw_base64", BASE64_STANDARD.encode(body)),
+                        failure.with_meta("raw_base64", BASE64_STANDARD.encode(body)),
                     );
                 }
             }

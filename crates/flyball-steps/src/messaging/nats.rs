@@ -16,7 +16,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::Broker;
 use super::broker::{Outage, Trouble, passing};
-use super::inbox::{Delivery, Envelope, Inbox, MOST_BYTES, MOST_WAITING, Subscription};
+use super::inbox::{Delivery, Envelope, Inbox, MAX_BYTES, MAX_WAITING, Subscription};
 use super::outbox::{Letter, Publisher, Verdict};
 use crate::Level;
 
@@ -192,9 +192,9 @@ async fn fetch(
 ) -> Trouble {
     loop {
         inbox.running_low().await;
-        let wanted = inbox.wanted().min(MOST_WAITING);
+        let wanted = inbox.wanted().min(MAX_WAITING);
         let request =
-            consumer.batch().max_messages(wanted).max_bytes(MOST_BYTES).expires(FETCH_TIME).messages().await;
+            consumer.batch().max_messages(wanted).max_bytes(MAX_BYTES).expires(FETCH_TIME).messages().await;
         let (mut batch, mut count) = match request {
             Ok(batch) => (batch, 0),
             Err(error) => return passing(error),
@@ -235,7 +235,7 @@ impl Leases {
         loop {
             tokio::select! {
                 _ = arrivals.recv_many(&mut messages, usize::MAX) => messages.drain(..).for_each(|message| self.lend(message, inbox)),
-                _ = self.verdicts.recv_many(&mut verdicts, MOST_WAITING) => self.answer(client, verdicts.drain(..)).await?,
+                _ = self.verdicts.recv_many(&mut verdicts, MAX_WAITING) => self.answer(client, verdicts.drain(..)).await?,
                 _ = renewals.tick() => {
                     for reply in self.replies.values() {
                         client.publish(reply.clone(), "+WPI".into()).await.map_err(passing)?;

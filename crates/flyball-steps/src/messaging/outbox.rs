@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
-use flyball_engine::{Failure, Halt, Message, Origin, Work, WriteError, Writer};
+use flyball_engine::{JobError, Message, MessageError, Origin, Work, WriteError, Writer};
 
 use super::broker::{Outage, Trouble, passing};
 use super::{BodyFormat, Broker};
@@ -55,7 +55,7 @@ struct Sending<P: Publisher> {
     connection: Option<P::Connection>,
     broker: Broker,
     addressing: Addressing,
-    verdicts: VecDeque<Result<(), Failure>>,
+    verdicts: VecDeque<Result<(), MessageError>>,
     network: Network,
 }
 
@@ -66,7 +66,7 @@ pub(crate) fn sink(
     addressing: Addressing,
     context: &Context,
 ) -> Work {
-    let network = context.facilities.network.clone();
+    let network = context.services.network.clone();
     Work::Sink(
         None,
         Box::new(Sending {
@@ -81,7 +81,7 @@ pub(crate) fn sink(
 }
 
 impl Addressing {
-    fn letter(&self, message: &Message, origin: &dyn Origin) -> Result<Letter, Failure> {
+    fn letter(&self, message: &Message, origin: &dyn Origin) -> Result<Letter, MessageError> {
         let (setting, pattern) = &self.route;
         let route = pattern.text_with(Some((message, origin)), |insertion, route| {
             insertion.require(setting)?;
@@ -91,7 +91,7 @@ impl Addressing {
                 .find(|sign| self.special.contains(sign))
                 .filter(|_| !insertion.is_constant && pattern.parts().len() > 1)
             {
-                return Err(Failure::new(
+                return Err(MessageError::new(
                     "expression",
                     400,
                     format_args!("a value inside `{setting}` cannot hold `{sign}`"),
@@ -141,7 +141,7 @@ impl<P: Publisher> Sending<P> {
         unsent.retain(|(position, _)| match verdicts.next() {
             Some(Verdict::Confirmed) => false,
             Some(Verdict::Refused(reason)) => {
-                self.verdicts[*position] = Err(Failure::new(
+                self.verdicts[*position] = Err(MessageError::new(
                     "broker",
                     422,
                     format_args!("{} has refused it: {reason}", self.broker),
@@ -159,14 +159,17 @@ impl<P: Publisher> Sending<P> {
 }
 
 impl<P: Publisher> Writer for Sending<P> {
-    fn preview(&mut self, messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>) -> Result<(), Halt> {
+    fn preview(
+        &mut self,
+        messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>,
+    ) -> Result<(), JobError> {
         let mut unsent = VecDeque::new();
         let letters = messages.enumerate().map(|(position, (message, origin))| {
             self.addressing.letter(message, origin).map(|letter| unsent.push_back((position, letter)))
         });
         self.verdicts = letters.collect();
-        let network = self.network.handle().map_err(|failure| Halt::Broken(failure.to_string()))?.clone();
-        network.block_on(self.deliver(unsent)).map_err(Halt::Broken)
+        let network = self.network.handle().map_err(|failure| JobError::Fatal(failure.to_string()))?.clone();
+        network.block_on(self.deliver(unsent)).map_err(JobError::Fatal)
     }
 
     fn write(&mut self, _message: &Message, _origin: &dyn Origin) -> Result<(), WriteError> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use flyball_engine::{Halt, Message, Origin, WriteError, Writer};
+use flyball_engine::{JobError, Message, Origin, WriteError, Writer};
 use flyball_json::Value;
 
 use super::mark::{Mark, Marks, Repeats, outline};
@@ -13,7 +13,7 @@ use super::outlet::{Outlet, Staging, is_shared, is_standard_output, preview};
 use super::{Mode, Outputs, Writing, floor, hold};
 use crate::formats::{Compression, Printer, Start};
 
-const MOST_PENDING_BYTES: usize = 128 << 10;
+const MAX_PENDING_BYTES: usize = 128 << 10;
 
 /// One file in one format.
 pub(super) struct OutputFile {
@@ -65,7 +65,7 @@ impl OutputFile {
     }
 
     /// Writes out what is pending, and gives up the buffer and the file handle.
-    pub fn rest(&mut self) -> Result<(), Halt> {
+    pub fn rest(&mut self) -> Result<(), JobError> {
         self.flush()?;
         self.pending = Vec::new();
         self.outlet.as_mut().map_or(Ok(()), Outlet::close).map_err(|error| self.halt(error))
@@ -121,7 +121,7 @@ impl OutputFile {
     }
 
     /// Undoes what was written in place after the checkpoint, and gives the mark to go on from.
-    fn rewind(&mut self, is_staged: bool) -> Result<Option<Mark>, Halt> {
+    fn rewind(&mut self, is_staged: bool) -> Result<Option<Mark>, JobError> {
         let (mut mark, length) =
             (self.marks.get(&self.path), self.path.metadata().map_or(0, |facts| facts.len()));
         if is_staged {
@@ -154,11 +154,11 @@ impl OutputFile {
     }
 
     /// Goes on with a file that an earlier run has begun.
-    pub fn resume(&mut self) -> Result<(), Halt> {
+    pub fn resume(&mut self) -> Result<(), JobError> {
         self.begin_without_message()
     }
 
-    fn begin_without_message(&mut self) -> Result<(), Halt> {
+    fn begin_without_message(&mut self) -> Result<(), JobError> {
         match self.outlet.is_none().then(|| self.begin(None)) {
             Some(Err(WriteError::Halt(halt))) => Err(halt),
             Some(Err(WriteError::Message(failure))) => Err(self.halt(failure)),
@@ -167,15 +167,15 @@ impl OutputFile {
     }
 
     /// Takes note of the records that were added to `pending` at `start`.
-    fn added(&mut self, start: usize) -> Result<(), Halt> {
+    fn added(&mut self, start: usize) -> Result<(), JobError> {
         self.has_news = true;
         if !std::mem::replace(&mut self.has_records, true) {
             self.pending.drain(start..start + self.printer.separator().len());
         }
-        if self.pending.len() >= MOST_PENDING_BYTES { self.flush() } else { Ok(()) }
+        if self.pending.len() >= MAX_PENDING_BYTES { self.flush() } else { Ok(()) }
     }
 
-    fn end(&mut self) -> Result<(), Halt> {
+    fn end(&mut self) -> Result<(), JobError> {
         if matches!(self.mode, Mode::Journal | Mode::Amend) && self.outlet.is_none() {
             return Ok(());
         }
@@ -187,7 +187,7 @@ impl OutputFile {
         self.rest()
     }
 
-    fn send(&mut self) -> Result<(), Halt> {
+    fn send(&mut self) -> Result<(), JobError> {
         if self.mode != Mode::Journal || self.outlet.is_none() || is_shared(&self.path) {
             return self.write_pending();
         }
@@ -197,7 +197,7 @@ impl OutputFile {
         self.outlet.as_mut().map_or(Ok(()), Outlet::close).map_err(|error| self.halt(error))
     }
 
-    fn write_pending(&mut self) -> Result<(), Halt> {
+    fn write_pending(&mut self) -> Result<(), JobError> {
         let Some(outlet) = &mut self.outlet else { return Ok(()) };
         self.repeats.remove_from(&mut self.pending);
         match outlet.write(&self.pending) {
@@ -205,22 +205,22 @@ impl OutputFile {
                 return Err(self.halt(error));
             }
             Err(_) if self.outputs.has_files.load(Relaxed) => *outlet = Outlet::Nowhere,
-            Err(_) => return Err(Halt::OutputClosed),
+            Err(_) => return Err(JobError::OutputClosed),
             Ok(()) => {}
         }
         self.pending.clear();
-        self.pending.shrink_to(4 * MOST_PENDING_BYTES);
+        self.pending.shrink_to(4 * MAX_PENDING_BYTES);
         Ok(())
     }
 
-    fn halt(&self, reason: impl Display) -> Halt {
+    fn halt(&self, reason: impl Display) -> JobError {
         let name = if self.path == *"-" { "standard output".into() } else { self.path.to_string_lossy() };
-        Halt::Broken(format!("{name}: cannot be written: {reason}"))
+        JobError::Fatal(format!("{name}: cannot be written: {reason}"))
     }
 }
 
 impl Writer for OutputFile {
-    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), Halt> {
+    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), JobError> {
         self.begin_without_message()?;
         let start = self.pending.len();
         self.pending.extend_from_slice(bytes);
@@ -238,11 +238,11 @@ impl Writer for OutputFile {
         Ok(self.added(start)?)
     }
 
-    fn flush(&mut self) -> Result<(), Halt> {
+    fn flush(&mut self) -> Result<(), JobError> {
         if self.pending.is_empty() { Ok(()) } else { self.send() }
     }
 
-    fn checkpoint(&mut self) -> Result<(), Halt> {
+    fn checkpoint(&mut self) -> Result<(), JobError> {
         // The mark must stay before the letters that are yet to come again.
         let Some(first) = self.first.clone().filter(|_| self.has_news && self.repeats.is_empty()) else {
             return Ok(());
@@ -260,18 +260,18 @@ impl Writer for OutputFile {
     }
 
     /// Standard output ends only in `prepare`, so that a failed run does not print a list that looks complete.
-    fn finish(&mut self) -> Result<(), Halt> {
+    fn finish(&mut self) -> Result<(), JobError> {
         if is_standard_output(&self.path) { Ok(()) } else { self.end() }
     }
 
-    fn prepare(&mut self) -> Result<(), Halt> {
+    fn prepare(&mut self) -> Result<(), JobError> {
         if is_standard_output(&self.path) {
             self.end()?;
         }
         self.outlet.as_mut().map_or(Ok(()), Outlet::publish_addition).map_err(|error| self.halt(error))
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         let Some(outlet) = self.outlet.take() else { return Ok(()) };
         outlet.publish().map_err(|error| self.halt(error))?;
         if self.outputs.needs_floors.load(Relaxed) && self.mode != Mode::Journal && !is_shared(&self.path) {

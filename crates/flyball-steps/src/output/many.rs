@@ -1,18 +1,18 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 
-use flyball_engine::{Halt, Message, Origin, WriteError, Writer};
+use flyball_engine::{JobError, Message, Origin, WriteError, Writer};
 
 use super::file::OutputFile;
 use super::{PathPattern, Writing};
 use crate::formats::unwritable;
 
 /// Well below the usual limit of 1024 for a process.
-const MOST_OPEN: usize = 64;
+const MAX_OPEN: usize = 64;
 /// A compressor takes up to a few megabytes.
-const MOST_OPEN_COMPRESSED: usize = 4;
+const MAX_OPEN_COMPRESSED: usize = 4;
 /// Staged files are written only when this much has gathered, because each may have to be opened again.
-const MOST_PENDING_BYTES: usize = 8 << 20;
+const MAX_PENDING_BYTES: usize = 8 << 20;
 
 /// Writes each message to the file that it names.
 pub(super) struct ManyFiles {
@@ -53,18 +53,18 @@ impl ManyFiles {
         Ok(*self.positions.entry(path).or_insert(self.files.len() - 1))
     }
 
-    fn note_open(&mut self, position: usize) -> Result<(), Halt> {
+    fn note_open(&mut self, position: usize) -> Result<(), JobError> {
         if !self.open.contains(&position) {
             self.open.push_back(position);
         }
-        let most = if self.files[position].file.is_compressed() { MOST_OPEN_COMPRESSED } else { MOST_OPEN };
+        let most = if self.files[position].file.is_compressed() { MAX_OPEN_COMPRESSED } else { MAX_OPEN };
         let oldest = (self.open.len() > most).then(|| self.open.pop_front()).flatten();
         oldest.map_or(Ok(()), |oldest| self.files[oldest].file.rest())
     }
 }
 
 impl Writer for ManyFiles {
-    fn write_encoded(&mut self, _bytes: &[u8]) -> Result<(), Halt> {
+    fn write_encoded(&mut self, _bytes: &[u8]) -> Result<(), JobError> {
         unreachable!("a step with many files has no encoder")
     }
 
@@ -81,8 +81,8 @@ impl Writer for ManyFiles {
         if tracked.file.is_open() { Ok(self.note_open(position)?) } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> Result<(), Halt> {
-        if !self.writing.outputs.is_endless() && self.pending_bytes < MOST_PENDING_BYTES {
+    fn flush(&mut self) -> Result<(), JobError> {
+        if !self.writing.outputs.is_endless() && self.pending_bytes < MAX_PENDING_BYTES {
             return Ok(());
         }
         self.pending_bytes = 0;
@@ -94,11 +94,11 @@ impl Writer for ManyFiles {
         Ok(())
     }
 
-    fn checkpoint(&mut self) -> Result<(), Halt> {
+    fn checkpoint(&mut self) -> Result<(), JobError> {
         self.files.iter_mut().try_for_each(|tracked| tracked.file.checkpoint())
     }
 
-    fn finish(&mut self) -> Result<(), Halt> {
+    fn finish(&mut self) -> Result<(), JobError> {
         // These have to appear even if this run has added nothing to them.
         for path in self
             .writing
@@ -108,17 +108,17 @@ impl Writer for ManyFiles {
             .filter(|_| !self.writing.outputs.is_endless())
             .collect::<Vec<_>>()
         {
-            let position = self.position(path).map_err(Halt::Broken)?;
+            let position = self.position(path).map_err(JobError::Fatal)?;
             self.files[position].file.resume()?;
         }
         self.files.iter_mut().try_for_each(|tracked| tracked.file.finish())
     }
 
-    fn prepare(&mut self) -> Result<(), Halt> {
+    fn prepare(&mut self) -> Result<(), JobError> {
         self.files.iter_mut().try_for_each(|tracked| tracked.file.prepare())
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         self.files.iter_mut().try_for_each(|tracked| tracked.file.commit())
     }
 }

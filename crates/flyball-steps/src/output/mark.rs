@@ -8,11 +8,11 @@ use std::sync::{Arc, OnceLock};
 
 use flyball_json::{Object, Value};
 
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 
 /// Those of one step.
 pub(super) struct Marks {
-    pub locker: Locker,
+    pub locker: StateHandle,
     saved: OnceLock<BTreeMap<String, Value>>,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Mark {
 }
 
 impl Marks {
-    pub fn new(locker: Locker) -> Arc<Self> {
+    pub fn new(locker: StateHandle) -> Arc<Self> {
         Arc::new(Self { locker, saved: OnceLock::new() })
     }
 

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use flyball_engine::{Encoder, Message, Origin, Work};
 use parking_lot::Mutex;
 
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 use crate::formats::{Format, Printer, Printing};
 use file::OutputFile;
 pub(crate) use lock::hold;
@@ -101,7 +101,7 @@ impl Writing {
         mode: Mode,
         printing: Printing,
         outputs: Arc<Outputs>,
-        locker: Locker,
+        locker: StateHandle,
     ) -> Self {
         Self { format, mode, printing, outputs, marks: Marks::new(locker) }
     }

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::hold;
 use super::stream::Stream;
-use crate::checkpoint::{Locker, Publication};
+use crate::checkpoint::{Publication, StateHandle};
 use crate::formats::Compression;
 use crate::input::decompressed;
 
@@ -40,7 +40,7 @@ pub(super) enum Staging<'a> {
     None,
     Temporary,
     /// In a file that outlasts a crash, of which this many bytes are good.
-    Kept(&'a Locker, u64),
+    Kept(&'a StateHandle, u64),
 }
 
 /// Whether `path` is a pipe or device, which several steps can write to and none can replace.

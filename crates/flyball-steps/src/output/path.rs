@@ -1,6 +1,6 @@
 use std::path::{Component, Path, PathBuf};
 
-use flyball_engine::{Failure, Message, Origin};
+use flyball_engine::{Message, MessageError, Origin};
 use flyball_json::Value;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
@@ -19,7 +19,7 @@ const SPECIAL: &AsciiSet = &CONTROLS
     .add(b'>')
     .add(b'|')
     .add(b'%');
-const MOST_NAME_BYTES: usize = 255;
+const MAX_NAME_BYTES: usize = 255;
 
 /// A path that depends on the message. No message can steer it out of the folder that the flow names.
 pub(crate) struct PathPattern(Pattern);
@@ -35,7 +35,7 @@ impl PathPattern {
         ending.contains('.').then(|| format!("name{ending}").into())
     }
 
-    pub(super) fn path(&self, message: &Message, origin: &dyn Origin) -> Result<PathBuf, Failure> {
+    pub(super) fn path(&self, message: &Message, origin: &dyn Origin) -> Result<PathBuf, MessageError> {
         let is_whole = self.0.parts().len() == 1;
         let path = PathBuf::from(self.0.text_with(Some((message, origin)), |insertion, path| {
             let value = insertion.value;
@@ -54,15 +54,15 @@ impl PathPattern {
             };
             if is_whole { push_path(&text, path) } else { push_name(&text, path) }
         })?);
-        if path.iter().any(|name| name.len() > MOST_NAME_BYTES) {
-            return Err(unwritable(format_args!("a name in `path` is longer than {MOST_NAME_BYTES} bytes")));
+        if path.iter().any(|name| name.len() > MAX_NAME_BYTES) {
+            return Err(unwritable(format_args!("a name in `path` is longer than {MAX_NAME_BYTES} bytes")));
         }
         // `./a` and `a` are one file.
         Ok(path.components().filter(|part| *part != Component::CurDir).collect())
     }
 }
 
-fn push_path(text: &str, path: &mut String) -> Result<(), Failure> {
+fn push_path(text: &str, path: &mut String) -> Result<(), MessageError> {
     let stays_inside =
         Path::new(text).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     if !stays_inside || text.contains('\0') {
@@ -74,7 +74,7 @@ fn push_path(text: &str, path: &mut String) -> Result<(), Failure> {
     Ok(())
 }
 
-fn push_name(text: &str, path: &mut String) -> Result<(), Failure> {
+fn push_name(text: &str, path: &mut String) -> Result<(), MessageError> {
     let is_dots = text.bytes().all(|byte| byte == b'.');
     for character in text.chars() {
         match character {

@@ -13,7 +13,7 @@ use crate::formats::{Compression, Format};
 use crate::output::{beside, hold, resolved};
 use crate::{Log, Records};
 
-const MOST_SHOWN_BYTES: u64 = 2 << 20;
+const MAX_SHOWN_BYTES: u64 = 2 << 20;
 
 /// The letters that a file had when it was opened. A running flow may add more meanwhile.
 pub struct Letters {
@@ -103,8 +103,8 @@ impl Letters {
 
 fn end_of(mut file: File) -> io::Result<Vec<u8>> {
     let mut end = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_SHOWN_BYTES)))?;
-    file.take(MOST_SHOWN_BYTES).read_to_end(&mut end).map(|_| end)
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_SHOWN_BYTES)))?;
+    file.take(MAX_SHOWN_BYTES).read_to_end(&mut end).map(|_| end)
 }
 
 pub(super) fn step_of(letter: &Value) -> &str {

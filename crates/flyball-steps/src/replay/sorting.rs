@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use flyball_engine::{Transform, Turn};
+use flyball_engine::{OperatorContext, Transform};
 use flyball_json::Value;
 
 use super::letters::step_of;
@@ -36,7 +36,7 @@ impl Sorting {
 }
 
 impl Transform for Sorting {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(letter) = turn.take() {
             let step = step_of(letter.value());
             let Some((fate, is_explained)) = self.fates.get(step) else {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::Instant;
 
-use flyball_engine::{Ack, Batch, Demand, Halt, Origin, Pull, Source};
+use flyball_engine::{Ack, Batch, JobError, Origin, Pull, Source, SourceProjection};
 use flyball_json::{Object, Value};
 
 use super::letters::{Letters, read};
 
-const MOST_READ_AHEAD: usize = 16;
+const MAX_READ_AHEAD: usize = 16;
 
 /// A letter and its place, or why there are no more.
 type Read = Result<(Value, String), String>;
@@ -33,7 +33,7 @@ impl LetterSource {
 }
 
 fn start_reader(letters: &Letters) -> Receiver<Read> {
-    let (sender, receiver) = sync_channel(MOST_READ_AHEAD);
+    let (sender, receiver) = sync_channel(MAX_READ_AHEAD);
     let (path, log) = (letters.path.clone(), letters.log.clone());
     std::thread::spawn(move || {
         let send = |letter, place: &dyn Fn() -> String| {
@@ -45,14 +45,14 @@ fn start_reader(letters: &Letters) -> Receiver<Read> {
 }
 
 impl Source for LetterSource {
-    fn pull(&mut self, _demand: &Demand, _now: Instant) -> Result<Pull, Halt> {
+    fn pull(&mut self, _demand: &SourceProjection, _now: Instant) -> Result<Pull, JobError> {
         if self.sent == self.letters.count {
             return Ok(Pull::End);
         }
         let reader = self.reader.get_or_insert_with(|| start_reader(&self.letters));
         let changed =
             || format!("{}: letters were removed while it was replayed", self.letters.path.display());
-        let (letter, place) = reader.recv().unwrap_or_else(|_| Err(changed())).map_err(Halt::Broken)?;
+        let (letter, place) = reader.recv().unwrap_or_else(|_| Err(changed())).map_err(JobError::Fatal)?;
         let meta =
             if let Some(Value::Object(meta)) = letter.field("meta") { meta.clone() } else { Object::new() };
         self.sent += 1;
@@ -67,12 +67,12 @@ impl Source for LetterSource {
         true
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         if self.sent < self.letters.count {
             return Ok(());
         }
         let path = self.letters.path.display();
-        self.letters.settle().map_err(|error| Halt::Broken(format!("{path}: cannot be written: {error}")))
+        self.letters.settle().map_err(|error| JobError::Fatal(format!("{path}: cannot be written: {error}")))
     }
 }
 

@@ -9,14 +9,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use flyball_engine::{Halt, Job, Runtime, Stop, Threading};
+use flyball_engine::{Job, JobError, Runtime, Stop, Threading};
 use parking_lot::Mutex;
 
 use crate::checkpoint::{Checkpoints, Ending};
-use crate::workflows::Tenancy;
-use crate::{Flow, Log, Outline, Progress};
+use crate::workflows::WorkflowRegistration;
+use crate::{Flow, FlowSummary, Log, Progress};
 pub use changes::{Changes, Timed};
-pub use solitary::{Solitary, cpus};
+pub use solitary::{StandaloneRun, cpus};
 use stall::Stall;
 
 /// How often [`Running::tick`] is to be called.
@@ -27,7 +27,7 @@ pub struct Running {
     /// Its steps.
     pub job: Job,
     /// How to read their counts.
-    pub outline: Outline,
+    pub outline: FlowSummary,
     /// How far it has come.
     pub progress: Progress,
     /// When it started.
@@ -35,7 +35,7 @@ pub struct Running {
     /// What being told to stop means. None if nothing is gained by finishing what is in progress.
     stop: Option<Stop>,
     checkpoints: Arc<Checkpoints>,
-    tenancy: Arc<Tenancy>,
+    tenancy: Arc<WorkflowRegistration>,
     log: Arc<dyn Log>,
     stall: Mutex<Stall>,
     /// Whether it has had work since its last checkpoint. Only then does it have a thread that takes them.
@@ -46,7 +46,7 @@ pub struct Running {
 /// How a flow has ended.
 pub struct Outcome {
     /// Why it did not come to its end.
-    pub halt: Option<Halt>,
+    pub halt: Option<JobError>,
     /// With those of the runs that it has gone on from.
     pub dead_letters: u64,
 }
@@ -130,22 +130,22 @@ impl Running {
         let finished = self.job.finish();
         let ending = match finished {
             Ok(()) if !has_dropped => Ending::Whole,
-            Ok(()) | Err(Halt::Cancelled) => Ending::Stopped,
+            Ok(()) | Err(JobError::Cancelled) => Ending::Stopped,
             Err(_) => Ending::Failed,
         };
         let concluded =
-            self.checkpoints.conclude(ending, letters).map_err(|error| Halt::Broken(error.to_string()));
+            self.checkpoints.conclude(ending, letters).map_err(|error| JobError::Fatal(error.to_string()));
         self.tenancy.end();
-        let halt = finished.and(concluded).err().filter(|halt| !matches!(halt, Halt::OutputClosed));
+        let halt = finished.and(concluded).err().filter(|halt| !matches!(halt, JobError::OutputClosed));
         Outcome { halt, dead_letters: letters + self.checkpoints.earlier_dead_letters() }
     }
 }
 
 impl Outcome {
     /// What has stopped the flow, with advice.
-    pub fn failure(&self, outline: &Outline) -> Option<String> {
+    pub fn failure(&self, outline: &FlowSummary) -> Option<String> {
         self.halt.as_ref().map(|halt| match halt {
-            Halt::Unhandled { .. } if outline.dead_letter().is_none() => {
+            JobError::Unhandled { .. } if outline.dead_letter().is_none() => {
                 format!("{halt}. To set failed messages aside and go on, give the flow a `dead_letter` file")
             }
             _ => halt.to_string(),
@@ -153,7 +153,7 @@ impl Outcome {
     }
 
     /// Like [`Self::failure`], and dead letters count as one.
-    pub fn verdict(&self, outline: &Outline) -> Result<(), String> {
+    pub fn verdict(&self, outline: &FlowSummary) -> Result<(), String> {
         let letters = outline.dead_letter().filter(|_| self.dead_letters > 0).map(|path| {
             let messages = if self.dead_letters == 1 { "message" } else { "messages" };
             format!("{} {messages} failed and went to {}", self.dead_letters, path.display())

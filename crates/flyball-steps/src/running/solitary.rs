@@ -1,17 +1,17 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use flyball_engine::{GENERAL_POOL, Preference, Preferences, Runtime, Threading, Threads};
+use flyball_engine::{GENERAL_POOL, Preference, Preferences, Runtime, ThreadRuntime, Threading};
 use flyball_store::Cluster;
 
 use super::{Running, TICK};
-use crate::{Facilities, Flow, Log};
+use crate::{Flow, Log, Services};
 
 /// A flow that has a runtime to itself.
-pub struct Solitary {
+pub struct StandaloneRun {
     /// The flow.
     pub running: Arc<Running>,
-    runtime: Arc<Threads>,
+    runtime: Arc<ThreadRuntime>,
     /// The number of CPUs, if the pool `general` may change its size.
     elastic_to: Option<usize>,
     cluster: Option<Cluster>,
@@ -33,17 +33,17 @@ impl Flow {
     }
 }
 
-impl Solitary {
+impl StandaloneRun {
     /// Starts a flow that has been [claimed](Flow::claim), on a runtime that has no pools yet.
     pub fn start(
         flow: Flow,
         threading: &Threading,
-        runtime: Arc<Threads>,
-        facilities: &Facilities,
+        runtime: Arc<ThreadRuntime>,
+        services: &Services,
         log: Arc<dyn Log>,
     ) -> Self {
-        facilities.share_locks(runtime.locks());
-        let cluster = facilities.cluster().cloned();
+        services.share_locks(runtime.locks());
+        let cluster = services.cluster().cloned();
         let (name, elastic_to) =
             (flow.name.clone(), flow.pools.declare(&runtime, threading).then(|| cpus().get()));
         Self {

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use flyball_engine::{Failure, Message, Origin};
+use flyball_engine::{Message, MessageError, Origin};
 use flyball_jq::{CompileError, Host, Machine, Program, Scope, embedded_length};
-use flyball_json::{Array, Needs, Object, Text, Value};
-use flyball_yaml::{Mistake, Scalar};
+use flyball_json::{Array, Object, Projection, Text, Value};
+use flyball_yaml::{ConfigError, Scalar};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -47,13 +47,13 @@ impl Expression {
         self.0.text()
     }
 
-    fn source(&self) -> Result<Range<usize>, Mistake> {
+    fn source(&self) -> Result<Range<usize>, ConfigError> {
         let text = self.text();
         let Some(inside) = text.trim_start().strip_prefix("${") else { return Ok(0..text.len()) };
         let source = embedded(&self.0, text.len() - inside.len())?;
         match text[source.end + 1..].trim_start() {
             "" => Ok(source),
-            rest => Err(self.0.mistake_within(
+            rest => Err(self.0.error_within(
                 text.len() - rest.len(),
                 "this setting is one expression; put all of it in one `${ }`, or use none",
             )),
@@ -82,12 +82,12 @@ impl Compiler {
         (self.params.clone(), self.varying.clone())
     }
 
-    pub fn expression(&self, expression: &Expression) -> Result<Compiled, Mistake> {
+    pub fn expression(&self, expression: &Expression) -> Result<Compiled, ConfigError> {
         self.compile(&expression.0, expression.source()?, Program::compile)
     }
 
     /// Also refuses `=` where `==` is meant.
-    pub fn condition(&self, expression: &Expression) -> Result<Compiled, Mistake> {
+    pub fn condition(&self, expression: &Expression) -> Result<Compiled, ConfigError> {
         self.compile(&expression.0, expression.source()?, Program::compile_condition)
     }
 
@@ -96,7 +96,7 @@ impl Compiler {
         scalar: &Scalar,
         source: Range<usize>,
         compile: fn(&str, &Scope) -> Result<Program, CompileError>,
-    ) -> Result<Compiled, Mistake> {
+    ) -> Result<Compiled, ConfigError> {
         let text = &scalar.text()[source.clone()];
         let as_constant =
             || compile(text, &self.scope.clone().constant("params", self.params.clone().into()));
@@ -116,7 +116,7 @@ impl Compiler {
         };
         match program {
             Ok(program) => Ok(Compiled { program, log: self.log.clone(), clock: self.clock.clone() }),
-            Err(error) => Err(scalar.mistake_in_code(source.start + error.offset(), error)),
+            Err(error) => Err(scalar.error_in_code(source.start + error.offset(), error)),
         }
     }
 }
@@ -135,15 +135,15 @@ fn field_at_start(text: &str) -> Option<&str> {
 }
 
 /// The place of the expression that starts at `start`, just after a `${`.
-pub(super) fn embedded(scalar: &Scalar, start: usize) -> Result<Range<usize>, Mistake> {
+pub(super) fn embedded(scalar: &Scalar, start: usize) -> Result<Range<usize>, ConfigError> {
     match embedded_length(&scalar.text()[start..]) {
         Ok(length) => Ok(start..start + length),
-        Err(error) => Err(scalar.mistake_within(start + error.offset(), error)),
+        Err(error) => Err(scalar.error_within(start + error.offset(), error)),
     }
 }
 
 impl Compiled {
-    pub fn needs(&self) -> Needs {
+    pub fn needs(&self) -> Projection {
         self.program.needs()
     }
 
@@ -155,13 +155,13 @@ impl Compiled {
         message: &Message,
         origin: &dyn Origin,
         emit: &mut dyn FnMut(Value) -> ControlFlow<()>,
-    ) -> Result<usize, Failure> {
+    ) -> Result<usize, MessageError> {
         self.run(input, Some((message, origin)), emit)
     }
 
     /// Whether any result is true, as in jq's `select`.
     #[inline]
-    pub fn holds(&self, message: &Message, origin: &dyn Origin) -> Result<bool, Failure> {
+    pub fn holds(&self, message: &Message, origin: &dyn Origin) -> Result<bool, MessageError> {
         let mut holds = false;
         self.each(Cow::Borrowed(message.value()), message, origin, &mut |result| {
             holds = result.is_truthy();
@@ -171,7 +171,7 @@ impl Compiled {
     }
 
     /// The only result, which has to be a list. `setting` names the expression in the failure.
-    pub fn list(&self, setting: &str, message: &Message, origin: &dyn Origin) -> Result<Array, Failure> {
+    pub fn list(&self, setting: &str, message: &Message, origin: &dyn Origin) -> Result<Array, MessageError> {
         let advice = "if it gives the items one by one, put `[ ]` around it";
         match self.at_most_one(Some((message, origin)))? {
             Ok(Value::Array(items)) => Ok(items),
@@ -179,7 +179,7 @@ impl Compiled {
             Err(found) => Err(format!("but gave {found}; {advice}")),
         }
         .map_err(|reason| {
-            Failure::new("expression", 400, format_args!("`{setting}` must give one list, {reason}"))
+            MessageError::new("expression", 400, format_args!("`{setting}` must give one list, {reason}"))
         })
     }
 
@@ -188,9 +188,9 @@ impl Compiled {
     }
 
     /// The only result. A constant needs no message.
-    pub fn single(&self, message: Option<(&Message, &dyn Origin)>) -> Result<Value, Failure> {
+    pub fn single(&self, message: Option<(&Message, &dyn Origin)>) -> Result<Value, MessageError> {
         self.at_most_one(message)?.map_err(|found| {
-            Failure::new(
+            MessageError::new(
                 "expression",
                 400,
                 format_args!("the expression must give one value, but gave {found}"),
@@ -201,7 +201,7 @@ impl Compiled {
     fn at_most_one(
         &self,
         message: Option<(&Message, &dyn Origin)>,
-    ) -> Result<Result<Value, &'static str>, Failure> {
+    ) -> Result<Result<Value, &'static str>, MessageError> {
         let input = message.map_or(&Value::Null, |(message, _)| message.value());
         let (mut first, mut several) = (None, false);
         self.run(Cow::Borrowed(input), message, &mut |result| {
@@ -217,12 +217,12 @@ impl Compiled {
         input: Cow<'_, Value>,
         message: Option<(&Message, &dyn Origin)>,
         emit: &mut dyn FnMut(Value) -> ControlFlow<()>,
-    ) -> Result<usize, Failure> {
+    ) -> Result<usize, MessageError> {
         let mut machine = Machine::default();
         match machine.run(&self.program, input, &Surroundings { message, compiled: self }, emit) {
             Ok(()) => Ok(machine.spent()),
-            Err(error) if error.is_limit() => Err(Failure::new("limit", 413, error)),
-            Err(error) => Err(Failure::new("expression", 400, error)),
+            Err(error) if error.is_limit() => Err(MessageError::new("limit", 413, error)),
+            Err(error) => Err(MessageError::new("expression", 400, error)),
         }
     }
 }

@@ -3,10 +3,10 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use bytesize::ByteSize;
 use serde::Deserialize;
 
-const USUAL_RECORD_BYTES: usize = 256 << 20;
-const USUAL_RESPONSE_BYTES: usize = 64 << 20;
-const USUAL_REQUEST_BYTES: usize = 16 << 20;
-const USUAL_HELD_BYTES: usize = 1 << 30;
+const DEFAULT_RECORD_BYTES: usize = 256 << 20;
+const DEFAULT_RESPONSE_BYTES: usize = 64 << 20;
+const DEFAULT_REQUEST_BYTES: usize = 16 << 20;
+const DEFAULT_HELD_BYTES: usize = 1 << 30;
 
 /// The `limits` of a settings file. Each that is left out has its default.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -27,22 +27,22 @@ struct Size(usize);
 impl Limits {
     /// The most bytes in one record of a file.
     pub(crate) fn record(&self) -> usize {
-        self.record.map_or(USUAL_RECORD_BYTES, |size| size.0)
+        self.record.map_or(DEFAULT_RECORD_BYTES, |size| size.0)
     }
 
     /// The most bytes in the answer to a call, or in each output of a program.
     pub(crate) fn response(&self) -> usize {
-        self.response.map_or(USUAL_RESPONSE_BYTES, |size| size.0)
+        self.response.map_or(DEFAULT_RESPONSE_BYTES, |size| size.0)
     }
 
     /// The most bytes in the body of a request that comes in.
     pub fn request(&self) -> usize {
-        self.request.map_or(USUAL_REQUEST_BYTES, |size| size.0)
+        self.request.map_or(DEFAULT_REQUEST_BYTES, |size| size.0)
     }
 
     /// The most bytes that one step remembers.
     pub(crate) fn held(&self) -> usize {
-        self.held.map_or(USUAL_HELD_BYTES, |size| size.0)
+        self.held.map_or(DEFAULT_HELD_BYTES, |size| size.0)
     }
 
     pub(crate) fn of_expressions(&self) -> flyball_jq::Limits {

@@ -1,6 +1,6 @@
-use flyball_engine::{Failure, Message, Origin};
+use flyball_engine::{Message, MessageError, Origin};
 use flyball_json::Array;
-use flyball_yaml::{Mistake, Node};
+use flyball_yaml::{ConfigError, Node};
 
 use super::{Compiled, Compiler, Expression};
 
@@ -12,7 +12,7 @@ pub(crate) enum ListSetting {
 }
 
 impl Compiler {
-    pub fn list(&self, name: &'static str, node: &Node) -> Result<ListSetting, Mistake> {
+    pub fn list(&self, name: &'static str, node: &Node) -> Result<ListSetting, ConfigError> {
         let compile = |node: &Node| self.expression(&node.read::<Expression>(&format!("`{name}`"), self)?);
         match node.items() {
             Some(items) => items.iter().map(compile).collect::<Result<_, _>>().map(ListSetting::Items),
@@ -22,7 +22,7 @@ impl Compiler {
 }
 
 impl ListSetting {
-    pub fn items(&self, message: &Message, origin: &dyn Origin) -> Result<Array, Failure> {
+    pub fn items(&self, message: &Message, origin: &dyn Origin) -> Result<Array, MessageError> {
         match self {
             Self::Whole(name, list) => list.list(name, message, origin),
             Self::Items(items) => items.iter().map(|item| item.single(Some((message, origin)))).collect(),

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use flyball_engine::{
-    Failure, GENERAL_POOL, Message, Origin, PoolChoice, PoolRules, QueueRules, Rank, Threading, Threads,
+    GENERAL_POOL, Message, MessageError, Origin, PoolChoice, PoolRules, QueueRules, Rank, ThreadRuntime,
+    Threading,
 };
 use flyball_json::Value;
 use flyball_pool::Size;
-use flyball_yaml::{Mistake, Node, suggest};
+use flyball_yaml::{ConfigError, Node, suggest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Compiled, Compiler, Duration, Expression, ThreadCount};
 
-const USUAL_CAPACITY: usize = 1000;
-const USUAL_KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(60);
+const DEFAULT_CAPACITY: usize = 1000;
+const DEFAULT_KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// Declared pools, each name once.
 #[derive(Clone, Default)]
@@ -61,7 +62,7 @@ struct QueueSettings {
 #[derive(Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum WhenFull {
-    Wait,
+    WaitKind,
     Reject,
 }
 
@@ -71,7 +72,7 @@ struct ThreadRule(Option<ThreadCount>);
 
 impl Pools {
     /// Reads the `pools` of a settings file.
-    pub fn of_settings(root: &Node) -> Result<Self, Mistake> {
+    pub fn of_settings(root: &Node) -> Result<Self, ConfigError> {
         Self::default().with(root, &Compiler::outside_flows())
     }
 
@@ -92,7 +93,7 @@ impl Pools {
     }
 
     /// Gives a runtime that one flow has to itself all the pools. Says whether `general` may change its size.
-    pub fn declare(&self, runtime: &Threads, threading: &Threading) -> bool {
+    pub fn declare(&self, runtime: &ThreadRuntime, threading: &Threading) -> bool {
         let (general, is_elastic) = self.general(threading);
         runtime.declare(GENERAL_POOL, general);
         for (name, rules) in self.iter() {
@@ -114,11 +115,11 @@ impl Pools {
     }
 
     /// These pools and those that the file with this `root` declares.
-    pub(crate) fn with(mut self, root: &Node, compiler: &Compiler) -> Result<Self, Mistake> {
+    pub(crate) fn with(mut self, root: &Node, compiler: &Compiler) -> Result<Self, ConfigError> {
         let Some(node) = root.get("pools") else { return Ok(self) };
         let entries = node
             .entries()
-            .ok_or_else(|| node.mistake("`pools` must be a mapping, as in `imports: {threads: 4}`"))?;
+            .ok_or_else(|| node.error("`pools` must be a mapping, as in `imports: {threads: 4}`"))?;
         for (name, settings) in entries {
             let pool = Pool::read(name.text(), settings, compiler)?;
             match self.get(&pool.name) {
@@ -126,7 +127,7 @@ impl Pools {
                 Some(other)
                     if (other.rules, other.priority_source()) == (pool.rules, pool.priority_source()) => {}
                 Some(_) => {
-                    return Err(name.mistake(format_args!(
+                    return Err(name.error(format_args!(
                         "the settings file declares the pool `{}` differently; make them the same, or remove one",
                         pool.name
                     )));
@@ -153,12 +154,12 @@ impl Pools {
     }
 
     /// The pool for a step's key `pool`, which is written at `place`.
-    pub(crate) fn choose(&self, name: &str, place: &Node) -> Result<PoolChoice, Mistake> {
+    pub(crate) fn choose(&self, name: &str, place: &Node) -> Result<PoolChoice, ConfigError> {
         let pool = self.get(name);
         if pool.is_none() && name != GENERAL_POOL {
             let others = self.0.iter().map(|pool| pool.name.as_str()).filter(|&name| name != GENERAL_POOL);
             let advice = suggest(name, others.chain([GENERAL_POOL]));
-            return Err(place.mistake(format_args!("no pool `{name}` is declared under `pools`; {advice}")));
+            return Err(place.error(format_args!("no pool `{name}` is declared under `pools`; {advice}")));
         }
         let rank = pool.and_then(|pool| Some(pool.priority.clone()? as Arc<dyn Rank>));
         Ok(PoolChoice { name: name.into(), rank })
@@ -170,10 +171,10 @@ impl Pools {
 }
 
 impl Pool {
-    fn read(name: &str, node: &Node, compiler: &Compiler) -> Result<Self, Mistake> {
+    fn read(name: &str, node: &Node, compiler: &Compiler) -> Result<Self, ConfigError> {
         let PoolSettings { threads, core, max, keep_alive, mut queue } =
             node.read(&format!("the pool `{name}`"), compiler)?;
-        let mistake = |key: &str, message: &str| node.get(key).unwrap_or(node).mistake(message);
+        let mistake = |key: &str, message: &str| node.get(key).unwrap_or(node).error(message);
         let (size, most_threads) = if core.is_none() && max.is_none() && keep_alive.is_none() {
             let count = threads.and_then(|threads| threads.0);
             (count.map_or(Size::auto(), |count| Size::fixed(count.0.get())), count)
@@ -187,7 +188,7 @@ impl Pool {
             let max = max
                 .map_or_else(|| core.to_string().parse(), Ok)
                 .map_err(|reason| mistake("core", &format!("`core` {reason}")))?;
-            let size = Size::elastic(core, max.0.get(), keep_alive.map_or(USUAL_KEEP_ALIVE, |wait| wait.0));
+            let size = Size::elastic(core, max.0.get(), keep_alive.map_or(DEFAULT_KEEP_ALIVE, |wait| wait.0));
             drop(
                 flyball_pool::Pool::builder()
                     .size(size)
@@ -204,7 +205,7 @@ impl Pool {
         });
         let priority = priority.transpose()?;
         let queue = queue.map(|queue| QueueRules {
-            capacity: queue.capacity.unwrap_or(USUAL_CAPACITY),
+            capacity: queue.capacity.unwrap_or(DEFAULT_CAPACITY),
             rejects: queue.when_full == Some(WhenFull::Reject),
         });
         Ok(Self { name: name.into(), rules: PoolRules { size, queue }, most_threads, priority })
@@ -216,7 +217,7 @@ impl Pool {
 }
 
 impl Rank for Priority {
-    fn priority(&self, message: &Message, origin: &dyn Origin) -> Result<f64, Failure> {
+    fn priority(&self, message: &Message, origin: &dyn Origin) -> Result<f64, MessageError> {
         let value = self.compiled.single(Some((message, origin)))?;
         let number = match &value {
             Value::Null => Some(0.0),
@@ -226,7 +227,7 @@ impl Rank for Priority {
             other => other.as_str().and_then(|text| text.trim().parse().ok()),
         };
         number.ok_or_else(|| {
-            Failure::new(
+            MessageError::new(
                 "expression",
                 400,
                 format_args!("the pool's `priority` must be a number, not {value}"),

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use flyball_engine::{Failure, LockNames, Message, Origin};
+use flyball_engine::{LockNames, Message, MessageError, Origin};
 use flyball_json::Value;
-use flyball_yaml::{Mistake, Node};
+use flyball_yaml::{ConfigError, Node};
 
 use super::{Compiler, Tree};
 
@@ -10,16 +10,16 @@ use super::{Compiler, Tree};
 pub(crate) struct Synchronized(Tree);
 
 impl Synchronized {
-    pub fn compile(node: &Node, compiler: &Compiler) -> Result<Box<dyn LockNames>, Mistake> {
+    pub fn compile(node: &Node, compiler: &Compiler) -> Result<Box<dyn LockNames>, ConfigError> {
         if node.scalar().is_none() && node.items().is_none() {
-            return Err(node.mistake("`synchronized` must be the name of a lock, or a list of them"));
+            return Err(node.error("`synchronized` must be the name of a lock, or a list of them"));
         }
         Ok(Box::new(Self(compiler.tree_of_text(node)?)))
     }
 }
 
 impl LockNames for Synchronized {
-    fn names(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Arc<str>>, Failure> {
+    fn names(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Arc<str>>, MessageError> {
         let value = self.0.value(message, origin)?;
         let names = value
             .items()

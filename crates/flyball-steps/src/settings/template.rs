@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use flyball_engine::{Failure, Message, Origin};
-use flyball_json::{Needs, Value};
-use flyball_yaml::{Expand, Mistake, Scalar};
+use flyball_engine::{Message, MessageError, Origin};
+use flyball_json::{Projection, Value};
+use flyball_yaml::{ConfigError, Expand, Scalar};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -37,7 +37,7 @@ pub(crate) struct Insertion<'a> {
 
 impl Compiler {
     /// Works out at once each `${ }` that does not depend on the message.
-    pub fn pattern(&self, scalar: &Scalar) -> Result<Pattern, Mistake> {
+    pub fn pattern(&self, scalar: &Scalar) -> Result<Pattern, ConfigError> {
         let (text, mut parts, mut at) = (scalar.text(), Vec::new(), 0);
         while let Some(opening) = text[at..].find("${").map(|found| at + found) {
             parts.extend((opening > at).then(|| Part::Literal(text[at..opening].into())));
@@ -47,8 +47,8 @@ impl Compiler {
             at = if is_whole { text.len() } else { source.end + 1 };
             let compiled = self.compile(scalar, source, flyball_jq::Program::compile)?;
             let constant = compiled.is_constant().then(|| compiled.single(None)).transpose();
-            parts.push(match constant.map_err(|failure| scalar.mistake_within(opening, failure))? {
-                Some(Value::Null) if !is_whole => return Err(scalar.mistake_within(opening, NULL_IN_TEXT)),
+            parts.push(match constant.map_err(|failure| scalar.error_within(opening, failure))? {
+                Some(Value::Null) if !is_whole => return Err(scalar.error_within(opening, NULL_IN_TEXT)),
                 Some(value) => Part::Constant(value),
                 None => Part::Filled(compiled),
             });
@@ -64,9 +64,9 @@ pub fn environment() -> impl Expand {
 }
 
 impl Expand for Compiler {
-    fn expand(&self, scalar: &Scalar) -> Result<Option<Value>, Mistake> {
+    fn expand(&self, scalar: &Scalar) -> Result<Option<Value>, ConfigError> {
         let message = "this setting is worked out before the run, so it can use `$params` and `$ENV` but not the message";
-        let expand = || self.pattern(scalar)?.constant().ok_or_else(|| scalar.mistake(message));
+        let expand = || self.pattern(scalar)?.constant().ok_or_else(|| scalar.error(message));
         scalar.text().contains("${").then(expand).transpose()
     }
 }
@@ -76,8 +76,8 @@ impl Pattern {
         &self.0
     }
 
-    pub fn needs(&self) -> Needs {
-        self.0.iter().fold(Needs::surface(), |needs, part| match part {
+    pub fn needs(&self) -> Projection {
+        self.0.iter().fold(Projection::surface(), |needs, part| match part {
             Part::Filled(compiled) => needs.union(&compiled.needs()),
             _ => needs,
         })
@@ -100,7 +100,7 @@ impl Pattern {
         !self.0.iter().any(|part| matches!(part, Part::Filled(_)))
     }
 
-    pub fn value(&self, message: &Message, origin: &dyn Origin) -> Result<Value, Failure> {
+    pub fn value(&self, message: &Message, origin: &dyn Origin) -> Result<Value, MessageError> {
         match self.parts() {
             [Part::Constant(value)] => Ok(value.clone()),
             [Part::Filled(compiled)] => compiled.single(Some((message, origin))),
@@ -109,7 +109,7 @@ impl Pattern {
     }
 
     /// The text for `message`. Strings stand for themselves, and other values as JSON.
-    pub fn text(&self, message: &Message, origin: &dyn Origin) -> Result<String, Failure> {
+    pub fn text(&self, message: &Message, origin: &dyn Origin) -> Result<String, MessageError> {
         self.text_with(Some((message, origin)), append)
     }
 
@@ -119,7 +119,7 @@ impl Pattern {
         setting: &str,
         message: &Message,
         origin: &dyn Origin,
-    ) -> Result<String, Failure> {
+    ) -> Result<String, MessageError> {
         self.text_with(Some((message, origin)), |insertion, text| {
             insertion.require(setting).and_then(|()| append(insertion, text))
         })
@@ -129,8 +129,8 @@ impl Pattern {
     pub fn text_with(
         &self,
         message: Option<(&Message, &dyn Origin)>,
-        insert: impl Fn(Insertion<'_>, &mut String) -> Result<(), Failure>,
-    ) -> Result<String, Failure> {
+        insert: impl Fn(Insertion<'_>, &mut String) -> Result<(), MessageError>,
+    ) -> Result<String, MessageError> {
         let mut text = String::new();
         for part in &self.0 {
             match part {
@@ -150,9 +150,9 @@ impl Insertion<'_> {
         self.value.to_text()
     }
 
-    pub fn require(&self, setting: &str) -> Result<(), Failure> {
+    pub fn require(&self, setting: &str) -> Result<(), MessageError> {
         match self.value {
-            Value::Null => Err(Failure::new(
+            Value::Null => Err(MessageError::new(
                 "expression",
                 400,
                 format_args!(
@@ -165,7 +165,7 @@ impl Insertion<'_> {
 }
 
 /// A string as it is, and any other value as JSON.
-fn append(insertion: Insertion<'_>, text: &mut String) -> Result<(), Failure> {
+fn append(insertion: Insertion<'_>, text: &mut String) -> Result<(), MessageError> {
     text.push_str(&insertion.text());
     Ok(())
 }

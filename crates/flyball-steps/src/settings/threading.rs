@@ -5,7 +5,7 @@ use flyball_engine::{Model, Preference};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-const MOST_THREADS: usize = 4096;
+const MAX_THREADS: usize = 4096;
 pub(crate) const MODELS: [&str; 4] = ["manual", "dedicated", "dynamic", "automatic"];
 
 /// The `threading` of a flow or of a settings file.
@@ -36,10 +36,8 @@ impl FromStr for ThreadCount {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let count = text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= MOST_THREADS);
-        count
-            .map(Self)
-            .ok_or_else(|| format!("must be a whole number from 1 to {MOST_THREADS}, not `{text}`"))
+        let count = text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= MAX_THREADS);
+        count.map(Self).ok_or_else(|| format!("must be a whole number from 1 to {MAX_THREADS}, not `{text}`"))
     }
 }
 

@@ -1,6 +1,6 @@
-use flyball_engine::{Failure, Message, Origin};
+use flyball_engine::{Message, MessageError, Origin};
 use flyball_json::{Object, Text, Value};
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
 
 use super::{Compiler, Pattern};
 
@@ -13,16 +13,16 @@ pub(crate) enum Tree {
 }
 
 impl Compiler {
-    pub fn tree(&self, node: &Node) -> Result<Tree, Mistake> {
+    pub fn tree(&self, node: &Node) -> Result<Tree, ConfigError> {
         self.tree_with(node, &|scalar| scalar.text().contains("${"))
     }
 
     /// Like [`Self::tree`], where all that is written out is text, as `007` and `null` are to a program.
-    pub fn tree_of_text(&self, node: &Node) -> Result<Tree, Mistake> {
+    pub fn tree_of_text(&self, node: &Node) -> Result<Tree, ConfigError> {
         self.tree_with(node, &|_| true)
     }
 
-    fn tree_with(&self, node: &Node, is_text: &dyn Fn(&Scalar) -> bool) -> Result<Tree, Mistake> {
+    fn tree_with(&self, node: &Node, is_text: &dyn Fn(&Scalar) -> bool) -> Result<Tree, ConfigError> {
         let child = |node| self.tree_with(node, is_text);
         Ok(match (node.scalar(), node.items(), node.entries()) {
             (Some(scalar), ..) if is_text(&scalar) => Tree::Text(self.pattern(&scalar)?),
@@ -52,7 +52,7 @@ impl Tree {
         }
     }
 
-    pub fn value(&self, message: &Message, origin: &dyn Origin) -> Result<Value, Failure> {
+    pub fn value(&self, message: &Message, origin: &dyn Origin) -> Result<Value, MessageError> {
         match self {
             Self::Plain(value) => Ok(value.clone()),
             Self::Text(pattern) => pattern.value(message, origin),
@@ -74,9 +74,9 @@ impl Tree {
         setting: &str,
         message: &Message,
         origin: &dyn Origin,
-    ) -> Result<Vec<(Text, String)>, Failure> {
+    ) -> Result<Vec<(Text, String)>, MessageError> {
         let Value::Object(fields) = self.value(message, origin)? else {
-            return Err(Failure::new(
+            return Err(MessageError::new(
                 "expression",
                 400,
                 format_args!("`{setting}` must be a mapping of names to values"),

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flyball_engine::{Failure, Halt, Message, Origin, WriteError, Writer};
+use flyball_engine::{JobError, Message, MessageError, Origin, WriteError, Writer};
 use flyball_json::Object;
 use flyball_sql::Error;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 
 use super::mapping::Place;
 use super::{Mapping, failure};
@@ -23,7 +23,7 @@ pub(crate) struct Batching {
     timeout: Option<Duration>,
     step: String,
     /// The messages of the last preview that have failed, by position.
-    failures: BTreeMap<usize, Failure>,
+    failures: BTreeMap<usize, MessageError>,
     /// The position whose verdict is asked for next.
     next: usize,
 }
@@ -39,7 +39,7 @@ struct Load<'a> {
 
 impl Batching {
     /// Takes the step's `retry` and `timeout`, which then count for a batch.
-    pub fn new(mapping: Mapping, context: &mut Context) -> Result<Self, Mistake> {
+    pub fn new(mapping: Mapping, context: &mut Context) -> Result<Self, ConfigError> {
         let retry = context.policy.retry.take().map(|retry| retry.compile(&context.compiler)).transpose()?;
         let (timeout, step) = (context.policy.timeout.take(), context.step.clone());
         Ok(Self { mapping, retry, timeout, step, failures: BTreeMap::new(), next: 0 })
@@ -50,7 +50,7 @@ impl Batching {
         loads: &mut Vec<Load<'a>>,
         position: usize,
         first @ (message, origin): (&'a Message, &'a dyn Origin),
-    ) -> Result<(), Failure> {
+    ) -> Result<(), MessageError> {
         let (rows, mut index) = (self.mapping.rows(message, origin)?, 0);
         if loads.is_empty() || !self.mapping.has_one_place() {
             let place = self.mapping.place(message, origin)?;
@@ -70,7 +70,7 @@ impl Batching {
         Place { server, table }: &Place,
         rows: Vec<Vec<Object>>,
         (message, origin): (&Message, &dyn Origin),
-    ) -> Result<Vec<(usize, Error)>, Failure> {
+    ) -> Result<Vec<(usize, Error)>, MessageError> {
         let (session, rows, mut made) = (server.database.session(), Arc::new(rows), 0);
         loop {
             made += 1;
@@ -86,7 +86,9 @@ impl Batching {
                 self.retry.as_ref().map(|retry| retry.backoff(made, &failure, &self.step, message, origin));
             match pause.transpose()?.flatten() {
                 Some(pause) => std::thread::sleep(pause),
-                None if made > 1 => return Err(failure.followed_by(format_args!(" (after {made} attempts)"))),
+                None if made > 1 => {
+                    return Err(failure.with_context(format_args!(" (after {made} attempts)")));
+                }
                 None => return Err(failure),
             }
         }
@@ -94,7 +96,10 @@ impl Batching {
 }
 
 impl Writer for Batching {
-    fn preview(&mut self, messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>) -> Result<(), Halt> {
+    fn preview(
+        &mut self,
+        messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>,
+    ) -> Result<(), JobError> {
         let (mut loads, mut failures) = (Vec::new(), BTreeMap::new());
         for (position, message) in messages.enumerate() {
             if let Err(failure) = self.add(&mut loads, position, message) {

@@ -3,14 +3,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use flyball_engine::Places;
+use flyball_engine::Permits;
 use flyball_sql::{Address, Database, Error, Kind};
 use parking_lot::Mutex;
 
 use crate::calls::{Network, Retry};
 
 /// Past this many, those that are not in use are closed.
-const MOST_KEPT: usize = 64;
+const MAX_KEPT: usize = 64;
 /// A database that has not answered yet is more likely misspelled than restarting.
 const BRIEFLY: Retry = Retry::new(3, Duration::from_millis(100), Duration::from_secs(1));
 
@@ -23,9 +23,9 @@ pub(crate) struct Databases {
 pub(crate) struct Server {
     pub database: Database,
     pub network: Network,
-    pub(super) connections: Arc<Places>,
+    pub(super) connections: Arc<Permits>,
     /// Transactions that keep conflicting take turns here.
-    pub(super) losers: Arc<Places>,
+    pub(super) losers: Arc<Permits>,
     has_answered: AtomicBool,
 }
 
@@ -36,14 +36,17 @@ impl Databases {
 
     pub(super) fn get(&self, address: Address) -> Arc<Server> {
         let mut servers = self.servers.lock();
-        if servers.len() >= MOST_KEPT && !servers.contains_key(&address) {
+        if servers.len() >= MAX_KEPT && !servers.contains_key(&address) {
             servers.retain(|_, server| Arc::strong_count(server) > 1);
         }
         let open = |address: &Address| {
             let database = Database::new(address.clone());
             Arc::new(Server {
-                connections: Places::new(database.most_transactions(), format!("a transaction on {address}")),
-                losers: Places::new(1, format!("its turn after a conflict on {address}")),
+                connections: Permits::new(
+                    database.most_transactions(),
+                    format!("a transaction on {address}"),
+                ),
+                losers: Permits::new(1, format!("its turn after a conflict on {address}")),
                 database,
                 network: self.network.clone(),
                 has_answered: false.into(),

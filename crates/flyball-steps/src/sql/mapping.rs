@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter};
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind};
 use flyball_json::{Object, Value};
 use flyball_sql::{Session, Table};
 use parking_lot::Mutex;
@@ -13,8 +13,8 @@ use super::{DatabaseSetting, Server};
 use crate::settings::{Compiled, Pattern};
 
 /// Tables that messages choose are looked up again past this many.
-const MOST_TABLES: usize = 256;
-const MOST_IN_FLIGHT: usize = 16;
+const MAX_TABLES: usize = 256;
+const MAX_IN_FLIGHT: usize = 16;
 
 /// As a step, it writes each message by itself.
 pub(crate) struct Mapping {
@@ -44,7 +44,7 @@ impl Mapping {
         self.table.is_fixed() && matches!(self.database, DatabaseSetting::Fixed(_))
     }
 
-    pub(super) fn place(&self, message: &Message, origin: &dyn Origin) -> Result<Arc<Place>, Failure> {
+    pub(super) fn place(&self, message: &Message, origin: &dyn Origin) -> Result<Arc<Place>, MessageError> {
         let server = self.database.target(message, origin)?.server;
         let (name, mut tables) = (self.table.required_text("table", message, origin)?, self.tables.lock());
         let known =
@@ -52,14 +52,14 @@ impl Mapping {
         if let Some((_, place)) = known {
             return Ok(place.clone());
         }
-        if tables.len() == MOST_TABLES {
+        if tables.len() == MAX_TABLES {
             tables.clear();
         }
         let place = Arc::new(Place { server, table: Table::new(&name, self.upsert_on.clone()) });
         Ok(tables.push_mut((name, place)).1.clone())
     }
 
-    pub(super) fn rows(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Object>, Failure> {
+    pub(super) fn rows(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Object>, MessageError> {
         let (mut rows, mut other) = (Vec::with_capacity(1), None);
         let mut add = |value: &Value| {
             for item in value.items() {
@@ -81,30 +81,30 @@ impl Mapping {
             let reason = format_args!(
                 "a row must be an object whose keys are columns, not {found}; make one with `rows`"
             );
-            Err(Failure::new("encode", 422, reason))
+            Err(MessageError::new("encode", 422, reason))
         })
     }
 }
 
-impl Waiter for Mapping {
+impl AsyncOperator for Mapping {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let (place, rows) = (self.place(message, &**origin)?, Arc::new(vec![self.rows(message, &**origin)?]));
         let statement = move |session: Session| {
             let (place, rows) = (place.clone(), rows.clone());
             async move { session.write(&place.table, rows).await?.pop().map_or(Ok(()), |(_, error)| Err(error)) }
         };
         let target = self.database.target(message, &**origin)?;
-        let written = target.run(statement, (message.clone(), origin.clone(), attendant.clone()));
+        let written = target.run(statement, (message.clone(), origin.clone(), call_context.clone()));
         let value = message.value().clone();
         Ok(Box::pin(async move { written.await.map(|()| vec![value]) }))
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Call { has_effects: true, most: MOST_IN_FLIGHT }
+    fn wait(&self) -> WaitKind {
+        WaitKind::Call { has_effects: true, most: MAX_IN_FLIGHT }
     }
 }

@@ -9,9 +9,9 @@ mod reading;
 mod target;
 mod transaction;
 
-use flyball_engine::{Failure, Outlook};
+use flyball_engine::{MessageError, Retryability};
 use flyball_sql::{Error, Kind};
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 
 use crate::context::Context;
 use crate::settings::Template;
@@ -24,25 +24,25 @@ pub(crate) use reading::Reading;
 pub(crate) use target::{DatabaseSetting, Target};
 pub(crate) use transaction::{OpenTransaction, transact};
 
-pub(crate) fn failure(error: &Error) -> Failure {
-    let (kind, status, outlook) = match error.kind() {
-        Kind::Query => ("sql", 400, Outlook::Lasting),
-        Kind::Denied => ("sql", 403, Outlook::Lasting),
-        Kind::Missing => ("sql", 404, Outlook::Lasting),
-        Kind::Conflict => ("sql", 409, Outlook::Passing),
-        Kind::Data => ("sql", 422, Outlook::Lasting),
-        Kind::Busy => ("sql", 423, Outlook::Passing),
-        Kind::Cancelled => ("timeout", 408, Outlook::Passing),
-        Kind::TooLarge => ("limit", 413, Outlook::Lasting),
-        Kind::Overloaded => ("connection", 503, Outlook::Overloaded),
-        Kind::Disconnected | Kind::InDoubt => ("connection", 503, Outlook::Passing),
+pub(crate) fn failure(error: &Error) -> MessageError {
+    let (kind, status, retryability) = match error.kind() {
+        Kind::Query => ("sql", 400, Retryability::Permanent),
+        Kind::Denied => ("sql", 403, Retryability::Permanent),
+        Kind::Missing => ("sql", 404, Retryability::Permanent),
+        Kind::Conflict => ("sql", 409, Retryability::Transient),
+        Kind::Data => ("sql", 422, Retryability::Permanent),
+        Kind::Busy => ("sql", 423, Retryability::Transient),
+        Kind::Cancelled => ("timeout", 408, Retryability::Transient),
+        Kind::TooLarge => ("limit", 413, Retryability::Permanent),
+        Kind::Overloaded => ("connection", 503, Retryability::Overloaded),
+        Kind::Disconnected | Kind::InDoubt => ("connection", 503, Retryability::Transient),
     };
-    Failure::new(kind, status, error).with_outlook(outlook, None)
+    MessageError::new(kind, status, error).with_retryability(retryability, None)
 }
 
 /// The text of a `query`, which no message can have a part in.
-pub(crate) fn query_text(query: &Template, context: &Context) -> Result<String, Mistake> {
+pub(crate) fn query_text(query: &Template, context: &Context) -> Result<String, ConfigError> {
     context.compiler.pattern(&query.0)?.fixed().ok_or_else(|| {
-        query.0.mistake("a value from the message cannot be pasted into `query`; write `$1` there, and list the value in `args`")
+        query.0.error("a value from the message cannot be pasted into `query`; write `$1` there, and list the value in `args`")
     })
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flyball_engine::Ack;
 use flyball_json::{Object, Value};
 use flyball_sql::Cursor;
-use flyball_store::Shelf;
+use flyball_store::Namespace;
 use parking_lot::Mutex;
 
 use crate::context::Context;
@@ -24,7 +24,7 @@ pub(crate) struct Position {
 }
 
 struct Ledger {
-    shelf: Shelf,
+    shelf: Namespace,
     run: String,
     state: Mutex<State>,
 }
@@ -40,7 +40,7 @@ struct State {
 impl Position {
     /// None without `--state`.
     pub fn new(column: &str, context: &Context) -> Option<Self> {
-        let shelf = context.facilities.store.as_ref()?.positions(&context.flow, &context.step);
+        let shelf = context.services.store.as_ref()?.positions(&context.flow, &context.step);
         let ledger = Arc::new(Ledger { shelf, run: context.id.clone(), state: Mutex::default() });
         Some(Self { column: column.into(), outputs: context.outputs.clone(), unmarked: 0, ledger })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flyball_engine::{Ack, Batch, Demand, Halt, Origin, Outlook, Pull, Source};
+use flyball_engine::{Ack, Batch, JobError, Origin, Pull, Retryability, Source, SourceProjection};
 use flyball_json::{Object, Value};
 use flyball_sql::{Cursor, Error, Rows};
 use jiff::Timestamp;
@@ -101,17 +101,17 @@ impl Reading {
         self.position.as_mut().zip(self.cursor.as_mut())
     }
 
-    fn network(&self) -> Result<Handle, Halt> {
+    fn network(&self) -> Result<Handle, JobError> {
         self.server.network.handle().cloned().map_err(|failure| self.broken(failure))
     }
 
-    fn broken(&self, cause: impl std::fmt::Display) -> Halt {
-        Halt::Broken(format!("{cause} (in step `{}`)", self.step))
+    fn broken(&self, cause: impl std::fmt::Display) -> JobError {
+        JobError::Fatal(format!("{cause} (in step `{}`)", self.step))
     }
 }
 
 impl Source for Reading {
-    fn pull(&mut self, _demand: &Demand, now: Instant) -> Result<Pull, Halt> {
+    fn pull(&mut self, _demand: &SourceProjection, now: Instant) -> Result<Pull, JobError> {
         let network = self.network()?;
         if let (None, Some((position, cursor))) = (self.due, self.saved()) {
             network.block_on(position.restore(cursor)).map_err(|reason| self.broken(reason))?;
@@ -123,7 +123,7 @@ impl Source for Reading {
         match network.block_on(self.fetch()).map_err(|error| failure(&error)) {
             Ok(Some(rows)) => return Ok(Pull::Batch(self.batch(rows))),
             Ok(None) => {}
-            Err(failure) if self.every.is_some() && failure.outlook() != Outlook::Lasting => {
+            Err(failure) if self.every.is_some() && failure.retryability() != Retryability::Permanent => {
                 self.log.write(Level::Warn, &self.step, &format!("{failure}; the next poll tries again"));
             }
             Err(failure) => return Err(self.broken(failure)),
@@ -136,7 +136,7 @@ impl Source for Reading {
         true
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
+    fn commit(&mut self) -> Result<(), JobError> {
         let network = self.network()?;
         let Some((position, cursor)) = self.saved() else { return Ok(()) };
         network.block_on(position.commit(cursor)).map_err(|reason| self.broken(reason))

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Want};
+use flyball_engine::{CallContext, Message, MessageError, Origin, Resource};
 use flyball_sql::{Address, Error, Session};
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 
 use super::{Databases, OpenTransaction, Server, failure};
 use crate::context::Context;
@@ -24,25 +24,25 @@ pub(crate) struct Target {
 }
 
 impl DatabaseSetting {
-    pub fn compile(written: Option<Template>, context: &Context) -> Result<Self, Mistake> {
+    pub fn compile(written: Option<Template>, context: &Context) -> Result<Self, ConfigError> {
         let Some(Template(written)) = written else {
             let reason = "outside a `transaction`, this needs a `database`: `sqlite:PATH`, `postgres://…` or `mysql://…`";
             return context
                 .nesting
                 .is_in_transaction
                 .then_some(Self::OfTransaction)
-                .ok_or_else(|| context.settings.mistake(reason));
+                .ok_or_else(|| context.settings.error(reason));
         };
         let pattern = context.compiler.pattern(&written)?;
         Ok(match pattern.fixed() {
             Some(text) => {
-                Self::Fixed(context.databases.get(text.parse().map_err(|reason| written.mistake(reason))?))
+                Self::Fixed(context.databases.get(text.parse().map_err(|reason| written.error(reason))?))
             }
             None => Self::PerMessage(pattern, context.databases.clone()),
         })
     }
 
-    pub fn target(&self, message: &Message, origin: &dyn Origin) -> Result<Target, Failure> {
+    pub fn target(&self, message: &Message, origin: &dyn Origin) -> Result<Target, MessageError> {
         let innermost = OpenTransaction::around(origin);
         let server = match self {
             Self::Fixed(server) => server.clone(),
@@ -55,7 +55,7 @@ impl DatabaseSetting {
 }
 
 /// A value from the message can be a whole address or one word in it, but cannot lead somewhere else.
-fn address(pattern: &Pattern, message: &Message, origin: &dyn Origin) -> Result<Address, Failure> {
+fn address(pattern: &Pattern, message: &Message, origin: &dyn Origin) -> Result<Address, MessageError> {
     let text = pattern.text_with(Some((message, origin)), |insertion, text| {
         insertion.require("database")?;
         let word = insertion.text();
@@ -63,12 +63,12 @@ fn address(pattern: &Pattern, message: &Message, origin: &dyn Origin) -> Result<
             !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
         if !(is_word || insertion.is_constant || pattern.parts().len() == 1) {
             let reason = "a value inside a database's address can have only letters, digits, `-` and `_`";
-            return Err(Failure::new("expression", 400, reason));
+            return Err(MessageError::new("expression", 400, reason));
         }
         text.push_str(&word);
         Ok(())
     })?;
-    text.parse().map_err(|reason: String| Failure::new("expression", 400, reason))
+    text.parse().map_err(|reason: String| MessageError::new("expression", 400, reason))
 }
 
 impl Target {
@@ -76,11 +76,13 @@ impl Target {
     pub async fn run<T: Send + 'static, F: Future<Output = Result<T, Error>> + Send>(
         self,
         statement: impl Fn(Session) -> F + Send + Sync + 'static,
-        (message, origin, attendant): (Message, Arc<dyn Origin>, Attendant),
-    ) -> Result<T, Failure> {
+        (message, origin, call_context): (Message, Arc<dyn Origin>, CallContext),
+    ) -> Result<T, MessageError> {
         let Self { server, transaction } = self;
         let _turn = match &transaction {
-            Some(open) => Some(attendant.acquire(Want::Place(open.turn.clone()), &message, &*origin).await?),
+            Some(open) => {
+                Some(call_context.acquire(Resource::Permit(open.turn.clone()), &message, &*origin).await?)
+            }
             None => None,
         };
         let network = server.network.clone();

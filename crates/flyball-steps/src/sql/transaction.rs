@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Places, Want};
+use flyball_engine::{CallContext, Message, MessageError, Origin, Permits, Resource};
 use flyball_json::Value;
 use flyball_sql::{Error, Kind, Session};
 use parking_lot::Mutex;
@@ -17,20 +17,20 @@ const AFTER_CONFLICTS: Retry = Retry::new(200, Duration::from_micros(100), Durat
 /// After this many conflicts, racing the others again would mostly waste everybody's work.
 const CONFLICTS_BEFORE_TAKING_TURNS: u32 = 2;
 
-type Deferred = Pin<Box<dyn Future<Output = Result<(), Failure>> + Send>>;
+type Deferred = Pin<Box<dyn Future<Output = Result<(), MessageError>> + Send>>;
 
 /// A transaction or savepoint, as the steps inside it see it.
 pub(crate) struct OpenTransaction {
     pub(super) server: Arc<Server>,
     pub(super) session: Session,
     /// One statement or savepoint at a time.
-    pub(super) turn: Arc<Places>,
+    pub(super) turn: Arc<Permits>,
     pub(super) outer: Option<Arc<Self>>,
     deferred: Mutex<Vec<Deferred>>,
 }
 
 enum Ending {
-    Failed(Failure),
+    Failed(MessageError),
     /// The database has ended the transaction, whatever the steps made of that.
     Database(Error),
 }
@@ -52,11 +52,11 @@ pub(crate) async fn transact(
     enclosed: Enclosed,
     message: Message,
     origin: Arc<dyn Origin>,
-    mut attendant: Attendant,
-) -> Result<Vec<Value>, Failure> {
+    mut call_context: CallContext,
+) -> Result<Vec<Value>, MessageError> {
     let (mut conflicts, mut losses) = (0, 0);
     loop {
-        let error = match attempt(&target, enclosed.clone(), &message, &*origin, &attendant).await {
+        let error = match attempt(&target, enclosed.clone(), &message, &*origin, &call_context).await {
             Ok(results) => return Ok(results),
             Err(Ending::Failed(failure)) => return Err(failure),
             Err(Ending::Database(error)) => error,
@@ -66,8 +66,8 @@ pub(crate) async fn transact(
             Kind::Conflict => {
                 conflicts += 1;
                 if conflicts == CONFLICTS_BEFORE_TAKING_TURNS {
-                    attendant = attendant
-                        .acquire(Want::Place(target.server.losers.clone()), &message, &*origin)
+                    call_context = call_context
+                        .acquire(Resource::Permit(target.server.losers.clone()), &message, &*origin)
                         .await?;
                 }
                 AFTER_CONFLICTS.pause_after(conflicts)
@@ -77,7 +77,7 @@ pub(crate) async fn transact(
                 target.server.pause_after(losses, Some(&error))
             }
         };
-        attendant.sleep(pause.ok_or_else(|| failure(&error))?).await;
+        call_context.sleep(pause.ok_or_else(|| failure(&error))?).await;
     }
 }
 
@@ -86,10 +86,10 @@ async fn attempt(
     mut enclosed: Enclosed,
     message: &Message,
     origin: &dyn Origin,
-    attendant: &Attendant,
+    call_context: &CallContext,
 ) -> Result<Vec<Value>, Ending> {
     let places = parent.as_ref().map_or(&server.connections, |parent| &parent.turn);
-    let attendant = attendant.acquire(Want::Transaction(places.clone()), message, origin).await?;
+    let call_context = call_context.acquire(Resource::Transaction(places.clone()), message, origin).await?;
     let session = parent.as_ref().map_or_else(|| server.database.session(), |parent| parent.session.clone());
     let begin = async move { Ok(session.begin().await.map_err(Ending::Database)) };
     let transaction = server.network.spawn(begin)?.await??;
@@ -98,12 +98,12 @@ async fn attempt(
     let open = Arc::new(OpenTransaction {
         server: server.clone(),
         session: transaction.session(),
-        turn: Places::new(1, "the connection of its transaction".into()),
+        turn: Permits::new(1, "the connection of its transaction".into()),
         outer: enclosed.transaction.take(),
         deferred: Mutex::default(),
     });
     enclosed.transaction = Some(open.clone());
-    let results = attendant.run_steps(message, origin, Some(Arc::new(enclosed)), false).await;
+    let results = call_context.run_steps(message, origin, Some(Arc::new(enclosed)), false).await;
     let end = async move {
         let ending = match (transaction.doom(), results) {
             (None, Ok(results)) => {
@@ -123,14 +123,14 @@ async fn attempt(
     for work in deferred {
         match parent {
             Some(parent) => parent.after_commit(work),
-            None => work.await.map_err(|failure| failure.followed_by(" (after the commit)"))?,
+            None => work.await.map_err(|failure| failure.with_context(" (after the commit)"))?,
         }
     }
     Ok(results)
 }
 
-impl From<Failure> for Ending {
-    fn from(failure: Failure) -> Self {
+impl From<MessageError> for Ending {
+    fn from(failure: MessageError) -> Self {
         Self::Failed(failure)
     }
 }

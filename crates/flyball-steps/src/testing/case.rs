@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use flyball_json::{Object, Value};
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim, suggest};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, suggest};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::{Flow, Sketch};
+use crate::{Flow, GraphView};
 
-const USUAL_START: &str = "2030-01-01T00:00:00Z";
+const DEFAULT_START: &str = "2030-01-01T00:00:00Z";
 
 pub(super) struct Case {
     pub node: Node,
@@ -18,7 +18,7 @@ pub(super) struct Case {
     pub now: Timestamp,
     pub params: Vec<(String, String)>,
     /// By the names of sources. One without a name is for the flow's only source.
-    pub inputs: Vec<(Option<Scalar>, Vec<Cue>)>,
+    pub inputs: Vec<(Option<Scalar>, Vec<MockEvent>)>,
     pub stubs: Vec<(Scalar, Node)>,
     pub expected: Vec<(Scalar, Vec<Value>)>,
     pub fails: Option<String>,
@@ -27,7 +27,7 @@ pub(super) struct Case {
 
 /// What a source does next.
 #[derive(Clone)]
-pub(super) enum Cue {
+pub(super) enum MockEvent {
     Send { message: Value, meta: Object },
     Wait(Duration),
 }
@@ -51,22 +51,22 @@ struct Keys {
     takes: Option<Takes>,
 }
 
-fn entries<'a>(case: &'a Node, key: &str) -> Result<&'a [(Scalar, Node)], Mistake> {
+fn entries<'a>(case: &'a Node, key: &str) -> Result<&'a [(Scalar, Node)], ConfigError> {
     case.get(key).map_or(Ok(&[]), |node| {
-        node.entries().ok_or_else(|| node.mistake(format_args!("`{key}` must be a mapping of names")))
+        node.entries().ok_or_else(|| node.error(format_args!("`{key}` must be a mapping of names")))
     })
 }
 
-fn list<T>(node: &Node, read: impl Fn(&Node) -> Result<T, Mistake>) -> Result<Vec<T>, Mistake> {
+fn list<T>(node: &Node, read: impl Fn(&Node) -> Result<T, ConfigError>) -> Result<Vec<T>, ConfigError> {
     node.items()
-        .ok_or_else(|| node.mistake("this must be a list of messages; put `[ ]` around it"))?
+        .ok_or_else(|| node.error("this must be a list of messages; put `[ ]` around it"))?
         .iter()
         .map(read)
         .collect()
 }
 
-impl Cue {
-    fn read(node: &Node) -> Result<Self, Mistake> {
+impl MockEvent {
+    fn read(node: &Node) -> Result<Self, ConfigError> {
         if let Some(wait) = node.get("$wait") {
             return wait.read("`$wait`", &Verbatim).map(|crate::Duration(wait)| Self::Wait(wait));
         }
@@ -75,24 +75,27 @@ impl Cue {
         let message = node.get("$message").cloned().unwrap_or_else(|| {
             if node.get("$meta").is_some() { node.without("$meta") } else { node.clone() }
         });
-        Ok(Self::Send { message: message.to_value(&Verbatim)?, meta: meta.collect::<Result<_, Mistake>>()? })
+        Ok(Self::Send {
+            message: message.to_value(&Verbatim)?,
+            meta: meta.collect::<Result<_, ConfigError>>()?,
+        })
     }
 }
 
 impl Case {
-    pub fn read(node: &Node) -> Result<Self, Mistake> {
+    pub fn read(node: &Node) -> Result<Self, ConfigError> {
         let Keys { name, now, fails, takes, .. } = node.read("a case", &Verbatim)?;
         let not_time = |_| {
             node.get("now")
                 .unwrap_or(node)
-                .mistake(format_args!("`now` must be a time with its zone, as in `{USUAL_START}`"))
+                .error(format_args!("`now` must be a time with its zone, as in `{DEFAULT_START}`"))
         };
         let inputs = match node.get("input") {
-            Some(only) if only.items().is_some() => vec![(None, list(only, Cue::read)?)],
+            Some(only) if only.items().is_some() => vec![(None, list(only, MockEvent::read)?)],
             _ => entries(node, "input")?
                 .iter()
-                .map(|(name, cues)| Ok((Some(name.clone()), list(cues, Cue::read)?)))
-                .collect::<Result<_, Mistake>>()?,
+                .map(|(name, cues)| Ok((Some(name.clone()), list(cues, MockEvent::read)?)))
+                .collect::<Result<_, ConfigError>>()?,
         };
         let param = |(name, value): &(Scalar, Node)| {
             Ok((name.text().into(), value.to_value(&Verbatim)?.to_text().into()))
@@ -103,23 +106,24 @@ impl Case {
         let case = Self {
             node: node.clone(),
             name,
-            now: now.as_deref().unwrap_or(USUAL_START).parse().map_err(not_time)?,
-            params: entries(node, "params")?.iter().map(param).collect::<Result<_, Mistake>>()?,
+            now: now.as_deref().unwrap_or(DEFAULT_START).parse().map_err(not_time)?,
+            params: entries(node, "params")?.iter().map(param).collect::<Result<_, ConfigError>>()?,
             inputs,
             stubs: entries(node, "stubs")?.to_vec(),
-            expected: entries(node, "expect")?.iter().map(expected).collect::<Result<_, Mistake>>()?,
+            expected: entries(node, "expect")?.iter().map(expected).collect::<Result<_, ConfigError>>()?,
             fails,
             takes: takes.unwrap_or_default(),
         };
         match case.expected.is_empty() && case.fails.is_none() && node.get("takes").is_none() {
-            true => Err(node.mistake("this case checks nothing; give it `expect`, `fails` or `takes`")),
+            true => Err(node.error("this case checks nothing; give it `expect`, `fails` or `takes`")),
             false => Ok(case),
         }
     }
 
     /// Refuses an input for a step that is no source, and dead letters that the flow does not keep.
-    pub fn check_names(&self, flow: &Flow) -> Result<(), Mistake> {
-        let is_later = |step: &&Sketch| step.name.ends_with("/output") || step.name.ends_with("/unclaimed");
+    pub fn check_names(&self, flow: &Flow) -> Result<(), ConfigError> {
+        let is_later =
+            |step: &&GraphView| step.name.ends_with("/output") || step.name.ends_with("/unclaimed");
         let (own, later) =
             (flow.sketch.iter().filter(|step| step.inputs.is_empty()), flow.sketch.iter().filter(is_later));
         let sources = Vec::from_iter(own.clone().chain(later).map(|step| step.name.as_str()));
@@ -130,10 +134,10 @@ impl Case {
                         "the flow has several sources; write `input` as a mapping from `{}`",
                         sources.join("`, `")
                     );
-                    return Err(self.node.get("input").unwrap_or(&self.node).mistake(advice));
+                    return Err(self.node.get("input").unwrap_or(&self.node).error(advice));
                 }
                 Some(name) if !sources.contains(&name.text()) => {
-                    return Err(name.mistake(format_args!(
+                    return Err(name.error(format_args!(
                         "no source is named `{}`; {}",
                         name.text(),
                         suggest(name.text(), sources)
@@ -148,8 +152,7 @@ impl Case {
             .find(|(name, _)| name.text() == "dead_letter" && flow.outline.dead_letter().is_none())
         {
             Some((name, _)) => {
-                Err(name
-                    .mistake("the flow has no `dead_letter`; expect a step's port `error`, or use `fails`"))
+                Err(name.error("the flow has no `dead_letter`; expect a step's port `error`, or use `fails`"))
             }
             None => Ok(()),
         }

@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
-use flyball_engine::{Ack, Batch, Demand, Halt, Origin, Pull, Source, Step, Transform, Turn, Wait, Work};
+use flyball_engine::{
+    Ack, Batch, JobError, OperatorContext, Origin, Pull, Source, SourceProjection, Step, Transform, WaitKind,
+    Work,
+};
 use flyball_json::{Object, Value};
-use flyball_yaml::{Mistake, Node, Scalar, suggest};
+use flyball_yaml::{ConfigError, Node, Scalar, suggest};
 use parking_lot::Mutex;
 
-use super::case::{Case, Cue};
+use super::case::{Case, MockEvent};
 use super::stub::{Script, Stub};
 use crate::clock::Clock;
 use crate::context::Context;
@@ -19,8 +22,8 @@ use crate::input::basic_meta;
 type Record = Arc<Mutex<Vec<Value>>>;
 
 /// What stands in for the sources, calls and writers of a flow, and what has been heard of its steps.
-pub struct Rehearsal {
-    inputs: Vec<(Option<Scalar>, Vec<Cue>)>,
+pub struct TestHarness {
+    inputs: Vec<(Option<Scalar>, Vec<MockEvent>)>,
     scripts: Vec<(Scalar, Arc<Script>)>,
     /// The names of all steps that could have a stub.
     steps: Mutex<Vec<String>>,
@@ -28,8 +31,8 @@ pub struct Rehearsal {
     clock: Clock,
 }
 
-struct Prompter {
-    cues: VecDeque<Cue>,
+struct MockSource {
+    cues: VecDeque<MockEvent>,
     sent: u64,
     clock: Clock,
 }
@@ -38,15 +41,15 @@ struct Given(Object);
 
 struct Recorder(Record);
 
-impl Rehearsal {
-    pub(super) fn new(case: &Case, clock: Clock) -> Result<Self, Mistake> {
+impl TestHarness {
+    pub(super) fn new(case: &Case, clock: Clock) -> Result<Self, ConfigError> {
         let scripts =
             case.stubs.iter().map(|(name, node)| Ok((name.clone(), Arc::new(Script::read(node, &clock)?))));
         let names = case.expected.iter().map(|(name, _)| name.text()).chain(["dead_letter"]);
         let records = names.map(|name| (name.into(), Record::default())).collect();
         Ok(Self {
             inputs: case.inputs.clone(),
-            scripts: scripts.collect::<Result<_, Mistake>>()?,
+            scripts: scripts.collect::<Result<_, ConfigError>>()?,
             steps: Mutex::default(),
             records,
             clock,
@@ -60,22 +63,22 @@ impl Rehearsal {
             .iter()
             .find(|(name, _)| name.text() == context.step)
             .map(|(_, script)| script.clone());
-        let wait = if let Work::Waiter(waiter) = &work { waiter.wait() } else { Wait::Turn };
+        let wait = if let Work::Async(waiter) = &work { waiter.wait() } else { WaitKind::Turn };
         if !matches!(work, Work::Source(_)) {
             self.steps.lock().push(context.step.clone());
         }
         match work {
             Work::Source(_) => Work::Source(self.source(&context.step, true)),
-            _ if script.is_some() || matches!(wait, Wait::Call { .. }) => {
+            _ if script.is_some() || matches!(wait, WaitKind::Call { .. }) => {
                 (context.inner, context.inner_sketch) = (None, Vec::new());
                 let into =
                     context.settings.get("into").and_then(|into| into.read("`into`", &context.compiler).ok());
-                let wait = if let Wait::Steps { has_effects, .. } = wait {
-                    Wait::Call { has_effects, most: 1000 }
+                let wait = if let WaitKind::Steps { has_effects, .. } = wait {
+                    WaitKind::Call { has_effects, most: 1000 }
                 } else {
                     wait
                 };
-                Work::Waiter(Box::new(Stub { script, into, wait, verb, step: context.step.clone() }))
+                Work::Async(Box::new(Stub { script, into, wait, verb, step: context.step.clone() }))
             }
             Work::Sink(..) => Work::Transform(Box::new(Recorder(Record::default()))),
             work => work,
@@ -86,7 +89,7 @@ impl Rehearsal {
     pub(crate) fn source(&self, step: &str, is_own: bool) -> Box<dyn Source> {
         match self.inputs.iter().find(|(name, _)| name.as_ref().map_or(is_own, |name| name.text() == step)) {
             Some((_, cues)) => {
-                Box::new(Prompter { cues: cues.clone().into(), sent: 0, clock: self.clock.clone() })
+                Box::new(MockSource { cues: cues.clone().into(), sent: 0, clock: self.clock.clone() })
             }
             None => Box::new(Silence),
         }
@@ -109,14 +112,14 @@ impl Rehearsal {
         self.records.keys().filter(|name| *name != "dead_letter").map(listener).collect()
     }
 
-    pub(super) fn check_stubs(&self) -> Result<(), Mistake> {
+    pub(super) fn check_stubs(&self) -> Result<(), ConfigError> {
         let steps = self.steps.lock();
         let Some((name, _)) =
             self.scripts.iter().find(|(name, _)| !steps.iter().any(|step| step == name.text()))
         else {
             return Ok(());
         };
-        Err(name.mistake(format_args!(
+        Err(name.error(format_args!(
             "no step that can have a stub is named `{}`; {}",
             name.text(),
             suggest(name.text(), steps.iter().map(String::as_str))
@@ -128,12 +131,12 @@ impl Rehearsal {
     }
 }
 
-impl Source for Prompter {
-    fn pull(&mut self, _demand: &Demand, now: Instant) -> Result<Pull, Halt> {
+impl Source for MockSource {
+    fn pull(&mut self, _demand: &SourceProjection, now: Instant) -> Result<Pull, JobError> {
         Ok(match self.cues.pop_front() {
             None => Pull::End,
-            Some(Cue::Wait(time)) => Pull::Later(now + time),
-            Some(Cue::Send { message, meta: given }) => {
+            Some(MockEvent::Wait(time)) => Pull::Later(now + time),
+            Some(MockEvent::Send { message, meta: given }) => {
                 let mut meta = basic_meta(0, self.sent, self.clock.now());
                 given.iter().for_each(|(key, value)| meta.insert(key.clone(), value.clone()));
                 self.sent += 1;
@@ -154,7 +157,7 @@ impl Origin for Given {
 }
 
 impl Transform for Recorder {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             self.0.lock().push(message.value().clone());
             turn.send(0, message);

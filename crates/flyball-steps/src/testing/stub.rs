@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Outlook, Pending, Wait, Waiter};
-use flyball_yaml::{Mistake, Node, Verbatim, suggest};
+use flyball_engine::{
+    AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, Retryability, WaitKind,
+};
+use flyball_yaml::{ConfigError, Node, Verbatim, suggest};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -26,7 +28,7 @@ pub(super) struct Script {
 pub(super) struct Stub {
     pub script: Option<Arc<Script>>,
     pub into: Option<String>,
-    pub wait: Wait,
+    pub wait: WaitKind,
     pub verb: &'static str,
     pub step: String,
 }
@@ -48,15 +50,15 @@ struct Error {
 }
 
 impl Script {
-    pub fn read(node: &Node, clock: &Clock) -> Result<Self, Mistake> {
+    pub fn read(node: &Node, clock: &Clock) -> Result<Self, ConfigError> {
         let mut compiler = Compiler::outside_flows();
         compiler.clock = clock.clone();
         let answer = |node: &Node| {
             let Answer { error, after, .. } = node.read("a stub", &Verbatim)?;
             let outcome = match (node.get("result"), error) {
                 (Some(result), None) => Ok(compiler.tree(result)?),
-                (None, Some(error)) => Err(error.checked().map_err(|reason| node.mistake(reason))?),
-                _ => return Err(node.mistake("a stub has either `result` or `error`")),
+                (None, Some(error)) => Err(error.checked().map_err(|reason| node.error(reason))?),
+                _ => return Err(node.error("a stub has either `result` or `error`")),
             };
             Ok((after.map(|after| after.0).unwrap_or_default(), outcome))
         };
@@ -74,7 +76,7 @@ impl Error {
     }
 
     /// It may pass if the real one of a step with this `verb` may.
-    fn failure(&self, verb: &str) -> Failure {
+    fn failure(&self, verb: &str) -> MessageError {
         let usual = match (verb, self.status) {
             ("run", _) => "command",
             ("call_sql" | "write_sql", 503) => "connection",
@@ -82,31 +84,31 @@ impl Error {
             _ => "http",
         };
         let kind = ERROR_TYPES.into_iter().find(|&kind| self.kind.as_deref() == Some(kind)).unwrap_or(usual);
-        let outlook = match (kind, self.status) {
-            ("http", status) => http::outlook_of(status),
-            ("timeout" | "rejected", _) => Outlook::Overloaded,
-            ("command", 126 | 127) | ("connection", 502) => Outlook::Lasting,
-            ("command" | "connection", _) | ("sql", 409 | 423) => Outlook::Passing,
-            _ => Outlook::Lasting,
+        let retryability = match (kind, self.status) {
+            ("http", status) => http::retryability_of(status),
+            ("timeout" | "rejected", _) => Retryability::Overloaded,
+            ("command", 126 | 127) | ("connection", 502) => Retryability::Permanent,
+            ("command" | "connection", _) | ("sql", 409 | 423) => Retryability::Transient,
+            _ => Retryability::Permanent,
         };
         let detail = self.detail.clone().unwrap_or(format!("the stub has answered {}", self.status));
-        Failure::new(kind, self.status, detail).with_outlook(outlook, None)
+        MessageError::new(kind, self.status, detail).with_retryability(retryability, None)
     }
 }
 
-impl Waiter for Stub {
+impl AsyncOperator for Stub {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let is_writer = self.verb.starts_with("write_");
         if is_writer && self.script.is_none() {
             return Ok(Box::pin(std::future::ready(Ok(vec![message.value().clone()]))));
         }
         let missing = || {
-            Failure::new(
+            MessageError::new(
                 "stub",
                 501,
                 format_args!("a test makes no calls; add `{}` to the case's `stubs`", self.step),
@@ -122,14 +124,14 @@ impl Waiter for Stub {
             Ok(result) => result.value(message, &**origin),
             Err(error) => Err(error.failure(self.verb)),
         };
-        let sleep = attendant.sleep(*after);
+        let sleep = call_context.sleep(*after);
         Ok(Box::pin(async move {
             sleep.await;
             Ok(destination.fill(result?))
         }))
     }
 
-    fn wait(&self) -> Wait {
+    fn wait(&self) -> WaitKind {
         self.wait
     }
 }

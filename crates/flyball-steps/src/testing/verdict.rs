@@ -5,7 +5,7 @@ use std::time::Duration;
 use flyball_json::Value;
 use similar::TextDiff;
 
-use super::Rehearsal;
+use super::TestHarness;
 use super::case::Case;
 use crate::memory::identity;
 
@@ -14,7 +14,7 @@ const LONGEST_LINE: usize = 70;
 
 pub(super) fn failures(
     case: &Case,
-    rehearsal: &Rehearsal,
+    rehearsal: &TestHarness,
     halt: Option<String>,
     elapsed: Duration,
 ) -> Vec<String> {

@@ -1,16 +1,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
 
-use flyball_engine::{Ack, Failure, Message, Origin, Turn, Work};
+use flyball_engine::{Ack, Message, MessageError, OperatorContext, Origin, Work};
 use flyball_json::{Object, Text, Value};
 use flyball_workflow::Time;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
 use crate::Duration;
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 use crate::context::Context;
 use crate::memory::{Held, Hold, Memory, Released, identity, keeper};
 use crate::settings::{Compiled, Expression};
@@ -40,7 +40,7 @@ struct Aggregating {
 }
 
 impl Verb for Aggregate {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let aggregating = Aggregating {
             key: self.key.map(|key| context.compiler.expression(&key)).transpose()?,
             size: self.size.map_or(usize::MAX, NonZeroUsize::get),
@@ -55,7 +55,7 @@ impl Verb for Aggregate {
 
 impl Aggregating {
     /// Its key, and whether it is the last of its group.
-    fn judge(&self, message: &Message, origin: &dyn Origin) -> Result<(Text, bool), Failure> {
+    fn judge(&self, message: &Message, origin: &dyn Origin) -> Result<(Text, bool), MessageError> {
         let key = self.key.as_ref().map(|key| key.single(Some((message, origin)))).transpose()?;
         let is_last = self.until.as_ref().map_or(Ok(false), |until| until.holds(message, origin))?;
         Ok((key.as_ref().map(identity).unwrap_or_default().into(), is_last))
@@ -80,7 +80,7 @@ impl Aggregating {
 impl Memory for Aggregating {
     const ADVICE: &str = "give it a smaller `size` or a shorter `within`";
 
-    fn take(&mut self, turn: &mut Turn<'_>, now: Time, released: &mut Vec<Released>) {
+    fn take(&mut self, turn: &mut OperatorContext<'_>, now: Time, released: &mut Vec<Released>) {
         while let Some(mut message) = turn.take() {
             let (key, is_last) = match self.judge(&message, turn.origin()) {
                 Ok(verdict) => verdict,
@@ -120,11 +120,17 @@ impl Memory for Aggregating {
         self.hold.bytes
     }
 
-    fn save(&mut self, locker: &Locker) {
+    fn save(&mut self, locker: &StateHandle) {
         self.hold.save(locker);
     }
 
-    fn restore(&mut self, saved: BTreeMap<String, Value>, inherited: &Ack, _locker: &Locker, _now: Time) {
+    fn restore(
+        &mut self,
+        saved: BTreeMap<String, Value>,
+        inherited: &Ack,
+        _locker: &StateHandle,
+        _now: Time,
+    ) {
         self.hold.restore(&saved, inherited, |number, held| {
             self.groups.entry(held.key.clone()).or_default().push(number)
         });

@@ -3,10 +3,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind, Work};
 use flyball_json::{Array, Value};
 use flyball_pool::batch::Batching;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,49 +51,53 @@ struct Load {
     tasks: Array,
     message: Message,
     origin: Arc<dyn Origin>,
-    attendant: Attendant,
+    call_context: CallContext,
 }
 
 impl Verb for Bulk {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let batching = self.batch_size.unwrap_or_default().batching();
         let batching = self.min_batch_size.map_or(batching, |tasks| batching.min_batch_size(tasks.get()));
         let batching =
             self.parallel_threshold.map_or(batching, |batches| batching.parallel_threshold(batches));
         let (tasks, (graph, _)) = (context.compiler.expression(&self.tasks)?, context.read_inner(false)?);
         let has_effects = context.inner.insert(graph).has_effects();
-        Ok(Work::Waiter(Box::new(Bulking { tasks, batching, into: self.into, has_effects })))
+        Ok(Work::Async(Box::new(Bulking { tasks, batching, into: self.into, has_effects })))
     }
 }
 
-impl Waiter for Bulking {
+impl AsyncOperator for Bulking {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let (destination, batching) =
             (Destination::new(self.into.as_deref(), message.value())?, self.batching);
         let tasks = self.tasks.list("tasks", message, &**origin)?;
-        let load =
-            Load { tasks, message: message.clone(), origin: origin.clone(), attendant: attendant.clone() };
+        let load = Load {
+            tasks,
+            message: message.clone(),
+            origin: origin.clone(),
+            call_context: call_context.clone(),
+        };
         Ok(Box::pin(async move { Ok(destination.fill(load.run(batching).await?)) }))
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Steps { has_effects: self.has_effects, spreads: true }
+    fn wait(&self) -> WaitKind {
+        WaitKind::Steps { has_effects: self.has_effects, spreads: true }
     }
 }
 
 impl Load {
     /// After a failure no batch starts, but those in progress finish, so that no effect is cut off half-way.
-    async fn run(&self, batching: Batching) -> Result<Value, Failure> {
-        let mut dealer = batching.deal(self.tasks.len(), self.attendant.inner_threads());
+    async fn run(&self, batching: Batching) -> Result<Value, MessageError> {
+        let mut dealer = batching.deal(self.tasks.len(), self.call_context.inner_threads());
         let in_caller = dealer.in_caller();
         let (mut running, mut ended, mut has_failed) = (FuturesUnordered::new(), Vec::new(), false);
         loop {
-            let most = if in_caller { 1 } else { self.attendant.inner_threads() };
+            let most = if in_caller { 1 } else { self.call_context.inner_threads() };
             let free = if has_failed { 0 } else { most.saturating_sub(running.len()) };
             running.extend(dealer.by_ref().take(free).map(|batch| self.run_batch(batch, in_caller)));
             let Some((batch, took, lists)) = running.next().await else { break };
@@ -110,28 +114,28 @@ impl Load {
         &self,
         batch: Range<usize>,
         in_caller: bool,
-    ) -> (Range<usize>, Duration, Result<Vec<Array>, Failure>) {
-        let Self { tasks, message, origin, attendant } = self;
-        let started = attendant.now();
+    ) -> (Range<usize>, Duration, Result<Vec<Array>, MessageError>) {
+        let Self { tasks, message, origin, call_context } = self;
+        let started = call_context.now();
         let message =
             message.result(batch.start, Value::Array(tasks[batch.clone()].iter().cloned().collect()));
-        let unit = attendant.run_steps(&message, &**origin, origin.enclosure().cloned(), in_caller);
+        let unit = call_context.run_steps(&message, &**origin, origin.scope_data().cloned(), in_caller);
         drop(message);
         let lists = unit.await.and_then(|results| results.into_iter().map(list).collect());
-        let place = |failure: Failure| {
-            failure.followed_by(format_args!(" (tasks {} to {})", batch.start + 1, batch.end))
+        let place = |failure: MessageError| {
+            failure.with_context(format_args!(" (tasks {} to {})", batch.start + 1, batch.end))
         };
-        (batch.clone(), attendant.now() - started, lists.map_err(place))
+        (batch.clone(), call_context.now() - started, lists.map_err(place))
     }
 }
 
-fn list(result: Value) -> Result<Array, Failure> {
+fn list(result: Value) -> Result<Array, MessageError> {
     let found = result.type_name();
     let Value::Array(items) = result else {
         let reason = format_args!(
             "the steps of `bulk` must send a list, not {found}; end them with `map: '[.]'` or `join`"
         );
-        return Err(Failure::new("expression", 400, reason));
+        return Err(MessageError::new("expression", 400, reason));
     };
     Ok(items)
 }

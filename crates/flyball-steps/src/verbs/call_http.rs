@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
-use flyball_yaml::Mistake;
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind, Work};
+use flyball_yaml::ConfigError;
 use futures_util::future::BoxFuture;
 use reqwest::header::AUTHORIZATION;
 use reqwest::{Method, Request};
@@ -75,17 +75,16 @@ struct Calling {
 }
 
 impl Verb for CallHttp {
-    const USUAL_TIMEOUT: Option<Duration> = Some(Http::USUAL_TIMEOUT);
+    const DEFAULT_TIMEOUT: Option<Duration> = Some(Http::DEFAULT_TIMEOUT);
 
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let url = context.compiler.pattern(&self.url.0)?;
-        check_url(&url).map_err(|failure| self.url.0.mistake(failure))?;
+        check_url(&url).map_err(|failure| self.url.0.error(failure))?;
         let headers = context.settings.get("headers");
         let mut names =
             headers.and_then(|headers| headers.entries()).unwrap_or_default().iter().map(|(name, _)| name);
-        names.try_for_each(|name| {
-            header_name(name.text()).map(drop).map_err(|failure| name.mistake(failure))
-        })?;
+        names
+            .try_for_each(|name| header_name(name.text()).map(drop).map_err(|failure| name.error(failure)))?;
         let body = context.tree("body")?;
         let auth = self.auth.map(|auth| auth.compile(context)).transpose()?;
         let secrets = Secrets::of_flow(context).with(auth.as_ref().and_then(Auth::secret));
@@ -99,7 +98,7 @@ impl Verb for CallHttp {
                 HttpMethod::Delete => Method::DELETE,
                 HttpMethod::Options => Method::OPTIONS,
             };
-        Ok(Work::Waiter(Box::new(Calling {
+        Ok(Work::Async(Box::new(Calling {
             url,
             method,
             headers: headers.map(|node| context.compiler.tree_of_text(node)).transpose()?,
@@ -107,14 +106,14 @@ impl Verb for CallHttp {
             auth,
             into: self.into,
             with_head: self.output == Some(Output::Response),
-            http: Http::new(context.facilities.limits.response(), secrets, Redirects::Follow),
-            network: context.facilities.network.clone(),
+            http: Http::new(context.services.limits.response(), secrets, Redirects::Follow),
+            network: context.services.network.clone(),
         })))
     }
 }
 
 impl Calling {
-    fn request(&self, message: &Message, origin: &dyn Origin) -> Result<Request, Failure> {
+    fn request(&self, message: &Message, origin: &dyn Origin) -> Result<Request, MessageError> {
         let mut request = Request::new(self.method.clone(), fill_url(&self.url, Some((message, origin)))?);
         for (name, text) in self
             .headers
@@ -139,13 +138,13 @@ impl Calling {
     }
 }
 
-impl Waiter for Calling {
+impl AsyncOperator for Calling {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        _attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        _attendant: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let request = self.request(message, &**origin)?;
         // Boxed apart, so that the many calls without a token do not carry room for fetching one.
@@ -162,7 +161,7 @@ impl Waiter for Calling {
         }))
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Call { has_effects: self.method != Method::GET, most: Http::most_at_once() }
+    fn wait(&self) -> WaitKind {
+        WaitKind::Call { has_effects: self.method != Method::GET, most: Http::most_at_once() }
     }
 }

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind, Work};
 use flyball_json::Value;
 use flyball_sql::Session;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,7 +14,7 @@ use crate::settings::{AnyTree, ListSetting, Template};
 use crate::sql::{DatabaseSetting, query_text};
 
 /// More would only wait for a connection.
-const MOST_IN_FLIGHT: usize = 256;
+const MAX_IN_FLIGHT: usize = 256;
 
 /// Runs a statement for each message. The result is a list of rows. See [SQL](sql.md#statements).
 #[derive(Deserialize, JsonSchema)]
@@ -42,25 +42,25 @@ struct Querying {
 }
 
 impl Verb for CallSql {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
-        Ok(Work::Waiter(Box::new(Querying {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
+        Ok(Work::Async(Box::new(Querying {
             query: query_text(&self.query, context)?.into(),
             database: DatabaseSetting::compile(self.database, context)?,
             args: context.settings.get("args").map(|node| context.compiler.list("args", node)).transpose()?,
             into: self.into,
-            most_bytes: context.facilities.limits.response(),
+            most_bytes: context.services.limits.response(),
             may_be_survived: context.may_survive_failure(),
         })))
     }
 }
 
-impl Waiter for Querying {
+impl AsyncOperator for Querying {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let args =
             self.args.as_ref().map(|args| args.items(message, &**origin)).transpose()?.unwrap_or_default();
@@ -73,11 +73,11 @@ impl Waiter for Querying {
         let rows = self
             .database
             .target(message, &**origin)?
-            .run(statement, (message.clone(), origin.clone(), attendant.clone()));
+            .run(statement, (message.clone(), origin.clone(), call_context.clone()));
         Ok(Box::pin(async move { Ok(destination.fill(Value::Array(rows.await?.into_iter().collect()))) }))
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Call { has_effects: true, most: MOST_IN_FLIGHT }
+    fn wait(&self) -> WaitKind {
+        WaitKind::Call { has_effects: true, most: MAX_IN_FLIGHT }
     }
 }

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use flyball_engine::{Failure, Message, Origin, Transform, Turn, Work};
-use flyball_json::{Needs, Reader, Value};
-use flyball_yaml::Mistake;
+use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform, Work};
+use flyball_json::{Projection, Reader, Value};
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -13,7 +13,7 @@ use crate::calls::Destination;
 use crate::context::Context;
 use crate::formats::xml::{Namespaces, XmlInput};
 use crate::formats::{
-    DateOrder, DecimalMark, Declared, Delimiter, Flaw, Format, Parsing, TableInput, Warn, column_after,
+    DateOrder, DecimalMark, Declared, DecodeError, Delimiter, Format, Parsing, TableInput, Warn, column_after,
 };
 use crate::settings::{Compiled, Expression};
 
@@ -56,7 +56,7 @@ struct Decoding {
 }
 
 impl Verb for Decode {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let Self {
             format,
             from,
@@ -105,7 +105,7 @@ impl Decoding {
         let (mut framer, mut json) = (self.format.framer(&self.parsing, self.warn.clone()), Reader::new());
         let (bytes, mut start, mut line, mut records) = (text.as_bytes(), 0, 1, Vec::new());
         loop {
-            let explain = |flaw: Flaw| match flaw.offset {
+            let explain = |flaw: DecodeError| match flaw.offset {
                 Some(_) => flaw.explain(&bytes[start..], line, || column_after(&bytes[..start], || 0)),
                 None => format!("line {line} of the text: {}", flaw.reason),
             };
@@ -114,7 +114,7 @@ impl Decoding {
                 records.push(
                     framer
                         .decoder()
-                        .decode(&text[start..start + length], line, &Needs::all(), &mut json)
+                        .decode(&text[start..start + length], line, &Projection::all(), &mut json)
                         .map_err(explain)?,
                 );
             }
@@ -122,7 +122,7 @@ impl Decoding {
         }
     }
 
-    fn results(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Value>, Failure> {
+    fn results(&self, message: &Message, origin: &dyn Origin) -> Result<Vec<Value>, MessageError> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let given = self
             .from
@@ -134,7 +134,7 @@ impl Decoding {
             .as_str()
             .ok_or_else(not_text)
             .and_then(|text| self.records(text.trim_start_matches('\u{FEFF}')));
-        let mut records = records.map_err(|reason| Failure::new("decode", 400, reason))?;
+        let mut records = records.map_err(|reason| MessageError::new("decode", 400, reason))?;
         let is_one =
             self.format == Format::Json || (self.format == Format::Xml && self.parsing.xml.record.is_none());
         Ok(match &self.into {
@@ -146,7 +146,7 @@ impl Decoding {
 }
 
 impl Transform for Decoding {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         turn.replace_each(|message, origin| self.results(message, origin));
     }
 }

@@ -1,15 +1,15 @@
 use std::collections::BTreeMap;
 
-use flyball_engine::{Ack, Failure, Turn, Work};
+use flyball_engine::{Ack, MessageError, OperatorContext, Work};
 use flyball_json::Value;
 use flyball_workflow::Time;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
 use crate::Duration;
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 use crate::context::Context;
 use crate::memory::{Memory, Released, Seen, identity, keeper};
 use crate::settings::{Compiled, Expression};
@@ -30,7 +30,7 @@ struct Deduping {
 }
 
 impl Verb for Dedupe {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let key = self.key.map(|key| context.compiler.expression(&key)).transpose()?;
         keeper(
             "dedupe",
@@ -44,13 +44,13 @@ impl Memory for Deduping {
     const OUTLASTS_RUN: bool = true;
     const ADVICE: &str = "give it a shorter `within`";
 
-    fn take(&mut self, turn: &mut Turn<'_>, now: Time, _released: &mut Vec<Released>) {
+    fn take(&mut self, turn: &mut OperatorContext<'_>, now: Time, _released: &mut Vec<Released>) {
         while let Some(message) = turn.take() {
             match self.key.as_ref().map(|key| key.single(Some((&message, turn.origin())))).transpose() {
                 // A misspelled field would otherwise have every message after the first dropped.
                 Ok(Some(Value::Null)) => turn.fail(
                     &message,
-                    Failure::new("expression", 400, "`key` gave null; check the field's name"),
+                    MessageError::new("expression", 400, "`key` gave null; check the field's name"),
                 ),
                 Ok(key) if self.seen.insert(&identity(key.as_ref().unwrap_or(message.value())), now) => {
                     turn.send(0, message)
@@ -65,11 +65,11 @@ impl Memory for Deduping {
         self.seen.bytes()
     }
 
-    fn save(&mut self, locker: &Locker) {
+    fn save(&mut self, locker: &StateHandle) {
         self.seen.save(locker);
     }
 
-    fn restore(&mut self, saved: BTreeMap<String, Value>, _inherited: &Ack, locker: &Locker, now: Time) {
+    fn restore(&mut self, saved: BTreeMap<String, Value>, _inherited: &Ack, locker: &StateHandle, now: Time) {
         self.seen.restore(saved, locker, now);
     }
 }

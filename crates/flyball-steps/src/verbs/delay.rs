@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Waiter, Work};
-use flyball_yaml::Mistake;
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, Work};
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,37 +24,41 @@ enum Delaying {
 }
 
 impl Verb for Delay {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let Template(written) = &self.duration;
         let pattern = context.compiler.pattern(written)?;
-        Ok(Work::Waiter(Box::new(match pattern.fixed() {
-            Some(text) => Delaying::Fixed(parse(&text).map_err(|failure| written.mistake(failure))?),
+        Ok(Work::Async(Box::new(match pattern.fixed() {
+            Some(text) => Delaying::Fixed(parse(&text).map_err(|failure| written.error(failure))?),
             None => Delaying::PerMessage(pattern),
         })))
     }
 }
 
-fn parse(text: &str) -> Result<Duration, Failure> {
-    text.parse().map_err(|reason| Failure::new("expression", 400, format_args!("`delay` {reason}")))
+fn parse(text: &str) -> Result<Duration, MessageError> {
+    text.parse().map_err(|reason| MessageError::new("expression", 400, format_args!("`delay` {reason}")))
 }
 
-impl Waiter for Delaying {
+impl AsyncOperator for Delaying {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let Duration(wait) = match self {
             Self::Fixed(duration) => *duration,
             Self::PerMessage(pattern) => parse(&pattern.text(message, &**origin)?)?,
         };
-        Ok(pass_after(wait, message, attendant))
+        Ok(pass_after(wait, message, call_context))
     }
 }
 
-pub(super) fn pass_after(wait: std::time::Duration, message: &Message, attendant: &Attendant) -> Pending {
-    let (sleep, value) = (attendant.sleep(wait), message.value().clone());
+pub(super) fn pass_after(
+    wait: std::time::Duration,
+    message: &Message,
+    call_context: &CallContext,
+) -> CallFuture {
+    let (sleep, value) = (call_context.sleep(wait), message.value().clone());
     Box::pin(async move {
         sleep.await;
         Ok(vec![value])

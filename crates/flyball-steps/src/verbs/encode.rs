@@ -1,6 +1,6 @@
-use flyball_engine::{Failure, Message, Origin, Transform, Turn, Work, WriteError};
+use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform, Work, WriteError};
 use flyball_json::Value;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -44,7 +44,7 @@ struct Encoding {
 }
 
 impl Verb for Encode {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let Self { format, from, into, columns, delimiter, for_spreadsheet, root, record, namespaces } = self;
         format.check_is_text(context)?;
         let (table, xml) = (
@@ -62,7 +62,7 @@ impl Verb for Encode {
 }
 
 impl Encoding {
-    fn text(&self, value: &Value, message: &Message, origin: &dyn Origin) -> Result<String, Failure> {
+    fn text(&self, value: &Value, message: &Message, origin: &dyn Origin) -> Result<String, MessageError> {
         let records = match value {
             _ if self.format == Format::Json => return Ok(value.to_string()),
             Value::Array(items) => &**items,
@@ -90,7 +90,7 @@ impl Encoding {
 }
 
 impl Transform for Encoding {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         turn.replace_each(|message, origin| {
             let destination = Destination::new(self.into.as_deref(), message.value())?;
             let value = self

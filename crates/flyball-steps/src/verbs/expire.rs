@@ -1,9 +1,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use flyball_engine::{Failure, Transform, Turn, Work};
+use flyball_engine::{MessageError, OperatorContext, Transform, Work};
 use flyball_json::Value;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -28,20 +28,20 @@ struct Expiring {
 }
 
 impl Verb for Expire {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let (deadline, step, log) =
             (context.compiler.expression(&self.0)?, context.step.clone(), context.log.clone());
         Ok(Work::Transform(Box::new(Expiring {
             deadline,
             step,
             log,
-            clock: context.facilities.clock.clone(),
+            clock: context.services.clock.clone(),
             has_warned: false.into(),
         })))
     }
 }
 
-fn time(deadline: Value) -> Result<Option<Timestamp>, Failure> {
+fn time(deadline: Value) -> Result<Option<Timestamp>, MessageError> {
     let text = deadline.to_text();
     let time = match text.trim().parse::<f64>() {
         _ if matches!(deadline, Value::Null) => return Ok(None),
@@ -53,11 +53,11 @@ fn time(deadline: Value) -> Result<Option<Timestamp>, Failure> {
             "{deadline} is not a deadline; give seconds since 1970, or a time with its zone as in `2030-01-31T12:00:00Z`"
         )
     };
-    time.map(Some).ok_or_else(|| Failure::new("expression", 400, reason()))
+    time.map(Some).ok_or_else(|| MessageError::new("expression", 400, reason()))
 }
 
 impl Transform for Expiring {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         let now = self.clock.now();
         while let Some(message) = turn.take() {
             match self
@@ -67,9 +67,10 @@ impl Transform for Expiring {
                 .map(|time| time.filter(|&time| time <= now))
             {
                 Ok(None) => turn.send(0, message),
-                Ok(Some(time)) if turn.has_error_reader() => {
-                    turn.fail(&message, Failure::new("expired", 410, format_args!("its deadline was {time}")))
-                }
+                Ok(Some(time)) if turn.has_error_reader() => turn.fail(
+                    &message,
+                    MessageError::new("expired", 410, format_args!("its deadline was {time}")),
+                ),
                 Ok(Some(_)) if self.has_warned.swap(true, Relaxed) => {}
                 Ok(Some(_)) => self.log.write(
                     Level::Warn,

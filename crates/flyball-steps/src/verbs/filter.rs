@@ -1,6 +1,6 @@
-use flyball_engine::{Transform, Turn, Work};
-use flyball_json::Needs;
-use flyball_yaml::Mistake;
+use flyball_engine::{OperatorContext, Transform, Work};
+use flyball_json::Projection;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,13 +15,13 @@ pub(super) struct Filter(Expression);
 struct Filtering(Compiled);
 
 impl Verb for Filter {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         Ok(Work::Transform(Box::new(Filtering(context.compiler.condition(&self.0)?))))
     }
 }
 
 impl Transform for Filtering {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             match self.0.holds(&message, turn.origin()) {
                 Ok(true) => turn.send(0, message),
@@ -31,7 +31,7 @@ impl Transform for Filtering {
         }
     }
 
-    fn needs(&self, downstream: &Needs) -> Needs {
+    fn needs(&self, downstream: &Projection) -> Projection {
         self.0.needs().union(downstream)
     }
 }

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use flyball_engine::{Batch, Demand, Halt, Origin, Pull, Source, Work};
+use flyball_engine::{Batch, JobError, Origin, Pull, Source, SourceProjection, Work};
 use flyball_json::Object;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,13 +11,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Verb;
 use crate::Duration;
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 use crate::context::Context;
 use crate::input::basic_meta;
 use crate::progress::Gauge;
 use crate::settings::Schedule;
 
-const MOST_PER_BATCH: u64 = 4096;
+const MAX_PER_BATCH: u64 = 4096;
 const LONGEST_SLEEP: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// A source of running numbers, from 0.
@@ -43,7 +43,7 @@ struct Generating {
     gauge: Arc<Gauge>,
     /// With the time of its last tick.
     schedule: Option<(Schedule, Option<Timestamp>)>,
-    locker: Locker,
+    locker: StateHandle,
     most: u64,
 }
 
@@ -54,16 +54,16 @@ struct Numbers {
 }
 
 impl Verb for Generate {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let schedule = match (&self.cron, &self.timezone) {
             (Some(_), _) if self.every.is_some() => {
-                return Err(context.mistake("every", "give either `every` or `cron`"));
+                return Err(context.error("every", "give either `every` or `cron`"));
             }
             (Some(cron), zone) => Some(
-                Schedule::new(cron, zone.as_deref()).map_err(|(key, reason)| context.mistake(key, reason))?,
+                Schedule::new(cron, zone.as_deref()).map_err(|(key, reason)| context.error(key, reason))?,
             ),
             (None, Some(_)) => {
-                return Err(context.mistake("timezone", "`timezone` is for `cron`; add that, or remove it"));
+                return Err(context.error("timezone", "`timezone` is for `cron`; add that, or remove it"));
             }
             (None, None) => None,
         };
@@ -81,7 +81,7 @@ impl Verb for Generate {
             seed: xxh3_64(format!("{}/{}", context.flow, context.step).as_bytes()),
             gauge,
             schedule: schedule.map(|schedule| (schedule, None)),
-            locker: Locker::new(&context.checkpoints, "generate", false),
+            locker: StateHandle::new(&context.checkpoints, "generate", false),
             most: u64::MAX,
         })))
     }
@@ -98,12 +98,12 @@ impl Generating {
 }
 
 impl Source for Generating {
-    fn pull(&mut self, _demand: &Demand, now: Instant) -> Result<Pull, Halt> {
+    fn pull(&mut self, _demand: &SourceProjection, now: Instant) -> Result<Pull, JobError> {
         if self.due.is_none() {
             self.restore();
         }
         let due = self.due.get_or_insert(now);
-        let mut most = MOST_PER_BATCH.min(self.most).min(self.count.saturating_sub(self.next)) as usize;
+        let mut most = MAX_PER_BATCH.min(self.most).min(self.count.saturating_sub(self.next)) as usize;
         if let Some((schedule, last)) = self.schedule.as_mut().filter(|_| most > 0) {
             let time = Timestamp::now();
             match schedule.wait(*last.get_or_insert(time), time) {

@@ -1,5 +1,5 @@
 use flyball_engine::{StepId, Work};
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,7 +12,7 @@ use crate::context::Context;
 pub(super) struct Join {}
 
 impl Verb for Join {
-    fn build(self, _context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, _context: &mut Context) -> Result<Work, ConfigError> {
         // Which split it is becomes known when the steps are wired.
         Ok(Work::Join(StepId::default()))
     }

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use flyball_engine::{Encoder, Failure, Halt, Message, Origin, Work, WriteError, Writer};
-use flyball_json::Needs;
-use flyball_yaml::Mistake;
+use flyball_engine::{Encoder, JobError, Message, MessageError, Origin, Work, WriteError, Writer};
+use flyball_json::Projection;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,7 +34,7 @@ struct Logging {
 const END_OF_LINE: u8 = 0xFF;
 
 impl Verb for Log {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let logging = Logging {
             text: self.text.map(|text| context.compiler.pattern(&text.0).map(Arc::new)).transpose()?,
             level: self.level.unwrap_or_default(),
@@ -46,7 +46,7 @@ impl Verb for Log {
 }
 
 impl Logging {
-    fn line(&self, message: &Message, origin: &dyn Origin) -> Result<String, Failure> {
+    fn line(&self, message: &Message, origin: &dyn Origin) -> Result<String, MessageError> {
         self.text.as_ref().map_or_else(|| Ok(message.value().to_string()), |text| text.text(message, origin))
     }
 }
@@ -56,13 +56,13 @@ impl Encoder for Logging {
         self.line(message, origin).map(|line| out.extend(line.bytes().chain([END_OF_LINE]))).is_ok()
     }
 
-    fn needs(&self) -> Needs {
-        self.text.as_ref().map_or(Needs::all(), |text| text.needs())
+    fn needs(&self) -> Projection {
+        self.text.as_ref().map_or(Projection::all(), |text| text.needs())
     }
 }
 
 impl Writer for Logging {
-    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), Halt> {
+    fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), JobError> {
         for line in bytes.split_inclusive(|&byte| byte == END_OF_LINE) {
             self.log.write(self.level, &self.step, &String::from_utf8_lossy(&line[..line.len() - 1]));
         }

@@ -2,9 +2,11 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Transform, Turn, Waiter, Work};
-use flyball_json::Needs;
-use flyball_yaml::Mistake;
+use flyball_engine::{
+    AsyncOperator, CallContext, CallFuture, Message, MessageError, OperatorContext, Origin, Transform, Work,
+};
+use flyball_json::Projection;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -20,19 +22,19 @@ pub(super) struct Map(Expression);
 struct Mapping(Compiled);
 
 impl Verb for Map {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let mapping = Box::new(Mapping(context.compiler.expression(&self.0)?));
-        Ok(if context.policy.needs_waiter() { Work::Waiter(mapping) } else { Work::Transform(mapping) })
+        Ok(if context.policy.needs_waiter() { Work::Async(mapping) } else { Work::Transform(mapping) })
     }
 }
 
-impl Waiter for Mapping {
+impl AsyncOperator for Mapping {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        _attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        _attendant: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let mut results = Vec::new();
         self.0.each(Cow::Borrowed(message.value()), message, &**origin, &mut |result| {
             results.push(result);
@@ -43,7 +45,7 @@ impl Waiter for Mapping {
 }
 
 impl Transform for Mapping {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         let mut results = Vec::new();
         while let Some(mut message) = turn.take() {
             results.clear();
@@ -64,7 +66,7 @@ impl Transform for Mapping {
         }
     }
 
-    fn needs(&self, _downstream: &Needs) -> Needs {
+    fn needs(&self, _downstream: &Projection) -> Projection {
         self.0.needs()
     }
 }

@@ -43,7 +43,7 @@ mod write_sql;
 use std::time::Duration;
 
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 
@@ -92,21 +92,21 @@ pub(crate) static VERBS: &[Entry] = &[
 ];
 
 trait Verb: DeserializeOwned + JsonSchema {
-    const USUAL_TIMEOUT: Option<Duration> = None;
+    const DEFAULT_TIMEOUT: Option<Duration> = None;
 
     /// The names of its output ports, if it does not have just the one unnamed port.
     fn ports(&self) -> Vec<String> {
         Vec::new()
     }
 
-    fn build(self, context: &mut Context) -> Result<Work, Mistake>;
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError>;
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub name: &'static str,
     pub usual_timeout: Option<Duration>,
-    build: fn(&str, &mut Context) -> Result<Built, Mistake>,
+    build: fn(&str, &mut Context) -> Result<Built, ConfigError>,
     schema: fn() -> Schema,
 }
 
@@ -119,7 +119,7 @@ impl Entry {
     const fn of<V: Verb>(name: &'static str) -> Self {
         Self {
             name,
-            usual_timeout: V::USUAL_TIMEOUT,
+            usual_timeout: V::DEFAULT_TIMEOUT,
             build: |name, context| {
                 let settings: V = context.settings.read(&format!("`{name}`"), &context.compiler)?;
                 let ports = settings.ports();
@@ -141,7 +141,7 @@ impl Entry {
         VERBS.iter().find(|verb| verb.name == name)
     }
 
-    pub fn build(&self, context: &mut Context) -> Result<Built, Mistake> {
+    pub fn build(&self, context: &mut Context) -> Result<Built, ConfigError> {
         (self.build)(self.name, context)
     }
 

@@ -4,10 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use flyball_engine::{
-    Attendant, Failure, Message, Origin, Outlook, Pending, Transform, Turn, Wait, Waiter, Work,
+    AsyncOperator, CallContext, CallFuture, Message, MessageError, OperatorContext, Origin, Retryability,
+    Transform, WaitKind, Work,
 };
 use flyball_json::Value;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,7 +16,7 @@ use crate::calls::{Destination, Network};
 use crate::context::Context;
 
 /// As many threads as the network lends to work that blocks.
-const MOST_BLOCKED: usize = 512;
+const MAX_BLOCKED: usize = 512;
 
 type Function = dyn Fn(&Value) -> Result<Value, String> + Send + Sync;
 
@@ -42,7 +43,7 @@ struct Calling {
     network: Network,
 }
 
-pub(super) fn build(name: &str, context: &mut Context) -> Result<Work, Mistake> {
+pub(super) fn build(name: &str, context: &mut Context) -> Result<Work, ConfigError> {
     let Settings { into } = context.settings.read(&format!("`{name}`"), &context.compiler)?;
     let verb = context
         .own_verbs
@@ -51,39 +52,43 @@ pub(super) fn build(name: &str, context: &mut Context) -> Result<Work, Mistake> 
         .expect("its name has been found there")
         .clone();
     let calling =
-        Box::new(Calling { verb, into: into.map(Into::into), network: context.facilities.network.clone() });
+        Box::new(Calling { verb, into: into.map(Into::into), network: context.services.network.clone() });
     Ok(if calling.verb.blocks || context.policy.needs_waiter() {
-        Work::Waiter(calling)
+        Work::Async(calling)
     } else {
         Work::Transform(calling)
     })
 }
 
 impl Calling {
-    fn results(&self, message: &Value) -> Result<Vec<Value>, Failure> {
+    fn results(&self, message: &Value) -> Result<Vec<Value>, MessageError> {
         let destination = Destination::new(self.into.as_deref(), message)?;
         match catch_unwind(AssertUnwindSafe(|| (self.verb.function)(message))) {
             Ok(Ok(result)) => Ok(destination.fill(result)),
-            Ok(Err(reason)) => Err(Failure::new("step", 500, reason).with_outlook(Outlook::Passing, None)),
-            Err(_) => Err(Failure::new("runtime", 500, format_args!("`{}` has panicked", self.verb.name))),
+            Ok(Err(reason)) => {
+                Err(MessageError::new("step", 500, reason).with_retryability(Retryability::Transient, None))
+            }
+            Err(_) => {
+                Err(MessageError::new("runtime", 500, format_args!("`{}` has panicked", self.verb.name)))
+            }
         }
     }
 }
 
 impl Transform for Calling {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         turn.replace_each(|message, _| self.results(message.value()));
     }
 }
 
-impl Waiter for Calling {
+impl AsyncOperator for Calling {
     fn start(
         &self,
         message: &Message,
         _origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
-        let (this, message, claim) = (self.clone(), message.value().clone(), attendant.claim());
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
+        let (this, message, claim) = (self.clone(), message.value().clone(), call_context.claim());
         Ok(Box::pin(async move {
             if !this.verb.blocks {
                 return this.results(&message);
@@ -93,11 +98,15 @@ impl Waiter for Calling {
                 let _claim = claim;
                 this.results(&message)
             });
-            call.await.unwrap_or_else(|error| Err(Failure::new("runtime", 500, error)))
+            call.await.unwrap_or_else(|error| Err(MessageError::new("runtime", 500, error)))
         }))
     }
 
-    fn wait(&self) -> Wait {
-        if self.verb.blocks { Wait::Call { has_effects: true, most: MOST_BLOCKED } } else { Wait::Time }
+    fn wait(&self) -> WaitKind {
+        if self.verb.blocks {
+            WaitKind::Call { has_effects: true, most: MAX_BLOCKED }
+        } else {
+            WaitKind::Time
+        }
     }
 }

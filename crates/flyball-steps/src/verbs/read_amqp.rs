@@ -1,5 +1,5 @@
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -21,10 +21,10 @@ pub(super) struct ReadAmqp {
 }
 
 impl Verb for ReadAmqp {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         if !(1..=amqp::LONGEST_NAME).contains(&self.queue.len()) {
             return Err(
-                context.mistake("queue", format_args!("`queue` must have 1 to {} bytes", amqp::LONGEST_NAME))
+                context.error("queue", format_args!("`queue` must have 1 to {} bytes", amqp::LONGEST_NAME))
             );
         }
         let reading =

@@ -1,5 +1,5 @@
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -17,7 +17,7 @@ pub(super) struct ReadEvents {
 }
 
 impl Verb for ReadEvents {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         context.progress.add_source();
         context.reads_events = true;
         let reader = format!("{}/{}/{}", context.flow, context.step, context.id);

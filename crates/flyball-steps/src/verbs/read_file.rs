@@ -1,20 +1,20 @@
 use std::path::{Path, PathBuf};
 
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
 use crate::Duration;
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 use crate::context::{Claim, Context};
 use crate::formats::xml::{Namespaces, XmlInput};
 use crate::formats::{DateOrder, DecimalMark, Declared, Delimiter, Format, Parsing, TableInput};
 use crate::input::{EncodingLabel, FileSource, Folder, Reading, Watch};
 use crate::output::resolved;
 
-const USUAL_SETTLE: std::time::Duration = std::time::Duration::from_secs(2);
+const DEFAULT_SETTLE: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// A source of the records in files or on standard input.
 #[derive(Deserialize, JsonSchema)]
@@ -57,7 +57,7 @@ pub(super) struct ReadFile {
 }
 
 impl Verb for ReadFile {
-    fn build(mut self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(mut self, context: &mut Context) -> Result<Work, ConfigError> {
         if self.watch && (self.path.ends_with('/') || Path::new(&self.path).is_dir()) {
             self.path = format!("{}/*", glob::Pattern::escape(self.path.trim_end_matches('/')));
         }
@@ -67,16 +67,14 @@ impl Verb for ReadFile {
             needs.inputs.push(self.path.clone());
         } else if self.watch || self.done_dir.is_some() {
             return Err(
-                context.mistake("path", "`watch` and `done_dir` are for files; name some, as in `in/*.csv`")
+                context.error("path", "`watch` and `done_dir` are for files; name some, as in `in/*.csv`")
             );
         }
         if self.watch {
             context.outputs.expect_no_end();
         }
-        if self.path == "-" && context.facilities.is_server {
-            return Err(
-                context.mistake("path", "a job has no standard input; name a file, or use `read_http`")
-            );
+        if self.path == "-" && context.services.is_server {
+            return Err(context.error("path", "a job has no standard input; name a file, or use `read_http`"));
         }
         if self.path == "-" {
             context.claim(Claim::StandardInput)?;
@@ -84,7 +82,7 @@ impl Verb for ReadFile {
         let is_glob = self.path.contains(['*', '?', '[']);
         let format = match self.format.map_or_else(|| Format::of(self.path.as_ref()), Ok) {
             Err(_) if is_glob => None,
-            known => Some(known.map_err(|reason| context.mistake("path", reason))?),
+            known => Some(known.map_err(|reason| context.error("path", reason))?),
         };
         format.filter(|_| !is_glob).map_or(Ok(()), |format| format.check_settings(context))?;
         context.inputs.push(resolved(self.path.as_ref()));
@@ -103,18 +101,18 @@ impl Verb for ReadFile {
             format: self.format,
             encoding: self.encoding.map(|label| label.0),
             parsing: Parsing { table, xml },
-            most_record_bytes: context.facilities.limits.record(),
+            most_record_bytes: context.services.limits.record(),
             // These cost time and would swell every dead letter, so only flows that name them get them.
             with_raw: ["raw", "raw_base64"].iter().any(|key| context.document.mentions(key)),
             with_file_hash: context.document.mentions("file_hash"),
             log: context.log.clone(),
             step: context.step.clone(),
         };
-        let locker = Locker::new(&context.checkpoints, &format!("read_file: {}", self.path), false);
+        let locker = StateHandle::new(&context.checkpoints, &format!("read_file: {}", self.path), false);
         let watch = self.watch.then(|| {
             Watch::new(
-                self.settle.map_or(USUAL_SETTLE, |settle| settle.0),
-                context.facilities.lookout.clone(),
+                self.settle.map_or(DEFAULT_SETTLE, |settle| settle.0),
+                context.services.lookout.clone(),
             )
         });
         let (folder, gauge) =

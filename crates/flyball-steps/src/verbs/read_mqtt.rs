@@ -1,5 +1,5 @@
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,7 +26,7 @@ pub(super) struct ReadMqtt {
 }
 
 impl Verb for ReadMqtt {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let usual = || {
             format!(
                 "flyball-{:012x}",
@@ -38,7 +38,7 @@ impl Verb for ReadMqtt {
         let reading = mqtt::Reading {
             client: self.client_id.unwrap_or_else(usual),
             broker: Broker::new(self.url, mqtt::SCHEMES, context)?,
-            qos: mqtt::qos(self.qos).map_err(|reason| context.mistake("qos", reason))?,
+            qos: mqtt::qos(self.qos).map_err(|reason| context.error("qos", reason))?,
             topic: self.topic,
         };
         Ok(source(reading, self.format, context))

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -32,16 +32,14 @@ pub(super) struct ReadNats {
 }
 
 impl Verb for ReadNats {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         for (key, name) in [("stream", &self.stream), ("consumer", &self.consumer)] {
             if name
                 .as_ref()
                 .is_some_and(|name| name.is_empty() || name.contains([' ', '.', '*', '>', '/', '\\']))
             {
-                return Err(context.mistake(
-                    key,
-                    format_args!("the name of a {key} can have letters, digits, `-` and `_`"),
-                ));
+                return Err(context
+                    .error(key, format_args!("the name of a {key} can have letters, digits, `-` and `_`")));
             }
         }
         let reading = nats::Reading {

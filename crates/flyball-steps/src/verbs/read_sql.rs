@@ -1,7 +1,7 @@
 use flyball_engine::Work;
 use flyball_json::Value;
 use flyball_sql::{Cursor, Lookback};
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -35,14 +35,12 @@ pub(super) struct ReadSql {
 struct LookbackSetting(Lookback);
 
 impl Verb for ReadSql {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let DatabaseSetting::Fixed(server) = DatabaseSetting::compile(Some(self.database), context)? else {
-            return Err(context.mistake("database", "a source has no message to take its `database` from"));
+            return Err(context.error("database", "a source has no message to take its `database` from"));
         };
         if self.lookback.is_some() && self.cursor.is_none() {
-            return Err(
-                context.mistake("lookback", "`lookback` counts back from a `cursor`; name that column")
-            );
+            return Err(context.error("lookback", "`lookback` counts back from a `cursor`; name that column"));
         }
         if self.every.is_some() {
             context.outputs.expect_no_end();

@@ -3,9 +3,9 @@ use std::sync::Arc;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use flyball_engine::{Failure, Message, Origin, Transform, Turn, Work};
+use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform, Work};
 use flyball_json::Value;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -38,7 +38,7 @@ struct Replying {
 }
 
 impl Verb for Reply {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let body = self
             .body
             .map(|_| context.compiler.tree(context.settings.get("body").unwrap_or(&context.settings)))
@@ -51,16 +51,16 @@ impl Verb for Reply {
             .and_then(Tree::constant)
             .map(status_of)
             .transpose()
-            .map_err(|failure| context.mistake("status", failure))?;
+            .map_err(|failure| context.error("status", failure))?;
         Ok(Work::Transform(Box::new(Replying { body, status, headers, traffic: context.traffic.clone() })))
     }
 }
 
-fn status_of(value: Value) -> Result<StatusCode, Failure> {
+fn status_of(value: Value) -> Result<StatusCode, MessageError> {
     let status =
         value.to_text().parse().ok().filter(|status: &StatusCode| (200..600).contains(&status.as_u16()));
     status.ok_or_else(|| {
-        Failure::new(
+        MessageError::new(
             "expression",
             400,
             format_args!("`status` must be a number from 200 to 599, not {value}"),
@@ -69,7 +69,7 @@ fn status_of(value: Value) -> Result<StatusCode, Failure> {
 }
 
 impl Replying {
-    fn response(&self, message: &Message, origin: &dyn Origin) -> Result<Response, Failure> {
+    fn response(&self, message: &Message, origin: &dyn Origin) -> Result<Response, MessageError> {
         let mut response = IntoResponse::into_response(
             self.status
                 .as_ref()
@@ -94,7 +94,7 @@ impl Replying {
 }
 
 impl Transform for Replying {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             match self.response(&message, turn.origin()) {
                 Ok(response) => {

@@ -1,16 +1,16 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use flyball_engine::{Ack, Failure, Message, Origin, Turn, Work};
+use flyball_engine::{Ack, Message, MessageError, OperatorContext, Origin, Work};
 use flyball_json::{Text, Value};
 use flyball_workflow::Time;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
 use crate::Duration;
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 use crate::context::Context;
 use crate::memory::{Held, Hold, Memory, Released, identity, keeper};
 use crate::settings::{Compiled, Expression};
@@ -70,7 +70,7 @@ impl PartialOrd for Rank {
 }
 
 impl Verb for Resequence {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let resequencing = Resequencing {
             by: context.compiler.expression(&self.by)?,
             key: self.key.map(|key| context.compiler.expression(&key)).transpose()?,
@@ -98,11 +98,11 @@ impl Sequence {
 }
 
 impl Resequencing {
-    fn judge(&self, message: &Message, origin: &dyn Origin) -> Result<(Text, Value), Failure> {
+    fn judge(&self, message: &Message, origin: &dyn Origin) -> Result<(Text, Value), MessageError> {
         let key = self.key.as_ref().map(|key| key.single(Some((message, origin)))).transpose()?;
         let order = match self.by.single(Some((message, origin)))? {
             Value::Null => {
-                return Err(Failure::new("expression", 400, "`by` gave null; check the field's name"));
+                return Err(MessageError::new("expression", 400, "`by` gave null; check the field's name"));
             }
             Value::String(text) => text.trim().parse::<i64>().map_or(Value::String(text), Value::from),
             order => order,
@@ -129,7 +129,7 @@ impl Resequencing {
 impl Memory for Resequencing {
     const ADVICE: &str = "give it a shorter `within`, or say with `from` where its sequences start";
 
-    fn take(&mut self, turn: &mut Turn<'_>, now: Time, released: &mut Vec<Released>) {
+    fn take(&mut self, turn: &mut OperatorContext<'_>, now: Time, released: &mut Vec<Released>) {
         while let Some(mut message) = turn.take() {
             match self.judge(&message, turn.origin()) {
                 Ok((key, order)) => {
@@ -167,14 +167,20 @@ impl Memory for Resequencing {
         self.hold.bytes + self.sequences.len() * KEY_BYTES
     }
 
-    fn save(&mut self, locker: &Locker) {
+    fn save(&mut self, locker: &StateHandle) {
         self.hold.save(locker);
         for key in self.moved.drain() {
             self.sequences[&key].last.iter().for_each(|last| locker.put(format!("last {key}"), last));
         }
     }
 
-    fn restore(&mut self, saved: BTreeMap<String, Value>, inherited: &Ack, _locker: &Locker, _now: Time) {
+    fn restore(
+        &mut self,
+        saved: BTreeMap<String, Value>,
+        inherited: &Ack,
+        _locker: &StateHandle,
+        _now: Time,
+    ) {
         for (key, last) in saved.iter().filter_map(|(row, last)| Some((row.strip_prefix("last ")?, last))) {
             self.sequences.entry(key.into()).or_default().last = Some(last.clone());
         }

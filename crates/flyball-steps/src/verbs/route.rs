@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
-use flyball_engine::{Failure, Message, Origin, Transform, Turn, Work};
-use flyball_json::Needs;
-use flyball_yaml::Mistake;
+use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform, Work};
+use flyball_json::Projection;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -29,15 +29,13 @@ impl Verb for Route {
         ports
     }
 
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         if self.0.is_empty() {
-            return Err(context
-                .settings
-                .mistake("`route` needs ports, as in `route: {large: .total > 100}`"));
+            return Err(context.settings.error("`route` needs ports, as in `route: {large: .total > 100}`"));
         }
         if let Some((port, _)) = self.0.iter().find(|(port, _)| port.text() == "error") {
             return Err(
-                port.mistake("every step has a port `error`, for its failures; give this one another name")
+                port.error("every step has a port `error`, for its failures; give this one another name")
             );
         }
         let conditions = self.0.iter().map(|(_, condition)| context.compiler.condition(condition));
@@ -47,7 +45,7 @@ impl Verb for Route {
 }
 
 impl Routing {
-    fn port(&self, message: &Message, origin: &dyn Origin) -> Result<usize, Failure> {
+    fn port(&self, message: &Message, origin: &dyn Origin) -> Result<usize, MessageError> {
         for (port, condition) in self.conditions.iter().enumerate() {
             if condition.holds(message, origin)? {
                 return Ok(port);
@@ -58,7 +56,7 @@ impl Routing {
 }
 
 impl Transform for Routing {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             match self.port(&message, turn.origin()) {
                 Ok(port) => turn.send(port, message),
@@ -67,7 +65,7 @@ impl Transform for Routing {
         }
     }
 
-    fn needs(&self, downstream: &Needs) -> Needs {
+    fn needs(&self, downstream: &Projection) -> Projection {
         self.conditions.iter().fold(downstream.clone(), |needs, condition| needs.union(&condition.needs()))
     }
 }

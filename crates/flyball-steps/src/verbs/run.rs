@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind, Work};
 use flyball_json::Value;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::Command;
@@ -44,32 +44,32 @@ struct Running {
 }
 
 impl Verb for Run {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let node = context.settings.get("command").unwrap_or(&context.settings);
         if node.items().is_some_and(<[_]>::is_empty) {
-            return Err(node.mistake("`command` is empty; name a program"));
+            return Err(node.error("`command` is empty; name a program"));
         }
-        Ok(Work::Waiter(Box::new(Running {
+        Ok(Work::Async(Box::new(Running {
             command: context.compiler.tree_of_text(node)?,
             stdin: context.tree("stdin")?,
             env: context.settings.get("env").map(|node| context.compiler.tree_of_text(node)).transpose()?,
             dir: self.dir.map(|dir| context.compiler.pattern(&dir.0)).transpose()?,
             into: self.into,
-            most_bytes: context.facilities.limits.response(),
-            network: context.facilities.network.clone(),
+            most_bytes: context.services.limits.response(),
+            network: context.services.network.clone(),
             secrets: Secrets::of_flow(context),
         })))
     }
 }
 
 impl Running {
-    fn command(&self, message: &Message, origin: &dyn Origin) -> Result<Command, Failure> {
+    fn command(&self, message: &Message, origin: &dyn Origin) -> Result<Command, MessageError> {
         let words = self.command.value(message, origin)?;
         let words = words.items();
         let Some((program, arguments)) =
             words.split_first().filter(|_| !words.iter().any(|word| matches!(word, Value::Null)))
         else {
-            return Err(Failure::new(
+            return Err(MessageError::new(
                 "expression",
                 400,
                 "`command` is empty or has an item that is null; check the fields' names",
@@ -88,19 +88,19 @@ impl Running {
     }
 }
 
-impl Waiter for Running {
+impl AsyncOperator for Running {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let command = self.command(message, &**origin)?;
         let stdin = self.stdin.as_ref().map(|stdin| stdin.value(message, &**origin)).transpose()?;
         let stdin = stdin.as_ref().map(child::input);
         let (most_bytes, network, secrets) = (self.most_bytes, self.network.clone(), self.secrets.clone());
-        let claim = attendant.claim();
+        let claim = call_context.claim();
         Ok(Box::pin(async move {
             let program = command.as_std().get_program().to_string_lossy().into_owned();
             let finished = child::run(command, stdin, most_bytes, &network, claim).await?;
@@ -109,7 +109,7 @@ impl Waiter for Running {
         }))
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Call { has_effects: true, most: child::most_at_once() }
+    fn wait(&self) -> WaitKind {
+        WaitKind::Call { has_effects: true, most: child::most_at_once() }
     }
 }

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind, Work};
 use flyball_json::Object;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -37,18 +37,18 @@ struct Scoping {
 }
 
 impl Verb for Scope {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let transaction =
             self.transaction.map(|database| DatabaseSetting::compile(Some(database), context)).transpose()?;
         let (graph, params) = match (self.file, self.steps) {
             (Some(file), None) => context.read_inner_file(&file, transaction.is_some())?,
             (None, _) => context.read_inner(transaction.is_some())?,
-            _ => return Err(context.mistake("steps", "a scope has either `file` or `steps`; remove one")),
+            _ => return Err(context.error("steps", "a scope has either `file` or `steps`; remove one")),
         };
         context.inner = Some(graph);
         // In a test, the steps inside call no database.
         let transaction = transaction.filter(|_| context.rehearsal.is_none());
-        Ok(Work::Waiter(Box::new(Scoping { params, transaction })))
+        Ok(Work::Async(Box::new(Scoping { params, transaction })))
     }
 }
 
@@ -58,7 +58,7 @@ impl Scoping {
         outer: Option<&Enclosed>,
         message: &Message,
         origin: &dyn Origin,
-    ) -> Result<Object, Failure> {
+    ) -> Result<Object, MessageError> {
         let mut params = self.params.fixed.clone();
         for name in &self.params.inherited {
             params.insert(
@@ -73,26 +73,26 @@ impl Scoping {
     }
 }
 
-impl Waiter for Scoping {
+impl AsyncOperator for Scoping {
     fn start(
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
         let outer = Enclosed::around(&**origin);
         let params = self.params(outer, message, &**origin)?;
         let enclosed = Enclosed { params, transaction: outer.and_then(|outer| outer.transaction.clone()) };
         Ok(match &self.transaction {
-            None => Box::pin(attendant.run_steps(message, &**origin, Some(Arc::new(enclosed)), false)),
+            None => Box::pin(call_context.run_steps(message, &**origin, Some(Arc::new(enclosed)), false)),
             Some(database) => {
                 let target = database.target(message, &**origin)?;
-                Box::pin(transact(target, enclosed, message.clone(), origin.clone(), attendant.clone()))
+                Box::pin(transact(target, enclosed, message.clone(), origin.clone(), call_context.clone()))
             }
         })
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Steps { has_effects: true, spreads: false }
+    fn wait(&self) -> WaitKind {
+        WaitKind::Steps { has_effects: true, spreads: false }
     }
 }

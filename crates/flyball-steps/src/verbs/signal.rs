@@ -1,15 +1,15 @@
-use flyball_engine::{Failure, Message, Origin, Work};
+use flyball_engine::{Message, MessageError, Origin, Work};
 use flyball_json::{Object, Value};
 use flyball_store::Error;
 use flyball_workflow::Event;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
 use crate::Duration;
 use crate::context::Context;
-use crate::flow::Sequel;
+use crate::flow::SideOutput;
 use crate::settings::{AnyTree, Pattern, Template, Tree};
 use crate::workflows::{
     Deposit, Feed, Round, Sending, Storing, Topic, microseconds, now, own_id, usual_source,
@@ -43,7 +43,7 @@ struct Signalling {
 }
 
 impl Verb for Signal {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let written =
             [("type", Some(self.kind)), ("id", self.id), ("source", self.source), ("subject", self.subject)];
         let attributes = written.into_iter().filter_map(|(key, text)| Some((key, text?)));
@@ -55,10 +55,10 @@ impl Verb for Signal {
         if let Some(channel) = channel.clone() {
             context.tenancy.await_expiries(&channel);
             let source = Box::new(Feed::new(Topic::Unclaimed { channel }, context));
-            context.sequel = Some(Sequel { source, port: Some("unclaimed"), own_port: None });
+            context.sequel = Some(SideOutput { source, port: Some("unclaimed"), own_port: None });
         }
         if is_read && self.within.is_none() {
-            return Err(context.settings.mistake(
+            return Err(context.settings.error(
                 "`unclaimed` gets the events that nobody takes in time; say how long that is with `within`",
             ));
         }
@@ -72,12 +72,12 @@ impl Verb for Signal {
 impl Deposit for Signalling {
     type Item = Event;
 
-    fn item(&self, message: &Message, origin: &dyn Origin) -> Result<(Event, Option<Value>), Failure> {
+    fn item(&self, message: &Message, origin: &dyn Origin) -> Result<(Event, Option<Value>), MessageError> {
         let texts = self
             .attributes
             .iter()
             .map(|(key, text)| Ok((*key, text.required_text(key, message, origin)?.into())));
-        let mut attributes = texts.collect::<Result<Object, Failure>>()?;
+        let mut attributes = texts.collect::<Result<Object, MessageError>>()?;
         let data = self
             .data
             .as_ref()
@@ -86,7 +86,8 @@ impl Deposit for Signalling {
         let event =
             Event::with_defaults(&attributes, &usual_source(&attributes), &own_id(message, origin), now());
         Ok((
-            event.map_err(|reason| Failure::new("expression", 400, format_args!("the event {reason}")))?,
+            event
+                .map_err(|reason| MessageError::new("expression", 400, format_args!("the event {reason}")))?,
             None,
         ))
     }

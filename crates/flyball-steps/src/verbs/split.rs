@@ -1,6 +1,6 @@
-use flyball_engine::{Transform, Turn, Work};
-use flyball_json::Needs;
-use flyball_yaml::Mistake;
+use flyball_engine::{OperatorContext, Transform, Work};
+use flyball_json::Projection;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,13 +16,13 @@ pub(super) struct Split(Expression);
 struct Splitting(Compiled);
 
 impl Verb for Split {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         Ok(Work::Transform(Box::new(Splitting(context.compiler.expression(&self.0)?))))
     }
 }
 
 impl Transform for Splitting {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             match self.0.list("split", &message, turn.origin()) {
                 Ok(items) => turn.send_parts(&message, &items),
@@ -31,7 +31,7 @@ impl Transform for Splitting {
         }
     }
 
-    fn needs(&self, _downstream: &Needs) -> Needs {
+    fn needs(&self, _downstream: &Projection) -> Projection {
         self.0.needs()
     }
 }

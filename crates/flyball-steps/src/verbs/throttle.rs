@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flyball_engine::{Attendant, Failure, Message, Origin, Pending, Wait, Waiter, Work};
-use flyball_yaml::Mistake;
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind, Work};
+use flyball_yaml::ConfigError;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -32,26 +32,26 @@ struct Throttling {
 }
 
 impl Verb for Throttle {
-    fn build(self, _context: &mut Context) -> Result<Work, Mistake> {
-        Ok(Work::Waiter(Box::new(Throttling { interval: self.rate.0, next: Mutex::default() })))
+    fn build(self, _context: &mut Context) -> Result<Work, ConfigError> {
+        Ok(Work::Async(Box::new(Throttling { interval: self.rate.0, next: Mutex::default() })))
     }
 }
 
-impl Waiter for Throttling {
+impl AsyncOperator for Throttling {
     fn start(
         &self,
         message: &Message,
         _origin: &Arc<dyn Origin>,
-        attendant: &Attendant,
-    ) -> Result<Pending, Failure> {
-        let (now, mut next) = (attendant.now(), self.next.lock());
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
+        let (now, mut next) = (call_context.now(), self.next.lock());
         let turn = next.filter(|&next| next + SLACK >= now).unwrap_or(now);
         *next = Some(turn + self.interval);
-        Ok(super::delay::pass_after(turn.saturating_duration_since(now), message, attendant))
+        Ok(super::delay::pass_after(turn.saturating_duration_since(now), message, call_context))
     }
 
-    fn wait(&self) -> Wait {
-        Wait::Turn
+    fn wait(&self) -> WaitKind {
+        WaitKind::Turn
     }
 }
 

@@ -1,6 +1,6 @@
-use flyball_engine::{Failure, Transform, Turn, Work};
+use flyball_engine::{MessageError, OperatorContext, Transform, Work};
 use flyball_workflow::Schema;
-use flyball_yaml::{Mistake, Verbatim};
+use flyball_yaml::{ConfigError, Verbatim};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -20,7 +20,7 @@ pub(super) struct Validate {
 struct Validating(Schema);
 
 impl Verb for Validate {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let node = context.settings.get("schema").unwrap_or(&context.settings).clone();
         let mut document = if node.scalar().is_some() {
             node.to_value(&context.compiler)
@@ -31,22 +31,22 @@ impl Verb for Validate {
             let file = context
                 .files
                 .open(&context.nesting.beside(file.as_ref()))
-                .map_err(|invalid| node.mistake(invalid))?;
+                .map_err(|invalid| node.error(invalid))?;
             document =
-                file.root().to_value(&Verbatim).map_err(|mistake| node.mistake(file.explain(&mistake)))?;
+                file.root().to_value(&Verbatim).map_err(|mistake| node.error(file.explain(&mistake)))?;
         }
         Ok(Work::Transform(Box::new(Validating(
-            Schema::new(&document).map_err(|reason| node.mistake(reason))?,
+            Schema::new(&document).map_err(|reason| node.error(reason))?,
         ))))
     }
 }
 
 impl Transform for Validating {
-    fn apply(&self, turn: &mut Turn<'_>) {
+    fn apply(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             match self.0.check(message.value()) {
                 Ok(()) => turn.send(0, message),
-                Err(reason) => turn.fail(&message, Failure::new("validation", 400, reason)),
+                Err(reason) => turn.fail(&message, MessageError::new("validation", 400, reason)),
             }
         }
     }

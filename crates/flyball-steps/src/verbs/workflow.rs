@@ -1,17 +1,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flyball_engine::{Failure, Message, Origin, Work};
+use flyball_engine::{Message, MessageError, Origin, Work};
 use flyball_json::{Object, Value};
 use flyball_store::Error;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
 use crate::WorkflowFile;
 use crate::context::Context;
-use crate::flow::Sequel;
+use crate::flow::SideOutput;
 use crate::output::resolved;
 use crate::settings::{Pattern, Template};
 use crate::workflows::{Deposit, Feed, Round, Start, Storing, Topic, own_id};
@@ -35,12 +35,12 @@ struct Starting {
 }
 
 impl Verb for Workflow {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let path = context.nesting.beside(&self.file);
-        let document = context.files.open(&path).map_err(|invalid| context.mistake("file", invalid))?;
+        let document = context.files.open(&path).map_err(|invalid| context.error("file", invalid))?;
         let file = context.tenancy.workflows.load(&path, &document, &context.files).map_err(|mistakes| {
             let mut all: Vec<_> =
-                mistakes.0.into_iter().map(|invalid| context.mistake("file", invalid)).collect();
+                mistakes.0.into_iter().map(|invalid| context.error("file", invalid)).collect();
             let last = all.pop().expect("there is a mistake");
             context.mistakes.extend(all);
             last
@@ -52,7 +52,8 @@ impl Verb for Workflow {
         );
         let endings =
             Feed::new(Topic::Endings { channel: channel.clone(), workflow: file.name().into() }, context);
-        context.sequel = Some(Sequel { source: Box::new(endings), port: None, own_port: Some("started") });
+        context.sequel =
+            Some(SideOutput { source: Box::new(endings), port: None, own_port: Some("started") });
         Ok(Work::Sink(None, Box::new(Storing::new(Starting { file, id, channel }, context.tenancy.clone()))))
     }
 }
@@ -60,13 +61,17 @@ impl Verb for Workflow {
 impl Deposit for Starting {
     type Item = Start;
 
-    fn item(&self, message: &Message, origin: &dyn Origin) -> Result<(Self::Item, Option<Value>), Failure> {
+    fn item(
+        &self,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<(Self::Item, Option<Value>), MessageError> {
         let id = self
             .id
             .as_ref()
             .map_or_else(|| Ok(own_id(message, origin)), |id| id.required_text("id", message, origin))?;
         if id.len() > LONGEST_ID {
-            return Err(Failure::new(
+            return Err(MessageError::new(
                 "limit",
                 413,
                 format_args!("an instance's `id` can have at most {LONGEST_ID} bytes"),

@@ -1,5 +1,5 @@
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -25,14 +25,14 @@ pub(super) struct WriteAmqp {
 }
 
 impl Verb for WriteAmqp {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let (key, exchange) =
             (context.compiler.pattern(&self.routing_key.0)?, self.exchange.unwrap_or_default());
         let queue = key.fixed().filter(|_| exchange.is_empty());
         if queue.as_ref().unwrap_or(&exchange).len() > amqp::LONGEST_NAME {
             return Err(context
                 .settings
-                .mistake(format_args!("a name can have at most {} bytes", amqp::LONGEST_NAME)));
+                .error(format_args!("a name can have at most {} bytes", amqp::LONGEST_NAME)));
         }
         let addressing =
             Addressing { route: ("routing_key", key), special: &['.'], id: None, format: self.format };

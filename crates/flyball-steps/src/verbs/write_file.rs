@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Verb;
-use crate::checkpoint::Locker;
+use crate::checkpoint::StateHandle;
 use crate::context::{Claim, Context};
 use crate::formats::xml::{Namespaces, XmlOutput};
 use crate::formats::{Delimiter, Format, Printing, TableOutput};
@@ -45,17 +45,17 @@ pub(super) struct WriteFile {
 }
 
 impl Verb for WriteFile {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let pattern = context.compiler.pattern(&self.path.0)?;
         let fixed = pattern.fixed().map(PathBuf::from);
         if matches!(pattern.constant(), Some(flyball_json::Value::Null)) || fixed == Some(PathBuf::new()) {
-            return Err(context.mistake("path", "`path` is empty; name a file, or `-` for standard output"));
+            return Err(context.error("path", "`path` is empty; name a file, or `-` for standard output"));
         }
         if self.columns.as_ref().is_some_and(Vec::is_empty) {
-            return Err(context.mistake("columns", "`columns` is empty; name the fields to write"));
+            return Err(context.error("columns", "`columns` is empty; name the fields to write"));
         }
         if let Some(Err(error)) = self.sheet.as_deref().map(rust_xlsxwriter::utility::check_sheet_name) {
-            return Err(context.mistake("sheet", error));
+            return Err(context.error("sheet", error));
         }
         let Self { columns, delimiter, for_spreadsheet, sheet, .. } = self;
         let (table, xml) = (
@@ -63,7 +63,8 @@ impl Verb for WriteFile {
             XmlOutput::new(self.root, self.record, self.namespaces, context)?,
         );
         let printing = Printing { table, xml, has_many_files: fixed.is_none() };
-        let locker = Locker::new(&context.checkpoints, &format!("write_file: {}", self.path.0.text()), false);
+        let locker =
+            StateHandle::new(&context.checkpoints, &format!("write_file: {}", self.path.0.text()), false);
         let mode = match self.append {
             true => Mode::Append,
             false if context.is_replay && !fixed.as_deref().is_some_and(output::is_shared) => Mode::Amend,
@@ -72,11 +73,11 @@ impl Verb for WriteFile {
         let writing = Writing::new(self.format, mode, printing, context.outputs.clone(), locker);
         let pattern = PathPattern::new(pattern);
         if let Some(path) = fixed.clone().or_else(|| pattern.example()) {
-            let format = writing.format_of(&path).map_err(|reason| context.mistake("path", reason))?;
+            let format = writing.format_of(&path).map_err(|reason| context.error("path", reason))?;
             format.check_settings(context)?;
             if format == Format::Xlsx {
                 context.checkpoints.needs.lock().has_workbooks = true;
-                context.unless_finite.push(context.mistake("path", output::WORKBOOK_NEEDS_END));
+                context.unless_finite.push(context.error("path", output::WORKBOOK_NEEDS_END));
             }
         }
         if !fixed.as_deref().is_some_and(output::is_shared) {
@@ -86,9 +87,7 @@ impl Verb for WriteFile {
             fixed.iter().try_for_each(|path| context.claim(Claim::OutputFile(output::resolved(path))))?;
         }
         match fixed {
-            Some(path) => {
-                output::to_one_file(path, writing).map_err(|reason| context.mistake("path", reason))
-            }
+            Some(path) => output::to_one_file(path, writing).map_err(|reason| context.error("path", reason)),
             None => Ok(output::to_many_files(pattern, writing)),
         }
     }

@@ -1,5 +1,5 @@
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,9 +24,9 @@ pub(super) struct WriteMqtt {
 }
 
 impl Verb for WriteMqtt {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let writing =
-            mqtt::Writing { qos: mqtt::qos(self.qos).map_err(|reason| context.mistake("qos", reason))? };
+            mqtt::Writing { qos: mqtt::qos(self.qos).map_err(|reason| context.error("qos", reason))? };
         let route = ("topic", context.compiler.pattern(&self.topic.0)?);
         let addressing = Addressing { route, special: &['/'], id: None, format: self.format };
         Ok(sink(writing, Broker::new(self.url, mqtt::SCHEMES, context)?, addressing, context))

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -28,7 +28,7 @@ pub(super) struct WriteNats {
 }
 
 impl Verb for WriteNats {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let (subject, id) = (
             context.compiler.pattern(&self.subject.0)?,
             self.id.map(|id| context.compiler.pattern(&id.0)).transpose()?,

@@ -1,5 +1,5 @@
 use flyball_engine::Work;
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -23,7 +23,7 @@ pub(super) struct WriteSql {
 }
 
 impl Verb for WriteSql {
-    fn build(self, context: &mut Context) -> Result<Work, Mistake> {
+    fn build(self, context: &mut Context) -> Result<Work, ConfigError> {
         let mapping = Mapping::new(
             DatabaseSetting::compile(self.database, context)?,
             context.compiler.pattern(&self.table.0)?,
@@ -36,7 +36,7 @@ impl Verb for WriteSql {
             || context.policy.once.is_some()
             || context.policy.repeat.is_some()
         {
-            return Ok(Work::Waiter(Box::new(mapping)));
+            return Ok(Work::Async(Box::new(mapping)));
         }
         Ok(Work::Sink(None, Box::new(Batching::new(mapping, context)?)))
     }

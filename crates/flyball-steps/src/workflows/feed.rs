@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flyball_engine::{Ack, Batch, Demand, Failure, Halt, Origin, Pull, Source, Turn};
+use flyball_engine::{
+    Ack, Batch, JobError, MessageError, OperatorContext, Origin, Pull, Source, SourceProjection,
+};
 use flyball_json::{Object, Value};
 use flyball_store::Error;
 use flyball_workflow::Problem;
@@ -12,7 +14,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Round, Tenancy};
+use super::{Round, WorkflowRegistration};
 use crate::context::Context;
 use crate::input::basic_meta;
 use crate::output::Outputs;
@@ -41,7 +43,7 @@ pub(crate) enum Topic {
 }
 
 pub(crate) struct Feed {
-    tenancy: Arc<Tenancy>,
+    tenancy: Arc<WorkflowRegistration>,
     topic: Topic,
     step: String,
     outputs: Arc<Outputs>,
@@ -213,12 +215,12 @@ impl Feed {
 }
 
 impl Source for Feed {
-    fn pull(&mut self, _demand: &Demand, _now: Instant) -> Result<Pull, Halt> {
-        self.next().map_err(|error| Halt::Broken(error.to_string()))
+    fn pull(&mut self, _demand: &SourceProjection, _now: Instant) -> Result<Pull, JobError> {
+        self.next().map_err(|error| JobError::Fatal(error.to_string()))
     }
 
-    fn commit(&mut self) -> Result<(), Halt> {
-        self.conclude().map_err(|error| Halt::Broken(error.to_string()))
+    fn commit(&mut self) -> Result<(), JobError> {
+        self.conclude().map_err(|error| JobError::Fatal(error.to_string()))
     }
 }
 
@@ -241,13 +243,13 @@ impl Origin for Items {
         format!("{} `{}`", if self.are_endings { "instance" } else { "event" }, self.id(record).to_text())
     }
 
-    fn decode(&self, turn: &mut Turn<'_>) {
+    fn decode(&self, turn: &mut OperatorContext<'_>) {
         while let Some(message) = turn.take() {
             let item = &self.items[message.record() as usize].1;
             match item.field("error").filter(|_| self.are_endings).map(Problem::from_value) {
                 Some(problem) => {
-                    let failure = Failure::new("workflow", problem.status(), &problem)
-                        .noting("fault", problem.to_value());
+                    let failure = MessageError::new("workflow", problem.status(), &problem)
+                        .with_meta("fault", problem.to_value());
                     turn.fail(
                         &message.result(0, Object::from_iter([("id", self.id(message.record()))]).into()),
                         failure,

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use flyball_engine::Task;
-use flyball_store::{Error, Family, Lease, Ledger, Share};
+use flyball_store::{Error, Family, Lease, Share, WorkflowStore};
 use flyball_workflow::{Instance, Library, Setting, Time};
 use parking_lot::{Condvar, Mutex};
 
@@ -25,7 +25,7 @@ const IDLE_TICK: Duration = Duration::from_millis(250);
 const IDLE_AFTER: Duration = Duration::from_secs(3);
 /// How often the work of nodes that have died is looked for.
 const RECOVERY: Duration = Duration::from_secs(1);
-const MOST_ERRANDS: usize = 8192;
+const MAX_ERRANDS: usize = 8192;
 
 /// It gives what is to be done after the commit.
 pub(super) type Errand = Box<dyn FnOnce(&mut Round<'_>) -> Result<Box<dyn FnOnce()>, Error> + Send>;
@@ -54,7 +54,7 @@ pub(super) struct Host {
     pub tenants: Vec<Tenant>,
     /// Those that flows in this process read.
     pub channels: HashSet<String>,
-    pub residents: HashMap<i64, Resident>,
+    pub residents: HashMap<i64, CachedInstance>,
     /// By definition and file. One is kept while a file, a resident or `recent` has it.
     pub libraries: HashMap<(i64, String), Weak<Library>>,
     pub recent: std::collections::VecDeque<Arc<Library>>,
@@ -74,7 +74,7 @@ pub(super) struct Tenant {
 }
 
 /// An instance with calls in flight.
-pub(super) struct Resident {
+pub(super) struct CachedInstance {
     pub instance: Instance,
     pub turns: i64,
     pub library: Arc<Library>,
@@ -85,7 +85,7 @@ pub(super) struct Resident {
     pub flights: HashMap<u64, Spawned<()>>,
 }
 
-impl Resident {
+impl CachedInstance {
     pub fn is_in(&self, share: &Share) -> bool {
         share.has(&self.workflow, self.family)
     }
@@ -104,7 +104,7 @@ impl Mailbox {
 }
 
 impl Link {
-    pub fn start(ledger: Ledger, limits: Limits, log: Arc<dyn Log>) -> Result<Self, Error> {
+    pub fn start(ledger: WorkflowStore, limits: Limits, log: Arc<dyn Log>) -> Result<Self, Error> {
         let (sender, inbox) = mpsc::channel();
         let (mailbox, news) = (Mailbox(sender), Arc::new(News::default()));
         let mut host = Host {
@@ -195,7 +195,7 @@ impl Host {
     /// An error ends it, since what is in memory may then be ahead of what is stored.
     fn serve(
         &mut self,
-        mut ledger: Ledger,
+        mut ledger: WorkflowStore,
         inbox: Receiver<Option<Errand>>,
         news: &News,
     ) -> Result<(), Error> {
@@ -206,7 +206,7 @@ impl Host {
             let patience =
                 due.map_or(tick, |due| tick.min(Duration::from_micros((due - now()).max(0) as u64)));
             let mut mail = Vec::from_iter(inbox.recv_timeout(patience));
-            mail.extend(inbox.try_iter().take(MOST_ERRANDS));
+            mail.extend(inbox.try_iter().take(MAX_ERRANDS));
             let (is_closing, has_news) = (mail.iter().any(Option::is_none), ledger.has_news()?);
             self.caller.tick();
             let must_recover = ledger.is_shared() && recovered.elapsed() > RECOVERY;

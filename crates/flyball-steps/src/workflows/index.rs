@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flyball_store::{Entries, Error, NewEvent, StoredEvent};
+use flyball_store::{Error, NewEvent, StoredEvent, WorkflowTransaction};
 use flyball_workflow::{Arrival, Event, Indexer, Shape};
 
 const PAGE: i64 = 1024;
@@ -30,7 +30,7 @@ impl Index {
         self.is_current = false;
     }
 
-    fn catch_up(&mut self, entries: &Entries<'_>) -> Result<(), Error> {
+    fn catch_up(&mut self, entries: &WorkflowTransaction<'_>) -> Result<(), Error> {
         if !std::mem::replace(&mut self.is_current, true) {
             for (number, kind, extractors) in entries.shapes_after(self.last_shape)? {
                 let shape = Shape { kind, extractors };
@@ -43,7 +43,12 @@ impl Index {
     }
 
     /// Stores an event with the other columns of `row`, and says whether it is new.
-    pub fn add(&mut self, entries: &Entries<'_>, event: &Event, row: NewEvent<'_>) -> Result<bool, Error> {
+    pub fn add(
+        &mut self,
+        entries: &WorkflowTransaction<'_>,
+        event: &Event,
+        row: NewEvent<'_>,
+    ) -> Result<bool, Error> {
         self.catch_up(entries)?;
         let (identity, body) = (&event.identity(), &event.envelope().to_string());
         let Some(number) = entries.add_event(NewEvent { identity, kind: event.kind(), body, ..row })? else {
@@ -57,7 +62,7 @@ impl Index {
     }
 
     /// If `shape` is new, gives the events that are already stored their keys for it.
-    pub fn require(&mut self, entries: &Entries<'_>, shape: &Shape) -> Result<(), Error> {
+    pub fn require(&mut self, entries: &WorkflowTransaction<'_>, shape: &Shape) -> Result<(), Error> {
         self.catch_up(entries)?;
         if self.shapes.contains(shape) {
             return Ok(());

@@ -22,21 +22,21 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use flyball_json::{Object, Value};
-use flyball_store::{Error, Lease, Ledger, Store};
+use flyball_store::{Error, Lease, Store, WorkflowStore};
 use flyball_workflow::{Library, Setting, Time, Workflow};
 use flyball_yaml::{Document, Files};
 
 use crate::settings::variables;
-use crate::{Limits, Log, Mistakes};
+use crate::{ConfigErrors, Limits, Log};
 pub(crate) use feed::{Feed, Topic};
 use host::Link;
 pub use inspect::{InstanceError, Selection, describe_wait, event};
 pub(crate) use round::{Round, Sending, Start};
 use serving::Serving;
 pub use serving::Standing;
-pub use solo::{Solo, SoloEnd, SoloFiles};
+pub use solo::{SingleInstanceEnd, SingleInstanceFiles, SingleInstanceRun};
 pub(crate) use storing::{Deposit, Storing, own_id};
-pub(crate) use tenancy::Tenancy;
+pub(crate) use tenancy::WorkflowRegistration;
 
 /// The workflows of a process. Their thread starts on first use.
 #[derive(Clone)]
@@ -81,9 +81,9 @@ impl Workflows {
         path: &Path,
         document: &Document,
         files: &Files,
-    ) -> Result<Arc<WorkflowFile>, Mistakes> {
+    ) -> Result<Arc<WorkflowFile>, ConfigErrors> {
         let (library, file) =
-            Library::open(path, document, files, &setting(&self.0.limits)).map_err(Mistakes)?;
+            Library::open(path, document, files, &setting(&self.0.limits)).map_err(ConfigErrors)?;
         let name = library.get(&file).expect("it has just been read").name.clone();
         Ok(Arc::new(WorkflowFile { name, file, saved: library.save(), library: library.into() }))
     }
@@ -105,7 +105,11 @@ impl Workflows {
     fn link(&self) -> Result<&Link, Error> {
         let Shared { store, limits, log, link, .. } = &*self.0;
         let start = || {
-            Link::start(store.as_ref().map_or_else(Ledger::temporary, Store::ledger)?, *limits, log.clone())
+            Link::start(
+                store.as_ref().map_or_else(WorkflowStore::temporary, Store::ledger)?,
+                *limits,
+                log.clone(),
+            )
         };
         link.get_or_init(start).as_ref().map_err(Clone::clone)
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use flyball_json::{Object, Value};
-use flyball_store::{Entries, Error, Family, NewEvent, NewInstance, Record, Status};
+use flyball_store::{Error, Family, NewEvent, NewInstance, Record, Status, WorkflowTransaction};
 use flyball_workflow::{Arrival, Call, Event, Instance, Library, Problem, Time};
 
 use super::host::Host;
@@ -14,7 +14,7 @@ use super::{WorkflowFile, now};
 /// After this, a round begins no turn that it can leave to the next.
 const LONGEST: Duration = Duration::from_millis(40);
 /// With this many instances in memory, only those get turns.
-const MOST_RESIDENTS: usize = 20_000;
+const MAX_RESIDENTS: usize = 20_000;
 const RECENT_LIBRARIES: usize = 64;
 const PAGE: i64 = 1024;
 
@@ -22,7 +22,7 @@ const SECOND: Time = 1_000_000;
 const EVENTS_ARE_KEPT: Time = 30 * 86_400 * SECOND;
 
 pub(crate) struct Round<'a> {
-    pub(super) entries: Entries<'a>,
+    pub(super) entries: WorkflowTransaction<'a>,
     pub(super) host: &'a mut Host,
     began: Instant,
     /// The residents that have had an answer, and those whose calls may have changed.
@@ -52,7 +52,7 @@ pub(crate) struct Sending {
 }
 
 impl<'a> Round<'a> {
-    pub(super) fn new(entries: Entries<'a>, host: &'a mut Host) -> Self {
+    pub(super) fn new(entries: WorkflowTransaction<'a>, host: &'a mut Host) -> Self {
         host.index.forget_being_current();
         let (answered, touched, detached) = Default::default();
         Self { entries, host, began: Instant::now(), answered, touched, has_news: false, detached }
@@ -137,7 +137,7 @@ impl<'a> Round<'a> {
     }
 
     fn is_full(&self) -> bool {
-        self.host.residents.len() + self.host.caller.unstarted() >= MOST_RESIDENTS
+        self.host.residents.len() + self.host.caller.unstarted() >= MAX_RESIDENTS
     }
 
     /// The instances that need a turn soonest, and when.

@@ -13,7 +13,7 @@ use flyball_workflow::{Event, Problem, Time};
 use super::emitted::EmittedFile;
 use super::tenancy::Holding;
 use super::turn::result_of;
-use super::{Round, Sending, Start, Tenancy, WorkflowFile, Workflows, now};
+use super::{Round, Sending, Start, WorkflowFile, WorkflowRegistration, Workflows, now};
 use crate::formats::Format;
 use crate::{Level, Log, Records};
 
@@ -24,15 +24,15 @@ const POLL: Duration = Duration::from_millis(10);
 const ABOUT_TO_WAKE: Time = 20_000;
 
 /// An instance that this process has the sole right to run.
-pub struct Solo {
-    tenancy: Arc<Tenancy>,
+pub struct SingleInstanceRun {
+    tenancy: Arc<WorkflowRegistration>,
     family: Family,
     /// Whether an earlier run has started it.
     pub is_resumed: bool,
 }
 
 /// The files of a run.
-pub struct SoloFiles {
+pub struct SingleInstanceFiles {
     /// CloudEvents as JSON Lines, for this instance alone.
     pub events: Option<PathBuf>,
     /// Gets the events that it emits. It must be open for appending.
@@ -40,7 +40,7 @@ pub struct SoloFiles {
 }
 
 /// Why a run has ended.
-pub enum SoloEnd {
+pub enum SingleInstanceEnd {
     /// The instance has, with this output or this error.
     Ended(Result<Value, Problem>),
     /// It waits for these events, and no more will come.
@@ -62,7 +62,7 @@ struct View {
     has_signalled: bool,
 }
 
-impl Solo {
+impl SingleInstanceRun {
     /// Starts the instance `id`, unless it is in the state already. It is refused if another process runs it.
     pub fn begin(
         workflows: &Workflows,
@@ -70,7 +70,7 @@ impl Solo {
         id: &str,
         input: Value,
     ) -> Result<Self, Error> {
-        let tenancy = Tenancy::new(workflows.clone(), false);
+        let tenancy = WorkflowRegistration::new(workflows.clone(), false);
         let (lease, holding, id) =
             (workflows.lease(&file.name, Some(id))?, tenancy.holding(), id.to_string());
         let (family, is_resumed) = workflows.ask(move |round| {
@@ -90,7 +90,11 @@ impl Solo {
     }
 
     /// Runs it until it has ended and the workflows that it has started are at rest, or until `must_stop`.
-    pub fn run(&self, files: SoloFiles, must_stop: impl Fn() -> bool) -> Result<SoloEnd, Error> {
+    pub fn run(
+        &self,
+        files: SingleInstanceFiles,
+        must_stop: impl Fn() -> bool,
+    ) -> Result<SingleInstanceEnd, Error> {
         let (workflows, family) = (&self.tenancy.workflows, self.family);
         // With state and no file of events, `flyball signal` is where they come from.
         let awaits_signals = files.events.is_none() && workflows.0.store.is_some();
@@ -100,7 +104,7 @@ impl Solo {
         loop {
             if must_stop() {
                 self.tenancy.drain(&must_stop)?;
-                return Ok(SoloEnd::Stopped);
+                return Ok(SingleInstanceEnd::Stopped);
             }
             let was_waiting = next.is_some() || events.is_none();
             match events.as_ref().filter(|_| next.is_none()).map(Receiver::try_recv) {
@@ -125,9 +129,11 @@ impl Solo {
             next = view.held_back;
             match view.result {
                 _ if written.is_some() || view.has_signalled => known = None,
-                Some(result) if result.is_err() || view.is_at_rest => return Ok(SoloEnd::Ended(result)),
+                Some(result) if result.is_err() || view.is_at_rest => {
+                    return Ok(SingleInstanceEnd::Ended(result));
+                }
                 None if view.is_at_rest && events.is_none() && !awaits_signals => {
-                    return self.waits().map(SoloEnd::Stuck);
+                    return self.waits().map(SingleInstanceEnd::Stuck);
                 }
                 _ => {}
             }

@@ -3,37 +3,44 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use flyball_engine::{Failure, Halt, Message, Origin, WriteError, Writer};
+use flyball_engine::{JobError, Message, MessageError, Origin, WriteError, Writer};
 use flyball_json::Value;
 use flyball_store::Error;
 
-use super::{Round, Tenancy};
+use super::{Round, WorkflowRegistration};
 
 /// What a step makes of its messages.
 pub(crate) trait Deposit: Send + Sync + 'static {
     type Item: Send + 'static;
 
     /// Also gives what is passed on, unless that is the message.
-    fn item(&self, message: &Message, origin: &dyn Origin) -> Result<(Self::Item, Option<Value>), Failure>;
+    fn item(
+        &self,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<(Self::Item, Option<Value>), MessageError>;
 
     fn store(&self, round: &mut Round<'_>, items: Vec<Self::Item>) -> Result<(), Error>;
 }
 
 pub(crate) struct Storing<D> {
     deposit: Arc<D>,
-    tenancy: Arc<Tenancy>,
-    verdicts: VecDeque<Result<Option<Value>, Failure>>,
+    tenancy: Arc<WorkflowRegistration>,
+    verdicts: VecDeque<Result<Option<Value>, MessageError>>,
     result: Option<Value>,
 }
 
 impl<D> Storing<D> {
-    pub fn new(deposit: D, tenancy: Arc<Tenancy>) -> Self {
+    pub fn new(deposit: D, tenancy: Arc<WorkflowRegistration>) -> Self {
         Self { deposit: deposit.into(), tenancy, verdicts: VecDeque::new(), result: None }
     }
 }
 
 impl<D: Deposit> Writer for Storing<D> {
-    fn preview(&mut self, messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>) -> Result<(), Halt> {
+    fn preview(
+        &mut self,
+        messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>,
+    ) -> Result<(), JobError> {
         let (mut items, deposit) = (Vec::new(), self.deposit.clone());
         let mut keep = |(item, result)| {
             items.push(item);
@@ -42,7 +49,7 @@ impl<D: Deposit> Writer for Storing<D> {
         self.verdicts =
             messages.map(|(message, origin)| deposit.item(message, origin).map(&mut keep)).collect();
         let stored = self.tenancy.workflows.ask(move |round| deposit.store(round, items));
-        stored.map_err(|error| Halt::Broken(error.to_string()))
+        stored.map_err(|error| JobError::Fatal(error.to_string()))
     }
 
     fn write(&mut self, _message: &Message, _origin: &dyn Origin) -> Result<(), WriteError> {

@@ -11,7 +11,7 @@ use super::host::Tenant;
 use super::{Round, Workflows};
 
 /// Its instances stop getting turns when it is dropped.
-pub(crate) struct Tenancy {
+pub(crate) struct WorkflowRegistration {
     pub workflows: Workflows,
     /// The workflows of its steps, and the channels of events that it waits to see expire.
     names: Mutex<Vec<String>>,
@@ -32,7 +32,7 @@ pub(super) struct Holding {
     served: Vec<Share>,
 }
 
-impl Tenancy {
+impl WorkflowRegistration {
     pub fn new(workflows: Workflows, is_guest: bool) -> Arc<Self> {
         let (names, expiries, reserved, is_draining) = Default::default();
         Arc::new(Self { workflows, names, expiries, reserved, is_guest, is_draining })
@@ -166,7 +166,7 @@ impl Holding {
     }
 }
 
-impl Drop for Tenancy {
+impl Drop for WorkflowRegistration {
     fn drop(&mut self) {
         self.end();
         let link = self.workflows.0.link.get().filter(|_| !self.is_on_server());

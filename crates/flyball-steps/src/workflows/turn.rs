@@ -10,15 +10,15 @@ use flyball_workflow::{
     Arrival, Awaited, Call, Event, Instance, Interest, Library, Note, Problem, Time, Workflow, World,
 };
 
-use super::host::Resident;
+use super::host::CachedInstance;
 use super::index::arrival;
 use super::{Round, now};
 
 /// How long an instance may run while others wait.
 const SLICE: Duration = Duration::from_millis(5);
 /// The history keeps this many notes of a turn, half from its start and half from its end.
-const MOST_NOTES: usize = 200;
-const MOST_GENERATIONS: usize = 100;
+const MAX_NOTES: usize = 200;
+const MAX_GENERATIONS: usize = 100;
 
 struct Surroundings<'a, 'b> {
     round: &'a mut Round<'b>,
@@ -159,7 +159,7 @@ impl Round<'_> {
             let flights = Default::default();
             self.host
                 .residents
-                .insert(number, Resident { instance, turns, library, file, workflow, family, flights });
+                .insert(number, CachedInstance { instance, turns, library, file, workflow, family, flights });
             self.touched.push(number);
         }
         Ok(())
@@ -232,11 +232,11 @@ impl World for Surroundings<'_, '_> {
 
     fn start(&mut self, serial: u64, file: &str, input: Value, is_awaited: bool) -> Result<(), Problem> {
         let (id, own) = (child_id(self.record, serial), &self.record.fixed);
-        if id.matches('~').count() > MOST_GENERATIONS {
+        if id.matches('~').count() > MAX_GENERATIONS {
             return Err(Problem::new(
                 "runtime",
                 413,
-                format_args!("workflows are nested more than {MOST_GENERATIONS} deep"),
+                format_args!("workflows are nested more than {MAX_GENERATIONS} deep"),
             ));
         }
         let workflow = self.library.get(file).expect("a library has the workflows that it runs");
@@ -257,8 +257,8 @@ impl World for Surroundings<'_, '_> {
     }
 
     fn note(&mut self, task: usize, note: Note) {
-        if self.notes.len() == MOST_NOTES {
-            self.notes.remove(MOST_NOTES / 2);
+        if self.notes.len() == MAX_NOTES {
+            self.notes.remove(MAX_NOTES / 2);
         }
         self.notes.push((task, note));
     }

@@ -1,6 +1,6 @@
 //! Events, and the keys by which they and instances find each other.
 
-use super::{Entries, Family};
+use super::{Family, WorkflowTransaction};
 use crate::database::{Row, cells};
 use crate::{Error, as_key};
 
@@ -33,7 +33,7 @@ impl StoredEvent {
     }
 }
 
-impl Entries<'_> {
+impl WorkflowTransaction<'_> {
     /// Gives its number, unless it has been sent before.
     pub fn add_event(&self, event: NewEvent<'_>) -> Result<Option<i64>, Error> {
         let NewEvent { identity, kind, time, emitter, audience, expires, channel, body } = event;

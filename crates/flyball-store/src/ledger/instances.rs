@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Entries;
+use super::WorkflowTransaction;
 use crate::Error;
 use crate::database::{Cell, Row, cells};
 
@@ -137,7 +137,7 @@ impl Share {
     }
 }
 
-impl Entries<'_> {
+impl WorkflowTransaction<'_> {
     /// The number of the definition with these files, which is stored if it is new.
     pub fn define(&self, files: &str) -> Result<i64, Error> {
         let hash = format!("{:032x}", xxh3_128(files.as_bytes()));

@@ -10,21 +10,21 @@ pub use events::{NewEvent, StoredEvent};
 pub use instances::{Family, NewInstance, Record, Share, Status};
 
 /// One connection.
-pub struct Ledger {
+pub struct WorkflowStore {
     database: Database,
     node: i64,
     seen_version: Option<i64>,
 }
 
 /// A transaction. If it is dropped, its ledger must be too.
-pub struct Entries<'a> {
+pub struct WorkflowTransaction<'a> {
     database: &'a Database,
     /// Marks what this process has in hand.
     pub node: i64,
     has_changes: std::cell::Cell<bool>,
 }
 
-impl Ledger {
+impl WorkflowStore {
     /// One that is gone when it is dropped.
     pub fn temporary() -> Result<Self, Error> {
         Self::open(&Place::Temporary, 1)
@@ -46,13 +46,13 @@ impl Ledger {
     }
 
     /// Waits for other writers.
-    pub fn begin(&mut self) -> Result<Entries<'_>, Error> {
+    pub fn begin(&mut self) -> Result<WorkflowTransaction<'_>, Error> {
         self.database.begin(self.node, true)?;
-        Ok(Entries { database: &self.database, node: self.node, has_changes: false.into() })
+        Ok(WorkflowTransaction { database: &self.database, node: self.node, has_changes: false.into() })
     }
 }
 
-impl Entries<'_> {
+impl WorkflowTransaction<'_> {
     /// Returns once all is on the disk, and says whether anything has changed.
     pub fn commit(self) -> Result<bool, Error> {
         let has_changes = self.has_changes.get();

@@ -1,10 +1,10 @@
 //! What flows and files have yet to be told.
 
-use super::Entries;
+use super::WorkflowTransaction;
 use crate::Error;
 use crate::database::cells;
 
-impl Entries<'_> {
+impl WorkflowTransaction<'_> {
     /// Keeps `body` for the reader of `channel`.
     pub fn announce(&self, channel: &str, body: &str) -> Result<(), Error> {
         self.run(

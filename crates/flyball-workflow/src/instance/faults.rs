@@ -9,7 +9,7 @@ use crate::definition::{Backoff, Catch, Kind, Retry};
 use crate::duration::LONGEST;
 use crate::{Problem, Time, Workflow};
 
-const USUAL_DELAY: Time = 100_000;
+const DEFAULT_DELAY: Time = 100_000;
 
 enum Verdict {
     Retry(Time),
@@ -140,7 +140,7 @@ fn delay(retry: &Retry, retries: u32, sight: Sight<'_>, now: Time) -> Result<Opt
         Backoff::Linear => Time::from(retries) + 1,
         Backoff::Exponential => 1 << retries.min(62),
     };
-    let first = retry.delay.as_ref().map_or(Ok(USUAL_DELAY), |delay| sight.duration(delay, now))?;
+    let first = retry.delay.as_ref().map_or(Ok(DEFAULT_DELAY), |delay| sight.duration(delay, now))?;
     let mut delay = first.saturating_mul(factor).min(LONGEST);
     if let Some([least, most]) = &retry.jitter {
         let (least, most) = (sight.duration(least, now)?, sight.duration(most, now)?);

@@ -13,7 +13,7 @@ use crate::interest::canonical;
 use crate::matching::Correlated;
 use crate::{Interest, Problem, Workflow};
 
-const MOST_MARKS: usize = 16;
+const MAX_MARKS: usize = 16;
 
 /// An event that a `listen` would take.
 pub(super) struct Heard {
@@ -153,7 +153,7 @@ impl Turn<'_> {
         let first = self.world.next_event(interest, known.map_or(0, |at| marks[at].1))?;
         known.and_then(|at| marks.remove(at));
         marks.push_front((interest.key, first.number - 1));
-        marks.truncate(MOST_MARKS);
+        marks.truncate(MAX_MARKS);
         if first.number > cursor { Some(first) } else { self.world.next_event(interest, cursor) }
     }
 

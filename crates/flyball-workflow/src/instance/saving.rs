@@ -14,7 +14,7 @@ use super::state::{Next, Progress};
 use crate::Problem;
 
 const LEAST_PART_BYTES: usize = 8 << 10;
-const MOST_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 256 << 20;
 
 /// A value in an instance. Its clones share the number of its part.
 #[derive(Clone, Default)]
@@ -45,12 +45,9 @@ impl Instance {
         let (mut parts, mut new_parts, mut serial, mut bytes) = (BTreeSet::new(), Vec::new(), self.serial, 0);
         for Data(shared) in self.data() {
             if shared.part.get().is_none() && shared.value.weight(LEAST_PART_BYTES) > LEAST_PART_BYTES {
-                bytes += shared.value.weight(MOST_BYTES);
-                if bytes > MOST_BYTES {
-                    return Err(unsavable(format!(
-                        "it is larger than the limit of {} MiB",
-                        MOST_BYTES >> 20
-                    )));
+                bytes += shared.value.weight(MAX_BYTES);
+                if bytes > MAX_BYTES {
+                    return Err(unsavable(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
                 }
                 serial += 1;
                 new_parts

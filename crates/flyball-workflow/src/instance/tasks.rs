@@ -10,7 +10,7 @@ use crate::definition::{Kind, Shaping, TaskId, Then};
 use crate::{Event, Problem};
 
 const DEEPEST: usize = 1000;
-const MOST_BRANCHES: usize = 10_000;
+const MAX_BRANCHES: usize = 10_000;
 
 impl Turn<'_> {
     /// Takes one step on the branch that has the turn.
@@ -244,11 +244,11 @@ impl Turn<'_> {
         if tasks.is_empty() {
             return Ok(Next::finish(Value::Array(Default::default())));
         }
-        if self.instance.branches.len() + tasks.len() > MOST_BRANCHES {
+        if self.instance.branches.len() + tasks.len() > MAX_BRANCHES {
             return Err(Problem::new(
                 "runtime",
                 413,
-                format_args!("there are more than {MOST_BRANCHES} branches"),
+                format_args!("there are more than {MAX_BRANCHES} branches"),
             ));
         }
         self.frame(branch).progress = Progress::Fork(vec![None; tasks.len()]);

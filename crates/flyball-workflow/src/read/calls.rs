@@ -2,7 +2,7 @@
 
 use flyball_jq::Program;
 use flyball_json::Value;
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
 
 use super::Reader;
 use super::mapping::Mapping;
@@ -16,20 +16,20 @@ const OAUTH_KEYS: &[&str] =
     &["authority", "grant", "client", "endpoints", "request", "scopes", "audiences", "issuers", "use"];
 
 /// Whether other branches may run while the task waits.
-pub(super) fn yields(task: Mapping<'_>) -> Result<bool, Mistake> {
+pub(super) fn yields(task: Mapping<'_>) -> Result<bool, ConfigError> {
     let written = task.get("metadata").and_then(|metadata| metadata.get("yield"));
     written.map_or(Ok(true), |node| node.read("`yield`", &Verbatim))
 }
 
 impl Reader<'_> {
-    pub(super) fn call(&mut self, task: Mapping<'_>) -> Result<Kind, Mistake> {
+    pub(super) fn call(&mut self, task: Mapping<'_>) -> Result<Kind, ConfigError> {
         let name: Scalar = task.need("call")?.read("`call`", &Verbatim)?;
         let request = match name.text() {
             "http" => self.http(task.need("with")?)?,
             "openapi" => self.openapi(task.need("with")?)?,
             kind if UNSUPPORTED.contains(&kind) || kind.contains(['@', ':']) => {
                 let advice = "use `http`, `openapi` or a function under `use.functions`";
-                return Err(name.mistake(format_args!("`call: {kind}` is not supported; {advice}")));
+                return Err(name.error(format_args!("`call: {kind}` is not supported; {advice}")));
             }
             _ => {
                 let (index, _) = self.component("functions", &name)?;
@@ -42,7 +42,7 @@ impl Reader<'_> {
         Ok(Kind::Call { request: request.into(), is_awaited: true, yields: yields(task)? })
     }
 
-    fn http(&self, node: &Node) -> Result<Request, Mistake> {
+    fn http(&self, node: &Node) -> Result<Request, ConfigError> {
         let keys = ["method", "endpoint", "headers", "body", "query", "output", "redirect"];
         let with = Mapping::new(node, "an HTTP call", &keys)?;
         Ok(Request::Http {
@@ -55,7 +55,7 @@ impl Reader<'_> {
         })
     }
 
-    fn openapi(&mut self, node: &Node) -> Result<Request, Mistake> {
+    fn openapi(&mut self, node: &Node) -> Result<Request, ConfigError> {
         let keys = ["document", "operationId", "parameters", "authentication", "output", "redirect"];
         let with = Mapping::new(node, "an OpenAPI call", &keys)?;
         let document = with.need("document")?;
@@ -71,7 +71,7 @@ impl Reader<'_> {
         })
     }
 
-    fn endpoint(&self, node: &Node) -> Result<Endpoint, Mistake> {
+    fn endpoint(&self, node: &Node) -> Result<Endpoint, ConfigError> {
         let (uri, authentication) = if node.scalar().is_some() {
             (node, None)
         } else {
@@ -80,16 +80,16 @@ impl Reader<'_> {
         };
         match self.template(uri)? {
             Template::Plain(text) if !text.to_text().to_ascii_lowercase().starts_with("http") => {
-                Err(uri.mistake("this must start with `http://` or `https://`, or be one `${ }`"))
+                Err(uri.error("this must start with `http://` or `https://`, or be one `${ }`"))
             }
-            Template::Plain(text) if text.to_text().contains("${") => Err(uri.mistake(
+            Template::Plain(text) if text.to_text().contains("${") => Err(uri.error(
                 "an expression must be all of a URI; inside one, write `{name}` for a field of the input",
             )),
             uri => Ok(Endpoint { uri, authentication }),
         }
     }
 
-    fn authentication(&self, node: &Node, may_refer: bool) -> Result<Template, Mistake> {
+    fn authentication(&self, node: &Node, may_refer: bool) -> Result<Template, ConfigError> {
         let referred = |name: &Node| {
             let (_, policy) = self.component("authentications", &name.read("`use`", &Verbatim)?)?;
             self.authentication(policy, false)
@@ -112,10 +112,10 @@ impl Reader<'_> {
         {
             return Err(settings
                 .node
-                .mistake(format_args!("the grant `{grant}` is not supported; use `client_credentials`")));
+                .error(format_args!("the grant `{grant}` is not supported; use `client_credentials`")));
         }
         let template = match settings.setting::<String>("use")? {
-            Some(name) => self.secret(&name).map_err(|error| settings.node.mistake(error))?,
+            Some(name) => self.secret(&name).map_err(|error| settings.node.error(error))?,
             None => {
                 needed.iter().try_for_each(|key| settings.need(key).map(drop))?;
                 self.template(&settings.node.without("issuers"))?
@@ -131,7 +131,7 @@ impl Reader<'_> {
     }
 }
 
-fn how(with: Mapping<'_>) -> Result<How, Mistake> {
+fn how(with: Mapping<'_>) -> Result<How, ConfigError> {
     Ok(How {
         output: with.setting("output")?.unwrap_or_default(),
         redirect: with.setting("redirect")?.unwrap_or_default(),

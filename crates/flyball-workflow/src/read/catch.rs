@@ -1,6 +1,6 @@
 //! `raise` and `try`.
 
-use flyball_yaml::{Mistake, Node};
+use flyball_yaml::{ConfigError, Node};
 
 use super::Reader;
 use super::expressions::variable;
@@ -12,7 +12,7 @@ const ERROR_KEYS: &[&str] = &["type", "status", "instance", "title", "detail"];
 const BACKOFFS: &[&str] = &["constant", "linear", "exponential"];
 
 impl Reader<'_> {
-    pub(super) fn raise(&self, node: &Node) -> Result<Kind, Mistake> {
+    pub(super) fn raise(&self, node: &Node) -> Result<Kind, ConfigError> {
         let written = self.resolved("errors", Mapping::new(node, "`raise`", &["error"])?.need("error")?)?;
         let error = Mapping::new(&written, "an error", ERROR_KEYS)?;
         error.need("type")?;
@@ -20,7 +20,7 @@ impl Reader<'_> {
         Ok(Kind::Raise(self.template(&written)?))
     }
 
-    pub(super) fn try_catch(&mut self, task: Mapping<'_>, place: Place<'_>) -> Result<Kind, Mistake> {
+    pub(super) fn try_catch(&mut self, task: Mapping<'_>, place: Place<'_>) -> Result<Kind, ConfigError> {
         let body = self.list(task.need("try")?, &format!("{}/try", place.pointer))?;
         let keys = ["errors", "as", "when", "exceptWhen", "retry", "do", "then"];
         let catch =
@@ -39,12 +39,12 @@ impl Reader<'_> {
         Ok(Kind::Try { body, catch: catch.into() })
     }
 
-    fn conditions(&self, owner: Mapping<'_>) -> Result<Conditions, Mistake> {
+    fn conditions(&self, owner: Mapping<'_>) -> Result<Conditions, ConfigError> {
         let condition = |key| owner.with(key, |node| self.condition(node));
         Ok(Conditions { when: condition("when")?, except_when: condition("exceptWhen")? })
     }
 
-    fn retry(&mut self, node: &Node, body: TaskId) -> Result<Retry, Mistake> {
+    fn retry(&mut self, node: &Node, body: TaskId) -> Result<Retry, ConfigError> {
         let written = self.resolved("retries", node)?;
         let retry = Mapping::new(
             &written,
@@ -80,7 +80,7 @@ impl Reader<'_> {
     }
 }
 
-fn filter(errors: &Node) -> Result<Vec<(String, String)>, Mistake> {
+fn filter(errors: &Node) -> Result<Vec<(String, String)>, ConfigError> {
     let with =
         Mapping::new(Mapping::new(errors, "`errors`", &["with"])?.need("with")?, "`with`", ERROR_KEYS)?;
     let given = ERROR_KEYS.iter().filter(|key| with.get(key).is_some());

@@ -1,6 +1,6 @@
 use flyball_jq::{CompileError, Program, Scope, embedded_length};
 use flyball_json::{Text, Value};
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
 
 use super::Reader;
 use super::mapping::Mapping;
@@ -20,17 +20,17 @@ pub(super) fn embedded(text: &str) -> Option<(usize, &str)> {
 
 impl Reader<'_> {
     /// For a field that is always an expression, bare or in `${ }`.
-    pub(super) fn expression(&self, node: &Node) -> Result<Expression, Mistake> {
+    pub(super) fn expression(&self, node: &Node) -> Result<Expression, ConfigError> {
         self.scalar_expression(&node.read("an expression", &Verbatim)?, Program::compile)
     }
 
-    pub(super) fn condition(&self, node: &Node) -> Result<Expression, Mistake> {
+    pub(super) fn condition(&self, node: &Node) -> Result<Expression, ConfigError> {
         self.scalar_expression(&node.read("a condition", &Verbatim)?, Program::compile_condition)
     }
 
-    fn scalar_expression(&self, scalar: &Scalar, compile: Compile) -> Result<Expression, Mistake> {
+    fn scalar_expression(&self, scalar: &Scalar, compile: Compile) -> Result<Expression, ConfigError> {
         let (start, source) = embedded(scalar.text()).unwrap_or((0, scalar.text()));
-        self.compile(source, compile).map_err(|error| scalar.mistake_in_code(start + error.offset(), error))
+        self.compile(source, compile).map_err(|error| scalar.error_in_code(start + error.offset(), error))
     }
 
     pub(super) fn compile(&self, source: &str, compile: Compile) -> Result<Expression, CompileError> {
@@ -46,7 +46,7 @@ impl Reader<'_> {
     }
 
     /// For a value in which each string that is one `${ }` is an expression.
-    pub(super) fn template(&self, node: &Node) -> Result<Template, Mistake> {
+    pub(super) fn template(&self, node: &Node) -> Result<Template, ConfigError> {
         let plain = || node.to_value(&Verbatim).map(Template::Plain);
         Ok(match (node.scalar(), node.items(), node.entries()) {
             (Some(scalar), ..) if embedded(scalar.text()).is_some() => {
@@ -68,7 +68,7 @@ impl Reader<'_> {
     }
 
     /// For a field that is an expression, or a list or mapping with expressions in it.
-    pub(super) fn transform(&self, node: &Node) -> Result<Template, Mistake> {
+    pub(super) fn transform(&self, node: &Node) -> Result<Template, ConfigError> {
         if node.scalar().is_some() {
             Ok(Template::Expression(self.expression(node)?.into()))
         } else {
@@ -77,11 +77,11 @@ impl Reader<'_> {
     }
 
     /// The template of `key`, which is null if it is left out.
-    pub(super) fn optional(&self, owner: Mapping<'_>, key: &str) -> Result<Template, Mistake> {
+    pub(super) fn optional(&self, owner: Mapping<'_>, key: &str) -> Result<Template, ConfigError> {
         Ok(owner.with(key, |node| self.template(node))?.unwrap_or(Template::Plain(Value::Null)))
     }
 
-    pub(super) fn duration(&self, node: &Node) -> Result<Template, Mistake> {
+    pub(super) fn duration(&self, node: &Node) -> Result<Template, ConfigError> {
         if node.scalar().is_none() {
             Mapping::new(node, "a duration", &UNITS.map(|(unit, _)| unit))?;
         }
@@ -89,7 +89,7 @@ impl Reader<'_> {
         if written.to_string().contains("${") {
             return self.template(node);
         }
-        duration::length(&written, 0).map_err(|reason| node.mistake(reason))?;
+        duration::length(&written, 0).map_err(|reason| node.error(reason))?;
         Ok(Template::Plain(written))
     }
 }
@@ -99,12 +99,12 @@ fn ends_name(letter: char) -> bool {
 }
 
 /// The name of a variable that `key` gives, or else the `usual` one.
-pub(super) fn variable(owner: Mapping<'_>, key: &str, usual: &str) -> Result<Text, Mistake> {
+pub(super) fn variable(owner: Mapping<'_>, key: &str, usual: &str) -> Result<Text, ConfigError> {
     let name: String = owner.setting(key)?.unwrap_or(usual.into());
     if name.is_empty() || name.contains(ends_name) {
         return Err(owner
             .need(key)?
-            .mistake(format_args!("`{name}` cannot name a variable; use letters, digits and `_`")));
+            .error(format_args!("`{name}` cannot name a variable; use letters, digits and `_`")));
     }
     Ok(name.into())
 }

@@ -2,7 +2,7 @@
 
 use flyball_jq::Program;
 use flyball_json::{Text, Value};
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
 
 use super::Reader;
 use super::expressions::{embedded, variable};
@@ -13,14 +13,14 @@ use crate::definition::{Correlation, Each, Filter, Kind, Listen, Pattern, Strate
 const REGEX_SIGNS: [char; 9] = ['*', '+', '?', '[', '(', '|', '^', '$', '\\'];
 
 impl Reader<'_> {
-    pub(super) fn emit(&self, node: &Node) -> Result<Kind, Mistake> {
+    pub(super) fn emit(&self, node: &Node) -> Result<Kind, ConfigError> {
         let event = Mapping::new(node, "`emit`", &["event"])?.need("event")?;
         let with = Mapping::new(event, "`event`", &["with"])?.need("with")?;
-        with.get("type").ok_or_else(|| with.mistake("an event needs a `type`"))?;
+        with.get("type").ok_or_else(|| with.error("an event needs a `type`"))?;
         Ok(Kind::Emit(self.template(with)?))
     }
 
-    pub(super) fn listen(&mut self, task: Mapping<'_>, pointer: &str) -> Result<Kind, Mistake> {
+    pub(super) fn listen(&mut self, task: Mapping<'_>, pointer: &str) -> Result<Kind, ConfigError> {
         let listen = Mapping::new(task.need("listen")?, "`listen`", &["to", "read"])?;
         let to = Mapping::new(listen.need("to")?, "`to`", &["one", "any", "all", "until"])?;
         let until = to.with("until", |node| match node.scalar() {
@@ -35,7 +35,7 @@ impl Reader<'_> {
         })))
     }
 
-    fn foreach(&mut self, node: &Node, pointer: &str) -> Result<Each, Mistake> {
+    fn foreach(&mut self, node: &Node, pointer: &str) -> Result<Each, ConfigError> {
         let each = Mapping::new(node, "`foreach`", &["item", "at", "do", "output", "export"])?;
         let (item, index) = (variable(each, "item", "item")?, variable(each, "at", "index")?);
         let body = self.binding(&[&item, &index], |reader| {
@@ -46,7 +46,7 @@ impl Reader<'_> {
         Ok(Each { item, index, body })
     }
 
-    pub(super) fn strategy(&self, strategy: Mapping<'_>) -> Result<Strategy, Mistake> {
+    pub(super) fn strategy(&self, strategy: Mapping<'_>) -> Result<Strategy, ConfigError> {
         let (key, node) = strategy.one_of(&["one", "any", "all"])?;
         let filters = match (key, node.items()) {
             ("one", _) => vec![self.filter(node)?],
@@ -56,14 +56,14 @@ impl Reader<'_> {
             }
             _ => {
                 return Err(
-                    node.mistake(format_args!("`{key}` must be a list of filters, each starting `- with:`"))
+                    node.error(format_args!("`{key}` must be a list of filters, each starting `- with:`"))
                 );
             }
         };
         Ok(Strategy { filters, needs_all: key == "all" })
     }
 
-    fn filter(&self, node: &Node) -> Result<Filter, Mistake> {
+    fn filter(&self, node: &Node) -> Result<Filter, ConfigError> {
         let filter = Mapping::new(node, "a filter", &["with", "correlate"])?;
         let with = filter.need("with")?;
         let attributes = self.patterns(entries(with, "`with` must be a mapping, as in `type: paid`")?)?;
@@ -82,11 +82,11 @@ impl Reader<'_> {
         Ok(Filter { kind, attributes, correlations: correlations.collect::<Result<_, _>>()? })
     }
 
-    fn patterns(&self, entries: &[(Scalar, Node)]) -> Result<Vec<(Text, Pattern)>, Mistake> {
+    fn patterns(&self, entries: &[(Scalar, Node)]) -> Result<Vec<(Text, Pattern)>, ConfigError> {
         entries.iter().map(|(key, node)| Ok((key.text().into(), self.pattern(node)?))).collect()
     }
 
-    fn pattern(&self, node: &Node) -> Result<Pattern, Mistake> {
+    fn pattern(&self, node: &Node) -> Result<Pattern, ConfigError> {
         Ok(match node.to_value(&Verbatim)? {
             Value::Object(_) => Pattern::Fields(self.patterns(node.entries().unwrap_or_default())?),
             Value::String(text) if embedded(&text).is_some() => Pattern::Test(self.expression(node)?.into()),
@@ -104,6 +104,6 @@ impl Reader<'_> {
     }
 }
 
-fn entries<'a>(node: &'a Node, complaint: &str) -> Result<&'a [(Scalar, Node)], Mistake> {
-    node.entries().ok_or_else(|| node.mistake(complaint))
+fn entries<'a>(node: &'a Node, complaint: &str) -> Result<&'a [(Scalar, Node)], ConfigError> {
+    node.entries().ok_or_else(|| node.error(complaint))
 }

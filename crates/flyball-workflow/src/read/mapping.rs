@@ -1,4 +1,4 @@
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim, suggest};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, suggest};
 use serde::de::DeserializeOwned;
 
 /// A mapping whose keys have been checked.
@@ -10,15 +10,14 @@ pub(super) struct Mapping<'a> {
 
 impl<'a> Mapping<'a> {
     /// `name` starts messages about it.
-    pub fn new(node: &'a Node, name: &'a str, keys: &[&str]) -> Result<Self, Mistake> {
+    pub fn new(node: &'a Node, name: &'a str, keys: &[&str]) -> Result<Self, ConfigError> {
         let advice = |written| suggest(written, keys.iter().copied());
         let entries = node.entries();
-        let entries = entries.ok_or_else(|| {
-            node.mistake(format_args!("{name} must be a mapping of `{}`", keys.join("`, `")))
-        })?;
+        let entries = entries
+            .ok_or_else(|| node.error(format_args!("{name} must be a mapping of `{}`", keys.join("`, `"))))?;
         match entries.iter().find(|(key, _)| !keys.contains(&key.text())) {
             Some((key, _)) => {
-                Err(key.mistake(format_args!("{name} has no key `{}`; {}", key.text(), advice(key.text()))))
+                Err(key.error(format_args!("{name} has no key `{}`; {}", key.text(), advice(key.text()))))
             }
             None => Ok(Self { node, name }),
         }
@@ -28,33 +27,33 @@ impl<'a> Mapping<'a> {
         self.node.get(key).filter(|node| !node.is_null())
     }
 
-    pub fn need(self, key: &str) -> Result<&'a Node, Mistake> {
-        self.get(key).ok_or_else(|| self.node.mistake(format_args!("{} needs `{key}`", self.name)))
+    pub fn need(self, key: &str) -> Result<&'a Node, ConfigError> {
+        self.get(key).ok_or_else(|| self.node.error(format_args!("{} needs `{key}`", self.name)))
     }
 
     /// Gives the value of `key`, if there is one, to `read`.
     pub fn with<T>(
         self,
         key: &str,
-        read: impl FnOnce(&'a Node) -> Result<T, Mistake>,
-    ) -> Result<Option<T>, Mistake> {
+        read: impl FnOnce(&'a Node) -> Result<T, ConfigError>,
+    ) -> Result<Option<T>, ConfigError> {
         self.get(key).map(read).transpose()
     }
 
-    pub fn setting<T: DeserializeOwned>(self, key: &str) -> Result<Option<T>, Mistake> {
+    pub fn setting<T: DeserializeOwned>(self, key: &str) -> Result<Option<T>, ConfigError> {
         self.with(key, |node| node.read(&format!("`{key}`"), &Verbatim))
     }
 
-    pub fn text(self, key: &str) -> Result<String, Mistake> {
+    pub fn text(self, key: &str) -> Result<String, ConfigError> {
         self.need(key)?.read(&format!("`{key}`"), &Verbatim)
     }
 
     /// The one of `keys` that it has.
-    pub fn one_of(self, keys: &[&'static str]) -> Result<(&'static str, &'a Node), Mistake> {
+    pub fn one_of(self, keys: &[&'static str]) -> Result<(&'static str, &'a Node), ConfigError> {
         let mut found = keys.iter().filter_map(|&key| Some((key, self.node.get(key)?)));
         match (found.next(), found.next()) {
             (Some(only), None) => Ok(only),
-            _ => Err(self.node.mistake(format_args!(
+            _ => Err(self.node.error(format_args!(
                 "{} needs exactly one of `{}`",
                 self.name,
                 keys.join("`, `")
@@ -63,19 +62,19 @@ impl<'a> Mapping<'a> {
     }
 
     /// Refuses the first of `keys` that it has.
-    pub fn refuse(self, keys: &[&str], advice: &str) -> Result<(), Mistake> {
+    pub fn refuse(self, keys: &[&str], advice: &str) -> Result<(), ConfigError> {
         let found =
             self.node.entries().unwrap_or_default().iter().find(|(key, _)| keys.contains(&key.text()));
         found.map_or(Ok(()), |(key, _)| {
-            Err(key.mistake(format_args!("`{}` is not supported; {advice}", key.text())))
+            Err(key.error(format_args!("`{}` is not supported; {advice}", key.text())))
         })
     }
 }
 
 /// The items of a list in which each is a name with its value.
-pub(super) fn named_items<'a>(list: &'a Node, what: &str) -> Result<Vec<&'a (Scalar, Node)>, Mistake> {
+pub(super) fn named_items<'a>(list: &'a Node, what: &str) -> Result<Vec<&'a (Scalar, Node)>, ConfigError> {
     let wrong = |node: &Node| {
-        node.mistake(format_args!("write each {what} as `- NAME:`, with its keys indented under that name"))
+        node.error(format_args!("write each {what} as `- NAME:`, with its keys indented under that name"))
     };
     let item = |item: &'a Node| match item.entries() {
         Some([only]) => Ok(only),

@@ -12,7 +12,7 @@ mod task;
 
 use flyball_jq::Scope;
 use flyball_json::{Object, Text, Value};
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim, suggest};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, suggest};
 use serde::Deserialize;
 
 use crate::definition::{Task, Workflow};
@@ -43,12 +43,12 @@ enum Mode {
     Loose,
 }
 
-pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Result<Workflow, Mistake> {
+pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Result<Workflow, ConfigError> {
     let top = Mapping::new(root, "a workflow", KEYS)?;
     let head = Mapping::new(top.need("document")?, "`document`", HEAD_KEYS)?;
     let dsl = head.text("dsl")?;
     if !dsl.starts_with("1.0.") {
-        return Err(head.need("dsl")?.mistake(format_args!("Flyball reads the DSL 1.0.3, not {dsl}")));
+        return Err(head.need("dsl")?.error(format_args!("Flyball reads the DSL 1.0.3, not {dsl}")));
     }
     let (name, version) =
         (format!("{}/{}", head.text("namespace")?, head.text("name")?), head.text("version")?);
@@ -88,11 +88,11 @@ pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Res
     })
 }
 
-fn is_loose(node: &Node) -> Result<bool, Mistake> {
+fn is_loose(node: &Node) -> Result<bool, ConfigError> {
     let evaluate = Mapping::new(node, "`evaluate`", &["language", "mode"])?;
     match evaluate.setting::<String>("language")? {
         Some(language) if language != "jq" => {
-            Err(node.mistake(format_args!("the language `{language}` is not supported; use `jq`")))
+            Err(node.error(format_args!("the language `{language}` is not supported; use `jq`")))
         }
         _ => Ok(evaluate.setting("mode")? == Some(Mode::Loose)),
     }
@@ -114,24 +114,24 @@ fn secrets(names: Vec<String>, environment: &Object) -> Value {
 }
 
 impl<'a> Reader<'a> {
-    fn components(&self, kind: &str) -> Result<&'a [(Scalar, Node)], Mistake> {
+    fn components(&self, kind: &str) -> Result<&'a [(Scalar, Node)], ConfigError> {
         let Some(node) = self.reusable.and_then(|all| all.get(kind)) else { return Ok(&[]) };
         node.entries()
-            .ok_or_else(|| node.mistake(format_args!("`{kind}` must be a mapping of names to values")))
+            .ok_or_else(|| node.error(format_args!("`{kind}` must be a mapping of names to values")))
     }
 
     /// The position and value of what `name` refers to under `use`.
-    fn component(&self, kind: &str, name: &Scalar) -> Result<(usize, &'a Node), Mistake> {
+    fn component(&self, kind: &str, name: &Scalar) -> Result<(usize, &'a Node), ConfigError> {
         let all = self.components(kind)?;
         let position = all.iter().position(|(key, _)| key.text() == name.text()).ok_or_else(|| {
             let advice = suggest(name.text(), all.iter().map(|(key, _)| key.text()));
-            name.mistake(format_args!("`use.{kind}` has no `{}`; {advice}", name.text()))
+            name.error(format_args!("`use.{kind}` has no `{}`; {advice}", name.text()))
         })?;
         Ok((position, &all[position].1))
     }
 
     /// `node` itself, unless it is the name of something under `use`.
-    fn resolved(&self, kind: &str, node: &Node) -> Result<Node, Mistake> {
+    fn resolved(&self, kind: &str, node: &Node) -> Result<Node, ConfigError> {
         node.scalar().map_or(Ok(node.clone()), |name| Ok(self.component(kind, &name)?.1.clone()))
     }
 
@@ -139,8 +139,8 @@ impl<'a> Reader<'a> {
     fn binding<T>(
         &mut self,
         names: &[&Text],
-        read: impl FnOnce(&mut Self) -> Result<T, Mistake>,
-    ) -> Result<T, Mistake> {
+        read: impl FnOnce(&mut Self) -> Result<T, ConfigError>,
+    ) -> Result<T, ConfigError> {
         let before = self.names.len();
         self.names.extend(names.iter().copied().cloned());
         let result = read(self);

@@ -1,6 +1,6 @@
 //! `run`.
 
-use flyball_yaml::{Mistake, Node};
+use flyball_yaml::{ConfigError, Node};
 use serde::Deserialize;
 
 use super::Reader;
@@ -20,7 +20,7 @@ enum Language {
 }
 
 impl Reader<'_> {
-    pub(super) fn run(&mut self, task: Mapping<'_>) -> Result<Kind, Mistake> {
+    pub(super) fn run(&mut self, task: Mapping<'_>) -> Result<Kind, ConfigError> {
         let keys = ["shell", "script", "workflow", "container", "await", "return"];
         let run = Mapping::new(task.need("run")?, "`run`", &keys)?;
         run.refuse(&["container"], "start it from a `shell` command")?;
@@ -41,7 +41,7 @@ impl Reader<'_> {
             (_, node) => return self.child(node, is_awaited, yields),
         };
         if let Some(arguments) = process.get("arguments").filter(|node| node.entries().is_some()) {
-            return Err(arguments.mistake("`arguments` must be a list; for named values, use `environment`"));
+            return Err(arguments.error("`arguments` must be a list; for named values, use `environment`"));
         }
         let request = Request::Program {
             start,
@@ -53,11 +53,11 @@ impl Reader<'_> {
         Ok(Kind::Call { request: request.into(), is_awaited, yields })
     }
 
-    fn script(&mut self, script: Mapping<'_>) -> Result<Vec<String>, Mistake> {
+    fn script(&mut self, script: Mapping<'_>) -> Result<Vec<String>, ConfigError> {
         let code = match script.one_of(&["code", "source"])? {
             ("code", _) => script.text("code")?,
             (_, source) => {
-                self.files.text(&local_name(source)?).map_err(|invalid| source.mistake(invalid))?.into()
+                self.files.text(&local_name(source)?).map_err(|invalid| source.error(invalid))?.into()
             }
         };
         let words: &[&str] = match script.need("language")?.read("`language`", &flyball_yaml::Verbatim)? {
@@ -72,13 +72,13 @@ impl Reader<'_> {
         Ok(words.iter().map(|&word| word.into()).collect())
     }
 
-    fn child(&mut self, node: &Node, is_awaited: bool, yields: bool) -> Result<Kind, Mistake> {
+    fn child(&mut self, node: &Node, is_awaited: bool, yields: bool) -> Result<Kind, ConfigError> {
         let child = Mapping::new(node, "`workflow`", &["namespace", "name", "version", "input"])?;
         let (namespace, name) = (child.text("namespace")?, child.text("name")?);
         let version = child.setting::<String>("version")?.filter(|version| version != "latest");
         let file = self.files.workflow(&namespace, &name, version.as_deref()).ok_or_else(|| {
             let version = version.map(|version| format!(" {version}")).unwrap_or_default();
-            node.mistake(format_args!(
+            node.error(format_args!(
                 "no file in this one's folder holds the workflow {namespace}/{name}{version}"
             ))
         })?;

@@ -1,19 +1,19 @@
 //! `schedule`.
 
-use flyball_yaml::{Mistake, Node, Verbatim};
+use flyball_yaml::{ConfigError, Node, Verbatim};
 
 use super::Reader;
 use super::mapping::Mapping;
 use crate::{Schedule, Trigger, duration};
 
 impl Reader<'_> {
-    pub(super) fn schedule(&self, node: &Node) -> Result<Schedule, Mistake> {
+    pub(super) fn schedule(&self, node: &Node) -> Result<Schedule, ConfigError> {
         let schedule = Mapping::new(node, "`schedule`", &["every", "cron", "after", "on", "read"])?;
         let (key, node) = schedule.one_of(&["every", "cron", "after", "on"])?;
         let interval = |shortest| {
             let written = node.to_value(&Verbatim)?;
-            match duration::length(&written, 0).map_err(|reason| node.mistake(reason))? {
-                length if length < shortest => Err(node.mistake("`every` must be at least a millisecond")),
+            match duration::length(&written, 0).map_err(|reason| node.error(reason))? {
+                length if length < shortest => Err(node.error("`every` must be at least a millisecond")),
                 _ => Ok(written),
             }
         };
@@ -23,9 +23,9 @@ impl Reader<'_> {
             "cron" => {
                 let fields = "minute, hour, day, month and weekday, as in `30 2 * * MON-FRI`";
                 let invalid =
-                    |error| node.mistake(format_args!("`cron` is not valid ({error}); give {fields}"));
+                    |error| node.error(format_args!("`cron` is not valid ({error}); give {fields}"));
                 let cron = Schedule::Cron(Box::new(schedule.text("cron")?.parse().map_err(invalid)?));
-                cron.after(0).ok_or_else(|| node.mistake("`cron` names a time that never comes"))?;
+                cron.after(0).ok_or_else(|| node.error("`cron` names a time that never comes"))?;
                 cron
             }
             _ => Schedule::On(Trigger {

@@ -1,14 +1,14 @@
 //! Tasks, and lists of them.
 
 use flyball_json::Value;
-use flyball_yaml::{Mistake, Node, Scalar, Verbatim, closest, suggest};
+use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, closest, suggest};
 
 use super::Reader;
 use super::expressions::variable;
 use super::mapping::{Mapping, named_items};
 use crate::definition::{Each, Kind, Task, TaskId, Then};
 
-const MOST_TASKS: usize = 20_000;
+const MAX_TASKS: usize = 20_000;
 const COMMON_KEYS: &[&str] = &["if", "input", "output", "export", "timeout", "then", "metadata"];
 
 /// Each kind of task with its further keys. `do` is last, because `for` has one too.
@@ -41,7 +41,7 @@ pub(super) fn escaped(name: &Scalar) -> String {
 }
 
 impl Place<'_> {
-    pub fn then(self, node: &Node) -> Result<Then, Mistake> {
+    pub fn then(self, node: &Node) -> Result<Then, ConfigError> {
         let name: String = node.read("`then`", &Verbatim)?;
         match (name.as_str(), self.siblings.iter().position(|&sibling| sibling == name)) {
             ("continue", _) => Ok(Then::Continue),
@@ -50,7 +50,7 @@ impl Place<'_> {
             (_, Some(position)) => Ok(Then::Goto(position)),
             (_, None) => {
                 let advice = suggest(&name, self.siblings.iter().copied().chain(["continue", "exit", "end"]));
-                Err(node.mistake(format_args!(
+                Err(node.error(format_args!(
                     "`then` can only lead to a task in the same list, not to `{name}`; {advice}"
                 )))
             }
@@ -60,12 +60,17 @@ impl Place<'_> {
 
 impl Reader<'_> {
     /// A task without a name that runs the tasks in `list`.
-    pub(super) fn list(&mut self, list: &Node, pointer: &str) -> Result<TaskId, Mistake> {
+    pub(super) fn list(&mut self, list: &Node, pointer: &str) -> Result<TaskId, ConfigError> {
         let tasks = self.members(list, pointer, true)?;
         Ok(self.add(Kind::Do(tasks), pointer.into()))
     }
 
-    fn members(&mut self, list: &Node, pointer: &str, are_in_sequence: bool) -> Result<Vec<TaskId>, Mistake> {
+    fn members(
+        &mut self,
+        list: &Node,
+        pointer: &str,
+        are_in_sequence: bool,
+    ) -> Result<Vec<TaskId>, ConfigError> {
         let items = named_items(list, "task")?;
         let siblings = Vec::from_iter(items.iter().map(|(name, _)| name.text()).filter(|_| are_in_sequence));
         let member = |(index, (name, node)): (usize, &&(Scalar, Node))| {
@@ -96,9 +101,9 @@ impl Reader<'_> {
         node: &Node,
         pointer: String,
         siblings: &[&str],
-    ) -> Result<TaskId, Mistake> {
-        if self.tasks.len() >= MOST_TASKS {
-            return Err(name.mistake(format_args!("a workflow can have at most {MOST_TASKS} tasks")));
+    ) -> Result<TaskId, ConfigError> {
+        if self.tasks.len() >= MAX_TASKS {
+            return Err(name.error(format_args!("a workflow can have at most {MAX_TASKS} tasks")));
         }
         let (keys, place) = (keys_of_kind(name, node)?, Place { pointer: &pointer, siblings });
         let what = format!("a `{}` task", keys[0]);
@@ -113,7 +118,7 @@ impl Reader<'_> {
         Ok(id)
     }
 
-    fn kind(&mut self, key: &str, task: Mapping<'_>, place: Place<'_>) -> Result<Kind, Mistake> {
+    fn kind(&mut self, key: &str, task: Mapping<'_>, place: Place<'_>) -> Result<Kind, ConfigError> {
         let (node, pointer) = (task.need(key)?, place.pointer);
         Ok(match key {
             "call" => self.call(task)?,
@@ -136,7 +141,7 @@ impl Reader<'_> {
         })
     }
 
-    fn for_each(&mut self, task: Mapping<'_>, pointer: &str) -> Result<Kind, Mistake> {
+    fn for_each(&mut self, task: Mapping<'_>, pointer: &str) -> Result<Kind, ConfigError> {
         let head = Mapping::new(task.need("for")?, "`for`", &["each", "in", "at"])?;
         let (item, index) = (variable(head, "each", "item")?, variable(head, "at", "index")?);
         let items = self.transform(head.need("in")?)?;
@@ -147,13 +152,13 @@ impl Reader<'_> {
         Ok(Kind::For { items, condition, each: Each { item, index, body } })
     }
 
-    fn switch(&self, list: &Node, place: Place<'_>) -> Result<Kind, Mistake> {
+    fn switch(&self, list: &Node, place: Place<'_>) -> Result<Kind, ConfigError> {
         let (mut cases, mut default) = (Vec::new(), None);
         for (name, node) in named_items(list, "case")? {
             let case = Mapping::new(node, "a case", &["when", "then"])?;
             match (case.with("when", |node| self.condition(node))?, place.then(case.need("then")?)?) {
                 (None, _) if default.is_some() => {
-                    return Err(name.mistake("only one case can be without `when`"));
+                    return Err(name.error("only one case can be without `when`"));
                 }
                 (None, then) => default = Some((None, then)),
                 case => cases.push(case),
@@ -163,17 +168,15 @@ impl Reader<'_> {
     }
 }
 
-fn keys_of_kind(name: &Scalar, task: &Node) -> Result<&'static [&'static str], Mistake> {
+fn keys_of_kind(name: &Scalar, task: &Node) -> Result<&'static [&'static str], ConfigError> {
     KINDS.iter().copied().find(|keys| task.get(keys[0]).is_some()).ok_or_else(|| {
         let kinds = || KINDS.iter().map(|keys| keys[0]);
         let mut keys = task.entries().unwrap_or_default().iter().map(|(key, _)| key);
         match keys.find(|key| closest(key.text(), kinds()).is_some()) {
-            Some(key) => key.mistake(format_args!(
-                "there is no task `{}`; {}",
-                key.text(),
-                suggest(key.text(), kinds())
-            )),
-            None => name.mistake(format_args!(
+            Some(key) => {
+                key.error(format_args!("there is no task `{}`; {}", key.text(), suggest(key.text(), kinds())))
+            }
+            None => name.error(format_args!(
                 "`{}` does not say what kind of task it is; {}",
                 name.text(),
                 suggest("", kinds())

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use flyball_engine::Threads;
+use flyball_engine::ThreadRuntime;
 use flyball_server::{Access, Jobs, Shown, Site, new_token};
-use flyball_steps::{Changes, Facilities};
+use flyball_steps::{Changes, Services};
 
 use crate::client::given_token;
 use crate::problem::Problem;
@@ -32,12 +32,12 @@ impl Console {
 
     pub fn show(
         &mut self,
-        facilities: &Facilities,
-        runtime: Arc<Threads>,
+        services: &Services,
+        runtime: Arc<ThreadRuntime>,
         changes: Arc<Changes>,
         flow: Option<Shown<'_>>,
     ) -> Result<(), Problem> {
-        let jobs = Jobs::of_run(facilities.clone(), runtime, changes, flow).map_err(Problem::failed)?;
+        let jobs = Jobs::of_run(services.clone(), runtime, changes, flow).map_err(Problem::failed)?;
         self.site.serve(jobs).map_err(Problem::Failed)?;
         eprintln!("the console is at {}/{}", self.site.url, self.fragment);
         Ok(())

@@ -9,10 +9,10 @@ mod workflow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flyball_engine::{Threading, Threads};
+use flyball_engine::{ThreadRuntime, Threading};
 use flyball_server::Shown;
 use flyball_steps::{
-    Changes, Facilities, Flow, Letters, Level, Log, Outcome, Running, Secrets, Solitary, Submission,
+    Changes, Flow, Letters, Level, Log, Outcome, Running, Secrets, Services, StandaloneRun, Submission,
 };
 use flyball_store::Store;
 use flyball_yaml::Document;
@@ -82,7 +82,7 @@ struct Common {
 struct Surroundings {
     settings: Settings,
     log: Arc<Logger>,
-    facilities: Facilities,
+    services: Services,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Problem> {
@@ -116,9 +116,9 @@ fn surrounded(
     settings.monitors.file = arguments.stats.clone().or(settings.monitors.file);
     let log = Arc::new(Logger::open(&settings.log)?);
     let store = arguments.state.as_deref().map(Store::open).transpose().map_err(Problem::invalid)?;
-    let facilities = Facilities::new(store, settings.limits, settings.declared_pools.clone(), log.clone());
-    let outcome = work(Surroundings { settings, log, facilities: facilities.clone() });
-    facilities.workflows.close();
+    let services = Services::new(store, settings.limits, settings.declared_pools.clone(), log.clone());
+    let outcome = work(Surroundings { settings, log, services: services.clone() });
+    services.workflows.close();
     outcome
 }
 
@@ -129,7 +129,7 @@ fn run_flow(
     around: Surroundings,
     replay: Option<Letters>,
 ) -> Result<(), Problem> {
-    let Surroundings { settings, log, facilities } = &around;
+    let Surroundings { settings, log, services } = &around;
     let submitted = arguments.threading.preference(&**log)?;
     let secrets = arguments.console.as_ref().map(|_| Secrets::of_job(&[document.source()], &arguments.set));
     let submission = Submission {
@@ -139,7 +139,7 @@ fn run_flow(
         replay,
         ..Submission::default()
     };
-    let flow = Flow::load(file, document, facilities, submission)?;
+    let flow = Flow::load(file, document, services, submission)?;
     let mut taken: Vec<&Path> = [Some(file), arguments.config.as_deref()].into_iter().flatten().collect();
     for path in [&arguments.report, &settings.monitors.file].into_iter().flatten() {
         if flow.outline.clashes_with(path, &taken) {
@@ -168,15 +168,15 @@ fn run_flow(
 fn execute(
     flow: Flow,
     threading: Threading,
-    Surroundings { settings, log, facilities }: &Surroundings,
+    Surroundings { settings, log, services }: &Surroundings,
     mut console: Option<(Console, Secrets)>,
 ) -> Result<(Report, Result<(), String>), Problem> {
     let (name, sketch, stats) = (flow.name.clone(), flow.sketch.clone(), settings.monitors.open()?);
     log.write(Level::Debug, &name, &threading.to_string());
     let terminal = Terminal::open(&name, &threading, flow.outline.uses_terminal(), log);
     let (signals, changes) = (Signals::listen()?, Changes::new(KEPT_CHANGES, log.clone()));
-    let runtime = Arc::new(Threads::new(stats.is_some() || console.is_some(), changes.clone()));
-    let run = Solitary::start(flow, &threading, runtime.clone(), facilities, log.clone());
+    let runtime = Arc::new(ThreadRuntime::new(stats.is_some() || console.is_some(), changes.clone()));
+    let run = StandaloneRun::start(flow, &threading, runtime.clone(), services, log.clone());
     let Running { job, outline, progress, started, .. } = &*run.running;
     let (order, probe) = (outline.clone(), job.probe());
     let monitor = stats.and_then(|file| {
@@ -190,19 +190,19 @@ fn execute(
             sketch,
             secrets: secrets.clone(),
         };
-        console.show(facilities, runtime, changes.clone(), Some(shown))?;
+        console.show(services, runtime, changes.clone(), Some(shown))?;
     }
     watch::until_over(&run, &signals, &**log, || {
         terminal.show_progress(progress.fraction(), || outline.records_read(&job.report()))
     });
-    let strain = job.strain();
+    let backpressure = job.backpressure();
     let (bottleneck, outcome) =
-        (strain.bottleneck(started.elapsed()).map(String::from), run.running.finish());
+        (backpressure.bottleneck(started.elapsed()).map(String::from), run.running.finish());
     drop(monitor);
     let report = Report::new(
         threading,
         started.elapsed(),
-        outline.steps(&strain.steps),
+        outline.steps(&backpressure.steps),
         bottleneck,
         changes.after(0.0),
     );

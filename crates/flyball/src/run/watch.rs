@@ -1,13 +1,13 @@
 //! What the main thread does while a flow runs.
 
-use flyball_steps::{Level, Log, Solitary};
+use flyball_steps::{Level, Log, StandaloneRun};
 
 use crate::signals::Signals;
 
 /// A stop that takes longer than this many ticks is explained.
 const QUIET_TICKS: u32 = 10;
 
-pub fn until_over(run: &Solitary, signals: &Signals, log: &dyn Log, show_progress: impl Fn()) {
+pub fn until_over(run: &StandaloneRun, signals: &Signals, log: &dyn Log, show_progress: impl Fn()) {
     let mut ticks_since_stop = None;
     while run.goes_on() {
         show_progress();

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flyball_json::{Object, Value};
-use flyball_steps::{Changes, Level, Log, Solo, SoloEnd, SoloFiles, describe_wait};
+use flyball_steps::{
+    Changes, Level, Log, SingleInstanceEnd, SingleInstanceFiles, SingleInstanceRun, describe_wait,
+};
 use flyball_yaml::{Document, Files, Verbatim};
 
 use super::{Arguments, Common, Console, Surroundings};
@@ -42,7 +44,7 @@ impl WorkflowFlags {
 pub fn run(
     arguments: &Arguments,
     document: &Document,
-    Surroundings { log, facilities, .. }: &Surroundings,
+    Surroundings { log, services, .. }: &Surroundings,
 ) -> Result<(), Problem> {
     let Arguments {
         flow: path,
@@ -54,7 +56,7 @@ pub fn run(
             "--set, --stats and --report are for flows; a workflow takes `--input`",
         ));
     }
-    let workflows = &facilities.workflows;
+    let workflows = &services.workflows;
     let file = workflows.load(path, document, &Files::default())?;
     if file.is_scheduled() {
         log.write(Level::Info, id, "this runs one instance now; `flyball submit` follows the `schedule`");
@@ -66,9 +68,9 @@ pub fn run(
     let emitted = emitted.clone().map(|path| create(&path, true).map(|file| (path, file))).transpose()?;
     let (signals, mut console) = (Signals::listen()?, console.as_deref().map(Console::open).transpose()?);
     if let Some(console) = &mut console {
-        console.show(facilities, Arc::default(), Changes::new(1, log.clone()), None)?;
+        console.show(services, Arc::default(), Changes::new(1, log.clone()), None)?;
     }
-    let solo = Solo::begin(workflows, file, id, input).map_err(Problem::invalid)?;
+    let solo = SingleInstanceRun::begin(workflows, file, id, input).map_err(Problem::invalid)?;
     if solo.is_resumed {
         log.write(
             Level::Info,
@@ -81,19 +83,19 @@ pub fn run(
     } else {
         "With `--state` it would have been kept"
     };
-    match solo.run(SoloFiles { events: events.clone(), emitted }, || signals.take())? {
-        SoloEnd::Ended(Ok(output)) => crate::print(&format!("{output}\n")),
-        SoloEnd::Ended(Err(problem)) => {
+    match solo.run(SingleInstanceFiles { events: events.clone(), emitted }, || signals.take())? {
+        SingleInstanceEnd::Ended(Ok(output)) => crate::print(&format!("{output}\n")),
+        SingleInstanceEnd::Ended(Err(problem)) => {
             crate::print(&format!("{}\n", problem.to_value()))?;
             Err(Problem::Failed(format!("{}: {problem}", path.display())))
         }
-        SoloEnd::Stuck(waits) => {
+        SingleInstanceEnd::Stuck(waits) => {
             let waits = waits.iter().map(describe_wait).collect::<Vec<_>>().join("; ");
             Err(Problem::Failed(format!(
                 "there are no more events, and the instance still waits: {waits}. {fate}"
             )))
         }
-        SoloEnd::Stopped => {
+        SingleInstanceEnd::Stopped => {
             Err(Problem::Failed(format!("the run was stopped before the instance ended. {fate}")))
         }
     }

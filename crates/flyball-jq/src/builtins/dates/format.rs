@@ -5,7 +5,7 @@ use super::{Moment, shorthand};
 
 const WIDEST: usize = 99;
 /// No directive is longer when written out than this many times its own length.
-pub(super) const MOST_GROWTH: usize = 32;
+pub(super) const MAX_GROWTH: usize = 32;
 
 enum Field<'f> {
     /// With its usual width, and what fills that.

@@ -120,7 +120,7 @@ fn write(call: &Invocation, name: &str, zone: Zone) -> Outcome<Value> {
     let pattern = call.arguments[0].as_str().ok_or_else(|| requires("a string format"))?;
     let moment = zone.at(instant.ok_or_else(|| requires("parsed datetime inputs"))?);
     call.meter.work(STEPS + pattern.len())?;
-    call.meter.has_room_for(pattern.len().saturating_mul(format::MOST_GROWTH))?;
+    call.meter.has_room_for(pattern.len().saturating_mul(format::MAX_GROWTH))?;
     let mut text = String::with_capacity(64);
     format::append(&moment, pattern, &mut text);
     call.meter.text(&text)

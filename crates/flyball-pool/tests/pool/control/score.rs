@@ -11,7 +11,7 @@ const SWEEP: [f64; 8] = [0.5, 0.8, 1.0, 1.15, 1.3, 1.7, 2.3, 3.5];
 const AS_GOOD: f64 = 0.98;
 
 /// This binds the fixed levels too.
-const MOST_REFUSED: f64 = 0.05;
+const MAX_REFUSED: f64 = 0.05;
 
 /// Enough calls to know a fixed level's throughput to about 1.5% at worst.
 const SWEEP_CALLS: f64 = 5000.0;
@@ -45,7 +45,7 @@ fn sweep(load: &Load, service: Service) -> Best {
     levels.dedup();
     let rate = |&level: &usize| {
         let tally = Simulation::run(&steady, Some([level; 2]), 0)[0];
-        if tally.refused / tally.attempts - service.flakiness < MOST_REFUSED { tally.throughput } else { 0.0 }
+        if tally.refused / tally.attempts - service.flakiness < MAX_REFUSED { tally.throughput } else { 0.0 }
     };
     let rates = Vec::from_iter(levels.iter().map(rate));
     let throughput = rates.iter().copied().fold(0.0, f64::max);
@@ -91,7 +91,7 @@ fn score(load: &Load) -> Vec<Score> {
 
 impl Score {
     fn is_on_target(&self) -> bool {
-        self.throughput >= 0.9 && self.in_flight <= 2.0 && self.refused < MOST_REFUSED
+        self.throughput >= 0.9 && self.in_flight <= 2.0 && self.refused < MAX_REFUSED
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flyball_engine::{Failure, Message, Origin};
-use flyball_yaml::Mistake;
+use flyball_engine::{Message, MessageError, Origin};
+use flyball_yaml::ConfigError;
 use reqwest::header::HeaderValue;
 use serde::Deserialize;
 
@@ -38,10 +38,10 @@ pub(crate) enum Auth {
 }
 
 impl AuthSettings {
-    pub fn compile(self, context: &Context) -> Result<Auth, Mistake> {
+    pub fn compile(self, context: &Context) -> Result<Auth, ConfigError> {
         let pattern = |Template(scalar): Template| match context.compiler.pattern(&scalar)? {
             pattern if matches!(pattern.constant(), Some(flyball_json::Value::Null)) => {
-                Err(scalar.mistake("this `${ }` gives null; set what it reads"))
+                Err(scalar.error("this `${ }` gives null; set what it reads"))
             }
             pattern => Ok(pattern),
         };
@@ -51,16 +51,20 @@ impl AuthSettings {
             }
             (None, Some(Bearer { token }), None) => pattern(token).map(Auth::Bearer),
             (None, None, Some(settings)) => {
-                Tokens::new(settings).map(Auth::Issued).map_err(|reason| context.mistake("auth", reason))
+                Tokens::new(settings).map(Auth::Issued).map_err(|reason| context.error("auth", reason))
             }
-            _ => Err(context.mistake("auth", "`auth` needs exactly one of `basic`, `bearer` and `oauth2`")),
+            _ => Err(context.error("auth", "`auth` needs exactly one of `basic`, `bearer` and `oauth2`")),
         }
     }
 }
 
 impl Auth {
     /// The `Authorization` header, unless a token has to be fetched for it.
-    pub fn header(&self, message: &Message, origin: &dyn Origin) -> Result<Option<HeaderValue>, Failure> {
+    pub fn header(
+        &self,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<Option<HeaderValue>, MessageError> {
         let text = |pattern: &Pattern| pattern.required_text("auth", message, origin);
         match self {
             Self::Basic { username, password } => basic(&text(username)?, &text(password)?).map(Some),
@@ -79,10 +83,10 @@ impl Auth {
     }
 }
 
-pub(crate) fn basic(username: &str, password: &str) -> Result<HeaderValue, Failure> {
+pub(crate) fn basic(username: &str, password: &str) -> Result<HeaderValue, MessageError> {
     sensitive("Authorization", &format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))))
 }
 
-pub(crate) fn bearer(token: &str) -> Result<HeaderValue, Failure> {
+pub(crate) fn bearer(token: &str) -> Result<HeaderValue, MessageError> {
     sensitive("Authorization", &format!("Bearer {}", token.trim()))
 }

@@ -1,4 +1,4 @@
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use flyball_json::{Style, Value};
 use reqwest::Request;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
@@ -6,7 +6,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use crate::formats::unwritable;
 
 /// Sends a string as it is, and any other value as JSON unless the request's type is that of a form.
-pub(crate) fn attach(body: &Value, request: &mut Request) -> Result<(), Failure> {
+pub(crate) fn attach(body: &Value, request: &mut Request) -> Result<(), MessageError> {
     let usual = if body.as_str().is_some() { "text/plain; charset=utf-8" } else { "application/json" };
     let kind = request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(usual));
     let is_form = kind.as_bytes().to_ascii_lowercase().starts_with(b"application/x-www-form-urlencoded");

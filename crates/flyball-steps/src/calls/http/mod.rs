@@ -10,7 +10,7 @@ use std::error::Error;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use flyball_engine::{Failure, Outlook};
+use flyball_engine::{MessageError, Retryability};
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Request, StatusCode};
@@ -18,13 +18,13 @@ use reqwest::{Client, Request, StatusCode};
 pub(crate) use auth::{Auth, AuthSettings, basic, bearer};
 pub(crate) use body::attach as attach_body;
 pub(crate) use oauth::Tokens;
-pub(crate) use response::{Response, headers_as_value, outlook_of};
+pub(crate) use response::{Response, headers_as_value, retryability_of};
 pub(crate) use url::{check as check_url, fill as fill_url, parse as parse_url};
 
 use super::{Network, Secrets};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-const MOST_IN_FLIGHT: usize = 10_000;
+const MAX_IN_FLIGHT: usize = 10_000;
 
 /// What is done about an answer of 3xx.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,14 +38,14 @@ pub(crate) enum Redirects {
 
 /// One step's connections.
 pub(crate) struct Http {
-    client: OnceLock<Result<Client, Failure>>,
+    client: OnceLock<Result<Client, MessageError>>,
     pub most_bytes: usize,
     pub secrets: Secrets,
     redirects: Redirects,
 }
 
 impl Http {
-    pub const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
     pub fn new(most_bytes: usize, secrets: Secrets, redirects: Redirects) -> Arc<Self> {
         Arc::new(Self { client: OnceLock::new(), most_bytes, secrets, redirects })
@@ -53,7 +53,7 @@ impl Http {
 
     /// The most calls that tuning may have in flight.
     pub fn most_at_once() -> usize {
-        MOST_IN_FLIGHT.min(Network::room_for(1))
+        MAX_IN_FLIGHT.min(Network::room_for(1))
     }
 
     /// Sends `request` with a token from `tokens`, and gets a new token if that one is refused.
@@ -61,7 +61,7 @@ impl Http {
         self: &Arc<Self>,
         mut request: Request,
         tokens: &Tokens,
-    ) -> Result<Response, Failure> {
+    ) -> Result<Response, MessageError> {
         let token = tokens.get(self, None).await?;
         request.headers_mut().insert(AUTHORIZATION, token.clone());
         let again = request.try_clone();
@@ -80,7 +80,7 @@ impl Http {
     pub fn send(
         self: &Arc<Self>,
         request: Request,
-    ) -> impl Future<Output = Result<Response, Failure>> + use<> {
+    ) -> impl Future<Output = Result<Response, MessageError>> + use<> {
         // A path or query may hold a secret, so errors name only the server.
         let call = format!("{} {}", request.method(), request.url().origin().ascii_serialization());
         let credentials: Vec<_> =
@@ -104,7 +104,7 @@ impl Http {
     }
 }
 
-fn client(redirects: Redirects) -> Result<Client, Failure> {
+fn client(redirects: Redirects) -> Result<Client, MessageError> {
     crate::web::choose_cryptography();
     let builder = || {
         Client::builder()
@@ -117,32 +117,33 @@ fn client(redirects: Redirects) -> Result<Client, Failure> {
     };
     // A machine with no certificates can still speak plain HTTP.
     let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
-    client.map_err(|error| Failure::new("runtime", 500, format_args!("cannot set up HTTP: {error}")))
+    client.map_err(|error| MessageError::new("runtime", 500, format_args!("cannot set up HTTP: {error}")))
 }
 
-fn unreached(call: &str, error: reqwest::Error) -> Failure {
+fn unreached(call: &str, error: reqwest::Error) -> MessageError {
     let error = error.without_url();
     let cause = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source())
         .last()
         .map(ToString::to_string)
         .unwrap_or_default();
-    let (kind, status, outlook, advice) = match () {
-        () if error.is_timeout() => ("timeout", 408, Outlook::Overloaded, ""),
+    let (kind, status, retryability, advice) = match () {
+        () if error.is_timeout() => ("timeout", 408, Retryability::Overloaded, ""),
         () if cause.contains("certificate") => (
             "connection",
             502,
-            Outlook::Lasting,
+            Retryability::Permanent,
             "; to trust your own authority, name its file in SSL_CERT_FILE",
         ),
-        () if error.is_redirect() || error.is_builder() => ("connection", 502, Outlook::Lasting, ""),
-        () => ("connection", 503, Outlook::Passing, ""),
+        () if error.is_redirect() || error.is_builder() => ("connection", 502, Retryability::Permanent, ""),
+        () => ("connection", 503, Retryability::Transient, ""),
     };
-    Failure::new(kind, status, format_args!("{call} failed: {cause}{advice}")).with_outlook(outlook, None)
+    MessageError::new(kind, status, format_args!("{call} failed: {cause}{advice}"))
+        .with_retryability(retryability, None)
 }
 
-pub(crate) fn header_name(name: &str) -> Result<HeaderName, Failure> {
+pub(crate) fn header_name(name: &str) -> Result<HeaderName, MessageError> {
     let invalid = |_| {
-        Failure::new(
+        MessageError::new(
             "expression",
             400,
             format_args!("`{name}` cannot name a header; use letters, digits and `-`"),
@@ -152,9 +153,9 @@ pub(crate) fn header_name(name: &str) -> Result<HeaderName, Failure> {
 }
 
 /// A header value that errors must not repeat.
-pub(crate) fn sensitive(name: &str, text: &str) -> Result<HeaderValue, Failure> {
+pub(crate) fn sensitive(name: &str, text: &str) -> Result<HeaderValue, MessageError> {
     let mut value = HeaderValue::from_bytes(text.as_bytes()).map_err(|_| {
-        Failure::new(
+        MessageError::new(
             "expression",
             400,
             format_args!("the header `{name}` cannot hold a line break or other control character"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, Request, Url};
@@ -107,7 +107,7 @@ impl Tokens {
         &self,
         http: &Arc<Http>,
         refused: Option<HeaderValue>,
-    ) -> Result<HeaderValue, Failure> {
+    ) -> Result<HeaderValue, MessageError> {
         let mut current = self.current.lock().await;
         let is_good = |token: &&Token| {
             Some(&token.header) != refused.as_ref() && token.renew_at.is_none_or(|time| Instant::now() < time)
@@ -118,11 +118,11 @@ impl Tokens {
         let token = self
             .fetch(http)
             .await
-            .map_err(|failure| failure.followed_by(" (while getting an OAuth2 token)"))?;
+            .map_err(|failure| failure.with_context(" (while getting an OAuth2 token)"))?;
         Ok(current.insert(token).header.clone())
     }
 
-    async fn fetch(&self, http: &Arc<Http>) -> Result<Token, Failure> {
+    async fn fetch(&self, http: &Arc<Http>) -> Result<Token, MessageError> {
         let asked = Instant::now();
         let answer = if let Value::Object(answer) = http.send(self.request()?).await?.content()? {
             answer
@@ -130,15 +130,16 @@ impl Tokens {
             Object::new()
         };
         let token = answer.get(&"access_token".into()).and_then(Value::as_str);
-        let header =
-            bearer(token.ok_or_else(|| Failure::new("decode", 502, "the answer has no `access_token`"))?)?;
+        let header = bearer(
+            token.ok_or_else(|| MessageError::new("decode", 502, "the answer has no `access_token`"))?,
+        )?;
         let life = answer
             .get(&"expires_in".into())
             .and_then(|seconds| Duration::try_from_secs_f64(seconds.to_text().parse().ok()?).ok());
         Ok(Token { header, renew_at: life.and_then(|life| asked.checked_add(life - MARGIN.min(life / 10))) })
     }
 
-    fn request(&self) -> Result<Request, Failure> {
+    fn request(&self) -> Result<Request, MessageError> {
         let OAuthSettings { client, scopes, audiences, request: how, .. } = &self.settings;
         let mut request = Request::new(Method::POST, self.endpoint.clone());
         let (scope, audience, secret) =

@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime};
 
 use encoding_rs::{Encoding, UTF_8};
-use flyball_engine::{Failure, Outlook};
+use flyball_engine::{MessageError, Retryability};
 use flyball_json::{Object, Value};
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
@@ -12,7 +12,7 @@ use crate::calls::{Secrets, too_large};
 /// A server cannot make a message wait for longer than this.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// Enough of an error page to quote from.
-const MOST_ERROR_BYTES: usize = 64 << 10;
+const MAX_ERROR_BYTES: usize = 64 << 10;
 
 pub(crate) struct Response {
     pub status: StatusCode,
@@ -25,13 +25,13 @@ impl Response {
         mut response: reqwest::Response,
         most_bytes: usize,
         call: &str,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, MessageError> {
         let (status, mut body) = (response.status(), Vec::new());
         let refusal = || too_large(&format!("the answer to {call}"), most_bytes);
         if status.is_success() && response.content_length().is_some_and(|length| length > most_bytes as u64) {
             return Err(refusal());
         }
-        while (status.is_success() || body.len() < MOST_ERROR_BYTES)
+        while (status.is_success() || body.len() < MAX_ERROR_BYTES)
             && let Some(chunk) = response.chunk().await.map_err(|error| unreached(call, error))?
         {
             if status.is_success() && body.len() + chunk.len() > most_bytes {
@@ -42,14 +42,14 @@ impl Response {
         Ok(Self { status, headers: std::mem::take(response.headers_mut()), body })
     }
 
-    pub(super) fn failure(&self, call: &str, secrets: &Secrets) -> Failure {
+    pub(super) fn failure(&self, call: &str, secrets: &Secrets) -> MessageError {
         let said = secrets.first_words(&String::from_utf8_lossy(&self.body));
-        let failure = Failure::new(
+        let failure = MessageError::new(
             "http",
             self.status.as_u16(),
             format_args!("{call} was answered with {}{said}", self.status),
         );
-        failure.with_outlook(outlook_of(self.status.as_u16()), self.retry_after())
+        failure.with_retryability(retryability_of(self.status.as_u16()), self.retry_after())
     }
 
     fn retry_after(&self) -> Option<Duration> {
@@ -61,15 +61,16 @@ impl Response {
     }
 
     /// The value of JSON, the string of other text, and null for no body.
-    pub fn content(&self) -> Result<Value, Failure> {
+    pub fn content(&self) -> Result<Value, MessageError> {
         let kind =
             self.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).map(str::to_ascii_lowercase);
         let label = kind.as_deref().and_then(|kind| kind.split("charset=").nth(1)?.split(';').next());
         let encoding =
             label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes())).unwrap_or(UTF_8);
         let (text, encoding, is_damaged) = encoding.decode(&self.body);
-        let unreadable =
-            |reason: String| Failure::new("decode", 502, format_args!("the answer is not valid {reason}"));
+        let unreadable = |reason: String| {
+            MessageError::new("decode", 502, format_args!("the answer is not valid {reason}"))
+        };
         match kind.as_deref().map(|kind| kind.split(';').next().unwrap_or_default().trim_end()) {
             _ if is_damaged => Err(unreadable(format!("{} text", encoding.name()))),
             _ if text.is_empty() => Ok(Value::Null),
@@ -81,17 +82,17 @@ impl Response {
         }
     }
 
-    pub fn with_head(&self) -> Result<Value, Failure> {
+    pub fn with_head(&self) -> Result<Value, MessageError> {
         let (status, headers) = (i64::from(self.status.as_u16()).into(), headers_as_value(&self.headers));
         Ok(Object::from_iter([("status", status), ("headers", headers), ("body", self.content()?)]).into())
     }
 }
 
-pub(crate) fn outlook_of(status: u16) -> Outlook {
+pub(crate) fn retryability_of(status: u16) -> Retryability {
     match status {
-        408 | 429 | 503 | 504 => Outlook::Overloaded,
-        500.. => Outlook::Passing,
-        _ => Outlook::Lasting,
+        408 | 429 | 503 | 504 => Retryability::Overloaded,
+        500.. => Retryability::Transient,
+        _ => Retryability::Permanent,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Puts values into a URL so that they stay values.
 
-use flyball_engine::{Failure, Message, Origin};
+use flyball_engine::{Message, MessageError, Origin};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 
@@ -9,12 +9,12 @@ use crate::settings::{Insertion, Part, Pattern};
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const RESERVED_IN_SERVER: &AsciiSet = &RESERVED.remove(b':').remove(b'[').remove(b']');
 
-pub(crate) fn fill(pattern: &Pattern, message: Option<(&Message, &dyn Origin)>) -> Result<Url, Failure> {
+pub(crate) fn fill(pattern: &Pattern, message: Option<(&Message, &dyn Origin)>) -> Result<Url, MessageError> {
     parse(&pattern.text_with(message, insert)?)
 }
 
 /// Finds what is wrong with a URL whatever the message.
-pub(crate) fn check(pattern: &Pattern) -> Result<(), Failure> {
+pub(crate) fn check(pattern: &Pattern) -> Result<(), MessageError> {
     match pattern.parts().first() {
         _ if pattern.is_fixed() => fill(pattern, None).map(drop),
         Some(Part::Literal(start)) if start.contains('/') => {
@@ -24,7 +24,7 @@ pub(crate) fn check(pattern: &Pattern) -> Result<(), Failure> {
     }
 }
 
-pub(crate) fn parse(text: &str) -> Result<Url, Failure> {
+pub(crate) fn parse(text: &str) -> Result<Url, MessageError> {
     match Url::parse(text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
         Err(error) if text.contains("://") => Err(invalid(format_args!("`url` is not valid: {error}"))),
@@ -32,7 +32,7 @@ pub(crate) fn parse(text: &str) -> Result<Url, Failure> {
     }
 }
 
-fn insert(insertion: Insertion<'_>, url: &mut String) -> Result<(), Failure> {
+fn insert(insertion: Insertion<'_>, url: &mut String) -> Result<(), MessageError> {
     insertion.require("url")?;
     let text = insertion.text();
     let is_in_server = url.split_once("//").is_none_or(|(_, rest)| !rest.contains(['/', '?', '#']));
@@ -48,6 +48,6 @@ fn insert(insertion: Insertion<'_>, url: &mut String) -> Result<(), Failure> {
     Ok(())
 }
 
-fn invalid(reason: std::fmt::Arguments<'_>) -> Failure {
-    Failure::new("expression", 400, reason)
+fn invalid(reason: std::fmt::Arguments<'_>) -> MessageError {
+    MessageError::new("expression", 400, reason)
 }

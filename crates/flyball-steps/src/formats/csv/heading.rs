@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::cells::Dialect;
 use super::sample;
 use crate::formats::table::header::{
-    self, MOST_ROWS, MOST_TITLE_ROWS, Row, Verdict, distinct_names, title_warning,
+    self, MAX_ROWS, MAX_TITLE_ROWS, Row, Verdict, distinct_names, title_warning,
 };
 use crate::formats::{TableInput, WRONG_ENCODING};
 
@@ -57,8 +57,8 @@ pub(super) fn find(
     candidates.sort_by_cached_key(|candidate| Reverse((candidate.merit(usual), candidate.likelihood(usual))));
     // The names of `columns` may yet come.
     let is_settled = |best: &&Candidate| match settings.columns.is_empty() || best.verdict == Verdict::Named {
-        true => best.fitting() > 0 || best.rows.len() > MOST_TITLE_ROWS,
-        false => best.rows.len() == MOST_ROWS || text.len() > sample::MOST_BYTES,
+        true => best.fitting() > 0 || best.rows.len() > MAX_TITLE_ROWS,
+        false => best.rows.len() == MAX_ROWS || text.len() > sample::MAX_BYTES,
     };
     let Some(best) = candidates.first().filter(|best| at_end || is_settled(best)) else {
         return Ok(None);

@@ -1,6 +1,6 @@
 use std::sync::OnceLock;
 
-use flyball_engine::{Failure, Halt, Message, Origin, WriteError};
+use flyball_engine::{JobError, Message, MessageError, Origin, WriteError};
 use flyball_json::{Style, Value};
 
 use super::heading;
@@ -27,7 +27,7 @@ impl Printing {
         Self { settings, usual_delimiter, layout: OnceLock::new() }
     }
 
-    fn new_layout(&self, first: Option<&Value>) -> Result<Layout, Failure> {
+    fn new_layout(&self, first: Option<&Value>) -> Result<Layout, MessageError> {
         let TableOutput { delimiter, for_spreadsheet, .. } = self.settings;
         let delimiter = delimiter.map_or(self.usual_delimiter, |delimiter| delimiter.0);
         Ok(Layout {
@@ -64,7 +64,7 @@ impl Printing {
 impl Printer for Printing {
     fn opening(&self, Start { existing, first, .. }: Start<'_>) -> Result<Vec<u8>, WriteError> {
         let mut out = Vec::new();
-        if let Some(layout) = self.existing_layout(existing).map_err(Halt::Broken)? {
+        if let Some(layout) = self.existing_layout(existing).map_err(JobError::Fatal)? {
             self.layout.get_or_init(|| layout);
             return Ok(out);
         }
@@ -77,14 +77,14 @@ impl Printer for Printing {
         Ok(out)
     }
 
-    fn print(&self, message: &Message, _origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn print(&self, message: &Message, _origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), MessageError> {
         let layout = self.layout.get().ok_or_else(|| unwritable("the header is not known yet"))?;
         layout.row(message.value(), out)
     }
 }
 
 impl Layout {
-    fn row(&self, row: &Value, out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn row(&self, row: &Value, out: &mut Vec<u8>) -> Result<(), MessageError> {
         let start = out.len();
         self.header.each_cell(row, |position, cell| {
             if position > 0 {
@@ -103,7 +103,7 @@ impl Layout {
     }
 
     #[inline]
-    fn cell(&self, value: &Value, out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn cell(&self, value: &Value, out: &mut Vec<u8>) -> Result<(), MessageError> {
         let start = out.len();
         match value {
             Value::Null => {}

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use flyball_json::{Needs, Object, Reader, Value};
+use flyball_json::{Object, Projection, Reader, Value};
 
 use super::cells::Dialect;
 use super::heading::{self, Heading};
 use crate::formats::rows::Rows;
 use crate::formats::table::{Column, TotalsWatch};
-use crate::formats::{Cut, Decoder, Flaw, Framer, TableInput, Warn};
+use crate::formats::{Cut, DecodeError, Decoder, Framer, TableInput, Warn};
 
 /// Above this, the search for the header is repeated only when the text has doubled.
 const EAGER_BYTES: usize = 1 << 20;
@@ -43,7 +43,7 @@ impl Framing {
         }
     }
 
-    fn cut_heading(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn cut_heading(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         if self.rows_to_skip > 0 {
             let cut = self.rows.cut(unread, at_end);
             self.rows_to_skip -= usize::from(cut.as_ref().is_some_and(|cut| cut.record.is_some()));
@@ -91,7 +91,7 @@ impl Framing {
 }
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         let Some(table) = &self.table else { return self.cut_heading(unread, at_end) };
         let has_cells = |&length: &usize| !table.dialect.is_blank(&unread[..length]);
         let cut =
@@ -105,7 +105,13 @@ impl Framer for Framing {
 }
 
 impl Decoder for Table {
-    fn decode(&self, record: &str, _line: u64, needs: &Needs, _json: &mut Reader) -> Result<Value, Flaw> {
+    fn decode(
+        &self,
+        record: &str,
+        _line: u64,
+        needs: &Projection,
+        _json: &mut Reader,
+    ) -> Result<Value, DecodeError> {
         let mut fields =
             if needs.is_all() { Object::with_capacity(self.columns.len()) } else { Object::new() };
         let (mut count, mut overflows) = (0, false);

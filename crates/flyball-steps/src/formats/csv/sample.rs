@@ -2,15 +2,15 @@
 
 use super::cells::Dialect;
 use crate::formats::rows::Rows;
-use crate::formats::table::header::{MOST_ROWS, MOST_TITLE_ROWS, Row};
+use crate::formats::table::header::{MAX_ROWS, MAX_TITLE_ROWS, Row};
 
-pub(super) const MOST_BYTES: usize = 1 << 20;
+pub(super) const MAX_BYTES: usize = 1 << 20;
 
 pub(super) fn take(text: &[u8], mut at: usize, at_end: bool, delimiter: u8) -> Vec<Row> {
     let (dialect, mut cutter) = (Dialect { delimiter, spaced: false }, Rows::of_table(delimiter));
     let (mut rows, mut line_ends, mut after_gap) = (Vec::new(), 0, false);
-    while rows.len() < MOST_ROWS
-        && (at < MOST_BYTES || rows.len() <= MOST_TITLE_ROWS)
+    while rows.len() < MAX_ROWS
+        && (at < MAX_BYTES || rows.len() <= MAX_TITLE_ROWS)
         && let Some(cut) = cutter.cut(&text[at..], at_end)
     {
         let bytes = at..at + cut.record.unwrap_or(0);

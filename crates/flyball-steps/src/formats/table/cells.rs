@@ -1,6 +1,6 @@
 //! Puts a message's fields under the right names.
 
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use flyball_json::{Object, Text, Value};
 
 use super::TableOutput;
@@ -13,7 +13,7 @@ pub(in crate::formats) struct Header {
 }
 
 impl Header {
-    pub fn new(settings: &TableOutput, first: Option<&Value>) -> Result<Self, Failure> {
+    pub fn new(settings: &TableOutput, first: Option<&Value>) -> Result<Self, MessageError> {
         let names = match (&settings.columns, first) {
             (Some(names), _) => names.iter().map(|name| name.as_str().into()).collect(),
             (None, Some(Value::Object(fields))) if fields.is_empty() => {
@@ -35,8 +35,8 @@ impl Header {
     pub fn each_cell<'a>(
         &self,
         row: &'a Value,
-        mut visit: impl FnMut(usize, &'a Value) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        mut visit: impl FnMut(usize, &'a Value) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         let cells = match row {
             Value::Object(fields) => return self.each_field(fields, visit),
             Value::Array(items) => &**items,
@@ -55,8 +55,8 @@ impl Header {
     fn each_field<'a>(
         &self,
         fields: &'a Object,
-        mut visit: impl FnMut(usize, &'a Value) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        mut visit: impl FnMut(usize, &'a Value) -> Result<(), MessageError>,
+    ) -> Result<(), MessageError> {
         let mut found = 0;
         for (position, name) in self.names.iter().enumerate() {
             let in_place =

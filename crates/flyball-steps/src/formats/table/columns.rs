@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{DateOrder, DecimalMark, TableInput};
 use crate::settings::Ordered;
 
-const MOST_QUOTED: usize = 60;
+const MAX_QUOTED: usize = 60;
 /// Those of 1990 to 2099. Other numbers in a text are more likely a mistake.
 const LIKELY_DAY_NUMBERS: std::ops::RangeInclusive<i64> = 32_874..=73_050;
 
@@ -166,7 +166,7 @@ impl Column {
     pub fn value(&self, cell: &str) -> Result<Value, String> {
         let Some(kind) = self.kind.filter(|&kind| kind != Type::String) else { return Ok(cell.into()) };
         self.typed(kind, cell.trim()).map_err(|reason| {
-            let (name, cell) = (&self.name, &cell[..cell.floor_char_boundary(MOST_QUOTED)]);
+            let (name, cell) = (&self.name, &cell[..cell.floor_char_boundary(MAX_QUOTED)]);
             match reason {
                 Unreadable::Ambiguous(advice) => format!("`{cell}` in the column `{name}` could be {advice}"),
                 Unreadable::Wrong(expected) => format!(

@@ -8,8 +8,8 @@ use super::columns::is_same;
 pub(in crate::formats) use super::title::Verdict;
 use super::{TableInput, title};
 
-pub(in crate::formats) const MOST_ROWS: usize = 64;
-pub(in crate::formats) const MOST_TITLE_ROWS: usize = 16;
+pub(in crate::formats) const MAX_ROWS: usize = 64;
+pub(in crate::formats) const MAX_TITLE_ROWS: usize = 16;
 
 /// A row that is not blank.
 #[derive(Default)]
@@ -34,14 +34,14 @@ pub(in crate::formats) fn choose(
     let has_names = |&at: &usize| {
         settings.columns.iter().all(|(name, _)| rows[at].cells.iter().any(|cell| is_same(cell, name)))
     };
-    let named = (0..rows.len().min(rows_above(MOST_ROWS) + 1))
+    let named = (0..rows.len().min(rows_above(MAX_ROWS) + 1))
         .filter(|_| !settings.columns.is_empty())
         .filter(has_names);
     if let Some(at) = named.min_by_key(|&at| Reverse(rows[at].filled())) {
         return Some((at, Verdict::Named));
     }
     let verdict = |at| if at == 0 { Verdict::Yes } else { title::above(rows, at, at_end) };
-    let headers = (0..rows.len().min(rows_above(MOST_TITLE_ROWS) + 1)).map(|at| (at, verdict(at)));
+    let headers = (0..rows.len().min(rows_above(MAX_TITLE_ROWS) + 1)).map(|at| (at, verdict(at)));
     headers
         .filter(|&(_, verdict)| verdict > Verdict::No)
         .min_by_key(|&(at, _)| Reverse((rows[at].extent(), rows[at].filled())))

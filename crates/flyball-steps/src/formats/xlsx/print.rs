@@ -1,6 +1,6 @@
 //! Messages as the rows of a sheet. Text is always stored as text, so none becomes a formula.
 
-use flyball_engine::{Failure, Halt, Message, Origin, WriteError};
+use flyball_engine::{JobError, Message, MessageError, Origin, WriteError};
 use flyball_json::{Number, Value};
 use parking_lot::Mutex;
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
@@ -8,10 +8,10 @@ use rust_xlsxwriter::{Format, Workbook, XlsxError};
 use crate::formats::table::Header;
 use crate::formats::{Printer, Start, TableOutput, unwritable};
 
-const MOST_ROWS: u32 = 1 << 20;
-const MOST_COLUMNS: usize = 1 << 14;
-const MOST_CHARACTERS: usize = 32_767;
-const MOST_DIGITS: usize = 15;
+const MAX_ROWS: u32 = 1 << 20;
+const MAX_COLUMNS: usize = 1 << 14;
+const MAX_CHARACTERS: usize = 32_767;
+const MAX_DIGITS: usize = 15;
 
 pub(in crate::formats) struct Printing {
     settings: TableOutput,
@@ -35,7 +35,7 @@ enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    fn of(value: &'a Value) -> Result<Self, Failure> {
+    fn of(value: &'a Value) -> Result<Self, MessageError> {
         let text = value.to_text();
         let digits = || {
             text.split(['e', 'E']).next().unwrap_or_default().replace(['-', '.'], "").trim_matches('0').len()
@@ -46,7 +46,7 @@ impl<'a> Cell<'a> {
             Value::Number(Number::Float(float)) if float.is_finite() => Self::Number(*float, 0),
             // A spreadsheet would round a longer one, so that is text.
             Value::Number(number)
-                if digits() <= MOST_DIGITS && (number.to_f64().is_normal() || digits() == 0) =>
+                if digits() <= MAX_DIGITS && (number.to_f64().is_normal() || digits() == 0) =>
             {
                 let has_zeros = text.ends_with('0') && !text.contains(['e', 'E']);
                 Self::Number(
@@ -56,9 +56,9 @@ impl<'a> Cell<'a> {
                         .map_or(0, |(_, fraction)| fraction.len().min(30)),
                 )
             }
-            _ if text.chars().nth(MOST_CHARACTERS).is_some() => {
+            _ if text.chars().nth(MAX_CHARACTERS).is_some() => {
                 return Err(unwritable(format_args!(
-                    "a cell of a workbook can have at most {MOST_CHARACTERS} characters; shorten the text"
+                    "a cell of a workbook can have at most {MAX_CHARACTERS} characters; shorten the text"
                 )));
             }
             _ => Self::Text(text),
@@ -114,7 +114,7 @@ impl Book {
 impl Printer for Printing {
     fn opening(&self, start: Start<'_>) -> Result<Vec<u8>, WriteError> {
         if !start.existing.is_empty() {
-            return Err(Halt::Broken(
+            return Err(JobError::Fatal(
                 "this run adds to its files, and a workbook cannot be added to; use `csv`".into(),
             )
             .into());
@@ -125,13 +125,13 @@ impl Printer for Printing {
         Ok(Vec::new())
     }
 
-    fn print(&self, message: &Message, _origin: &dyn Origin, _out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn print(&self, message: &Message, _origin: &dyn Origin, _out: &mut Vec<u8>) -> Result<(), MessageError> {
         let (mut book, mut cells) = (self.book.lock(), Vec::new());
         let book = book.as_mut().ok_or_else(|| unwritable("the header is not known yet"))?;
         book.header.each_cell(message.value(), |_, value| Cell::of(value).map(|cell| cells.push(cell)))?;
-        if book.rows == MOST_ROWS || cells.len() > MOST_COLUMNS {
+        if book.rows == MAX_ROWS || cells.len() > MAX_COLUMNS {
             return Err(unwritable(format_args!(
-                "a sheet can have at most {MOST_ROWS} rows and {MOST_COLUMNS} columns; use `csv`, or several files"
+                "a sheet can have at most {MAX_ROWS} rows and {MAX_COLUMNS} columns; use `csv`, or several files"
             )));
         }
         book.add(cells).map_err(unwritable)

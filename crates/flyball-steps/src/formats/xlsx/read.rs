@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use flyball_json::{Needs, Object, Reader, Value};
+use flyball_json::{Object, Projection, Reader, Value};
 
 use crate::formats::rows::Rows;
-use crate::formats::table::header::{self, MOST_ROWS, Row, Verdict, distinct_names, title_warning};
+use crate::formats::table::header::{self, MAX_ROWS, Row, Verdict, distinct_names, title_warning};
 use crate::formats::table::{Column, TotalsWatch};
-use crate::formats::{Cut, Decoder, Flaw, Framer, TableInput, Warn};
+use crate::formats::{Cut, DecodeError, Decoder, Framer, TableInput, Warn};
 
 /// The header, and how numbers and dates are spelled, are found in this much.
 const SAMPLE_BYTES: usize = 1 << 20;
@@ -31,7 +31,7 @@ impl Framing {
         Self { settings, rows: Rows::default(), sheet: None, totals: TotalsWatch::default(), warn }
     }
 
-    fn cut_header(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn cut_header(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         let cells = sample(unread, self.settings.skip_rows.unwrap_or(0));
         let margin = cells
             .iter()
@@ -43,8 +43,8 @@ impl Framing {
                 if matches!(cell, Value::Null) { String::new() } else { cell.to_text().trim().into() }
             }))
         };
-        let width = cells.iter().take(MOST_ROWS).map(|(_, cells)| cells.len()).max().unwrap_or(0);
-        let rows = cells.iter().take(MOST_ROWS).enumerate().map(|(at, (place, own))| {
+        let width = cells.iter().take(MAX_ROWS).map(|(_, cells)| cells.len()).max().unwrap_or(0);
+        let rows = cells.iter().take(MAX_ROWS).enumerate().map(|(at, (place, own))| {
             let (after_gap, mut texts) =
                 (at > 0 && place.line_ends > cells[at - 1].0.line_ends + 1, texts(&own[margin..]));
             texts.resize(width - margin, String::new());
@@ -96,7 +96,7 @@ fn is_blank(cells: &Value) -> bool {
 }
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         if self.sheet.is_none() {
             return if at_end || unread.trim_ascii_start().len() > SAMPLE_BYTES {
                 self.cut_header(unread, at_end)
@@ -121,9 +121,15 @@ impl Framer for Framing {
 }
 
 impl Decoder for Sheet {
-    fn decode(&self, record: &str, _line: u64, _needs: &Needs, json: &mut Reader) -> Result<Value, Flaw> {
+    fn decode(
+        &self,
+        record: &str,
+        _line: u64,
+        _needs: &Projection,
+        json: &mut Reader,
+    ) -> Result<Value, DecodeError> {
         let (row, mut fields) = (
-            json.read(record, &Needs::all()).map_err(|error| error.to_string())?,
+            json.read(record, &Projection::all()).map_err(|error| error.to_string())?,
             Object::with_capacity(self.columns.len()),
         );
         for position in 0..row.items().len().max(self.columns.len()) {

@@ -8,15 +8,15 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use flyball_json::{Number, Value};
 use flyball_yaml::suggest;
 
-use crate::formats::table::header::MOST_ROWS;
+use crate::formats::table::header::MAX_ROWS;
 use crate::formats::table::is_same;
 use crate::formats::{TableInput, Warn};
 
 const BLOCK_BYTES: usize = 128 << 10;
 /// Spreadsheets are packed to about a tenth, and rarely to less than a fiftieth.
-const MOST_PACKING: u64 = 200;
+const MAX_PACKING: u64 = 200;
 const ALWAYS_UNPACKED: u64 = 32 << 20;
-const MOST_UNPACKED: u64 = 8 << 30;
+const MAX_UNPACKED: u64 = 8 << 30;
 const LAST_ROW: u32 = 1 << 20;
 const LAST_COLUMN: u32 = 1 << 14;
 
@@ -56,11 +56,11 @@ fn check_packing(packed: &[u8]) -> io::Result<()> {
         )
     };
     let mut archive = zip::ZipArchive::new(Cursor::new(packed)).map_err(not_one)?;
-    let most = (packed.len() as u64 * MOST_PACKING).clamp(ALWAYS_UNPACKED, MOST_UNPACKED);
+    let most = (packed.len() as u64 * MAX_PACKING).clamp(ALWAYS_UNPACKED, MAX_UNPACKED);
     let too_large = || {
         io::Error::other(format!(
-            "it unpacks to more than the limit of {MOST_PACKING} times its size, or {}",
-            ByteSize(MOST_UNPACKED)
+            "it unpacks to more than the limit of {MAX_PACKING} times its size, or {}",
+            ByteSize(MAX_UNPACKED)
         ))
     };
     let sizes = (0..archive.len()).map(|part| Ok(archive.by_index_raw(part)?.size()));
@@ -93,7 +93,7 @@ fn chosen(workbook: &Workbook, wanted: Option<&str>) -> io::Result<Vec<String>> 
 /// Whether a sheet has cells, and at its top the names of all declared columns.
 fn fits(workbook: &mut Workbook, sheet: &str, settings: &TableInput) -> bool {
     let (mut missing, mut has_cells) = (Vec::from_iter(settings.columns.iter().map(|(name, _)| name)), false);
-    let top = settings.skip_rows.unwrap_or(0).saturating_add(MOST_ROWS);
+    let top = settings.skip_rows.unwrap_or(0).saturating_add(MAX_ROWS);
     let Ok(mut cells) = workbook.worksheet_cells_reader(sheet) else { return false };
     while !(has_cells && missing.is_empty())
         && let Ok(Some(cell)) = cells.next_cell()

@@ -6,8 +6,8 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::BytesRef;
 
 pub(super) const LONE_AMPERSAND: &str = "this `&` starts no reference; write it as `&amp;`";
-const MOST_BYTES_OF_ONE: usize = 64 << 10;
-const MOST_BYTES_OF_ALL: usize = 4 << 20;
+const MAX_BYTES_OF_ONE: usize = 64 << 10;
+const MAX_BYTES_OF_ALL: usize = 4 << 20;
 /// What the entities of one record may expand to, besides ten times its own size.
 const SPARE_BYTES: usize = 256 << 10;
 /// An entity may refer to a later one, and that to a later one, this many times.
@@ -36,11 +36,11 @@ impl Entities {
         let text = String::from_iter(uncommented);
         let mut written = Vec::from_iter(text.split("<!ENTITY").skip(1).filter_map(declaration));
         let (mut this, mut seen, mut room) =
-            (Self::default(), std::collections::HashSet::new(), MOST_BYTES_OF_ALL);
+            (Self::default(), std::collections::HashSet::new(), MAX_BYTES_OF_ALL);
         written.retain(|(name, _)| seen.insert(*name));
         for _ in 0..PASSES {
             written.retain(|&(name, value)| {
-                let (mut expanded, mut budget) = (String::new(), Budget(MOST_BYTES_OF_ONE.min(room)));
+                let (mut expanded, mut budget) = (String::new(), Budget(MAX_BYTES_OF_ONE.min(room)));
                 let result = match value {
                     None => Err(format!("`&{name};` is an external entity, and those are never fetched; put its text in the file")),
                     Some(value) if value.contains('<') => Err(format!("`&{name};` holds elements, and only text is expanded; write them out")),

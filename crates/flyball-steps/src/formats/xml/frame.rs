@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use flyball_json::{Needs, Reader};
+use flyball_json::{Projection, Reader};
 use flyball_yaml::suggest;
 use memchr::{memchr, memmem};
 use quick_xml::errors::Error;
@@ -15,11 +15,11 @@ use super::{
     DEEPEST, XmlInput, bad_attribute, bound_prefix, check_name, local, malformed, mismatched, too_deep,
     unclosed,
 };
-use crate::formats::{Cut, Decoder, Flaw, Framer, Warn, line_ends};
+use crate::formats::{Cut, DecodeError, Decoder, Framer, Warn, line_ends};
 
 /// Above this, a piece that is not complete is looked at again only when the text has doubled.
 const EAGER_BYTES: usize = 1 << 20;
-const MOST_NAMES_SEEN: usize = 20;
+const MAX_NAMES_SEEN: usize = 20;
 
 pub(in crate::formats) struct Framing {
     /// It has the namespaces and entities of this place in the document.
@@ -48,7 +48,7 @@ fn ends_name(byte: u8) -> bool {
 }
 
 impl Framer for Framing {
-    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         if unread.len() < self.retry_at && !at_end {
             return Ok(None);
         }
@@ -88,28 +88,29 @@ impl Framing {
         }
     }
 
-    fn text(&self, text: &[u8]) -> Result<Cut, Flaw> {
+    fn text(&self, text: &[u8]) -> Result<Cut, DecodeError> {
         match self
             .open
             .is_empty()
             .then(|| text.iter().position(|&byte| !byte.is_ascii_whitespace() && byte != 0x1A))
             .flatten()
         {
-            Some(at) => {
-                Err(Flaw::at(at, "there is text outside the root element; remove it, or check `format`"))
-            }
+            Some(at) => Err(DecodeError::at(
+                at,
+                "there is text outside the root element; remove it, or check `format`",
+            )),
             None => Ok(Cut::skip(text.len(), line_ends(text))),
         }
     }
 
-    fn starts_record(&mut self, unread: &[u8]) -> Result<bool, Flaw> {
+    fn starts_record(&mut self, unread: &[u8]) -> Result<bool, DecodeError> {
         let name_length = unread[1..].iter().position(|&byte| ends_name(byte));
         let Some(name_length) = name_length.filter(|&length| length > 0 && !b"!?".contains(&unread[1]))
         else {
             return Ok(false);
         };
         if self.has_root && self.open.is_empty() {
-            return Err(Flaw::at(
+            return Err(DecodeError::at(
                 0,
                 "this is a second root element; put one element around all, and name the others in `record`",
             ));
@@ -127,21 +128,25 @@ impl Framing {
         Ok(self.search.is_some())
     }
 
-    fn record(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn record(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         let search = self.search.as_mut().expect("a record has begun");
         let Some(length) = search.end_of_record(unread) else {
             if !at_end && search.depth <= DEEPEST {
                 return Ok(None);
             }
-            let read =
-                self.reading.decode(&String::from_utf8_lossy(unread), 0, &Needs::all(), &mut Reader::new());
-            return Err(read.err().unwrap_or_else(|| Flaw::at(0, "this element has no end")));
+            let read = self.reading.decode(
+                &String::from_utf8_lossy(unread),
+                0,
+                &Projection::all(),
+                &mut Reader::new(),
+            );
+            return Err(read.err().unwrap_or_else(|| DecodeError::at(0, "this element has no end")));
         };
         (self.search, self.seen, self.has_root, self.has_uncollected_records) = (None, None, true, true);
         Ok(Some(Cut { record: Some(length), length, line_ends: line_ends(&unread[..length]) }))
     }
 
-    fn markup(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, Flaw> {
+    fn markup(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Cut>, DecodeError> {
         let mut reader = quick_xml::Reader::from_reader(unread);
         (reader.config_mut().allow_unmatched_ends, reader.config_mut().check_end_names) = (true, false);
         let event = match reader.read_event() {
@@ -163,7 +168,7 @@ impl Framing {
     }
 
     /// False if the records so far have to be collected first, since it binds namespaces.
-    fn enter(&mut self, tag: &BytesStart<'_>, stays_open: bool) -> Result<bool, Flaw> {
+    fn enter(&mut self, tag: &BytesStart<'_>, stays_open: bool) -> Result<bool, DecodeError> {
         let (name, mut bindings) = (tag.name().0, Vec::new());
         check_name(name, 0)?;
         for attribute in tag.attributes() {
@@ -185,13 +190,13 @@ impl Framing {
         }
         self.seen
             .iter_mut()
-            .filter(|seen| seen.len() < MOST_NAMES_SEEN)
+            .filter(|seen| seen.len() < MAX_NAMES_SEEN)
             .for_each(|seen| _ = seen.insert(local(name).into()));
         self.has_root = true;
         Ok(true)
     }
 
-    fn leave(&mut self, name: &str) -> Result<bool, Flaw> {
+    fn leave(&mut self, name: &str) -> Result<bool, DecodeError> {
         let innermost = self.open.last();
         let &(_, outside) = innermost
             .filter(|(open, _)| open == name)
@@ -205,7 +210,7 @@ impl Framing {
         Ok(self.open.pop().is_some())
     }
 
-    fn end(&mut self) -> Result<(), Flaw> {
+    fn end(&mut self) -> Result<(), DecodeError> {
         self.open.last().map_or(Ok(()), |(open, _)| Err(unclosed(open, 0)))?;
         match (self.seen.take(), &self.reading.settings.record) {
             (Some(_), _) if !self.has_root => (self.warn)("it has no root element, so there are no records"),

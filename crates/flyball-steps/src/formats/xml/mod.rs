@@ -9,7 +9,7 @@ mod write;
 use std::fmt;
 use std::sync::Arc;
 
-use flyball_yaml::Mistake;
+use flyball_yaml::ConfigError;
 use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::attributes::AttrError;
 use quick_xml::events::{BytesDecl, Event};
@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
-use super::{Flaw, WRONG_ENCODING};
+use super::{DecodeError, WRONG_ENCODING};
 use crate::context::Context;
 pub(super) use frame::Framing;
 pub(crate) use print::DECLARATION;
@@ -56,10 +56,10 @@ impl XmlOutput {
         record: Option<String>,
         namespaces: Option<Namespaces>,
         context: &Context,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, ConfigError> {
         let names = [("root", root.clone()), ("record", record.clone())];
         match names.into_iter().find_map(|(key, name)| Some((key, name.filter(|name| !is_name(name))?))) {
-            Some((key, name)) => Err(context.mistake(
+            Some((key, name)) => Err(context.error(
                 key,
                 format_args!("`{name}` cannot be a name in XML; use letters, digits, `-` and `_`"),
             )),
@@ -130,35 +130,35 @@ fn bound_prefix(attribute: &str) -> Option<&str> {
     rest.strip_prefix(':').or(rest.is_empty().then_some(""))
 }
 
-fn too_deep(offset: usize) -> Flaw {
-    Flaw::at(offset, format_args!("elements are nested deeper than the limit of {DEEPEST}"))
+fn too_deep(offset: usize) -> DecodeError {
+    DecodeError::at(offset, format_args!("elements are nested deeper than the limit of {DEEPEST}"))
 }
 
-fn check_name(name: &str, offset: usize) -> Result<(), Flaw> {
+fn check_name(name: &str, offset: usize) -> Result<(), DecodeError> {
     let starts_well = name.starts_with(|first: char| first.is_alphabetic() || first == '_');
-    starts_well
-        .then_some(())
-        .ok_or_else(|| Flaw::at(offset, "no element's name follows this `<`; in text, write it as `&lt;`"))
+    starts_well.then_some(()).ok_or_else(|| {
+        DecodeError::at(offset, "no element's name follows this `<`; in text, write it as `&lt;`")
+    })
 }
 
-fn mismatched(found: &str, open: Option<&str>, offset: usize) -> Flaw {
+fn mismatched(found: &str, open: Option<&str>, offset: usize) -> DecodeError {
     match open {
-        Some(open) => Flaw::at(
+        Some(open) => DecodeError::at(
             offset,
             format_args!(
                 "`</{found}>` stands where `<{open}>` has to be closed; add `</{open}>`, or correct a name"
             ),
         ),
-        None => Flaw::at(offset, format_args!("`</{found}>` closes nothing; remove it")),
+        None => DecodeError::at(offset, format_args!("`</{found}>` closes nothing; remove it")),
     }
 }
 
-fn unclosed(open: &str, offset: usize) -> Flaw {
-    Flaw::at(offset, format_args!("`<{open}>` is never closed; the file may have been cut short"))
+fn unclosed(open: &str, offset: usize) -> DecodeError {
+    DecodeError::at(offset, format_args!("`<{open}>` is never closed; the file may have been cut short"))
 }
 
-fn malformed(error: Error, offset: u64) -> Flaw {
-    Flaw::at(
+fn malformed(error: Error, offset: u64) -> DecodeError {
+    DecodeError::at(
         offset as usize,
         match error {
             Error::Encoding(_) => format!("this is not valid UTF-8; {WRONG_ENCODING}"),
@@ -171,14 +171,16 @@ fn malformed(error: Error, offset: u64) -> Flaw {
 }
 
 /// `tag` is the offset of the `<`.
-fn bad_attribute(error: AttrError, tag: usize) -> Flaw {
+fn bad_attribute(error: AttrError, tag: usize) -> DecodeError {
     match error {
-        AttrError::Duplicated(at, _) => Flaw::at(tag + 1 + at, "this attribute is given twice; remove one"),
+        AttrError::Duplicated(at, _) => {
+            DecodeError::at(tag + 1 + at, "this attribute is given twice; remove one")
+        }
         AttrError::ExpectedEq(at)
         | AttrError::ExpectedValue(at)
         | AttrError::UnquotedValue(at)
         | AttrError::ExpectedQuote(at, _) => {
-            Flaw::at(tag + 1 + at, "write an attribute as `name=\"value\"`, with the quotes")
+            DecodeError::at(tag + 1 + at, "write an attribute as `name=\"value\"`, with the quotes")
         }
     }
 }

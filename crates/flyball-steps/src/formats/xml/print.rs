@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use flyball_engine::{Failure, Halt, Message, Origin, WriteError};
+use flyball_engine::{JobError, Message, MessageError, Origin, WriteError};
 use flyball_json::Value;
 use parking_lot::Mutex;
 
@@ -50,7 +50,7 @@ impl Printing {
         if let Namespaces::Named(named) = &self.settings.namespaces { named } else { &[] }
     }
 
-    fn open_root(&self, shape: &mut Shape, out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn open_root(&self, shape: &mut Shape, out: &mut Vec<u8>) -> Result<(), MessageError> {
         out.extend(format!("<{}", self.root()).bytes());
         self.named().iter().try_for_each(|(prefix, uri)| bind(prefix, uri, out))?;
         out.extend_from_slice(b">\n");
@@ -66,7 +66,7 @@ impl Printing {
         origin: &dyn Origin,
         inside_root: bool,
         out: &mut Vec<u8>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), MessageError> {
         let (name, content) = match (&self.settings.record, message.value()) {
             (Some(record), value) => (&**record, value),
             (None, value) => only_element(value).unwrap_or(("record", value)),
@@ -100,7 +100,7 @@ impl Printing {
         Ok(())
     }
 
-    fn document(&self, message: &Message, origin: &dyn Origin) -> Result<String, Failure> {
+    fn document(&self, message: &Message, origin: &dyn Origin) -> Result<String, MessageError> {
         let mut text = Vec::new();
         self.element(message, origin, false, &mut text)?;
         Ok(String::from_utf8_lossy(&text).into())
@@ -111,7 +111,7 @@ fn binder(prefix: &str) -> String {
     if prefix.is_empty() { "xmlns".into() } else { format!("xmlns:{prefix}") }
 }
 
-fn bind(prefix: &str, uri: &str, out: &mut Vec<u8>) -> Result<(), Failure> {
+fn bind(prefix: &str, uri: &str, out: &mut Vec<u8>) -> Result<(), MessageError> {
     attribute(&binder(prefix), uri, out).map_err(unwritable)
 }
 
@@ -126,12 +126,12 @@ impl Printer for Printing {
             [] if may_be_alone => *shape = if is_in_place { Shape::Alone(None) } else { Shape::Undecided(None) },
             [] => self.open_root(&mut shape, &mut out)?,
             written if may_be_alone => *shape = Shape::Alone(Some(String::from_utf8_lossy(written).into())),
-            _ => return Err(Halt::Broken("this run adds to its files, and an XML document cannot be added to; write a file for each message".into()).into()),
+            _ => return Err(JobError::Fatal("this run adds to its files, and an XML document cannot be added to; write a file for each message".into()).into()),
         }
         Ok(out.split_off(if existing.is_empty() { 0 } else { DECLARATION.len() }))
     }
 
-    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), Failure> {
+    fn print(&self, message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), MessageError> {
         if self.has_root.load(Relaxed) {
             return self.element(message, origin, true, out);
         }

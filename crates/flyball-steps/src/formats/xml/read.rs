@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use flyball_json::{Needs, Object, Reader, Text, Value};
+use flyball_json::{Object, Projection, Reader, Text, Value};
 use quick_xml::events::{BytesStart, Event};
 
 use super::entities::{Budget, Entities};
@@ -11,7 +11,7 @@ use super::{
     DEEPEST, Namespaces, XmlInput, bad_attribute, bound_prefix, check_name, local, malformed, mismatched,
     too_deep, unclosed,
 };
-use crate::formats::{Decoder, Flaw};
+use crate::formats::{DecodeError, Decoder};
 
 #[derive(Clone)]
 pub(super) struct Reading {
@@ -44,7 +44,13 @@ struct Builder<'a> {
 }
 
 impl Decoder for Reading {
-    fn decode(&self, record: &str, _line: u64, _needs: &Needs, _json: &mut Reader) -> Result<Value, Flaw> {
+    fn decode(
+        &self,
+        record: &str,
+        _line: u64,
+        _needs: &Projection,
+        _json: &mut Reader,
+    ) -> Result<Value, DecodeError> {
         let (open, text, budget) =
             (Vec::with_capacity(8), String::with_capacity(128), Budget::of_record(record.len()));
         Builder { reading: self, record, open, text, bindings: Vec::new(), budget }.build()
@@ -80,7 +86,7 @@ fn without_layout(text: &str) -> &str {
 }
 
 impl<'a> Builder<'a> {
-    fn build(mut self) -> Result<Value, Flaw> {
+    fn build(mut self) -> Result<Value, DecodeError> {
         let mut reader = quick_xml::Reader::from_str(self.record);
         reader.config_mut().check_end_names = false;
         loop {
@@ -100,7 +106,7 @@ impl<'a> Builder<'a> {
                     self.reading
                         .entities
                         .resolve(&name, &mut self.text, &mut self.budget)
-                        .map_err(|reason| Flaw::at(offset, reason))?;
+                        .map_err(|reason| DecodeError::at(offset, reason))?;
                     self.add_text("", true)
                 }
                 Event::Eof => return Err(unclosed(self.open.last().map_or("", |open| open.written), offset)),
@@ -123,7 +129,7 @@ impl<'a> Builder<'a> {
     }
 
     #[inline]
-    fn enter(&mut self, tag: &BytesStart<'_>, offset: usize) -> Result<(), Flaw> {
+    fn enter(&mut self, tag: &BytesStart<'_>, offset: usize) -> Result<(), DecodeError> {
         let written = &self.record[offset + 1..][..tag.name().0.len()];
         check_name(written, offset)?;
         if self.open.len() == DEEPEST {
@@ -148,7 +154,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn attributes(&mut self, tag: &BytesStart<'_>, offset: usize) -> Result<Object, Flaw> {
+    fn attributes(&mut self, tag: &BytesStart<'_>, offset: usize) -> Result<Object, DecodeError> {
         let namespaces = &self.reading.settings.namespaces;
         if matches!(namespaces, Namespaces::Named(_)) {
             let binding = |attribute: quick_xml::events::attributes::Attribute<'_>| {
@@ -173,10 +179,10 @@ impl<'a> Builder<'a> {
             });
             fields.insert(
                 key,
-                self.attribute_value(&attribute.value).map_err(|reason| Flaw::at(offset, reason))?,
+                self.attribute_value(&attribute.value).map_err(|reason| DecodeError::at(offset, reason))?,
             );
             if fields.len() == count {
-                return Err(Flaw::at(
+                return Err(DecodeError::at(
                     offset,
                     format_args!(
                         "two attributes come to the name of `{}`; remove one, or keep `namespaces`",
@@ -220,7 +226,7 @@ impl<'a> Builder<'a> {
 
     /// Gives the record, if this is its end.
     #[inline]
-    fn leave(&mut self, name: &str, offset: usize) -> Result<Option<Value>, Flaw> {
+    fn leave(&mut self, name: &str, offset: usize) -> Result<Option<Value>, DecodeError> {
         let Element { written, mut fields, has_children, text_start, is_exact, bindings_outside } =
             self.open.pop().ok_or_else(|| mismatched(name, None, offset))?;
         if written != name {

@@ -69,7 +69,7 @@ impl Listeners {
         listeners.retain(|_, listener| listener.strong_count() > 0);
         let listener = listeners.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (routes, socket) = Default::default();
-            Arc::new(Listener { address, most_bytes: context.facilities.limits.request(), routes, socket })
+            Arc::new(Listener { address, most_bytes: context.services.limits.request(), routes, socket })
         });
         listeners.insert(key, Arc::downgrade(&listener));
         let (path, flow) = (path.trim_matches('/').to_string(), Arc::downgrade(&context.traffic));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use flyball_engine::{Failure, Outlook};
+use flyball_engine::{MessageError, Retryability};
 use flyball_pool::control::{Attempt, Controller, Outcome};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -46,11 +46,11 @@ impl Gate {
     }
 
     /// Makes a call once it has a place, unless it is no longer wanted by then.
-    pub async fn pass<T, F: Future<Output = Result<T, Failure>>>(
+    pub async fn pass<T, F: Future<Output = Result<T, MessageError>>>(
         &self,
         is_wanted: impl Fn() -> bool,
         call: impl Fn() -> F,
-    ) -> Option<Result<T, Failure>> {
+    ) -> Option<Result<T, MessageError>> {
         self.change(|state| state.callers += 1);
         let mut caller = Caller { gate: self, has_place: false, attempt: None };
         self.places.acquire().await.ok()?.forget();
@@ -61,9 +61,9 @@ impl Gate {
             was_probe |= self.change(|state| state.callers.min(state.places) > FIRST_GUESS);
             caller.attempt = Some(self.change(|state| state.controller.started(Instant::now())));
             let result = call().await;
-            caller.finish(match result.as_ref().map_err(Failure::outlook) {
+            caller.finish(match result.as_ref().map_err(MessageError::retryability) {
                 Ok(_) => Outcome::Success,
-                Err(Outlook::Overloaded) => Outcome::Overloaded,
+                Err(Retryability::Overloaded) => Outcome::Overloaded,
                 Err(_) => Outcome::Failed,
             });
             let refusal = result.as_ref().err().filter(|failure| was_probe && Retry::is_refusal(failure));

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
 use flyball_workflow::{Exchange, HttpOutput, OpenApiDocument};
 use flyball_yaml::{Node, Verbatim};
@@ -18,7 +18,7 @@ use crate::calls::http::{
 };
 
 /// Past this many tokens or documents, all are fetched again.
-const MOST_KEPT: usize = 64;
+const MAX_KEPT: usize = 64;
 
 /// One task's connections, tokens and API documents.
 pub(super) struct Client {
@@ -30,8 +30,8 @@ pub(super) struct Client {
     apis: tokio::sync::Mutex<HashMap<String, Api>>,
 }
 
-pub(super) fn misconfigured(reason: impl std::fmt::Display) -> Failure {
-    Failure::new("configuration", 400, reason)
+pub(super) fn misconfigured(reason: impl std::fmt::Display) -> MessageError {
+    MessageError::new("configuration", 400, reason)
 }
 
 pub(super) fn request(
@@ -40,7 +40,7 @@ pub(super) fn request(
     headers: &Object,
     query: &Object,
     body: Option<&Value>,
-) -> Result<Request, Failure> {
+) -> Result<Request, MessageError> {
     let method =
         method.parse().map_err(|_| misconfigured(format_args!("`{method}` is not an HTTP method")))?;
     let mut request = Request::new(method, parse_url(url)?);
@@ -73,7 +73,7 @@ impl Client {
         mut request: Request,
         exchange: &Exchange,
         id: &str,
-    ) -> Result<Value, Failure> {
+    ) -> Result<Value, MessageError> {
         if let Ok(key) = HeaderValue::from_str(id) {
             request.headers_mut().entry("idempotency-key").or_insert(key);
         }
@@ -113,7 +113,7 @@ impl Client {
         mut request: Request,
         policy: Option<&Value>,
         redirect: bool,
-    ) -> Result<Response, Failure> {
+    ) -> Result<Response, MessageError> {
         let redirects = if redirect { Redirects::Accept } else { Redirects::Fail };
         let http = self.connections[usize::from(redirect)]
             .get_or_init(|| Http::new(self.most_bytes, self.secrets.clone(), redirects));
@@ -136,7 +136,7 @@ impl Client {
         http.send(request).await
     }
 
-    fn tokens(&self, settings: &Value) -> Result<Arc<Tokens>, Failure> {
+    fn tokens(&self, settings: &Value) -> Result<Arc<Tokens>, MessageError> {
         let (mut known, key) = (self.tokens.lock(), settings.to_string());
         if let Some(tokens) = known.get(&key) {
             return Ok(tokens.clone());
@@ -149,7 +149,7 @@ impl Client {
         Ok(keep(&mut known, key, tokens))
     }
 
-    pub async fn api(&self, document: &OpenApiDocument) -> Result<Api, Failure> {
+    pub async fn api(&self, document: &OpenApiDocument) -> Result<Api, MessageError> {
         let (address, policy) = match document {
             OpenApiDocument::Local(content) => return Ok(Api { document: content.clone(), address: None }),
             OpenApiDocument::Remote(address, policy) => (address, policy),
@@ -166,7 +166,7 @@ impl Client {
 }
 
 fn keep<T: Clone>(known: &mut HashMap<String, T>, key: String, value: T) -> T {
-    if known.len() >= MOST_KEPT {
+    if known.len() >= MAX_KEPT {
         known.clear();
     }
     known.insert(key, value.clone());

@@ -10,13 +10,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use flyball_json::Value;
 use flyball_store::Error;
 use flyball_workflow::{Action, Awaited, Call, Problem, Workflow};
 use tokio::sync::Semaphore;
 
-use super::host::{Mailbox, Resident};
+use super::host::{CachedInstance, Mailbox};
 use super::now;
 use crate::calls::http::Http;
 use crate::calls::{Network, Secrets, child, within};
@@ -25,7 +25,7 @@ use gate::Gate;
 use http::Client;
 
 /// Past this many, those that are not in use are dropped.
-const MOST_IDLE_LINES: usize = 1000;
+const MAX_IDLE_LINES: usize = 1000;
 const LONGEST_CANCELLING: Duration = Duration::from_secs(1);
 
 pub(super) struct Caller {
@@ -65,7 +65,7 @@ impl Caller {
     pub fn follow(
         &mut self,
         number: i64,
-        resident: &mut Resident,
+        resident: &mut CachedInstance,
         is_draining: &Arc<AtomicBool>,
     ) -> Result<(), Error> {
         let workflow = resident.library.get(&resident.file).expect("a resident has its workflow");
@@ -102,7 +102,7 @@ impl Caller {
 
     fn line(&mut self, workflow: &Workflow, call: &Call) -> Arc<Line> {
         let key = (workflow.name.clone(), call.task.clone());
-        if self.lines.len() >= MOST_IDLE_LINES && !self.lines.contains_key(&key) {
+        if self.lines.len() >= MAX_IDLE_LINES && !self.lines.contains_key(&key) {
             self.lines.retain(|_, line| Arc::strong_count(line) > 1);
         }
         let open = |(name, task): &(String, String)| {
@@ -180,8 +180,8 @@ fn report(mailbox: &Mailbox, number: i64, serial: u64, result: Option<Result<Val
 }
 
 impl Line {
-    async fn make(&self, call: &Call) -> Result<Value, Failure> {
-        let limit = (!call.has_timeout).then_some(Http::USUAL_TIMEOUT);
+    async fn make(&self, call: &Call) -> Result<Value, MessageError> {
+        let limit = (!call.has_timeout).then_some(Http::DEFAULT_TIMEOUT);
         match &call.action {
             Action::Http { method, url, headers, query, body, exchange } => {
                 let request = http::request(method, url, headers, query, body.as_ref())?;
@@ -201,7 +201,7 @@ impl Line {
     }
 }
 
-fn problem(failure: Failure) -> Problem {
+fn problem(failure: MessageError) -> Problem {
     match failure.kind() {
         "http" | "connection" | "decode" => Problem::new("communication", failure.status(), &failure),
         kind @ ("timeout" | "expression" | "configuration" | "validation") => {

@@ -1,6 +1,6 @@
 //! Turns an operation of an OpenAPI 3 or Swagger 2 document into a request.
 
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
 use flyball_workflow::encode_for_url;
 use flyball_yaml::{Document, Verbatim, closest};
@@ -40,7 +40,7 @@ fn joined(value: &Value, separator: &str) -> String {
 }
 
 impl Api {
-    pub fn parse(written: &str, address: Url) -> Result<Self, Failure> {
+    pub fn parse(written: &str, address: Url) -> Result<Self, MessageError> {
         let as_yaml = |_| {
             let document = Document::parse("the OpenAPI document", written).map_err(misconfigured)?;
             document.root().to_value(&Verbatim).map_err(misconfigured)
@@ -48,7 +48,7 @@ impl Api {
         Ok(Self { document: written.parse().or_else(as_yaml)?, address: Some(address) })
     }
 
-    pub fn request(&self, id: &str, given: &Object) -> Result<Request, Failure> {
+    pub fn request(&self, id: &str, given: &Object) -> Result<Request, MessageError> {
         let operation = self.operation(id)?;
         let (mut left, mut path) = (given.clone(), operation.path.to_string());
         let (mut headers, mut query, mut form, mut cookies, mut body) =
@@ -64,7 +64,7 @@ impl Api {
                 || (place != "body" && parameter.field("required").is_some_and(Value::is_truthy));
             match (left.remove(&name.into()), place) {
                 (None, _) if is_needed && given.get(&name.into()).is_none() => {
-                    return Err(Failure::new(
+                    return Err(MessageError::new(
                         "validation",
                         400,
                         format_args!("`{id}` needs the parameter `{name}`"),
@@ -80,7 +80,11 @@ impl Api {
             }
         }
         if let Some(name) = left.keys().next().filter(|_| !takes_body || body.is_some()) {
-            return Err(Failure::new("validation", 400, format_args!("`{id}` has no parameter `{name}`")));
+            return Err(MessageError::new(
+                "validation",
+                400,
+                format_args!("`{id}` has no parameter `{name}`"),
+            ));
         }
         let content =
             operation.own.field("requestBody").and_then(|body| self.resolved(body).field("content"));
@@ -98,7 +102,7 @@ impl Api {
         request(&operation.method.to_uppercase(), &url, &headers, &query, body.as_ref())
     }
 
-    fn operation(&self, id: &str) -> Result<Operation<'_>, Failure> {
+    fn operation(&self, id: &str) -> Result<Operation<'_>, MessageError> {
         let all = || {
             let items = fields(self.document.field("paths")).map(|(path, item)| (path, self.resolved(item)));
             items.flat_map(|(path, item)| {
@@ -137,7 +141,7 @@ impl Api {
         joined(&value, separator).into()
     }
 
-    fn server(&self, operation: &Operation<'_>) -> Result<String, Failure> {
+    fn server(&self, operation: &Operation<'_>) -> Result<String, MessageError> {
         let owners = [operation.own, operation.item, &self.document];
         let written = match owners.into_iter().find_map(|owner| owner.field("servers")?.items().first()) {
             Some(server) => fields(server.field("variables")).fold(
@@ -169,10 +173,10 @@ impl Api {
     }
 }
 
-fn encoded(value: &Value) -> Result<String, Failure> {
+fn encoded(value: &Value) -> Result<String, MessageError> {
     let parts =
         value.items().iter().map(|item| encode_for_url(&item.to_text())).collect::<Result<Vec<_>, _>>();
     parts
         .map(|parts| parts.join(","))
-        .map_err(|_| Failure::new("expression", 400, "`.` and `..` cannot be a part of a URL"))
+        .map_err(|_| MessageError::new("expression", 400, "`.` and `..` cannot be a part of a URL"))
 }

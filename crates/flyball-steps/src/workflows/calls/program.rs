@@ -1,6 +1,6 @@
 use std::process::Stdio;
 
-use flyball_engine::Failure;
+use flyball_engine::MessageError;
 use flyball_json::Value;
 use flyball_workflow::{Program, ProgramOutput};
 use tokio::io::AsyncWriteExt;
@@ -22,7 +22,7 @@ pub(super) async fn run(
     id: &str,
     client: &Client,
     network: &Network,
-) -> Result<Value, Failure> {
+) -> Result<Value, MessageError> {
     let stdin = program.stdin.as_ref().map(child::input);
     let finished = child::run(command(program, id), stdin, client.most_bytes, network, None).await?;
     // A task that asks for the code wants to judge it itself.
@@ -38,7 +38,7 @@ pub(super) async fn run(
     })
 }
 
-pub(super) async fn detach(program: &Program, id: &str) -> Result<Child, Failure> {
+pub(super) async fn detach(program: &Program, id: &str) -> Result<Child, MessageError> {
     let mut command = command(program, id);
     command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     let mut started = command.spawn().map_err(|error| child::not_started(command.as_std(), &error))?;

@@ -16,15 +16,16 @@ use crate::run::{Caller, Runner};
 use crate::stage::Inside;
 use crate::tally::Tally;
 use crate::{
-    Ack, Batch, Claim, Enclosure, Executor, Failure, Message, Origin, Outlook, Places, Runtime, Unit,
+    Ack, Batch, Claim, Executor, Message, MessageError, Origin, Permits, Retryability, Runtime, ScopeData,
+    Unit,
 };
 
 /// The longest that a thread which a call occupies overlooks the end of its job.
 const CANCEL_CHECK: Duration = Duration::from_millis(50);
 
-/// Serves one message of a [`Waiter`](crate::Waiter).
+/// Serves one message of a [`AsyncOperator`](crate::Waiter).
 #[derive(Clone)]
-pub struct Attendant {
+pub struct CallContext {
     pub(crate) executor: Arc<dyn Executor>,
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) step: Arc<Tally>,
@@ -38,13 +39,13 @@ pub struct Attendant {
 }
 
 /// What a message can wait for while it is in a step.
-pub enum Want {
+pub enum Resource {
     /// The lock with this name.
     Lock(Arc<str>),
     /// One of these places.
-    Place(Arc<Places>),
+    Permit(Arc<Permits>),
     /// The same, and the locks that are taken meanwhile stay held as long as the place.
-    Transaction(Arc<Places>),
+    Transaction(Arc<Permits>),
 }
 
 #[derive(Default)]
@@ -55,7 +56,7 @@ struct Alarm {
 
 struct Unpark(Thread);
 
-impl Attendant {
+impl CallContext {
     /// The time.
     pub fn now(&self) -> Instant {
         self.runtime.now()
@@ -63,20 +64,23 @@ impl Attendant {
 
     /// Whether the step has more in progress than it would without tuning, so that an overload is the
     /// runtime's own doing.
-    pub fn has_dared(&self) -> bool {
-        self.step.level().has_dared(self.step.in_progress())
+    pub fn is_probing(&self) -> bool {
+        self.step.level().is_probing(self.step.in_progress())
     }
 
     /// Runs one attempt at a call, and lets the step's level learn from it.
-    pub async fn attempt<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    pub async fn attempt<T>(
+        &self,
+        call: impl Future<Output = Result<T, MessageError>>,
+    ) -> Result<T, MessageError> {
         let attempt = self.step.tell(&*self.runtime, |controller| controller.started(self.now()));
         let result = match &self.occupies {
             Some(cancelled) => block_on(call, cancelled),
             None => call.await,
         };
-        let outcome = match result.as_ref().map_err(Failure::outlook) {
+        let outcome = match result.as_ref().map_err(MessageError::retryability) {
             Ok(_) => Outcome::Success,
-            Err(Outlook::Overloaded) => Outcome::Overloaded,
+            Err(Retryability::Overloaded) => Outcome::Overloaded,
             Err(_) => Outcome::Failed,
         };
         if let Some(attempt) = attempt {
@@ -86,11 +90,16 @@ impl Attendant {
     }
 
     /// Waits for `want`. It is held until the attendant that this gives, and all that it has started, is dropped.
-    pub async fn acquire(&self, want: Want, message: &Message, origin: &dyn Origin) -> Result<Self, Failure> {
+    pub async fn acquire(
+        &self,
+        want: Resource,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<Self, MessageError> {
         let (names, places, keeps) = match want {
-            Want::Lock(name) => (vec![name], None, false),
-            Want::Place(places) => (Vec::new(), Some(places), false),
-            Want::Transaction(places) => (Vec::new(), Some(places), true),
+            Resource::Lock(name) => (vec![name], None, false),
+            Resource::Permit(places) => (Vec::new(), Some(places), false),
+            Resource::Transaction(places) => (Vec::new(), Some(places), true),
         };
         let claimant =
             Claimant { step: self.step.clone(), message: origin.place(message.record()), since: self.now() };
@@ -121,12 +130,12 @@ impl Attendant {
         &self,
         message: &Message,
         origin: &dyn Origin,
-        enclosure: Option<Enclosure>,
+        scope_data: Option<ScopeData>,
         in_caller: bool,
     ) -> Unit {
         let inside = self.inside.as_ref().expect("the step has inner steps");
         let (mut message, mut origin) = message.detach(origin);
-        (message.link, origin.enclosure) = (None, enclosure);
+        (message.link, origin.scope_data) = (None, scope_data);
         let input =
             Batch { origin: Arc::new(origin), ack: Ack::none(), messages: [message].into(), encoded: None };
         let pool = inside.pool.as_ref().filter(|_| !in_caller);
@@ -165,7 +174,10 @@ impl Attendant {
     }
 }
 
-fn block_on<T>(call: impl Future<Output = Result<T, Failure>>, cancelled: &AtomicBool) -> Result<T, Failure> {
+fn block_on<T>(
+    call: impl Future<Output = Result<T, MessageError>>,
+    cancelled: &AtomicBool,
+) -> Result<T, MessageError> {
     let (mut call, waker) = (pin!(call), Waker::from(Arc::new(Unpark(thread::current()))));
     while !cancelled.load(Relaxed) {
         match call.as_mut().poll(&mut Context::from_waker(&waker)) {
@@ -173,7 +185,7 @@ fn block_on<T>(call: impl Future<Output = Result<T, Failure>>, cancelled: &Atomi
             Poll::Pending => thread::park_timeout(CANCEL_CHECK),
         }
     }
-    Err(Failure::new("cancelled", 499, "the job has ended"))
+    Err(MessageError::new("cancelled", 499, "the job has ended"))
 }
 
 impl Wake for Unpark {

@@ -4,13 +4,13 @@ use flyball_store::Store;
 
 use crate::calls::Network;
 use crate::clock::Clock;
-use crate::input::Lookout;
+use crate::input::DirectoryWatcher;
 use crate::messaging::http::Listeners;
 use crate::{Limits, Log, Pools, Workflows};
 
 /// What all the flows of a process share. Threads start on first use.
 #[derive(Clone)]
-pub struct Facilities {
+pub struct Services {
     /// The limits of the settings file.
     pub limits: Limits,
     /// The pools of the settings file.
@@ -23,10 +23,10 @@ pub struct Facilities {
     pub(crate) clock: Clock,
     pub(crate) network: Network,
     pub(crate) listeners: Arc<Listeners>,
-    pub(crate) lookout: Arc<Lookout>,
+    pub(crate) lookout: Arc<DirectoryWatcher>,
 }
 
-impl Facilities {
+impl Services {
     /// For a process that runs one file.
     pub fn new(store: Option<Store>, limits: Limits, pools: Pools, log: Arc<dyn Log>) -> Self {
         let (workflows, (clock, network, listeners, lookout)) =
@@ -41,7 +41,7 @@ impl Facilities {
     }
 }
 
-impl Default for Facilities {
+impl Default for Services {
     fn default() -> Self {
         Self::new(None, Limits::default(), Pools::default(), Arc::new(()))
     }

@@ -10,7 +10,7 @@ use crate::tally::Tally;
 
 /// A job's steps at one instant, in the order of [`Job::report`](crate::Job::report).
 #[derive(Clone, Default)]
-pub struct Strain {
+pub struct Backpressure {
     /// Each one's counts.
     pub steps: Vec<StepReport>,
     /// The messages that wait for each. Those inside other steps have none.
@@ -26,7 +26,7 @@ struct Station {
     is_source: bool,
 }
 
-impl Strain {
+impl Backpressure {
     pub(crate) fn of(runner: &Runner, steps: &[Arc<Tally>]) -> Self {
         let (stages, loads) = (&runner.stages, Vec::from_iter(runner.scheduler.lock().loads()));
         let step_of = |stage: usize| steps.iter().position(|step| Arc::ptr_eq(step, &stages[stage].step));
