@@ -1,0 +1,1 @@
+//! What Flyball's verbs are written against.

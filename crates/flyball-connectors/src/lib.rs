@@ -1,0 +1,1 @@
+//! Flyball's sources, sinks and calls.

@@ -1,0 +1,1 @@
+//! Loads, wires, checkpoints, replays and tests flows.

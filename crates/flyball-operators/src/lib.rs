@@ -1,0 +1,1 @@
+//! Flyball's verbs that compute, route and hold state.

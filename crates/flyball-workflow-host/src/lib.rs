@@ -1,0 +1,1 @@
+//! Runs stored workflow instances, and connects them to flows.
