@@ -3,7 +3,9 @@ use std::sync::Arc;
 
 use flyball_json::Projection;
 
-use crate::{AsyncOperator, Encoder, LockNames, Model, Rank, Source, StatefulOperator, Transform, Writer};
+use crate::{
+    AsyncOperator, BatchWriter, Encoder, LockNames, Model, Rank, Source, StatefulOperator, Transform, Writer,
+};
 
 /// Steps and the connections between them. A step can only read from steps that were added before
 /// it, so there are no cycles.
@@ -66,6 +68,8 @@ pub enum Work {
     Async(Box<dyn AsyncOperator>),
     /// Takes messages out, and passes each on once it is written.
     Sink(Option<Box<dyn Encoder>>, Box<dyn Writer>),
+    /// Takes messages out a batch at a time, and passes each on once it is written.
+    BatchSink(Box<dyn BatchWriter>),
     /// Gathers what comes of the [parts](crate::OperatorContext::send_parts) of each message of this step into a list.
     Join(StepId),
     /// Sends the message that the steps inside a step are run for.
@@ -103,6 +107,13 @@ pub struct SourceProjection {
     pub with_json: Projection,
     /// For any other.
     pub without_json: Projection,
+}
+
+impl Work {
+    /// Whether it takes messages out.
+    pub fn is_sink(&self) -> bool {
+        matches!(self, Self::Sink(..) | Self::BatchSink(_))
+    }
 }
 
 impl Step {
@@ -148,7 +159,7 @@ impl Graph {
     pub fn has_effects(&self) -> bool {
         self.steps.iter().any(|step| match &step.work {
             Work::Async(waiter) => waiter.wait().has_effects(),
-            work => matches!(work, Work::Sink(..) | Work::Stateful(_)),
+            work => work.is_sink() || matches!(work, Work::Stateful(_)),
         })
     }
 

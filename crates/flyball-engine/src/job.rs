@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::plan::Plan;
 use crate::run::Runner;
 use crate::schedule::Scheduler;
-use crate::stage::{Action, StageId, with_inner};
+use crate::stage::{Action, SinkWriter, StageId, with_inner};
 use crate::tally::Tally;
 use crate::{Backpressure, Graph, JobError, Runtime, StepReport, StepSnapshot, Stop, Tap, Threading, Writer};
 
@@ -104,9 +104,11 @@ impl Job {
     fn save_steps(&self) -> Result<(), JobError> {
         self.save_keepers();
         with_inner(&self.runner.stages).into_iter().try_for_each(|stage| match &stage.action {
-            Action::Write { writer, .. } => {
-                writer.lock().as_mut().map_or(Ok(()), |writer| writer.checkpoint())
-            }
+            Action::Write { writer, .. } => writer
+                .lock()
+                .as_mut()
+                .and_then(SinkWriter::as_stream)
+                .map_or(Ok(()), |writer| writer.checkpoint()),
             _ => Ok(()),
         })
     }
@@ -211,9 +213,10 @@ impl Job {
 
     fn take_writers(&self) -> impl Iterator<Item = (Box<dyn Writer>, bool)> {
         with_inner(&self.runner.stages).into_iter().filter_map(|stage| match &stage.action {
-            Action::Write { writer, is_inner, .. } => {
-                Some((writer.try_lock_for(WRITER_PATIENCE)?.take()?, *is_inner))
-            }
+            Action::Write { writer, is_inner, .. } => match writer.try_lock_for(WRITER_PATIENCE)?.take()? {
+                SinkWriter::Stream(writer) => Some((writer, *is_inner)),
+                SinkWriter::Batch(_) => None,
+            },
             _ => None,
         })
     }

@@ -16,6 +16,7 @@ mod gate;
 mod graph;
 mod group;
 mod handover;
+mod in_flight;
 mod job;
 mod join;
 mod level;
@@ -43,6 +44,7 @@ pub use change::{Change, Observer, Setting};
 pub use failure::{JobError, MessageError, Retryability};
 pub use gate::Gate;
 pub use graph::{Concurrency, Graph, Input, PoolChoice, Port, SourceProjection, Step, StepId, Work};
+pub use in_flight::{InFlightLimit, InFlightWrite};
 pub use job::{Epoch, Job};
 pub use locks::{Claim, DistributedLock, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
 pub use message::{Message, Origin, ScopeData};
@@ -51,8 +53,8 @@ pub use runtime::{Executor, GENERAL_POOL, Runtime, SharedPool, Task};
 pub use schedule::Stop;
 pub use share::Share;
 pub use step::{
-    AsyncOperator, CallFuture, Encoder, LockNames, Pull, Rank, Source, StatefulOperator, Transform, WaitKind,
-    WriteError, Writer,
+    AsyncOperator, BatchWriter, CallFuture, Encoder, LockNames, Pull, Rank, Source, StatefulOperator,
+    Transform, WaitKind, WriteError, Writer,
 };
 pub use tally::{StepReport, StepSnapshot};
 pub use tap::Tap;

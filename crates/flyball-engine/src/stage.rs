@@ -9,7 +9,7 @@ use crate::pace::Pace;
 use crate::plan::Plan;
 use crate::tally::Tally;
 use crate::{
-    AsyncOperator, Encoder, Executor, Gate, LockNames, Permits, Rank, Source, SourceProjection,
+    AsyncOperator, BatchWriter, Encoder, Executor, Gate, LockNames, Permits, Rank, Source, SourceProjection,
     StatefulOperator, Transform, WaitKind, Writer,
 };
 
@@ -140,7 +140,7 @@ pub(crate) enum Action {
     Encode(Box<dyn Encoder>),
     /// The writer is taken out when the job ends. `first` says that no encoder comes before it.
     Write {
-        writer: Mutex<Option<Box<dyn Writer>>>,
+        writer: Mutex<Option<SinkWriter>>,
         first: bool,
         /// All units write to it, so it is the job that finishes it.
         is_inner: bool,
@@ -148,6 +148,22 @@ pub(crate) enum Action {
     },
     /// Keeps the results of a unit.
     Gather,
+}
+
+/// The writer of either kind of sink.
+pub(crate) enum SinkWriter {
+    Stream(Box<dyn Writer>),
+    Batch(Box<dyn BatchWriter>),
+}
+
+impl SinkWriter {
+    /// None for a batch writer, which holds nothing back and so has nothing to finish, save or commit.
+    pub fn as_stream(&mut self) -> Option<&mut dyn Writer> {
+        match self {
+            Self::Stream(writer) => Some(&mut **writer),
+            Self::Batch(_) => None,
+        }
+    }
 }
 
 impl Action {

@@ -7,7 +7,8 @@ use std::time::Instant;
 use flyball_json::{Projection, Value};
 
 use crate::{
-    Batch, CallContext, JobError, Message, MessageError, OperatorContext, Origin, SourceProjection, Task,
+    Batch, CallContext, InFlightLimit, JobError, Message, MessageError, OperatorContext, Origin,
+    SourceProjection, Task,
 };
 
 /// Brings messages in. It has an I/O thread to itself, so it may block.
@@ -214,6 +215,30 @@ pub trait Writer: Send {
     /// Called once every writer has prepared, to publish what was held back. Otherwise the writer is just dropped.
     fn commit(&mut self) -> Result<(), JobError> {
         Ok(())
+    }
+}
+
+/// Takes messages out a batch at a time, in order. It has an I/O thread to itself, so it may block.
+pub trait BatchWriter: Send {
+    /// Writes all the messages that gathered during the last call, which are at least one. They are acknowledged
+    /// when it returns.
+    ///
+    /// One outcome per message, in order: `Ok(None)` passes it on, `Ok(Some(value))` passes `value` on instead, and
+    /// `Err` fails it alone.
+    fn write_batch(
+        &mut self,
+        batch: &[(&Message, &dyn Origin)],
+        limit: &InFlightLimit,
+    ) -> Result<Vec<Result<Option<Value>, MessageError>>, JobError>;
+
+    /// How many bytes of messages may gather for its next batch, if that is more than usual.
+    fn max_batch_bytes(&self) -> usize {
+        0
+    }
+
+    /// How many writes it can have in flight at once. Its [`InFlightLimit`] is never higher.
+    fn max_in_flight(&self) -> usize {
+        1
     }
 }
 

@@ -8,11 +8,12 @@ use parking_lot::Mutex;
 use super::crew::Wishes;
 use super::{Inherited, Planner};
 use crate::join::{Close, Collect};
-use crate::stage::{Action, HEAD_PORT, Inside, StageId};
+use crate::level::Level;
+use crate::stage::{Action, HEAD_PORT, Inside, SinkWriter, StageId};
 use crate::tally::Tally;
 use crate::{
-    Concurrency, Encoder, GENERAL_POOL, Graph, Input, Model, Port, Source, SourceProjection, Step, StepId,
-    WaitKind, Work, Writer,
+    BatchWriter, Concurrency, Encoder, GENERAL_POOL, Graph, Input, Model, Port, Source, SourceProjection,
+    Step, StepId, WaitKind, Work, Writer,
 };
 
 /// The most groups that a join waits for at once.
@@ -47,6 +48,7 @@ impl Planner<'_> {
             Work::Sink(encoder, writer) => {
                 self.add_sink(encoder.filter(|_| !wishes.has_locks), writer, &inputs, &wishes)
             }
+            Work::BatchSink(writer) => self.add_batch_sink(writer, step.concurrency, &inputs),
             Work::Join(StepId(split)) => self.add_join(self.exits[split], &inputs, wishes.clone()),
             Work::ScopeInput => self.add_queued(Action::Decode, &[], &wishes.clone().without_thread()),
             Work::ScopeOutput => self.add_queued(Action::Gather, &inputs, &wishes.clone().without_thread()),
@@ -91,12 +93,42 @@ impl Planner<'_> {
         wishes: &Wishes,
     ) -> StageId {
         let (first, is_inner) = (encoder.is_none(), self.inherited.is_some());
-        let write =
-            Action::Write { appetite: writer.appetite(), writer: Mutex::new(Some(writer)), first, is_inner };
+        let write = Action::Write {
+            appetite: writer.appetite(),
+            writer: Mutex::new(Some(SinkWriter::Stream(writer))),
+            first,
+            is_inner,
+        };
         match encoder.map(|encoder| self.add_port(Action::Encode(encoder), inputs, wishes)) {
             Some(encode) => self.add_io(write, &[(encode, Port::Output(0))], None),
             None => self.add_io(write, inputs, None),
         }
+    }
+
+    /// The stage takes one batch at a time. The step's own level is the limit on the writes of that batch.
+    fn add_batch_sink(
+        &mut self,
+        writer: Box<dyn BatchWriter>,
+        concurrency: Option<Concurrency>,
+        inputs: &[(StageId, Port)],
+    ) -> StageId {
+        let max = writer.max_in_flight().max(1);
+        let limit = match concurrency {
+            Some(Concurrency::Max(limit)) => Level::fixed(limit.get().min(max), None),
+            Some(Concurrency::Auto) if max > 1 && self.threading.elastic => {
+                Level::tuned(max, self.runtime.now(), None)
+            }
+            Some(Concurrency::Auto) => Level::fixed(self.threading.threads.min(max), None),
+            None => Level::fixed(1, None),
+        };
+        self.step.set_level(&limit);
+        let write = Action::Write {
+            appetite: writer.max_batch_bytes(),
+            writer: Mutex::new(Some(SinkWriter::Batch(writer))),
+            first: true,
+            is_inner: self.inherited.is_some(),
+        };
+        self.add_io(write, inputs, None)
     }
 
     fn add_join(&mut self, split: StageId, inputs: &[(StageId, Port)], wishes: Wishes) -> StageId {

@@ -80,7 +80,10 @@ impl Runner {
         let (assignments, now) = (scheduler.advance(&self.stages), self.runtime.now());
         let claims = assignments.iter().map(|assignment| self.claim(assignment, now)).collect::<Vec<_>>();
         scheduler.observe(&self.stages, now, |stage, waiting| {
-            stage.step.tell(&*self.runtime, |controller| controller.set_backlog(waiting, now));
+            // Only the writer knows whether a higher limit would let it start more writes.
+            if !matches!(stage.action, Action::Write { .. }) {
+                stage.step.tell(&*self.runtime, |controller| controller.set_backlog(waiting, now));
+            }
         });
         if scheduler.intake.is_closed() {
             scheduler.note_slack(&self.stages, now);
@@ -125,7 +128,7 @@ impl Runner {
         self.note_start(&parcels, now);
         self.fill_places(stage);
         let outcome = match &stage.action {
-            Action::Write { .. } => Some(write::write(self.dispatch(ticket, now), parcels, &*self.runtime)),
+            Action::Write { .. } => Some(write::write(self.dispatch(ticket, now), parcels, &self.runtime)),
             Action::Keep { keeper, .. } => Some(keep::keep(
                 self.dispatch(ticket, now),
                 &mut **keeper.lock(),

@@ -1,5 +1,6 @@
 //! The engine's promises, on a simulated runtime and on real threads.
 
+mod batch_sinks;
 mod delivery;
 mod locks;
 mod models;

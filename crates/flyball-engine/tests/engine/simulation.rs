@@ -63,6 +63,11 @@ impl Simulation {
         self.state.lock().stalled = thread.map(String::from);
     }
 
+    /// Moves the clock on, for a step that blocks its thread.
+    pub fn pass(&self, time: Duration) {
+        self.state.lock().now += time;
+    }
+
     pub fn changes(&self) -> Vec<Change> {
         self.state.lock().changes.clone()
     }
