@@ -23,6 +23,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `syntax` | Parses the text |
+//! | `reads` | Finds the variables, fields and keys that the syntax tree names |
 //! | `compile` | Resolves names, inlines functions and folds constants, which gives a `tree` |
 //! | `needs` | Finds the parts of the input that the tree can look at |
 //! | `eval` | Walks the tree, while a `meter` enforces the limits |
@@ -36,6 +37,7 @@ mod meter;
 mod needs;
 mod ops;
 mod program;
+mod reads;
 mod regex;
 mod scope;
 mod syntax;
@@ -43,5 +45,6 @@ mod tree;
 
 pub use error::Error;
 pub use program::{Machine, Program};
+pub use reads::{Reads, reads};
 pub use scope::{Host, Limits, Scope};
 pub use syntax::{CompileError, embedded_length};

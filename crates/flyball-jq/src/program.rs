@@ -9,7 +9,7 @@ use flyball_json::{Projection, Value};
 use crate::compile::{check_condition, compile};
 use crate::eval::Run;
 use crate::tree::Code;
-use crate::{CompileError, Error, Host, Scope, needs, syntax};
+use crate::{CompileError, Error, Host, Reads, Scope, needs, syntax};
 
 const REPLICAS: usize = 64;
 
@@ -17,6 +17,7 @@ const REPLICAS: usize = 64;
 pub struct Program {
     source: Box<str>,
     scope: Scope,
+    reads: Reads,
     /// Each thread compiles a copy on first use. With one copy, threads would fight over the reference
     /// counts of its constants and over the working memory of its regexes.
     replicas: Box<[OnceLock<Box<Code>>]>,
@@ -28,7 +29,8 @@ impl Program {
         let code = compile(source, scope)?;
         let mut replicas: Box<[_]> = (0..REPLICAS).map(|_| OnceLock::new()).collect();
         replicas[replica_of_this_thread()] = Box::new(code).into();
-        Ok(Self { source: source.into(), scope: scope.clone(), replicas })
+        let reads = crate::reads(source)?;
+        Ok(Self { source: source.into(), scope: scope.clone(), reads, replicas })
     }
 
     /// Compiles `source` for use as a condition, where `.a = 1` is a mistake for `.a == 1`.
@@ -40,6 +42,11 @@ impl Program {
     /// The parts of the input that can affect the results or the errors.
     pub fn needs(&self) -> Projection {
         needs::of(&self.code().root)
+    }
+
+    /// The variables, fields and keys that it reads.
+    pub fn reads(&self) -> &Reads {
+        &self.reads
     }
 
     /// Whether it is sure to read neither its input nor a run-time variable. It may read the clock.

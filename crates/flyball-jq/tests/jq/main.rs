@@ -8,4 +8,5 @@ mod manual;
 mod mistakes;
 mod needs;
 mod random;
+mod reads;
 mod support;
