@@ -1,181 +1,148 @@
-//! One connection to either database. Statements are written once, with `?1` for their values.
+//! One connection to either database. Statements are written once, with `?1` for their parameters.
 
+#[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
+mod values;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use flyball_sql::Address;
-
-use crate::Error;
-pub(crate) use postgres::{LEASE, NOW, Postgres};
+use crate::error::{DriverError, Error};
+#[cfg(feature = "postgres")]
+use postgres::Postgres;
 use sqlite::Sqlite;
+use values::Columns;
+pub(crate) use values::{Param, Row, params};
 
-type Refusal = Box<dyn std::error::Error>;
+/// A node that has not renewed its lease for this long has lost all that it held.
+pub(crate) const NODE_LEASE: Duration = Duration::from_secs(10);
 
 /// Where the state is.
 #[derive(Clone)]
-pub(crate) enum Place {
+pub(crate) enum Location {
     Temporary,
     File(PathBuf),
-    Postgres(Address),
+    #[cfg(feature = "postgres")]
+    Postgres(flyball_sql::Address),
 }
 
 pub(crate) struct Database {
-    place: Place,
+    location: Location,
     driver: Driver,
 }
 
 enum Driver {
     Sqlite(Sqlite),
+    #[cfg(feature = "postgres")]
     Postgres(Box<Postgres>),
 }
 
-/// The tables hold only whole numbers and text.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Cell<'a> {
-    Number(Option<i64>),
-    Text(Option<&'a str>),
+/// Makes the same call on whichever driver there is, and puts the location into its error.
+macro_rules! call {
+    ($database:ident.$method:ident($($argument:expr),*)) => {{
+        let result = match &$database.driver {
+            Driver::Sqlite(driver) => driver.$method($($argument),*),
+            #[cfg(feature = "postgres")]
+            Driver::Postgres(driver) => driver.$method($($argument),*),
+        };
+        result.map_err(|error| error.at(&$database.location))
+    }};
 }
 
-/// Gives its columns one after the other.
-pub(crate) struct Row<'a> {
-    columns: &'a dyn Columns,
-    next: usize,
-}
-
-trait Columns {
-    fn number(&self, position: usize) -> Option<i64>;
-
-    fn text(&self, position: usize) -> Option<String>;
-}
-
-macro_rules! cells {
-    ($($value:expr),* $(,)?) => { &[$($crate::database::Cell::from($value)),*] };
-}
-pub(crate) use cells;
-
-macro_rules! cell_from {
-    ($($source:ty => $variant:ident),*) => {$(
-        impl<'a> From<$source> for Cell<'a> {
-            fn from(value: $source) -> Self {
-                Self::$variant(value.into())
-            }
-        }
-    )*};
-}
-
-cell_from!(i64 => Number, Option<i64> => Number, &'a str => Text, Option<&'a str> => Text);
-
-impl Row<'_> {
-    pub fn optional_number(&mut self) -> Option<i64> {
-        self.next += 1;
-        self.columns.number(self.next - 1)
-    }
-
-    pub fn optional_text(&mut self) -> Option<String> {
-        self.next += 1;
-        self.columns.text(self.next - 1)
-    }
-
-    pub fn number(&mut self) -> i64 {
-        self.optional_number().unwrap_or_default()
-    }
-
-    pub fn text(&mut self) -> String {
-        self.optional_text().unwrap_or_default()
+impl Location {
+    /// Whether it is a server, which the processes of a cluster share.
+    pub fn is_shared(&self) -> bool {
+        !matches!(self, Self::Temporary | Self::File(_))
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Temporary => formatter.write_str("the temporary folder"),
             Self::File(path) => path.display().fmt(formatter),
+            #[cfg(feature = "postgres")]
             Self::Postgres(address) => address.fmt(formatter),
         }
     }
 }
 
+impl Driver {
+    fn open(location: &Location) -> Result<Self, DriverError> {
+        Ok(match location {
+            Location::Temporary => Self::Sqlite(Sqlite::open(None)?),
+            Location::File(path) => Self::Sqlite(Sqlite::open(Some(path))?),
+            #[cfg(feature = "postgres")]
+            Location::Postgres(address) => Self::Postgres(Box::new(Postgres::open(address)?)),
+        })
+    }
+}
+
 impl Database {
     /// Also brings the tables to the latest format.
-    pub fn open(place: &Place) -> Result<Self, Error> {
-        let driver = match place {
-            Place::Temporary => Sqlite::open(None).map(Driver::Sqlite),
-            Place::File(path) => Sqlite::open(Some(path)).map(Driver::Sqlite),
-            Place::Postgres(address) => Postgres::open(address).map(|server| Driver::Postgres(server.into())),
+    pub fn open(location: &Location) -> Result<Self, Error> {
+        let driver = Driver::open(location).map_err(|error| error.at(location))?;
+        Ok(Self { location: location.clone(), driver })
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.location.is_shared()
+    }
+
+    /// Opens a transaction, unless `node` has lost its lease.
+    pub fn begin(&self, node: i64) -> Result<(), Error> {
+        call!(self.begin(node))
+    }
+
+    /// Like [`Self::begin`], but waits until no other exclusive transaction is open.
+    pub fn begin_exclusive(&self, node: i64) -> Result<(), Error> {
+        call!(self.begin_exclusive(node))
+    }
+
+    pub fn commit(&self) -> Result<(), Error> {
+        call!(self.commit())
+    }
+
+    /// Like [`Self::commit`], and other connections see it in their [`Self::data_version`].
+    pub fn commit_and_notify(&self) -> Result<(), Error> {
+        call!(self.commit_and_notify())
+    }
+
+    /// Changes when another connection calls [`Self::commit_and_notify`], and maybe at other times.
+    pub fn data_version(&self) -> Result<Option<i64>, Error> {
+        let sql = if self.is_shared() {
+            "SELECT last_value + is_called::int FROM commits"
+        } else {
+            "PRAGMA data_version"
         };
-        Ok(Self { driver: driver.map_err(|refusal| Error::about(place, refusal))?, place: place.clone() })
-    }
-
-    pub fn postgres(&self) -> Option<&Postgres> {
-        if let Driver::Postgres(server) = &self.driver { Some(server) } else { None }
-    }
-
-    /// With `is_exclusive`, waits until no other such transaction is open. On SQLite they all are.
-    pub fn begin(&self, node: i64, is_exclusive: bool) -> Result<(), Error> {
-        self.checked(match &self.driver {
-            Driver::Sqlite(file) => file.begin(),
-            Driver::Postgres(server) => server.begin(node, is_exclusive),
-        })
-    }
-
-    /// With `is_news`, others notice it in their [`Self::version`].
-    pub fn commit(&self, is_news: bool) -> Result<(), Error> {
-        self.checked(match &self.driver {
-            Driver::Sqlite(file) => file.run("COMMIT", &[]).map(drop),
-            Driver::Postgres(server) => server.commit(is_news),
-        })
-    }
-
-    /// Changes when another connection commits news.
-    pub fn version(&self) -> Result<Option<i64>, Error> {
-        self.number(
-            if self.postgres().is_some() {
-                "SELECT last_value + is_called::int FROM commits"
-            } else {
-                "PRAGMA data_version"
-            },
-            &[],
-        )
+        self.number(sql, &[])
     }
 
     /// Gives the number of rows that it has changed.
-    pub fn run(&self, sql: &str, cells: &[Cell<'_>]) -> Result<usize, Error> {
-        self.checked(match &self.driver {
-            Driver::Sqlite(file) => file.run(sql, cells),
-            Driver::Postgres(server) => server.run(sql, cells),
-        })
+    pub fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<usize, Error> {
+        call!(self.execute(sql, params))
     }
 
     /// Gives the `number` of the new row, unless it was there already.
-    pub fn insert(&self, sql: &str, cells: &[Cell<'_>]) -> Result<Option<i64>, Error> {
-        match &self.driver {
-            Driver::Sqlite(file) => Ok((self.run(sql, cells)? > 0).then(|| file.last_number())),
-            Driver::Postgres(_) => self.number(&format!("{sql} RETURNING number"), cells),
-        }
+    pub fn insert(&self, sql: &str, params: &[Param<'_>]) -> Result<Option<i64>, Error> {
+        call!(self.insert(sql, params))
     }
 
     pub fn rows<T>(
         &self,
         sql: &str,
-        cells: &[Cell<'_>],
+        params: &[Param<'_>],
         read: impl Fn(&mut Row<'_>) -> T,
     ) -> Result<Vec<T>, Error> {
-        let read = |columns: &dyn Columns| read(&mut Row { columns, next: 0 });
-        self.checked(match &self.driver {
-            Driver::Sqlite(file) => file.rows(sql, cells, read),
-            Driver::Postgres(server) => server.rows(sql, cells, read),
-        })
+        let read = |columns: &dyn Columns| read(&mut Row::new(columns));
+        call!(self.rows(sql, params, read))
     }
 
     /// The first value of the first row, unless there is none or it is null.
-    pub fn number(&self, sql: &str, cells: &[Cell<'_>]) -> Result<Option<i64>, Error> {
-        Ok(self.rows(sql, cells, |row| row.optional_number())?.into_iter().next().flatten())
-    }
-
-    fn checked<T>(&self, result: Result<T, Refusal>) -> Result<T, Error> {
-        result.map_err(|refusal| Error::about(&self.place, refusal))
+    pub fn number(&self, sql: &str, params: &[Param<'_>]) -> Result<Option<i64>, Error> {
+        let rows = self.rows(sql, params, |row| row.optional_number())?;
+        Ok(rows.first().copied().flatten())
     }
 }

@@ -1,97 +1,143 @@
+//! The driver for a SQLite file. Every transaction is exclusive, and a commit is on the disk when it returns.
+
 use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::types::Assign;
-use rusqlite::{Connection, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
-use super::{Cell, Columns, Refusal};
+use super::{Columns, Param};
+use crate::error::{DriverError, ErrorKind};
 use crate::schema;
 
 /// "Flyb", so that another program's database is never taken for state.
 const APPLICATION_ID: i64 = 0x466C_7962;
 /// How long another process may keep this one waiting.
-const PATIENCE: Duration = Duration::from_secs(60);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const CACHED_STATEMENTS: usize = 64;
 const CACHE_KIB: i64 = 32 << 10;
 
 pub(super) struct Sqlite {
     connection: Connection,
-    /// Writers poll for their turn, so a busy one could shut out the others for good. One that polls holds this lock,
-    /// which keeps the busy one from starting again.
-    turnstile: Option<File>,
+    /// Writers poll for SQLite's lock, so a busy one could shut out the others for good. One that polls holds this
+    /// lock, which keeps the busy one from starting again.
+    fairness_lock: Option<File>,
 }
 
 impl Sqlite {
-    pub fn open(file: Option<&Path>) -> Result<Self, Refusal> {
-        let mut this = Self { connection: Connection::open(file.unwrap_or(Path::new("")))?, turnstile: None };
-        this.connection.busy_timeout(PATIENCE)?;
-        this.connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+    /// Without a file, the database is temporary.
+    pub fn open(file: Option<&Path>) -> Result<Self, DriverError> {
+        let connection = Connection::open(file.unwrap_or(Path::new("")))?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        let mut this = Self { connection, fairness_lock: None };
         // Looking first means that state which is current or refused needs no write.
-        let is_behind = !this.missing()?.is_empty();
-        this.turnstile = file.map(|file| File::create(file.with_extension("turn"))).transpose()?;
-        // Both in one turn: SQLite refuses the switch to WAL, without waiting, while another process migrates.
-        this.in_turn(|| {
-            if is_behind {
+        let needs_migration = !this.pending_migrations()?.is_empty();
+        if let Some(file) = file {
+            this.fairness_lock = Some(File::create(file.with_extension("turn"))?);
+        }
+        // Both under one lock: SQLite refuses the switch to WAL, without waiting, while another process migrates.
+        this.with_fairness_lock(|| {
+            if needs_migration {
                 this.migrate()?;
             }
-            this.connection.pragma_update(None, "journal_mode", "WAL").map_err(Refusal::from)
+            this.connection.pragma_update(None, "journal_mode", "WAL").map_err(DriverError::from)
         })?;
         this.connection.pragma_update(None, "synchronous", "FULL")?;
         this.connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
         Ok(this)
     }
 
-    fn missing(&self) -> Result<&'static [&'static str], Refusal> {
-        let facts = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+    fn pending_migrations(&self) -> Result<&'static [&'static str], DriverError> {
+        let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
         let (application, version, tables): (i64, i64, i64) =
-            self.connection.query_row(facts, [], |row| row.try_into())?;
+            self.connection.query_row(sql, [], |row| row.try_into())?;
         if application != APPLICATION_ID && tables > 0 {
-            return Err("it is another program's database; give `--state` another folder".into());
+            let cause = "it is another program's database; give `--state` another folder";
+            return Err(DriverError::new(ErrorKind::Other, cause));
         }
-        Ok(schema::missing(version)?)
+        schema::migrations_after(version)
     }
 
-    fn migrate(&self) -> Result<(), Refusal> {
-        self.run("BEGIN IMMEDIATE", &[])?;
-        self.missing()?.iter().try_for_each(|script| self.connection.execute_batch(script))?;
+    fn migrate(&self) -> Result<(), DriverError> {
+        self.execute("BEGIN IMMEDIATE", &[])?;
+        for script in self.pending_migrations()? {
+            self.connection.execute_batch(script)?;
+        }
         self.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
         self.connection.pragma_update(None, "user_version", schema::LATEST)?;
-        self.run("COMMIT", &[]).map(drop)
+        self.commit()
     }
 
     /// SQLite's own locks keep the data safe, so `work` is done even if this one fails.
-    fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _ = self.turnstile.as_ref().map(File::lock);
+    fn with_fairness_lock<T>(&self, work: impl FnOnce() -> T) -> T {
+        let Some(file) = &self.fairness_lock else { return work() };
+        let _ = file.lock();
         let result = work();
-        let _ = self.turnstile.as_ref().map(File::unlock);
+        let _ = file.unlock();
         result
     }
 
-    pub fn begin(&self) -> Result<(), Refusal> {
-        self.in_turn(|| self.run("BEGIN IMMEDIATE", &[])).map(drop)
+    /// A file has no cluster, so there is no lease to check.
+    pub fn begin(&self, _node: i64) -> Result<(), DriverError> {
+        self.with_fairness_lock(|| self.execute("BEGIN IMMEDIATE", &[])).map(drop)
     }
 
-    pub fn run(&self, sql: &str, cells: &[Cell<'_>]) -> Result<usize, Refusal> {
-        Ok(self.connection.prepare_cached(sql)?.execute(params_from_iter(cells))?)
+    pub fn begin_exclusive(&self, node: i64) -> Result<(), DriverError> {
+        self.begin(node)
     }
 
-    pub fn last_number(&self) -> i64 {
-        self.connection.last_insert_rowid()
+    pub fn commit(&self) -> Result<(), DriverError> {
+        self.execute("COMMIT", &[]).map(drop)
+    }
+
+    /// Every commit that writes changes SQLite's `data_version`.
+    pub fn commit_and_notify(&self) -> Result<(), DriverError> {
+        self.commit()
+    }
+
+    pub fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<usize, DriverError> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params_from_iter(params))?)
+    }
+
+    pub fn insert(&self, sql: &str, params: &[Param<'_>]) -> Result<Option<i64>, DriverError> {
+        let inserted = self.execute(sql, params)?;
+        Ok((inserted > 0).then(|| self.connection.last_insert_rowid()))
     }
 
     pub fn rows<T>(
         &self,
         sql: &str,
-        cells: &[Cell<'_>],
+        params: &[Param<'_>],
         read: impl Fn(&dyn Columns) -> T,
-    ) -> Result<Vec<T>, Refusal> {
+    ) -> Result<Vec<T>, DriverError> {
         let mut statement = self.connection.prepare_cached(sql)?;
-        Ok(statement.query_map(params_from_iter(cells), |row| Ok(read(row)))?.collect::<Result<_, _>>()?)
+        let rows = statement.query_map(params_from_iter(params), |row| Ok(read(row)))?;
+        Ok(rows.collect::<Result<_, _>>()?)
     }
 }
 
-impl ToSql for Cell<'_> {
+impl From<rusqlite::Error> for DriverError {
+    fn from(error: rusqlite::Error) -> Self {
+        let kind = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => ErrorKind::Damaged,
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => ErrorKind::InUse,
+            Some(
+                ErrorCode::CannotOpen
+                | ErrorCode::DiskFull
+                | ErrorCode::FileLockingProtocolFailed
+                | ErrorCode::PermissionDenied
+                | ErrorCode::ReadOnly
+                | ErrorCode::SystemIoFailure,
+            ) => ErrorKind::Io,
+            _ => ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl ToSql for Param<'_> {
     fn to_sql(&self, assign: Assign<'_>) -> rusqlite::Result<()> {
         match self {
             Self::Number(number) => number.to_sql(assign),

@@ -4,9 +4,9 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::WorkflowTransaction;
 use crate::Error;
-use crate::database::{Cell, Row, cells};
+use crate::database::{Param, Row, params};
 
-const KEPT_TURNS: i64 = 1000;
+const MAX_HISTORY_TURNS: i64 = 1000;
 
 macro_rules! select {
     ($rest:literal) => {
@@ -73,10 +73,16 @@ pub struct Record {
 impl Status {
     /// Its name in lower case.
     pub fn name(self) -> &'static str {
-        ["running", "waiting", "completed", "faulted", "cancelled"][self as usize]
+        match self {
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Completed => "completed",
+            Self::Faulted => "faulted",
+            Self::Cancelled => "cancelled",
+        }
     }
 
-    fn named(name: &str) -> Self {
+    fn from_name(name: &str) -> Self {
         let others = [Self::Running, Self::Waiting, Self::Completed, Self::Cancelled];
         others.into_iter().find(|status| status.name() == name).unwrap_or(Self::Faulted)
     }
@@ -100,7 +106,7 @@ impl Record {
                 definition: row.number(),
                 file: row.text(),
             },
-            status: Status::named(&row.text()),
+            status: Status::from_name(&row.text()),
             turns: row.number(),
             due: row.optional_number(),
             node: row.optional_number(),
@@ -128,12 +134,12 @@ impl Share {
     }
 
     /// `sql` with a condition in place of `SHARE`, and the value that this needs as `?1`.
-    fn narrow(&self, sql: &str) -> (String, Cell<'_>) {
-        let (condition, cell) = match self {
+    fn restrict(&self, sql: &str) -> (String, Param<'_>) {
+        let (condition, param) = match self {
             Self::Workflow(name) => ("workflow = ?1", name.as_str().into()),
             Self::Family(family) => ("(number = ?1 OR (root = ?1 AND outcome IS NULL))", (*family).into()),
         };
-        (sql.replace("SHARE", condition), cell)
+        (sql.replace("SHARE", condition), param)
     }
 }
 
@@ -141,18 +147,20 @@ impl WorkflowTransaction<'_> {
     /// The number of the definition with these files, which is stored if it is new.
     pub fn define(&self, files: &str) -> Result<i64, Error> {
         let hash = format!("{:032x}", xxh3_128(files.as_bytes()));
-        self.run(
+        self.execute(
             "INSERT INTO definitions (hash, files) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-            cells![&*hash, files],
+            params![&*hash, files],
         )?;
-        Ok(self.number("SELECT number FROM definitions WHERE hash = ?1", cells![&*hash])?.unwrap_or_default())
+        Ok(self
+            .number("SELECT number FROM definitions WHERE hash = ?1", params![&*hash])?
+            .unwrap_or_default())
     }
 
     /// The reverse of [`Self::define`].
     pub fn definition(&self, number: i64) -> Result<String, Error> {
-        Ok(self
-            .rows("SELECT files FROM definitions WHERE number = ?1", cells![number], |row| row.text())?
-            .concat())
+        let mut rows =
+            self.rows("SELECT files FROM definitions WHERE number = ?1", params![number], |row| row.text())?;
+        Ok(rows.pop().unwrap_or_default())
     }
 
     /// Adds an instance that has yet to be [updated](Self::update), unless its workflow has one with that id.
@@ -161,22 +169,20 @@ impl WorkflowTransaction<'_> {
         let number = self.insert(
             "INSERT INTO instances (id, workflow, root, parent, channel, definition, file, status, turns, started, updated, keys)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', 0, ?8, ?8, '') ON CONFLICT DO NOTHING",
-            cells![&**id, &**workflow, *root, *parent, channel.as_deref(), *definition, &**file, now],
+            params![&**id, &**workflow, *root, *parent, channel.as_deref(), *definition, &**file, now],
         )?;
-        let (status, keys, outcome, state) = (Status::Running, Vec::new(), None, None);
-        let (due, node, started, updated) = (None, None, now, now);
         Ok(number.map(|number| Record {
             number,
             fixed,
-            status,
+            status: Status::Running,
             turns: 0,
-            due,
-            node,
-            started,
-            updated,
-            keys,
-            outcome,
-            state,
+            due: None,
+            node: None,
+            started: now,
+            updated: now,
+            keys: Vec::new(),
+            outcome: None,
+            state: None,
         }))
     }
 
@@ -184,37 +190,39 @@ impl WorkflowTransaction<'_> {
     pub fn update(&self, record: &mut Record, keys: Vec<i64>, now: i64) -> Result<(), Error> {
         let number = record.number;
         for &key in record.keys.iter().filter(|key| !keys.contains(key)) {
-            self.run("DELETE FROM subscriptions WHERE key = ?1 AND instance = ?2", cells![key, number])?;
+            self.execute("DELETE FROM subscriptions WHERE key = ?1 AND instance = ?2", params![key, number])?;
         }
         for &key in keys.iter().filter(|key| !record.keys.contains(key)) {
-            self.run(
+            self.execute(
                 "INSERT INTO subscriptions VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-                cells![key, number],
+                params![key, number],
             )?;
         }
         let listed = keys.iter().map(i64::to_string).collect::<Vec<_>>().join(" ");
-        (record.keys, record.turns, record.updated) = (keys, record.turns + 1, now);
+        record.keys = keys;
+        record.turns += 1;
+        record.updated = now;
         let Record { status, turns, due, node, outcome, state, .. } = &*record;
-        self.run(
+        self.execute(
             "UPDATE instances SET status = ?2, turns = ?3, due = ?4, node = ?5, updated = ?6, keys = ?7, outcome = ?8, state = ?9
              WHERE number = ?1",
-            cells![number, status.name(), *turns, *due, *node, now, &*listed, outcome.as_deref(), state.as_deref()],
+            params![number, status.name(), *turns, *due, *node, now, &*listed, outcome.as_deref(), state.as_deref()],
         )?;
         if state.is_none() {
-            self.run("DELETE FROM parts WHERE instance = ?1", cells![number])?;
-            self.run("DELETE FROM takings WHERE instance = ?1", cells![number])?;
+            self.execute("DELETE FROM parts WHERE instance = ?1", params![number])?;
+            self.execute("DELETE FROM takings WHERE instance = ?1", params![number])?;
         }
         Ok(())
     }
 
     /// The instance with this number.
     pub fn instance(&self, number: i64) -> Result<Option<Record>, Error> {
-        Ok(self.rows(select!("WHERE number = ?1"), cells![number], Record::read)?.pop())
+        Ok(self.rows(select!("WHERE number = ?1"), params![number], Record::read)?.pop())
     }
 
     /// The instances with this id, one for each workflow at most.
     pub fn instances_named(&self, id: &str) -> Result<Vec<Record>, Error> {
-        self.rows(select!("WHERE id = ?1"), cells![id], Record::read)
+        self.rows(select!("WHERE id = ?1"), params![id], Record::read)
     }
 
     /// The next instances in the order of their start. An empty `workflow` or `status` stands for any.
@@ -223,26 +231,26 @@ impl WorkflowTransaction<'_> {
         number: i64,
         workflow: &str,
         status: &str,
-        most: i64,
+        limit: i64,
     ) -> Result<Vec<Record>, Error> {
         let sql = select!(
             "WHERE number > ?1 AND ?2 IN ('', workflow) AND ?3 IN ('', status) ORDER BY number LIMIT ?4"
         );
-        self.rows(sql, cells![number, workflow, status, most], Record::read)
+        self.rows(sql, params![number, workflow, status, limit], Record::read)
     }
 
-    /// The same, backwards.
+    /// Like [`Self::instances_after`], backwards.
     pub fn instances_before(
         &self,
         number: i64,
         workflow: &str,
         status: &str,
-        most: i64,
+        limit: i64,
     ) -> Result<Vec<Record>, Error> {
         let sql = select!(
             "WHERE number < ?1 AND ?2 IN ('', workflow) AND ?3 IN ('', status) ORDER BY number DESC LIMIT ?4"
         );
-        self.rows(sql, cells![number, workflow, status, most], Record::read)
+        self.rows(sql, params![number, workflow, status, limit], Record::read)
     }
 
     /// The names of the workflows that have active instances.
@@ -252,69 +260,72 @@ impl WorkflowTransaction<'_> {
 
     /// The active instances that `parent` has started to await.
     pub fn children(&self, parent: i64) -> Result<Vec<Record>, Error> {
-        self.rows(select!("WHERE parent = ?1 AND outcome IS NULL"), cells![parent], Record::read)
+        self.rows(select!("WHERE parent = ?1 AND outcome IS NULL"), params![parent], Record::read)
     }
 
     /// The numbers and times of those that need a turn soonest, maybe of those `with_calls` alone.
-    pub fn due(&self, share: &Share, with_calls: bool, most: i64) -> Result<Vec<(i64, i64)>, Error> {
-        let (sql, cell) = share.narrow(if with_calls {
+    pub fn due(&self, share: &Share, with_calls: bool, limit: i64) -> Result<Vec<(i64, i64)>, Error> {
+        let (sql, param) = share.restrict(if with_calls {
             "SELECT number, due FROM instances WHERE SHARE AND node IS NOT NULL AND node = ?3 AND due + 0 IS NOT NULL ORDER BY due + 0 LIMIT ?2"
         } else {
             "SELECT number, due FROM instances WHERE SHARE AND due IS NOT NULL AND coalesce(node, ?3) = ?3 ORDER BY due LIMIT ?2"
         });
-        self.rows(&sql, cells![cell, most, self.node], |row| (row.number(), row.number()))
+        self.rows(&sql, params![param, limit, self.node], |row| (row.number(), row.number()))
     }
 
     /// Whether none has a timer or a call.
     pub fn is_at_rest(&self, share: &Share) -> Result<bool, Error> {
-        let (sql, cell) =
-            share.narrow("SELECT number FROM instances WHERE SHARE AND node IS NOT NULL LIMIT 1");
-        Ok(self.number(&sql, &[cell])?.is_none() && self.due(share, false, 1)?.is_empty())
+        let (sql, param) =
+            share.restrict("SELECT number FROM instances WHERE SHARE AND node IS NOT NULL LIMIT 1");
+        Ok(self.number(&sql, &[param])?.is_none() && self.due(share, false, 1)?.is_empty())
     }
 
     /// Whether any has not ended.
     pub fn has_active(&self, share: &Share) -> Result<bool, Error> {
-        let (sql, cell) = share.narrow(
+        let (sql, param) = share.restrict(
             "SELECT number FROM instances WHERE SHARE AND outcome IS NULL ORDER BY number DESC LIMIT 1",
         );
-        Ok(self.number(&sql, &[cell])?.is_some())
+        Ok(self.number(&sql, &[param])?.is_some())
     }
 
     /// How many have not ended.
     pub fn count_active(&self, share: &Share) -> Result<i64, Error> {
-        let (sql, cell) = share.narrow("SELECT count(*) FROM instances WHERE SHARE AND outcome IS NULL");
-        Ok(self.number(&sql, &[cell])?.unwrap_or_default())
+        let (sql, param) = share.restrict("SELECT count(*) FROM instances WHERE SHARE AND outcome IS NULL");
+        Ok(self.number(&sql, &[param])?.unwrap_or_default())
     }
 
     /// Gives a turn to those whose calls were in flight in a process that has ended.
     pub fn recover(&self, share: &Share) -> Result<(), Error> {
-        let (sql, cell) = share.narrow(
+        let (sql, param) = share.restrict(
             "UPDATE instances SET due = 0, node = NULL
              WHERE SHARE AND node IS NOT NULL AND node <> ?2 AND node NOT IN (SELECT node FROM nodes)",
         );
-        self.run(&sql, cells![cell, self.node]).map(drop)
+        self.execute(&sql, params![param, self.node]).map(drop)
     }
 
     /// Gives an active instance a turn.
     pub fn wake(&self, number: i64, now: i64) -> Result<(), Error> {
         let sql = "UPDATE instances SET due = ?2 WHERE number = ?1 AND outcome IS NULL AND (due IS NULL OR due > ?2)";
-        self.run(sql, cells![number, now]).map(drop)
+        self.execute(sql, params![number, now]).map(drop)
     }
 
     /// The large values of an instance.
     pub fn parts(&self, instance: i64) -> Result<Vec<(u64, String)>, Error> {
-        self.rows("SELECT part, value FROM parts WHERE instance = ?1", cells![instance], |row| {
+        self.rows("SELECT part, value FROM parts WHERE instance = ?1", params![instance], |row| {
             (row.number() as u64, row.text())
         })
     }
 
-    /// Adds and removes some.
+    /// Adds and removes large values of an instance.
     pub fn change_parts(&self, instance: i64, new: &[(u64, String)], old: &[u64]) -> Result<(), Error> {
         for (part, value) in new {
-            self.run("INSERT INTO parts VALUES (?1, ?2, ?3)", cells![instance, *part as i64, &**value])?;
+            self.execute("INSERT INTO parts VALUES (?1, ?2, ?3)", params![instance, *part as i64, &**value])?;
         }
         for &part in old {
-            self.run("DELETE FROM parts WHERE instance = ?1 AND part = ?2", cells![instance, part as i64])?;
+            self.execute(
+                "DELETE FROM parts WHERE instance = ?1 AND part = ?2",
+                params![instance, part as i64],
+            )?;
         }
         Ok(())
     }
@@ -322,11 +333,11 @@ impl WorkflowTransaction<'_> {
     /// Stores the notes of the turn that an instance is having, and forgets those of turns long past.
     pub fn add_history(&self, record: &Record, now: i64, notes: &str) -> Result<(), Error> {
         let Record { number, turns, .. } = *record;
-        self.run("INSERT INTO history VALUES (?1, ?2, ?3, ?4)", cells![number, turns, now, notes])?;
-        if turns > KEPT_TURNS {
-            self.run(
+        self.execute("INSERT INTO history VALUES (?1, ?2, ?3, ?4)", params![number, turns, now, notes])?;
+        if turns > MAX_HISTORY_TURNS {
+            self.execute(
                 "DELETE FROM history WHERE instance = ?1 AND turn <= ?2",
-                cells![number, turns - KEPT_TURNS],
+                params![number, turns - MAX_HISTORY_TURNS],
             )?;
         }
         Ok(())
@@ -335,6 +346,6 @@ impl WorkflowTransaction<'_> {
     /// The time and notes of each turn that is kept.
     pub fn history(&self, instance: i64) -> Result<Vec<(i64, String)>, Error> {
         let sql = "SELECT time, notes FROM history WHERE instance = ?1 ORDER BY turn";
-        self.rows(sql, cells![instance], |row| (row.number(), row.text()))
+        self.rows(sql, params![instance], |row| (row.number(), row.text()))
     }
 }

@@ -1,4 +1,4 @@
--- Times are microseconds since 1970. `schema.rs` turns this into PostgreSQL's dialect.
+-- Times are microseconds since 1970. The module `schema` turns this into PostgreSQL's dialect.
 
 CREATE TABLE shelves (
     kind TEXT, flow TEXT, step TEXT, key TEXT, value TEXT NOT NULL,
@@ -8,7 +8,7 @@ CREATE TABLE shelves (
 -- What the steps of one run of a flow have saved at its last checkpoint.
 CREATE TABLE checkpoints (run TEXT, step TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (run, step, key)) STRICT;
 
--- On PostgreSQL: the processes that are alive, and the line for each lock. The lowest number holds it.
+-- On PostgreSQL: the processes that are alive, and the queue of requests for each lock. The lowest number holds it.
 CREATE TABLE nodes (node INTEGER NOT NULL UNIQUE, expires INTEGER NOT NULL) STRICT;
 CREATE TABLE bids (
     name TEXT, number INTEGER, node INTEGER NOT NULL REFERENCES nodes (node) ON DELETE CASCADE,

@@ -1,0 +1,1 @@
+-- No table changes. A checkpoint's header now has a manifest of its steps, which earlier versions would drop.

@@ -1,0 +1,137 @@
+//! The open state, which gives out the handles for its parts.
+//!
+//! The names of leases are shared with running processes of other versions, so they never change.
+
+use std::path::Path;
+
+use crate::cluster::Cluster;
+use crate::database::{Database, Location};
+use crate::namespace::{ONCE, POSITION};
+use crate::writer::StoreWriter;
+use crate::{Checkpoint, Error, ErrorKind, JobStore, Lease, Namespace, NamespaceSummary, WorkflowStore};
+
+const FILE: &str = "state.db";
+const MAX_SERVERS: i64 = 1000;
+
+/// Open state. Clones share their connections.
+#[derive(Clone)]
+pub struct Store {
+    location: Location,
+    /// Tells this process from all others.
+    node: i64,
+    writer: StoreWriter,
+    cluster: Option<Cluster>,
+}
+
+impl Store {
+    /// Opens the state in a folder, which is made if it is missing, or at a `postgres://` address.
+    pub fn open(location: &Path) -> Result<Self, Error> {
+        let location = if is_address(location) { parse_address(location)? } else { create_folder(location)? };
+        let database = Database::open(&location)?;
+        let node = fastrand::i64(1..);
+        let cluster = if database.is_shared() { Some(Cluster::join(&location, node)?) } else { None };
+        let writer = StoreWriter::start(database, node)?;
+        Ok(Self { location, node, writer, cluster })
+    }
+
+    /// Whether there can be state at `location`.
+    pub fn exists(location: &Path) -> bool {
+        is_address(location) || location.join(FILE).exists()
+    }
+
+    /// The saved results of a step with `once`.
+    pub fn once(&self, flow: &str, step: &str) -> Namespace {
+        Namespace::new(self.writer.clone(), ONCE, flow, step)
+    }
+
+    /// How far a source has come, for each run id.
+    pub fn positions(&self, flow: &str, step: &str) -> Namespace {
+        Namespace::new(self.writer.clone(), POSITION, flow, step)
+    }
+
+    /// The namespaces that have keys, of one flow or of all, in order of flow, step and kind. Blocks.
+    pub fn namespaces(&self, flow: Option<&str>) -> Result<Vec<NamespaceSummary>, Error> {
+        NamespaceSummary::list(&self.writer, flow)
+    }
+
+    /// One of those that [`Self::namespaces`] lists.
+    pub fn namespace(&self, summary: &NamespaceSummary) -> Namespace {
+        Namespace::new(self.writer.clone(), summary.kind, &summary.flow, &summary.step)
+    }
+
+    /// The checkpoint of one run of a flow.
+    pub fn checkpoint(&self, flow: &str, id: &str) -> Checkpoint {
+        Checkpoint::new(self.writer.clone(), flow, id)
+    }
+
+    /// The flow and id of each run that has a checkpoint, in order. Blocks.
+    pub fn runs(&self) -> Result<Vec<(String, String)>, Error> {
+        Checkpoint::runs(&self.writer, &self.location)
+    }
+
+    /// A connection for the thread that runs workflows.
+    pub fn ledger(&self) -> Result<WorkflowStore, Error> {
+        WorkflowStore::open(&self.location, self.node)
+    }
+
+    /// The other processes, if the state is shared.
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.cluster.as_ref()
+    }
+
+    /// The right to run the instance `id` of a workflow, or all its instances. None if another process has it.
+    /// The nodes of a cluster can all have the second.
+    pub fn lease(&self, workflow: &str, id: Option<&str>) -> Result<Option<Lease>, Error> {
+        Lease::acquire(&self.location, workflow, id)
+    }
+
+    /// The sole right to one run's checkpoint.
+    pub fn lease_run(&self, flow: &str, id: &str) -> Result<Option<Lease>, Error> {
+        Lease::acquire(&self.location, &format!("the flow {flow}"), Some(id))
+    }
+
+    /// The jobs of the first server slot that is free. A folder has one slot, so this is None if another server uses it.
+    pub fn roster(&self) -> Result<Option<JobStore>, Error> {
+        let slots = if self.cluster.is_some() { MAX_SERVERS } else { 1 };
+        for slot in 0..slots {
+            if let Some(lease) = Lease::acquire(&self.location, "the servers", Some(&slot.to_string()))? {
+                return Ok(Some(JobStore::new(self.writer.clone(), slot, lease)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Blocks until all that has been put is on the disk, and leaves the cluster.
+    pub fn close(&self) {
+        // Whoever queued a write that fails is told so.
+        let _ = self.writer.run_blocking(|_| Ok(()));
+        if let Some(cluster) = &self.cluster {
+            cluster.leave();
+        }
+    }
+}
+
+fn is_address(location: &Path) -> bool {
+    location.to_string_lossy().contains("://")
+}
+
+#[cfg(feature = "postgres")]
+fn parse_address(address: &Path) -> Result<Location, Error> {
+    match address.to_string_lossy().parse() {
+        Ok(address) => Ok(Location::Postgres(address)),
+        Err(reason) => Err(Error::new(ErrorKind::Other, format_args!("--state: {reason}"))),
+    }
+}
+
+/// The address may hold a password, so the error does not show it.
+#[cfg(not(feature = "postgres"))]
+fn parse_address(_address: &Path) -> Result<Location, Error> {
+    let message = "--state: state at an address needs the cargo feature `postgres`, which this build leaves out; \
+                   give a folder, or build with `--features postgres`";
+    Err(Error::new(ErrorKind::Other, message))
+}
+
+fn create_folder(folder: &Path) -> Result<Location, Error> {
+    std::fs::create_dir_all(folder).map_err(|error| Error::at(folder.display(), ErrorKind::Io, error))?;
+    Ok(Location::File(folder.join(FILE)))
+}
