@@ -12,7 +12,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 pub struct Call {
     /// The same after a crash, a retry and a resumption, so that the other side can tell a repeat.
     pub id: String,
-    /// The task's place in its file.
+    /// The JSON Pointer of the task in its file.
     pub task: String,
     /// Whether the task has a `timeout` of its own.
     pub has_timeout: bool,
@@ -105,9 +105,10 @@ pub fn encode_for_url(text: &str) -> Result<String, Problem> {
 
 /// Replaces each `{name}` by that field of `input`.
 pub(crate) fn expand_uri(template: &str, input: &Value) -> Result<String, Problem> {
-    let (mut url, mut rest) = (String::new(), template);
-    while let Some((before, (name, after))) =
-        rest.split_once('{').and_then(|(before, after)| Some((before, after.split_once('}')?)))
+    let mut url = String::new();
+    let mut rest = template;
+    while let Some((before, opened)) = rest.split_once('{')
+        && let Some((name, after)) = opened.split_once('}')
     {
         url.push_str(before);
         match input.field(name) {

@@ -49,15 +49,15 @@ impl Trigger {
     ) -> Result<Option<Vec<Arrival>>, E> {
         let mut members: Vec<Arrival> = Vec::new();
         for (_, filter) in self.strategy.filters.iter().enumerate().filter(|&(at, _)| at != position) {
-            let (interest, mut after) = (filter.interest(&|name| known.get(name).map(String::as_str)), 0);
+            let interest = filter.interest(&|name| known.get(name).map(String::as_str));
+            let mut after = 0;
             loop {
                 let Some(found) = find(&interest, after)?.filter(|found| found.number < last.number) else {
                     return Ok(None);
                 };
                 after = found.number;
-                if let Some(learned) = fit(filter, &found, &known)
-                    .filter(|_| members.iter().all(|member| member.number != after))
-                {
+                let is_new = members.iter().all(|member| member.number != found.number);
+                if is_new && let Some(learned) = fit(filter, &found, &known) {
                     known.extend(learned);
                     members.push(found);
                     break;
@@ -71,11 +71,13 @@ impl Trigger {
 
 /// The values that the event gives the others, if it matches.
 fn fit(filter: &Filter, arrival: &Arrival, known: &Correlated) -> Option<Correlated> {
-    let given = filter.correlations.iter().filter_map(|one| Some((one, one.expect.as_ref()?)));
-    let given = given.map(|(one, expect)| {
-        Some((one.name.clone(), canonical(&expect.value(&Value::Null, &NoVariables).ok()?)?))
-    });
-    let given = given.collect::<Option<Correlated>>()?;
+    let mut given = Correlated::new();
+    for correlation in &filter.correlations {
+        if let Some(expect) = &correlation.expect {
+            let value = expect.value(&Value::Null, &NoVariables).ok()?;
+            given.insert(correlation.name.clone(), canonical(&value)?);
+        }
+    }
     let mut learned = filter.matches(
         &arrival.event,
         &|name| given.get(name).or(known.get(name)).map(String::as_str),

@@ -1,3 +1,5 @@
+//! Durations, as the specification writes them. None is negative or longer than a century.
+
 use flyball_json::Value;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
@@ -8,7 +10,7 @@ pub(crate) const UNITS: [(&str, f64); 5] =
     [("days", 86_400e6), ("hours", 3600e6), ("minutes", 60e6), ("seconds", 1e6), ("milliseconds", 1e3)];
 
 /// A century, so that no deadline overflows.
-pub(crate) const LONGEST: Time = 100 * 366 * 86_400_000_000;
+pub(crate) const MAX_DURATION: Time = 100 * 366 * 86_400_000_000;
 
 /// The microseconds of an ISO 8601 duration that starts at `now`, or of a mapping of units to numbers.
 pub(crate) fn length(written: &Value, now: Time) -> Result<Time, String> {
@@ -26,7 +28,7 @@ pub(crate) fn length(written: &Value, now: Time) -> Result<Time, String> {
         }
         _ => None,
     };
-    length.filter(|length| (0..=LONGEST).contains(length)).ok_or_else(|| {
+    length.filter(|length| (0..=MAX_DURATION).contains(length)).ok_or_else(|| {
         format!("{written} is not a duration of up to 100 years; write one as `PT30S` or `{{seconds: 30}}`")
     })
 }

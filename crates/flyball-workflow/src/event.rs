@@ -1,3 +1,5 @@
+//! CloudEvents. An [`Event`] always has a `type`, a `source` and an `id`.
+
 use flyball_json::{Object, Value};
 
 use crate::{Time, format_time};
@@ -38,8 +40,8 @@ impl Event {
     /// An event with these attributes, and with the given `source`, `id` and time unless they have their own.
     pub fn with_defaults(attributes: &Object, source: &str, id: &str, now: Time) -> Result<Self, String> {
         let time = format_time(now);
-        let usual = [("specversion", "1.0"), ("id", id), ("source", source), ("time", &time)];
-        let mut fields: Object = usual.into_iter().map(|(key, text)| (key, text.into())).collect();
+        let defaults = [("specversion", "1.0"), ("id", id), ("source", source), ("time", &time)];
+        let mut fields: Object = defaults.into_iter().map(|(key, text)| (key, text.into())).collect();
         for (key, value) in attributes.iter() {
             match value {
                 Value::Null => {}
@@ -59,7 +61,8 @@ impl Event {
 
     /// Events with the same identity are one event that was sent again.
     pub fn identity(&self) -> String {
-        let (id, source) = (self.attribute("id"), self.attribute("source"));
+        let id = self.attribute("id");
+        let source = self.attribute("source");
         format!("{} {id} {source}", id.len())
     }
 

@@ -49,15 +49,17 @@ impl Expression {
         if let Some(name) = &self.missing_secret {
             return Err(missing_secret(name));
         }
-        let (mut first, mut has_several) = (None, false);
+        let mut first = None;
+        let mut has_several = false;
         let mut keep = |result| {
-            has_several = first.replace(result).is_some();
+            has_several = first.is_some();
+            first = Some(result);
             if has_several { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let host = ByName(&self.names, variables);
         Machine::default().run(&self.program, Cow::Borrowed(input), &host, &mut keep).map_err(|error| {
             // jq quotes the values that it stumbles over.
-            let has_secrets = self.source.contains("$secrets");
+            let has_secrets = self.program.reads().uses("secrets");
             Problem::expression(if has_secrets {
                 "an expression with `$secrets` failed".into()
             } else {
@@ -70,6 +72,11 @@ impl Expression {
             ));
         }
         Ok(first.unwrap_or_default())
+    }
+
+    /// Whether it reads no variable, and not the environment either.
+    pub fn reads_only_input(&self) -> bool {
+        self.program.reads().variables().next().is_none()
     }
 
     pub fn holds(&self, input: &Value, variables: &dyn Variables) -> Result<bool, Problem> {

@@ -58,8 +58,8 @@ impl Shape {
 impl Indexer {
     /// Compiles the shape's expressions.
     pub fn new(shape: Shape) -> Self {
-        let (sources, scope) =
-            (shape.extractors.parse::<Value>().unwrap_or_default(), Scope::new(Object::new()));
+        let sources = shape.extractors.parse::<Value>().unwrap_or_default();
+        let scope = Scope::new(Object::new());
         let compile = |source: &Value| Program::compile(source.as_str()?, &scope).ok();
         Self { extractors: sources.items().iter().map(compile).collect(), shape }
     }

@@ -6,10 +6,11 @@
 //! | Module | Job |
 //! |---|---|
 //! | `definition` | What a workflow is once it has been read |
-//! | `read` | Reads one, with a position for every mistake |
+//! | `read` | Reads one, with a position for every error |
 //! | `instance` | Runs one |
+//! | `stored` | The JSON that instances, their history and libraries have in the store |
 //! | `event`, `interest`, `matching` | CloudEvents, the keys that they are found by, and the filters that they fit |
-//! | `schedule`, `convoy` | The times and events that start one |
+//! | `convoy` | The events that together start one |
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
@@ -19,25 +20,27 @@ mod definition;
 mod duration;
 mod event;
 mod expression;
+mod files;
 mod instance;
 mod interest;
 mod library;
 mod matching;
 mod problem;
 mod read;
-mod schedule;
 mod schema;
+mod setting;
+mod stored;
 
 pub use call::{Action, Call, Exchange, HttpOutput, OpenApiDocument, Program, ProgramOutput, encode_for_url};
 pub use convoy::Finder;
-pub use definition::Workflow;
+pub use definition::{Schedule, Trigger, Workflow};
 pub use event::Event;
 pub use instance::{Arrival, Awaited, Instance, Note, Saved, World};
 pub use interest::{Indexer, Interest, Shape};
-pub use library::{Library, Setting, is_workflow};
+pub use library::{Library, is_workflow};
 pub use problem::Problem;
-pub use schedule::{Schedule, Trigger};
 pub use schema::Schema;
+pub use setting::Setting;
 
 /// Microseconds since 1970.
 pub type Time = i64;

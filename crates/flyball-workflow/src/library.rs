@@ -1,35 +1,19 @@
 //! A workflow and the files that it refers to, which are stored together so that instances keep them.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use flyball_jq::Limits;
-use flyball_json::Object;
 use flyball_yaml::{Document, InvalidFile, Node};
 
-use crate::{Workflow, read};
-
-/// What expressions get from the machine.
-#[derive(Clone, Default)]
-pub struct Setting {
-    /// The environment, which also holds the secrets.
-    pub environment: Object,
-    /// What one expression may use.
-    pub limits: Limits,
-}
+use crate::files::Files;
+use crate::stored::v1;
+use crate::{Setting, Workflow, read};
 
 /// Workflows by the names of their files.
 pub struct Library {
     workflows: BTreeMap<String, Workflow>,
     texts: BTreeMap<String, String>,
-}
-
-/// The files that have been used, and the folder that more can be had from.
-pub(crate) struct Files {
-    folder: Option<(PathBuf, flyball_yaml::Files)>,
-    texts: BTreeMap<String, String>,
-    /// The workflows that are still to be read.
-    pending: Vec<String>,
 }
 
 /// Whether `document` is a workflow and not a flow.
@@ -38,7 +22,7 @@ pub fn is_workflow(document: &Document) -> bool {
 }
 
 impl Library {
-    /// Reads the workflow at `path`. Also gives its name in the library. The error has all mistakes, and at least one.
+    /// Reads the workflow at `path`. Also gives its name in the library. The error has an entry for each invalid spot, and at least one.
     pub fn open(
         path: &Path,
         document: &Document,
@@ -57,15 +41,15 @@ impl Library {
 
     /// The reverse of [`Self::save`], for the workflow in `file` and those that it runs.
     pub fn restore(saved: &str, file: &str, setting: &Setting) -> Result<Self, InvalidFile> {
-        let texts =
+        let stored: v1::Library<'_> =
             serde_json::from_str(saved).map_err(|error| format!("a stored workflow is damaged: {error}"))?;
-        Self::read(Files { folder: None, texts, pending: vec![file.into()] }, setting)
-            .map_err(|mut all| all.swap_remove(0))
+        let files = Files { folder: None, texts: stored.files.into_owned(), pending: vec![file.into()] };
+        Self::read(files, setting).map_err(|mut all| all.swap_remove(0))
     }
 
     /// The text of all its files.
     pub fn save(&self) -> String {
-        serde_json::to_string(&self.texts).expect("texts are JSON")
+        serde_json::to_string(&v1::Library { files: Cow::Borrowed(&self.texts) }).expect("texts are JSON")
     }
 
     /// The workflow in `file`.
@@ -73,8 +57,15 @@ impl Library {
         self.workflows.get(file)
     }
 
+    /// The environment variables that the expressions of its workflows read by name, as in `$ENV.HOME`.
+    pub fn environment_reads(&self) -> BTreeSet<String> {
+        self.workflows.values().flat_map(|workflow| &workflow.environment_reads).cloned().collect()
+    }
+
     fn read(mut files: Files, setting: &Setting) -> Result<Self, Vec<InvalidFile>> {
-        let (mut workflows, mut seen, mut invalid) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+        let mut workflows = BTreeMap::new();
+        let mut seen = BTreeSet::new();
+        let mut invalid = Vec::new();
         while let Some(name) = files.pending.pop() {
             if !seen.insert(name.clone()) {
                 continue;
@@ -82,62 +73,15 @@ impl Library {
             let document = files.document(&name).map_err(|invalid| vec![invalid])?;
             let mut read = |root: &Node| read::workflow(root, &mut files, setting);
             match read(document.root()) {
-                Ok(workflow) => drop(workflows.insert(name, workflow)),
-                Err(first) => invalid.extend(
-                    document.explain_all(document.root().all_errors(first, |root| read(root).map(drop))),
-                ),
+                Ok(workflow) => {
+                    workflows.insert(name, workflow);
+                }
+                Err(first) => {
+                    let errors = document.root().all_errors(first, |root| read(root).map(drop));
+                    invalid.extend(document.explain_all(errors));
+                }
             }
         }
         if invalid.is_empty() { Ok(Self { workflows, texts: files.texts }) } else { Err(invalid) }
-    }
-}
-
-impl Files {
-    pub fn text(&mut self, name: &str) -> Result<&str, InvalidFile> {
-        if !self.texts.contains_key(name) {
-            let missing = || format!("{name}: is not among the workflow's files");
-            let (folder, others) = self.folder.as_ref().ok_or_else(missing)?;
-            self.texts.insert(name.into(), others.text(&folder.join(name))?);
-        }
-        Ok(&self.texts[name])
-    }
-
-    pub fn document(&mut self, name: &str) -> Result<Document, InvalidFile> {
-        let shown = self.folder.as_ref().map_or(Path::new(""), |(folder, _)| folder).join(name);
-        Document::parse(&shown.to_string_lossy(), self.text(name)?)
-    }
-
-    /// The file of a workflow in the same folder. Without a version, the highest is taken.
-    pub fn workflow(&mut self, namespace: &str, name: &str, version: Option<&str>) -> Option<String> {
-        let version_of = |document: Document| {
-            let head = document.root().get("document")?;
-            let text = |key| head.get(key).and_then(Node::scalar).map(|scalar| scalar.text().to_string());
-            let is_it = text("namespace")? == namespace && text("name")? == name;
-            text("version").filter(|own| is_it && version.is_none_or(|version| version == own))
-        };
-        let rank = |version: String| {
-            Vec::from_iter(version.split(['.', '-', '+']).map(|part| part.parse::<u64>().ok()))
-        };
-        let found =
-            self.candidates().filter_map(|(file, document)| Some((rank(version_of(document)?), file)));
-        let (_, file) = found.max()?;
-        self.pending.push(file.clone());
-        Some(file)
-    }
-
-    fn candidates(&self) -> impl Iterator<Item = (String, Document)> {
-        let used = self
-            .texts
-            .iter()
-            .filter_map(|(name, text)| Some((name.clone(), Document::parse(name, text).ok()?)));
-        let entries = self.folder.iter().flat_map(|(folder, others)| others.list(folder));
-        let has_yaml = |path: &PathBuf| {
-            path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
-        };
-        let open = |path: PathBuf| {
-            let (name, text) = (path.file_name()?.to_str()?, self.folder.as_ref()?.1.peek(&path).ok()?);
-            Some((name.into(), Document::parse(name, &text).ok()?))
-        };
-        used.chain(entries.filter(has_yaml).filter_map(open))
     }
 }

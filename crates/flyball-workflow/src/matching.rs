@@ -18,10 +18,7 @@ pub(crate) type Expected<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
 impl Filter {
     pub fn interest(&self, expected: &Expected<'_>) -> Interest {
         // An event gets its key without any instance, so without variables or the environment.
-        let plain = self
-            .correlations
-            .iter()
-            .filter(|one| !one.from.source.contains('$') && !one.from.source.contains("env."));
+        let plain = self.correlations.iter().filter(|one| one.from.reads_only_input());
         let known: Vec<_> = plain.filter_map(|one| Some((&*one.from.source, expected(&one.name)?))).collect();
         Interest::new(self.kind.as_deref().unwrap_or_default(), &known)
     }
@@ -53,7 +50,7 @@ fn fields_fit(patterns: &[(Text, Pattern)], value: &Value, variables: &dyn Varia
             Pattern::Equal(wanted) => canonical(wanted) == canonical(field),
             Pattern::Fields(patterns) => fields_fit(patterns, field, variables),
             Pattern::Test(test) => match test.value(field, variables) {
-                Ok(Value::Bool(verdict)) => verdict,
+                Ok(Value::Bool(is_match)) => is_match,
                 Ok(Value::Null) | Err(_) => false,
                 Ok(wanted) => canonical(&wanted) == canonical(field),
             },

@@ -1,3 +1,5 @@
+//! The errors that tasks raise and catch, which the specification calls problem details.
+
 use std::fmt::{self, Display};
 
 use flyball_json::{Object, Value};

@@ -1,3 +1,5 @@
+//! Validation of values against a JSON Schema.
+
 use flyball_json::Value;
 use jsonschema::Validator;
 

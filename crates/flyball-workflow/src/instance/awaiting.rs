@@ -3,9 +3,9 @@
 use flyball_json::{Object, Value};
 
 use super::Instance;
-use super::listening::{Open, open_filters};
+use super::listening::{OpenFilter, open_filters};
+use super::scope::TaskScope;
 use super::state::{Branch, Next};
-use super::variables::Sight;
 use crate::definition::Kind;
 use crate::{Call, Interest, Problem, Time, Workflow, format_time};
 
@@ -36,17 +36,23 @@ impl Instance {
             _ => None,
         });
         let (branch, context) = found.expect("the call is awaited");
-        Sight { context, ..Sight::new(self, workflow, branch, self.depth(branch)) }.call()
+        TaskScope { context, ..TaskScope::new(self, workflow, branch, self.depth(branch)) }.call()
     }
 
     /// Takes in an answer that came at `time`, unless nothing waits for it any more.
     pub fn answer(&mut self, wanted: u64, result: Result<Value, Problem>, time: Time) {
-        let waiting = self.branches.values_mut().find_map(|branch| match &mut branch.next {
-            Next::Await { serial, answer, .. } if *serial == wanted => Some(answer),
-            _ => None,
-        });
-        let next = result.map_or_else(|problem| Next::Fail(problem.to_value().into()), Next::finish);
-        waiting.map(|answer| answer.get_or_insert((time, next.into())));
+        for branch in self.branches.values_mut() {
+            if let Next::Await { serial, answer: answer @ None, .. } = &mut branch.next
+                && *serial == wanted
+            {
+                let next = match result {
+                    Ok(output) => Next::finish(output),
+                    Err(problem) => Next::Fail(problem.to_value().into()),
+                };
+                *answer = Some((time, next.into()));
+                return;
+            }
+        }
     }
 
     /// The events that would wake it.
@@ -72,7 +78,10 @@ impl Instance {
     /// One object for each thing that it waits for, with `task` and one of `event`, `until`, `timeout` and `answer`.
     pub fn waits(&self, workflow: &Workflow) -> Vec<Value> {
         let mut waits = Vec::new();
-        for branch in self.branches.values().filter(|_| self.ending.is_none()) {
+        if self.ending.is_some() {
+            return waits;
+        }
+        for branch in self.branches.values() {
             let mut add = |task: usize, details: Vec<(&str, Value)>| {
                 let task = ("task", workflow.pointer(task).into());
                 waits.push(Object::from_iter([task].into_iter().chain(details)).into());
@@ -81,22 +90,30 @@ impl Instance {
             match &branch.next {
                 Next::Sleep { until, .. } => add(task, vec![("until", format_time(*until).into())]),
                 Next::Await { answer: None, .. } => add(task, vec![("answer", true.into())]),
-                _ => filters(branch, workflow).iter().for_each(|open| add(task, described(open))),
+                _ => {
+                    for open in filters(branch, workflow) {
+                        add(task, described(&open));
+                    }
+                }
             }
-            for (frame, timeout) in branch.frames.iter().filter_map(|frame| Some((frame, frame.timeout?))) {
-                add(frame.task, vec![("timeout", format_time(timeout.at).into())]);
+            for frame in &branch.frames {
+                if let Some(timeout) = frame.timeout {
+                    add(frame.task, vec![("timeout", format_time(timeout.at).into())]);
+                }
             }
         }
         waits
     }
 }
 
-fn filters<'a>(branch: &'a Branch, workflow: &'a Workflow) -> Vec<Open<'a>> {
-    let listening = branch.frames.last().filter(|_| matches!(branch.next, Next::Listen { .. }));
-    listening.map(|frame| open_filters(frame, workflow)).unwrap_or_default()
+fn filters<'a>(branch: &'a Branch, workflow: &'a Workflow) -> Vec<OpenFilter<'a>> {
+    match (&branch.next, branch.frames.last()) {
+        (Next::Listen { .. }, Some(frame)) => open_filters(frame, workflow),
+        _ => Vec::new(),
+    }
 }
 
-fn described(open: &Open<'_>) -> Vec<(&'static str, Value)> {
+fn described(open: &OpenFilter<'_>) -> Vec<(&'static str, Value)> {
     let known = open
         .filter
         .correlations

@@ -2,16 +2,16 @@
 
 use flyball_json::Value;
 
-use super::state::{BranchId, Next, Progress, mixed};
-use super::variables::Sight;
+use super::scope::TaskScope;
+use super::state::{BranchId, Next, Progress, derive_key};
 use super::{Instance, Note, Turn, World};
 use crate::definition::{Backoff, Catch, Kind, Retry};
-use crate::duration::LONGEST;
+use crate::duration::MAX_DURATION;
 use crate::{Problem, Time, Workflow};
 
 const DEFAULT_DELAY: Time = 100_000;
 
-enum Verdict {
+enum Recovery {
     Retry(Time),
     Catch,
 }
@@ -33,7 +33,8 @@ impl Turn<'_> {
 
     /// Raises `problem` from the task at `depth`, and says whether it was caught. If not, only `ending` has changed.
     pub(super) fn raise(&mut self, branch: BranchId, depth: usize, problem: Problem) -> bool {
-        let (tasks, failed) = (&self.workflow.tasks, self.instance.branches[&branch].frames[depth].task);
+        let tasks = &self.workflow.tasks;
+        let failed = self.instance.branches[&branch].frames[depth].task;
         let mut problem = problem.at(&tasks[failed].pointer);
         self.note(failed, Note::Faulted);
         let around = self.instance.frames_from(branch, depth).skip(1);
@@ -44,18 +45,19 @@ impl Turn<'_> {
                 }
                 _ => None,
             });
-        for (owner, place, task, catch, retries) in tries.collect::<Vec<_>>() {
+        for (owner, owner_depth, task, catch, retries) in tries.collect::<Vec<_>>() {
             let error = problem.to_value();
-            let sight = Sight {
+            let scope = TaskScope {
                 error: Some((&catch.name, &error)),
-                ..Sight::new(self.instance, self.workflow, owner, place)
+                ..TaskScope::new(self.instance, self.workflow, owner, owner_depth)
             };
-            match verdict(catch, &problem, retries, sight, self.now) {
+            match recovery(catch, &problem, retries, scope, self.now) {
                 Ok(None) => {}
-                Ok(Some(verdict)) => {
+                Ok(Some(recovery)) => {
                     self.instance.branch(branch).frames.truncate(depth);
-                    self.unwind_to(owner, place, Next::Wake, self.instance.line.front() == Some(&branch));
-                    self.instance.branch(owner).next = self.handle(owner, catch, verdict, error, retries);
+                    let has_turn = self.instance.run_queue.front() == Some(&branch);
+                    self.unwind_to(owner, owner_depth, Next::Wake, has_turn);
+                    self.instance.branch(owner).next = self.handle(owner, catch, recovery, error, retries);
                     return true;
                 }
                 Err(other) => problem = other.at(&tasks[task].pointer),
@@ -69,12 +71,12 @@ impl Turn<'_> {
         &mut self,
         branch: BranchId,
         catch: &Catch,
-        verdict: Verdict,
+        recovery: Recovery,
         error: Value,
         retries: u32,
     ) -> Next {
         let frame = self.frame(branch);
-        let Verdict::Retry(delay) = verdict else {
+        let Recovery::Retry(delay) = recovery else {
             frame.progress = Progress::Caught(error.into());
             let input = frame.input().clone();
             return match catch.body {
@@ -83,18 +85,19 @@ impl Turn<'_> {
             };
         };
         // Counting from 0 again gives the calls of the next attempt the same ids.
-        (frame.progress, frame.entered) = (Progress::Try { retries: retries.saturating_add(1) }, 0);
+        frame.entered = 0;
+        frame.progress = Progress::Try { retries: retries.saturating_add(1) };
         let task = frame.task;
         self.note(task, Note::Retried);
-        self.instance.line.retain(|&other| other != branch);
+        self.instance.run_queue.retain(|&other| other != branch);
         Next::Sleep { until: self.now + delay, serial: self.instance.next_serial() }
     }
 
     /// Cancels all that is inside `branch`'s task at `depth`, and has the branch go on with `next`: at once if it
-    /// `inherits_turn`, and otherwise from the back of the line.
+    /// `inherits_turn`, and otherwise from the back of the run queue.
     pub(super) fn unwind_to(&mut self, branch: BranchId, depth: usize, next: Next, inherits_turn: bool) {
-        let (mut cancelled, mut gone) =
-            (self.instance.branch(branch).frames.split_off(depth + 1), vec![branch]);
+        let mut cancelled = self.instance.branch(branch).frames.split_off(depth + 1);
+        let mut gone = vec![branch];
         // A branch has a higher number than its parent, so one pass finds all descendants.
         self.instance.branches.retain(|&id, other| {
             let is_inside = other.parent.is_some_and(|(parent, _)| gone.binary_search(&parent).is_ok());
@@ -104,35 +107,41 @@ impl Turn<'_> {
             }
             !is_inside
         });
-        cancelled.iter().rev().for_each(|frame| self.note(frame.task, Note::Cancelled));
+        for frame in cancelled.iter().rev() {
+            self.note(frame.task, Note::Cancelled);
+        }
         self.instance.branch(branch).next = next;
-        let line = &mut self.instance.line;
-        line.retain(|other| gone.binary_search(other).is_err());
-        if inherits_turn { line.push_front(branch) } else { line.push_back(branch) }
+        let run_queue = &mut self.instance.run_queue;
+        run_queue.retain(|other| gone.binary_search(other).is_err());
+        if inherits_turn { run_queue.push_front(branch) } else { run_queue.push_back(branch) }
     }
 }
 
-fn verdict(
+fn recovery(
     catch: &Catch,
     problem: &Problem,
     retries: u32,
-    sight: Sight<'_>,
+    scope: TaskScope<'_>,
     now: Time,
-) -> Result<Option<Verdict>, Problem> {
+) -> Result<Option<Recovery>, Problem> {
     if !catch.filter.iter().all(|(key, wanted)| problem.has(key, wanted))
-        || !sight.meets(&catch.conditions)?
+        || !scope.meets(&catch.conditions)?
     {
         return Ok(None);
     }
-    let Some(retry) = &catch.retry else { return Ok(Some(Verdict::Catch)) };
+    let Some(retry) = &catch.retry else { return Ok(Some(Recovery::Catch)) };
     // An error that has outlasted its retries must not vanish unless something deals with it.
     let is_dealt_with = catch.body.is_some() || catch.then.is_some();
-    Ok(delay(retry, retries, sight, now)?.map(Verdict::Retry).or(is_dealt_with.then_some(Verdict::Catch)))
+    Ok(match delay(retry, retries, scope, now)? {
+        Some(delay) => Some(Recovery::Retry(delay)),
+        None if is_dealt_with => Some(Recovery::Catch),
+        None => None,
+    })
 }
 
 /// The wait before another attempt, if there is to be one.
-fn delay(retry: &Retry, retries: u32, sight: Sight<'_>, now: Time) -> Result<Option<Time>, Problem> {
-    if retry.most_retries.is_some_and(|most| retries >= most) || !sight.meets(&retry.conditions)? {
+fn delay(retry: &Retry, retries: u32, scope: TaskScope<'_>, now: Time) -> Result<Option<Time>, Problem> {
+    if retry.max_retries.is_some_and(|max| retries >= max) || !scope.meets(&retry.conditions)? {
         return Ok(None);
     }
     let factor = match retry.backoff {
@@ -140,29 +149,38 @@ fn delay(retry: &Retry, retries: u32, sight: Sight<'_>, now: Time) -> Result<Opt
         Backoff::Linear => Time::from(retries) + 1,
         Backoff::Exponential => 1 << retries.min(62),
     };
-    let first = retry.delay.as_ref().map_or(Ok(DEFAULT_DELAY), |delay| sight.duration(delay, now))?;
-    let mut delay = first.saturating_mul(factor).min(LONGEST);
-    if let Some([least, most]) = &retry.jitter {
-        let (least, most) = (sight.duration(least, now)?, sight.duration(most, now)?);
-        delay += least.min(most)
-            + (mixed(sight.frame().key, !u64::from(retries)) % (most.abs_diff(least) + 1)) as Time;
+    let first = retry.delay.as_ref().map_or(Ok(DEFAULT_DELAY), |delay| scope.duration(delay, now))?;
+    let mut delay = first.saturating_mul(factor).min(MAX_DURATION);
+    if let Some([from, to]) = &retry.jitter {
+        let from = scope.duration(from, now)?;
+        let to = scope.duration(to, now)?;
+        let random = derive_key(scope.frame().key, !u64::from(retries));
+        delay += from.min(to) + (random % (to.abs_diff(from) + 1)) as Time;
     }
-    let longest = retry.longest.as_ref().map(|longest| sight.duration(longest, now)).transpose()?;
-    Ok(Some(delay)
-        .filter(|delay| longest.is_none_or(|longest| now + delay <= sight.frame().started + longest)))
+    if let Some(max_duration) = &retry.max_duration {
+        let deadline = scope.frame().started + scope.duration(max_duration, now)?;
+        if now + delay > deadline {
+            return Ok(None);
+        }
+    }
+    Ok(Some(delay))
 }
 
 impl Instance {
     /// Lets a faulted instance go on at the task that failed. Timeouts and retries start afresh.
     pub fn resume(&mut self, workflow: &Workflow, world: &mut dyn World, now: Time) {
-        if self.ending.take_if(|ending| ending.is_err()).is_none() {
+        if !matches!(self.ending, Some(Err(_))) {
             return;
         }
+        self.ending = None;
         world.note(workflow.root, Note::Resumed);
         for frame in self.branches.values_mut().flat_map(|branch| &mut branch.frames) {
-            frame.timeout.iter_mut().for_each(|timeout| timeout.at = now + timeout.length);
+            if let Some(timeout) = &mut frame.timeout {
+                timeout.at = now + timeout.length;
+            }
             if let Progress::Try { retries } = &mut frame.progress {
-                (*retries, frame.started) = (0, now);
+                *retries = 0;
+                frame.started = now;
             }
         }
     }

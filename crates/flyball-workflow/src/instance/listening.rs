@@ -1,22 +1,22 @@
-//! `listen`.
+//! The task `listen`. It takes events in the order in which they were stored, and each at most once.
 
 use std::collections::BTreeMap;
 
 use flyball_json::Value;
 
-use super::saving::Data;
-use super::state::{BranchId, Frame, Hearing, Listening, Next, Progress};
-use super::variables::Sight;
+use super::data::Data;
+use super::scope::TaskScope;
+use super::state::{BranchId, Frame, Listening, Next, Progress, StrategyProgress};
 use super::{Arrival, Turn};
-use crate::definition::{Filter, Kind, Listen, Strategy, Until};
+use crate::definition::{Correlation, Filter, Kind, Listen, Strategy, Until};
 use crate::interest::canonical;
 use crate::matching::Correlated;
 use crate::{Interest, Problem, Workflow};
 
-const MAX_MARKS: usize = 16;
+const MAX_RECENT_KEYS: usize = 16;
 
 /// An event that a `listen` would take.
-pub(super) struct Heard {
+pub(super) struct EventMatch {
     pub arrival: Arrival,
     is_for_until: bool,
     filter: usize,
@@ -26,38 +26,38 @@ pub(super) struct Heard {
 pub(super) struct OutOfTime;
 
 /// A filter that is still waited for.
-pub(super) struct Open<'a> {
+pub(super) struct OpenFilter<'a> {
     pub filter: &'a Filter,
     position: usize,
-    hearing: &'a Hearing,
+    progress: &'a StrategyProgress,
     is_for_until: bool,
 }
 
 /// Those of `until` come first, since its events are no part of the output.
-pub(super) fn open_filters<'a>(frame: &'a Frame, workflow: &'a Workflow) -> Vec<Open<'a>> {
+pub(super) fn open_filters<'a>(frame: &'a Frame, workflow: &'a Workflow) -> Vec<OpenFilter<'a>> {
     let (Kind::Listen(listen), Progress::Listen(listening)) =
         (&workflow.tasks[frame.task].kind, &frame.progress)
     else {
         return Vec::new();
     };
-    let until = listen
-        .ending_events()
-        .zip(listening.until.as_ref())
-        .map(|(strategy, hearing)| (strategy, hearing, true));
-    let open = |(strategy, hearing, is_for_until): (&'a Strategy, &'a Hearing, bool)| {
-        let filters = strategy
-            .filters
-            .iter()
-            .enumerate()
-            .filter(move |&(at, _)| !(strategy.needs_all && hearing.is_met[at]));
-        filters.map(move |(position, filter)| Open { filter, position, hearing, is_for_until })
+    let mut open = Vec::new();
+    let mut add = |strategy: &'a Strategy, progress: &'a StrategyProgress, is_for_until| {
+        for (position, filter) in strategy.filters.iter().enumerate() {
+            if !(strategy.needs_all && progress.is_met[position]) {
+                open.push(OpenFilter { filter, position, progress, is_for_until });
+            }
+        }
     };
-    until.into_iter().chain([(&listen.to, &listening.to, false)]).flat_map(open).collect()
+    if let (Some(strategy), Some(progress)) = (listen.ending_events(), &listening.until) {
+        add(strategy, progress, true);
+    }
+    add(&listen.to, &listening.to, false);
+    open
 }
 
 impl Listen {
     fn ending_events(&self) -> Option<&Strategy> {
-        if let Some(Until::Heard(strategy)) = &self.until { Some(strategy) } else { None }
+        if let Some(Until::Events(strategy)) = &self.until { Some(strategy) } else { None }
     }
 
     /// Such a task has no output, so it need not keep its events.
@@ -66,38 +66,44 @@ impl Listen {
     }
 }
 
-impl Open<'_> {
+impl OpenFilter<'_> {
     /// The value that the correlation with this name must have, if that is known.
     pub fn expected(&self, name: &str) -> Option<&str> {
-        self.hearing.expected[self.position].get(name).or(self.hearing.learned.get(name)).map(String::as_str)
+        self.progress.expected[self.position]
+            .get(name)
+            .or(self.progress.learned.get(name))
+            .map(String::as_str)
     }
 
     pub fn interest(&self) -> Interest {
         self.filter.interest(&|name| self.expected(name))
     }
 
-    fn matches(&self, arrival: &Arrival, sight: &Sight<'_>) -> Option<Correlated> {
+    fn matches(&self, arrival: &Arrival, scope: &TaskScope<'_>) -> Option<Correlated> {
         // Otherwise a loop that listens to everything would feed on what it emits.
-        let is_echo = arrival.is_own && self.filter.kind.is_none();
-        self.filter.matches(&arrival.event, &|name| self.expected(name), sight).filter(|_| !is_echo)
+        if arrival.is_own && self.filter.kind.is_none() {
+            return None;
+        }
+        self.filter.matches(&arrival.event, &|name| self.expected(name), scope)
     }
 }
 
-impl Hearing {
-    fn new(strategy: &Strategy, sight: Sight<'_>) -> Result<Self, Problem> {
-        let expectations = |filter: &Filter| {
-            let given = filter.correlations.iter().filter_map(|one| Some((&one.name, one.expect.as_ref()?)));
-            let pairs = given.map(|(name, expect)| {
-                let missing = || {
-                    Problem::expression(format_args!(
+impl StrategyProgress {
+    fn new(strategy: &Strategy, scope: TaskScope<'_>) -> Result<Self, Problem> {
+        let mut expected = Vec::new();
+        for filter in &strategy.filters {
+            let mut values = BTreeMap::new();
+            for Correlation { name, expect, .. } in &filter.correlations {
+                let Some(expect) = expect else { continue };
+                let Some(value) = canonical(&scope.value(expect)?) else {
+                    return Err(Problem::expression(format_args!(
                         "`expect` of `{name}` gave null; check the field's name"
-                    ))
+                    )));
                 };
-                Ok((name.clone(), canonical(&sight.value(expect)?).ok_or_else(missing)?))
-            });
-            pairs.collect::<Result<_, Problem>>()
-        };
-        let expected = strategy.filters.iter().map(expectations).collect::<Result<_, _>>()?;
+                values.insert(name.clone(), value);
+            }
+            expected.push(values);
+        }
         Ok(Self { is_met: vec![false; strategy.filters.len()], expected, learned: BTreeMap::new() })
     }
 
@@ -108,8 +114,9 @@ impl Hearing {
 
 impl Turn<'_> {
     pub(super) fn start_listening(&mut self, branch: BranchId, listen: &Listen) -> Result<Next, Problem> {
-        let hearing = |strategy| Hearing::new(strategy, self.sight(branch));
-        let (to, until) = (hearing(&listen.to)?, listen.ending_events().map(hearing).transpose()?);
+        let progress = |strategy| StrategyProgress::new(strategy, self.scope(branch));
+        let to = progress(&listen.to)?;
+        let until = listen.ending_events().map(progress).transpose()?;
         let listening =
             Listening { to, until, cursor: 0, count: 0, item: None, events: Vec::new(), outputs: Vec::new() };
         self.frame(branch).progress = Progress::Listen(listening.into());
@@ -124,20 +131,25 @@ impl Turn<'_> {
     }
 
     /// The first stored event that `branch` would take.
-    pub(super) fn hear(&mut self, branch: BranchId) -> Result<Option<Heard>, OutOfTime> {
-        let interests: Vec<_> =
-            open_filters(self.sight(branch).frame(), self.workflow).iter().map(Open::interest).collect();
+    pub(super) fn next_match(&mut self, branch: BranchId) -> Result<Option<EventMatch>, OutOfTime> {
+        let interests: Vec<_> = open_filters(self.scope(branch).frame(), self.workflow)
+            .iter()
+            .map(OpenFilter::interest)
+            .collect();
         loop {
             let cursor = self.listening(branch).cursor;
             let arrivals = interests.iter().filter_map(|interest| self.next_event(interest, cursor));
             let Some(arrival) = arrivals.min_by_key(|arrival| arrival.number) else { return Ok(None) };
-            let sight = self.sight(branch);
-            let matching =
-                |open: Open<'_>| Some((open.is_for_until, open.position, open.matches(&arrival, &sight)?));
-            if let Some((is_for_until, filter, learned)) =
-                open_filters(sight.frame(), self.workflow).into_iter().find_map(matching)
-            {
-                return Ok(Some(Heard { arrival, is_for_until, filter, learned }));
+            let scope = self.scope(branch);
+            for open in open_filters(scope.frame(), self.workflow) {
+                if let Some(learned) = open.matches(&arrival, &scope) {
+                    return Ok(Some(EventMatch {
+                        arrival,
+                        is_for_until: open.is_for_until,
+                        filter: open.position,
+                        learned,
+                    }));
+                }
             }
             self.listening(branch).cursor = arrival.number;
             if self.world.is_time_up() {
@@ -146,39 +158,47 @@ impl Turn<'_> {
         }
     }
 
-    /// The marks keep a loop around a `listen` from passing over all its earlier events each time.
+    /// `taken_up_to` keeps a loop around a `listen` from passing over all its earlier events each time.
     fn next_event(&mut self, interest: &Interest, cursor: u64) -> Option<Arrival> {
-        let marks = &mut self.instance.marks;
-        let known = marks.iter().position(|&(key, _)| key == interest.key);
-        let first = self.world.next_event(interest, known.map_or(0, |at| marks[at].1))?;
-        known.and_then(|at| marks.remove(at));
-        marks.push_front((interest.key, first.number - 1));
-        marks.truncate(MAX_MARKS);
+        let taken_up_to = &mut self.instance.taken_up_to;
+        let known = taken_up_to.iter().position(|&(key, _)| key == interest.key);
+        let first = self.world.next_event(interest, known.map_or(0, |at| taken_up_to[at].1))?;
+        if let Some(at) = known {
+            taken_up_to.remove(at);
+        }
+        taken_up_to.push_front((interest.key, first.number - 1));
+        taken_up_to.truncate(MAX_RECENT_KEYS);
         if first.number > cursor { Some(first) } else { self.world.next_event(interest, cursor) }
     }
 
-    pub(super) fn take(&mut self, branch: BranchId, heard: Heard) -> Next {
+    pub(super) fn take(&mut self, branch: BranchId, matched: EventMatch) -> Next {
         let Kind::Listen(listen) = &self.task(branch).kind else { unreachable!("the branch listens") };
-        self.world.take(&heard.arrival);
-        let (listening, event) = (self.listening(branch), heard.arrival.event);
-        listening.cursor = heard.arrival.number;
-        let hearing = listening.until.as_mut().filter(|_| heard.is_for_until).unwrap_or(&mut listening.to);
-        hearing.is_met[heard.filter] = true;
-        let is_first = |(name, _): &(String, String)| !hearing.expected[heard.filter].contains_key(name);
-        hearing.learned.extend(heard.learned.into_iter().filter(is_first));
-        let item = Data::from(listen.read.of(&event));
-        if !heard.is_for_until {
+        self.world.take(&matched.arrival);
+        let listening = self.listening(branch);
+        listening.cursor = matched.arrival.number;
+        let progress = match &mut listening.until {
+            Some(until) if matched.is_for_until => until,
+            _ => &mut listening.to,
+        };
+        progress.is_met[matched.filter] = true;
+        for (name, value) in matched.learned {
+            if !progress.expected[matched.filter].contains_key(&name) {
+                progress.learned.insert(name, value);
+            }
+        }
+        if !matched.is_for_until {
+            let item = Data::from(listen.read.of(&matched.arrival.event));
             listening.count += 1;
             let is_needed = listen.each.is_none() || matches!(listen.until, Some(Until::Holds(_)));
-            listening.events.extend((is_needed && !listen.never_ends()).then(|| item.clone()));
-        }
-        match listen.each.as_ref().filter(|_| !heard.is_for_until) {
-            Some(each) => {
-                listening.item = Some(item.clone());
-                self.frame(branch).enter(each.body, item)
+            if is_needed && !listen.never_ends() {
+                listening.events.push(item.clone());
             }
-            None => Next::Return { output: Data::default(), then: Default::default() },
+            if let Some(each) = &listen.each {
+                listening.item = Some(item.clone());
+                return self.frame(branch).enter(each.body, item);
+            }
         }
+        Next::Return { output: Data::default(), then: Default::default() }
     }
 
     /// Ends the task or listens again. `output` counts only if `foreach` has run.
@@ -191,17 +211,18 @@ impl Turn<'_> {
     ) -> Result<Next, Problem> {
         let list = |items: &[Data]| Value::Array(items.iter().map(Data::value).collect());
         let listening = self.listening(branch);
-        if listening.item.take().is_some() && !listen.never_ends() {
+        let has_run_foreach = listening.item.take().is_some();
+        if has_run_foreach && !listen.never_ends() {
             listening.outputs.push(output);
         }
         let is_over = must_end
             || match &listen.until {
                 None => listening.to.is_satisfied(&listen.to),
-                Some(Until::Heard(strategy)) => {
+                Some(Until::Events(strategy)) => {
                     listening.until.as_ref().is_some_and(|until| until.is_satisfied(strategy))
                 }
                 Some(Until::Holds(condition)) => {
-                    condition.holds(&list(&listening.events), &self.sight(branch))?
+                    condition.holds(&list(&listening.events), &self.scope(branch))?
                 }
             };
         if !is_over {

@@ -1,14 +1,16 @@
 //! The interpreter. An instance has one logical thread, which its branches take turns on.
 
 mod awaiting;
+mod data;
 mod faults;
-mod happenings;
 mod listening;
 mod requests;
+mod restoring;
 mod saving;
+mod scope;
 mod state;
 mod tasks;
-mod variables;
+mod wakeups;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -16,18 +18,18 @@ use flyball_json::{Object, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::definition::Task;
+use crate::stored::v1;
 use crate::{Call, Event, Interest, Problem, Time, Workflow};
 pub use awaiting::Awaited;
-use saving::Data;
+use data::Data;
 pub use saving::Saved;
+use scope::TaskScope;
 use state::{Branch, BranchId, Frame, Next};
-use variables::Sight;
 
 /// A branch that has just been woken may enter this many tasks before a late timeout can interrupt it.
-const LEAST_TASKS: u32 = 16;
+const MIN_TASKS_PER_TURN: u32 = 16;
 
 /// One run of a workflow.
-#[derive(Serialize, Deserialize)]
 pub struct Instance {
     id: String,
     /// Makes the ids of its events and calls differ from those of other instances.
@@ -37,11 +39,12 @@ pub struct Instance {
     context: Data,
     branches: BTreeMap<BranchId, Branch>,
     /// The branches that can go on. The first has the turn.
-    line: VecDeque<BranchId>,
+    run_queue: VecDeque<BranchId>,
     /// The last number that was given to a branch, a wait, an event or a part.
     serial: u64,
     /// For recent keys, a number up to which all events with that key have been taken.
-    marks: VecDeque<(i64, u64)>,
+    taken_up_to: VecDeque<(i64, u64)>,
+    /// The numbers of the parts that are stored.
     parts: BTreeSet<u64>,
     /// The output or the fault.
     ending: Option<Result<Data, Data>>,
@@ -84,9 +87,9 @@ pub struct Arrival {
     pub event: Event,
 }
 
-/// What has happened to a task.
+/// What has happened to a task. It serializes as the history stores it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(from = "v1::Note", into = "v1::Note")]
 #[allow(missing_docs, reason = "the names say it all")]
 pub enum Note {
     Started,
@@ -118,9 +121,9 @@ impl Instance {
             input,
             context: Value::Object(Object::new()).into(),
             branches: [(0, Branch { parent: None, frames: Vec::new(), next })].into(),
-            line: [0].into(),
+            run_queue: [0].into(),
             serial: 0,
-            marks: VecDeque::new(),
+            taken_up_to: VecDeque::new(),
             parts: BTreeSet::new(),
             ending: None,
         }
@@ -129,10 +132,11 @@ impl Instance {
     /// Runs until the instance has ended, has to wait, or is out of time. Gives the time at which to call this
     /// again if no event or answer comes first.
     pub fn advance(&mut self, workflow: &Workflow, world: &mut dyn World, now: Time) -> Option<Time> {
-        let (mut turn, mut entered) = (Turn { instance: self, workflow, world, now }, 0);
+        let mut turn = Turn { instance: self, workflow, world, now };
+        let mut entered = 0;
         while turn.instance.ending.is_none() {
             match turn.instance.running() {
-                Some((_, Next::Enter { .. })) if entered >= LEAST_TASKS && turn.world.is_time_up() => {
+                Some((_, Next::Enter { .. })) if entered >= MIN_TASKS_PER_TURN && turn.world.is_time_up() => {
                     turn.interrupt_if_late();
                     return turn.instance.ending.is_none().then_some(now);
                 }
@@ -141,9 +145,9 @@ impl Instance {
                     turn.step(branch);
                 }
                 None if entered > 0 && turn.world.is_time_up() => return Some(now),
-                None => match turn.let_one_thing_happen() {
+                None => match turn.wake_earliest() {
                     Ok(()) => entered = 1,
-                    Err(due) => return due,
+                    Err(idle) => return idle.until,
                 },
             }
         }
@@ -152,13 +156,17 @@ impl Instance {
 
     /// Its output or its fault, once it has one.
     pub fn ending(&self) -> Option<Result<Value, Problem>> {
-        Some(self.ending.as_ref()?.as_ref().map(Data::value).map_err(|fault| Problem::from_value(fault)))
+        match self.ending.as_ref()? {
+            Ok(output) => Some(Ok(output.value())),
+            Err(fault) => Some(Err(Problem::from_value(fault))),
+        }
     }
 
     /// The branch that has the turn, unless it keeps it while it waits.
     fn running(&self) -> Option<(BranchId, &Next)> {
-        let first = *self.line.front()?;
-        Some((first, &self.branches[&first].next)).filter(|(_, next)| !next.is_wait())
+        let first = *self.run_queue.front()?;
+        let next = &self.branches[&first].next;
+        if next.is_wait() { None } else { Some((first, next)) }
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -196,8 +204,8 @@ impl<'a> Turn<'a> {
     }
 
     /// What the expressions of `branch`'s innermost task see.
-    fn sight(&self, branch: BranchId) -> Sight<'_> {
-        Sight::new(self.instance, self.workflow, branch, self.instance.depth(branch))
+    fn scope(&self, branch: BranchId) -> TaskScope<'_> {
+        TaskScope::new(self.instance, self.workflow, branch, self.instance.depth(branch))
     }
 
     fn note(&mut self, task: usize, note: Note) {

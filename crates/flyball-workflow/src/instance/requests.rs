@@ -2,13 +2,13 @@
 
 use flyball_json::{Object, Value};
 
-use super::variables::Sight;
+use super::scope::TaskScope;
 use crate::call::expand_uri;
-use crate::definition::{Endpoint, How, Kind, Request, Resource, Start};
+use crate::definition::{Command, Endpoint, HttpOptions, Kind, Request, Resource};
 use crate::expression::Template;
 use crate::{Action, Call, Exchange, OpenApiDocument, Problem, Program};
 
-impl Sight<'_> {
+impl TaskScope<'_> {
     pub fn call(&self) -> Result<Call, Problem> {
         let task = &self.workflow.tasks[self.frame().task];
         let Kind::Call { request, .. } = &task.kind else { unreachable!("the task is a call") };
@@ -23,27 +23,29 @@ impl Sight<'_> {
 
     fn action(&self, request: &Request) -> Result<Action, Problem> {
         Ok(match request {
-            Request::Http { method, endpoint, headers, query, body, how } => Action::Http {
+            Request::Http { method, endpoint, headers, query, body, options } => Action::Http {
                 method: self.value(method)?.to_text().to_uppercase(),
                 url: self.url(endpoint)?,
                 headers: self.mapping("headers", headers)?,
                 query: self.mapping("query", query)?,
                 body: self.optional(body)?,
-                exchange: self.exchange(&endpoint.authentication, how)?,
+                exchange: self.exchange(&endpoint.authentication, options)?,
             },
-            Request::OpenApi { document, operation, parameters, authentication, how } => Action::OpenApi {
-                document: match document {
-                    Resource::Local(content) => OpenApiDocument::Local(content.clone()),
-                    Resource::Remote(at) => {
-                        OpenApiDocument::Remote(self.url(at)?, self.optional(&at.authentication)?)
-                    }
-                },
-                operation: operation.clone(),
-                parameters: self.mapping("parameters", parameters)?,
-                exchange: self.exchange(authentication, how)?,
-            },
-            Request::Program { start, arguments, stdin, environment, output } => Action::Program(Program {
-                words: self.words(start, arguments)?,
+            Request::OpenApi { document, operation, parameters, authentication, options } => {
+                Action::OpenApi {
+                    document: match document {
+                        Resource::Local(content) => OpenApiDocument::Local(content.clone()),
+                        Resource::Remote(at) => {
+                            OpenApiDocument::Remote(self.url(at)?, self.optional(&at.authentication)?)
+                        }
+                    },
+                    operation: operation.clone(),
+                    parameters: self.mapping("parameters", parameters)?,
+                    exchange: self.exchange(authentication, options)?,
+                }
+            }
+            Request::Program { command, arguments, stdin, environment, output } => Action::Program(Program {
+                words: self.words(command, arguments)?,
                 stdin: self.optional(stdin)?,
                 environment: self.mapping("environment", environment)?,
                 output: *output,
@@ -51,14 +53,14 @@ impl Sight<'_> {
         })
     }
 
-    fn words(&self, start: &Start, arguments: &Template) -> Result<Vec<String>, Problem> {
+    fn words(&self, command: &Command, arguments: &Template) -> Result<Vec<String>, Problem> {
         let arguments = match self.value(arguments)? {
             Value::Null => Vec::new(),
             given => given.items().iter().map(|argument| argument.to_text().into()).collect(),
         };
-        let start = match start {
-            Start::Words(words) => words.clone(),
-            Start::Shell(command) => {
+        let first_words = match command {
+            Command::Words(words) => words.clone(),
+            Command::Shell(command) => {
                 let mut script = self.value(command)?.to_text().trim_end().to_string();
                 // A bare command, such as `echo`, has no other way to get them.
                 if !arguments.is_empty() && !script.contains(['$', '\n']) {
@@ -67,7 +69,7 @@ impl Sight<'_> {
                 vec!["sh".into(), "-c".into(), script, "sh".into()]
             }
         };
-        Ok([start, arguments].concat())
+        Ok([first_words, arguments].concat())
     }
 
     fn url(&self, endpoint: &Endpoint) -> Result<String, Problem> {
@@ -80,7 +82,7 @@ impl Sight<'_> {
     fn exchange(
         &self,
         authentication: &Option<Template>,
-        &How { output, redirect }: &How,
+        &HttpOptions { output, redirect }: &HttpOptions,
     ) -> Result<Exchange, Problem> {
         Ok(Exchange { authentication: self.optional(authentication)?, output, redirect })
     }

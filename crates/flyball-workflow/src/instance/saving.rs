@@ -1,30 +1,22 @@
-//! Stores an instance. A large value is a part of its own, which is written once, so that a loop over a long list
-//! does not write that list again for each item.
+//! Turns an instance into its stored form, which borrows from it.
+//!
+//! A large value is a part of its own, which is written once, so that a loop over a long list does not write that
+//! list again for each item.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt::Display;
 
-use flyball_json::{Style, Value};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-use serde_json::value::RawValue;
-
-use super::Instance;
-use super::state::{Next, Progress};
+use super::data::Data;
+use super::state::{Branch, Frame, Listening, Next, Progress, StrategyProgress};
+use super::{Instance, Note};
 use crate::Problem;
+use crate::definition::Then;
+use crate::stored::{Json, to_json, v1};
 
-const LEAST_PART_BYTES: usize = 8 << 10;
+const MAX_INLINE_BYTES: usize = 8 << 10;
+/// For the parts that one turn adds.
 const MAX_BYTES: usize = 256 << 20;
-
-/// A value in an instance. Its clones share the number of its part.
-#[derive(Clone, Default)]
-pub(super) struct Data(Arc<Shared>);
-
-#[derive(Default)]
-struct Shared {
-    value: Value,
-    part: OnceLock<u64>,
-}
 
 /// What has to be written for an instance.
 pub struct Saved {
@@ -39,146 +31,219 @@ pub struct Saved {
 impl Instance {
     /// Fails if its data is too large or too deep to be stored.
     pub fn save(&mut self) -> Result<Saved, Problem> {
-        let unsavable = |reason: String| {
-            Problem::new("runtime", 413, format_args!("the data cannot be stored: {reason}"))
-        };
-        let (mut parts, mut new_parts, mut serial, mut bytes) = (BTreeSet::new(), Vec::new(), self.serial, 0);
-        for Data(shared) in self.data() {
-            if shared.part.get().is_none() && shared.value.weight(LEAST_PART_BYTES) > LEAST_PART_BYTES {
-                bytes += shared.value.weight(MAX_BYTES);
+        let mut parts = BTreeSet::new();
+        let mut new_parts = Vec::new();
+        let mut serial = self.serial;
+        let mut bytes = 0;
+        for data in self.all_data() {
+            if data.part().is_none() && data.weight(MAX_INLINE_BYTES) > MAX_INLINE_BYTES {
+                bytes += data.weight(MAX_BYTES);
                 if bytes > MAX_BYTES {
                     return Err(unsavable(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
                 }
                 serial += 1;
-                new_parts
-                    .push((*shared.part.get_or_init(|| serial), json(&shared.value).map_err(unsavable)?));
+                data.set_part(serial);
+                new_parts.push((serial, to_json(data).map_err(unsavable)?));
             }
-            parts.extend(shared.part.get());
+            parts.extend(data.part());
         }
         let old_parts = self.parts.difference(&parts).copied().collect();
-        (self.parts, self.serial) = (parts, serial);
-        let state = serde_json::to_string(self).map_err(|error| unsavable(error.to_string()))?;
+        self.parts = parts;
+        self.serial = serial;
+        let state = serde_json::to_string(&self.to_stored()).map_err(unsavable)?;
         Ok(Saved { state, new_parts, old_parts })
     }
 
-    /// The reverse of [`Self::save`]. `parts` is only called if there are any.
-    pub fn restore<E: From<String>>(
-        state: &str,
-        parts: impl FnOnce() -> Result<Vec<(u64, String)>, E>,
-    ) -> Result<Self, E> {
-        let damaged = |reason: String| format!("an instance is damaged: {reason}");
-        let mut instance: Self = serde_json::from_str(state).map_err(|error| damaged(error.to_string()))?;
-        if !instance.parts.is_empty() {
-            let mut known = BTreeMap::new();
-            for (number, json) in parts()? {
-                let value = json.parse::<Value>().map_err(|error| damaged(error.to_string()))?;
-                known.insert(number, Data(Arc::new(Shared { value, part: number.into() })));
-            }
-            for data in instance.data() {
-                if let Some(number) = data.0.part.get() {
-                    *data = known.get(number).ok_or_else(|| damaged("a part is missing".into()))?.clone();
-                }
-            }
+    fn all_data(&self) -> Vec<&Data> {
+        let mut all = vec![&self.input, &self.context];
+        if let Some(Ok(data) | Err(data)) = &self.ending {
+            all.push(data);
         }
-        Ok(instance)
-    }
-
-    fn data(&mut self) -> Vec<&mut Data> {
-        let mut all = vec![&mut self.input, &mut self.context];
-        all.extend(self.ending.iter_mut().map(|ending| match ending {
-            Ok(data) | Err(data) => data,
-        }));
-        for branch in self.branches.values_mut() {
-            data_of(&mut branch.next, &mut all);
-            for frame in &mut branch.frames {
-                all.push(&mut frame.raw_input);
-                all.extend(&mut frame.shaped_input);
-                match &mut frame.progress {
-                    Progress::For { items: data, .. } | Progress::Caught(data) => all.push(data),
-                    Progress::Fork(outputs) => all.extend(outputs.iter_mut().flatten()),
-                    Progress::Listen(listening) => {
-                        all.extend(
-                            listening
-                                .item
-                                .iter_mut()
-                                .chain(&mut listening.events)
-                                .chain(&mut listening.outputs),
-                        );
-                    }
-                    Progress::None | Progress::Do(_) | Progress::Try { .. } => {}
-                }
+        for branch in self.branches.values() {
+            branch.next.collect_data(&mut all);
+            for frame in &branch.frames {
+                frame.collect_data(&mut all);
             }
         }
         all
     }
-}
 
-fn data_of<'a>(next: &'a mut Next, all: &mut Vec<&'a mut Data>) {
-    match next {
-        Next::Enter { input: data, .. }
-        | Next::Return { output: data, .. }
-        | Next::Finish { output: data, .. }
-        | Next::Fail(data) => {
-            all.push(data);
-        }
-        Next::Await { context, answer, .. } => {
-            all.push(context);
-            answer.iter_mut().for_each(|(_, next)| data_of(next, all));
-        }
-        Next::Wake | Next::Sleep { .. } | Next::Listen { .. } | Next::Join => {}
-    }
-}
-
-fn json(value: &Value) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    flyball_json::write(value, Style::AsRead, &mut bytes).map_err(|error| error.to_string())?;
-    String::from_utf8(bytes).map_err(|error| error.to_string())
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Stored {
-    Is(Box<RawValue>),
-    Part(u64),
-}
-
-impl Serialize for Data {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let inline =
-            || RawValue::from_string(json(self).map_err(ser::Error::custom)?).map_err(ser::Error::custom);
-        self.0
-            .part
-            .get()
-            .map_or_else(|| inline().map(Stored::Is), |&number| Ok(Stored::Part(number)))?
-            .serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Data {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Stored::deserialize(deserializer)? {
-            Stored::Is(json) => json.get().parse::<Value>().map(Self::from).map_err(de::Error::custom),
-            Stored::Part(number) => Ok(Self(Arc::new(Shared { value: Value::Null, part: number.into() }))),
+    fn to_stored(&self) -> v1::Instance<'_> {
+        v1::Instance {
+            id: Cow::Borrowed(&self.id),
+            seed: self.seed,
+            started: self.started,
+            input: self.input.to_stored(),
+            context: self.context.to_stored(),
+            branches: self.branches.iter().map(|(&id, branch)| (id, branch.to_stored())).collect(),
+            line: Cow::Borrowed(&self.run_queue),
+            serial: self.serial,
+            marks: Cow::Borrowed(&self.taken_up_to),
+            parts: Cow::Borrowed(&self.parts),
+            ending: self.ending.as_ref().map(|ending| match ending {
+                Ok(output) => v1::Ending::Ok(output.to_stored()),
+                Err(fault) => v1::Ending::Err(fault.to_stored()),
+            }),
         }
     }
 }
 
-impl From<Value> for Data {
-    fn from(value: Value) -> Self {
-        Self(Arc::new(Shared { value, part: OnceLock::new() }))
-    }
-}
-
-impl Deref for Data {
-    type Target = Value;
-
-    fn deref(&self) -> &Value {
-        &self.0.value
-    }
+fn unsavable(reason: impl Display) -> Problem {
+    Problem::new("runtime", 413, format_args!("the data cannot be stored: {reason}"))
 }
 
 impl Data {
-    pub fn value(&self) -> Value {
-        self.0.value.clone()
+    fn to_stored(&self) -> v1::Data<'_> {
+        match self.part() {
+            Some(number) => v1::Data::Part(number),
+            None => v1::Data::Is(Json(Cow::Borrowed(&**self))),
+        }
+    }
+}
+
+impl Branch {
+    fn to_stored(&self) -> v1::Branch<'_> {
+        v1::Branch {
+            parent: self.parent,
+            frames: self.frames.iter().map(Frame::to_stored).collect(),
+            next: self.next.to_stored(),
+        }
+    }
+}
+
+impl Frame {
+    fn collect_data<'a>(&'a self, all: &mut Vec<&'a Data>) {
+        all.push(&self.raw_input);
+        all.extend(&self.transformed_input);
+        match &self.progress {
+            Progress::For { items: data, .. } | Progress::Caught(data) => all.push(data),
+            Progress::Fork(outputs) => all.extend(outputs.iter().flatten()),
+            Progress::Listen(listening) => {
+                all.extend(&listening.item);
+                all.extend(&listening.events);
+                all.extend(&listening.outputs);
+            }
+            Progress::None | Progress::Do(_) | Progress::Try { .. } => {}
+        }
+    }
+
+    fn to_stored(&self) -> v1::Frame<'_> {
+        v1::Frame {
+            task: self.task,
+            key: self.key,
+            entered: self.entered,
+            started: self.started,
+            raw_input: self.raw_input.to_stored(),
+            shaped_input: self.transformed_input.as_ref().map(Data::to_stored),
+            timeout: self.timeout.map(|timeout| v1::Timeout { at: timeout.at, length: timeout.length }),
+            progress: self.progress.to_stored(),
+        }
+    }
+}
+
+impl Progress {
+    fn to_stored(&self) -> v1::Progress<'_> {
+        match self {
+            Self::None => v1::Progress::None,
+            Self::Do(position) => v1::Progress::Do(*position),
+            Self::For { items, index } => v1::Progress::For { items: items.to_stored(), index: *index },
+            Self::Fork(outputs) => v1::Progress::Fork(
+                outputs.iter().map(|output| output.as_ref().map(Data::to_stored)).collect(),
+            ),
+            Self::Try { retries } => v1::Progress::Try { retries: *retries },
+            Self::Caught(error) => v1::Progress::Caught(error.to_stored()),
+            Self::Listen(listening) => v1::Progress::Listen(Box::new(listening.to_stored())),
+        }
+    }
+}
+
+impl Listening {
+    fn to_stored(&self) -> v1::Listening<'_> {
+        v1::Listening {
+            to: self.to.to_stored(),
+            until: self.until.as_ref().map(StrategyProgress::to_stored),
+            cursor: self.cursor,
+            count: self.count,
+            item: self.item.as_ref().map(Data::to_stored),
+            events: self.events.iter().map(Data::to_stored).collect(),
+            outputs: self.outputs.iter().map(Data::to_stored).collect(),
+        }
+    }
+}
+
+impl StrategyProgress {
+    fn to_stored(&self) -> v1::StrategyProgress<'_> {
+        v1::StrategyProgress {
+            is_met: Cow::Borrowed(&self.is_met),
+            expected: Cow::Borrowed(&self.expected),
+            learned: Cow::Borrowed(&self.learned),
+        }
+    }
+}
+
+impl Next {
+    fn collect_data<'a>(&'a self, all: &mut Vec<&'a Data>) {
+        match self {
+            Self::Enter { input: data, .. }
+            | Self::Return { output: data, .. }
+            | Self::Finish { output: data, .. }
+            | Self::Fail(data) => all.push(data),
+            Self::Await { context, answer, .. } => {
+                all.push(context);
+                if let Some((_, next)) = answer {
+                    next.collect_data(all);
+                }
+            }
+            Self::Wake | Self::Sleep { .. } | Self::Listen { .. } | Self::Join => {}
+        }
+    }
+
+    fn to_stored(&self) -> v1::Next<'_> {
+        match self {
+            Self::Enter { task, key, input } => {
+                v1::Next::Enter { task: *task, key: *key, input: input.to_stored() }
+            }
+            Self::Return { output, then } => {
+                v1::Next::Return { output: output.to_stored(), then: (*then).into() }
+            }
+            Self::Finish { output, then } => {
+                v1::Next::Finish { output: output.to_stored(), then: then.map(Into::into) }
+            }
+            Self::Fail(problem) => v1::Next::Fail(problem.to_stored()),
+            Self::Wake => v1::Next::Wake,
+            Self::Sleep { until, serial } => v1::Next::Sleep { until: *until, serial: *serial },
+            Self::Listen { serial } => v1::Next::Listen { serial: *serial },
+            Self::Await { serial, context, answer } => v1::Next::Await {
+                serial: *serial,
+                context: context.to_stored(),
+                answer: answer.as_ref().map(|(time, next)| (*time, Box::new(next.to_stored()))),
+            },
+            Self::Join => v1::Next::Join,
+        }
+    }
+}
+
+impl From<Then> for v1::Then {
+    fn from(then: Then) -> Self {
+        match then {
+            Then::Continue => Self::Continue,
+            Then::Exit => Self::Exit,
+            Then::End => Self::End,
+            Then::Goto(position) => Self::Goto(position),
+        }
+    }
+}
+
+impl From<Note> for v1::Note {
+    fn from(note: Note) -> Self {
+        match note {
+            Note::Started => Self::Started,
+            Note::Skipped => Self::Skipped,
+            Note::Completed => Self::Completed,
+            Note::Faulted => Self::Faulted,
+            Note::Retried => Self::Retried,
+            Note::Cancelled => Self::Cancelled,
+            Note::Resumed => Self::Resumed,
+        }
     }
 }

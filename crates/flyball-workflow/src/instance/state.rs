@@ -1,27 +1,22 @@
-//! The parts of an instance. Their JSON is a part of the state's format.
+//! The branches of an instance, and the tasks in progress on them. `stored` has the form in which they are kept.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::saving::Data;
+use super::data::Data;
 use crate::Time;
 use crate::definition::{TaskId, Then};
 
 /// Branches are numbered as they start, and the workflow's own is 0.
 pub(super) type BranchId = u64;
 
-#[derive(Serialize, Deserialize)]
 pub(super) struct Branch {
     /// The branch whose fork has started it, and its position there.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<(BranchId, usize)>,
     /// The tasks in progress, outermost first.
     pub frames: Vec<Frame>,
     pub next: Next,
 }
 
-#[derive(Serialize, Deserialize)]
 pub(super) struct Frame {
     pub task: TaskId,
     /// Tells this visit of the task from all others, but not from a retry of itself.
@@ -30,20 +25,17 @@ pub(super) struct Frame {
     pub entered: u64,
     pub started: Time,
     pub raw_input: Data,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shaped_input: Option<Data>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transformed_input: Option<Data>,
     pub timeout: Option<Timeout>,
     pub progress: Progress,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct Timeout {
     pub at: Time,
     pub length: Time,
 }
 
-#[derive(Serialize, Deserialize)]
 pub(super) enum Progress {
     None,
     Do(usize),
@@ -54,10 +46,9 @@ pub(super) enum Progress {
     Listen(Box<Listening>),
 }
 
-#[derive(Serialize, Deserialize)]
 pub(super) struct Listening {
-    pub to: Hearing,
-    pub until: Option<Hearing>,
+    pub to: StrategyProgress,
+    pub until: Option<StrategyProgress>,
     /// Events up to this number have been taken or found not to match.
     pub cursor: u64,
     pub count: usize,
@@ -70,8 +61,7 @@ pub(super) struct Listening {
 }
 
 /// How far one strategy has come.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Hearing {
+pub(super) struct StrategyProgress {
     pub is_met: Vec<bool>,
     /// For each filter, the values that `expect` has given, by the correlations' names.
     pub expected: Vec<BTreeMap<String, String>>,
@@ -80,7 +70,7 @@ pub(super) struct Hearing {
 }
 
 /// What a branch does or waits for next.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) enum Next {
     Enter {
         task: TaskId,
@@ -117,17 +107,17 @@ pub(super) enum Next {
 
 impl Frame {
     pub fn input(&self) -> &Data {
-        self.shaped_input.as_ref().unwrap_or(&self.raw_input)
+        self.transformed_input.as_ref().unwrap_or(&self.raw_input)
     }
 
     /// The step into one of the task's own tasks.
     pub fn enter(&mut self, task: TaskId, input: Data) -> Next {
         self.entered += 1;
-        Next::Enter { task, key: mixed(self.key, self.entered), input }
+        Next::Enter { task, key: derive_key(self.key, self.entered), input }
     }
 }
 
-pub(super) fn mixed(key: u64, number: u64) -> u64 {
+pub(super) fn derive_key(key: u64, number: u64) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(&number.to_le_bytes(), key)
 }
 

@@ -1,29 +1,28 @@
-//! Into a task, through it and out again.
+//! The steps of a task: entering it, running it and finishing it. A step that fails leaves what a resumption needs.
 
 use flyball_json::Value;
 
-use super::saving::Data;
+use super::data::Data;
+use super::scope::TaskScope;
 use super::state::{Branch, BranchId, Frame, Next, Progress, Timeout};
-use super::variables::Sight;
 use super::{Note, Turn};
-use crate::definition::{Kind, Shaping, TaskId, Then};
+use crate::definition::{Kind, TaskId, Then, Transformation};
 use crate::{Event, Problem};
 
-const DEEPEST: usize = 1000;
+const MAX_DEPTH: usize = 1000;
 const MAX_BRANCHES: usize = 10_000;
 
 impl Turn<'_> {
     /// Takes one step on the branch that has the turn.
     pub(super) fn step(&mut self, branch: BranchId) {
         let step = self.instance.branch(branch).next.clone();
+        let is_outermost = self.instance.branch(branch).frames.is_empty();
         let next = match &step {
             Next::Enter { task, key, input } => self.enter(branch, *task, *key, input),
-            Next::Return { output, then }
-                if self.instance.branch(branch).frames.is_empty() || *then == Then::End =>
-            {
+            Next::Return { output, then } if is_outermost || *then == Then::End => {
                 return self.end_branch(branch, output.clone(), *then);
             }
-            Next::Return { output, then } => self.go_on(branch, output, *then),
+            Next::Return { output, then } => self.continue_task(branch, output, *then),
             Next::Finish { output, then } => self.finish(branch, output, *then),
             Next::Fail(problem) => Err(Problem::from_value(problem)),
             Next::Wake => Ok(self.wake(branch)),
@@ -37,7 +36,7 @@ impl Turn<'_> {
                         Kind::Call { yields: false, .. } | Kind::Workflow { yields: false, .. }
                     );
                 if next.is_wait() && !keeps_turn {
-                    self.instance.line.retain(|&other| other != branch);
+                    self.instance.run_queue.retain(|&other| other != branch);
                 }
                 self.instance.branch(branch).next = next;
             }
@@ -46,24 +45,19 @@ impl Turn<'_> {
     }
 
     fn enter(&mut self, branch: BranchId, id: TaskId, key: u64, input: &Data) -> Result<Next, Problem> {
-        let (task, started, raw_input) = (&self.workflow.tasks[id], self.now, input.clone());
-        let progress = Progress::None;
+        let task = &self.workflow.tasks[id];
         let frame = Frame {
             task: id,
             key,
             entered: 0,
-            started,
-            raw_input,
-            shaped_input: None,
+            started: self.now,
+            raw_input: input.clone(),
+            transformed_input: None,
             timeout: None,
-            progress,
+            progress: Progress::None,
         };
         self.instance.branch(branch).frames.push(frame);
-        if !task
-            .condition
-            .as_ref()
-            .map_or(Ok(true), |condition| condition.holds(input, &self.sight(branch)))?
-        {
+        if !self.scope(branch).allows(task.condition.as_ref(), input)? {
             self.note(id, Note::Skipped);
             self.instance.branch(branch).frames.pop();
             return Ok(Next::Return { output: input.clone(), then: Then::Continue });
@@ -71,22 +65,23 @@ impl Turn<'_> {
         self.note(id, Note::Started);
         check(&task.input, "input", input)?;
         if let Some(template) = &task.input.template {
-            self.frame(branch).shaped_input = Some(self.sight(branch).value(template)?.into());
+            self.frame(branch).transformed_input = Some(self.scope(branch).value(template)?.into());
         }
         if let Some(template) = &task.timeout {
-            let length = self.sight(branch).duration(template, self.now)?;
+            let length = self.scope(branch).duration(template, self.now)?;
             self.frame(branch).timeout = Some(Timeout { at: self.now + length, length });
         }
         self.begin(branch)
     }
 
     fn begin(&mut self, branch: BranchId) -> Result<Next, Problem> {
-        let (input, now) = (self.frame(branch).input().clone(), self.now);
+        let input = self.frame(branch).input().clone();
+        let now = self.now;
         Ok(match &self.task(branch).kind {
             Kind::Do(tasks) => self.go_to(branch, tasks, 0, input),
             Kind::Fork { branches, .. } => self.fork(branch, branches, &input)?,
             Kind::For { items, .. } => {
-                let items = self.sight(branch).value(items)?;
+                let items = self.scope(branch).value(items)?;
                 if !matches!(items, Value::Array(_)) {
                     return Err(Problem::expression(format_args!(
                         "`for.in` must give a list, not {}",
@@ -102,47 +97,44 @@ impl Turn<'_> {
             }
             Kind::Switch(cases) => {
                 for (condition, then) in cases {
-                    if condition
-                        .as_ref()
-                        .map_or(Ok(true), |condition| condition.holds(&input, &self.sight(branch)))?
-                    {
+                    if self.scope(branch).allows(condition.as_ref(), &input)? {
                         return Ok(Next::Finish { output: input, then: Some(*then) });
                     }
                 }
                 Next::finish(input)
             }
-            Kind::Set(template) => Next::finish(self.sight(branch).value(template)?),
-            Kind::Raise(template) => return Err(Problem::from_value(&self.sight(branch).value(template)?)),
+            Kind::Set(template) => Next::finish(self.scope(branch).value(template)?),
+            Kind::Raise(template) => return Err(Problem::from_value(&self.scope(branch).value(template)?)),
             Kind::Wait(length) => Next::Sleep {
-                until: now + self.sight(branch).duration(length, now)?,
+                until: now + self.scope(branch).duration(length, now)?,
                 serial: self.instance.next_serial(),
             },
-            Kind::Emit(template) => Next::finish(self.emit(&self.sight(branch).value(template)?)?),
+            Kind::Emit(template) => Next::finish(self.emit(&self.scope(branch).value(template)?)?),
             Kind::Listen(listen) => self.start_listening(branch, listen)?,
             Kind::Function { index, arguments } => {
-                if self.instance.frames_from(branch, self.instance.depth(branch)).nth(DEEPEST).is_some() {
+                if self.instance.frames_from(branch, self.instance.depth(branch)).nth(MAX_DEPTH).is_some() {
                     return Err(Problem::new(
                         "runtime",
                         413,
-                        format_args!("tasks are nested more than {DEEPEST} deep"),
+                        format_args!("tasks are nested more than {MAX_DEPTH} deep"),
                     ));
                 }
-                let arguments = arguments.as_ref().map(|with| self.sight(branch).value(with)).transpose()?;
+                let arguments = arguments.as_ref().map(|with| self.scope(branch).value(with)).transpose()?;
                 let function = self.workflow.functions[*index];
                 self.frame(branch).enter(function, arguments.map_or(input, Data::from))
             }
             Kind::Call { is_awaited: true, .. } => {
                 // A call that cannot be made fails here, where it can be caught.
-                self.sight(branch).call()?;
+                self.scope(branch).call()?;
                 self.awaiting()
             }
             Kind::Call { .. } => {
-                let call = self.sight(branch).call()?;
+                let call = self.scope(branch).call()?;
                 self.world.detach(call);
                 Next::finish(input)
             }
             Kind::Workflow { file, input: own, is_awaited, .. } => {
-                let own = own.as_ref().map_or(Ok(input.value()), |own| self.sight(branch).value(own))?;
+                let own = own.as_ref().map_or(Ok(input.value()), |own| self.scope(branch).value(own))?;
                 let next = self.awaiting();
                 self.world.start(self.instance.serial, file, own, *is_awaited)?;
                 if *is_awaited { next } else { Next::finish(input) }
@@ -177,27 +169,36 @@ impl Turn<'_> {
 
     fn iterate(&mut self, branch: BranchId, position: usize, data: &Data) -> Result<Next, Problem> {
         let Kind::For { condition, each, .. } = &self.task(branch).kind else { unreachable!("it is a loop") };
+        // The condition sees the variables of the item that it decides on.
+        let (count, previous) = self.move_loop(branch, position);
+        if position >= count {
+            return Ok(Next::finish(data.clone()));
+        }
+        match self.scope(branch).allows(condition.as_ref(), data) {
+            Ok(true) => Ok(self.frame(branch).enter(each.body, data.clone())),
+            Ok(false) => Ok(Next::finish(data.clone())),
+            Err(problem) => {
+                // A resumed instance takes this step again.
+                self.move_loop(branch, previous);
+                Err(problem)
+            }
+        }
+    }
+
+    /// Gives the number of the loop's items, and the position that it had.
+    fn move_loop(&mut self, branch: BranchId, position: usize) -> (usize, usize) {
         let Progress::For { items, index } = &mut self.frame(branch).progress else {
             unreachable!("it has begun")
         };
-        let (count, before) = (items.items().len(), std::mem::replace(index, position));
-        let goes_on = match condition {
-            Some(condition) if position < count => condition.holds(data, &self.sight(branch)),
-            _ => Ok(position < count),
-        };
-        if let (Err(_), Progress::For { index, .. }) = (&goes_on, &mut self.frame(branch).progress) {
-            *index = before;
-        }
-        Ok(if goes_on? {
-            self.frame(branch).enter(each.body, data.clone())
-        } else {
-            Next::finish(data.clone())
-        })
+        let previous = *index;
+        *index = position;
+        (items.items().len(), previous)
     }
 
     /// Goes on with the innermost task, now that one inside it is over.
-    fn go_on(&mut self, branch: BranchId, output: &Data, then: Then) -> Result<Next, Problem> {
-        let (task, output) = (self.task(branch), output.clone());
+    fn continue_task(&mut self, branch: BranchId, output: &Data, then: Then) -> Result<Next, Problem> {
+        let task = self.task(branch);
+        let output = output.clone();
         Ok(match (&task.kind, &self.frame(branch).progress, then) {
             // A list without a name hands `exit` on to the task that it is a part of.
             (Kind::Do(_), _, Then::Exit) => {
@@ -215,7 +216,8 @@ impl Turn<'_> {
     }
 
     fn wake(&mut self, branch: BranchId) -> Next {
-        let (task, frame) = (self.task(branch), self.frame(branch));
+        let task = self.task(branch);
+        let frame = self.frame(branch);
         let input = frame.input().clone();
         if let Kind::Try { body, .. } = task.kind { frame.enter(body, input) } else { Next::finish(input) }
     }
@@ -223,13 +225,14 @@ impl Turn<'_> {
     fn finish(&mut self, branch: BranchId, raw: &Data, then: Option<Then>) -> Result<Next, Problem> {
         let task = self.task(branch);
         self.frame(branch).progress = Progress::None;
-        let sight = Sight { raw_output: Some(raw), ..self.sight(branch) };
-        let shaped = task.output.template.as_ref().map(|template| template.value(raw, &sight)).transpose()?;
-        let output = shaped.map_or_else(|| raw.clone(), Data::from);
+        let scope = TaskScope { raw_output: Some(raw), ..self.scope(branch) };
+        let transformed =
+            task.output.template.as_ref().map(|template| template.value(raw, &scope)).transpose()?;
+        let output = transformed.map_or_else(|| raw.clone(), Data::from);
         check(&task.output, "output", &output)?;
-        let sight = Sight { output: Some(&output), ..sight };
+        let scope = TaskScope { output: Some(&output), ..scope };
         let context =
-            task.export.template.as_ref().map(|template| template.value(&output, &sight)).transpose()?;
+            task.export.template.as_ref().map(|template| template.value(&output, &scope)).transpose()?;
         check(&task.export, "context", context.as_ref().unwrap_or(&self.instance.context))?;
         if let Some(context) = context {
             self.instance.context = context.into();
@@ -254,11 +257,12 @@ impl Turn<'_> {
         self.frame(branch).progress = Progress::Fork(vec![None; tasks.len()]);
         // The fork's own turn passes to its branches.
         for (position, &task) in tasks.iter().enumerate() {
-            let (id, next) = (self.instance.next_serial(), self.frame(branch).enter(task, input.clone()));
+            let id = self.instance.next_serial();
+            let next = self.frame(branch).enter(task, input.clone());
             self.instance
                 .branches
                 .insert(id, Branch { parent: Some((branch, position)), frames: Vec::new(), next });
-            self.instance.line.insert(position, id);
+            self.instance.run_queue.insert(position, id);
         }
         Ok(Next::Join)
     }
@@ -268,22 +272,28 @@ impl Turn<'_> {
             return self.unwind_to(0, 0, Next::finish(output), true);
         }
         let parent = self.instance.branches.remove(&branch).and_then(|ended| ended.parent);
-        self.instance.line.pop_front();
-        let Some((parent, position)) = parent else { return self.instance.ending = Some(Ok(output)) };
+        self.instance.run_queue.pop_front();
+        let Some((parent, position)) = parent else {
+            self.instance.ending = Some(Ok(output));
+            return;
+        };
         let competes = matches!(self.task(parent).kind, Kind::Fork { compete: true, .. });
         let Progress::Fork(outputs) = &mut self.frame(parent).progress else { unreachable!("it has forked") };
         outputs[position] = Some(output.clone());
-        let all = || outputs.iter().map(|output| Some(output.as_ref()?.value())).collect::<Option<_>>();
-        if let Some(result) = if competes { Some(output) } else { all().map(|all| Value::Array(all).into()) }
-        {
-            self.unwind_to(parent, self.instance.depth(parent), Next::finish(result), true);
-        }
+        let result = if competes {
+            output
+        } else {
+            let all = outputs.iter().map(|output| output.as_ref().map(Data::value)).collect();
+            let Some(all) = all else { return };
+            Value::Array(all).into()
+        };
+        self.unwind_to(parent, self.instance.depth(parent), Next::finish(result), true);
     }
 }
 
-fn check(shaping: &Shaping, what: &str, value: &Value) -> Result<(), Problem> {
-    let checked = shaping.schema.as_ref().map_or(Ok(()), |schema| schema.check(value));
-    checked.map_err(|reason| {
+fn check(transformation: &Transformation, what: &str, value: &Value) -> Result<(), Problem> {
+    let Some(schema) = &transformation.schema else { return Ok(()) };
+    schema.check(value).map_err(|reason| {
         Problem::new("validation", 400, format_args!("the {what} does not fit its schema: {reason}"))
     })
 }

@@ -5,9 +5,9 @@ use flyball_json::Value;
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
 
 use super::Reader;
+use super::data_flow::{endpoint_of, local_name};
 use super::mapping::Mapping;
-use super::shaping::{endpoint_of, local_name};
-use crate::definition::{Endpoint, How, Kind, Request, Resource};
+use crate::definition::{Endpoint, HttpOptions, Kind, Request, Resource};
 use crate::expression::Template;
 
 const UNSUPPORTED: [&str; 4] = ["grpc", "asyncapi", "a2a", "mcp"];
@@ -51,7 +51,7 @@ impl Reader<'_> {
             headers: self.optional(with, "headers")?,
             query: self.optional(with, "query")?,
             body: with.with("body", |node| self.template(node))?,
-            how: how(with)?,
+            options: options(with)?,
         })
     }
 
@@ -67,7 +67,7 @@ impl Reader<'_> {
             operation: with.text("operationId")?,
             parameters: self.optional(with, "parameters")?,
             authentication: with.with("authentication", |node| self.authentication(node, true))?,
-            how: how(with)?,
+            options: options(with)?,
         })
     }
 
@@ -125,14 +125,13 @@ impl Reader<'_> {
     }
 
     fn secret(&self, name: &str) -> Result<Template, flyball_jq::CompileError> {
-        let mut expression = self.compile(&format!("$secrets[{}]", Value::from(name)), Program::compile)?;
-        expression.missing_secret = self.secrets.field(name).is_none().then(|| name.into());
+        let expression = self.compile(&format!("$secrets[{}]", Value::from(name)), Program::compile)?;
         Ok(Template::Expression(expression.into()))
     }
 }
 
-fn how(with: Mapping<'_>) -> Result<How, ConfigError> {
-    Ok(How {
+fn options(with: Mapping<'_>) -> Result<HttpOptions, ConfigError> {
+    Ok(HttpOptions {
         output: with.setting("output")?.unwrap_or_default(),
         redirect: with.setting("redirect")?.unwrap_or_default(),
     })

@@ -5,7 +5,7 @@ use flyball_yaml::{ConfigError, Node};
 use super::Reader;
 use super::expressions::variable;
 use super::mapping::Mapping;
-use super::task::Place;
+use super::task::TaskLocation;
 use crate::definition::{Backoff, Catch, Conditions, Kind, Retry, TaskId};
 
 const ERROR_KEYS: &[&str] = &["type", "status", "instance", "title", "detail"];
@@ -20,8 +20,12 @@ impl Reader<'_> {
         Ok(Kind::Raise(self.template(&written)?))
     }
 
-    pub(super) fn try_catch(&mut self, task: Mapping<'_>, place: Place<'_>) -> Result<Kind, ConfigError> {
-        let body = self.list(task.need("try")?, &format!("{}/try", place.pointer))?;
+    pub(super) fn try_catch(
+        &mut self,
+        task: Mapping<'_>,
+        location: TaskLocation<'_>,
+    ) -> Result<Kind, ConfigError> {
+        let body = self.list(task.need("try")?, &format!("{}/try", location.pointer))?;
         let keys = ["errors", "as", "when", "exceptWhen", "retry", "do", "then"];
         let catch =
             Mapping::new(task.node.get("catch").map_or_else(|| task.need("catch"), Ok)?, "`catch`", &keys)?;
@@ -32,8 +36,9 @@ impl Reader<'_> {
                 name: name.clone(),
                 conditions: reader.conditions(catch)?,
                 retry: catch.with("retry", |node| reader.retry(node, body))?,
-                body: catch.with("do", |node| reader.list(node, &format!("{}/catch/do", place.pointer)))?,
-                then: catch.with("then", |node| place.then(node))?,
+                body: catch
+                    .with("do", |node| reader.list(node, &format!("{}/catch/do", location.pointer)))?,
+                then: catch.with("then", |node| location.then(node))?,
             })
         })?;
         Ok(Kind::Try { body, catch: catch.into() })
@@ -58,8 +63,8 @@ impl Reader<'_> {
         let duration_in = |owner: Option<Mapping<'_>>| {
             owner.and_then(|owner| owner.get("duration")).map(|node| self.duration(node)).transpose()
         };
-        let (longest, longest_attempt) = (duration_in(limit)?, duration_in(attempt)?);
-        self.tasks[body].timeout = longest_attempt;
+        let max_duration = duration_in(limit)?;
+        self.tasks[body].timeout = duration_in(attempt)?;
         let backoff =
             retry.with("backoff", |node| Mapping::new(node, "`backoff`", BACKOFFS)?.one_of(BACKOFFS))?;
         Ok(Retry {
@@ -74,8 +79,8 @@ impl Reader<'_> {
                 let jitter = Mapping::new(node, "`jitter`", &["from", "to"])?;
                 Ok([self.duration(jitter.need("from")?)?, self.duration(jitter.need("to")?)?])
             })?,
-            most_retries: attempt.map(|attempt| attempt.setting("count")).transpose()?.flatten(),
-            longest,
+            max_retries: attempt.map(|attempt| attempt.setting("count")).transpose()?.flatten(),
+            max_duration,
         })
     }
 }

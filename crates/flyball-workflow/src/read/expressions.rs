@@ -1,3 +1,5 @@
+//! Expressions, templates and durations. Each is compiled with the variables that its task can see.
+
 use flyball_jq::{CompileError, Program, Scope, embedded_length};
 use flyball_json::{Text, Value};
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
@@ -35,13 +37,16 @@ impl Reader<'_> {
 
     pub(super) fn compile(&self, source: &str, compile: Compile) -> Result<Expression, CompileError> {
         let scope = self.names.iter().fold(self.scope.clone(), |scope, name| scope.variable(name));
-        let mut secrets = source.split("$secrets.").skip(1).filter_map(|rest| rest.split(ends_name).next());
-        let missing_secret = secrets.find(|name| !name.is_empty() && self.secrets.field(name).is_none());
+        let program = compile(source, &scope)?;
+        let reads = program.reads();
+        self.environment_reads.borrow_mut().extend(reads.fields("ENV").map(String::from));
+        let missing_secret =
+            reads.fields("secrets").find(|name| self.secrets.field(name).is_none()).map(String::from);
         Ok(Expression {
-            program: compile(source, &scope)?,
+            program,
             source: source.trim().into(),
             names: self.names.as_slice().into(),
-            missing_secret: missing_secret.map(String::from),
+            missing_secret,
         })
     }
 
@@ -98,9 +103,9 @@ fn ends_name(letter: char) -> bool {
     !letter.is_ascii_alphanumeric() && letter != '_'
 }
 
-/// The name of a variable that `key` gives, or else the `usual` one.
-pub(super) fn variable(owner: Mapping<'_>, key: &str, usual: &str) -> Result<Text, ConfigError> {
-    let name: String = owner.setting(key)?.unwrap_or(usual.into());
+/// The name of a variable that `key` gives, or else the `default`.
+pub(super) fn variable(owner: Mapping<'_>, key: &str, default: &str) -> Result<Text, ConfigError> {
+    let name: String = owner.setting(key)?.unwrap_or(default.into());
     if name.is_empty() || name.contains(ends_name) {
         return Err(owner
             .need(key)?

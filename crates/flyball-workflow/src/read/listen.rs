@@ -25,7 +25,7 @@ impl Reader<'_> {
         let to = Mapping::new(listen.need("to")?, "`to`", &["one", "any", "all", "until"])?;
         let until = to.with("until", |node| match node.scalar() {
             Some(_) => self.condition(node).map(Until::Holds),
-            None => self.strategy(Mapping::new(node, "`until`", &["one", "any", "all"])?).map(Until::Heard),
+            None => self.strategy(Mapping::new(node, "`until`", &["one", "any", "all"])?).map(Until::Events),
         })?;
         Ok(Kind::Listen(Box::new(Listen {
             to: self.strategy(to)?,
@@ -37,11 +37,13 @@ impl Reader<'_> {
 
     fn foreach(&mut self, node: &Node, pointer: &str) -> Result<Each, ConfigError> {
         let each = Mapping::new(node, "`foreach`", &["item", "at", "do", "output", "export"])?;
-        let (item, index) = (variable(each, "item", "item")?, variable(each, "at", "index")?);
+        let item = variable(each, "item", "item")?;
+        let index = variable(each, "at", "index")?;
         let body = self.binding(&[&item, &index], |reader| {
             let body = each.with("do", |list| reader.list(list, &format!("{pointer}/do")))?;
             let body = body.unwrap_or_else(|| reader.add(Kind::Do(Vec::new()), pointer.into()));
-            reader.shape(body, each).map(|()| body)
+            reader.data_flow(body, each)?;
+            Ok(body)
         })?;
         Ok(Each { item, index, body })
     }
@@ -75,8 +77,8 @@ impl Reader<'_> {
             filter.with("correlate", |node| entries(node, "`correlate` must be a mapping of names"))?;
         let correlations = correlate.unwrap_or_default().iter().map(|(name, node)| {
             let correlation = Mapping::new(node, "a correlation", &["from", "expect"])?;
-            let (from, expect) =
-                (correlation.need("from")?, correlation.with("expect", |node| self.template(node))?);
+            let from = correlation.need("from")?;
+            let expect = correlation.with("expect", |node| self.template(node))?;
             Ok(Correlation { name: name.text().into(), from: self.expression(from)?, expect })
         });
         Ok(Filter { kind, attributes, correlations: correlations.collect::<Result<_, _>>()? })
@@ -104,6 +106,6 @@ impl Reader<'_> {
     }
 }
 
-fn entries<'a>(node: &'a Node, complaint: &str) -> Result<&'a [(Scalar, Node)], ConfigError> {
-    node.entries().ok_or_else(|| node.error(complaint))
+fn entries<'a>(node: &'a Node, message: &str) -> Result<&'a [(Scalar, Node)], ConfigError> {
+    node.entries().ok_or_else(|| node.error(message))
 }

@@ -1,3 +1,5 @@
+//! Mappings in a file. One with an unknown key is refused, with a suggestion.
+
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, suggest};
 use serde::de::DeserializeOwned;
 

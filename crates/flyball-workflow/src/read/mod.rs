@@ -2,22 +2,26 @@
 
 mod calls;
 mod catch;
+mod data_flow;
 mod expressions;
 mod listen;
 mod mapping;
 mod programs;
 mod schedule;
-mod shaping;
 mod task;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use flyball_jq::Scope;
 use flyball_json::{Object, Text, Value};
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, suggest};
 use serde::Deserialize;
 
+use crate::Setting;
 use crate::definition::{Task, Workflow};
 use crate::expression::{ARGUMENTS, secret_variable};
-use crate::library::{Files, Setting};
+use crate::files::Files;
 use mapping::Mapping;
 
 const KEYS: &[&str] = &["document", "input", "use", "do", "timeout", "output", "schedule", "evaluate"];
@@ -32,6 +36,8 @@ struct Reader<'a> {
     names: Vec<Text>,
     is_loose: bool,
     secrets: Value,
+    /// The environment variables that the expressions so far read by name.
+    environment_reads: RefCell<BTreeSet<String>>,
     reusable: Option<&'a Node>,
     tasks: Vec<Task>,
 }
@@ -50,20 +56,22 @@ pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Res
     if !dsl.starts_with("1.0.") {
         return Err(head.need("dsl")?.error(format_args!("Flyball reads the DSL 1.0.3, not {dsl}")));
     }
-    let (name, version) =
-        (format!("{}/{}", head.text("namespace")?, head.text("name")?), head.text("version")?);
+    let name = format!("{}/{}", head.text("namespace")?, head.text("name")?);
+    let version = head.text("version")?;
 
     let reusable = top.with("use", |node| Mapping::new(node, "`use`", USE_KEYS))?;
-    reusable.map_or(Ok(()), |all| {
-        all.refuse(&["catalogs", "extensions"], "write those tasks under `use.functions`")
-    })?;
-    let secret_names = reusable.map(|all| all.setting("secrets")).transpose()?.flatten().unwrap_or_default();
+    let mut secret_names = Vec::new();
+    if let Some(reusable) = reusable {
+        reusable.refuse(&["catalogs", "extensions"], "write those tasks under `use.functions`")?;
+        secret_names = reusable.setting("secrets")?.unwrap_or_default();
+    }
     let mut reader = Reader {
         files,
         scope: Scope::new(setting.environment.clone()).limits(setting.limits),
         names: ARGUMENTS.map(Text::from).into(),
         is_loose: top.with("evaluate", is_loose)?.unwrap_or_default(),
         secrets: secrets(secret_names, &setting.environment),
+        environment_reads: RefCell::default(),
         reusable: top.get("use"),
         tasks: Vec::new(),
     };
@@ -72,16 +80,17 @@ pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Res
         functions.push(reader.task(name, node, format!("/use/functions/{}", task::escaped(name)), &[])?);
     }
     let main = reader.list(top.need("do")?, "/do")?;
-    reader.shape(main, top)?;
+    reader.data_flow(main, top)?;
     reader.tasks[main].pointer = "/".into();
     let schedule = top.with("schedule", |node| reader.schedule(node))?;
-    let Reader { secrets, tasks, .. } = reader;
+    let Reader { secrets, environment_reads, tasks, .. } = reader;
     Ok(Workflow {
         name,
         schedule,
         version,
         written: root.to_value(&Verbatim)?,
         secrets,
+        environment_reads: environment_reads.into_inner(),
         tasks,
         root: main,
         functions,
@@ -102,13 +111,10 @@ fn is_loose(node: &Node) -> Result<bool, ConfigError> {
 fn secrets(names: Vec<String>, environment: &Object) -> Value {
     let value = |name: &str| {
         let text = environment.get(&secret_variable(name).into()).or(environment.get(&name.into()))?;
-        Some(
-            text.as_str()?
-                .parse()
-                .ok()
-                .filter(|value| matches!(value, Value::Object(_)))
-                .unwrap_or(text.clone()),
-        )
+        match text.as_str()?.parse() {
+            Ok(object @ Value::Object(_)) => Some(object),
+            _ => Some(text.clone()),
+        }
     };
     Value::Object(names.iter().filter_map(|name| Some((name.as_str(), value(name)?))).collect())
 }
@@ -135,7 +141,7 @@ impl<'a> Reader<'a> {
         node.scalar().map_or(Ok(node.clone()), |name| Ok(self.component(kind, &name)?.1.clone()))
     }
 
-    /// Calls `read` with more variables in sight.
+    /// Calls `read` with more variables in scope.
     fn binding<T>(
         &mut self,
         names: &[&Text],

@@ -5,9 +5,9 @@ use serde::Deserialize;
 
 use super::Reader;
 use super::calls::yields;
+use super::data_flow::local_name;
 use super::mapping::Mapping;
-use super::shaping::local_name;
-use crate::definition::{Kind, Request, Start};
+use crate::definition::{Command, Kind, Request};
 
 const PROCESS_KEYS: &[&str] = &["stdin", "arguments", "environment"];
 
@@ -24,11 +24,12 @@ impl Reader<'_> {
         let keys = ["shell", "script", "workflow", "container", "await", "return"];
         let run = Mapping::new(task.need("run")?, "`run`", &keys)?;
         run.refuse(&["container"], "start it from a `shell` command")?;
-        let (is_awaited, yields) = (run.setting("await")?.unwrap_or(true), yields(task)?);
-        let (start, process) = match run.one_of(&keys[..3])? {
+        let is_awaited = run.setting("await")?.unwrap_or(true);
+        let yields = yields(task)?;
+        let (command, process) = match run.one_of(&keys[..3])? {
             ("shell", node) => {
                 let shell = Mapping::new(node, "`shell`", &[&["command"], PROCESS_KEYS].concat())?;
-                (Start::Shell(self.template(shell.need("command")?)?), shell)
+                (Command::Shell(self.template(shell.need("command")?)?), shell)
             }
             ("script", node) => {
                 let script = Mapping::new(
@@ -36,7 +37,7 @@ impl Reader<'_> {
                     "`script`",
                     &[&["language", "code", "source"], PROCESS_KEYS].concat(),
                 )?;
-                (Start::Words(self.script(script)?), script)
+                (Command::Words(self.script(script)?), script)
             }
             (_, node) => return self.child(node, is_awaited, yields),
         };
@@ -44,7 +45,7 @@ impl Reader<'_> {
             return Err(arguments.error("`arguments` must be a list; for named values, use `environment`"));
         }
         let request = Request::Program {
-            start,
+            command,
             arguments: self.optional(process, "arguments")?,
             stdin: process.with("stdin", |node| self.template(node))?,
             environment: self.optional(process, "environment")?,
@@ -74,7 +75,8 @@ impl Reader<'_> {
 
     fn child(&mut self, node: &Node, is_awaited: bool, yields: bool) -> Result<Kind, ConfigError> {
         let child = Mapping::new(node, "`workflow`", &["namespace", "name", "version", "input"])?;
-        let (namespace, name) = (child.text("namespace")?, child.text("name")?);
+        let namespace = child.text("namespace")?;
+        let name = child.text("name")?;
         let version = child.setting::<String>("version")?.filter(|version| version != "latest");
         let file = self.files.workflow(&namespace, &name, version.as_deref()).ok_or_else(|| {
             let version = version.map(|version| format!(" {version}")).unwrap_or_default();

@@ -10,10 +10,10 @@ impl Reader<'_> {
     pub(super) fn schedule(&self, node: &Node) -> Result<Schedule, ConfigError> {
         let schedule = Mapping::new(node, "`schedule`", &["every", "cron", "after", "on", "read"])?;
         let (key, node) = schedule.one_of(&["every", "cron", "after", "on"])?;
-        let interval = |shortest| {
+        let interval = |min_length| {
             let written = node.to_value(&Verbatim)?;
             match duration::length(&written, 0).map_err(|reason| node.error(reason))? {
-                length if length < shortest => Err(node.error("`every` must be at least a millisecond")),
+                length if length < min_length => Err(node.error("`every` must be at least a millisecond")),
                 _ => Ok(written),
             }
         };

@@ -29,7 +29,7 @@ const KINDS: &[&[&str]] = &[
 
 /// Where a task stands.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct TaskLocation<'a> {
     pub pointer: &'a str,
     /// The names of the tasks that its `then` can lead to.
     pub siblings: &'a [&'a str],
@@ -40,7 +40,7 @@ pub(super) fn escaped(name: &Scalar) -> String {
     name.text().replace('~', "~0").replace('/', "~1")
 }
 
-impl Place<'_> {
+impl TaskLocation<'_> {
     pub fn then(self, node: &Node) -> Result<Then, ConfigError> {
         let name: String = node.read("`then`", &Verbatim)?;
         match (name.as_str(), self.siblings.iter().position(|&sibling| sibling == name)) {
@@ -105,21 +105,31 @@ impl Reader<'_> {
         if self.tasks.len() >= MAX_TASKS {
             return Err(name.error(format_args!("a workflow can have at most {MAX_TASKS} tasks")));
         }
-        let (keys, place) = (keys_of_kind(name, node)?, Place { pointer: &pointer, siblings });
+        let keys = keys_of_kind(name, node)?;
+        let location = TaskLocation { pointer: &pointer, siblings };
         let what = format!("a `{}` task", keys[0]);
         let mapping = Mapping::new(node, &what, &[keys, COMMON_KEYS].concat())?;
-        let kind = flyball_json::with_stack(|| self.kind(keys[0], mapping, place))?;
-        let then = mapping.with("then", |node| place.then(node))?.unwrap_or_default();
-        let (condition, id) = (mapping.with("if", |node| self.condition(node))?, self.add(kind, pointer));
-        self.shape(id, mapping)?;
+        let kind = flyball_json::with_stack(|| self.kind(keys[0], mapping, location))?;
+        let then = mapping.with("then", |node| location.then(node))?.unwrap_or_default();
+        let condition = mapping.with("if", |node| self.condition(node))?;
+        let id = self.add(kind, pointer);
+        self.data_flow(id, mapping)?;
         let task = &mut self.tasks[id];
-        (task.name, task.written) = (Some(name.text().into()), node.to_value(&Verbatim)?);
-        (task.condition, task.then) = (condition, then);
+        task.name = Some(name.text().into());
+        task.written = node.to_value(&Verbatim)?;
+        task.condition = condition;
+        task.then = then;
         Ok(id)
     }
 
-    fn kind(&mut self, key: &str, task: Mapping<'_>, place: Place<'_>) -> Result<Kind, ConfigError> {
-        let (node, pointer) = (task.need(key)?, place.pointer);
+    fn kind(
+        &mut self,
+        key: &str,
+        task: Mapping<'_>,
+        location: TaskLocation<'_>,
+    ) -> Result<Kind, ConfigError> {
+        let node = task.need(key)?;
+        let pointer = location.pointer;
         Ok(match key {
             "call" => self.call(task)?,
             "emit" => self.emit(node)?,
@@ -134,8 +144,8 @@ impl Reader<'_> {
             "raise" => self.raise(node)?,
             "run" => self.run(task)?,
             "set" => Kind::Set(self.transform(node)?),
-            "switch" => self.switch(node, place)?,
-            "try" => self.try_catch(task, place)?,
+            "switch" => self.switch(node, location)?,
+            "try" => self.try_catch(task, location)?,
             "wait" => Kind::Wait(self.duration(node)?),
             _ => Kind::Do(self.members(node, &format!("{pointer}/do"), true)?),
         })
@@ -143,7 +153,8 @@ impl Reader<'_> {
 
     fn for_each(&mut self, task: Mapping<'_>, pointer: &str) -> Result<Kind, ConfigError> {
         let head = Mapping::new(task.need("for")?, "`for`", &["each", "in", "at"])?;
-        let (item, index) = (variable(head, "each", "item")?, variable(head, "at", "index")?);
+        let item = variable(head, "each", "item")?;
+        let index = variable(head, "at", "index")?;
         let items = self.transform(head.need("in")?)?;
         let (condition, body) = self.binding(&[&item, &index], |reader| {
             let condition = task.with("while", |node| reader.condition(node))?;
@@ -152,19 +163,23 @@ impl Reader<'_> {
         Ok(Kind::For { items, condition, each: Each { item, index, body } })
     }
 
-    fn switch(&self, list: &Node, place: Place<'_>) -> Result<Kind, ConfigError> {
-        let (mut cases, mut default) = (Vec::new(), None);
+    fn switch(&self, list: &Node, location: TaskLocation<'_>) -> Result<Kind, ConfigError> {
+        let mut cases = Vec::new();
+        let mut default = None;
         for (name, node) in named_items(list, "case")? {
             let case = Mapping::new(node, "a case", &["when", "then"])?;
-            match (case.with("when", |node| self.condition(node))?, place.then(case.need("then")?)?) {
-                (None, _) if default.is_some() => {
-                    return Err(name.error("only one case can be without `when`"));
-                }
-                (None, then) => default = Some((None, then)),
-                case => cases.push(case),
+            let condition = case.with("when", |node| self.condition(node))?;
+            let then = location.then(case.need("then")?)?;
+            if condition.is_some() {
+                cases.push((condition, then));
+            } else if default.is_none() {
+                default = Some((None, then));
+            } else {
+                return Err(name.error("only one case can be without `when`"));
             }
         }
-        Ok(Kind::Switch(cases.into_iter().chain(default).collect()))
+        cases.extend(default);
+        Ok(Kind::Switch(cases))
     }
 }
 

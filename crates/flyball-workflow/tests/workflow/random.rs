@@ -1,17 +1,12 @@
 //! Seeded random workflows, on a simulated clock.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use flyball_json::{Object, Value};
-use flyball_workflow::{
-    Arrival, Awaited, Call, Event, Indexer, Instance, Interest, Library, Note, Problem, Setting, Time, World,
-};
+use flyball_json::Value;
+use flyball_workflow::{Awaited, Instance, Note};
 
-fn library(text: &str) -> Option<Library> {
-    let saved = Value::from(Object::from_iter([("w.yaml", text.into())]));
-    Library::restore(&saved.to_string(), "w.yaml", &Setting::default()).ok()
-}
+use crate::support::{Simulated, library};
 
 fn tasks(random: &mut Rng, depth: u8, may_leave: bool) -> String {
     let task = |index| {
@@ -58,64 +53,14 @@ fn workflow(seed: u64) -> String {
     )
 }
 
-#[derive(Default)]
-struct Simulated {
-    now: Time,
-    events: Vec<(Time, Event)>,
-    taken: HashSet<u64>,
-    notes: Vec<(usize, Note)>,
-    /// Ends turns as early as it can.
-    is_hasty: bool,
-}
-
-impl World for Simulated {
-    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<Arrival> {
-        let indexer = Indexer::new(interest.shape.clone());
-        let mut numbered =
-            (1..).zip(&self.events).filter(|(number, _)| *number > after && !self.taken.contains(number));
-        let found = numbered.find(|(_, (_, event))| {
-            event.kind() == interest.shape.kind && indexer.key(event) == Some(interest.key)
-        });
-        found.map(|(number, (time, event))| Arrival {
-            number,
-            time: *time,
-            is_own: true,
-            event: event.clone(),
-        })
-    }
-
-    fn take(&mut self, arrival: &Arrival) {
-        assert!(self.taken.insert(arrival.number));
-    }
-
-    fn emit(&mut self, event: &Event) {
-        self.events.push((self.now, event.clone()));
-    }
-
-    fn start(&mut self, _: u64, _: &str, _: Value, _: bool) -> Result<(), Problem> {
-        unreachable!()
-    }
-
-    fn detach(&mut self, _: Call) {
-        unreachable!()
-    }
-
-    fn note(&mut self, task: usize, note: Note) {
-        self.notes.push((task, note));
-    }
-
-    fn is_time_up(&mut self) -> bool {
-        self.is_hasty
-    }
-}
-
 /// Runs to the end, resuming after the first two faults. Calls take 3 ms. If `is_stored`, every turn starts from JSON.
 fn play(text: &str, is_stored: bool) -> (Vec<(usize, Note)>, Result<Value, Value>) {
     let library = library(text).unwrap();
-    let (workflow, mut world) =
-        (library.get("w.yaml").unwrap(), Simulated { is_hasty: is_stored, ..Simulated::default() });
-    let (mut instance, mut parts, mut resumptions) =
-        (Instance::new(workflow, "id", Value::Null, 1, 0), BTreeMap::new(), 0);
+    let workflow = library.get("w.yaml").unwrap();
+    let mut world = Simulated { is_hasty: is_stored, ..Simulated::default() };
+    let mut instance = Instance::new(workflow, "id", Value::Null, 1, 0);
+    let mut parts = BTreeMap::new();
+    let mut resumptions = 0;
     let mut calls = BTreeMap::new();
     loop {
         let now = world.now;
@@ -168,7 +113,8 @@ fn being_stored_and_interrupted_changes_nothing() {
 
 #[test]
 fn a_damaged_definition_is_refused_or_read_but_never_panics() {
-    let (mut random, mut refused) = (Rng::with_seed(7), 0);
+    let mut random = Rng::with_seed(7);
+    let mut refused = 0;
     for seed in 0..400 {
         let text = workflow(seed);
         let mut words: Vec<_> = text.split_inclusive([' ', '{', '[', ':', ',']).collect();

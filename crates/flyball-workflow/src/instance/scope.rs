@@ -1,16 +1,16 @@
-//! What expressions see.
+//! The variables that the expressions of a task see.
 
 use flyball_json::{Object, Value};
 
 use super::Instance;
 use super::state::{BranchId, Frame, Progress};
 use crate::definition::{Conditions, Kind};
-use crate::expression::{Template, Variables};
+use crate::expression::{Expression, Template, Variables};
 use crate::{Problem, Time, Workflow, duration, format_time};
 
 /// The view from one task in progress.
 #[derive(Clone, Copy)]
-pub(super) struct Sight<'a> {
+pub(super) struct TaskScope<'a> {
     pub instance: &'a Instance,
     pub workflow: &'a Workflow,
     pub branch: BranchId,
@@ -22,7 +22,7 @@ pub(super) struct Sight<'a> {
     pub error: Option<(&'a str, &'a Value)>,
 }
 
-impl<'a> Sight<'a> {
+impl<'a> TaskScope<'a> {
     pub fn new(instance: &'a Instance, workflow: &'a Workflow, branch: BranchId, depth: usize) -> Self {
         Self {
             instance,
@@ -49,10 +49,20 @@ impl<'a> Sight<'a> {
         duration::length(&self.value(template)?, now).map_err(Problem::expression)
     }
 
+    /// Whether `condition` holds for `input`. One that is left out does.
+    pub fn allows(&self, condition: Option<&Expression>, input: &Value) -> Result<bool, Problem> {
+        condition.map_or(Ok(true), |condition| condition.holds(input, self))
+    }
+
     pub fn meets(&self, Conditions { when, except_when }: &Conditions) -> Result<bool, Problem> {
         let input = self.frame().input();
-        Ok(when.as_ref().map_or(Ok(true), |when| when.holds(input, self))?
-            && !except_when.as_ref().map_or(Ok(false), |except| except.holds(input, self))?)
+        if !self.allows(when.as_ref(), input)? {
+            return Ok(false);
+        }
+        match except_when {
+            Some(except) => Ok(!except.holds(input, self)?),
+            None => Ok(true),
+        }
     }
 
     /// The variable `name`, if it is one that `frame`'s task gives to those inside it.
@@ -73,7 +83,8 @@ impl<'a> Sight<'a> {
     }
 
     fn argument(&self, name: &str) -> Value {
-        let (frame, instance) = (self.frame(), self.instance);
+        let frame = self.frame();
+        let instance = self.instance;
         let task = &self.workflow.tasks[frame.task];
         match name {
             "context" => self.context.clone(),
@@ -86,13 +97,13 @@ impl<'a> Sight<'a> {
                 ("definition", task.written.clone()),
                 ("input", frame.raw_input.value()),
                 ("output", self.raw_output.cloned().unwrap_or_default()),
-                ("startedAt", moment(frame.started)),
+                ("startedAt", date_time(frame.started)),
             ]),
             "workflow" => object([
                 ("id", instance.id.as_str().into()),
                 ("definition", self.workflow.written.clone()),
                 ("input", instance.input.value()),
-                ("startedAt", moment(instance.started)),
+                ("startedAt", date_time(instance.started)),
             ]),
             "runtime" => object([
                 ("name", "Flyball".into()),
@@ -104,18 +115,23 @@ impl<'a> Sight<'a> {
     }
 }
 
-impl Variables for Sight<'_> {
+impl Variables for TaskScope<'_> {
     fn get(&self, name: &str) -> Value {
-        let caught = self.error.filter(|&(own, _)| own == name).map(|(_, error)| error.clone());
-        let frames = self.instance.frames_from(self.branch, self.depth).map(|(.., frame)| frame);
-        // A function does not see the variables of its caller.
-        let is_own = |(position, frame): &(usize, &Frame)| {
-            *position == 0 || !matches!(self.workflow.tasks[frame.task].kind, Kind::Function { .. })
-        };
-        let mut frames = frames.enumerate().take_while(is_own);
-        caught
-            .or_else(|| frames.find_map(|(_, frame)| self.bound_by(frame, name)))
-            .unwrap_or_else(|| self.argument(name))
+        if let Some((error_name, error)) = self.error
+            && error_name == name
+        {
+            return error.clone();
+        }
+        for (position, (.., frame)) in self.instance.frames_from(self.branch, self.depth).enumerate() {
+            // A function does not see the variables of its caller.
+            if position > 0 && matches!(self.workflow.tasks[frame.task].kind, Kind::Function { .. }) {
+                break;
+            }
+            if let Some(value) = self.bound_by(frame, name) {
+                return value;
+            }
+        }
+        self.argument(name)
     }
 }
 
@@ -123,7 +139,7 @@ fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
     Object::from_iter(fields).into()
 }
 
-fn moment(time: Time) -> Value {
+fn date_time(time: Time) -> Value {
     let epoch = object([("seconds", (time / 1_000_000).into()), ("milliseconds", (time / 1000).into())]);
     object([("iso8601", format_time(time).into()), ("epoch", epoch)])
 }

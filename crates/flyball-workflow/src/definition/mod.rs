@@ -2,11 +2,16 @@
 //!
 //! Each list of tasks, and the workflow itself, is a task of the kind [`Kind::Do`].
 
+mod schedule;
+
+use std::collections::BTreeSet;
+
 use flyball_json::{Text, Value};
 use serde::Deserialize;
 
 use crate::expression::{Expression, Template};
-use crate::{HttpOutput, ProgramOutput, Schedule, Schema};
+use crate::{HttpOutput, ProgramOutput, Schema};
+pub use schedule::{Schedule, Trigger};
 
 /// A position in [`Workflow::tasks`]. Stored instances have these, so the order in which `read` numbers tasks is a
 /// part of the state's format.
@@ -21,6 +26,7 @@ pub struct Workflow {
     pub(crate) version: String,
     pub(crate) written: Value,
     pub(crate) secrets: Value,
+    pub(crate) environment_reads: BTreeSet<String>,
     pub(crate) tasks: Vec<Task>,
     pub(crate) root: TaskId,
     pub(crate) functions: Vec<TaskId>,
@@ -32,9 +38,9 @@ pub(crate) struct Task {
     pub pointer: String,
     pub written: Value,
     pub condition: Option<Expression>,
-    pub input: Shaping,
-    pub output: Shaping,
-    pub export: Shaping,
+    pub input: Transformation,
+    pub output: Transformation,
+    pub export: Transformation,
     pub timeout: Option<Template>,
     pub then: Then,
     pub kind: Kind,
@@ -42,12 +48,12 @@ pub(crate) struct Task {
 
 /// `input`, `output` or `export`.
 #[derive(Default)]
-pub(crate) struct Shaping {
+pub(crate) struct Transformation {
     pub template: Option<Template>,
     pub schema: Option<Schema>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Then {
     #[default]
     Continue,
@@ -99,8 +105,8 @@ pub(crate) struct Retry {
     pub delay: Option<Template>,
     pub backoff: Backoff,
     pub jitter: Option<[Template; 2]>,
-    pub most_retries: Option<u32>,
-    pub longest: Option<Template>,
+    pub max_retries: Option<u32>,
+    pub max_duration: Option<Template>,
 }
 
 #[derive(Clone, Copy)]
@@ -119,7 +125,7 @@ pub(crate) struct Listen {
 
 pub(crate) enum Until {
     Holds(Expression),
-    Heard(Strategy),
+    Events(Strategy),
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -164,17 +170,17 @@ pub(crate) enum Request {
         headers: Template,
         query: Template,
         body: Option<Template>,
-        how: How,
+        options: HttpOptions,
     },
     OpenApi {
         document: Resource,
         operation: String,
         parameters: Template,
         authentication: Option<Template>,
-        how: How,
+        options: HttpOptions,
     },
     Program {
-        start: Start,
+        command: Command,
         arguments: Template,
         stdin: Option<Template>,
         environment: Template,
@@ -182,13 +188,13 @@ pub(crate) enum Request {
     },
 }
 
-pub(crate) enum Start {
+pub(crate) enum Command {
     Shell(Template),
     /// An interpreter with its script.
     Words(Vec<String>),
 }
 
-pub(crate) struct How {
+pub(crate) struct HttpOptions {
     pub output: HttpOutput,
     pub redirect: bool,
 }
@@ -206,7 +212,8 @@ pub(crate) enum Resource {
 impl Workflow {
     /// The texts of its secrets, which errors must not repeat.
     pub fn secret_texts(&self) -> Vec<String> {
-        let (mut texts, mut left) = (Vec::new(), vec![&self.secrets]);
+        let mut texts = Vec::new();
+        let mut left = vec![&self.secrets];
         while let Some(value) = left.pop() {
             match value {
                 Value::Object(fields) => left.extend(fields.values()),
@@ -216,7 +223,7 @@ impl Workflow {
         texts
     }
 
-    /// The place in the file of the task that a [`Note`](crate::Note) is about.
+    /// The JSON Pointer of the task that a [`Note`](crate::Note) is about.
     pub fn pointer(&self, task: usize) -> &str {
         self.tasks.get(task).map_or("", |task| &task.pointer)
     }

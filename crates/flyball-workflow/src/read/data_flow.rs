@@ -6,28 +6,37 @@ use flyball_yaml::{ConfigError, Node, Verbatim};
 use super::Reader;
 use super::mapping::Mapping;
 use crate::Schema;
-use crate::definition::{Shaping, TaskId};
+use crate::definition::{TaskId, Transformation};
 
 impl Reader<'_> {
-    pub(super) fn shape(&mut self, id: TaskId, owner: Mapping<'_>) -> Result<(), ConfigError> {
-        let input = self.shaping(owner, "input", "from")?;
-        let (output, export) = (self.shaping(owner, "output", "as")?, self.shaping(owner, "export", "as")?);
+    pub(super) fn data_flow(&mut self, id: TaskId, owner: Mapping<'_>) -> Result<(), ConfigError> {
+        let input = self.transformation(owner, "input", "from")?;
+        let output = self.transformation(owner, "output", "as")?;
+        let export = self.transformation(owner, "export", "as")?;
         let timeout = owner.with("timeout", |node| {
             let timeout = self.resolved("timeouts", node)?;
             self.duration(Mapping::new(&timeout, "`timeout`", &["after"])?.need("after")?)
         })?;
         let task = &mut self.tasks[id];
-        (task.input, task.output, task.export, task.timeout) = (input, output, export, timeout);
+        task.input = input;
+        task.output = output;
+        task.export = export;
+        task.timeout = timeout;
         Ok(())
     }
 
-    fn shaping(&mut self, owner: Mapping<'_>, key: &str, verb: &str) -> Result<Shaping, ConfigError> {
+    fn transformation(
+        &mut self,
+        owner: Mapping<'_>,
+        key: &str,
+        verb: &str,
+    ) -> Result<Transformation, ConfigError> {
         let name = format!("`{key}`");
-        let Some(node) = owner.get(key) else { return Ok(Shaping::default()) };
-        let shaping = Mapping::new(node, &name, &[verb, "schema"])?;
-        Ok(Shaping {
-            template: shaping.with(verb, |node| self.transform(node))?,
-            schema: shaping.with("schema", |node| self.schema(node))?,
+        let Some(node) = owner.get(key) else { return Ok(Transformation::default()) };
+        let transformation = Mapping::new(node, &name, &[verb, "schema"])?;
+        Ok(Transformation {
+            template: transformation.with(verb, |node| self.transform(node))?,
+            schema: transformation.with("schema", |node| self.schema(node))?,
         })
     }
 
@@ -38,9 +47,10 @@ impl Reader<'_> {
         {
             return Err(node.error(format_args!("the schema format `{format}` is not supported; use `json`")));
         }
-        let (key, place) = schema.one_of(&["document", "resource"])?;
-        let document = if key == "document" { place.to_value(&Verbatim)? } else { self.local_value(place)? };
-        Schema::new(&document).map_err(|reason| place.error(reason))
+        let (key, source) = schema.one_of(&["document", "resource"])?;
+        let document =
+            if key == "document" { source.to_value(&Verbatim)? } else { self.local_value(source)? };
+        Schema::new(&document).map_err(|reason| source.error(reason))
     }
 
     /// The content of a resource in YAML or JSON.

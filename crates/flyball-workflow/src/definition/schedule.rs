@@ -5,7 +5,7 @@ use flyball_json::Value;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::definition::{Read, Strategy};
+use super::{Read, Strategy};
 use crate::{Time, duration};
 
 /// A workflow's `schedule`.

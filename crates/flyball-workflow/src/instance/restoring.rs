@@ -1,0 +1,190 @@
+//! Turns the stored form of an instance back into the working one. All uses of one part share one value.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use flyball_json::Value;
+
+use super::data::Data;
+use super::state::{Branch, Frame, Listening, Next, Progress, StrategyProgress, Timeout};
+use super::{Instance, Note};
+use crate::definition::Then;
+use crate::stored::v1;
+
+/// The large values of an instance, by number.
+#[derive(Default)]
+struct Parts(BTreeMap<u64, Data>);
+
+struct MissingPart;
+
+impl Instance {
+    /// The reverse of [`Self::save`]. `parts` is only called if there are any. An error made from a `String` means
+    /// that the instance is damaged.
+    pub fn restore<E: From<String>>(
+        state: &str,
+        parts: impl FnOnce() -> Result<Vec<(u64, String)>, E>,
+    ) -> Result<Self, E> {
+        let stored: v1::Instance<'_> = serde_json::from_str(state).map_err(damaged)?;
+        let mut known = Parts::default();
+        if !stored.parts.is_empty() {
+            for (number, json) in parts()? {
+                let value = json.parse::<Value>().map_err(damaged)?;
+                known.0.insert(number, Data::from_part(number, value));
+            }
+        }
+        Ok(known.instance(stored).map_err(|MissingPart| damaged("a part is missing"))?)
+    }
+}
+
+fn damaged(reason: impl Display) -> String {
+    format!("an instance is damaged: {reason}")
+}
+
+impl Parts {
+    fn instance(&self, stored: v1::Instance<'_>) -> Result<Instance, MissingPart> {
+        let mut branches = BTreeMap::new();
+        for (id, branch) in stored.branches {
+            branches.insert(id, self.branch(branch)?);
+        }
+        Ok(Instance {
+            id: stored.id.into_owned(),
+            seed: stored.seed,
+            started: stored.started,
+            input: self.data(stored.input)?,
+            context: self.data(stored.context)?,
+            branches,
+            run_queue: stored.line.into_owned(),
+            serial: stored.serial,
+            taken_up_to: stored.marks.into_owned(),
+            parts: stored.parts.into_owned(),
+            ending: match stored.ending {
+                None => None,
+                Some(v1::Ending::Ok(output)) => Some(Ok(self.data(output)?)),
+                Some(v1::Ending::Err(fault)) => Some(Err(self.data(fault)?)),
+            },
+        })
+    }
+
+    fn data(&self, stored: v1::Data<'_>) -> Result<Data, MissingPart> {
+        match stored {
+            v1::Data::Is(json) => Ok(json.0.into_owned().into()),
+            v1::Data::Part(number) => self.0.get(&number).cloned().ok_or(MissingPart),
+        }
+    }
+
+    fn optional_data(&self, stored: Option<v1::Data<'_>>) -> Result<Option<Data>, MissingPart> {
+        stored.map(|data| self.data(data)).transpose()
+    }
+
+    fn data_list(&self, stored: Vec<v1::Data<'_>>) -> Result<Vec<Data>, MissingPart> {
+        stored.into_iter().map(|data| self.data(data)).collect()
+    }
+
+    fn branch(&self, stored: v1::Branch<'_>) -> Result<Branch, MissingPart> {
+        Ok(Branch {
+            parent: stored.parent,
+            frames: stored.frames.into_iter().map(|frame| self.frame(frame)).collect::<Result<_, _>>()?,
+            next: self.next(stored.next)?,
+        })
+    }
+
+    fn frame(&self, stored: v1::Frame<'_>) -> Result<Frame, MissingPart> {
+        Ok(Frame {
+            task: stored.task,
+            key: stored.key,
+            entered: stored.entered,
+            started: stored.started,
+            raw_input: self.data(stored.raw_input)?,
+            transformed_input: self.optional_data(stored.shaped_input)?,
+            timeout: stored.timeout.map(|timeout| Timeout { at: timeout.at, length: timeout.length }),
+            progress: self.progress(stored.progress)?,
+        })
+    }
+
+    fn progress(&self, stored: v1::Progress<'_>) -> Result<Progress, MissingPart> {
+        Ok(match stored {
+            v1::Progress::None => Progress::None,
+            v1::Progress::Do(position) => Progress::Do(position),
+            v1::Progress::For { items, index } => Progress::For { items: self.data(items)?, index },
+            v1::Progress::Fork(outputs) => {
+                let outputs = outputs.into_iter().map(|output| self.optional_data(output));
+                Progress::Fork(outputs.collect::<Result<_, _>>()?)
+            }
+            v1::Progress::Try { retries } => Progress::Try { retries },
+            v1::Progress::Caught(error) => Progress::Caught(self.data(error)?),
+            v1::Progress::Listen(listening) => Progress::Listen(Box::new(self.listening(*listening)?)),
+        })
+    }
+
+    fn listening(&self, stored: v1::Listening<'_>) -> Result<Listening, MissingPart> {
+        Ok(Listening {
+            to: stored.to.into(),
+            until: stored.until.map(Into::into),
+            cursor: stored.cursor,
+            count: stored.count,
+            item: self.optional_data(stored.item)?,
+            events: self.data_list(stored.events)?,
+            outputs: self.data_list(stored.outputs)?,
+        })
+    }
+
+    fn next(&self, stored: v1::Next<'_>) -> Result<Next, MissingPart> {
+        Ok(match stored {
+            v1::Next::Enter { task, key, input } => Next::Enter { task, key, input: self.data(input)? },
+            v1::Next::Return { output, then } => {
+                Next::Return { output: self.data(output)?, then: then.into() }
+            }
+            v1::Next::Finish { output, then } => {
+                Next::Finish { output: self.data(output)?, then: then.map(Into::into) }
+            }
+            v1::Next::Fail(problem) => Next::Fail(self.data(problem)?),
+            v1::Next::Wake => Next::Wake,
+            v1::Next::Sleep { until, serial } => Next::Sleep { until, serial },
+            v1::Next::Listen { serial } => Next::Listen { serial },
+            v1::Next::Await { serial, context, answer } => Next::Await {
+                serial,
+                context: self.data(context)?,
+                answer: match answer {
+                    Some((time, next)) => Some((time, Box::new(self.next(*next)?))),
+                    None => None,
+                },
+            },
+            v1::Next::Join => Next::Join,
+        })
+    }
+}
+
+impl From<v1::StrategyProgress<'_>> for StrategyProgress {
+    fn from(stored: v1::StrategyProgress<'_>) -> Self {
+        Self {
+            is_met: stored.is_met.into_owned(),
+            expected: stored.expected.into_owned(),
+            learned: stored.learned.into_owned(),
+        }
+    }
+}
+
+impl From<v1::Then> for Then {
+    fn from(stored: v1::Then) -> Self {
+        match stored {
+            v1::Then::Continue => Self::Continue,
+            v1::Then::Exit => Self::Exit,
+            v1::Then::End => Self::End,
+            v1::Then::Goto(position) => Self::Goto(position),
+        }
+    }
+}
+
+impl From<v1::Note> for Note {
+    fn from(stored: v1::Note) -> Self {
+        match stored {
+            v1::Note::Started => Self::Started,
+            v1::Note::Skipped => Self::Skipped,
+            v1::Note::Completed => Self::Completed,
+            v1::Note::Faulted => Self::Faulted,
+            v1::Note::Retried => Self::Retried,
+            v1::Note::Cancelled => Self::Cancelled,
+            v1::Note::Resumed => Self::Resumed,
+        }
+    }
+}

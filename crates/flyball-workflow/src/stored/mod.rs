@@ -1,0 +1,14 @@
+//! The JSON that workflows have in the store, as types of its own.
+//!
+//! Nothing here refers to a working type, so no change to the interpreter can change what is stored. A released
+//! version is never edited. To store something else, add the next version with a conversion from this one, and a
+//! migration in `flyball-store`, whose format number is what makes older programs refuse the state.
+//!
+//! | Version | Formats of the store |
+//! |---|---|
+//! | [`v1`] | 1 to 3 |
+
+mod json;
+pub(crate) mod v1;
+
+pub(crate) use json::{Json, to_json};

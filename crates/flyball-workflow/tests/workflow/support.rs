@@ -1,0 +1,65 @@
+//! A world in memory, on a simulated clock.
+
+use std::collections::HashSet;
+
+use flyball_json::{Object, Value};
+use flyball_workflow::{
+    Arrival, Call, Event, Indexer, Interest, Library, Note, Problem, Setting, Time, World,
+};
+
+/// None if `text` is no valid workflow. Its file is `w.yaml`.
+pub fn library(text: &str) -> Option<Library> {
+    let saved = Value::from(Object::from_iter([("w.yaml", text.into())]));
+    Library::restore(&saved.to_string(), "w.yaml", &Setting::default()).ok()
+}
+
+#[derive(Default)]
+pub struct Simulated {
+    pub now: Time,
+    pub events: Vec<(Time, Event)>,
+    pub taken: HashSet<u64>,
+    pub notes: Vec<(usize, Note)>,
+    /// Ends turns as early as it can.
+    pub is_hasty: bool,
+}
+
+impl World for Simulated {
+    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<Arrival> {
+        let indexer = Indexer::new(interest.shape.clone());
+        let mut numbered =
+            (1..).zip(&self.events).filter(|(number, _)| *number > after && !self.taken.contains(number));
+        let found = numbered.find(|(_, (_, event))| {
+            event.kind() == interest.shape.kind && indexer.key(event) == Some(interest.key)
+        });
+        found.map(|(number, (time, event))| Arrival {
+            number,
+            time: *time,
+            is_own: true,
+            event: event.clone(),
+        })
+    }
+
+    fn take(&mut self, arrival: &Arrival) {
+        assert!(self.taken.insert(arrival.number));
+    }
+
+    fn emit(&mut self, event: &Event) {
+        self.events.push((self.now, event.clone()));
+    }
+
+    fn start(&mut self, _: u64, _: &str, _: Value, _: bool) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    fn detach(&mut self, _: Call) {
+        unreachable!()
+    }
+
+    fn note(&mut self, task: usize, note: Note) {
+        self.notes.push((task, note));
+    }
+
+    fn is_time_up(&mut self) -> bool {
+        self.is_hasty
+    }
+}
