@@ -20,7 +20,7 @@ struct SlotState<T> {
     awaited: bool,
 }
 
-/// The task's end of the slot. Dropped unkept, it reports the task as cancelled.
+/// The task's end of the slot. Dropped unfulfilled, it reports the task as cancelled.
 struct Promise<T>(Option<Arc<Slot<T>>>);
 
 /// Wraps `task` so that its result, its panic or its being dropped reaches the handle.
@@ -29,14 +29,14 @@ pub(crate) fn with_handle<T>(task: impl FnOnce() -> T) -> (impl FnOnce(), TaskHa
     let slot = Arc::new(Slot { state, filled: Condvar::new() });
     let mut promise = Promise(Some(Arc::clone(&slot)));
     let wrapped = move || match unwind::catch(task) {
-        Ok(value) => promise.keep(Ok(value)),
-        Err(panic) => promise.keep(Err(TaskError::Panicked(unwind::message(&panic).into()))),
+        Ok(value) => promise.fulfil(Ok(value)),
+        Err(panic) => promise.fulfil(Err(TaskError::Panicked(unwind::message(&panic).into()))),
     };
     (wrapped, TaskHandle(slot))
 }
 
 impl<T> Promise<T> {
-    fn keep(&mut self, result: Result<T, TaskError>) {
+    fn fulfil(&mut self, result: Result<T, TaskError>) {
         let Some(slot) = self.0.take() else { return };
         let awaited = {
             let mut state = sync::lock(&slot.state);
@@ -51,7 +51,7 @@ impl<T> Promise<T> {
 
 impl<T> Drop for Promise<T> {
     fn drop(&mut self) {
-        self.keep(Err(TaskError::Cancelled));
+        self.fulfil(Err(TaskError::Cancelled));
     }
 }
 

@@ -27,7 +27,6 @@
 //! how much work to let run at once, and [`batch`] cuts a list into batches for [`Pool::map_batches`].
 
 pub mod batch;
-mod builder;
 pub mod control;
 mod error;
 mod handle;
@@ -37,16 +36,15 @@ pub mod monitor;
 mod pool;
 mod scheduler;
 mod scope;
+mod settings;
 mod size;
 pub mod sizing;
 mod sync;
-mod task;
 mod unwind;
 
-pub use builder::{Builder, UnstartedPool, WhenFull};
 pub use error::{BuildError, Declined, Rejected, TaskError, ThreadRefused};
 pub use handle::TaskHandle;
-pub use pool::Pool;
+pub use pool::{Builder, Pool, TaskBuilder, UnstartedPool};
 pub use scope::Scope;
+pub use settings::WhenFull;
 pub use size::Size;
-pub use task::TaskBuilder;

@@ -1,4 +1,5 @@
-//! The scheduler's promises, checked by loom on the real code over the orders in which threads can interleave.
+//! The scheduler's promises, checked by loom on the real code over the orders in which threads can
+//! interleave.
 //!
 //! `cargo test -p flyball-pool --features model-check --lib`
 //!
@@ -197,7 +198,8 @@ fn draining_runs_each_accepted_task_once_and_no_rejected_one() {
 fn draining_waits_for_work_that_resumes() {
     check(fixed(2), |pool| {
         let runs = Runs::default();
-        let (rest, same_pool) = (runs.task(), Arc::clone(pool));
+        let rest = runs.task();
+        let same_pool = Arc::clone(pool);
         pool.execute(move || same_pool.resume_after(SOON, rest)).unwrap();
         pool.shutdown();
         assert_eq!(runs.count(), 1);
@@ -237,7 +239,8 @@ fn a_scope_runs_each_task_once_even_if_the_pool_stops() {
 #[test]
 fn a_scope_on_a_pool_thread_waits_for_the_tasks_that_others_took() {
     check(fixed(2), |pool| {
-        let (runs, same_pool) = (Runs::default(), Arc::clone(pool));
+        let runs = Runs::default();
+        let same_pool = Arc::clone(pool);
         let owner = pool.spawn(move || {
             same_pool.scope(|scope| scope.spawn(|| scope.spawn(runs.task())));
             runs.count()

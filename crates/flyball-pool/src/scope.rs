@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use std::panic::resume_unwind;
 use std::sync::{Arc, Weak};
 
-use crate::scheduler::{Placement, Scheduler, Work};
+use crate::scheduler::{Scheduler, TaskOptions, Work};
 use crate::sync::{self, Condvar, Mutex, MutexGuard};
 use crate::unwind::{self, Panic};
 
@@ -60,7 +60,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         let mut state = sync::lock(&self.group.state);
         state.unstarted.push_back(task);
         self.group.alert_owner(state);
-        self.scheduler.resume(Box::new(Ticket(Arc::downgrade(&self.group))), Placement::default());
+        self.scheduler.resume(Box::new(Ticket(Arc::downgrade(&self.group))), TaskOptions::default());
     }
 }
 
@@ -71,8 +71,8 @@ impl<'env> Scope<'_, 'env> {
     ) -> T {
         let owner_helps;
         let (outcome, task_panic) = {
-            let (group, lifetimes) = (Arc::default(), PhantomData);
-            let scope = Scope { scheduler: Arc::clone(scheduler), group, lifetimes };
+            let scope =
+                Scope { scheduler: Arc::clone(scheduler), group: Arc::default(), lifetimes: PhantomData };
             let outcome = unwind::catch(|| body(&scope));
             owner_helps = scheduler.caller_must_help();
             (outcome, scope.group.finish(owner_helps))

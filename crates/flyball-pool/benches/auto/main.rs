@@ -103,7 +103,8 @@ fn measure(loads: &[Load], settle: Duration, send: impl Fn(Task)) -> Vec<Measure
     let counters = Arc::new(Counters { load: RwLock::new(None), running: 0.into(), done: 0.into() });
     let mut sent = 0;
     let mut supply_for = |time: Duration| {
-        let (start, done_before) = (Instant::now(), counters.done.load(Relaxed));
+        let start = Instant::now();
+        let done_before = counters.done.load(Relaxed);
         while start.elapsed() < time {
             while sent < counters.done.load(Relaxed) + OUTSTANDING && start.elapsed() < time {
                 let counters = Arc::clone(&counters);

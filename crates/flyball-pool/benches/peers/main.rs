@@ -117,7 +117,8 @@ fn wake_up_micros(pool: &impl Contender) -> f64 {
     let (report, latencies) = mpsc::channel();
     median((0..WAKE_UPS).map(|_| {
         thread::sleep(Duration::from_millis(1));
-        let (report, sent) = (report.clone(), Instant::now());
+        let report = report.clone();
+        let sent = Instant::now();
         pool.send(move || report.send(sent.elapsed()).unwrap());
         latencies.recv().unwrap().as_secs_f64() * 1e6
     }))

@@ -38,7 +38,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let saving_only = Costs::new(1.0, 0.0)?;
 
     let players = Vec::from_iter((0..=LARGEST_POOL).map(Player::with_pool_of));
-    let (mut rounds, mut costs_seen) = (Vec::new(), Vec::new());
+    let mut rounds = Vec::new();
+    let mut costs_seen = Vec::new();
     for _ in 0..ROUNDS {
         // The costs drift, so they are measured all through the replay.
         costs_seen.push(Costs::measure()?);

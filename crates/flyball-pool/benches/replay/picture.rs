@@ -82,7 +82,8 @@ fn draw_gains(area: &Area, gains: &[Gain], advised: &Gain, best: &Gain) -> Drawn
         [("advised", advised, advised.predicted, PREDICTED), ("best", best, best.measured(), MEASURED)];
     // The words go at the foot, a row each, where the curves are least likely to cross them.
     for ((word, gain, height, colour), rise) in marks.into_iter().zip([-40, -20]) {
-        let (peak, foot) = ((gain.threads as f64, height), (gain.threads as f64, lowest));
+        let peak = (gain.threads as f64, height);
+        let foot = (gain.threads as f64, lowest);
         chart.draw_series([PathElement::new([foot, peak], colour.mix(0.4))])?;
         chart.draw_series([Circle::new(peak, 5, colour.filled())])?;
         let words =

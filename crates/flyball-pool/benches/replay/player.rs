@@ -25,7 +25,8 @@ impl Player {
     pub fn play(&self, tasks: usize) -> Duration {
         thread::sleep(LULL);
         let all_started = Arc::new(Barrier::new(tasks));
-        let (mut pooled, mut unpooled) = (Vec::new(), Vec::new());
+        let mut pooled = Vec::new();
+        let mut unpooled = Vec::new();
         let start = Instant::now();
         for _ in 0..tasks {
             let all_started = Arc::clone(&all_started);

@@ -1,8 +1,10 @@
+//! The parallel map, which runs batches on a pool and joins their results in order.
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-use super::{Batching, Dealer};
+use super::{Batching, Splitter};
 use crate::{Pool, Scope};
 
 struct Mapping<'a, T, R, F> {
@@ -13,14 +15,14 @@ struct Mapping<'a, T, R, F> {
 }
 
 struct State<R> {
-    dealer: Dealer,
+    splitter: Splitter,
     /// Each batch's first task and its results.
     results: Vec<(usize, Vec<R>)>,
 }
 
 impl Pool {
-    /// Calls `work` for each task on the pool's threads, in batches that size themselves, and gives the results
-    /// in order.
+    /// Calls `work` for each task on the pool's threads, in batches that size themselves, and gives the
+    /// results in order.
     ///
     /// ```
     /// # let pool = flyball_pool::Pool::builder().build()?.start();
@@ -56,17 +58,23 @@ impl Pool {
         batching: Batching,
         work: impl Fn(&[T]) -> Vec<R> + Sync,
     ) -> Vec<R> {
-        let dealer = batching.deal(tasks.len(), self.threads());
-        if dealer.in_caller() {
-            return dealer.flat_map(|batch| work(&tasks[batch])).collect();
+        let splitter = batching.split(tasks.len(), self.threads());
+        if splitter.in_caller() {
+            return splitter.flat_map(|batch| work(&tasks[batch])).collect();
         }
-        let state = Mutex::new(State { dealer, results: Vec::new() });
+        let state = Mutex::new(State { splitter, results: Vec::new() });
         let mapping = Mapping { tasks, work, has_panicked: false.into(), state };
-        self.scope(|scope| (0..self.threads().min(tasks.len())).for_each(|_| mapping.queue_batch(scope)));
+        self.scope(|scope| {
+            for _ in 0..self.threads().min(tasks.len()) {
+                mapping.queue_batch(scope);
+            }
+        });
         let mut results = mapping.state.into_inner().unwrap_or_else(PoisonError::into_inner).results;
         results.sort_unstable_by_key(|&(first, _)| first);
         let mut joined = Vec::with_capacity(results.iter().map(|(_, batch)| batch.len()).sum());
-        results.iter_mut().for_each(|(_, batch)| joined.append(batch));
+        for (_, batch) in results {
+            joined.extend(batch);
+        }
         joined
     }
 }
@@ -76,17 +84,19 @@ impl<T: Sync, R: Send, F: Fn(&[T]) -> Vec<R> + Sync> Mapping<'_, T, R, F> {
     fn queue_batch<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         scope.spawn(move || {
             let state = || self.state.lock().unwrap_or_else(PoisonError::into_inner);
-            let Some(batch) = state().dealer.next().filter(|_| !self.has_panicked.load(Relaxed)) else {
+            let Some(batch) = state().splitter.next() else { return };
+            if self.has_panicked.load(Relaxed) {
                 return;
-            };
+            }
             let started = Instant::now();
             let results =
                 crate::unwind::catch(|| (self.work)(&self.tasks[batch.clone()])).unwrap_or_else(|panic| {
                     self.has_panicked.store(true, Relaxed);
                     std::panic::resume_unwind(panic)
                 });
-            let (took, mut state) = (started.elapsed(), state());
-            state.dealer.finished(batch.len(), took);
+            let elapsed = started.elapsed();
+            let mut state = state();
+            state.splitter.finished(batch.len(), elapsed);
             state.results.push((batch.start, results));
             drop(state);
             self.queue_batch(scope);

@@ -1,8 +1,8 @@
 //! Cuts a list of tasks into batches.
 //!
-//! [`Batching::queue`] and [`Batching::size`] follow the rules of Oracle Transportation Management, which plan
-//! ahead by counting. [`Batching::auto`] decides each batch when a thread is free for it, so neither uneven
-//! tasks nor threads that are busy elsewhere mislead it.
+//! [`Batching::queue`] and [`Batching::size`] follow the rules of Oracle Transportation Management, which
+//! plan ahead by counting. [`Batching::auto`] decides each batch when a thread is free for it, so neither
+//! uneven tasks nor threads that are busy elsewhere mislead it.
 //!
 //! ```
 //! use flyball_pool::batch::Batching;
@@ -11,12 +11,16 @@
 //! assert_eq!((plan.batches(), plan.batch_size(), plan.in_caller()), (12, 833, false));
 //! ```
 
-mod dealer;
 mod map;
 mod plan;
+mod splitter;
 
-pub use dealer::Dealer;
 pub use plan::Plan;
+pub use splitter::Splitter;
+
+/// The former name of [`Splitter`].
+#[deprecated(note = "renamed to `Splitter`")]
+pub type Dealer = Splitter;
 
 /// The rule for the size of batches. The default is [`auto`](Self::auto).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,12 +71,12 @@ impl Batching {
 
     /// The batches for `tasks` on a pool of `threads`. None if they are only decided while running.
     pub fn plan(self, tasks: usize, threads: usize) -> Option<Plan> {
-        let most_batches = tasks / self.min_batch_size;
+        let max_batches = tasks / self.min_batch_size;
         match self.rule {
-            Rule::Auto if most_batches >= self.parallel_threshold.max(2) => None,
+            Rule::Auto if max_batches >= self.parallel_threshold.max(2) => None,
             Rule::Auto => Some(Plan::evenly(tasks, 1, self.parallel_threshold)),
             Rule::Queue => {
-                Some(Plan::evenly(tasks, threads.min(most_batches).max(1), self.parallel_threshold))
+                Some(Plan::evenly(tasks, threads.min(max_batches).max(1), self.parallel_threshold))
             }
             Rule::Size(size) => {
                 Some(Plan::by_size(tasks, size.max(self.min_batch_size), self.parallel_threshold))
@@ -81,8 +85,14 @@ impl Batching {
     }
 
     /// Hands out the batches one by one, for those who run them in a way of their own.
-    pub fn deal(self, tasks: usize, threads: usize) -> Dealer {
-        Dealer::new(self.plan(tasks, threads), tasks, threads.max(1), self.min_batch_size)
+    pub fn split(self, tasks: usize, threads: usize) -> Splitter {
+        Splitter::new(self.plan(tasks, threads), tasks, threads.max(1), self.min_batch_size)
+    }
+
+    /// The former name of [`split`](Self::split).
+    #[deprecated(note = "renamed to `split`")]
+    pub fn deal(self, tasks: usize, threads: usize) -> Splitter {
+        self.split(tasks, threads)
     }
 }
 

@@ -1,3 +1,5 @@
+//! Batch sizes that are decided by counting alone.
+
 /// Batches that are decided in advance. See [`Batching::plan`](super::Batching::plan).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plan {
@@ -11,7 +13,9 @@ pub struct Plan {
 
 impl Plan {
     pub(super) fn evenly(tasks: usize, batches: usize, threshold: usize) -> Self {
-        let (batch_size, larger, batches) = (tasks / batches, tasks % batches, batches.min(tasks));
+        let batch_size = tasks / batches;
+        let larger = tasks % batches;
+        let batches = batches.min(tasks);
         Self { tasks, batches, batch_size, larger, in_caller: batches < threshold }
     }
 

@@ -32,8 +32,9 @@ impl Default for Jitter {
 
 impl Jitter {
     /// The pair that an attempt which starts now belongs to, if one is free.
-    pub fn enrol(&mut self) -> Option<u8> {
-        let (number, pair) = (self.next, &mut self.pairs[self.next]);
+    pub fn register(&mut self) -> Option<u8> {
+        let number = self.next;
+        let pair = &mut self.pairs[self.next];
         let joins = pair.started < 2;
         pair.started += u8::from(joins);
         if pair.started == 2 {
@@ -48,7 +49,11 @@ impl Jitter {
         pair.finished += 1;
         if pair.finished == 1 {
             pair.first_duration = duration;
-        } else if let Some((a, b)) = std::mem::take(pair).first_duration.zip(duration)
+            return;
+        }
+        let first_duration = pair.first_duration;
+        *pair = Pair::default();
+        if let Some((a, b)) = first_duration.zip(duration)
             && a + b > 0.0
         {
             self.weight = (self.weight + 1.0).min(MEMORY);

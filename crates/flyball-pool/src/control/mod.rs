@@ -14,21 +14,23 @@
 //! for _ in 0..30 {
 //!     let attempts = Vec::from_iter((0..controller.level()).map(|_| controller.started(now)));
 //!     now += Duration::from_millis(20);
-//!     attempts.into_iter().for_each(|attempt| controller.finished(attempt, Outcome::Success, now));
+//!     for attempt in attempts {
+//!         controller.finished(attempt, Outcome::Success, now);
+//!     }
 //! }
 //! assert!(controller.level() > 75);
 //! ```
 
 mod change;
-mod climb;
-mod crowding;
-mod home;
+mod contention;
 mod jitter;
-mod reading;
+mod measurement;
+mod ramp_up;
 mod refusals;
 mod sample;
 mod search;
 mod slope;
+mod steady;
 mod window;
 
 use std::ops::RangeInclusive;
@@ -80,9 +82,9 @@ pub struct Controller {
 }
 
 impl Controller {
-    /// Begins at level `start`, with no backlog. The level stays from 1 to `most`.
-    pub fn new(start: usize, most: usize, now: Instant) -> Self {
-        Self::within(start, 1..=most.max(1), now)
+    /// Begins at level `start`, with no backlog. The level stays from 1 to `max`.
+    pub fn new(start: usize, max: usize, now: Instant) -> Self {
+        Self::within(start, 1..=max.max(1), now)
     }
 
     pub(crate) fn within(start: usize, levels: RangeInclusive<usize>, now: Instant) -> Self {
@@ -111,7 +113,7 @@ impl Controller {
         let ahead = u32::try_from(self.in_flight).unwrap_or(u32::MAX);
         self.in_flight += 1;
         self.search.started();
-        Attempt { started: self.now, window: self.window.enrol(), pair: self.jitter.enrol(), ahead }
+        Attempt { started: self.now, window: self.window.register(), pair: self.jitter.register(), ahead }
     }
 
     /// Reports how an attempt ended.
@@ -162,22 +164,25 @@ impl Controller {
     /// Threads may read the clock in one order and report in another, so time is kept from going back.
     fn advance(&mut self, now: Instant) {
         let now = now.saturating_duration_since(self.origin).as_secs_f64().max(self.now);
-        self.window.pass(now - self.now, self.in_flight, self.backlog);
+        self.window.advance(now - self.now, self.in_flight, self.backlog);
         self.now = now;
     }
 
     fn decide(&mut self) {
-        let Some(reading) = self.window.reading(self.jitter.spread()) else { return };
+        let Some(measurement) = self.window.measurement(self.jitter.spread()) else { return };
         let from = self.level();
-        let tells = reading.cut_short || self.window.was_limited();
-        let reason = if tells { self.search.consider(reading, self.now) } else { None };
+        let is_informative = measurement.ended_early || self.window.was_limited();
+        let reason = if is_informative { self.search.consider(measurement, self.now) } else { None };
         self.begin_window(from, reason);
     }
 
     fn begin_window(&mut self, from: usize, reason: Option<Reason>) {
         let to = self.level();
-        if let Some(reason) = reason.filter(|_| from != to) {
-            self.change = Some(Change { from: self.change.map_or(from, |unread| unread.from), to, reason });
+        if let Some(reason) = reason
+            && from != to
+        {
+            let from = self.change.map_or(from, |unread| unread.from);
+            self.change = Some(Change { from, to, reason });
         }
         self.window = self.window.next(to, self.search.plan(), self.in_flight);
     }

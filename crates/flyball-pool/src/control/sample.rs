@@ -4,13 +4,13 @@ use std::ops::Add;
 
 use super::Seconds;
 use super::jitter::Spread;
-use super::reading::Latency;
+use super::measurement::Latency;
 
-/// No reading is surer than this, since timers and schedulers disturb many attempts at once.
-pub(super) const LEAST_ERROR: f64 = 0.01;
+/// No measurement is surer than this, since timers and schedulers disturb many attempts at once.
+pub(super) const MIN_ERROR: f64 = 0.01;
 
 /// Keeps ratios finite when the clock is too coarse for the work.
-const SHORTEST_LATENCY: Seconds = 1e-9;
+const MIN_LATENCY: Seconds = 1e-9;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Sample {
@@ -27,7 +27,7 @@ impl Sample {
         self.pending += 1.0;
     }
 
-    pub fn pass(&mut self, time: Seconds) {
+    pub fn advance(&mut self, time: Seconds) {
         self.ages += time * self.pending;
     }
 
@@ -48,7 +48,7 @@ impl Sample {
             let mean = (self.durations + spread.overrun() * self.ages) / self.successes;
             let seen_variance = self.squared_durations * self.successes / self.durations.powi(2) - 1.0;
             let error = (spread.relative_variance().max(seen_variance) / self.successes).sqrt();
-            Latency { mean: mean.max(SHORTEST_LATENCY), error: error.hypot(LEAST_ERROR) }
+            Latency { mean: mean.max(MIN_LATENCY), error: error.hypot(MIN_ERROR) }
         })
     }
 
@@ -57,7 +57,7 @@ impl Sample {
         let attempts = self.successes + self.pending;
         (attempts > 0.0).then(|| Latency {
             mean: (self.durations + self.ages) / attempts,
-            error: (spread.relative_variance() / attempts).sqrt().hypot(LEAST_ERROR),
+            error: (spread.relative_variance() / attempts).sqrt().hypot(MIN_ERROR),
         })
     }
 }

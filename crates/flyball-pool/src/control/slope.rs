@@ -1,6 +1,6 @@
 //! What a step to a neighbouring level is believed to bring.
 
-use super::reading::Reading;
+use super::measurement::Measurement;
 
 /// How far a slope may have moved between two probes.
 const DRIFT: f64 = 0.12;
@@ -21,7 +21,7 @@ impl Slope {
         Self { mean, error: GUESS_ERROR }
     }
 
-    pub fn between(one: Reading, other: Reading) -> Self {
+    pub fn between(one: Measurement, other: Measurement) -> Self {
         let run = (other.level as f64 / one.level as f64).ln();
         let rise = (other.throughput() / one.throughput()).ln();
         Self { mean: rise / run, error: one.latency.error_against(other.latency) / run.abs() }

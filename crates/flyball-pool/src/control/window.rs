@@ -1,8 +1,8 @@
-//! Measuring one level. Only attempts that start inside a window count towards it.
+//! A window: the period in which one level is measured. Only attempts that start inside it count.
 
 use super::jitter::Spread;
-use super::reading::{Latency, Reading};
-use super::sample::{LEAST_ERROR, Sample};
+use super::measurement::{Latency, Measurement};
+use super::sample::{MIN_ERROR, Sample};
 use super::{Attempt, Outcome, Seconds};
 
 /// A window says something of its level only if work waited for this share of its time.
@@ -14,39 +14,39 @@ pub(super) struct Plan {
     /// Whether to count the attempts that fill a raised level. That saves a round trip, but they start
     /// together, on new connections or threads, and ahead of the queue that they make.
     pub counts_first_burst: bool,
-    /// The fewest successes for each place under the level, and in all.
-    pub turnovers: f64,
+    /// The fewest successes for each slot under the level, and in all.
+    pub successes_per_slot: f64,
     pub successes: f64,
-    /// The window lasts for `shortest`, then until its error is down to `error`. Once `patience` has passed,
-    /// it settles for more and more.
-    pub shortest: Seconds,
-    pub patience: Seconds,
-    pub error: f64,
+    /// The window lasts for `min_duration`, then until its error is down to `target_error`. After
+    /// `relax_after`, it accepts a larger and larger error.
+    pub min_duration: Seconds,
+    pub relax_after: Seconds,
+    pub target_error: f64,
     /// It ends at once if latency is surely above this.
-    pub alarm: Option<Latency>,
+    pub max_latency: Option<Latency>,
 }
 
 impl Plan {
     /// About one round trip: enough to see latency move by a quarter.
     pub const QUICK: Self = Self {
         counts_first_burst: true,
-        turnovers: 0.7,
+        successes_per_slot: 0.7,
         successes: 2.0,
-        shortest: 0.03,
-        patience: 0.11,
-        error: 0.05,
-        alarm: None,
+        min_duration: 0.03,
+        relax_after: 0.11,
+        target_error: 0.05,
+        max_latency: None,
     };
 
     /// For telling neighbouring levels apart.
     pub const CAREFUL: Self = Self {
         counts_first_burst: false,
-        turnovers: 1.0,
+        successes_per_slot: 1.0,
         successes: 6.0,
-        shortest: 0.1,
-        patience: 0.25,
-        error: 0.02,
-        alarm: None,
+        min_duration: 0.1,
+        relax_after: 0.25,
+        target_error: 0.02,
+        max_latency: None,
     };
 }
 
@@ -67,7 +67,7 @@ struct Totals {
     /// The time in which work waited.
     limited: Seconds,
     peak: usize,
-    enrolled: u64,
+    registered: u64,
     sample: Sample,
     /// The sum over the successes.
     in_flight_at_start: f64,
@@ -83,7 +83,7 @@ impl Window {
         Self { number: self.number.wrapping_add(1), open, ..Self::first(level, plan) }
     }
 
-    pub fn pass(&mut self, time: Seconds, in_flight: usize, backlog: bool) {
+    pub fn advance(&mut self, time: Seconds, in_flight: usize, backlog: bool) {
         let totals = &mut self.totals;
         // Counting an idle spell would spoil the window in which work comes back.
         if in_flight == 0 && !backlog {
@@ -95,19 +95,20 @@ impl Window {
         }
         totals.elapsed += time;
         totals.peak = totals.peak.max(in_flight);
-        totals.sample.pass(time);
+        totals.sample.advance(time);
         if backlog {
             totals.limited += time;
         }
     }
 
-    /// Takes in an attempt that starts now, and returns the mark to know it by.
-    pub fn enrol(&mut self) -> Option<u32> {
-        self.open.then(|| {
-            self.totals.enrolled += 1;
-            self.totals.sample.start();
-            self.number
-        })
+    /// Takes in an attempt that starts now, and returns the window's number if it is open.
+    pub fn register(&mut self) -> Option<u32> {
+        if !self.open {
+            return None;
+        }
+        self.totals.registered += 1;
+        self.totals.sample.start();
+        Some(self.number)
     }
 
     pub fn record(&mut self, attempt: Attempt, outcome: Outcome, now: Seconds, in_flight: usize) {
@@ -127,40 +128,45 @@ impl Window {
     }
 
     /// The result, once the window has seen enough.
-    pub fn reading(&self, spread: Spread) -> Option<Reading> {
-        let (totals, plan) = (&self.totals, &self.plan);
-        if totals.closed + totals.elapsed < plan.shortest {
+    pub fn measurement(&self, spread: Spread) -> Option<Measurement> {
+        let totals = &self.totals;
+        let plan = &self.plan;
+        if totals.closed + totals.elapsed < plan.min_duration {
             return None;
         }
         let sample = totals.sample;
         let in_flight = totals.in_flight_at_start.max(1.0) / sample.successes.max(1.0);
-        let reading = |latency, cut_short| Reading {
+        let measurement = |latency, ended_early| Measurement {
             level: self.level,
             in_flight,
             peak: totals.peak,
             latency,
-            cut_short,
+            ended_early,
             sample,
             spread,
         };
-        let has_enough = sample.successes >= plan.successes.max(plan.turnovers * self.level as f64);
+        let has_enough = sample.successes >= plan.successes.max(plan.successes_per_slot * self.level as f64);
         if !(has_enough && self.was_limited())
-            && let Some(latency) = self.alarming_latency(spread)
+            && let Some(latency) = self.excessive_latency(spread)
         {
-            return Some(reading(latency, true));
+            return Some(measurement(latency, true));
         }
-        let latency = has_enough.then(|| sample.latency(spread))??;
-        let good_enough = plan.error * (totals.elapsed / plan.patience).powi(2).max(1.0);
-        (totals.elapsed >= plan.shortest && latency.error <= good_enough).then(|| reading(latency, false))
+        if !has_enough {
+            return None;
+        }
+        let latency = sample.latency(spread)?;
+        let good_enough = plan.target_error * (totals.elapsed / plan.relax_after).powi(2).max(1.0);
+        (totals.elapsed >= plan.min_duration && latency.error <= good_enough)
+            .then(|| measurement(latency, false))
     }
 
-    fn alarming_latency(&self, spread: Spread) -> Option<Latency> {
-        let alarm = self.plan.alarm?;
+    fn excessive_latency(&self, spread: Spread) -> Option<Latency> {
+        let limit = self.plan.max_latency?;
         // A window gets an attempt of its own within a round trip, unless those from before are stuck.
         let totals = &self.totals;
-        let stuck = (totals.peak >= self.level || !self.open) && totals.enrolled == 0;
-        let waited = Latency { mean: (totals.closed + totals.elapsed) / 2.0, error: LEAST_ERROR };
+        let stuck = (totals.peak >= self.level || !self.open) && totals.registered == 0;
+        let waited = Latency { mean: (totals.closed + totals.elapsed) / 2.0, error: MIN_ERROR };
         let so_far = if stuck { waited } else { totals.sample.latency_so_far(spread)? };
-        (so_far.mean > alarm.mean && so_far.times_at_least(alarm, 2.5) > 1.0).then_some(so_far)
+        (so_far.mean > limit.mean && so_far.times_at_least(limit, 2.5) > 1.0).then_some(so_far)
     }
 }

@@ -13,7 +13,8 @@ use super::demand::EXACT_UP_TO;
 /// use std::time::{Duration, Instant};
 /// use flyball_pool::monitor::DemandGauge;
 ///
-/// let (start, second) = (Instant::now(), Duration::from_secs(1));
+/// let start = Instant::now();
+/// let second = Duration::from_secs(1);
 /// let mut in_flight = DemandGauge::new(start);
 /// in_flight.set(4, start + second);
 /// let histogram = in_flight.histogram(start + 3 * second);
@@ -48,7 +49,8 @@ impl DemandGauge {
             Some(time) => *time += now - self.since,
             None => self.past.record(self.level, now - self.since),
         }
-        (self.level, self.since) = (level, now.max(self.since));
+        self.level = level;
+        self.since = now.max(self.since);
     }
 
     /// The time spent at each level up to `now`.

@@ -27,9 +27,12 @@ impl SystemThread {
 
 /// The share of these threads that are on a CPU or waiting for one, if the system says.
 pub(super) fn runnable_share(threads: &[SystemThread]) -> Option<f64> {
-    let states = threads.iter().filter_map(|thread| thread.is_runnable());
-    let (known, runnable) =
-        states.fold((0, 0), |(known, runnable), is| (known + 1, runnable + u32::from(is)));
+    let mut known = 0_u32;
+    let mut runnable = 0_u32;
+    for is_runnable in threads.iter().filter_map(|thread| thread.is_runnable()) {
+        known += 1;
+        runnable += u32::from(is_runnable);
+    }
     (known > 0).then(|| f64::from(runnable) / f64::from(known))
 }
 

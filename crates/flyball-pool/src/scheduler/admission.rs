@@ -1,22 +1,22 @@
-//! Whether a task gets in.
+//! Admission: whether a new task is accepted, rejected or made to wait.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::dispatch::Calls;
+use super::dispatch::Deferred;
 use super::state::Phase;
-use super::{Guard, Job, Placement, Scheduler, Work};
+use super::{Guard, Job, Scheduler, TaskOptions, Work};
 use crate::sync::{self, thread};
 use crate::{Declined, Rejected, WhenFull};
 
-/// The longest that a waiting sender may overlook a free place.
-const SENDERS_NAP: Duration = Duration::from_millis(1);
+/// The longest that a waiting sender may overlook a free slot.
+const SENDER_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Whether a sender waits for room, in a pool whose rule is [`WhenFull::Wait`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Patience {
-    MayWait,
-    NeverWaits,
+pub(crate) enum SubmitMode {
+    Blocking,
+    NonBlocking,
 }
 
 impl Scheduler {
@@ -24,32 +24,32 @@ impl Scheduler {
     pub fn submit<W: Work>(
         self: &Arc<Self>,
         work: W,
-        placement: Placement,
-        patience: Patience,
+        options: TaskOptions,
+        mode: SubmitMode,
     ) -> Result<(), Declined<W>> {
         let work = Box::new(work);
-        let mut calls = Calls::default();
-        let (mut state, verdict) = self.admit(placement, patience, &mut calls);
-        let outcome = match verdict {
+        let mut deferred = Deferred::default();
+        let (mut state, admission) = self.admit(options, mode, &mut deferred);
+        let outcome = match admission {
             Ok(()) => {
-                state.enqueue(Job::new(work), placement);
+                state.enqueue(Job::new(work), options);
                 Ok(())
             }
             Err(reason) => Err(Declined { reason, task: *work }),
         };
-        self.dispatch_with(state, calls);
+        self.dispatch_with(state, deferred);
         outcome
     }
 
     /// Accepts work unless the pool has stopped.
-    pub fn resume(self: &Arc<Self>, work: Box<dyn Work>, placement: Placement) {
+    pub fn resume(self: &Arc<Self>, work: Box<dyn Work>, options: TaskOptions) {
         let mut state = self.lock();
         if state.phase == Phase::Stopped {
             // In this order, because dropping a task may use the pool.
             drop(state);
             drop(work);
         } else {
-            state.enqueue(Job::new(work), placement);
+            state.enqueue(Job::new(work), options);
             self.dispatch(state);
         }
     }
@@ -57,47 +57,47 @@ impl Scheduler {
     #[inline]
     fn admit(
         self: &Arc<Self>,
-        placement: Placement,
-        patience: Patience,
-        calls: &mut Calls,
+        options: TaskOptions,
+        mode: SubmitMode,
+        deferred: &mut Deferred,
     ) -> (Guard<'_>, Result<(), Rejected>) {
         let mut state = self.lock();
-        let verdict = loop {
+        let admission = loop {
             if state.phase != Phase::Open {
                 break Err(Rejected::ShutDown);
             }
-            if state.crew.is_empty() && !self.start_thread(&mut state, calls) {
+            if state.workers.is_empty() && !self.start_thread(&mut state, deferred) {
                 break Err(Rejected::NoThread);
             }
-            if state.has_room(self.settings.capacity) || !placement.delay.is_zero() {
+            if state.has_room(self.settings.capacity) || !options.delay.is_zero() {
                 break Ok(());
             }
             if self.settings.when_full == WhenFull::Reject {
                 state.rejected += 1;
                 break Err(Rejected::Full);
             }
-            if patience == Patience::NeverWaits {
+            if mode == SubmitMode::NonBlocking {
                 break Err(Rejected::Full);
             }
-            if state.crew.includes(thread::current().id()) {
+            if state.workers.contains(thread::current().id()) {
                 break Ok(());
             }
             state = self.wait_for_room(state);
         };
-        (state, verdict)
+        (state, admission)
     }
 
-    /// Waking a sender for each free place would cost a system call a task. So it first naps, to be woken
-    /// early only if half the queue has gone, and only after that asks for the first free place.
+    /// Waking a sender for each free slot would cost a system call a task. So it first waits briefly, to be
+    /// woken early only if half the queue has gone, and only after that asks for the first free slot.
     #[cold]
     fn wait_for_room<'a>(self: &Arc<Self>, mut state: Guard<'a>) -> Guard<'a> {
         let capacity = self.settings.capacity;
         state.wake_senders_below(capacity / 2);
-        self.summon_governor(&mut state);
-        state = sync::wait_until(&self.room, state, sync::now() + SENDERS_NAP);
+        self.ensure_supervisor(&mut state);
+        state = sync::wait_until(&self.room, state, sync::now() + SENDER_POLL_INTERVAL);
         if state.phase == Phase::Open && !state.has_room(capacity) {
             state.wake_senders_below(capacity);
-            self.summon_governor(&mut state);
+            self.ensure_supervisor(&mut state);
             state = sync::wait(&self.room, state);
         }
         state

@@ -40,9 +40,9 @@ impl Job {
     }
 }
 
-/// Where in the queue a job goes.
+/// What decides when a job runs.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Placement {
+pub(crate) struct TaskOptions {
     pub priority: Priority,
     pub delay: Duration,
 }

@@ -1,42 +1,43 @@
-//! What a pool's handle and its threads share. Every decision is taken under one lock.
+//! The scheduler: the state that a pool and its threads share. Every decision is taken under one lock.
 
 mod activity;
 mod admission;
-mod crew;
 mod dispatch;
-mod governor;
+mod idle_policy;
 mod job;
 mod queue;
 mod state;
+mod supervisor;
 mod tuner;
-mod warmth;
 mod worker;
+mod worker_set;
 
 use std::sync::Arc;
 
-pub(crate) use self::admission::Patience;
+pub(crate) use self::admission::SubmitMode;
 use self::job::Job;
-pub(crate) use self::job::{Placement, Work};
+pub(crate) use self::job::{TaskOptions, Work};
 pub(crate) use self::queue::Priority;
 use self::state::{Phase, State};
 use crate::monitor::Snapshot;
+use crate::settings::Settings;
 use crate::size::Limits;
 use crate::sync::{self, Condvar, Mutex, MutexGuard, thread};
-use crate::{Builder, unwind};
+use crate::unwind;
 
 type Guard<'a> = MutexGuard<'a, State>;
 
 pub(crate) struct Scheduler {
-    pub settings: Builder,
+    pub settings: Settings,
     state: Mutex<State>,
     /// Senders wait here while the queue is full.
     room: Condvar,
-    /// Rung when the last thread leaves.
+    /// Notified when the last thread leaves.
     emptied: Condvar,
 }
 
 impl Scheduler {
-    pub fn new(settings: Builder, limits: Limits) -> Self {
+    pub fn new(settings: Settings, limits: Limits) -> Self {
         let state = Mutex::new(State::new(limits, settings.monitored));
         Self { settings, state, room: Condvar::new(), emptied: Condvar::new() }
     }
@@ -50,7 +51,7 @@ impl Scheduler {
     /// threads or there is none.
     pub fn caller_must_help(&self) -> bool {
         let state = self.lock();
-        state.crew.is_empty() || state.crew.includes(thread::current().id())
+        state.workers.is_empty() || state.workers.contains(thread::current().id())
     }
 
     /// Takes back the tickets of a scope whose owner ran the tasks, or deep recursion would fill the queue.
@@ -67,7 +68,7 @@ impl Scheduler {
     pub fn resize(self: &Arc<Self>, limits: Limits) {
         let mut state = self.lock();
         state.set_limits(limits);
-        state.rouse_all();
+        state.wake_all();
         self.dispatch(state);
     }
 
@@ -92,12 +93,12 @@ impl Scheduler {
     pub fn wait_until_stopped(self: &Arc<Self>) {
         let caller = thread::current().id();
         let mut state = self.lock();
-        while !state.crew.is_empty() && !state.crew.includes(caller) {
+        while !state.workers.is_empty() && !state.workers.contains(caller) {
             state = sync::wait(&self.emptied, state);
         }
-        if state.crew.is_empty() && state.phase == Phase::Draining {
+        if state.workers.is_empty() && state.phase == Phase::Draining {
             // The system refuses every thread, so the caller stands in for one.
-            state.crew.join(caller);
+            state.workers.add(caller);
             drop(state);
             worker::work(self);
             self.wait_until_stopped();
@@ -108,8 +109,10 @@ impl Scheduler {
         let mut state = self.lock();
         state.phase = Phase::Stopped;
         let abandoned = std::mem::take(&mut state.queue);
-        state.rouse_all();
+        state.wake_all();
         self.dispatch(state);
-        abandoned.into_tasks().for_each(|job| unwind::contain(|| drop(job)));
+        for job in abandoned.into_tasks() {
+            unwind::contain(|| drop(job));
+        }
     }
 }

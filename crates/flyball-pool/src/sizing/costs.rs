@@ -25,7 +25,8 @@ impl Costs {
     /// Unless both and their ratio are finite, `c1` is above 0 and `c2` is 0 or more.
     pub fn new(c1: f64, c2: f64) -> Result<Self, SizingError> {
         let costs = Self { c1: positive("the cost c1", c1)?, c2: not_negative("the cost c2", c2)? };
-        not_negative("the ratio c2/c1", costs.zeta()).map(|_| costs)
+        not_negative("the ratio c2/c1", costs.zeta())?;
+        Ok(costs)
     }
 
     /// Takes only the ratio ζ = c2/c1. Gains come out in units of c1.

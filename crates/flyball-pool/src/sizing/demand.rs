@@ -84,7 +84,8 @@ impl Demand {
     ///
     /// Unless both are above 0.
     pub fn pareto(shape: f64, minimum: f64) -> Result<Self, SizingError> {
-        let (shape, minimum) = (positive("the shape", shape)?, positive("the minimum", minimum)?);
+        let shape = positive("the shape", shape)?;
+        let minimum = positive("the minimum", minimum)?;
         Ok(Self::of(Density::Pareto { shape, minimum }))
     }
 
@@ -146,16 +147,22 @@ impl Demand {
         }
         // E is concave, so the best size is the first at which one more thread does not pay.
         let one_more_pays = |threads: u64| self.area(threads as f64, (threads + 1) as f64) > zeta * TIE;
-        let (mut too_few, mut enough) = (0, 1);
+        let mut too_few = 0;
+        let mut enough = 1;
         while one_more_pays(enough) {
             if enough == MAX_THREADS {
                 return Err(SizingError::NoOptimum { zeta });
             }
-            (too_few, enough) = (enough, enough * 2);
+            too_few = enough;
+            enough *= 2;
         }
         while enough - too_few > 1 {
             let middle = too_few.midpoint(enough);
-            *(if one_more_pays(middle) { &mut too_few } else { &mut enough }) = middle;
+            if one_more_pays(middle) {
+                too_few = middle;
+            } else {
+                enough = middle;
+            }
         }
         let size = enough as f64;
         Ok(Advice { threads: enough, gain: self.gain(size, costs), share_above: self.share_above(size) })

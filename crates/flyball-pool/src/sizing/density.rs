@@ -31,13 +31,16 @@ impl Density {
         let certain_below = |edge: f64| to.min(edge) - from.min(edge);
         match self {
             Self::Uniform { low, high } => {
-                let (from, to) = (from.clamp(low, high), to.clamp(low, high));
+                let from = from.clamp(low, high);
+                let to = to.clamp(low, high);
                 certain_below(low) + (to - from) * self.tail(from.midpoint(to))
             }
             Self::Exponential { mean } => -mean * self.tail(from) * ((from - to) / mean).exp_m1(),
             Self::Pareto { shape, minimum } => {
-                let (from, to) = (from.max(minimum), to.max(minimum));
-                let (log_ratio, power) = (((to - from) / from).ln_1p(), 1.0 - shape);
+                let from = from.max(minimum);
+                let to = to.max(minimum);
+                let log_ratio = ((to - from) / from).ln_1p();
+                let power = 1.0 - shape;
                 let growth = if power == 0.0 { log_ratio } else { (power * log_ratio).exp_m1() / power };
                 certain_below(minimum) + from * self.tail(from) * growth
             }

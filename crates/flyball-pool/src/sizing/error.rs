@@ -19,7 +19,7 @@ pub enum SizingError {
     #[error("the {part} of sample {position} must be a finite number, 0 or more, but is {value}")]
     #[non_exhaustive]
     BadSample {
-        /// The sample's place in the input, counted from 1.
+        /// The sample's position in the input, counted from 1.
         position: usize,
         /// `value` or `weight`.
         part: &'static str,

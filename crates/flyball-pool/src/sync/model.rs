@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 pub(crate) use loom::sync::Condvar;
 pub(crate) use loom::thread;
 
-/// An alarm at least this far off never rings, so a model that relies on one fails as a deadlock.
-const OUT_OF_REACH: Duration = Duration::from_secs(60);
+/// A deadline at least this far off never passes, so a model that relies on one fails as a deadlock.
+const NEVER: Duration = Duration::from_secs(60);
 
 const STACK_SIZE: usize = 1 << 15;
 
@@ -53,7 +53,7 @@ pub(crate) fn now() -> Instant {
     CLOCK.get()
 }
 
-pub(crate) fn spin_a_moment() {}
+pub(crate) fn spin_briefly() {}
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     MutexGuard { held: mutex.0.lock().unwrap(), mutex }
@@ -61,18 +61,22 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub(crate) use lock as lock_backing_off;
 
-pub(crate) fn wait<'a, T>(bell: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
-    MutexGuard { held: bell.wait(guard.held).unwrap(), mutex: guard.mutex }
+pub(crate) fn wait<'a, T>(condvar: &Condvar, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+    MutexGuard { held: condvar.wait(guard.held).unwrap(), mutex: guard.mutex }
 }
 
 /// Loom's own timed wait never times out. This one does, at any point that loom picks after the unlock.
-pub(crate) fn wait_until<'a, T>(bell: &Condvar, guard: MutexGuard<'a, T>, end: Instant) -> MutexGuard<'a, T> {
-    if end - now() >= OUT_OF_REACH {
-        return wait(bell, guard);
+pub(crate) fn wait_until<'a, T>(
+    condvar: &Condvar,
+    guard: MutexGuard<'a, T>,
+    deadline: Instant,
+) -> MutexGuard<'a, T> {
+    if deadline - now() >= NEVER {
+        return wait(condvar, guard);
     }
     drop(guard.held);
     let guard = lock(guard.mutex);
-    CLOCK.set(now().max(end));
+    CLOCK.set(now().max(deadline));
     guard
 }
 

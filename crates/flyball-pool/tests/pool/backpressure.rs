@@ -13,7 +13,8 @@ fn one_thread(capacity: usize, when_full: WhenFull) -> Pool {
 
 #[test]
 fn a_full_pool_rejects_new_work_but_never_work_that_resumes() {
-    let (pool, log) = (one_thread(2, WhenFull::Reject), Log::default());
+    let pool = one_thread(2, WhenFull::Reject);
+    let log = Log::default();
     let hold = occupy(&pool);
     let verdicts = ["a", "b", "c"].map(|name| pool.execute(log.task(name)));
     assert_eq!(verdicts, [Ok(()), Ok(()), Err(Rejected::Full)]);
@@ -44,7 +45,8 @@ fn a_waiting_sender_never_overfills_the_queue() {
 
 #[test]
 fn an_offer_to_a_full_pool_hands_the_task_back() {
-    let (pool, log) = (one_thread(1, WhenFull::Wait), Log::default());
+    let pool = one_thread(1, WhenFull::Wait);
+    let log = Log::default();
     let hold = occupy(&pool);
     pool.task().priority(1.0).offer(log.task("fits")).unwrap();
     let declined = pool.task().priority(9.0).offer(log.task("second try")).unwrap_err();

@@ -35,20 +35,21 @@ fn plans_follow_oracles_rules() {
 fn every_task_is_dealt_once_and_in_order() {
     let mut random = Rng::with_seed(1);
     for _ in 0..3000 {
-        let (tasks, least) = (random.usize(..3000), random.usize(1..40));
+        let tasks = random.usize(..3000);
+        let least = random.usize(1..40);
         let rule = random.usize(..3);
         let batching = [Batching::auto(), Batching::queue(), Batching::size(random.usize(..99))][rule];
-        let mut dealer = batching
+        let mut splitter = batching
             .min_batch_size(least)
             .parallel_threshold(random.usize(..4))
-            .deal(tasks, random.usize(..30));
+            .split(tasks, random.usize(..30));
         let mut next = 0;
-        while let Some(batch) = dealer.next() {
+        while let Some(batch) = splitter.next() {
             assert!(
                 batch.start == next && (batch.len() >= least.min(tasks) || (rule == 2 && batch.end == tasks))
             );
             next = batch.end;
-            dealer.finished(batch.len(), Duration::from_micros(random.u64(..3) * random.u64(..20_000)));
+            splitter.finished(batch.len(), Duration::from_micros(random.u64(..3) * random.u64(..20_000)));
         }
         assert_eq!(next, tasks);
     }
@@ -56,15 +57,16 @@ fn every_task_is_dealt_once_and_in_order() {
 
 /// The seconds until all tasks are done on a pool of 20, of which `free` are not busy elsewhere.
 fn simulate(batching: Batching, tasks: &[f64], overhead: f64, free: usize) -> f64 {
-    let mut dealer = batching.deal(tasks.len(), 20);
-    let (mut running, mut now) = (BinaryHeap::new(), Duration::ZERO);
+    let mut splitter = batching.split(tasks.len(), 20);
+    let mut running = BinaryHeap::new();
+    let mut now = Duration::ZERO;
     loop {
-        for batch in dealer.by_ref().take(free - running.len()) {
-            let took = Duration::from_secs_f64(overhead + tasks[batch.clone()].iter().sum::<f64>());
-            running.push(Reverse((now + took, batch.len(), took)));
+        for batch in splitter.by_ref().take(free - running.len()) {
+            let elapsed = Duration::from_secs_f64(overhead + tasks[batch.clone()].iter().sum::<f64>());
+            running.push(Reverse((now + elapsed, batch.len(), elapsed)));
         }
-        let Some(Reverse((end, size, took))) = running.pop() else { return now.as_secs_f64() };
-        dealer.finished(size, took);
+        let Some(Reverse((end, size, elapsed))) = running.pop() else { return now.as_secs_f64() };
+        splitter.finished(size, elapsed);
         now = end;
     }
 }
@@ -106,7 +108,8 @@ fn auto_needs_few_rounds_where_each_batch_is_a_slow_call() {
 
 #[test]
 fn maps_nest_and_keep_their_order_beside_a_busy_thread() {
-    let (pool, numbers) = (fixed(2), Vec::from_iter(0..300_u64));
+    let pool = fixed(2);
+    let numbers = Vec::from_iter(0..300_u64);
     let _busy = occupy(&pool);
     let sums = pool.map(&numbers, |factor| pool.map(&numbers, |number| factor * number).iter().sum::<u64>());
     assert_eq!(sums, Vec::from_iter(numbers.iter().map(|factor| factor * 44_850)));
@@ -114,7 +117,8 @@ fn maps_nest_and_keep_their_order_beside_a_busy_thread() {
 
 #[test]
 fn too_few_batches_run_on_the_callers_thread() {
-    let (pool, caller) = (fixed(4), thread::current().id());
+    let pool = fixed(4);
+    let caller = thread::current().id();
     let is_caller = |threshold| {
         pool.map_batches(&[(); 3], Batching::size(1).parallel_threshold(threshold), |_| {
             vec![thread::current().id() == caller]

@@ -6,6 +6,7 @@ mod batches;
 mod control;
 mod monitors;
 mod order;
+mod released_names;
 mod scopes;
 mod shutdown;
 mod sizing;

@@ -7,7 +7,8 @@ use flyball_pool::TaskError;
 use crate::support::{Log, MILLISECOND, NEVER, eventually, fixed, occupy};
 
 fn order_of(tasks: &[(&'static str, f64)]) -> String {
-    let (pool, log) = (fixed(1), Log::default());
+    let pool = fixed(1);
+    let log = Log::default();
     let hold = occupy(&pool);
     for &(name, priority) in tasks {
         pool.task().priority(priority).execute(log.task(name)).unwrap();
@@ -31,7 +32,8 @@ fn the_highest_priority_goes_first_and_nan_last() {
 
 #[test]
 fn a_delayed_task_never_starts_early() {
-    let (pool, sent) = (fixed(2), Instant::now());
+    let pool = fixed(2);
+    let sent = Instant::now();
     let waited = pool.task().delay(20 * MILLISECOND).spawn(move || sent.elapsed()).unwrap();
     assert!(waited.join().unwrap() >= 20 * MILLISECOND);
 }
@@ -47,7 +49,8 @@ fn a_delayed_task_holds_no_thread() {
 
 #[test]
 fn tasks_that_came_due_go_by_priority_and_then_the_longest_overdue_first() {
-    let (pool, log) = (fixed(1), Log::default());
+    let pool = fixed(1);
+    let log = Log::default();
     let hold = occupy(&pool);
     pool.resume_after(MILLISECOND, log.task("overdue"));
     pool.resume_after(2 * MILLISECOND, log.task("due"));

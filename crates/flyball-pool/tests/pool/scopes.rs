@@ -11,7 +11,8 @@ use crate::support::{fixed, start, thread_name};
 #[test]
 fn scoped_tasks_run_side_by_side_on_the_pool() {
     let pool = start(Pool::builder().name("lent").threads(3));
-    let (mut names, all_three) = ([const { String::new() }; 3], &Barrier::new(3));
+    let mut names = [const { String::new() }; 3];
+    let all_three = &Barrier::new(3);
     pool.scope(|scope| {
         for name in &mut names {
             scope.spawn(move || {
@@ -30,7 +31,8 @@ fn scopes_nest_on_one_thread_with_no_room_and_leave_nothing_queued() {
         if n < 2 {
             return n;
         }
-        let (mut one_back, mut two_back) = (0, 0);
+        let mut one_back = 0;
+        let mut two_back = 0;
         pool.scope(|scope| {
             scope.spawn(|| one_back = fibonacci(pool, n - 1));
             scope.spawn(|| two_back = fibonacci(pool, n - 2));
@@ -47,7 +49,8 @@ fn scopes_nest_on_one_thread_with_no_room_and_leave_nothing_queued() {
 #[test]
 fn a_panic_leaves_a_scope_only_after_every_task_has_ended() {
     for (body_panics, expected) in [(false, "task"), (true, "body")] {
-        let (pool, ended) = (fixed(2), AtomicUsize::new(0));
+        let pool = fixed(2);
+        let ended = AtomicUsize::new(0);
         let panic = catch_unwind(AssertUnwindSafe(|| {
             pool.scope(|scope| {
                 scope.spawn(|| panic!("task"));
@@ -61,7 +64,8 @@ fn a_panic_leaves_a_scope_only_after_every_task_has_ended() {
 
 #[test]
 fn the_caller_runs_the_scoped_tasks_of_a_pool_that_has_stopped() {
-    let (pool, mut ran_on) = (fixed(1), String::new());
+    let pool = fixed(1);
+    let mut ran_on = String::new();
     pool.shutdown();
     pool.scope(|scope| scope.spawn(|| ran_on = thread_name()));
     assert_eq!(ran_on, thread_name());

@@ -8,8 +8,10 @@ use crate::support::{Log, MILLISECOND, NEVER, eventually, fixed, occupy};
 
 #[test]
 fn shutdown_waits_for_queued_delayed_and_resumed_work() {
-    let (pool, log) = (Arc::new(fixed(2)), Log::default());
-    let (same_pool, rest) = (Arc::clone(&pool), log.task("rest"));
+    let pool = Arc::new(fixed(2));
+    let log = Log::default();
+    let same_pool = Arc::clone(&pool);
+    let rest = log.task("rest");
     pool.task().delay(MILLISECOND).execute(move || same_pool.resume_after(MILLISECOND, rest)).unwrap();
     pool.shutdown();
     assert_eq!((log.read().as_str(), pool.snapshot().threads), ("rest", 0));
@@ -18,7 +20,8 @@ fn shutdown_waits_for_queued_delayed_and_resumed_work() {
 
 #[test]
 fn shutdown_now_cancels_what_has_not_started_and_does_not_wait() {
-    let (pool, log) = (fixed(1), Log::default());
+    let pool = fixed(1);
+    let log = Log::default();
     let hold = occupy(&pool);
     let queued = pool.spawn(log.task("queued")).unwrap();
     pool.shutdown_now();
@@ -65,7 +68,8 @@ fn a_cancelled_task_may_use_the_pool_as_it_is_dropped() {
     let pool = Arc::new(fixed(1));
     let (report, verdicts) = mpsc::channel();
     let task = || {
-        let (pool, report) = (Arc::clone(&pool), report.clone());
+        let pool = Arc::clone(&pool);
+        let report = report.clone();
         let guard = OnDrop(move || report.send(pool.execute(|| ())).unwrap());
         move || drop(guard)
     };

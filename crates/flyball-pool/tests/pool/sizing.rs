@@ -41,7 +41,8 @@ fn all_40_cells_of_the_papers_table_are_computed() {
 
 #[test]
 fn the_papers_densities_give_its_formulas_for_the_gain() {
-    let (c1, c2) = (69.0, 4.7);
+    let c1 = 69.0;
+    let c2 = 4.7;
     for n in (1..=10).map(f64::from) {
         let formulas = [
             (c1 - c2) * n - 0.05 * c1 * n * n,

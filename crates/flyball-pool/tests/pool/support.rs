@@ -13,7 +13,7 @@ pub const NEVER: Duration = Duration::from_secs(3600);
 pub const MILLISECOND: Duration = Duration::from_millis(1);
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn start(settings: Builder) -> Pool {
     settings.build().unwrap().start()
@@ -27,7 +27,7 @@ pub fn fixed(threads: usize) -> Pool {
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < PATIENCE, "the condition never came true");
+        assert!(start.elapsed() < TIMEOUT, "the condition never came true");
         thread::sleep(MILLISECOND);
     }
 }
@@ -49,7 +49,7 @@ pub fn occupy(pool: &Pool) -> Hold {
         task();
     };
     pool.execute(announced).unwrap();
-    has_started.recv_timeout(PATIENCE).unwrap();
+    has_started.recv_timeout(TIMEOUT).unwrap();
     hold
 }
 

@@ -15,16 +15,16 @@ fn run(controller: &mut Controller, now: &mut Instant, rounds: usize, outcome: O
     }
 }
 
-fn with_backlog(start: usize, most: usize) -> (Controller, Instant) {
+fn with_backlog(start: usize, max: usize) -> (Controller, Instant) {
     let now = Instant::now();
-    let mut controller = Controller::new(start, most, now);
+    let mut controller = Controller::new(start, max, now);
     controller.set_backlog(true, now);
     (controller, now)
 }
 
 #[test]
 fn the_start_is_brought_within_the_limits() {
-    let levels = [(0, 8), (20, 8), (3, 0)].map(|(start, most)| with_backlog(start, most).0.level());
+    let levels = [(0, 8), (20, 8), (3, 0)].map(|(start, max)| with_backlog(start, max).0.level());
     assert_eq!(levels, [1, 8, 1]);
 }
 
@@ -72,7 +72,8 @@ fn any_order_of_calls_keeps_the_level_in_range_and_reports_each_change() {
     for seed in 0..20 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (mut controller, mut now) = with_backlog(2, 40);
-        let (mut attempts, mut reported) = (Vec::new(), 2);
+        let mut attempts = Vec::new();
+        let mut reported = 2;
         for _ in 0..5000 {
             now += Duration::from_micros(random.u64(0..3) * random.u64(0..40).pow(3));
             let stale = now - Duration::from_millis(random.u64(0..2));

@@ -10,7 +10,7 @@ pub struct Load {
     /// The start of each phase that is not scored.
     pub grace: f64,
     pub layout: Layout,
-    pub most: usize,
+    pub max: usize,
     /// Whether a refused call waits from 100 ms to 1 s before it is tried again.
     pub backs_off: bool,
     /// How far a call may be ahead of the oldest unfinished one.
@@ -42,7 +42,7 @@ pub fn load(kind: Kind, capacity: usize, millis: u32) -> Load {
         seconds: 15.0,
         grace: 5.0,
         layout: Layout::Alone,
-        most: 10_000,
+        max: 10_000,
         backs_off: false,
         order_window: usize::MAX,
     }
@@ -73,8 +73,8 @@ impl Load {
         Self { layout, ..self }
     }
 
-    pub fn at_most(self, most: usize) -> Self {
-        Self { most, ..self }
+    pub fn at_most(self, max: usize) -> Self {
+        Self { max, ..self }
     }
 
     pub fn backing_off(self) -> Self {

@@ -2,7 +2,7 @@
 
 use super::load::{Layout, Load};
 use super::service::Service;
-use super::simulation::{Simulation, Tally};
+use super::simulation::{Counts, Simulation};
 
 /// The fixed levels that are tried, as multiples of the capacity.
 const SWEEP: [f64; 8] = [0.5, 0.8, 1.0, 1.15, 1.3, 1.7, 2.3, 3.5];
@@ -41,11 +41,15 @@ fn sweep(load: &Load, service: Service) -> Best {
     let layout = Layout::Alone;
     let steady = Load { phases: vec![service], grace, seconds, layout, ..load.clone() };
     let mut levels =
-        SWEEP.map(|times| ((times * service.capacity as f64).round() as usize).clamp(1, load.most)).to_vec();
+        SWEEP.map(|times| ((times * service.capacity as f64).round() as usize).clamp(1, load.max)).to_vec();
     levels.dedup();
     let rate = |&level: &usize| {
-        let tally = Simulation::run(&steady, Some([level; 2]), 0)[0];
-        if tally.refused / tally.attempts - service.flakiness < MAX_REFUSED { tally.throughput } else { 0.0 }
+        let counts = Simulation::run(&steady, Some([level; 2]), 0)[0];
+        if counts.refused / counts.attempts - service.flakiness < MAX_REFUSED {
+            counts.throughput
+        } else {
+            0.0
+        }
     };
     let rates = Vec::from_iter(levels.iter().map(rate));
     let throughput = rates.iter().copied().fold(0.0, f64::max);
@@ -72,18 +76,18 @@ fn score(load: &Load) -> Vec<Score> {
     let score_phase = |phase: usize| {
         let best = best_for(load, phase);
         let tallies = || runs.iter().map(|run| run[phase]);
-        let mean = |of: &dyn Fn(Tally) -> f64| tallies().map(of).sum::<f64>() / runs.len() as f64;
+        let mean = |of: &dyn Fn(Counts) -> f64| tallies().map(of).sum::<f64>() / runs.len() as f64;
         Score {
             title: load.title(phase),
-            throughput: mean(&|tally| tally.throughput / best.throughput),
+            throughput: mean(&|counts| counts.throughput / best.throughput),
             worst_throughput: tallies()
-                .map(|tally| tally.throughput / best.throughput)
+                .map(|counts| counts.throughput / best.throughput)
                 .fold(f64::MAX, f64::min),
-            in_flight: mean(&|tally| {
-                (tally.in_flight[0] / best.levels[0]).max(tally.in_flight[1] / best.levels[1])
+            in_flight: mean(&|counts| {
+                (counts.in_flight[0] / best.levels[0]).max(counts.in_flight[1] / best.levels[1])
             }),
-            peak_in_flight: mean(&|tally| tally.peak_in_flight as f64 / best.levels[0]),
-            refused: mean(&|tally| tally.refused / tally.attempts - load.phases[phase].flakiness),
+            peak_in_flight: mean(&|counts| counts.peak_in_flight as f64 / best.levels[0]),
+            refused: mean(&|counts| counts.refused / counts.attempts - load.phases[phase].flakiness),
         }
     };
     (0..load.phases.len()).map(score_phase).collect()

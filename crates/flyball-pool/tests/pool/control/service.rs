@@ -65,13 +65,13 @@ const SLICES: u32 = 4;
 pub struct Server<C> {
     pub service: Service,
     working: usize,
-    waiting: VecDeque<Turn<C>>,
+    waiting: VecDeque<Slice<C>>,
     /// When the lock is free, or the meter's bucket is full again.
     free_at: f64,
 }
 
 /// A stretch of work on one call.
-pub struct Turn<C> {
+pub struct Slice<C> {
     call: C,
     pub length: f64,
     turns_left: u32,
@@ -108,11 +108,11 @@ impl<C> Server<C> {
             Kind::Collapses => work * (1.0 + load * load),
         };
         let turns_left = if kind == Kind::Computes { SLICES - 1 } else { 0 };
-        self.waiting.push_back(Turn { call, length, turns_left });
+        self.waiting.push_back(Slice { call, length, turns_left });
         Ok(())
     }
 
-    pub fn begin_turn(&mut self) -> Option<Turn<C>> {
+    pub fn begin_turn(&mut self) -> Option<Slice<C>> {
         let bounded = matches!(self.service.kind, Kind::Queues | Kind::Softens | Kind::Computes);
         let turn = self.waiting.pop_front_if(|_| !bounded || self.working < self.service.capacity)?;
         self.working += 1;
@@ -120,10 +120,10 @@ impl<C> Server<C> {
     }
 
     /// Returns the call if this was its last turn.
-    pub fn end_turn(&mut self, turn: Turn<C>) -> Option<C> {
+    pub fn end_turn(&mut self, turn: Slice<C>) -> Option<C> {
         self.working -= 1;
         let Some(turns_left) = turn.turns_left.checked_sub(1) else { return Some(turn.call) };
-        self.waiting.push_back(Turn { turns_left, ..turn });
+        self.waiting.push_back(Slice { turns_left, ..turn });
         None
     }
 }

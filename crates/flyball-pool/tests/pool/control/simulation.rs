@@ -7,7 +7,7 @@ use fastrand::Rng;
 use flyball_pool::control::{Attempt, Controller, Outcome};
 
 use super::load::{Layout, Load};
-use super::service::{Server, Turn};
+use super::service::{Server, Slice};
 
 const TICK: f64 = 0.05;
 
@@ -25,7 +25,7 @@ const BUFFER: usize = 1000;
 
 /// The scored part of one phase.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
+pub struct Counts {
     pub throughput: f64,
     pub attempts: f64,
     pub refused: f64,
@@ -43,7 +43,7 @@ struct Call {
 enum Event {
     Tick,
     Arrives(Call),
-    TurnEnds(usize, Turn<Call>),
+    TurnEnds(usize, Slice<Call>),
     Refused(Call),
     Retries { client: usize, message: usize },
 }
@@ -52,8 +52,8 @@ struct Client {
     controller: Controller,
     server: usize,
     begins: f64,
-    /// Messages that hold a place, whether in flight or backing off.
-    places: usize,
+    /// Messages that hold a slot, whether in flight or backing off.
+    slots: usize,
     in_flight: usize,
     /// Which messages are done, from the oldest that is not.
     order: VecDeque<bool>,
@@ -72,24 +72,25 @@ pub struct Simulation<'a> {
     scheduled: u64,
     servers: Vec<Server<Call>>,
     clients: Vec<Client>,
-    tally: Tally,
+    counts: Counts,
 }
 
 impl<'a> Simulation<'a> {
     /// With `fixed` levels, one for each client, the controllers are ignored.
-    pub fn run(load: &'a Load, fixed: Option<[usize; 2]>, seed: u64) -> Vec<Tally> {
+    pub fn run(load: &'a Load, fixed: Option<[usize; 2]>, seed: u64) -> Vec<Counts> {
         let origin = Instant::now();
         let client = |server, begins| Client {
-            controller: Controller::new(2, load.most, origin),
+            controller: Controller::new(2, load.max, origin),
             server,
             begins,
-            places: 0,
+            slots: 0,
             in_flight: 0,
             order: VecDeque::new(),
             delivered: 0,
             busy_until: 0.0,
         };
-        let (mut servers, mut clients) = (vec![Server::new(load.phases[0])], vec![client(0, 0.0)]);
+        let mut servers = vec![Server::new(load.phases[0])];
+        let mut clients = vec![client(0, 0.0)];
         match load.layout {
             Layout::Alone => {}
             Layout::Shared(delay) => clients.push(client(0, delay)),
@@ -98,24 +99,27 @@ impl<'a> Simulation<'a> {
                 clients.push(client(1, 0.0));
             }
         }
-        let (random, events, tally) = (Rng::with_seed(seed), BTreeMap::new(), Tally::default());
+        let random = Rng::with_seed(seed);
+        let events = BTreeMap::new();
+        let counts = Counts::default();
         let mut run =
-            Self { load, fixed, random, origin, now: 0.0, events, scheduled: 0, servers, clients, tally };
+            Self { load, fixed, random, origin, now: 0.0, events, scheduled: 0, servers, clients, counts };
         run.schedule(0.0, Event::Tick);
         (0..load.phases.len()).map(|phase| run.play(phase)).collect()
     }
 
-    fn play(&mut self, phase: usize) -> Tally {
+    fn play(&mut self, phase: usize) -> Counts {
         let Load { seconds, grace, .. } = *self.load;
         self.servers[0].service = self.load.phases[phase];
         self.run_until(phase as f64 * seconds + grace);
-        self.tally = Tally { peak_in_flight: self.tally.peak_in_flight, ..Tally::default() };
+        self.counts = Counts { peak_in_flight: self.counts.peak_in_flight, ..Counts::default() };
         self.run_until((phase + 1) as f64 * seconds);
-        let (tally, scored) = (std::mem::take(&mut self.tally), seconds - grace);
-        Tally {
-            throughput: tally.throughput / scored,
-            in_flight: tally.in_flight.map(|sum| sum / scored),
-            ..tally
+        let counts = std::mem::take(&mut self.counts);
+        let scored = seconds - grace;
+        Counts {
+            throughput: counts.throughput / scored,
+            in_flight: counts.in_flight.map(|sum| sum / scored),
+            ..counts
         }
     }
 
@@ -138,8 +142,8 @@ impl<'a> Simulation<'a> {
         let time = (until - self.now).max(0.0);
         self.now += time;
         for client in &self.clients {
-            self.tally.in_flight[client.server] += time * client.in_flight as f64;
-            self.tally.peak_in_flight = self.tally.peak_in_flight.max(client.in_flight);
+            self.counts.in_flight[client.server] += time * client.in_flight as f64;
+            self.counts.peak_in_flight = self.counts.peak_in_flight.max(client.in_flight);
         }
     }
 
@@ -177,7 +181,7 @@ impl<'a> Simulation<'a> {
             }
             Event::Refused(call) => {
                 self.finish(&call, Outcome::Overloaded);
-                self.tally.refused += 1.0;
+                self.counts.refused += 1.0;
                 let delay = if self.load.backs_off { 0.1 + 0.9 * self.random.f64() } else { 0.0 };
                 self.schedule(delay, Event::Retries { client: call.client, message: call.message });
             }
@@ -190,29 +194,30 @@ impl<'a> Simulation<'a> {
         let client = &mut self.clients[call.client];
         client.controller.finished(call.attempt, outcome, now);
         client.in_flight -= 1;
-        self.tally.attempts += 1.0;
+        self.counts.attempts += 1.0;
     }
 
     fn deliver(&mut self, call: &Call) {
         let client = &mut self.clients[call.client];
-        client.places -= 1;
+        client.slots -= 1;
         client.order[call.message - client.delivered] = true;
         while client.order.pop_front_if(|done| *done).is_some() {
             client.delivered += 1;
         }
-        self.tally.throughput += f64::from(client.server == self.servers.len() - 1);
+        self.counts.throughput += f64::from(client.server == self.servers.len() - 1);
     }
 
     fn admit(&mut self, index: usize) {
         let level = self.fixed.map_or(self.clients[index].controller.level(), |levels| levels[index]);
-        while self.has_work(index) && self.clients[index].places < level {
+        while self.has_work(index) && self.clients[index].slots < level {
             let client = &mut self.clients[index];
-            client.places += 1;
+            client.slots += 1;
             let message = client.delivered + client.order.len();
             client.order.push_back(false);
             self.send(index, message);
         }
-        let (waiting, now) = (self.has_work(index), self.instant());
+        let waiting = self.has_work(index);
+        let now = self.instant();
         self.clients[index].controller.set_backlog(waiting, now);
     }
 
@@ -220,7 +225,7 @@ impl<'a> Simulation<'a> {
         let client = &self.clients[index];
         let neighbour_allows = match (&self.clients[..], self.load.layout) {
             ([first, second], Layout::Before(_)) => {
-                let done = first.delivered + first.order.len() - first.places;
+                let done = first.delivered + first.order.len() - first.slots;
                 let buffered = done - second.delivered - second.order.len();
                 if index == 0 { buffered < BUFFER } else { buffered > 0 }
             }

@@ -1,22 +1,22 @@
-//! Staying at a good level, and trying its neighbours now and then.
+//! The steady state, which stays at a good level and probes its neighbours now and then.
 
 use super::Seconds;
-use super::crowding::Crowding;
-use super::reading::{Latency, Reading};
+use super::contention::Contention;
+use super::measurement::{Latency, Measurement};
 use super::slope::Slope;
 use super::window::Plan;
 
 /// How far a probe goes: as a rule, and at most.
-const NEAR: f64 = 1.3;
-const FAR: f64 = 2.0;
+const DEFAULT_PROBE_RATIO: f64 = 1.3;
+const MAX_PROBE_RATIO: f64 = 2.0;
 
 /// Latency has jumped, or dropped, if it surely moved by these factors.
 const JUMP: f64 = 1.6;
 const DROP: f64 = 1.15;
 
-/// Each probe that finds nothing adds this to the rest before the next, up to the longest.
-const REST_STEP: Seconds = 0.2;
-const LONGEST_REST: Seconds = 0.6;
+/// Each probe that finds nothing adds this to the pause before the next, up to the longest.
+const PAUSE_STEP: Seconds = 0.2;
+const MAX_PAUSE: Seconds = 0.6;
 
 /// One probe in this many goes down: while that may pay, and once it clearly does not.
 const DOWN_IN_DOUBT: u32 = 2;
@@ -30,71 +30,71 @@ const STEEP: f64 = 0.65;
 const FLAT: f64 = 0.8;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Home {
+pub(super) struct SteadyState {
     pub latency: Latency,
     /// The latency with nothing waiting.
     pub unloaded: Latency,
-    pub crowding: Crowding,
+    pub contention: Contention,
     stage: Stage,
     up: Slope,
     down: Slope,
-    came_steeply: bool,
+    last_step_was_steep: bool,
     probes: u32,
-    rest_until: Seconds,
+    paused_until: Seconds,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Stage {
     /// The latency is only an estimate.
     Expected,
-    /// It is from the probe that led here, and the slopes are still those of the old home.
+    /// It is from the probe that led here, and the slopes are still those of the previous level.
     Arrived,
     Settled,
 }
 
-pub(super) enum Next {
+pub(super) enum Action {
     Stay,
     Probe(f64),
-    Retreat,
+    BackOff,
 }
 
-pub(super) enum Finding {
+pub(super) enum ProbeResult {
     NoBetter,
     Better,
     /// Higher, with room for much more, and this as the unloaded latency.
     FarBetter(Latency),
 }
 
-impl Home {
-    pub fn new(expected: Latency, unloaded: Latency, crowding: Crowding) -> Self {
+impl SteadyState {
+    pub fn new(expected: Latency, unloaded: Latency, contention: Contention) -> Self {
         let unknown = Slope::guess(0.0);
         let stage = Stage::Expected;
         Self {
             latency: expected,
             unloaded,
-            crowding,
+            contention,
             stage,
             up: unknown,
             down: unknown,
-            came_steeply: false,
+            last_step_was_steep: false,
             probes: 0,
-            rest_until: 0.0,
+            paused_until: 0.0,
         }
     }
 
     pub fn plan(&self) -> Plan {
-        Plan { alarm: Some(self.latency.times(2.0)), ..Plan::CAREFUL }
+        Plan { max_latency: Some(self.latency.times(2.0)), ..Plan::CAREFUL }
     }
 
     fn is_inflated(&self, latency: Latency) -> bool {
         latency.times_at_least(self.unloaded, 1.5) > INFLATED
     }
 
-    /// Takes in a reading at the home level.
-    pub fn observe(&mut self, reading: Reading, now: Seconds) -> Next {
-        let latency = reading.latency;
-        if reading.cut_short || latency.times_at_least(self.latency, 2.5) > JUMP {
-            return Next::Retreat;
+    /// Takes in a measurement at the steady level.
+    pub fn observe(&mut self, measurement: Measurement, now: Seconds) -> Action {
+        let latency = measurement.latency;
+        if measurement.ended_early || latency.times_at_least(self.latency, 2.5) > JUMP {
+            return Action::BackOff;
         }
         self.lower_unloaded(latency);
         let before = self.latency;
@@ -104,10 +104,14 @@ impl Home {
             self.latency = before.updated(latency);
         }
         if self.stage != Stage::Expected {
-            self.crowding.observe(before, latency);
+            self.contention.observe(before, latency);
         }
         self.stage = Stage::Settled;
-        if now < self.rest_until { Next::Stay } else { Next::Probe(self.neighbour(reading.level as f64)) }
+        if now < self.paused_until {
+            Action::Stay
+        } else {
+            Action::Probe(self.neighbour(measurement.level as f64))
+        }
     }
 
     fn lower_unloaded(&mut self, latency: Latency) {
@@ -121,36 +125,40 @@ impl Home {
         let inflation = latency.times_at_least(self.unloaded, 0.5);
         self.up = Slope::guess((1.7 - inflation).clamp(0.0, 0.7));
         self.down = Slope::guess((2.0 - inflation).clamp(0.0, 1.0));
-        (self.latency, self.probes, self.rest_until) = (latency, 0, 0.0);
+        self.latency = latency;
+        self.probes = 0;
+        self.paused_until = 0.0;
     }
 
     fn neighbour(&mut self, level: f64) -> f64 {
-        let price = self.price(self.latency);
-        let period = if self.down.at_least(1.0) > price { DOWN_OTHERWISE } else { DOWN_IN_DOUBT };
-        let down_first = self.down.at_most(0.0) < price;
+        let required_slope = self.required_slope(self.latency);
+        let period = if self.down.at_least(1.0) > required_slope { DOWN_OTHERWISE } else { DOWN_IN_DOUBT };
+        let down_first = self.down.at_most(0.0) < required_slope;
         self.probes = self.probes.wrapping_add(1);
         if self.probes % period != u32::from(down_first) || level == 1.0 {
             // A step too small to stand out from the noise would tell nothing.
-            return (level * (2.5 * self.latency.error).exp().clamp(NEAR, FAR)).max(level + 1.0);
+            return (level * (2.5 * self.latency.error).exp().clamp(DEFAULT_PROBE_RATIO, MAX_PROBE_RATIO))
+                .max(level + 1.0);
         }
         let inflation = self.latency.mean / self.unloaded.mean;
-        let ratio = if self.crowding.is_evident() && inflation > NEAR {
+        let ratio = if self.contention.is_evident() && inflation > DEFAULT_PROBE_RATIO {
             // This shows every client of the service a latency nearer to the unloaded one.
-            FAR
+            MAX_PROBE_RATIO
         } else if down_first {
-            (inflation / INFLATED).clamp(NEAR, FAR)
+            (inflation / INFLATED).clamp(DEFAULT_PROBE_RATIO, MAX_PROBE_RATIO)
         } else {
-            NEAR
+            DEFAULT_PROBE_RATIO
         };
         (level / ratio).min(level - 1.0)
     }
 
-    fn price(&self, latency: Latency) -> f64 {
-        self.crowding.price(latency.times_at_least(self.unloaded, 1.0))
+    fn required_slope(&self, latency: Latency) -> f64 {
+        self.contention.required_slope(latency.times_at_least(self.unloaded, 1.0))
     }
 
-    /// Compares a probe with the reading at home just before it. If it is better, it becomes the home.
-    pub fn judge(&mut self, base: Reading, probe: Reading, now: Seconds) -> Finding {
+    /// Compares a probe with the measurement just before it. If it is better, its level becomes the steady
+    /// one.
+    pub fn evaluate(&mut self, base: Measurement, probe: Measurement, now: Seconds) -> ProbeResult {
         let upward = probe.level > base.level;
         let side = if upward { &mut self.up } else { &mut self.down };
         side.learn(Slope::between(base, probe));
@@ -159,26 +167,29 @@ impl Home {
         if slope.at_least(1.0) > FLAT && !self.is_inflated(base.latency) {
             self.unloaded = self.unloaded.updated(base.latency);
         }
-        let price = self.price(self.latency.midway_to(probe.latency));
-        let better = if upward { slope.at_least(0.5) > price } else { slope.at_most(0.7) < price };
-        if probe.cut_short || !better {
-            self.rest(now);
-            return Finding::NoBetter;
+        let required_slope = self.required_slope(self.latency.midway_to(probe.latency));
+        let better =
+            if upward { slope.at_least(0.5) > required_slope } else { slope.at_most(0.7) < required_slope };
+        if probe.ended_early || !better {
+            self.pause(now);
+            return ProbeResult::NoBetter;
         }
-        (self.latency, self.stage) = (probe.latency, Stage::Arrived);
+        self.latency = probe.latency;
+        self.stage = Stage::Arrived;
         let steep = upward && slope.at_least(0.5) > STEEP;
-        let was_steep = std::mem::replace(&mut self.came_steeply, steep);
+        let was_steep = self.last_step_was_steep;
+        self.last_step_was_steep = steep;
         if steep && !self.is_inflated(probe.latency) {
-            Finding::FarBetter(self.unloaded)
-        } else if steep && was_steep && !self.crowding.is_evident() {
+            ProbeResult::FarBetter(self.unloaded)
+        } else if steep && was_steep && !self.contention.is_evident() {
             // Twice no sign of the waiting that the inflation implies: the unloaded latency was wrong.
-            Finding::FarBetter(probe.latency)
+            ProbeResult::FarBetter(probe.latency)
         } else {
-            Finding::Better
+            ProbeResult::Better
         }
     }
 
-    pub fn rest(&mut self, now: Seconds) {
-        self.rest_until = now + (REST_STEP * f64::from(self.probes.saturating_sub(1))).min(LONGEST_REST);
+    pub fn pause(&mut self, now: Seconds) {
+        self.paused_until = now + (PAUSE_STEP * f64::from(self.probes.saturating_sub(1))).min(MAX_PAUSE);
     }
 }

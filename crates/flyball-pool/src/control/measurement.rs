@@ -1,4 +1,4 @@
-//! What was measured at one level, and how surely.
+//! The measurement of one level, with its error.
 
 use super::Seconds;
 use super::jitter::Spread;
@@ -36,14 +36,15 @@ impl Latency {
 
     /// Takes in a later measurement of the same thing, weighing each by its precision.
     pub fn updated(self, later: Self) -> Self {
-        let (weight, later_weight) = (self.error.hypot(DRIFT).powi(-2), later.error.powi(-2));
+        let weight = self.error.hypot(DRIFT).powi(-2);
+        let later_weight = later.error.powi(-2);
         let total = weight + later_weight;
         Self { mean: (self.mean * weight + later.mean * later_weight) / total, error: total.sqrt().recip() }
     }
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Reading {
+pub(super) struct Measurement {
     pub level: usize,
     /// The mean that an attempt found as it started, counting itself.
     pub in_flight: f64,
@@ -51,13 +52,13 @@ pub(super) struct Reading {
     pub peak: usize,
     pub latency: Latency,
     /// Set if attempts were so late that the window did not wait for them. The latency is then a lower bound.
-    pub cut_short: bool,
+    pub ended_early: bool,
     /// What the latency was worked out from.
     pub sample: Sample,
     pub spread: Spread,
 }
 
-impl Reading {
+impl Measurement {
     /// By Little's law. Counting completions would be far noisier when they come in waves.
     pub fn throughput(self) -> f64 {
         self.in_flight / self.latency.mean

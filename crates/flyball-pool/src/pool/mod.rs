@@ -1,19 +1,24 @@
-//! The pool's public face.
+//! The pool, and the builders of a pool and of a task.
+
+mod builder;
+mod task;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::builder::{Builder, UnstartedPool};
+pub use self::task::TaskBuilder;
 use crate::monitor::Snapshot;
-use crate::scheduler::{Placement, Scheduler};
-use crate::{BuildError, Builder, Declined, Rejected, Scope, Size, TaskBuilder, TaskHandle};
+use crate::scheduler::{Scheduler, TaskOptions};
+use crate::{BuildError, Declined, Rejected, Scope, Size, TaskHandle};
 
 /// A pool of threads. Share it by reference or in an [`Arc`].
 ///
 /// Dropping it never waits: accepted tasks still run, and then the threads end. To wait for them, call
 /// [`shutdown`](Self::shutdown).
 pub struct Pool {
-    pub(crate) scheduler: Arc<Scheduler>,
+    scheduler: Arc<Scheduler>,
 }
 
 impl Pool {
@@ -97,7 +102,7 @@ impl Pool {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn task(&self) -> TaskBuilder<'_> {
-        TaskBuilder { pool: self, placement: Placement::default() }
+        TaskBuilder { pool: self, options: TaskOptions::default() }
     }
 
     /// Runs `body`, whose tasks may borrow from the caller, and waits for them all.
@@ -151,7 +156,8 @@ impl Pool {
     ///
     /// If the size allows no thread or `core` is above `max`. The pool then stays as it was.
     pub fn resize(&self, size: Size) -> Result<(), BuildError> {
-        size.limits().map(|limits| self.scheduler.resize(limits))
+        self.scheduler.resize(size.limits()?);
+        Ok(())
     }
 
     /// The pool's counts, all from the same instant.

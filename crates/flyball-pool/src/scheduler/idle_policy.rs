@@ -1,5 +1,5 @@
-//! The sizing model applied live: how many idle threads an `auto` pool keeps. It is pure: the time is
-//! passed in.
+//! The idle policy: how many idle threads an `auto` pool keeps, by the sizing model. It is pure: the time
+//! is passed in.
 
 use std::time::{Duration, Instant};
 
@@ -8,12 +8,12 @@ use crate::sizing::{Costs, Demand};
 /// Past demand loses half its weight each time this passes.
 const HALF_LIFE: Duration = Duration::from_secs(5);
 
-/// The factor by which one observation moves a [`Latency`].
+/// The factor by which one observation moves a [`MedianLatency`].
 const STEP: f64 = 1.1;
 
 /// Why the number of threads awake changed.
 #[derive(Clone, Copy)]
-pub(super) enum Shift {
+pub(super) enum Transition {
     Started,
     Woke,
     SleptOrLeft,
@@ -22,30 +22,36 @@ pub(super) enum Shift {
 /// Demand is taken as the number of threads awake. That is true demand cut off at the pool's limit, which
 /// leaves the best size up to that limit unchanged, and it moves only when a thread sleeps or wakes, so a
 /// busy pool reads no clock.
-pub(super) struct Warmth {
+pub(super) struct IdlePolicy {
     /// Indexed by the number of threads awake.
     seconds_at: Vec<f64>,
     awake: usize,
     since: Instant,
     halved_at: Instant,
     /// c1: from asking the system for a thread until it runs.
-    pub start: Latency,
-    /// c2: from calling a sleeping thread until it runs.
-    pub wake: Latency,
+    pub start: MedianLatency,
+    /// c2: from notifying a sleeping thread until it runs.
+    pub wake: MedianLatency,
 }
 
-impl Warmth {
+impl IdlePolicy {
     pub fn new(now: Instant) -> Self {
-        let (start, wake) = Default::default();
-        Self { seconds_at: vec![0.0], awake: 0, since: now, halved_at: now, start, wake }
+        Self {
+            seconds_at: vec![0.0],
+            awake: 0,
+            since: now,
+            halved_at: now,
+            start: MedianLatency::default(),
+            wake: MedianLatency::default(),
+        }
     }
 
-    pub fn record(&mut self, shift: Shift, awake: usize, now: Instant) {
+    pub fn record(&mut self, transition: Transition, awake: usize, now: Instant) {
         self.observe(awake, now);
-        match shift {
-            Shift::Started => self.start.end(now),
-            Shift::Woke => self.wake.end(now),
-            Shift::SleptOrLeft => {}
+        match transition {
+            Transition::Started => self.start.end(now),
+            Transition::Woke => self.wake.end(now),
+            Transition::SleptOrLeft => {}
         }
     }
 
@@ -53,34 +59,39 @@ impl Warmth {
         let halvings = (now - self.halved_at).div_duration_f64(HALF_LIFE);
         if halvings >= 1.0 {
             let decay = (-halvings).exp2();
-            self.seconds_at.iter_mut().for_each(|seconds| *seconds *= decay);
+            for seconds in &mut self.seconds_at {
+                *seconds *= decay;
+            }
             self.halved_at = now;
         }
         // However long the last level lasted, most of that time has decayed too.
         self.seconds_at[self.awake] += (now - self.since).min(2 * HALF_LIFE).as_secs_f64();
         self.seconds_at.resize(self.seconds_at.len().max(awake + 1), 0.0);
-        (self.awake, self.since) = (awake, now);
+        self.awake = awake;
+        self.since = now;
     }
 
     /// The model's best size, or 1 until both costs have been seen.
     pub fn threads_to_keep(&self) -> usize {
-        let advised = || {
-            let costs = Costs::new(self.start.seconds?, self.wake.seconds?).ok()?;
-            let demand = Demand::from_weighted((0_u32..).map(f64::from).zip(self.seconds_at.iter().copied()));
-            demand.ok()?.advise(costs).ok()?.threads.try_into().ok()
-        };
-        advised().unwrap_or(1)
+        self.advised_threads().unwrap_or(1)
+    }
+
+    fn advised_threads(&self) -> Option<usize> {
+        let costs = Costs::new(self.start.seconds?, self.wake.seconds?).ok()?;
+        let levels = (0_u32..).map(f64::from).zip(self.seconds_at.iter().copied());
+        let advice = Demand::from_weighted(levels).ok()?.advise(costs).ok()?;
+        advice.threads.try_into().ok()
     }
 }
 
 /// A running estimate of a median. A mean would follow the rare waits for a CPU, which are far longer.
 #[derive(Default)]
-pub(super) struct Latency {
+pub(super) struct MedianLatency {
     begun: Option<Instant>,
     seconds: Option<f64>,
 }
 
-impl Latency {
+impl MedianLatency {
     pub fn begin(&mut self, now: Instant) {
         self.begun.get_or_insert(now);
     }
@@ -98,29 +109,31 @@ mod tests {
     use super::*;
 
     struct Simulation {
-        warmth: Warmth,
+        idle_policy: IdlePolicy,
         now: Instant,
     }
 
     impl Simulation {
         fn with_costs(start_micros: u64, wake_micros: u64) -> Self {
             let now = Instant::now();
-            let mut warmth = Warmth::new(now);
-            for (latency, micros) in [(&mut warmth.start, start_micros), (&mut warmth.wake, wake_micros)] {
+            let mut idle_policy = IdlePolicy::new(now);
+            for (latency, micros) in
+                [(&mut idle_policy.start, start_micros), (&mut idle_policy.wake, wake_micros)]
+            {
                 latency.begin(now);
                 latency.end(now + Duration::from_micros(micros));
             }
-            Self { warmth, now }
+            Self { idle_policy, now }
         }
 
         /// Repeats a second made of (threads awake, milliseconds), and returns how many threads to keep.
         fn run(&mut self, seconds: u32, pattern: &[(usize, u64)]) -> usize {
             for &(awake, millis) in (0..seconds).flat_map(|_| pattern) {
-                self.warmth.observe(awake, self.now);
+                self.idle_policy.observe(awake, self.now);
                 self.now += Duration::from_millis(millis);
             }
-            self.warmth.observe(0, self.now);
-            self.warmth.threads_to_keep()
+            self.idle_policy.observe(0, self.now);
+            self.idle_policy.threads_to_keep()
         }
     }
 
@@ -150,8 +163,8 @@ mod tests {
     #[test]
     fn one_slow_wake_up_does_not_change_the_answer() {
         let mut simulation = Simulation::with_costs(100, 30);
-        simulation.warmth.wake.begin(simulation.now);
-        simulation.warmth.wake.end(simulation.now + Duration::from_secs(1));
+        simulation.idle_policy.wake.begin(simulation.now);
+        simulation.idle_policy.wake.end(simulation.now + Duration::from_secs(1));
         assert_eq!(simulation.run(30, BURSTS), 4);
     }
 }

@@ -1,83 +1,31 @@
-//! A pool's settings, which are checked first and started later.
+//! The builder of a pool. Its settings are checked first, and the pool is started later.
 
-use std::fmt;
-use std::io::Write;
 use std::sync::Arc;
 
 use crate::control::Change;
 use crate::scheduler::Scheduler;
+use crate::settings::{Handler, Settings, WhenFull};
 use crate::size::Limits;
 use crate::{BuildError, Pool, Size, ThreadRefused};
 
-/// What happens to a new task when every thread is busy and the queue is full.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum WhenFull {
-    /// The sender waits for room. The pool's own threads never wait, since only they can make room:
-    /// their tasks are accepted over the limit.
-    #[default]
-    Wait,
-    /// The sender gets [`Rejected::Full`](crate::Rejected::Full).
-    Reject,
-}
-
 /// The settings of a pool. See [`Pool::builder`].
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Builder {
-    pub(crate) name: String,
-    pub(crate) size: Size,
-    pub(crate) stack_size: Option<usize>,
-    pub(crate) capacity: usize,
-    pub(crate) when_full: WhenFull,
-    pub(crate) monitored: bool,
-    pub(crate) on_thread_refused: Handler<ThreadRefused>,
-    pub(crate) on_resize: Handler<Change>,
-}
-
-pub(crate) struct Handler<Event>(pub Arc<dyn Fn(&Event) + Send + Sync>);
-
-impl<Event> Clone for Handler<Event> {
-    fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
-    }
-}
-
-impl<Event> fmt::Debug for Handler<Event> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("..")
-    }
-}
-
-impl Default for Builder {
-    fn default() -> Self {
-        Self {
-            name: "pool".into(),
-            size: Size::auto(),
-            stack_size: None,
-            capacity: 65_536,
-            when_full: WhenFull::Wait,
-            monitored: false,
-            on_thread_refused: Handler(Arc::new(|refusal| {
-                // Unlike `eprintln!`, this does not panic when standard error is closed.
-                let _ = writeln!(std::io::stderr(), "warning: {refusal}");
-            })),
-            on_resize: Handler(Arc::new(|_| ())),
-        }
-    }
+    settings: Settings,
 }
 
 impl Builder {
     /// Names the pool (default `pool`). Its threads are `<name>-1`, `<name>-2` and so on, and no number is
     /// used twice. The thread of a pool that may have only one is just `<name>`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.name = name.into();
+        self.settings.name = name.into();
         self
     }
 
     /// Sets the rule for the number of threads (default [`Size::auto`]).
     pub fn size(mut self, size: Size) -> Self {
-        self.size = size;
+        self.settings.size = size;
         self
     }
 
@@ -88,41 +36,41 @@ impl Builder {
 
     /// Sets each thread's stack size (default: that of [`std::thread`]).
     pub fn stack_size(mut self, bytes: usize) -> Self {
-        self.stack_size = Some(bytes);
+        self.settings.stack_size = Some(bytes);
         self
     }
 
     /// Sets how many tasks may wait for a thread (default 65,536). With 0, a task is accepted only when a
     /// thread can take it at once.
     pub fn capacity(mut self, tasks: usize) -> Self {
-        self.capacity = tasks;
+        self.settings.capacity = tasks;
         self
     }
 
     /// Sets what happens to a task that does not fit (default [`WhenFull::Wait`]).
     pub fn when_full(mut self, when_full: WhenFull) -> Self {
-        self.when_full = when_full;
+        self.settings.when_full = when_full;
         self
     }
 
     /// Sets whether snapshots have [`Timings`](crate::monitor::Timings) (default false), which cost a few
     /// readings of the clock for each task.
     pub fn monitored(mut self, monitored: bool) -> Self {
-        self.monitored = monitored;
+        self.settings.monitored = monitored;
         self
     }
 
     /// Sets who is told when the system refuses to start a thread (default: standard error).
     /// Of several refusals in a row, only the first is reported.
     pub fn on_thread_refused(mut self, report: impl Fn(&ThreadRefused) + Send + Sync + 'static) -> Self {
-        self.on_thread_refused = Handler(Arc::new(report));
+        self.settings.on_thread_refused = Handler(Arc::new(report));
         self
     }
 
     /// Sets who is told when a [`Size::auto`] pool changes how many threads may run. `report` runs on the
     /// thread that watches the pool, so it should be quick.
     pub fn on_resize(mut self, report: impl Fn(&Change) + Send + Sync + 'static) -> Self {
-        self.on_resize = Handler(Arc::new(report));
+        self.settings.on_resize = Handler(Arc::new(report));
         self
     }
 
@@ -132,18 +80,18 @@ impl Builder {
     ///
     /// If the size allows no thread, `core` is above `max`, or the name cannot be a thread's.
     pub fn build(self) -> Result<UnstartedPool, BuildError> {
-        if self.name.contains('\0') {
-            return Err(BuildError::InvalidName(self.name));
+        if self.settings.name.contains('\0') {
+            return Err(BuildError::InvalidName(self.settings.name));
         }
-        Ok(UnstartedPool { limits: self.size.limits()?, settings: self })
+        Ok(UnstartedPool { limits: self.settings.size.limits()?, settings: self.settings })
     }
 }
 
-/// Checked settings, so that a program can find every mistake before it starts anything.
+/// Checked settings, so that a program can find every error before it starts anything.
 #[derive(Debug, Clone)]
 #[must_use = "call `start` to get the pool"]
 pub struct UnstartedPool {
-    settings: Builder,
+    settings: Settings,
     limits: Limits,
 }
 
