@@ -1,10 +1,13 @@
+//! JSON text to compact JSON text.
+
 use crate::scan::end_of_plain_text;
 use crate::{Style, Value, write_string};
 
 /// Appends what writing the value of `json` would, without building it. `json` must be valid.
 pub fn write_compacted(json: &[u8], out: &mut Vec<u8>) {
     // Bytes from `kept` to `at` are copied in one piece when something has to change.
-    let (mut kept, mut at) = (0, 0);
+    let mut kept = 0;
+    let mut at = 0;
     while let Some(&byte) = json.get(at) {
         if byte == b'"' {
             let (end, escaped) = end_of_string(json, at + 1);

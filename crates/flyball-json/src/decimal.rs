@@ -1,3 +1,5 @@
+//! Number literals as digits and an exponent, for comparing and writing them exactly.
+
 use std::cmp::Ordering;
 
 /// A number literal taken apart: `digits` times ten to the power of `exponent`.

@@ -1,24 +1,21 @@
 //! JSON values, and reading and writing them.
 //!
 //! A [`Value`] is cheap to clone and is changed in place when it has one owner. Numbers keep their
-//! digits. A [`Reader`] checks all of its input but builds only what its [`Projection`] ask for.
+//! digits. A [`Reader`] checks all of its input but builds only what its [`Projection`] asks for.
 //!
 //! ```
-//! use flyball_json::{Needs, Reader};
+//! use flyball_json::{Projection, Reader};
 //!
-//! let needs = Needs::field("amount", Needs::all());
-//! let order = Reader::new().read(r#"{"id": 7, "amount": 12345678901234567.10}"#, &needs)?;
+//! let projection = Projection::field("amount", Projection::all());
+//! let order = Reader::new().read(r#"{"id": 7, "amount": 12345678901234567.10}"#, &projection)?;
 //! assert_eq!(order.to_string(), r#"{"amount":12345678901234567.10}"#);
 //! # Ok::<(), flyball_json::SyntaxError>(())
 //! ```
 
-mod array;
 mod compact;
 mod decimal;
-mod needs;
 mod number;
-mod object;
-mod order;
+mod projection;
 mod read;
 mod scan;
 mod stack;
@@ -26,15 +23,13 @@ mod text;
 mod value;
 mod write;
 
-pub use array::Array;
 pub use compact::write_compacted;
-pub use needs::Projection;
 pub use number::Number;
-pub use object::Object;
+pub use projection::Projection;
 pub use read::{Reader, SyntaxError};
 pub use stack::with_stack;
 pub use text::Text;
-pub use value::Value;
+pub use value::{Array, Object, Value};
 pub use write::{Style, TooDeep, write, write_number, write_string};
 
 /// The deepest nesting of lists and objects that is read or written.

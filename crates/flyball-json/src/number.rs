@@ -1,3 +1,5 @@
+//! JSON numbers, and their order.
+
 use std::cmp::Ordering;
 
 use crate::Text;
@@ -17,6 +19,7 @@ pub enum Number {
 
 impl Number {
     /// The number that `literal` spells. It must be in JSON's syntax.
+    #[inline]
     pub fn from_literal(literal: &str) -> Self {
         match literal.parse() {
             Ok(whole) if literal != "-0" => Self::Int(whole),
@@ -44,10 +47,12 @@ impl Number {
     }
 
     fn compare_mixed(&self, other: &Self) -> Ordering {
-        let (left, right) = (self.to_f64(), other.to_f64());
+        let left = self.to_f64();
+        let right = other.to_f64();
         let rounded = left.partial_cmp(&right).unwrap_or_else(|| right.is_nan().cmp(&left.is_nan()));
         rounded.then_with(|| {
-            let (mut left, mut right) = (itoa::Buffer::new(), itoa::Buffer::new());
+            let mut left = itoa::Buffer::new();
+            let mut right = itoa::Buffer::new();
             match (self.digits(&mut left), other.digits(&mut right)) {
                 (Some(left), Some(right)) if left != right => {
                     Decimal::new(left).compare(&Decimal::new(right))

@@ -1,3 +1,5 @@
+//! Guards that keep recursion over deep values from overflowing the stack.
+
 const RED_ZONE: usize = 128 * 1024;
 const SEGMENT: usize = 2 * 1024 * 1024;
 

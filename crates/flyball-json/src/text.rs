@@ -1,3 +1,5 @@
+//! The string type of values and keys.
+
 use std::borrow::Borrow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -11,6 +13,7 @@ pub struct Text(EcoString);
 
 impl Text {
     /// The empty string.
+    #[inline]
     pub const fn new() -> Self {
         Self(EcoString::new())
     }
@@ -36,7 +39,8 @@ impl PartialEq for Text {
             (bytes.first_chunk(), bytes.last_chunk())
         }
 
-        let (left, right) = (self.as_bytes(), other.as_bytes());
+        let left = self.as_bytes();
+        let right = other.as_bytes();
         match left.len() {
             length if length != right.len() => false,
             2..4 => ends::<2>(left) == ends(right),
@@ -64,6 +68,7 @@ impl Deref for Text {
 }
 
 impl Borrow<str> for Text {
+    #[inline]
     fn borrow(&self) -> &str {
         self
     }
@@ -77,12 +82,14 @@ impl From<&str> for Text {
 }
 
 impl From<String> for Text {
+    #[inline]
     fn from(text: String) -> Self {
         text.as_str().into()
     }
 }
 
 impl fmt::Write for Text {
+    #[inline]
     fn write_str(&mut self, more: &str) -> fmt::Result {
         self.push_str(more);
         Ok(())

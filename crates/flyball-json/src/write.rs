@@ -30,6 +30,7 @@ impl fmt::Display for TooDeep {
 impl std::error::Error for TooDeep {}
 
 /// Appends `value` to `out` as compact JSON. After an error, `out` holds a part of it.
+#[inline]
 pub fn write(value: &Value, style: Style, out: &mut Vec<u8>) -> Result<(), TooDeep> {
     write_nested(value, style, 0, out)
 }
@@ -147,7 +148,7 @@ fn write_float(float: f64, out: &mut Vec<u8>) {
     write_decimal(&decimal, (!plain).then_some(('e', 2)), out);
 }
 
-/// `scientific` gives the exponent's letter and its least number of digits.
+/// `scientific` gives the exponent's letter and its minimum number of digits.
 fn write_decimal(decimal: &Decimal, scientific: Option<(char, usize)>, out: &mut Vec<u8>) {
     let digits = if decimal.digits.is_empty() { "0" } else { &decimal.digits };
     let point = digits.len() as i64 + decimal.exponent;
@@ -162,6 +163,18 @@ fn write_decimal(decimal: &Decimal, scientific: Option<(char, usize)>, out: &mut
         None if point <= 0 => format!("0.{}{digits}", zeros(-point)),
         None => format!("{}.{}", &digits[..point as usize], &digits[point as usize..]),
     };
-    out.extend(decimal.negative.then_some(b'-'));
+    if decimal.negative {
+        out.push(b'-');
+    }
     out.extend_from_slice(spelled.as_bytes());
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut json = Vec::new();
+        if write(self, Style::AsRead, &mut json).is_err() {
+            json.extend_from_slice(b"...");
+        }
+        formatter.write_str(&String::from_utf8_lossy(&json))
+    }
 }

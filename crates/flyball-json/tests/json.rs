@@ -26,7 +26,7 @@ fn any_json() -> impl Strategy<Value = Reference> {
     })
 }
 
-fn any_needs() -> impl Strategy<Value = Projection> {
+fn any_projection() -> impl Strategy<Value = Projection> {
     prop_oneof![Just(Projection::all()), Just(Projection::surface())].prop_recursive(3, 12, 2, |inner| {
         prop_oneof![
             ("[abc\"é]|a_key_that_is_long_a", inner.clone())
@@ -37,15 +37,15 @@ fn any_needs() -> impl Strategy<Value = Projection> {
     })
 }
 
-fn pruned(value: &Value, needs: &Projection) -> Value {
+fn projected(value: &Value, projection: &Projection) -> Value {
     match value {
-        Value::Array(items) => {
-            Value::Array(items.iter().filter_map(|item| Some(pruned(item, needs.of_items()?))).collect())
-        }
+        Value::Array(items) => Value::Array(
+            items.iter().filter_map(|item| Some(projected(item, projection.of_items()?))).collect(),
+        ),
         Value::Object(fields) => Value::Object(
             fields
                 .iter()
-                .filter_map(|(key, value)| Some((key.clone(), pruned(value, needs.of_field(key)?))))
+                .filter_map(|(key, value)| Some((key.clone(), projected(value, projection.of_field(key)?))))
                 .collect(),
         ),
         scalar => scalar.clone(),
@@ -61,11 +61,11 @@ proptest! {
     }
 
     #[test]
-    fn one_reader_builds_exactly_what_is_needed(references in prop::collection::vec(any_json(), 1..4), needs in any_needs()) {
+    fn one_reader_builds_exactly_what_is_needed(references in prop::collection::vec(any_json(), 1..4), projection in any_projection()) {
         let mut reader = Reader::new();
         for json in references.iter().chain(&references).map(Reference::to_string) {
             let whole = read(&json);
-            prop_assert_eq!(reader.read(&json, &needs).unwrap().to_string(), pruned(&whole, &needs).to_string());
+            prop_assert_eq!(reader.read(&json, &projection).unwrap().to_string(), projected(&whole, &projection).to_string());
             prop_assert!(!reader.was_compact() || whole.to_string() == json);
         }
     }
@@ -73,18 +73,18 @@ proptest! {
     #[test]
     fn damage_is_found_whether_or_not_its_field_is_needed(
         reference in any_json(),
-        needs in any_needs(),
-        place in any::<prop::sample::Index>(),
+        projection in any_projection(),
+        position in any::<prop::sample::Index>(),
         damage in "[\\]\\[{},:\"\\\\0 .xt\\-\n]?",
     ) {
         let mut characters: Vec<char> = reference.to_string().chars().collect();
-        let place = place.index(characters.len());
-        characters.splice(place..=place, damage.chars());
+        let position = position.index(characters.len());
+        characters.splice(position..=position, damage.chars());
         let damaged = String::from_iter(characters);
         let mut reader = Reader::new();
-        reader.read(&reference.to_string(), &needs).unwrap();
+        reader.read(&reference.to_string(), &projection).unwrap();
         let valid = serde_json::from_str::<serde::de::IgnoredAny>(&damaged).is_ok();
-        prop_assert_eq!(reader.read(&damaged, &needs).is_ok(), valid, "{}", damaged);
+        prop_assert_eq!(reader.read(&damaged, &projection).is_ok(), valid, "{}", damaged);
     }
 }
 
@@ -152,8 +152,8 @@ fn a_large_object_keeps_its_order_and_its_clones_apart() {
 fn nesting_past_the_limit_is_refused() {
     let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
     assert_eq!(read(&nested(MAX_DEPTH)).to_string(), nested(MAX_DEPTH));
-    for needs in [Projection::all(), Projection::surface()] {
-        let error = Reader::new().read(&nested(MAX_DEPTH + 1), &needs).unwrap_err();
+    for projection in [Projection::all(), Projection::surface()] {
+        let error = Reader::new().read(&nested(MAX_DEPTH + 1), &projection).unwrap_err();
         assert!(error.to_string().contains("limit of 1000"), "{error}");
     }
 }
@@ -200,19 +200,20 @@ fn what_a_reader_has_learned_never_changes_a_result() {
     let some = Projection::field("id", Projection::each(Projection::field("é", Projection::all())))
         .union(&Projection::field("fourteen_longA", Projection::all()));
     for seed in 0..20 {
-        let (mut random, mut practised) = (fastrand::Rng::with_seed(seed), Reader::new());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut reused = Reader::new();
         for round in 0..200 {
-            let needs = if (round / 100 + seed) % 2 == 0 { &Projection::all() } else { &some };
+            let projection = if (round / 100 + seed) % 2 == 0 { &Projection::all() } else { &some };
             let mut json = similar_object(&mut random, 2);
             if random.u8(..10) == 0 {
                 json.remove(json.floor_char_boundary(random.usize(..json.len())));
             }
-            let read = |reader: &mut Reader| reader.read(&json, needs).map(|value| value.to_string());
-            let result = read(&mut practised);
+            let read = |reader: &mut Reader| reader.read(&json, projection).map(|value| value.to_string());
+            let result = read(&mut reused);
             assert_eq!(result, read(&mut Reader::new()), "seed {seed}: {json}");
             let oracle = serde_json::from_str::<serde_json::Value>(&json).ok();
             assert_eq!(result.is_ok(), oracle.is_some(), "seed {seed}: {json}");
-            if let (Ok(result), true) = (result, needs.is_all()) {
+            if let (Ok(result), true) = (result, projection.is_all()) {
                 assert_eq!(serde_json::from_str(&result).ok(), oracle, "seed {seed}: {json}");
             }
         }

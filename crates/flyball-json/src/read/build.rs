@@ -2,7 +2,7 @@
 
 use super::shape::Shape;
 use super::tokens::Next;
-use super::{Parser, Problem, Stop};
+use super::{ErrorAt, ErrorKind, Parser};
 use crate::stack::every_few_levels;
 use crate::{Array, Number, Object, Text, Value};
 
@@ -19,7 +19,7 @@ impl Parser<'_> {
         depth: usize,
         shape: &mut Shape,
         keep: impl FnOnce(&mut Self, Value),
-    ) -> Result<usize, Stop> {
+    ) -> Result<usize, ErrorAt> {
         match self.token(at) {
             (at, b'"') => {
                 let (end, escaped) = self.string(at + 1)?;
@@ -36,7 +36,7 @@ impl Parser<'_> {
                 Ok(end)
             }
             (at, b'{') => {
-                let mut fields = Object::with_capacity(shape.usual_length.min(MAX_RESERVED));
+                let mut fields = Object::with_capacity(shape.last_length.min(MAX_RESERVED));
                 let end = every_few_levels(depth, || self.object(at, depth, shape, &mut fields))?;
                 keep(self, fields.into());
                 Ok(end)
@@ -53,7 +53,9 @@ impl Parser<'_> {
                     b'f' => ("false", false.into()),
                     _ => ("null", Value::Null),
                 };
-                self.word(at, word).inspect(|_| keep(self, value))
+                let end = self.word(at, word)?;
+                keep(self, value);
+                Ok(end)
             }
         }
     }
@@ -64,7 +66,13 @@ impl Parser<'_> {
         if escaped { &self.reader.unescaped } else { &self.json[start..end - 1] }
     }
 
-    fn list(&mut self, at: usize, depth: usize, shape: &mut Shape, items: &mut Array) -> Result<usize, Stop> {
+    fn list(
+        &mut self,
+        at: usize,
+        depth: usize,
+        shape: &mut Shape,
+        items: &mut Array,
+    ) -> Result<usize, ErrorAt> {
         let Some(shape) = shape.items() else { return self.skip_list(at, depth) };
         let first = self.reader.items.len();
         let mut next = self.open(at, depth, b']')?;
@@ -92,17 +100,19 @@ impl Parser<'_> {
         depth: usize,
         shape: &mut Shape,
         fields: &mut Object,
-    ) -> Result<usize, Stop> {
+    ) -> Result<usize, ErrorAt> {
         self.reader.objects += 1;
         let number = self.reader.objects;
         // Once a key is not tracked by the shape, any later one might repeat it.
-        let (mut previous, mut expected, mut all_tracked) = (None, shape.first, true);
+        let mut previous = None;
+        let mut expected = shape.first;
+        let mut all_tracked = true;
         let mut next = self.open(at, depth, b'}')?;
         loop {
             let at = match next {
                 Next::Child(at) => self.token(at).0,
                 Next::Closed(end) => {
-                    shape.usual_length = fields.len();
+                    shape.last_length = fields.len();
                     return Ok(end);
                 }
             };
@@ -113,8 +123,10 @@ impl Parser<'_> {
             let at = match key {
                 Ok(index) => {
                     let key = shape.key(index);
-                    (previous, expected) = (Some(index), key.next);
-                    let is_new = std::mem::replace(&mut key.seen_in, number) != number && all_tracked;
+                    previous = Some(index);
+                    expected = key.next;
+                    let is_new = key.seen_in != number && all_tracked;
+                    key.seen_in = number;
                     match &mut key.inside {
                         Some(inside) => self.value(
                             at,
@@ -141,21 +153,25 @@ impl Parser<'_> {
         }
     }
 
-    /// Reads a key and its colon. Gives its place in `shape`, or else its name.
+    /// Reads a key and its colon. Gives its index in `shape`, or else its name.
     #[inline(never)]
     fn unexpected_key(
         &mut self,
         at: usize,
         shape: &mut Shape,
         previous: Option<usize>,
-    ) -> Result<(Result<usize, Text>, usize), Stop> {
-        let start = self.expect(at, b'"', Problem::ExpectedKey)?;
+    ) -> Result<(Result<usize, Text>, usize), ErrorAt> {
+        let start = self.expect(at, b'"', ErrorKind::ExpectedKey)?;
         let (end, escaped) = self.string(start)?;
-        let after = self.expect(end, b':', Problem::ExpectedColon)?;
+        let after = self.expect(end, b':', ErrorKind::ExpectedColon)?;
         let may_learn = !escaped && self.reader.objects > super::OBJECTS_BEFORE_LEARNING;
-        let index =
-            may_learn.then(|| shape.learn(previous, &self.json[start..end - 1], &mut self.reader.key_budget));
-        Ok((index.flatten().ok_or_else(|| self.content(start, end, escaped).into()), after))
+        if may_learn
+            && let Some(index) =
+                shape.learn(previous, &self.json[start..end - 1], &mut self.reader.key_budget)
+        {
+            return Ok((Ok(index), after));
+        }
+        Ok((Err(self.content(start, end, escaped).into()), after))
     }
 
     #[inline(never)]
@@ -166,12 +182,12 @@ impl Parser<'_> {
         shape: &Shape,
         name: Text,
         fields: &mut Object,
-    ) -> Result<usize, Stop> {
-        match shape.needs.of_field(&name) {
-            Some(needs) => {
+    ) -> Result<usize, ErrorAt> {
+        match shape.projection.of_field(&name) {
+            Some(projection) => {
                 // A shape that is dropped at once should learn nothing.
                 let budget = std::mem::take(&mut self.reader.key_budget);
-                let end = self.value(at, depth + 1, &mut Shape::new(needs.clone()), |_, value| {
+                let end = self.value(at, depth + 1, &mut Shape::new(projection.clone()), |_, value| {
                     fields.insert(name, value)
                 });
                 self.reader.key_budget = budget;

@@ -1,3 +1,5 @@
+//! Syntax errors and their messages.
+
 use std::fmt;
 
 use crate::MAX_DEPTH;
@@ -6,12 +8,12 @@ use crate::MAX_DEPTH;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
     offset: usize,
-    problem: Problem,
+    kind: ErrorKind,
     found: Option<char>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Problem {
+pub(super) enum ErrorKind {
     #[default]
     ExpectedValue,
     ExpectedKey,
@@ -27,8 +29,8 @@ pub(super) enum Problem {
 }
 
 impl SyntaxError {
-    pub(super) fn new(json: &str, offset: usize, problem: Problem) -> Self {
-        Self { offset, problem, found: json.get(offset..).and_then(|rest| rest.chars().next()) }
+    pub(super) fn new(json: &str, offset: usize, kind: ErrorKind) -> Self {
+        Self { offset, kind, found: json.get(offset..).and_then(|rest| rest.chars().next()) }
     }
 
     /// Where the problem is, in bytes from the start of the text.
@@ -44,36 +46,36 @@ impl SyntaxError {
 
 impl fmt::Display for SyntaxError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let expected = match (self.problem, self.found) {
-            (Problem::TooDeep, _) => {
+        let expected = match (self.kind, self.found) {
+            (ErrorKind::TooDeep, _) => {
                 return write!(
                     formatter,
                     "lists and objects are nested deeper than the limit of {MAX_DEPTH}"
                 );
             }
-            (Problem::LeadingZero, _) => {
+            (ErrorKind::LeadingZero, _) => {
                 return formatter
                     .write_str("a number cannot start with 0; put it in quotes to keep the zero");
             }
-            (Problem::UnclosedString, Some(control)) => {
+            (ErrorKind::UnclosedString, Some(control)) => {
                 let code = u32::from(control);
                 return write!(
                     formatter,
                     "a string holds a raw control character; write it as \\u{code:04x}"
                 );
             }
-            (Problem::UnclosedString, None) => "a closing quote",
-            (Problem::BadEscape, _) => "an escape such as \\n or \\u00e9 (write a backslash as \\\\)",
-            (Problem::ExpectedValue, Some('N' | 'I')) => {
+            (ErrorKind::UnclosedString, None) => "a closing quote",
+            (ErrorKind::BadEscape, _) => "an escape such as \\n or \\u00e9 (write a backslash as \\\\)",
+            (ErrorKind::ExpectedValue, Some('N' | 'I')) => {
                 "a value (JSON has no NaN, None or Infinity; write null)"
             }
-            (Problem::ExpectedValue, _) => "a value",
-            (Problem::ExpectedKey, _) => "a key in double quotes",
-            (Problem::ExpectedColon, _) => "`:`",
-            (Problem::ExpectedCommaOrBrace, _) => "`,` or `}`",
-            (Problem::ExpectedCommaOrBracket, _) => "`,` or `]`",
-            (Problem::ExpectedDigit, _) => "a digit",
-            (Problem::ExpectedEnd, _) => "nothing after the value",
+            (ErrorKind::ExpectedValue, _) => "a value",
+            (ErrorKind::ExpectedKey, _) => "a key in double quotes",
+            (ErrorKind::ExpectedColon, _) => "`:`",
+            (ErrorKind::ExpectedCommaOrBrace, _) => "`,` or `}`",
+            (ErrorKind::ExpectedCommaOrBracket, _) => "`,` or `]`",
+            (ErrorKind::ExpectedDigit, _) => "a digit",
+            (ErrorKind::ExpectedEnd, _) => "nothing after the value",
         };
         match self.found {
             Some(found @ ('\'' | '"' | '\\')) => write!(formatter, "expected {expected}, found `{found}`"),

@@ -6,10 +6,12 @@ mod shape;
 mod skip;
 mod tokens;
 
+use std::str::FromStr;
+
 pub use error::SyntaxError;
 
 use crate::{Projection, Value};
-use error::Problem;
+use error::ErrorKind;
 use shape::Shape;
 
 /// A reader that is used for one small text would not get back what learning costs.
@@ -27,7 +29,7 @@ pub struct Reader {
     /// The items of the lists that are open, so that each is allocated once, at its size.
     items: Vec<Value>,
     unescaped: String,
-    loose: bool,
+    is_non_compact: bool,
 }
 
 impl Reader {
@@ -37,16 +39,19 @@ impl Reader {
     }
 
     /// Checks that all of `json` is one value, and builds the parts of it that are needed.
-    pub fn read(&mut self, json: &str, needs: &Projection) -> Result<Value, SyntaxError> {
-        self.loose = false;
-        let mut shape = self.shape.take().filter(|shape| shape.needs.is_same(needs)).unwrap_or_else(|| {
-            self.key_budget = MAX_LEARNED_KEYS;
-            Shape::new(needs.clone())
-        });
-        let mut parser = Parser { json, bytes: json.as_bytes(), reader: self, problem: Problem::default() };
+    pub fn read(&mut self, json: &str, projection: &Projection) -> Result<Value, SyntaxError> {
+        self.is_non_compact = false;
+        let mut shape = match self.shape.take() {
+            Some(shape) if shape.projection.is_same(projection) => shape,
+            _ => {
+                self.key_budget = MAX_LEARNED_KEYS;
+                Shape::new(projection.clone())
+            }
+        };
+        let mut parser = Parser { json, bytes: json.as_bytes(), reader: self, kind: ErrorKind::default() };
         let value = parser
             .document(&mut shape)
-            .map_err(|Stop(offset)| SyntaxError::new(json, offset, parser.problem));
+            .map_err(|ErrorAt(offset)| SyntaxError::new(json, offset, parser.kind));
         self.items.clear();
         self.items.shrink_to(MAX_KEPT);
         if self.unescaped.capacity() > MAX_KEPT {
@@ -57,8 +62,9 @@ impl Reader {
     }
 
     /// Whether the last text had no spaces or needless escapes, so that writing its value would repeat it.
+    #[inline]
     pub fn was_compact(&self) -> bool {
-        !self.loose
+        !self.is_non_compact
     }
 }
 
@@ -68,25 +74,33 @@ struct Parser<'a> {
     json: &'a str,
     bytes: &'a [u8],
     reader: &'a mut Reader,
-    problem: Problem,
+    kind: ErrorKind,
 }
 
-/// The position of an error. Its reason is in the parser.
-struct Stop(usize);
+/// The position of an error. Its kind is in the parser.
+struct ErrorAt(usize);
 
 impl Parser<'_> {
-    fn document(&mut self, shape: &mut Shape) -> Result<Value, Stop> {
+    fn document(&mut self, shape: &mut Shape) -> Result<Value, ErrorAt> {
         let mut value = Value::Null;
         let end = self.value(0, 0, shape, |_, whole| value = whole)?;
         match self.token(end) {
             (end, _) if end == self.bytes.len() => Ok(value),
-            (extra, _) => self.stop(extra, Problem::ExpectedEnd),
+            (extra, _) => self.fail(extra, ErrorKind::ExpectedEnd),
         }
     }
 
     #[cold]
-    fn stop<T>(&mut self, at: usize, problem: Problem) -> Result<T, Stop> {
-        self.problem = problem;
-        Err(Stop(at))
+    fn fail<T>(&mut self, at: usize, kind: ErrorKind) -> Result<T, ErrorAt> {
+        self.kind = kind;
+        Err(ErrorAt(at))
+    }
+}
+
+impl FromStr for Value {
+    type Err = SyntaxError;
+
+    fn from_str(json: &str) -> Result<Self, SyntaxError> {
+        Reader::new().read(json, &Projection::all())
     }
 }

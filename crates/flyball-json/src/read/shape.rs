@@ -1,7 +1,7 @@
 //! What a reader has learned of its input.
 //!
 //! Records nearly always repeat the keys of those before them, in the same order. A key that comes as
-//! expected takes one comparison, in place of a scan, a look-up in the needs and a copy.
+//! expected takes one comparison, in place of a scan, a look-up in the projection and a copy.
 
 use crate::scan::window;
 use crate::{Projection, Text};
@@ -9,16 +9,16 @@ use crate::{Projection, Text};
 /// An object with more keys than this is taken to be a dictionary, whose keys do not repeat.
 const MAX_KEYS: usize = 200;
 
-/// One place in the records, such as `.items[]`.
+/// One location in the records, such as `.items[]`.
 pub(super) struct Shape {
-    pub needs: Projection,
+    pub projection: Projection,
     keys: Vec<Key>,
     is_dictionary: bool,
     /// The key that came first last time.
     pub first: usize,
     items: Option<Box<Shape>>,
     /// How many fields were built last time.
-    pub usual_length: usize,
+    pub last_length: usize,
 }
 
 pub(super) struct Key {
@@ -36,8 +36,8 @@ pub(super) struct Key {
 }
 
 impl Shape {
-    pub fn new(needs: Projection) -> Self {
-        Self { needs, keys: Vec::new(), is_dictionary: false, first: 0, items: None, usual_length: 0 }
+    pub fn new(projection: Projection) -> Self {
+        Self { projection, keys: Vec::new(), is_dictionary: false, first: 0, items: None, last_length: 0 }
     }
 
     /// The position after the colon, if the key numbered `index` stands at `at`.
@@ -54,16 +54,22 @@ impl Shape {
     pub fn learn(&mut self, previous: Option<usize>, name: &str, budget: &mut usize) -> Option<usize> {
         let known = self.keys.iter().position(|key| key.name.as_str() == name);
         if known.is_none() && self.keys.len() == MAX_KEYS {
-            (self.keys, self.is_dictionary) = (Vec::new(), true);
+            self.keys = Vec::new();
+            self.is_dictionary = true;
         }
-        let index = known.or_else(|| {
-            *budget = budget.checked_sub(1).filter(|_| !self.is_dictionary)?;
-            self.keys.push(Key::new(name, self.needs.of_field(name), self.keys.len() + 1));
-            Some(self.keys.len() - 1)
-        })?;
-        *previous
-            .and_then(|previous| self.keys.get_mut(previous))
-            .map_or(&mut self.first, |key| &mut key.next) = index;
+        let index = match known {
+            Some(index) => index,
+            None if self.is_dictionary || *budget == 0 => return None,
+            None => {
+                *budget -= 1;
+                self.keys.push(Key::new(name, self.projection.of_field(name), self.keys.len() + 1));
+                self.keys.len() - 1
+            }
+        };
+        match previous.and_then(|previous| self.keys.get_mut(previous)) {
+            Some(key) => key.next = index,
+            None => self.first = index,
+        }
         Some(index)
     }
 
@@ -76,24 +82,27 @@ impl Shape {
     #[inline(always)]
     pub fn items(&mut self) -> Option<&mut Self> {
         if self.items.is_none() {
-            self.items = Some(Box::new(Self::new(self.needs.of_items()?.clone())));
+            self.items = Some(Box::new(Self::new(self.projection.of_items()?.clone())));
         }
         self.items.as_deref_mut()
     }
 }
 
 impl Key {
-    fn new(name: &str, needs: Option<&Projection>, next: usize) -> Self {
+    fn new(name: &str, projection: Option<&Projection>, next: usize) -> Self {
         let written = b"\"".iter().chain(name.as_bytes()).chain(b"\":").take(16).enumerate();
-        let (head, mask) = written.fold((0, 0), |(head, mask), (position, &byte)| {
-            (head | u128::from(byte) << (8 * position), mask | 0xFF << (8 * position))
-        });
+        let mut head = 0;
+        let mut mask = 0;
+        for (position, &byte) in written {
+            head |= u128::from(byte) << (8 * position);
+            mask |= 0xFF << (8 * position);
+        }
         Self {
             head,
             mask,
             length: name.len() + 3,
             name: name.into(),
-            inside: needs.cloned().map(Shape::new),
+            inside: projection.cloned().map(Shape::new),
             next,
             seen_in: 0,
         }

@@ -1,8 +1,14 @@
-use std::borrow::Cow;
-use std::fmt;
-use std::str::FromStr;
+//! The JSON value, and the lists and objects that it holds and that hold it.
 
-use crate::{Array, Number, Object, Projection, Reader, Style, SyntaxError, Text, with_stack};
+mod array;
+mod object;
+mod order;
+
+use std::borrow::Cow;
+
+pub use self::array::Array;
+pub use self::object::Object;
+use crate::{Number, Text, with_stack};
 
 /// A JSON value. It compares and sorts as in jq, and displays as compact JSON.
 #[derive(Clone, Default, Debug)]
@@ -24,6 +30,7 @@ pub enum Value {
 
 impl Value {
     /// What jq's `type` says.
+    #[inline]
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Null => "null",
@@ -51,43 +58,40 @@ impl Value {
     }
 
     /// The value of `key`, if this is an object that has one other than null.
+    #[inline]
     pub fn field(&self, key: &str) -> Option<&Self> {
         let Self::Object(fields) = self else { return None };
         fields.get(&key.into()).filter(|value| !matches!(value, Self::Null))
     }
 
     /// A string as it is, and anything else as JSON.
+    #[inline]
     pub fn to_text(&self) -> Cow<'_, str> {
         self.as_str().map_or_else(|| self.to_string().into(), Cow::Borrowed)
     }
 
     /// Its JSON, but a number has no zeros at the end of its fraction. Stored keys are made of this.
     pub fn to_trimmed_json(&self) -> String {
-        match self.to_string() {
-            digits
-                if matches!(self, Self::Number(_))
-                    && digits.contains('.')
-                    && !digits.contains(['e', 'E']) =>
-            {
-                digits.trim_end_matches('0').trim_end_matches('.').into()
-            }
-            json => json,
-        }
+        let json = self.to_string();
+        let has_fraction =
+            matches!(self, Self::Number(_)) && json.contains('.') && !json.contains(['e', 'E']);
+        if has_fraction { json.trim_end_matches('0').trim_end_matches('.').into() } else { json }
     }
 
     /// The items of a list, or else the value alone.
+    #[inline]
     pub fn items(&self) -> &[Self] {
         if let Self::Array(items) = self { items } else { std::slice::from_ref(self) }
     }
 
-    /// Roughly how many bytes the value would take if it shared nothing. Counting stops past `enough`.
-    pub fn weight(&self, enough: usize) -> usize {
-        fn sum<'a>(mut total: usize, values: impl Iterator<Item = &'a Value>, enough: usize) -> usize {
+    /// Roughly how many bytes the value would take if it shared nothing. Counting stops past `limit`.
+    pub fn weight(&self, limit: usize) -> usize {
+        fn sum<'a>(mut total: usize, values: impl Iterator<Item = &'a Value>, limit: usize) -> usize {
             for value in values {
-                if total > enough {
+                if total > limit {
                     break;
                 }
-                total += value.weight(enough - total);
+                total += value.weight(limit - total);
             }
             total
         }
@@ -98,31 +102,13 @@ impl Value {
         let own = size_of::<Self>();
         match self {
             Self::String(text) | Self::Number(Number::Literal(text)) => own + text.len(),
-            Self::Array(items) => with_stack(|| sum(own + CONTAINER, items.iter(), enough)),
+            Self::Array(items) => with_stack(|| sum(own + CONTAINER, items.iter(), limit)),
             Self::Object(fields) => {
                 let keys: usize = fields.keys().map(|key| size_of::<Text>() + key.len()).sum();
-                with_stack(|| sum(own + CONTAINER + keys, fields.values(), enough))
+                with_stack(|| sum(own + CONTAINER + keys, fields.values(), limit))
             }
             _ => own,
         }
-    }
-}
-
-impl fmt::Display for Value {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut json = Vec::new();
-        if crate::write(self, Style::AsRead, &mut json).is_err() {
-            json.extend_from_slice(b"...");
-        }
-        formatter.write_str(&String::from_utf8_lossy(&json))
-    }
-}
-
-impl FromStr for Value {
-    type Err = SyntaxError;
-
-    fn from_str(json: &str) -> Result<Self, SyntaxError> {
-        Reader::new().read(json, &Projection::all())
     }
 }
 

@@ -17,6 +17,7 @@ impl Value {
         }
     }
 
+    #[inline]
     fn rank(&self) -> u8 {
         match self {
             Self::Null => 0,
@@ -43,7 +44,8 @@ fn compare_objects(left: &Object, right: &Object) -> Ordering {
         fields.into_iter().unzip()
     }
 
-    let ((left_keys, left), (right_keys, right)) = (by_key(left), by_key(right));
+    let (left_keys, left) = by_key(left);
+    let (right_keys, right) = by_key(right);
     left_keys.cmp(&right_keys).then_with(|| compare_lists(left.into_iter(), right.into_iter()))
 }
 

@@ -1,3 +1,5 @@
+//! A copy-on-write list of values.
+
 use std::ops::Deref;
 
 use ecow::EcoVec;
@@ -10,6 +12,7 @@ pub struct Array(EcoVec<Value>);
 
 impl Array {
     /// The empty list.
+    #[inline]
     pub const fn new() -> Self {
         Self(EcoVec::new())
     }
@@ -39,6 +42,7 @@ impl Array {
     }
 
     /// Removes the last item.
+    #[inline]
     pub fn pop(&mut self) -> Option<Value> {
         self.0.pop()
     }
@@ -66,6 +70,7 @@ impl Deref for Array {
 }
 
 impl Extend<Value> for Array {
+    #[inline]
     fn extend<I: IntoIterator<Item = Value>>(&mut self, items: I) {
         self.0.extend(items);
     }

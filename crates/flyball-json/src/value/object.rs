@@ -1,3 +1,5 @@
+//! A copy-on-write object that keeps its fields in order. No two fields have the same key.
+
 use std::sync::Arc;
 
 use ecow::EcoVec;
@@ -20,6 +22,7 @@ enum Fields {
 }
 
 impl Default for Fields {
+    #[inline]
     fn default() -> Self {
         Self::Listed(EcoVec::new())
     }
@@ -27,6 +30,7 @@ impl Default for Fields {
 
 impl Object {
     /// The empty object.
+    #[inline]
     pub fn new() -> Self {
         Self::default()
     }
@@ -61,6 +65,7 @@ impl Object {
     }
 
     /// Whether there are no fields.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -115,7 +120,7 @@ impl Object {
         }
     }
 
-    /// Sets a field. A new one goes last; an existing one keeps its place.
+    /// Sets a field. A new one goes last; an existing one keeps its position.
     #[inline]
     pub fn insert(&mut self, key: Text, value: Value) {
         match self.position(&key) {
@@ -175,11 +180,13 @@ impl Object {
     }
 
     /// The keys in order.
+    #[inline]
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &Text> + DoubleEndedIterator + Clone {
         self.iter().map(|(key, _)| key)
     }
 
     /// The values in order.
+    #[inline]
     pub fn values(&self) -> impl ExactSizeIterator<Item = &Value> + DoubleEndedIterator + Clone {
         self.iter().map(|(_, value)| value)
     }
@@ -199,10 +206,13 @@ impl Drop for Object {
 }
 
 impl<K: Into<Text>> FromIterator<(K, Value)> for Object {
+    #[inline]
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(fields: I) -> Self {
         let fields = fields.into_iter();
         let mut object = Self::with_capacity(fields.size_hint().0);
-        fields.for_each(|(key, value)| object.insert(key.into(), value));
+        for (key, value) in fields {
+            object.insert(key.into(), value);
+        }
         object
     }
 }

@@ -1,11 +1,13 @@
+//! Projections, which tell a reader the parts of a value that it need not build.
+
 use std::sync::Arc;
 
 use crate::Text;
 
 /// The parts of a value that something will look at.
 ///
-/// A value that is reached always keeps its type, and a scalar its content. Needs only say which
-/// children of a list or object are reached.
+/// A value that is reached always keeps its type, and a scalar its content. A projection only says
+/// which children of a list or object are reached.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Projection(Option<Arc<Parts>>);
 
@@ -18,6 +20,7 @@ pub(crate) struct Parts {
 
 impl Projection {
     /// The whole value.
+    #[inline]
     pub const fn all() -> Self {
         Self(None)
     }
@@ -44,6 +47,7 @@ impl Projection {
     }
 
     /// What is needed of the field `name`, if anything.
+    #[inline]
     pub fn of_field(&self, name: &str) -> Option<&Self> {
         let Some(parts) = self.parts() else { return Some(self) };
         let named = parts.fields.iter().find(|(field, _)| field.as_str() == name);
@@ -68,7 +72,9 @@ impl Projection {
         for (name, _) in left.fields.iter().chain(&right.fields) {
             if fields.iter().all(|(known, _)| known != name) {
                 let inside = either(self.of_field(name), other.of_field(name));
-                fields.extend(inside.map(|inside| (name.clone(), inside)));
+                if let Some(inside) = inside {
+                    fields.push((name.clone(), inside));
+                }
             }
         }
         Parts { fields, each: either(left.each.as_ref(), right.each.as_ref()) }.into()
