@@ -45,8 +45,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Dropping is timed on a second copy of the input, and is taken off the time for running, which includes it.
 fn time(program: &Program, lines: &[String]) -> Result<[Duration; 4], Box<dyn Error>> {
-    let (needs, mut reader, mut machine) = (program.needs(), Reader::new(), Machine::default());
-    let (mut times, mut results, mut json) = ([Duration::ZERO; 4], Vec::new(), Vec::new());
+    let needs = program.needs();
+    let mut reader = Reader::new();
+    let mut machine = Machine::default();
+    let mut times = [Duration::ZERO; 4];
+    let mut results = Vec::new();
+    let mut json = Vec::new();
     for batch in lines.chunks(BATCH) {
         let mut read = || batch.iter().map(|line| reader.read(line, &needs)).collect::<Result<Vec<_>, _>>();
         let copies = read()?;

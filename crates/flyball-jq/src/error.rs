@@ -4,11 +4,7 @@ use std::fmt;
 
 use flyball_json::{Style, Value, with_stack};
 
-use crate::meter::Meter;
-use crate::ops::children;
-
-/// About as long as wording an error takes.
-const STEPS_PER_ERROR: usize = 40;
+use crate::container::children;
 
 /// Why a run failed.
 #[derive(Clone, Debug)]
@@ -23,6 +19,7 @@ enum Cause {
 
 impl Error {
     /// What `catch` would see. Limits and `halt_error` cannot be caught.
+    #[inline]
     pub fn value(&self) -> Option<&Value> {
         match &*self.0 {
             Cause::Raised(value) => Some(value),
@@ -31,6 +28,7 @@ impl Error {
     }
 
     /// Whether the run passed one of its [`Limits`](crate::Limits), or a fixed limit.
+    #[inline]
     pub fn is_limit(&self) -> bool {
         matches!(*self.0, Cause::Limit(_))
     }
@@ -84,14 +82,14 @@ impl Stop {
 
     /// An error such as `number (1) has no keys`.
     #[cold]
-    pub fn about(value: &Value, complaint: &str) -> Self {
-        Self::raise(format!("{} {complaint}", described(value)))
+    pub fn about(value: &Value, problem: &str) -> Self {
+        Self::raise(format!("{} {problem}", described(value)))
     }
 
     /// An error such as `number (1) and array ([]) cannot be added`.
     #[cold]
-    pub fn about_both(left: &Value, right: &Value, complaint: &str) -> Self {
-        Self::raise(format!("{} and {} {complaint}", described(left), described(right)))
+    pub fn about_both(left: &Value, right: &Value, problem: &str) -> Self {
+        Self::raise(format!("{} and {} {problem}", described(left), described(right)))
     }
 
     #[cold]
@@ -114,18 +112,12 @@ impl Stop {
         matches!(self, Self::Fail(error) if error.value().is_some())
     }
 
-    /// What `catch` sees, or else the stop itself. As in jq, a `break` can be caught.
-    pub fn caught(self, meter: &Meter) -> Outcome<Value> {
-        match self {
-            Self::Fail(Error(cause)) => match *cause {
-                Cause::Raised(value) => {
-                    meter.work(STEPS_PER_ERROR)?;
-                    meter.allocate(value.as_str().map_or(0, str::len)).map(|()| value)
-                }
-                _ => Err(Self::Fail(Error(cause))),
-            },
-            Self::Break(label) => Ok(Value::Object([("__jq", label.into())].into_iter().collect())),
-            Self::Empty | Self::Done | Self::Restart => Err(self),
+    /// The value of an error of the kind that `try` catches, or else the stop itself.
+    pub fn into_raised(self) -> Outcome<Value> {
+        let Self::Fail(Error(cause)) = self else { return Err(self) };
+        match *cause {
+            Cause::Raised(value) => Ok(value),
+            Cause::Halted(_) | Cause::Limit(_) => Err(Self::Fail(Error(cause))),
         }
     }
 }
@@ -140,11 +132,11 @@ pub(crate) fn quoted(value: &Value) -> String {
     abridged(value, 29)
 }
 
-fn abridged(value: &Value, room: usize) -> String {
+fn abridged(value: &Value, max_bytes: usize) -> String {
     let mut json = Vec::new();
-    write_start(value, room, &mut json);
+    write_start(value, max_bytes, &mut json);
     let json = String::from_utf8_lossy(&json);
-    if json.len() <= room {
+    if json.len() <= max_bytes {
         return json.into_owned();
     }
     let ending = match value {
@@ -153,13 +145,13 @@ fn abridged(value: &Value, room: usize) -> String {
         Value::Object(_) => "...}",
         _ => "...",
     };
-    format!("{}{ending}", &json[..json.floor_char_boundary(room - ending.len())])
+    format!("{}{ending}", &json[..json.floor_char_boundary(max_bytes - ending.len())])
 }
 
-/// Writes JSON that is right for its first `room` bytes, at a cost that does not grow with the value.
-fn write_start(value: &Value, room: usize, json: &mut Vec<u8>) {
+/// Writes JSON that is right for its first `max_bytes`, at a cost that does not grow with the value.
+fn write_start(value: &Value, max_bytes: usize, json: &mut Vec<u8>) {
     let write_text = |text: &str, json: &mut Vec<u8>| {
-        flyball_json::write_string(&text[..text.ceil_char_boundary(room)], Style::Jq, json);
+        flyball_json::write_string(&text[..text.ceil_char_boundary(max_bytes)], Style::Jq, json);
     };
     let [open, close] = match value {
         Value::Array(_) => *b"[]",
@@ -169,15 +161,17 @@ fn write_start(value: &Value, room: usize, json: &mut Vec<u8>) {
     };
     json.push(open);
     for (position, child) in children(value).enumerate() {
-        if json.len() > room {
+        if json.len() > max_bytes {
             break;
         }
-        json.extend((position > 0).then_some(b','));
+        if position > 0 {
+            json.push(b',');
+        }
         if let Value::Object(fields) = value {
             write_text(fields.at(position).0, json);
             json.push(b':');
         }
-        with_stack(|| write_start(child, room, json));
+        with_stack(|| write_start(child, max_bytes, json));
     }
     json.push(close);
 }

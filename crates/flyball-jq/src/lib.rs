@@ -25,18 +25,19 @@
 //! | `syntax` | Parses the text |
 //! | `reads` | Finds the variables, fields and keys that the syntax tree names |
 //! | `compile` | Resolves names, inlines functions and folds constants, which gives a `tree` |
-//! | `needs` | Finds the parts of the input that the tree can look at |
+//! | `projection` | Finds the parts of the input that the tree can look at |
 //! | `eval` | Walks the tree, while a `meter` enforces the limits |
-//! | `ops`, `builtins`, `regex` | What operators and standard functions do to values |
+//! | `container`, `ops`, `builtins`, `regex` | What operators and standard functions do to values |
 
 mod builtins;
 mod compile;
+mod container;
 mod error;
 mod eval;
 mod meter;
-mod needs;
 mod ops;
 mod program;
+mod projection;
 mod reads;
 mod regex;
 mod scope;

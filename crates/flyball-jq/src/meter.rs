@@ -1,17 +1,17 @@
 //! Enforces the [`Limits`] of one run.
 //!
-//! Memory is estimated without help from the allocator. Whatever makes a value adds its size to
-//! `scratch`. A generator puts `scratch` back after each round, since what a round made is gone by then,
-//! unless something gathered it. So each gatherer (`[…]`, `reduce`, …) has a [`Tally`], which takes on
-//! all that its rounds made, and now and then weighs what it holds to shed what was in fact dropped.
+//! Memory is estimated without help from the allocator. Whatever makes a value adds its size to `scratch`. A
+//! generator puts `scratch` back after each round, since what a round made is gone by then, unless something
+//! kept it. So each node that keeps results (`[…]`, `reduce`, …) has a [`Reservation`], which takes over all
+//! that its rounds made, and now and then weighs what it holds to release what was dropped.
 
 use std::cell::Cell;
 
 use flyball_json::{Number, Text, Value};
 
 use crate::Limits;
+use crate::container::child_count;
 use crate::error::{Outcome, Stop};
-use crate::ops::child_count;
 
 pub(crate) const ITEM: usize = size_of::<Value>();
 pub(crate) const FIELD: usize = size_of::<(Text, Value)>();
@@ -31,8 +31,8 @@ pub(crate) struct Meter<'a> {
     steps_left: Cell<i64>,
     spent: Cell<usize>,
     scratch: Cell<usize>,
-    /// The shares of all open tallies.
-    gathered: Cell<usize>,
+    /// The bytes of all open reservations, and of the results sent so far.
+    reserved: Cell<usize>,
     /// The value of `spent` before which [`Self::settle`] does not weigh again.
     settled_until: Cell<usize>,
     calls: Cell<usize>,
@@ -49,7 +49,7 @@ impl<'a> Meter<'a> {
             steps_left: Cell::new(limits.steps.try_into().unwrap_or(i64::MAX)),
             spent: Cell::new(0),
             scratch: Cell::new(0),
-            gathered: Cell::new(0),
+            reserved: Cell::new(0),
             settled_until: Cell::new(0),
             calls: Cell::new(0),
             stack_floor: Cell::new(stack_floor()),
@@ -75,7 +75,7 @@ impl<'a> Meter<'a> {
 
     /// Counts the work of passing over `bytes` many at a time, as in comparing strings.
     #[inline]
-    pub fn skim(&self, bytes: usize) -> Outcome {
+    pub fn scan_fast(&self, bytes: usize) -> Outcome {
         self.scan(bytes / 8)
     }
 
@@ -107,7 +107,7 @@ impl<'a> Meter<'a> {
 
     #[inline]
     pub fn has_room_for(&self, bytes: usize) -> Outcome {
-        let held = self.scratch.get() + self.gathered.get();
+        let held = self.scratch.get() + self.reserved.get();
         if held.saturating_add(bytes) > self.limits.memory { Err(self.out_of_memory()) } else { Ok(()) }
     }
 
@@ -147,28 +147,29 @@ impl<'a> Meter<'a> {
         if weight > self.limits.memory {
             return Err(self.out_of_memory());
         }
-        self.scan(weight).map(|()| weight)
+        self.scan(weight)?;
+        Ok(weight)
     }
 
     /// Counts a comparison, which looks at no more than the smaller side.
     #[inline]
     pub fn compare(&self, left: &Value, right: &Value) -> Outcome {
         match (left, right) {
-            (Value::String(left), Value::String(right)) => self.skim(left.len().min(right.len())),
+            (Value::String(left), Value::String(right)) => self.scan_fast(left.len().min(right.len())),
             _ if child_count(left) > 0 && child_count(right) > 0 => self.traverse_smaller(left, right),
             _ => Ok(()),
         }
     }
 
     fn traverse_smaller(&self, left: &Value, right: &Value) -> Outcome {
-        let mut enough = 1024;
-        while enough < self.limits.memory {
+        let mut limit = 1024;
+        while limit < self.limits.memory {
             if let Some(weight) =
-                [left, right].iter().map(|side| side.weight(enough)).find(|&weight| weight <= enough)
+                [left, right].iter().map(|side| side.weight(limit)).find(|&weight| weight <= limit)
             {
                 return self.scan(2 * weight);
             }
-            enough = enough.saturating_mul(4);
+            limit = limit.saturating_mul(4);
         }
         self.traverse(left).or_else(|_| self.traverse(right)).map(drop)
     }
@@ -201,8 +202,8 @@ impl<'a> Meter<'a> {
     }
 
     #[inline]
-    pub fn tally(&self) -> Tally<'_> {
-        Tally { meter: self, mark: self.mark(), spent: self.spent(), share: 0, weighed: 0 }
+    pub fn reserve(&self) -> Reservation<'_> {
+        Reservation { meter: self, mark: self.mark(), spent: self.spent(), bytes: 0, weighed: 0 }
     }
 
     /// Runs the body of a function.
@@ -251,7 +252,7 @@ impl<'a> Meter<'a> {
 
     #[cold]
     fn out_of_steps(&self) -> Stop {
-        passed(&format!("took more than {} steps", self.limits.steps), "an endless loop", "steps")
+        limit_error(&format!("took more than {} steps", self.limits.steps), "an endless loop", "steps")
     }
 
     #[cold]
@@ -260,7 +261,7 @@ impl<'a> Meter<'a> {
             bytes if bytes % (1 << 20) == 0 => format!("{} MiB", bytes >> 20),
             bytes => format!("{bytes} bytes"),
         };
-        passed(
+        limit_error(
             &format!("needs more than {amount} of memory"),
             "a value or a stream that grows without end",
             "memory",
@@ -269,7 +270,7 @@ impl<'a> Meter<'a> {
 
     #[cold]
     fn too_deep(&self) -> Stop {
-        passed(
+        limit_error(
             &format!("recursed too deeply for a depth of {} calls", self.limits.depth),
             "endless recursion",
             "depth",
@@ -277,7 +278,7 @@ impl<'a> Meter<'a> {
     }
 }
 
-fn passed(limit: &str, suspect: &str, setting: &str) -> Stop {
+fn limit_error(limit: &str, suspect: &str, setting: &str) -> Stop {
     Stop::limit(format!(
         "the expression {limit}, which is the limit; look for {suspect}, or raise `limits.{setting}` in the settings file"
     ))
@@ -296,59 +297,65 @@ fn stack_floor() -> usize {
 }
 
 /// The memory held by something that outlives the rounds of a loop. When dropped, it becomes scratch.
-pub(crate) struct Tally<'a> {
+pub(crate) struct Reservation<'a> {
     meter: &'a Meter<'a>,
     mark: usize,
-    /// The meter's total when this last took on a round.
+    /// The meter's total when the last round ended.
     spent: usize,
-    share: usize,
-    /// The share just after it was last weighed.
+    bytes: usize,
+    /// The size just after it was last weighed.
     weighed: usize,
 }
 
-impl Tally<'_> {
-    /// Takes on what was made since the last round. `weigh` measures all that is held, up to a bound.
+impl Reservation<'_> {
+    /// Takes over what was made since the last round. `weigh` measures all that is held, up to a bound.
     #[inline(always)]
-    pub fn round(&mut self, weigh: impl FnOnce(usize) -> usize) -> Outcome {
+    pub fn end_round(&mut self, weigh: impl FnOnce(usize) -> usize) -> Outcome {
         let meter = self.meter;
         let made = (meter.spent() - self.spent).min(meter.mark().saturating_sub(self.mark));
         self.spent = meter.spent();
-        let is_due = self.share - self.weighed > meter.slack().max(self.weighed / 4);
-        self.share += made;
-        meter.gathered.update(|gathered| gathered + made);
-        if is_due { self.shed(weigh(self.share)) } else { Ok(()) }
+        let is_due = self.bytes - self.weighed > meter.slack().max(self.weighed / 4);
+        self.bytes += made;
+        meter.reserved.update(|reserved| reserved + made);
+        if is_due { self.shrink_to(weigh(self.bytes)) } else { Ok(()) }
     }
 
     /// A round of a loop that has no generator to put the scratch memory back.
     pub fn restart(&mut self, weigh: impl FnOnce(usize) -> usize) -> Outcome {
-        self.round(weigh).map(|()| self.meter.release(self.mark))
+        self.end_round(weigh)?;
+        self.meter.release(self.mark);
+        Ok(())
     }
 
     #[cold]
-    fn shed(&mut self, weight: usize) -> Outcome {
-        self.weighed = weight.min(self.share);
-        self.meter.gathered.update(|gathered| gathered - (self.share - self.weighed));
-        self.share = self.weighed;
+    fn shrink_to(&mut self, weight: usize) -> Outcome {
+        self.weighed = weight.min(self.bytes);
+        self.meter.reserved.update(|reserved| reserved - (self.bytes - self.weighed));
+        self.bytes = self.weighed;
         self.meter.scan(self.weighed / 16)
     }
 }
 
-impl Drop for Tally<'_> {
+impl Drop for Reservation<'_> {
     #[inline]
     fn drop(&mut self) {
         let meter = self.meter;
         let unseen = (meter.spent() - self.spent).min(meter.mark().saturating_sub(self.mark));
-        meter.gathered.update(|gathered| gathered - self.share);
-        meter.scratch.set(self.mark + self.share + unseen);
+        meter.reserved.update(|reserved| reserved - self.bytes);
+        meter.scratch.set(self.mark + self.bytes + unseen);
     }
 }
 
-/// The weight of all `values`, counted up to `enough`.
-pub(crate) fn weight_of<'v>(values: impl IntoIterator<Item = &'v Value>, enough: usize) -> usize {
-    let total = values
-        .into_iter()
-        .try_fold(0, |total, value| enough.checked_sub(total).map(|left| total + value.weight(left)));
-    total.unwrap_or(enough)
+/// The weight of all `values`, counted up to `limit`.
+pub(crate) fn weight_of<'v>(values: impl IntoIterator<Item = &'v Value>, limit: usize) -> usize {
+    let mut total = 0;
+    for value in values {
+        if total > limit {
+            return limit;
+        }
+        total += value.weight(limit - total);
+    }
+    total
 }
 
 impl Meter<'_> {
@@ -356,11 +363,11 @@ impl Meter<'_> {
     #[inline]
     pub fn keep_result(&self, result: &Value, spent_before: usize) -> Outcome {
         // With this little made, a result cannot share enough to be much larger than the input.
-        const UNWEIGHED: usize = 1024;
+        const MAX_UNWEIGHED: usize = 1024;
         const ENVELOPE: usize = 2 * ITEM;
         let made = self.spent() - spent_before;
-        let weight = if self.spent() > UNWEIGHED { self.traverse(result)?.min(made) } else { made };
-        self.gathered.update(|gathered| gathered + weight + ENVELOPE);
-        if self.gathered.get() > self.limits.memory { Err(self.out_of_memory()) } else { Ok(()) }
+        let weight = if self.spent() > MAX_UNWEIGHED { self.traverse(result)?.min(made) } else { made };
+        self.reserved.update(|reserved| reserved + weight + ENVELOPE);
+        if self.reserved.get() > self.limits.memory { Err(self.out_of_memory()) } else { Ok(()) }
     }
 }

@@ -1,3 +1,5 @@
+//! A compiled program, and the machine that runs it.
+
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::ControlFlow;
@@ -9,7 +11,7 @@ use flyball_json::{Projection, Value};
 use crate::compile::{check_condition, compile};
 use crate::eval::Run;
 use crate::tree::Code;
-use crate::{CompileError, Error, Host, Reads, Scope, needs, syntax};
+use crate::{CompileError, Error, Host, Reads, Scope, projection, syntax};
 
 const REPLICAS: usize = 64;
 
@@ -33,7 +35,7 @@ impl Program {
         Ok(Self { source: source.into(), scope: scope.clone(), reads, replicas })
     }
 
-    /// Compiles `source` for use as a condition, where `.a = 1` is a mistake for `.a == 1`.
+    /// Compiles `source` for use as a condition, where `.a = 1` is refused as a typo for `.a == 1`.
     pub fn compile_condition(source: &str, scope: &Scope) -> Result<Self, CompileError> {
         check_condition(&syntax::parse(source)?)?;
         Self::compile(source, scope)
@@ -41,7 +43,7 @@ impl Program {
 
     /// The parts of the input that can affect the results or the errors.
     pub fn needs(&self) -> Projection {
-        needs::of(&self.code().root)
+        projection::of(&self.code().root)
     }
 
     /// The variables, fields and keys that it reads.
@@ -100,6 +102,7 @@ impl Machine {
     }
 
     /// Roughly how many bytes the last run allocated.
+    #[inline]
     pub fn spent(&self) -> usize {
         self.spent
     }

@@ -1,3 +1,5 @@
+//! What the embedding program supplies: constants, variables and limits.
+
 use flyball_json::{Object, Text, Value};
 
 /// What an expression can see.

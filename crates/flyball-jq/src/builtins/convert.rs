@@ -17,7 +17,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     function("toboolean", 0, |call| match (&*call.input, call.input.as_str()) {
         (Value::Bool(true), _) | (_, Some("true")) => Ok(true.into()),
         (Value::Bool(false), _) | (_, Some("false")) => Ok(false.into()),
-        _ => call.refuse("cannot be parsed as a boolean"),
+        _ => call.fail("cannot be parsed as a boolean"),
     }),
 ];
 
@@ -47,7 +47,7 @@ fn to_json(call: Invocation) -> Outcome<Value> {
 }
 
 fn from_json(call: Invocation) -> Outcome<Value> {
-    let Some(text) = call.input.as_str() else { return call.refuse("only strings can be parsed") };
+    let Some(text) = call.input.as_str() else { return call.fail("only strings can be parsed") };
     // Each child but the first of its parent follows a comma.
     let children = text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
     call.meter.allocate(text.len() + children * ITEM)?;
@@ -69,5 +69,5 @@ fn to_number(call: Invocation) -> Outcome<Value> {
         Value::String(text) => call.meter.grow(text.len()).map(|()| parse_number(text))?,
         _ => None,
     };
-    number.map_or_else(|| call.refuse("cannot be parsed as a number"), |number| Ok(number.into()))
+    number.map_or_else(|| call.fail("cannot be parsed as a number"), |number| Ok(number.into()))
 }

@@ -30,7 +30,7 @@ struct Amount {
 }
 
 fn fold(call: &Invocation, start: u8, combine: fn(Amount, Amount) -> Amount) -> Outcome<Value> {
-    let Value::Array(items) = &*call.input else { return call.refuse("is not a list of amounts") };
+    let Value::Array(items) = &*call.input else { return call.fail("is not a list of amounts") };
     let mut result = Amount { units: start.into(), places: 0 };
     for item in items.iter() {
         result = combine(result, Amount::of(item, call.meter)?);
@@ -93,18 +93,16 @@ impl Amount {
         }
         let unit = power_of_ten(self.places - places);
         let half: BigInt = &unit / 2;
-        Self {
-            units: if self.units.sign() == Sign::Minus { self.units - half } else { self.units + half }
-                / unit,
-            places,
-        }
+        let away_from_zero =
+            if self.units.sign() == Sign::Minus { self.units - half } else { self.units + half };
+        Self { units: away_from_zero / unit, places }
     }
 
     fn into_value(self, meter: &Meter) -> Outcome<Value> {
         meter.allocate(self.places.unsigned_abs() as usize)?;
         let Self { units, places } = self.with_more_places(0);
-        let (sign, digits) =
-            (if units.sign() == Sign::Minus { "-" } else { "" }, units.magnitude().to_string());
+        let sign = if units.sign() == Sign::Minus { "-" } else { "" };
+        let digits = units.magnitude().to_string();
         let digits = "0".repeat((places as usize + 1).saturating_sub(digits.len())) + &digits;
         let (whole, fraction) = digits.split_at(digits.len() - places as usize);
         Ok(Number::from_literal(&[sign, whole, if places == 0 { "" } else { "." }, fraction].concat()).into())

@@ -6,9 +6,10 @@ use flyball_json::Value;
 
 use super::convert::{append_text, json};
 use super::{Builtin, Invocation, function};
+use crate::container::is_container;
 use crate::error::{Outcome, Stop};
 use crate::meter::Meter;
-use crate::ops::{as_float, is_container};
+use crate::ops::as_float;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     function("@csv", 0, |call| row(&call, "csv", ",", &CSV)),
@@ -77,7 +78,7 @@ impl Escaping {
 
 fn row(call: &Invocation, format: &str, separator: &str, escaping: &Escaping) -> Outcome<Value> {
     let Value::Array(cells) = &*call.input else {
-        return call.refuse(&format!("cannot be {format}-formatted, only array"));
+        return call.fail(&format!("cannot be {format}-formatted, only array"));
     };
     joined(call.meter, cells, separator, |cell, line| match cell {
         Value::Null => Ok(()),
@@ -164,7 +165,8 @@ static BASE32: Base = Base::new(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", 8);
 
 impl Base {
     const fn new(digits: &'static [u8], block: usize) -> Self {
-        let (mut values, mut value) = ([None; 256], 0);
+        let mut values = [None; 256];
+        let mut value = 0;
         while value < digits.len() {
             values[digits[value] as usize] = Some(value as u8);
             value += 1;
@@ -177,15 +179,20 @@ impl Base {
         call.meter.allocate(2 * text.len())?;
         let width = self.digits.len().ilog2();
         let digit = |value: usize| char::from(self.digits[value & (self.digits.len() - 1)]);
-        let (mut encoded, mut bits, mut count) = (String::with_capacity(2 * text.len() + self.block), 0, 0);
+        let mut encoded = String::with_capacity(2 * text.len() + self.block);
+        let mut bits = 0;
+        let mut count = 0;
         for byte in text.bytes() {
-            (bits, count) = (bits << 8 | usize::from(byte), count + 8);
+            bits = bits << 8 | usize::from(byte);
+            count += 8;
             while count >= width {
                 count -= width;
                 encoded.push(digit(bits >> count));
             }
         }
-        encoded.extend((count > 0).then(|| digit(bits << (width - count))));
+        if count > 0 {
+            encoded.push(digit(bits << (width - count)));
+        }
         encoded.extend(std::iter::repeat_n('=', encoded.len().next_multiple_of(self.block) - encoded.len()));
         Ok(encoded.into())
     }
@@ -194,20 +201,24 @@ impl Base {
     fn decode(&self, call: &Invocation) -> Outcome<Value> {
         let text = as_text(call)?;
         call.meter.allocate(text.len())?;
-        let (base, width) = (self.digits.len(), self.digits.len().ilog2());
-        let refuse = |complaint: String| Stop::about(&(*text).into(), &complaint);
-        let (mut decoded, mut bits, mut count) = (Vec::with_capacity(text.len()), 0u32, 0);
+        let base = self.digits.len();
+        let width = self.digits.len().ilog2();
+        let fail = |problem: String| Stop::about(&(*text).into(), &problem);
+        let mut decoded = Vec::with_capacity(text.len());
+        let mut bits = 0u32;
+        let mut count = 0;
         for digit in text.bytes().take_while(|&digit| digit != b'=') {
             let value = self.values[usize::from(digit)]
-                .ok_or_else(|| refuse(format!("is not valid base{base} data")))?;
-            (bits, count) = (bits << width | u32::from(value), count + width);
+                .ok_or_else(|| fail(format!("is not valid base{base} data")))?;
+            bits = bits << width | u32::from(value);
+            count += width;
             if count >= 8 {
                 count -= 8;
                 decoded.push((bits >> count) as u8);
             }
         }
         if count >= width {
-            return Err(refuse(format!("trailing base{base} byte found")));
+            return Err(fail(format!("trailing base{base} byte found")));
         }
         Ok((*String::from_utf8_lossy(&decoded)).into())
     }

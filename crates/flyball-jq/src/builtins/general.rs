@@ -3,27 +3,28 @@
 use flyball_json::{Number, Value};
 
 use super::convert::{append_text, json};
-use super::{Builtin, Emit, Invocation, Looks, function, generator};
+use super::{Builtin, Emit, InputUse, Invocation, function, generator};
+use crate::container::child_count;
 use crate::error::{Outcome, Stop};
 use crate::meter::Meter;
-use crate::ops::{self, Operator, child_count};
+use crate::ops::{self, Operator};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
-    function("type", 0, |call| Ok(call.input.type_name().into())).looking(Looks::AtSurface),
-    function("length", 0, length).looking(Looks::AtKeys),
+    function("type", 0, |call| Ok(call.input.type_name().into())).using(InputUse::Surface),
+    function("length", 0, length).using(InputUse::Keys),
     function("contains", 1, contains),
     function("_negate", 0, negate),
     function("abs", 0, |call| match ops::order(call.meter, &call.input, &0i64.into())? {
         std::cmp::Ordering::Less => negate(call),
         _ => Ok(call.input.into_owned()),
     }),
-    generator("_range", 2, range).looking(Looks::Away),
-    generator("_range", 3, range_by).looking(Looks::Away),
+    generator("_range", 2, range).using(InputUse::None),
+    generator("_range", 3, range_by).using(InputUse::None),
     function("error", 0, |call| Err(Stop::raise(call.input.into_owned()))),
-    function("halt", 0, |_| Err(Stop::Done)).looking(Looks::Away),
+    function("halt", 0, |_| Err(Stop::Done)).using(InputUse::None),
     function("halt_error", 1, |call| match *call.arguments[0] {
         Value::Number(_) => Err(Stop::halt(call.input.into_owned())),
-        _ => call.refuse("halt_error/1: number required"),
+        _ => call.fail("halt_error/1: number required"),
     }),
     function("debug", 0, |call| {
         call.host.debug(&format!("[\"DEBUG:\",{}]", json(call.meter, &call.input)?));
@@ -39,22 +40,23 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 
 pub(super) fn length(call: Invocation) -> Outcome<Value> {
     Ok(match &*call.input {
-        Value::Bool(_) => return call.refuse("has no length"),
+        Value::Bool(_) => return call.fail("has no length"),
         Value::Number(number) if number.to_f64().is_sign_negative() => ops::negate(number).into(),
         Value::Number(number) => number.clone().into(),
-        Value::String(text) => call.meter.skim(text.len()).map(|()| text.chars().count())?.into(),
+        Value::String(text) => call.meter.scan_fast(text.len()).map(|()| text.chars().count())?.into(),
         other => child_count(other).into(),
     })
 }
 
 fn negate(call: Invocation) -> Outcome<Value> {
-    let Value::Number(number) = &*call.input else { return call.refuse("cannot be negated") };
+    let Value::Number(number) = &*call.input else { return call.fail("cannot be negated") };
     call.meter.digits(number)?;
     Ok(ops::negate(number).into())
 }
 
 fn contains(call: Invocation) -> Outcome<Value> {
-    let (whole, part) = (&*call.input, &*call.arguments[0]);
+    let whole = &*call.input;
+    let part = &*call.arguments[0];
     // To jq, true and false are of different kinds.
     if whole.type_name() != part.type_name() || whole.is_truthy() != part.is_truthy() {
         return Err(Stop::about_both(whole, part, "cannot have their containment checked"));
@@ -100,7 +102,8 @@ fn range_by(call: Invocation, emit: Emit) -> Outcome {
 }
 
 fn count(meter: &Meter, start: &Value, end: &Value, step: &Value, emit: Emit) -> Outcome {
-    let (mut next, direction) = (start.clone(), ops::order(meter, step, &0i64.into())?);
+    let mut next = start.clone();
+    let direction = ops::order(meter, step, &0i64.into())?;
     while direction.is_ne() && ops::order(meter, &next, end)? == direction.reverse() {
         emit(next.clone())?;
         Operator::Add.apply_in_place(meter, &mut next, step)?;

@@ -14,7 +14,8 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
         Ok(_) => "Unexpected extra JSON values".into(),
         Err(problem) => {
             let lines = || text.as_bytes()[..parser.read].split(|&byte| byte == b'\n');
-            let (line, column) = (lines().count(), lines().next_back().map_or(0, <[u8]>::len));
+            let line = lines().count();
+            let column = lines().next_back().map_or(0, <[u8]>::len);
             format!("{problem}{} at line {line}, column {column}", if parser.at_end { " at EOF" } else { "" })
         }
     };
@@ -61,12 +62,14 @@ impl Parser<'_> {
     }
 
     fn fail_at_end<T>(&mut self, problem: &'static str) -> Step<T> {
-        (self.read, self.at_end) = (self.text.len(), true);
+        self.read = self.text.len();
+        self.at_end = true;
         Err(problem)
     }
 
-    fn hold(&mut self, value: Value) -> Step {
-        self.pending.replace(value).map_or(Ok(()), |_| Err(NO_SEPARATOR))
+    fn set_pending(&mut self, value: Value) -> Step {
+        let previous = self.pending.replace(value);
+        if previous.is_some() { Err(NO_SEPARATOR) } else { Ok(()) }
     }
 
     fn word(&mut self, word: &str) -> Step {
@@ -79,7 +82,7 @@ impl Parser<'_> {
             [b'\'', ..] => Err("Invalid string literal; expected \", but got '"),
             _ => parse_number(word).map(Value::from).ok_or("Invalid numeric literal"),
         };
-        value.and_then(|value| self.hold(value)).or_else(|problem| {
+        value.and_then(|value| self.set_pending(value)).or_else(|problem| {
             if self.read == self.text.len() {
                 return self.fail_at_end(problem);
             }
@@ -90,7 +93,8 @@ impl Parser<'_> {
     }
 
     fn string(&mut self) -> Step {
-        let (rest, mut is_escaped) = (&self.text[self.read..], false);
+        let rest = &self.text[self.read..];
+        let mut is_escaped = false;
         let is_closing = |byte: u8| {
             let is_closing = byte == b'"' && !is_escaped;
             is_escaped = byte == b'\\' && !is_escaped;
@@ -101,7 +105,7 @@ impl Parser<'_> {
         };
         let string = &rest[..length + 2];
         self.read += string.len();
-        self.hold(string.parse().map_err(|_| {
+        self.set_pending(string.parse().map_err(|_| {
             if string.bytes().any(|byte| byte < b' ') {
                 "Invalid string: control characters from U+0000 through U+001F must be escaped"
             } else {

@@ -86,20 +86,23 @@ fn indices(call: Invocation) -> Outcome<Value> {
 fn positions_in_text(meter: &Meter, text: &str, part: &str) -> Outcome<Value> {
     meter.scan(text.len())?;
     let mut positions = Array::new();
-    let (mut rest, mut position) = (text, 0);
+    let mut rest = text;
+    let mut position = 0;
     while let Some((first, offset)) = part.chars().next().zip(rest.find(part)) {
         meter.scan(part.len())?;
         meter.grow(ITEM)?;
         position += rest[..offset].chars().count();
         positions.push(position.into());
-        (rest, position) = (&rest[offset + first.len_utf8()..], position + 1);
+        rest = &rest[offset + first.len_utf8()..];
+        position += 1;
     }
     Ok(positions.into())
 }
 
 fn bisect(call: Invocation) -> Outcome<Value> {
-    let Value::Array(items) = &*call.input else { return call.refuse("cannot be searched from") };
-    let (mut start, mut end) = (0, items.len());
+    let Value::Array(items) = &*call.input else { return call.fail("cannot be searched from") };
+    let mut start = 0;
+    let mut end = items.len();
     while start < end {
         let middle = start.midpoint(end);
         match ops::order(call.meter, &call.arguments[0], &items[middle])? {

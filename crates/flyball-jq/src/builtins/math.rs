@@ -2,7 +2,7 @@
 
 use flyball_json::{Number, Value};
 
-use super::{Builtin, Invocation, Looks, function};
+use super::{Builtin, InputUse, Invocation, function};
 use crate::error::{Outcome, Stop};
 use crate::ops::{as_float, is_whole, whole_if_exact};
 
@@ -14,7 +14,7 @@ macro_rules! of_input {
 
 macro_rules! of_two_arguments {
     ($($name:literal => $function:expr),* $(,)?) => {
-        &[$(function($name, 2, |call| binary(&call, $function)).looking(Looks::Away)),*]
+        &[$(function($name, 2, |call| binary(&call, $function)).using(InputUse::None)),*]
     };
 }
 
@@ -59,15 +59,15 @@ pub(super) const BINARY: &[Builtin] = of_two_arguments! {
 };
 
 pub(super) const OTHERS: &[Builtin] = &[
-    function("infinite", 0, |_| Ok(f64::INFINITY.into())).looking(Looks::Away),
-    function("nan", 0, |_| Ok(f64::NAN.into())).looking(Looks::Away),
-    function("jn", 2, |call| bessel(&call, libm::jn)).looking(Looks::Away),
-    function("yn", 2, |call| bessel(&call, libm::yn)).looking(Looks::Away),
+    function("infinite", 0, |_| Ok(f64::INFINITY.into())).using(InputUse::None),
+    function("nan", 0, |_| Ok(f64::NAN.into())).using(InputUse::None),
+    function("jn", 2, |call| bessel(&call, libm::jn)).using(InputUse::None),
+    function("yn", 2, |call| bessel(&call, libm::yn)).using(InputUse::None),
     function("fma", 3, |call| {
         let [x, y, z] = [0, 1, 2].map(|position| float(&call.arguments[position]));
         Ok(x?.mul_add(y?, z?).into())
     })
-    .looking(Looks::Away),
+    .using(InputUse::None),
 ];
 
 fn float(value: &Value) -> Outcome<f64> {

@@ -1,11 +1,11 @@
 //! The standard functions that are written in Rust. The others are in `prelude.jq`.
 
-mod arrange;
 mod convert;
 mod dates;
 mod decimals;
 mod formats;
 mod general;
+mod keyed;
 mod lenient;
 mod lists;
 mod math;
@@ -20,15 +20,15 @@ use flyball_json::Value;
 use crate::Host;
 use crate::error::{Outcome, Stop};
 use crate::meter::Meter;
-pub(crate) use arrange::Arrange;
 pub(crate) use convert::append_text;
+pub(crate) use keyed::KeyedOp;
 
 static TABLES: &[&[Builtin]] = &[
     general::FUNCTIONS,
     convert::FUNCTIONS,
     lists::FUNCTIONS,
     objects::FUNCTIONS,
-    arrange::FUNCTIONS,
+    keyed::FUNCTIONS,
     strings::FUNCTIONS,
     formats::FUNCTIONS,
     dates::FUNCTIONS,
@@ -45,19 +45,19 @@ pub(crate) struct Builtin {
     /// Starts with `@` for a format, and with `_` if it is not meant for users.
     pub name: &'static str,
     pub arity: usize,
-    pub looks: Looks,
+    pub input_use: InputUse,
     body: Body,
 }
 
 /// How much of its input a function's results and errors depend on.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Looks {
-    Away,
+pub(crate) enum InputUse {
+    None,
     /// A scalar, or the type of a list or object.
-    AtSurface,
+    Surface,
     /// Also the length of a list and the keys of an object.
-    AtKeys,
-    AtAll,
+    Keys,
+    All,
 }
 
 enum Body {
@@ -76,18 +76,18 @@ pub(crate) struct Invocation<'i> {
 }
 
 const fn function(name: &'static str, arity: usize, body: fn(Invocation) -> Outcome<Value>) -> Builtin {
-    Builtin { name, arity, looks: Looks::AtAll, body: Body::Returns(body) }
+    Builtin { name, arity, input_use: InputUse::All, body: Body::Returns(body) }
 }
 
 const fn generator(name: &'static str, arity: usize, body: fn(Invocation, Emit) -> Outcome) -> Builtin {
-    Builtin { name, arity, looks: Looks::AtAll, body: Body::Generates(body) }
+    Builtin { name, arity, input_use: InputUse::All, body: Body::Generates(body) }
 }
 
 impl Builtin {
     pub const MAX_ARGUMENTS: usize = 3;
 
-    const fn looking(self, looks: Looks) -> Self {
-        Self { looks, ..self }
+    const fn using(self, input_use: InputUse) -> Self {
+        Self { input_use, ..self }
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
@@ -130,7 +130,7 @@ impl Invocation<'_> {
     }
 
     /// An error about the input.
-    fn refuse<T>(&self, complaint: &str) -> Outcome<T> {
-        Err(Stop::about(&self.input, complaint))
+    fn fail<T>(&self, problem: &str) -> Outcome<T> {
+        Err(Stop::about(&self.input, problem))
     }
 }

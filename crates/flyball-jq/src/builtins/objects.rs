@@ -2,21 +2,22 @@
 
 use flyball_json::{Array, Object, Text, Value};
 
-use super::{Builtin, Emit, Invocation, Looks, function, generator};
+use super::{Builtin, Emit, InputUse, Invocation, function, generator};
+use crate::container::{self, child_count, key_at};
 use crate::error::{Outcome, Stop};
 use crate::meter::{FIELD, ITEM, Meter};
-use crate::ops::{self, Edit, child_count, key_at};
+use crate::ops::{self, Edit};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
-    function("keys_unsorted", 0, |call| keys(&call).map(Value::from)).looking(Looks::AtKeys),
+    function("keys_unsorted", 0, |call| keys(&call).map(Value::from)).using(InputUse::Keys),
     function("keys", 0, |call| {
         let mut keys = keys(&call)?;
         call.meter.work(keys.len() * (keys.len() + 1).ilog2() as usize)?;
         keys.make_mut().sort_unstable_by(Value::compare);
         Ok(keys.into())
     })
-    .looking(Looks::AtKeys),
-    function("has", 1, has).looking(Looks::AtKeys),
+    .using(InputUse::Keys),
+    function("has", 1, has).using(InputUse::Keys),
     function("to_entries", 0, to_entries),
     function("from_entries", 0, from_entries),
     function("setpath", 2, set_path),
@@ -31,7 +32,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn each_key(call: &Invocation) -> Outcome<impl Iterator<Item = Value>> {
-    if !ops::is_container(&call.input) {
+    if !container::is_container(&call.input) {
         return Err(Stop::about(&call.input, "has no keys"));
     }
     Ok((0..child_count(&call.input)).map(|position| key_at(&call.input, position)))
@@ -50,7 +51,8 @@ fn has(call: Invocation) -> Outcome<Value> {
             (0.0..items.len() as f64).contains(&position.to_f64().trunc())
         }
         (target, key) => {
-            let (target, key) = (target.type_name(), key.type_name());
+            let target = target.type_name();
+            let key = key.type_name();
             return Err(Stop::raise(format!("Cannot check whether {target} has a {key} key")));
         }
     }))
@@ -59,7 +61,7 @@ fn has(call: Invocation) -> Outcome<Value> {
 fn to_entries(call: Invocation) -> Outcome<Value> {
     call.meter.allocate(child_count(&call.input) * (2 * ITEM + 2 * FIELD))?;
     let names = [Text::from("key"), Text::from("value")];
-    let entries = each_key(&call)?.zip(ops::children(&call.input)).map(|(key, value)| {
+    let entries = each_key(&call)?.zip(container::children(&call.input)).map(|(key, value)| {
         Value::Object(Object::from_distinct(names.clone().into_iter().zip([key, value.clone()])))
     });
     Ok(Value::Array(entries.collect()))
@@ -105,7 +107,7 @@ fn stream(meter: &Meter, value: &Value, path: &mut Vec<Value>, emit: Emit) -> Ou
         Ok(Value::Array(std::iter::once(path).chain(leaf.cloned()).collect()))
     };
     let count = child_count(value);
-    for (position, child) in ops::children(value).enumerate() {
+    for (position, child) in container::children(value).enumerate() {
         path.push(key_at(value, position));
         meter.step(|| stream(meter, child, path, emit))?;
         if position + 1 == count {

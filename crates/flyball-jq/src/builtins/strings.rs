@@ -35,7 +35,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     }),
     function("utf8bytelength", 0, |call| match call.input.as_str() {
         Some(text) => Ok(text.len().into()),
-        None => call.refuse("only strings have UTF-8 byte length"),
+        None => call.fail("only strings have UTF-8 byte length"),
     }),
     function("explode", 0, |call| {
         let text = call.text(EXPLODE)?;

@@ -2,17 +2,17 @@
 
 use flyball_json::{Text, Value};
 
-use super::{Compiler, Context, Meaning, build};
-use crate::syntax::{Binding, Expr, Form, Parsed, Pattern, suggestion};
+use super::{Compiler, Context, Symbol, build};
+use crate::syntax::{Binding, CompileResult, Expr, Form, Pattern, suggestion};
 use crate::tree::{Fold, Kind, Node};
 
 /// Compiles what is in the scope of some variables.
-type Inside<'i, 'c> = &'i mut dyn FnMut(&mut Compiler<'c>, Context) -> Parsed<Node>;
+type Inside<'i, 'c> = &'i mut dyn FnMut(&mut Compiler<'c>, Context) -> CompileResult<Node>;
 
 impl<'c> Compiler<'c> {
-    pub(super) fn variable(&mut self, at: usize, name: &str, context: Context) -> Parsed<Node> {
-        if let Some(meaning) = self.names.find(context, name, |meaning| meaning.is_variable()) {
-            return Ok(self.read(&meaning));
+    pub(super) fn variable(&mut self, at: usize, name: &str, context: Context) -> CompileResult<Node> {
+        if let Some(symbol) = self.names.find(context, name, |symbol| symbol.is_variable()) {
+            return Ok(self.read(&symbol));
         }
         if let Some(value) = self.scope_constant(name) {
             return Ok(Node::constant(value.clone()));
@@ -25,11 +25,14 @@ impl<'c> Compiler<'c> {
             return Ok(Node::constant(self.scope.env.clone()));
         }
         let bound =
-            self.names.visible(context).filter(|(_, meaning)| meaning.is_variable()).map(|(name, _)| name);
+            self.names.visible(context).filter(|(_, symbol)| symbol.is_variable()).map(|(name, _)| name);
         let given = self.scope.constants.iter().map(|(name, _)| name).chain(&self.scope.variables);
         let known = bound.chain(given.map(Text::as_str)).chain(["ENV"]);
         let advice = suggestion("$", name, known.clone()).unwrap_or_else(|| {
-            let is_field = |(_, value): &&(Text, Value)| matches!(value, Value::Object(fields) if fields.get(&name.into()).is_some());
+            let is_field = |(_, value): &&(Text, Value)| match value {
+                Value::Object(fields) => fields.get(&name.into()).is_some(),
+                _ => false,
+            };
             match self.scope.constants.iter().find(is_field) {
                 Some((constant, _)) => format!("; did you mean `${constant}.{name}`?"),
                 None => format!("; the variables here are {}", listed("$", known)),
@@ -49,10 +52,10 @@ impl<'c> Compiler<'c> {
         target: &Expr,
         key: &Node,
         context: Context,
-    ) -> Parsed<()> {
+    ) -> CompileResult<()> {
         if let (Form::Variable(name), Some(Value::String(key))) = (&*target.form, key.as_constant())
-            && !self.forgiving
-            && self.names.find(context, name, |meaning| meaning.is_variable()).is_none()
+            && !self.catches_errors
+            && self.names.find(context, name, |symbol| symbol.is_variable()).is_none()
             && let Some(Value::Object(fields)) = self.scope_constant(name)
             && fields.get(key).is_none()
         {
@@ -67,20 +70,20 @@ impl<'c> Compiler<'c> {
         Ok(())
     }
 
-    fn read(&self, variable: &Meaning) -> Node {
+    fn read(&self, variable: &Symbol) -> Node {
         match variable {
-            Meaning::Variable { level, field } => Node::new(Kind::Access {
+            Symbol::Variable { level, field } => Node::new(Kind::Access {
                 variable: Some(self.frames - level),
                 fields: field.iter().cloned().collect(),
             }),
-            Meaning::Constant(value) => Node::constant(value.clone()),
+            Symbol::Constant(value) => Node::constant(value.clone()),
             _ => unreachable!("only variables are read"),
         }
     }
 
-    pub(super) fn break_to(&self, at: usize, name: &str, context: Context) -> Parsed<Node> {
-        match self.names.find(context, name, |meaning| matches!(meaning, Meaning::Label { .. })) {
-            Some(Meaning::Label { level }) => Ok(Node::new(Kind::Break(self.frames - level))),
+    pub(super) fn break_to(&self, at: usize, name: &str, context: Context) -> CompileResult<Node> {
+        match self.names.find(context, name, |symbol| matches!(symbol, Symbol::Label { .. })) {
+            Some(Symbol::Label { level }) => Ok(Node::new(Kind::Break(self.frames - level))),
             _ => {
                 Err(context
                     .error(at, format!("there is no label `${name}`; put `label ${name} |` before this")))
@@ -89,12 +92,12 @@ impl<'c> Compiler<'c> {
     }
 
     /// Makes a variable of `source`. Unless it is constant it gets a frame, and joins `sources`.
-    pub(super) fn hold(&mut self, source: Node, sources: &mut Vec<Node>) -> Meaning<'c> {
+    pub(super) fn bind_value(&mut self, source: Node, sources: &mut Vec<Node>) -> Symbol<'c> {
         if let Some(value) = source.as_constant() {
-            return Meaning::Constant(value.clone());
+            return Symbol::Constant(value.clone());
         }
         sources.push(source);
-        Meaning::Variable { level: self.push_frame(), field: None }
+        Symbol::Variable { level: self.push_frame(), field: None }
     }
 
     /// `source as patterns | inside`
@@ -103,42 +106,44 @@ impl<'c> Compiler<'c> {
         binding: &'c Binding,
         mut context: Context,
         inside: Inside<'_, 'c>,
-    ) -> Parsed<Node> {
+    ) -> CompileResult<Node> {
         let source = self.node(&binding.source, context)?;
         self.scoped(|this| {
             let mut sources = Vec::new();
-            let whole = this.hold(source, &mut sources);
+            let whole = this.bind_value(source, &mut sources);
             if let [pattern] = &binding.patterns[..] {
                 return Ok(build::bind(sources, this.destructure(&whole, pattern, context, inside)?));
             }
             for name in variables_of(binding) {
-                context = this.names.add(context, name, Meaning::Constant(Value::Null));
+                context = this.names.add(context, name, Symbol::Constant(Value::Null));
             }
             let attempts =
                 binding.patterns.iter().map(|pattern| this.destructure(&whole, pattern, context, inside));
-            Ok(build::bind(sources, Node::new(Kind::Attempts(attempts.collect::<Parsed<_>>()?))))
+            Ok(build::bind(sources, Node::new(Kind::Attempts(attempts.collect::<CompileResult<_>>()?))))
         })
     }
 
     fn destructure(
         &mut self,
-        whole: &Meaning<'c>,
+        whole: &Symbol<'c>,
         pattern: &'c Pattern,
         mut context: Context,
         inside: Inside<'_, 'c>,
-    ) -> Parsed<Node> {
+    ) -> CompileResult<Node> {
         self.scoped(|this| {
-            let (mut parts, mut sources) = (Vec::<Meaning>::new(), Vec::new());
+            let mut parts = Vec::<Symbol>::new();
+            let mut sources = Vec::new();
             for step in pattern {
                 let part = match &step.from {
                     None => whole.clone(),
                     Some((parent, key)) => {
                         let parent = || this.read(&parts[*parent]);
-                        let (target, input) = (parent(), parent());
+                        let target = parent();
+                        let input = parent();
                         let key = this.node(key, context)?;
                         // A computed key sees the value that is being taken apart.
                         let key = if key.reads_input { build::pipe(input, key) } else { key };
-                        this.hold(build::index(target, key, false), &mut sources)
+                        this.bind_value(build::index(target, key, false), &mut sources)
                     }
                 };
                 if let Some(name) = step.name {
@@ -157,13 +162,13 @@ impl<'c> Compiler<'c> {
         update: &'c Expr,
         extract: Option<&'c Expr>,
         context: Context,
-    ) -> Parsed<Node> {
+    ) -> CompileResult<Node> {
         let variables = variables_of(binding);
         let source = match &binding.patterns[..] {
             [pattern] if pattern.len() == 1 => self.node(&binding.source, context)?,
             _ => self.bind(binding, context, &mut |this, inner| {
                 let values = variables.iter().map(|name| this.variable(init.at, name, inner));
-                Ok(build::pack(values.collect::<Parsed<_>>()?))
+                Ok(build::pack(values.collect::<CompileResult<_>>()?))
             })?,
         };
         let init = self.node(init, context)?;
@@ -180,7 +185,7 @@ impl<'c> Compiler<'c> {
         let level = self.push_frame();
         variables.iter().enumerate().fold(context, |context, (position, name)| {
             let field = (variables.len() > 1).then(|| build::packed_name(position));
-            self.names.add(context, name, Meaning::Variable { level, field })
+            self.names.add(context, name, Symbol::Variable { level, field })
         })
     }
 }

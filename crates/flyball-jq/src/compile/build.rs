@@ -23,7 +23,10 @@ fn folded(node: Node) -> Node {
             result = Some(value);
             ControlFlow::Break(())
         });
-    outcome.ok().and(result).map_or(node, Node::constant)
+    match (outcome, result) {
+        (Ok(()), Some(value)) => Node::constant(value),
+        _ => node,
+    }
 }
 
 fn folded_if(is_constant: bool, kind: Kind) -> Node {
@@ -170,8 +173,8 @@ pub(super) fn object(mut entries: Vec<(Node, Option<Node>)>) -> Node {
     });
     let fill_in = |(key, value): (Node, Option<Node>)| match (value, &key.kind) {
         (Some(value), _) => (key, value),
-        (None, &Kind::Access { variable: Some(hops), .. }) => {
-            (key, index(Node::identity(), Node::variable(hops), false))
+        (None, &Kind::Access { variable: Some(distance), .. }) => {
+            (key, index(Node::identity(), Node::variable(distance), false))
         }
         (None, _) => unreachable!("a computed key was lifted"),
     };

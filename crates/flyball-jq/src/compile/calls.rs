@@ -1,9 +1,9 @@
 //! Finds what a call refers to, or else what its author may have meant.
 
 use super::forms::FORMS;
-use super::{Compiler, Context, Meaning, build};
+use super::{Compiler, Context, Symbol, build};
 use crate::builtins::{Builtin, prelude};
-use crate::syntax::{Expr, Parsed, suggestion};
+use crate::syntax::{CompileResult, Expr, suggestion};
 use crate::tree::{Kind, Node};
 
 /// Names from other languages, and what jq has in their place.
@@ -34,13 +34,13 @@ impl<'c> Compiler<'c> {
         name: &str,
         arguments: &'c [Expr],
         context: Context,
-    ) -> Parsed<Node> {
+    ) -> CompileResult<Node> {
         let arity = arguments.len();
-        match self.names.find(context, name, |meaning| meaning.arity() == Some(arity)) {
-            Some(Meaning::Function(function)) => return self.apply(function, arguments, context),
-            Some(Meaning::Argument(argument, written_in)) => return self.node(argument, written_in),
-            Some(Meaning::Closure { level, index }) => {
-                return Ok(Node::new(Kind::Closure { hops: self.frames - level, index }));
+        match self.names.find(context, name, |symbol| symbol.arity() == Some(arity)) {
+            Some(Symbol::Function(function)) => return self.apply(function, arguments, context),
+            Some(Symbol::Argument(argument, written_in)) => return self.node(argument, written_in),
+            Some(Symbol::Closure { level, index }) => {
+                return Ok(Node::new(Kind::Closure { distance: self.frames - level, index }));
             }
             _ => {}
         }
@@ -67,7 +67,7 @@ impl<'c> Compiler<'c> {
         self.apply(function, arguments, context)
     }
 
-    pub(super) fn format(&self, at: usize, name: &str, context: Context) -> Parsed<Node> {
+    pub(super) fn format(&self, at: usize, name: &str, context: Context) -> CompileResult<Node> {
         if let Some(builtin) = Builtin::find(&format!("@{name}"), 0) {
             return Ok(Node::new(Kind::Builtin(builtin, Box::default())));
         }
@@ -77,8 +77,7 @@ impl<'c> Compiler<'c> {
     }
 
     fn explain_unknown(&self, name: &str, arguments: &[Expr], context: Context) -> String {
-        let defined =
-            self.names.visible(context).filter_map(|(name, meaning)| Some((name, meaning.arity()?)));
+        let defined = self.names.visible(context).filter_map(|(name, symbol)| Some((name, symbol.arity()?)));
         let known = defined.chain(standard_functions().map(|(name, arity)| (name as &str, arity)));
         let mut arities: Vec<_> =
             known.clone().filter(|(known, _)| *known == name).map(|(_, arity)| arity).collect();
@@ -89,7 +88,7 @@ impl<'c> Compiler<'c> {
         }
         let foreign = FOREIGN.iter().find(|(names, _)| names.contains(&name));
         let names = known.map(|(name, _)| name).chain(["true", "false", "null"]);
-        let advice = if self.names.find(context, name, |meaning| meaning.is_variable()).is_some() {
+        let advice = if self.names.find(context, name, |symbol| symbol.is_variable()).is_some() {
             format!("; did you mean `${name}`?")
         } else if let Some((_, ours)) = foreign {
             format!("; did you mean `{ours}`?")
@@ -109,9 +108,9 @@ fn wrong_arity(name: &str, arities: &[usize], arguments: &[Expr]) -> String {
     let given = arguments.len();
     let has_comma = arguments.iter().any(|argument| matches!(*argument.form, crate::syntax::Form::Comma(_)));
     let advice = match arities.last() {
-        Some(&most) if has_comma && most > given => "; separate arguments with `;`, not `,`".into(),
-        Some(&most) if most + 1 == given => {
-            format!("; it works on its input, as in `.name | {name}{}`", if most > 0 { "(…)" } else { "" })
+        Some(&max) if has_comma && max > given => "; separate arguments with `;`, not `,`".into(),
+        Some(&max) if max + 1 == given => {
+            format!("; it works on its input, as in `.name | {name}{}`", if max > 0 { "(…)" } else { "" })
         }
         _ => String::new(),
     };

@@ -4,10 +4,10 @@ use flyball_json::Value;
 
 use super::calls::standard_functions;
 use super::{Compiler, in_place};
-use crate::builtins::Arrange;
+use crate::builtins::KeyedOp;
 use crate::error::Stop;
 use crate::regex::{Regex, unpack};
-use crate::tree::{Change, Kind, Node, Report, Search};
+use crate::tree::{AssignOp, Kind, Node, Search, SearchOutput};
 
 pub(super) struct SpecialForm {
     pub name: &'static str,
@@ -20,7 +20,7 @@ enum Shape {
     Unary(fn(Box<Node>) -> Kind),
     Binary(fn(Box<Node>, Box<Node>) -> Kind),
     /// Takes a pattern, and then flags and a replacement as far as its arity goes.
-    Search(usize, fn(Node) -> Report),
+    Search(usize, fn(Node) -> SearchOutput),
 }
 
 const fn form(name: &'static str, shape: Shape) -> SpecialForm {
@@ -42,27 +42,27 @@ pub(super) static FORMS: &[SpecialForm] = &[
     form("getpath", Shape::Unary(Kind::GetPath)),
     form(
         "del",
-        Shape::Unary(|target| in_place::assign(*target, Change::Delete, Node::default()).into_kind()),
+        Shape::Unary(|target| in_place::assign(*target, AssignOp::Delete, Node::default()).into_kind()),
     ),
     form("first", Shape::Unary(Kind::First)),
     form("last", Shape::Unary(Kind::Last)),
     form("limit", Shape::Binary(|count, body| Kind::Limit { count, body })),
     form("skip", Shape::Binary(|count, body| Kind::Skip { count, body })),
     form("add", Shape::Unary(|terms| Kind::Sum { terms, gathered: false })),
-    form("sort_by", Shape::Unary(|key| Kind::ByKey(Arrange::Sort, key))),
-    form("group_by", Shape::Unary(|key| Kind::ByKey(Arrange::Group, key))),
-    form("unique_by", Shape::Unary(|key| Kind::ByKey(Arrange::Unique, key))),
-    form("min_by", Shape::Unary(|key| Kind::ByKey(Arrange::Min, key))),
-    form("max_by", Shape::Unary(|key| Kind::ByKey(Arrange::Max, key))),
-    form("_test", Shape::Search(1, |_| Report::Test)),
-    form("_test", Shape::Search(2, |_| Report::Test)),
-    form("_match", Shape::Search(1, |_| Report::Match)),
-    form("_match", Shape::Search(2, |_| Report::Match)),
-    form("_capture", Shape::Search(1, |_| Report::Capture)),
-    form("_capture", Shape::Search(2, |_| Report::Capture)),
-    form("_scan", Shape::Search(2, |_| Report::Scan)),
-    form("_split", Shape::Search(2, |_| Report::Split)),
-    form("_replace", Shape::Search(3, Report::Replace)),
+    form("sort_by", Shape::Unary(|key| Kind::ByKey(KeyedOp::Sort, key))),
+    form("group_by", Shape::Unary(|key| Kind::ByKey(KeyedOp::Group, key))),
+    form("unique_by", Shape::Unary(|key| Kind::ByKey(KeyedOp::Unique, key))),
+    form("min_by", Shape::Unary(|key| Kind::ByKey(KeyedOp::Min, key))),
+    form("max_by", Shape::Unary(|key| Kind::ByKey(KeyedOp::Max, key))),
+    form("_test", Shape::Search(1, |_| SearchOutput::Test)),
+    form("_test", Shape::Search(2, |_| SearchOutput::Test)),
+    form("_match", Shape::Search(1, |_| SearchOutput::Match)),
+    form("_match", Shape::Search(2, |_| SearchOutput::Match)),
+    form("_capture", Shape::Search(1, |_| SearchOutput::Capture)),
+    form("_capture", Shape::Search(2, |_| SearchOutput::Capture)),
+    form("_scan", Shape::Search(2, |_| SearchOutput::Scan)),
+    form("_split", Shape::Search(2, |_| SearchOutput::Split)),
+    form("_replace", Shape::Search(3, SearchOutput::Replace)),
 ];
 
 impl SpecialForm {
@@ -73,27 +73,35 @@ impl SpecialForm {
             Shape::Nullary(kind) => kind(compiler),
             Shape::Unary(kind) => kind(take(0)),
             Shape::Binary(kind) => kind(take(0), take(1)),
-            Shape::Search(_, report) => search(compiler, arguments, report)?,
+            Shape::Search(_, output) => search(compiler, arguments, output)?,
         }))
     }
 }
 
-/// A constant regex is compiled now, and a mistake in it is reported now unless the author expects one.
-fn search(compiler: &Compiler, arguments: Vec<Node>, report: fn(Node) -> Report) -> Result<Kind, String> {
+/// A constant regex is compiled now, and an error in it is reported now unless the author expects one.
+fn search(
+    compiler: &Compiler,
+    arguments: Vec<Node>,
+    output: fn(Node) -> SearchOutput,
+) -> Result<Kind, String> {
     let mut arguments = arguments.into_iter();
-    let (pattern, flags) = (arguments.next().unwrap_or_default(), arguments.next());
+    let pattern = arguments.next().unwrap_or_default();
+    let flags = arguments.next();
     let constant_flags = flags.as_ref().map_or(Some(None), |flags| flags.as_constant().map(Some));
-    let compiled = match pattern.as_constant().zip(constant_flags).map(|(pattern, flags)| {
-        unpack(pattern, flags).and_then(|(pattern, flags)| Regex::new(pattern, flags))
-    }) {
-        Some(Err(Stop::Fail(mistake))) if !compiler.forgiving => {
+    let constants = pattern.as_constant().zip(constant_flags);
+    let compiled = constants.map(|(pattern, flags)| {
+        let (pattern, flags) = unpack(pattern, flags)?;
+        Regex::new(pattern, flags)
+    });
+    let compiled = match compiled {
+        Some(Err(Stop::Fail(error))) if !compiler.catches_errors => {
             let advice = "the flags are `gixnmpsl`, and a special character is plain after `\\\\`";
-            return Err(format!("this regex is not valid: {mistake}; {advice}"));
+            return Err(format!("this regex is not valid: {error}; {advice}"));
         }
         compiled => compiled.and_then(Result::ok),
     };
-    let report = report(arguments.next().unwrap_or_default());
-    Ok(Kind::Search(Box::new(Search { pattern, flags, compiled, report })))
+    let output = output(arguments.next().unwrap_or_default());
+    Ok(Kind::Search(Box::new(Search { pattern, flags, compiled, output })))
 }
 
 fn signatures() -> Value {

@@ -4,8 +4,8 @@
 use flyball_json::with_stack;
 
 use super::names::{Body, Function};
-use super::{Compiler, Context, INLINING_BUDGET, Meaning, build};
-use crate::syntax::{Expr, Parameter, Parsed};
+use super::{Compiler, Context, INLINING_BUDGET, Symbol, build};
+use crate::syntax::{CompileResult, Expr, Parameter};
 use crate::tree::{Call, Kind, Node};
 
 impl<'c> Compiler<'c> {
@@ -14,7 +14,7 @@ impl<'c> Compiler<'c> {
         function: Function<'c>,
         arguments: &'c [Expr],
         caller: Context,
-    ) -> Parsed<Node> {
+    ) -> CompileResult<Node> {
         if function.definition.may_recurse || self.compiled > INLINING_BUDGET {
             self.call_function(function, arguments, caller)
         } else {
@@ -22,13 +22,19 @@ impl<'c> Compiler<'c> {
         }
     }
 
-    fn inline(&mut self, function: Function<'c>, arguments: &'c [Expr], caller: Context) -> Parsed<Node> {
-        let (mut context, mut sources) = (function.context, Vec::new());
+    fn inline(
+        &mut self,
+        function: Function<'c>,
+        arguments: &'c [Expr],
+        caller: Context,
+    ) -> CompileResult<Node> {
+        let mut context = function.context;
+        let mut sources = Vec::new();
         for (parameter, argument) in function.definition.parameters.iter().zip(arguments) {
-            context = self.names.add(context, parameter.name, Meaning::Argument(argument, caller));
+            context = self.names.add(context, parameter.name, Symbol::Argument(argument, caller));
             if parameter.is_value {
                 let source = self.node(argument, caller)?;
-                let variable = self.hold(source, &mut sources);
+                let variable = self.bind_value(source, &mut sources);
                 context = self.names.add(context, parameter.name, variable);
             }
         }
@@ -40,9 +46,9 @@ impl<'c> Compiler<'c> {
         function: Function<'c>,
         arguments: &'c [Expr],
         caller: Context,
-    ) -> Parsed<Node> {
+    ) -> CompileResult<Node> {
         let body = self.body_of(function)?;
-        let mut compile_those = |wanted: fn(&Parameter) -> bool| -> Parsed<Vec<Node>> {
+        let mut compile_those = |wanted: fn(&Parameter) -> bool| -> CompileResult<Vec<Node>> {
             let pairs = function.definition.parameters.iter().zip(arguments);
             pairs
                 .filter(|(parameter, _)| wanted(parameter))
@@ -53,13 +59,13 @@ impl<'c> Compiler<'c> {
             values: build::pack(compile_those(|parameter| parameter.is_value)?),
             closures: compile_those(|parameter| parameter.is_called)?.into(),
             function: body.index,
-            hops: self.frames - function.level,
+            distance: self.frames - function.level,
             single_body: body.single,
             is_tail: false,
         }))))
     }
 
-    fn body_of(&mut self, function: Function<'c>) -> Parsed<Body> {
+    fn body_of(&mut self, function: Function<'c>) -> CompileResult<Body> {
         if let Some(body) = self.names.bodies[function.number] {
             return Ok(body);
         }
@@ -78,14 +84,14 @@ impl<'c> Compiler<'c> {
         }
     }
 
-    fn compile_body(&mut self, function: Function<'c>) -> Parsed<Node> {
+    fn compile_body(&mut self, function: Function<'c>) -> CompileResult<Node> {
         let parameters = function.definition.parameters.iter();
         let values: Vec<_> =
             parameters.clone().filter(|parameter| parameter.is_value).map(|value| value.name).collect();
         self.frames = function.level;
         let mut context = self.unpack(&values, function.context);
         for (index, parameter) in parameters.filter(|parameter| parameter.is_called).enumerate() {
-            context = self.names.add(context, parameter.name, Meaning::Closure { level: self.frames, index });
+            context = self.names.add(context, parameter.name, Symbol::Closure { level: self.frames, index });
         }
         self.node(&function.definition.body, context)
     }
@@ -102,7 +108,9 @@ fn mark_tail_calls(node: &mut Node, function: usize) {
         }
         Kind::Alternative(_, last) => mark_tail_calls(last, function),
         Kind::Comma(branches) => {
-            branches.iter_mut().rev().take(1).for_each(|last| mark_tail_calls(last, function))
+            if let Some(last) = branches.last_mut() {
+                mark_tail_calls(last, function);
+            }
         }
         Kind::If { condition, then, otherwise } if condition.single => {
             mark_tail_calls(then, function);

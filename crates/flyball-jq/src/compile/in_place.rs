@@ -4,13 +4,17 @@ use std::mem::take;
 
 use flyball_json::{Number, Text, Value, with_stack};
 
-use crate::needs;
-use crate::tree::{Assign, Change, Entry, Kind, Node};
+use crate::projection;
+use crate::tree::{Assign, AssignOp, Entry, Kind, Node};
 
 /// In `.a = .a + x` and `.a = (.a // []) + x`, reading `.a` would share it. They become a kind of `.a += x`.
-pub(super) fn assign(target: Node, mut change: Change, mut source: Node) -> Node {
-    let (direct, mut fallback) = (is_direct(&target), None);
-    if let (true, Change::Set, Kind::Arithmetic(operator, left, right)) = (direct, change, &mut source.kind) {
+pub(super) fn assign(target: Node, mut change: AssignOp, mut source: Node) -> Node {
+    let direct = is_direct(&target);
+    let mut fallback = None;
+    if direct
+        && change == AssignOp::Set
+        && let Kind::Arithmetic(operator, left, right) = &mut source.kind
+    {
         let (old, default) = match &left.kind {
             Kind::Alternative(old, default) if default.as_constant().is_some() => {
                 (old, default.as_constant())
@@ -18,7 +22,8 @@ pub(super) fn assign(target: Node, mut change: Change, mut source: Node) -> Node
             _ => (&*left, None),
         };
         if are_same(&target, old) {
-            (change, fallback) = (Change::Combine(*operator), default.cloned());
+            change = AssignOp::Combine(*operator);
+            fallback = default.cloned();
             source = take(right);
         }
     }
@@ -58,7 +63,7 @@ pub(super) fn record(keys: Vec<Text>, values: impl Iterator<Item = Node>) -> Kin
         keys.into_iter().zip(values).map(|(key, value)| Entry { key, value, takes_field: false }).collect();
     for position in (0..entries.len()).rev().take(MAX_ENTRIES) {
         let Entry { key, value, .. } = &entries[position];
-        let ignores_field = |later: &Entry| needs::of(&later.value).of_field(key).is_none();
+        let ignores_field = |later: &Entry| projection::of(&later.value).of_field(key).is_none();
         entries[position].takes_field = matches!(&value.kind, Kind::Arithmetic(_, left, _)
             if matches!(&left.kind, Kind::Access { variable: None, fields } if **fields == [key.clone()]))
             && entries[position + 1..].iter().all(ignores_field);

@@ -11,16 +11,16 @@ mod names;
 use flyball_json::{Value, with_stack};
 
 use crate::Scope;
-use crate::syntax::{self, CompileError, Expr, Form, Infix, MAX_NESTING, Parsed, Part};
-use crate::tree::{Change, Code, Kind, Node};
-use names::{Context, Meaning, Names};
+use crate::syntax::{self, CompileError, CompileResult, Expr, Form, Infix, MAX_NESTING, Part};
+use crate::tree::{AssignOp, Code, Kind, Node};
+use names::{Context, Names, Symbol};
 
 /// Once this many expressions have been compiled, functions are no longer inlined.
 const INLINING_BUDGET: usize = 20_000;
 const MAX_EXPRESSIONS: usize = 2_000_000;
 
 /// Refuses `=` where `==` was surely meant: the result of an assignment is nearly always true.
-pub(crate) fn check_condition(mut condition: &Expr) -> Parsed<()> {
+pub(crate) fn check_condition(mut condition: &Expr) -> CompileResult<()> {
     while let Form::Pipe(_, last) = &*condition.form {
         condition = last;
     }
@@ -33,7 +33,7 @@ pub(crate) fn check_condition(mut condition: &Expr) -> Parsed<()> {
     }
 }
 
-pub(crate) fn compile(source: &str, scope: &Scope) -> Parsed<Code> {
+pub(crate) fn compile(source: &str, scope: &Scope) -> CompileResult<Code> {
     let syntax = syntax::parse(source)?;
     let mut compiler = Compiler {
         scope,
@@ -42,7 +42,7 @@ pub(crate) fn compile(source: &str, scope: &Scope) -> Parsed<Code> {
         frames: 0,
         nesting: 0,
         compiled: 0,
-        forgiving: false,
+        catches_errors: false,
     };
     compiler.code.root = compiler.node(&syntax, Context::default())?;
     Ok(compiler.code)
@@ -56,12 +56,12 @@ struct Compiler<'c> {
     frames: usize,
     nesting: usize,
     compiled: usize,
-    /// Whether the author has provided for a failure here, so that a certain one is no mistake.
-    forgiving: bool,
+    /// Whether this is under `try`, `?` or `//`, where a failure that is certain is left for run time.
+    catches_errors: bool,
 }
 
 impl<'c> Compiler<'c> {
-    fn node(&mut self, expr: &'c Expr, context: Context) -> Parsed<Node> {
+    fn node(&mut self, expr: &'c Expr, context: Context) -> CompileResult<Node> {
         if self.nesting == MAX_NESTING {
             return Err(CompileError::too_deep(context.offset(expr.at)));
         }
@@ -76,27 +76,28 @@ impl<'c> Compiler<'c> {
         node
     }
 
-    fn child(&mut self, expr: &'c Expr, context: Context) -> Parsed<Box<Node>> {
+    fn child(&mut self, expr: &'c Expr, context: Context) -> CompileResult<Box<Node>> {
         self.node(expr, context).map(Box::new)
     }
 
-    fn nodes(&mut self, exprs: &'c [Expr], context: Context) -> Parsed<Vec<Node>> {
+    fn nodes(&mut self, exprs: &'c [Expr], context: Context) -> CompileResult<Vec<Node>> {
         exprs.iter().map(|expr| self.node(expr, context)).collect()
     }
 
-    fn forgiven(&mut self, expr: &'c Expr, context: Context) -> Parsed<Node> {
-        let before = std::mem::replace(&mut self.forgiving, true);
+    fn node_catching_errors(&mut self, expr: &'c Expr, context: Context) -> CompileResult<Node> {
+        let before = self.catches_errors;
+        self.catches_errors = true;
         let node = self.node(expr, context);
-        self.forgiving = before;
+        self.catches_errors = before;
         node
     }
 
-    fn check_condition(&self, condition: &Expr) -> Parsed<()> {
-        if self.forgiving { Ok(()) } else { check_condition(condition) }
+    fn check_condition(&self, condition: &Expr) -> CompileResult<()> {
+        if self.catches_errors { Ok(()) } else { check_condition(condition) }
     }
 
     /// Compiles something that may add frames, which are gone afterwards.
-    fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> CompileResult<T>) -> CompileResult<T> {
         let frames = self.frames;
         let compiled = inside(self);
         self.frames = frames;
@@ -109,7 +110,7 @@ impl<'c> Compiler<'c> {
         self.frames
     }
 
-    fn translate(&mut self, expr: &'c Expr, context: Context) -> Parsed<Node> {
+    fn translate(&mut self, expr: &'c Expr, context: Context) -> CompileResult<Node> {
         let at = expr.at;
         Ok(match &*expr.form {
             Form::Identity => Node::identity(),
@@ -133,13 +134,16 @@ impl<'c> Compiler<'c> {
             Form::Binary(infix, left, right) => self.binary(*infix, left, right, context)?,
             Form::Pipe(left, right) => build::pipe(self.node(left, context)?, self.node(right, context)?),
             Form::Comma(branches) => Node::new(Kind::Comma(self.nodes(branches, context)?.into())),
-            Form::If { condition, then, otherwise } => build::choice(
-                self.check_condition(condition).and_then(|()| self.node(condition, context))?,
-                self.node(then, context)?,
-                self.node(otherwise, context)?,
-            ),
+            Form::If { condition, then, otherwise } => {
+                self.check_condition(condition)?;
+                build::choice(
+                    self.node(condition, context)?,
+                    self.node(then, context)?,
+                    self.node(otherwise, context)?,
+                )
+            }
             Form::Try { body, handler } => Node::new(Kind::Try {
-                body: self.forgiven(body, context)?.into(),
+                body: self.node_catching_errors(body, context)?.into(),
                 handler: handler.as_ref().map(|handler| self.child(handler, context)).transpose()?,
             }),
             Form::Bind { binding, body } => {
@@ -150,7 +154,7 @@ impl<'c> Compiler<'c> {
             }
             Form::Label(name, body) => self.scoped(|this| {
                 let level = this.push_frame();
-                let inner = this.names.add(context, name, Meaning::Label { level });
+                let inner = this.names.add(context, name, Symbol::Label { level });
                 Ok(Node::new(Kind::Label(this.child(body, inner)?)))
             })?,
             Form::Break(name) => self.break_to(at, name, context)?,
@@ -164,9 +168,15 @@ impl<'c> Compiler<'c> {
         })
     }
 
-    fn binary(&mut self, infix: Infix, left: &'c Expr, right: &'c Expr, context: Context) -> Parsed<Node> {
+    fn binary(
+        &mut self,
+        infix: Infix,
+        left: &'c Expr,
+        right: &'c Expr,
+        context: Context,
+    ) -> CompileResult<Node> {
         let left = if infix == Infix::Alternative {
-            self.forgiven(left, context)
+            self.node_catching_errors(left, context)
         } else {
             self.node(left, context)
         }?;
@@ -175,10 +185,10 @@ impl<'c> Compiler<'c> {
             Infix::Alternative => Node::new(Kind::Alternative(left.into(), right.into())),
             Infix::And => build::choice(left, build::truth(right), Node::constant(false)),
             Infix::Or => build::choice(left, Node::constant(true), build::truth(right)),
-            Infix::Assign => in_place::assign(left, Change::Set, right),
-            Infix::Update => in_place::assign(left, Change::Update, right),
-            Infix::UpdateWith(operator) => in_place::assign(left, Change::Combine(operator), right),
-            Infix::UpdateIfUnset => in_place::assign(left, Change::Default, right),
+            Infix::Assign => in_place::assign(left, AssignOp::Set, right),
+            Infix::Update => in_place::assign(left, AssignOp::Update, right),
+            Infix::UpdateWith(operator) => in_place::assign(left, AssignOp::Combine(operator), right),
+            Infix::UpdateIfUnset => in_place::assign(left, AssignOp::Default, right),
             Infix::Compare(comparison) => build::compare(comparison, left, right),
             Infix::Arithmetic(operator) => {
                 build::binary(left, right, |left, right| Kind::Arithmetic(operator, left, right))
@@ -192,7 +202,7 @@ impl<'c> Compiler<'c> {
         format: Option<&str>,
         parts: &'c [Part],
         context: Context,
-    ) -> Parsed<Node> {
+    ) -> CompileResult<Node> {
         let mut operands = Vec::new();
         for part in parts {
             operands.push(match (part, format) {
@@ -207,12 +217,13 @@ impl<'c> Compiler<'c> {
         Ok(build::last_first(operands, |parts| Kind::Concat(parts.into())))
     }
 
-    fn object(&mut self, entries: &'c [(Expr, Option<Expr>)], context: Context) -> Parsed<Node> {
+    fn object(&mut self, entries: &'c [(Expr, Option<Expr>)], context: Context) -> CompileResult<Node> {
         let mut compiled = Vec::new();
         for (key, value) in entries {
-            let (at, key) = (key.at, self.node(key, context)?);
+            let at = key.at;
+            let key = self.node(key, context)?;
             let value = match (key.as_constant(), value) {
-                (Some(key), _) if !self.forgiving && !matches!(key, Value::String(_)) => {
+                (Some(key), _) if !self.catches_errors && !matches!(key, Value::String(_)) => {
                     let message =
                         format!("a key must be a string, but this is {}; add `| tostring`", key.type_name());
                     return Err(context.error(at, message));

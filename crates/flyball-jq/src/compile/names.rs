@@ -1,10 +1,10 @@
-//! What each name means at each place in the source.
+//! The symbol table: what each name refers to at each location in the source.
 
 use flyball_json::{Text, Value};
 
 use crate::syntax::{CompileError, Definition, Expr};
 
-/// A place in the source.
+/// A location in the source.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Context {
     /// The innermost name that is visible.
@@ -34,7 +34,7 @@ impl Context {
 
 /// A frame's level is the number of frames up to and including it.
 #[derive(Clone)]
-pub(super) enum Meaning<'c> {
+pub(super) enum Symbol<'c> {
     /// A variable whose value is known.
     Constant(Value),
     /// A variable that is the value of a frame, or one field of that.
@@ -72,7 +72,7 @@ pub(super) struct Body {
     pub single: bool,
 }
 
-impl Meaning<'_> {
+impl Symbol<'_> {
     pub fn is_variable(&self) -> bool {
         matches!(self, Self::Constant(_) | Self::Variable { .. })
     }
@@ -90,13 +90,13 @@ impl Meaning<'_> {
 /// All names, each linked to the one that was innermost before it.
 #[derive(Default)]
 pub(super) struct Names<'c> {
-    entries: Vec<(&'c str, Meaning<'c>, Option<usize>)>,
+    entries: Vec<(&'c str, Symbol<'c>, Option<usize>)>,
     pub bodies: Vec<Option<Body>>,
 }
 
 impl<'c> Names<'c> {
-    pub fn add(&mut self, outer: Context, name: &'c str, meaning: Meaning<'c>) -> Context {
-        self.entries.push((name, meaning, outer.innermost));
+    pub fn add(&mut self, outer: Context, name: &'c str, symbol: Symbol<'c>) -> Context {
+        self.entries.push((name, symbol, outer.innermost));
         Context { innermost: Some(self.entries.len() - 1), ..outer }
     }
 
@@ -104,7 +104,7 @@ impl<'c> Names<'c> {
     pub fn define(&mut self, outer: Context, definition: &'c Definition, level: usize) -> Context {
         let context = Context { innermost: Some(self.entries.len()), ..outer };
         let function = self.function(context, definition, level);
-        self.add(outer, definition.name, Meaning::Function(function))
+        self.add(outer, definition.name, Symbol::Function(function))
     }
 
     pub fn function(&mut self, context: Context, definition: &'c Definition, level: usize) -> Function<'c> {
@@ -113,15 +113,15 @@ impl<'c> Names<'c> {
     }
 
     /// The visible names, innermost first.
-    pub fn visible(&self, context: Context) -> impl Iterator<Item = (&'c str, &Meaning<'c>)> + Clone {
+    pub fn visible(&self, context: Context) -> impl Iterator<Item = (&'c str, &Symbol<'c>)> + Clone {
         let entry = |index: Option<usize>| index.map(|index| &self.entries[index]);
         std::iter::successors(entry(context.innermost), move |(_, _, outer)| entry(*outer))
-            .map(|(name, meaning, _)| (*name, meaning))
+            .map(|(name, symbol, _)| (*name, symbol))
     }
 
-    pub fn find(&self, context: Context, name: &str, fits: impl Fn(&Meaning) -> bool) -> Option<Meaning<'c>> {
+    pub fn find(&self, context: Context, name: &str, fits: impl Fn(&Symbol) -> bool) -> Option<Symbol<'c>> {
         self.visible(context)
-            .find(|(known, meaning)| *known == name && fits(meaning))
-            .map(|(_, meaning)| meaning.clone())
+            .find(|(known, symbol)| *known == name && fits(symbol))
+            .map(|(_, symbol)| symbol.clone())
     }
 }

@@ -9,17 +9,18 @@ use std::mem::take;
 use flyball_json::{Text, Value};
 
 use super::{Frame, Run, if_any};
+use crate::container;
 use crate::error::{Outcome, Stop};
 use crate::meter::weight_of;
 use crate::ops::{self, Edit, Editor, NULL};
-use crate::tree::{Assign, Change, Kind, Node};
+use crate::tree::{Assign, AssignOp, Kind, Node};
 
 impl Run<'_> {
     #[inline(never)]
     pub(super) fn assign(&self, assign: &Assign, input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
         let source = match assign.change {
-            Change::Update | Change::Delete => Cow::Borrowed(&NULL),
-            _ => self.aside(&assign.source, &input, frame)?,
+            AssignOp::Update | AssignOp::Delete => Cow::Borrowed(&NULL),
+            _ => self.peek_keeping_input(&assign.source, &input, frame)?,
         };
         self.assign_value(assign, &source, input.into_owned(), frame)
     }
@@ -34,16 +35,18 @@ impl Run<'_> {
     ) -> Outcome<Value> {
         let editor: Editor = &mut |part| {
             match assign.change {
-                Change::Delete => return Ok(Edit::Delete),
-                Change::Default if part.is_truthy() => {}
-                Change::Set | Change::Default => *part = source.clone(),
-                Change::Combine(operator) => {
-                    if let Some(fallback) = assign.fallback.as_ref().filter(|_| !part.is_truthy()) {
+                AssignOp::Delete => return Ok(Edit::Delete),
+                AssignOp::Default if part.is_truthy() => {}
+                AssignOp::Set | AssignOp::Default => *part = source.clone(),
+                AssignOp::Combine(operator) => {
+                    if let Some(fallback) = &assign.fallback
+                        && !part.is_truthy()
+                    {
                         *part = fallback.clone();
                     }
                     operator.apply_in_place(&self.meter, part, source)?;
                 }
-                Change::Update => {
+                AssignOp::Update => {
                     // A part that is to be deleted must stay for now if another path may lead to it.
                     let old = if assign.direct { Cow::Owned(take(part)) } else { Cow::Borrowed(&*part) };
                     let Some(new) = if_any(self.first(&assign.source, old, frame))? else {
@@ -65,30 +68,34 @@ impl Run<'_> {
     #[inline(never)]
     fn edit_by_paths(&self, assign: &Assign, root: &mut Value, frame: &Frame, editor: Editor) -> Outcome {
         // Listing all paths first leaves `root` with one owner. An error among them waits for its turn.
-        let (mut paths, mut tally) = (Vec::new(), self.meter.tally());
+        let mut paths = Vec::new();
+        let mut reservation = self.meter.reserve();
         let listed = self.paths(&assign.target, root, frame, &mut |path| {
             paths.push(path);
-            tally.round(|enough| weight_of(&paths, enough))
+            reservation.end_round(|limit| weight_of(&paths, limit))
         });
-        drop(tally);
+        drop(reservation);
         if listed.as_ref().is_err_and(|stop| !stop.is_raised()) {
             return listed;
         }
-        if assign.change == Change::Delete {
-            return listed.and_then(|()| ops::delete_paths(&self.meter, root, &paths));
+        if assign.change == AssignOp::Delete {
+            listed?;
+            return ops::delete_paths(&self.meter, root, &paths);
         }
-        let (mut doomed, mut tally) = (Vec::new(), self.meter.tally());
+        let mut to_delete = Vec::new();
+        let mut reservation = self.meter.reserve();
         for path in &paths {
             ops::edit_path(&self.meter, root, ops::as_path(path)?, &mut |part| match editor(part)? {
                 Edit::Delete => {
-                    doomed.push(path.clone());
+                    to_delete.push(path.clone());
                     Ok(Edit::Untouched)
                 }
                 edit => Ok(edit),
             })?;
-            tally.restart(|enough| root.weight(enough))?;
+            reservation.restart(|limit| root.weight(limit))?;
         }
-        listed.and_then(|()| ops::delete_paths(&self.meter, root, &doomed))
+        listed?;
+        ops::delete_paths(&self.meter, root, &to_delete)
     }
 
     /// Lets `editor` change each part of `value` that the direct `target` selects.
@@ -110,18 +117,18 @@ impl Run<'_> {
                 self.edit(target, value, frame, &mut |parent| self.edit_children(parent, *optional, editor))
             }
             Kind::Index { target, key, optional } => {
-                operand(key, value)?.map_or(Ok(Edit::Untouched), |key| {
-                    self.edit(target, value, frame, &mut |parent| {
-                        if *optional && ops::index(meter, parent, &key).is_err_and(|stop| stop.is_raised()) {
-                            return Ok(Edit::Untouched);
-                        }
-                        ops::edit_child(meter, parent, &key, editor)
-                    })
+                let Some(key) = operand(key, value)? else { return Ok(Edit::Untouched) };
+                self.edit(target, value, frame, &mut |parent| {
+                    if *optional && ops::index(meter, parent, &key).is_err_and(|stop| stop.is_raised()) {
+                        return Ok(Edit::Untouched);
+                    }
+                    ops::edit_child(meter, parent, &key, editor)
                 })
             }
-            Kind::GetPath(path) => operand(path, value)?.map_or(Ok(Edit::Untouched), |path| {
+            Kind::GetPath(path) => {
+                let Some(path) = operand(path, value)? else { return Ok(Edit::Untouched) };
                 ops::edit_path(meter, value, ops::as_path(&path)?, editor)
-            }),
+            }
             Kind::If { condition, then, otherwise } => match if_any(self.test(condition, value, frame))? {
                 Some(holds) => self.edit(if holds { then } else { otherwise }, value, frame, editor),
                 None => Ok(Edit::Untouched),
@@ -142,20 +149,23 @@ impl Run<'_> {
     }
 
     fn edit_children(&self, parent: &mut Value, optional: bool, editor: Editor) -> Outcome<Edit> {
-        if !ops::is_container(parent) {
+        if !container::is_container(parent) {
             return if optional { Ok(Edit::Untouched) } else { Err(Stop::cannot_iterate(parent)) };
         }
         self.meter.unshare(parent)?;
-        self.meter.work(ops::child_count(parent))?;
-        let (mut overall, mut doomed, mut tally) = (Edit::Untouched, Vec::new(), self.meter.tally());
-        for position in 0..ops::child_count(parent) {
-            let edit = editor(ops::child_mut(parent, position))?;
+        self.meter.work(container::child_count(parent))?;
+        let mut overall = Edit::Untouched;
+        let mut to_delete = Vec::new();
+        let mut reservation = self.meter.reserve();
+        for position in 0..container::child_count(parent) {
+            let edit = editor(container::child_mut(parent, position))?;
             if edit == Edit::Delete {
-                doomed.push(ops::key_at(parent, position));
+                to_delete.push(container::key_at(parent, position));
             }
             overall = overall.and(edit);
-            tally.restart(|enough| parent.weight(enough))?;
+            reservation.restart(|limit| parent.weight(limit))?;
         }
-        ops::delete_children(&self.meter, parent, &doomed).map(|()| overall)
+        ops::delete_children(&self.meter, parent, &to_delete)?;
+        Ok(overall)
     }
 }

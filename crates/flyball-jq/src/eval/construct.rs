@@ -7,9 +7,10 @@ use flyball_json::{Object, Value};
 
 use super::{Frame, Run};
 use crate::builtins::append_text;
+use crate::container;
 use crate::error::{Outcome, Stop};
 use crate::meter::FIELD;
-use crate::ops;
+
 use crate::tree::{Entry, Kind, Node};
 
 impl Run<'_> {
@@ -36,7 +37,7 @@ impl Run<'_> {
             unreachable!("the compiler found the value to be arithmetic")
         };
         let right = self.peek(right, input, frame)?.into_owned();
-        let left = match (ops::is_shared(input), input) {
+        let left = match (container::is_shared(input), input) {
             (false, Value::Object(fields)) => {
                 Cow::Owned(fields.get_mut(&entry.key).map(take).unwrap_or_default())
             }
@@ -50,7 +51,8 @@ impl Run<'_> {
         self.meter.allocate(entries.len() * FIELD)?;
         let mut object = Object::with_capacity(entries.len());
         for (key, value) in entries {
-            let (key, value) = (self.peek(key, input, frame)?, self.peek(value, input, frame)?);
+            let key = self.peek(key, input, frame)?;
+            let value = self.peek(value, input, frame)?;
             let Value::String(key) = &*key else { return Err(Stop::bad_key(&key)) };
             object.insert(key.clone(), value.into_owned());
         }

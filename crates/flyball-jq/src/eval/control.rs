@@ -5,27 +5,41 @@ use std::cmp::Ordering;
 
 use flyball_json::Value;
 
-use super::{Frame, Run, Sink, Trail};
+use super::{Frame, Run, Sink, Tracking};
 use crate::error::{Outcome, Stop};
 use crate::ops::{self, Operator};
 use crate::tree::Node;
 
+/// About as long as wording an error takes.
+const STEPS_PER_ERROR: usize = 40;
+
 impl Run<'_> {
+    /// What `catch` sees, or else the stop itself. As in jq, a `break` can be caught.
+    pub(super) fn catch(&self, stop: Stop) -> Outcome<Value> {
+        if let Stop::Break(label) = stop {
+            return Ok(Value::Object([("__jq", label.into())].into_iter().collect()));
+        }
+        let value = stop.into_raised()?;
+        self.meter.work(STEPS_PER_ERROR)?;
+        self.meter.allocate(value.as_str().map_or(0, str::len))?;
+        Ok(value)
+    }
+
     /// Runs `body` and gives the error that it raised, if any. Errors from `sink` are not its own.
     pub(super) fn guarded(
         &self,
         body: &Node,
         input: Cow<Value>,
-        trail: Trail,
+        tracking: Tracking,
         frame: &Frame,
         sink: Sink,
     ) -> Outcome<Option<Value>> {
         let mut from_sink = false;
-        let outcome = self.each(body, input, trail, frame, &mut |result, trail| {
-            sink(result, trail).inspect_err(|_| from_sink = true)
+        let outcome = self.each(body, input, tracking, frame, &mut |result, tracking| {
+            sink(result, tracking).inspect_err(|_| from_sink = true)
         });
         match outcome {
-            Err(stop) if !from_sink => stop.caught(&self.meter).map(Some),
+            Err(stop) if !from_sink => self.catch(stop).map(Some),
             outcome => outcome.map(|()| None),
         }
     }
@@ -34,17 +48,17 @@ impl Run<'_> {
         &self,
         attempts: &[Node],
         input: &Value,
-        trail: Trail,
+        tracking: Tracking,
         frame: &Frame,
         sink: Sink,
     ) -> Outcome {
         let Some((last, others)) = attempts.split_last() else { return Ok(()) };
         for attempt in others {
-            if self.guarded(attempt, Cow::Borrowed(input), trail, frame, sink)?.is_none() {
+            if self.guarded(attempt, Cow::Borrowed(input), tracking, frame, sink)?.is_none() {
                 return Ok(());
             }
         }
-        self.each(last, Cow::Borrowed(input), trail, frame, sink)
+        self.each(last, Cow::Borrowed(input), tracking, frame, sink)
     }
 
     pub(super) fn each_alternative(
@@ -52,28 +66,29 @@ impl Run<'_> {
         left: &Node,
         right: &Node,
         input: Cow<Value>,
-        trail: Trail,
+        tracking: Tracking,
         frame: &Frame,
         sink: Sink,
     ) -> Outcome {
         let mut found = false;
-        self.each(left, Cow::Borrowed(&input), trail, frame, &mut |result, trail| {
+        self.each(left, Cow::Borrowed(&input), tracking, frame, &mut |result, tracking| {
             found |= result.is_truthy();
-            if result.is_truthy() { sink(result, trail) } else { Ok(()) }
+            if result.is_truthy() { sink(result, tracking) } else { Ok(()) }
         })?;
-        if found { Ok(()) } else { self.each(right, input, trail, frame, sink) }
+        if found { Ok(()) } else { self.each(right, input, tracking, frame, sink) }
     }
 
     pub(super) fn label(
         &self,
         body: &Node,
         input: Cow<Value>,
-        trail: Trail,
+        tracking: Tracking,
         frame: &Frame,
         sink: Sink,
     ) -> Outcome {
-        let label = self.labels.replace(self.labels.get() + 1);
-        match self.each(body, input, trail, &frame.with(&label.into()), sink) {
+        let label = self.labels.get();
+        self.labels.set(label + 1);
+        match self.each(body, input, tracking, &frame.with(&label.into()), sink) {
             Err(Stop::Break(broken)) if broken == label => Ok(()),
             outcome => outcome,
         }
@@ -84,17 +99,18 @@ impl Run<'_> {
         count: &Value,
         body: &Node,
         input: Cow<Value>,
-        trail: Trail,
+        tracking: Tracking,
         frame: &Frame,
         sink: Sink,
     ) -> Outcome {
         if self.check_count(count, "limit")?.is_eq() {
             return Ok(());
         }
-        let (mut left, mut is_done) = (count.clone(), false);
-        let outcome = self.each(body, input, trail, frame, &mut |result, trail| {
+        let mut left = count.clone();
+        let mut is_done = false;
+        let outcome = self.each(body, input, tracking, frame, &mut |result, tracking| {
             let is_last = self.count_down(&mut left)?.is_le();
-            sink(result, trail)?;
+            sink(result, tracking)?;
             is_done = is_last;
             if is_done { Err(Stop::Done) } else { Ok(()) }
         });
@@ -106,14 +122,14 @@ impl Run<'_> {
         count: &Value,
         body: &Node,
         input: Cow<Value>,
-        trail: Trail,
+        tracking: Tracking,
         frame: &Frame,
         sink: Sink,
     ) -> Outcome {
         self.check_count(count, "skip")?;
         let mut left = count.clone();
-        self.each(body, input, trail, frame, &mut |result, trail| {
-            if self.count_down(&mut left)?.is_lt() { sink(result, trail) } else { Ok(()) }
+        self.each(body, input, tracking, frame, &mut |result, tracking| {
+            if self.count_down(&mut left)?.is_lt() { sink(result, tracking) } else { Ok(()) }
         })
     }
 

@@ -1,3 +1,5 @@
+//! Frames, which hold the variables, labels and function arguments that are in scope.
+
 use flyball_json::Value;
 
 use crate::ops::NULL;
@@ -31,7 +33,7 @@ impl<'f> Frame<'f> {
     }
 
     #[inline]
-    pub fn up(&self, hops: usize) -> &Self {
-        (0..hops).fold(self, |frame, _| frame.parent.expect("the compiler counted the frames"))
+    pub fn up(&self, distance: usize) -> &Self {
+        (0..distance).fold(self, |frame, _| frame.parent.expect("the compiler counted the frames"))
     }
 }

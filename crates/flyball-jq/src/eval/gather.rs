@@ -7,7 +7,7 @@ use flyball_json::{Array, Value};
 
 use super::single::find;
 use super::{Frame, Run, Sink, if_any};
-use crate::builtins::Arrange;
+use crate::builtins::KeyedOp;
 use crate::error::{Outcome, Stop};
 use crate::meter::{ITEM, weight_of};
 use crate::ops::{self, NULL, Operator};
@@ -46,7 +46,8 @@ impl Run<'_> {
 
     #[inline(never)]
     pub(super) fn collect(&self, items: &Node, input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
-        let (mut list, mut tally) = (Array::new(), self.meter.tally());
+        let mut list = Array::new();
+        let mut reservation = self.meter.reserve();
         let expected = match &items.kind {
             Kind::Comma(branches) => branches.len(),
             _ if items.single => 1,
@@ -59,7 +60,7 @@ impl Run<'_> {
                 list = Array::with_capacity(expected);
             }
             list.push(item.into_owned());
-            tally.round(|enough| weight_of(&*list, enough))
+            reservation.end_round(|limit| weight_of(&*list, limit))
         })?;
         Ok(list.into())
     }
@@ -72,7 +73,9 @@ impl Run<'_> {
         input: Cow<Value>,
         frame: &Frame,
     ) -> Outcome<Value> {
-        let (mut total, mut failure, mut tally) = (Value::Null, None, self.meter.tally());
+        let mut total = Value::Null;
+        let mut failure = None;
+        let mut reservation = self.meter.reserve();
         self.gather(terms, input, frame, |term| {
             match &mut total {
                 _ if failure.is_some() => {}
@@ -82,17 +85,18 @@ impl Run<'_> {
                     outcome => outcome?,
                 },
             }
-            tally.round(|enough| total.weight(enough))
+            reservation.end_round(|limit| total.weight(limit))
         })?;
         failure.map_or(Ok(total), Err)
     }
 
     #[inline(never)]
     pub(super) fn last(&self, body: &Node, input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
-        let (mut last, mut tally) = (None, self.meter.tally());
+        let mut last = None;
+        let mut reservation = self.meter.reserve();
         self.each(body, input, None, frame, &mut |result, _| {
             let last = last.insert(result.into_owned());
-            tally.round(|enough| last.weight(enough))
+            reservation.end_round(|limit| last.weight(limit))
         })?;
         last.ok_or(Stop::Empty)
     }
@@ -110,25 +114,26 @@ impl Run<'_> {
     }
 
     fn fold_from(&self, fold: &Fold, mut state: Value, input: &Value, frame: &Frame, sink: Sink) -> Outcome {
-        let mut tally = self.meter.tally();
+        let mut reservation = self.meter.reserve();
         self.each(&fold.source, Cow::Borrowed(input), None, frame, &mut |item, _| {
             let frame = &frame.with(&item);
             self.each(&fold.update, Cow::Owned(take(&mut state)), None, frame, &mut |next, _| {
                 state = next.into_owned();
-                tally.round(|enough| state.weight(enough))?;
-                fold.extract
-                    .as_ref()
-                    .map_or(Ok(()), |extract| self.each(extract, Cow::Borrowed(&state), None, frame, sink))
+                reservation.end_round(|limit| state.weight(limit))?;
+                match &fold.extract {
+                    Some(extract) => self.each(extract, Cow::Borrowed(&state), None, frame, sink),
+                    None => Ok(()),
+                }
             })
         })?;
-        drop(tally);
+        drop(reservation);
         if fold.extract.is_none() { sink(Cow::Owned(state), None) } else { Ok(()) }
     }
 
     #[inline(never)]
     pub(super) fn by_key(
         &self,
-        arrange: Arrange,
+        operation: KeyedOp,
         key: &Node,
         input: &Value,
         frame: &Frame,
@@ -136,10 +141,11 @@ impl Run<'_> {
         let items = ops::iterate(input)?;
         let Value::Array(list) = input else {
             let keys = items.map(|item| self.collect(key, Cow::Borrowed(item), frame));
-            return Err(arrange.refusal(input, &Value::Array(keys.collect::<Outcome<_>>()?)));
+            return Err(operation.type_error(input, &Value::Array(keys.collect::<Outcome<_>>()?)));
         };
         self.meter.allocate(list.len() * ITEM)?;
-        let (mut keys, mut tally) = (Vec::with_capacity(list.len()), self.meter.tally());
+        let mut keys = Vec::with_capacity(list.len());
+        let mut reservation = self.meter.reserve();
         for item in items {
             // A key is the list of the results, but lists of at most one sort as their content does.
             keys.push(if key.single {
@@ -147,9 +153,9 @@ impl Run<'_> {
             } else {
                 Some(Cow::Owned(self.collect(key, Cow::Borrowed(item), frame)?))
             });
-            tally.restart(|enough| weight_of(keys.iter().flatten().map(|key| &**key), enough))?;
+            reservation.restart(|limit| weight_of(keys.iter().flatten().map(|key| &**key), limit))?;
         }
-        arrange.apply(&self.meter, list, |position| keys[position].as_deref())
+        operation.apply(&self.meter, list, |position| keys[position].as_deref())
     }
 }
 
@@ -157,7 +163,8 @@ impl Run<'_> {
 #[inline(always)]
 fn as_loop<'v>(node: &'v Node, input: &'v Value, frame: &'v Frame) -> Option<(&'v [Value], &'v Node)> {
     if let Kind::Pipe(items, change) = &node.kind
-        && let (Kind::Iterate { target, .. }, true) = (&items.kind, change.single)
+        && let Kind::Iterate { target, .. } = &items.kind
+        && change.single
         && let Value::Array(items) = find(target, input, frame)?
     {
         return Some((items, change));

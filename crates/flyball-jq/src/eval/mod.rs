@@ -1,7 +1,7 @@
 //! Walks a compiled tree.
 //!
 //! A node with at most one result returns it (`single`). Any other sends its results to a callback
-//! (`generate`), and does so with their paths when `path` or an assignment asks for them (`trail`).
+//! (`generate`), and does so with their paths when `path` or an assignment asks for them (`paths`).
 //!
 //! Values travel as [`Cow`]s. Reading a part of the input borrows it, with no copy and no reference
 //! count. An owned value is handed to the last node that reads it, which may change it in place.
@@ -13,9 +13,9 @@ mod control;
 mod frame;
 mod gather;
 mod generate;
+mod paths;
 mod search;
 mod single;
-mod trail;
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -28,10 +28,10 @@ use crate::meter::Meter;
 use crate::tree::{Code, Node};
 use crate::{Error, Host, Limits};
 use frame::Frame;
-use trail::Trail;
+use paths::Tracking;
 
 /// Takes each result of a generator.
-type Sink<'s> = &'s mut dyn FnMut(Cow<Value>, Trail) -> Outcome;
+type Sink<'s> = &'s mut dyn FnMut(Cow<Value>, Tracking) -> Outcome;
 
 /// The state of one run.
 pub(crate) struct Run<'r> {

@@ -9,7 +9,7 @@ use crate::builtins::Emit;
 use crate::error::{Outcome, Stop};
 use crate::meter::ITEM;
 use crate::regex::{Regex, unpack};
-use crate::tree::{Node, Report, Search};
+use crate::tree::{Node, Search, SearchOutput};
 
 impl Run<'_> {
     #[inline(never)]
@@ -38,22 +38,25 @@ impl Run<'_> {
             }
         };
         let text = text_of(input)?;
-        match &search.report {
-            Report::Test => emit(regex.is_match(meter, text)?.into()),
-            Report::Capture => {
+        match &search.output {
+            SearchOutput::Test => emit(regex.is_match(meter, text)?.into()),
+            SearchOutput::Capture => {
                 regex.for_each_match(meter, text, true, |found| emit(found.named_groups(meter)?))
             }
-            Report::Scan => regex.for_each_match(meter, text, true, |found| emit(found.scanned(meter)?)),
-            Report::Match => {
-                let (mut bytes, mut characters) = (0, 0);
+            SearchOutput::Scan => {
+                regex.for_each_match(meter, text, true, |found| emit(found.scanned(meter)?))
+            }
+            SearchOutput::Match => {
+                let mut bytes = 0;
+                let mut characters = 0;
                 regex.for_each_match(meter, text, true, |found| {
                     characters += text[bytes..found.whole.start].chars().count();
                     bytes = found.whole.start;
                     emit(found.described(meter, characters)?)
                 })
             }
-            Report::Split => emit(self.split(regex, text)?),
-            Report::Replace(replacement) => {
+            SearchOutput::Split => emit(self.split(regex, text)?),
+            SearchOutput::Replace(replacement) => {
                 let versions = self.replace(regex, text, replacement, frame)?;
                 if versions.is_empty() {
                     return emit(input.clone());
@@ -65,7 +68,8 @@ impl Run<'_> {
 
     fn split(&self, regex: &Regex, text: &str) -> Outcome<Value> {
         self.meter.allocate(text.len())?;
-        let (mut parts, mut done) = (Array::new(), 0);
+        let mut parts = Array::new();
+        let mut done = 0;
         regex.for_each_match(&self.meter, text, false, |found| {
             parts.push(text[done..found.whole.start].into());
             done = found.whole.end;
@@ -79,10 +83,13 @@ impl Run<'_> {
     /// every match, and so on.
     fn replace(&self, regex: &Regex, text: &str, replacement: &Node, frame: &Frame) -> Outcome<Vec<String>> {
         let meter = &self.meter;
-        let (mut versions, mut done, mut tally) = (Vec::<String>::new(), 0, meter.tally());
+        let mut versions = Vec::<String>::new();
+        let mut done = 0;
+        let mut reservation = meter.reserve();
         let mut length = 0;
         regex.for_each_match(meter, text, replacement.reads_input, |found| {
-            let (before, mut position) = (&text[done..found.whole.start], 0);
+            let before = &text[done..found.whole.start];
+            let mut position = 0;
             done = found.whole.end;
             let groups = if replacement.reads_input { found.named_groups(meter)? } else { Value::Null };
             self.each(replacement, Cow::Owned(groups), None, frame, &mut |inserted, _| {
@@ -99,9 +106,9 @@ impl Run<'_> {
                 }
                 versions[position].extend([before, inserted]);
                 position += 1;
-                tally.round(|_| length)
+                reservation.end_round(|_| length)
             })?;
-            tally.restart(|_| length)
+            reservation.restart(|_| length)
         })?;
         for version in &mut versions {
             meter.grow(text.len() - done)?;

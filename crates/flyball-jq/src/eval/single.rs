@@ -57,7 +57,9 @@ impl Run<'_> {
     ) -> Outcome<Cow<'v, Value>> {
         let made = match &node.kind {
             Kind::Constant(value) => return Ok(Cow::Borrowed(value)),
-            Kind::Access { variable: Some(hops), fields } => return access(frame.up(*hops).value, fields),
+            Kind::Access { variable: Some(distance), fields } => {
+                return access(frame.up(*distance).value, fields);
+            }
             Kind::Access { variable: None, fields } if fields.is_empty() => return Ok(input),
             Kind::Access { variable: None, fields } => return part_of(input, |whole| access(whole, fields)),
             Kind::Index { target, key, optional } => return self.index(target, key, *optional, input, frame),
@@ -94,7 +96,7 @@ impl Run<'_> {
             Kind::Collect(items) => self.collect(items, input, frame),
             Kind::Sum { terms, gathered } => self.sum(terms, *gathered, input, frame),
             Kind::Last(body) => self.last(body, input, frame),
-            Kind::ByKey(arrange, key) => self.by_key(*arrange, key, &input, frame),
+            Kind::ByKey(operation, key) => self.by_key(*operation, key, &input, frame),
             Kind::Builtin(builtin, arguments) => self.builtin(builtin, arguments, input, frame),
             Kind::Search(search) => self.search_for_value(search, &input, frame),
             Kind::Assign(assign) => self.assign(assign, input, frame),
@@ -135,7 +137,7 @@ impl Run<'_> {
 
     /// Evaluates an operand in such a way that the input can still be given away.
     #[inline(always)]
-    pub(super) fn aside<'v>(
+    pub(super) fn peek_keeping_input<'v>(
         &self,
         node: &'v Node,
         input: &Cow<'v, Value>,
@@ -193,7 +195,7 @@ impl Run<'_> {
         input: Cow<Value>,
         frame: &Frame,
     ) -> Outcome<Value> {
-        let right = self.aside(right, &input, frame)?;
+        let right = self.peek_keeping_input(right, &input, frame)?;
         operator.apply(&self.meter, self.consume(left, input, frame)?, &right)
     }
 
@@ -206,7 +208,7 @@ impl Run<'_> {
         input: Cow<'v, Value>,
         frame: &'v Frame,
     ) -> Outcome<Cow<'v, Value>> {
-        let key = self.aside(key, &input, frame)?;
+        let key = self.peek_keeping_input(key, &input, frame)?;
         match part_of(self.consume(target, input, frame)?, |target| ops::index(&self.meter, target, &key)) {
             Err(stop) if optional && stop.is_raised() => Err(Stop::Empty),
             outcome => outcome,
@@ -223,7 +225,7 @@ impl Run<'_> {
     ) -> Outcome<Cow<'v, Value>> {
         // The left side can have an owned input if the right has no use for it, as in `(. // []) + [1]`.
         let (found, input) = if right.reads_input {
-            (self.aside(left, &input, frame), input)
+            (self.peek_keeping_input(left, &input, frame), input)
         } else {
             (self.consume(left, input, frame), Cow::Borrowed(&NULL))
         };
@@ -242,14 +244,14 @@ impl Run<'_> {
         frame: &'v Frame,
     ) -> Outcome<Cow<'v, Value>> {
         self.value(body, input, frame).or_else(|stop| {
-            let error = stop.caught(&self.meter)?;
+            let error = self.catch(stop)?;
             self.value(handler.ok_or(Stop::Empty)?, Cow::Owned(error), frame)
         })
     }
 
     #[inline(never)]
     fn bind(&self, source: &Node, body: &Node, input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
-        let bound = self.aside(source, &input, frame)?;
+        let bound = self.peek_keeping_input(source, &input, frame)?;
         self.value(body, input, &frame.with(&bound)).map(Cow::into_owned)
     }
 
@@ -273,13 +275,14 @@ impl Run<'_> {
         frame: &Frame,
         function: impl FnOnce(Invocation) -> Outcome<T>,
     ) -> Outcome<T> {
-        let (meter, host) = (&self.meter, self.host);
+        let meter = &self.meter;
+        let host = self.host;
         if arguments.is_empty() {
             return function(Invocation { input, arguments: &[], meter, host });
         }
         let mut values = [const { Cow::Borrowed(&NULL) }; Builtin::MAX_ARGUMENTS];
         for (value, argument) in values.iter_mut().zip(arguments).rev() {
-            *value = self.aside(argument, &input, frame)?;
+            *value = self.peek_keeping_input(argument, &input, frame)?;
         }
         function(Invocation { input, arguments: &values[..arguments.len()], meter, host })
     }
@@ -312,7 +315,7 @@ pub(super) fn find<'v>(node: &'v Node, input: &'v Value, frame: &'v Frame) -> Op
     match &node.kind {
         Kind::Constant(value) => Some(value),
         Kind::Access { variable, fields } => {
-            let start = variable.map_or(input, |hops| frame.up(hops).value);
+            let start = variable.map_or(input, |distance| frame.up(distance).value);
             fields.iter().try_fold(start, |value, name| ops::field_if_any(value, name))
         }
         _ => None,

@@ -56,7 +56,7 @@ impl Operator {
         *left = match (self, &mut *left, right) {
             (_, Number(first), Number(second)) => match number::calculate(meter, self, first, second)? {
                 Some(result) => result.into(),
-                None => return Err(self.refusal(left, right, " because the divisor is zero")),
+                None => return Err(self.type_error(left, right, " because the divisor is zero")),
             },
             (Self::Add, _, Null) => return Ok(()),
             (Self::Add, Null, _) => right.clone(),
@@ -69,13 +69,13 @@ impl Operator {
             (Self::Multiply, String(text), Number(times)) => repeat(meter, text, times)?,
             (Self::Multiply, Number(times), String(text)) => repeat(meter, text, times)?,
             (Self::Divide, String(text), String(separator)) => split(meter, text, separator)?,
-            _ => return Err(self.refusal(left, right, "")),
+            _ => return Err(self.type_error(left, right, "")),
         };
         Ok(())
     }
 
     #[cold]
-    fn refusal(self, left: &Value, right: &Value, reason: &str) -> Stop {
+    fn type_error(self, left: &Value, right: &Value, reason: &str) -> Stop {
         let verb = match self {
             Self::Add => "added",
             Self::Subtract => "subtracted",
@@ -89,7 +89,8 @@ impl Operator {
 
 fn append(meter: &Meter, text: &mut Text, more: &str) -> Outcome {
     meter.grow(more.len())?;
-    let (address, length) = (text.as_ptr(), text.len());
+    let address = text.as_ptr();
+    let length = text.len();
     text.push_str(more);
     // A string that moved may have been shared, and then the old one is still there.
     if text.as_ptr() == address { Ok(()) } else { meter.allocate(length) }

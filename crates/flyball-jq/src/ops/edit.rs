@@ -4,6 +4,7 @@ use flyball_json::{Array, Object, Text, Value};
 
 use super::index::{index, position, slice_range};
 use super::sorted_positions;
+use crate::container::{child_count, child_mut};
 use crate::error::{Outcome, Stop};
 use crate::meter::{FIELD, ITEM, Meter};
 
@@ -65,7 +66,7 @@ pub(crate) fn edit_child(meter: &Meter, parent: &mut Value, key: &Value, editor:
     };
     let edit = if let Some(position) = existing {
         meter.unshare(parent)?;
-        editor(super::child_mut(parent, position))?
+        editor(child_mut(parent, position))?
     } else {
         let mut child = index(meter, parent, key)?.into_owned();
         let edit = editor(&mut child)?;
@@ -123,8 +124,8 @@ pub(crate) fn delete_children(meter: &Meter, parent: &mut Value, keys: &[Value])
     if keys.is_empty() {
         return Ok(());
     }
-    let mut doomed = vec![false; super::child_count(parent)];
-    meter.work(doomed.len() / 2)?;
+    let mut to_delete = vec![false; child_count(parent)];
+    meter.work(to_delete.len() / 2)?;
     for key in keys {
         let range = match (&*parent, key) {
             (Value::Null, _) => 0..0,
@@ -139,14 +140,14 @@ pub(crate) fn delete_children(meter: &Meter, parent: &mut Value, keys: &[Value])
             (Value::Array(_), _) => return Err(cannot_delete(key.type_name(), "element of array")),
             _ => return Err(cannot_delete("fields from", parent.type_name())),
         };
-        meter.skim(range.len())?;
-        doomed[range].fill(true);
+        meter.scan_fast(range.len())?;
+        to_delete[range].fill(true);
     }
     meter.unshare(parent)?;
-    let mut doomed = doomed.into_iter();
+    let mut to_delete = to_delete.into_iter();
     match parent {
-        Value::Array(items) => items.retain(|_| doomed.next() == Some(false)),
-        Value::Object(fields) => fields.retain(|_, _| doomed.next() == Some(false)),
+        Value::Array(items) => items.retain(|_| to_delete.next() == Some(false)),
+        Value::Object(fields) => fields.retain(|_, _| to_delete.next() == Some(false)),
         _ => {}
     }
     Ok(())

@@ -79,7 +79,7 @@ fn slice_list(meter: &Meter, items: &[Value], bounds: &Object) -> Outcome<Value>
 
 fn slice_text(meter: &Meter, text: &str, bounds: &Object) -> Outcome<Value> {
     if text.is_ascii() {
-        meter.skim(text.len())?;
+        meter.scan_fast(text.len())?;
         return meter.text(&text[slice_range(bounds, text.len())?]);
     }
     meter.scan(text.len())?;

@@ -10,7 +10,8 @@ use std::cmp::Ordering;
 
 use flyball_json::{Number, Value};
 
-use crate::error::Outcome;
+use crate::container::{children, is_container};
+use crate::error::{Outcome, Stop};
 use crate::meter::Meter;
 pub(crate) use arithmetic::{Operator, split};
 pub(crate) use edit::{Edit, Editor, delete_children, delete_paths, edit_child, edit_field, edit_path};
@@ -69,67 +70,13 @@ pub(crate) fn type_bit(value: &Value) -> u8 {
     }
 }
 
-/// The number of items or fields, which is 0 for a scalar.
-#[inline]
-pub(crate) fn child_count(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => items.len(),
-        Value::Object(fields) => fields.len(),
-        _ => 0,
-    }
-}
-
-/// The items of a list or the values of an object.
-#[inline]
-pub(crate) fn children(value: &Value) -> impl ExactSizeIterator<Item = &Value> {
-    (0..child_count(value)).map(move |position| match value {
-        Value::Array(items) => &items[position],
-        Value::Object(fields) => fields.at(position).1,
-        scalar => scalar,
-    })
-}
-
 /// Like [`children`], but fails for a scalar as `.[]` does.
 #[inline]
 pub(crate) fn iterate(value: &Value) -> Outcome<impl ExactSizeIterator<Item = &Value>> {
-    if is_container(value) { Ok(children(value)) } else { Err(crate::error::Stop::cannot_iterate(value)) }
-}
-
-#[inline]
-pub(crate) fn is_container(value: &Value) -> bool {
-    matches!(value, Value::Array(_) | Value::Object(_))
-}
-
-/// The child of a container at `position`, for changing.
-#[inline]
-pub(crate) fn child_mut(container: &mut Value, position: usize) -> &mut Value {
-    match container {
-        Value::Array(items) => &mut items.make_mut()[position],
-        Value::Object(fields) => fields.value_at_mut(position),
-        scalar => scalar,
-    }
-}
-
-/// The key that leads to the child at `position`.
-#[inline]
-pub(crate) fn key_at(container: &Value, position: usize) -> Value {
-    match container {
-        Value::Object(fields) => fields.at(position).0.clone().into(),
-        _ => position.into(),
-    }
+    if is_container(value) { Ok(children(value)) } else { Err(Stop::cannot_iterate(value)) }
 }
 
 #[inline]
 pub(crate) fn as_float(value: &Value) -> Option<f64> {
     if let Value::Number(number) = value { Some(number.to_f64()) } else { None }
-}
-
-/// Whether changing a list or object would have to copy it first.
-#[inline]
-pub(crate) fn is_shared(value: &mut Value) -> bool {
-    match value {
-        Value::Array(items) => items.is_shared(),
-        Value::Object(fields) => fields.is_shared(),
-        _ => false,
-    }
 }

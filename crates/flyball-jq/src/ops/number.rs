@@ -66,7 +66,8 @@ fn floating(operator: Operator, left: f64, right: f64) -> Option<Number> {
         Operator::Divide => (right != 0.0).then(|| left / right)?,
         Operator::Remainder if left.is_nan() || right.is_nan() => f64::NAN,
         Operator::Remainder => {
-            let (left, right) = (left as i64, right as i64);
+            let left = left as i64;
+            let right = right as i64;
             return (right != 0).then(|| left.wrapping_rem(right).into());
         }
     }))

@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::syntax::{self, CompileError};
 
-/// What `source` reads. Unlike compiling, this needs no [`Scope`](crate::Scope), and fails only on bad syntax.
+/// What `source` reads. Unlike compiling, this needs no [`Scope`](crate::Scope), and fails only on bad
+/// syntax.
 ///
 /// ```
 /// let reads = flyball_jq::reads("$meta | {raw} # not $meta.id")?;

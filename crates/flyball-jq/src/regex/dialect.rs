@@ -1,7 +1,7 @@
 //! Rewrites a pattern from jq's dialect, which is close to Perl's, to that of `fancy_regex`.
 
 #[derive(Clone, Copy)]
-pub(super) struct Spelling {
+pub(super) struct Options {
     /// Whether the text to be searched ends in a line break, before which `$` matches too.
     pub ends_in_break: bool,
     /// Makes each class an atomic group. That is slower, but `\w{1,500}` is then a loop, where it would be
@@ -22,17 +22,20 @@ const POSIX_CLASSES: &[(&str, &str)] = &[
     ("word", r"\w"),
 ];
 
-pub(super) fn translate(pattern: &str, spelling: Spelling) -> String {
-    let (mut rest, mut out) = (pattern, String::with_capacity(pattern.len()));
-    let (open, close) = if spelling.atomic_classes { ("(?>", ")") } else { ("", "") };
+pub(super) fn translate(pattern: &str, options: Options) -> String {
+    let mut rest = pattern;
+    let mut out = String::with_capacity(pattern.len());
+    let (open, close) = if options.atomic_classes { ("(?>", ")") } else { ("", "") };
     while !rest.is_empty() {
         match take_token(&mut rest) {
-            "$" if spelling.ends_in_break => out.push_str(r"(?:$|(?=\n\z))"),
-            r"\Z" => out.push_str(if spelling.ends_in_break { r"(?=\n?\z)" } else { r"\z" }),
+            "$" if options.ends_in_break => out.push_str(r"(?:$|(?=\n\z))"),
+            r"\Z" => out.push_str(if options.ends_in_break { r"(?=\n?\z)" } else { r"\z" }),
             r"\Q" => {
                 let quoted;
                 (quoted, rest) = rest.split_once(r"\E").unwrap_or((rest, ""));
-                quoted.chars().for_each(|character| push_literal(character, &mut out));
+                for character in quoted.chars() {
+                    push_literal(character, &mut out);
+                }
             }
             "[" => out.extend([open, &take_class(&mut rest), close]),
             class if is_class_escape(class) => out.extend([open, class, close]),
@@ -60,7 +63,8 @@ fn take_class(rest: &mut &str) -> String {
     if rest.starts_with('^') {
         class.push_str(take_token(rest));
     }
-    let (start, mut may_start_range) = (class.len(), false);
+    let start = class.len();
+    let mut may_start_range = false;
     while !rest.is_empty() {
         if let Some((name, after)) = rest.strip_prefix("[:").and_then(|inside| inside.split_once(":]")) {
             let (negation, bare) = name.strip_prefix('^').map_or(("", name), |bare| ("^", bare));
@@ -68,7 +72,8 @@ fn take_class(rest: &mut &str) -> String {
                 Some((_, members)) => ["[", negation, members, "]"],
                 None => ["[:", negation, bare, ":]"],
             });
-            (*rest, may_start_range) = (after, false);
+            *rest = after;
+            may_start_range = false;
             continue;
         }
         let token = take_token(rest);

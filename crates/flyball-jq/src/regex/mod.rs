@@ -4,7 +4,7 @@
 //! pays for that in steps.
 
 mod dialect;
-mod found;
+mod matches;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -19,17 +19,17 @@ use flyball_json::{Text, Value};
 use crate::error::{Outcome, Stop};
 use crate::meter::Meter;
 use crate::ops::NULL;
-use dialect::Spelling;
-pub(crate) use found::Found;
+use dialect::Options;
+pub(crate) use matches::Match;
 
-/// The library does not tell how far it backtracked. So a search is tried with each of these allowances in
+/// The library does not tell how far it backtracked. So a search is tried with each of these limits in
 /// turn, and is charged for those that it used up.
-const ALLOWANCES: [usize; 5] = [1 << 8, 1 << 12, 1 << 16, 1 << 20, 1 << 24];
+const BACKTRACK_LIMITS: [usize; 5] = [1 << 8, 1 << 12, 1 << 16, 1 << 20, 1 << 24];
 const STEPS_PER_BACKTRACK: usize = 8;
 const STEPS_PER_SEARCH: usize = 8;
 const STEPS_TO_COMPILE: usize = 50_000;
 const STEPS_TO_COMPILE_A_BYTE: usize = 1000;
-const LARGEST_AUTOMATON: usize = 1 << 20;
+const MAX_AUTOMATON_SIZE: usize = 1 << 20;
 const LONG_TEXT: usize = 1024;
 const NANOSECONDS_PER_STEP: u128 = 32;
 const MAX_CACHED: usize = 256;
@@ -41,9 +41,9 @@ pub(crate) struct Regex {
     pub is_global: bool,
     /// The name of each group after the whole match.
     names: Box<[Option<Text>]>,
-    /// One for each allowance. The second row is for texts that end in a line break: only there does `$`
-    /// need look-ahead.
-    engines: [[OnceLock<Box<fancy_regex::Regex>>; ALLOWANCES.len()]; 2],
+    /// One for each backtrack limit. The second row is for texts that end in a line break: only there does
+    /// `$` need look-ahead.
+    engines: [[OnceLock<Box<fancy_regex::Regex>>; BACKTRACK_LIMITS.len()]; 2],
 }
 
 impl Regex {
@@ -70,7 +70,8 @@ impl Regex {
             meter.work(cost_of_compiling(&key.0))?;
             let regex = Rc::new(Self::new(pattern, flags)?);
             if cache.len() == MAX_CACHED {
-                // Dropping any half, unlike dropping the oldest, still serves a long cycle of patterns in part.
+                // Dropping any half, unlike dropping the oldest, still serves a long cycle of patterns in
+                // part.
                 let mut keep = false;
                 cache.retain(|_, _| {
                     keep = !keep;
@@ -86,8 +87,8 @@ impl Regex {
         let mut options = RegexOptionsBuilder::new();
         options
             .oniguruma_mode(true)
-            .delegate_size_limit(LARGEST_AUTOMATON)
-            .backtrack_limit(ALLOWANCES[level]);
+            .delegate_size_limit(MAX_AUTOMATON_SIZE)
+            .backtrack_limit(BACKTRACK_LIMITS[level]);
         for flag in self.flags.chars() {
             match flag {
                 'g' | 's' => continue,
@@ -100,7 +101,7 @@ impl Regex {
             };
         }
         let build = |atomic_classes| {
-            options.build(dialect::translate(&self.pattern, Spelling { ends_in_break, atomic_classes }))
+            options.build(dialect::translate(&self.pattern, Options { ends_in_break, atomic_classes }))
         };
         match build(false) {
             Err(Error::CompileError(error)) => match *error {
@@ -134,7 +135,7 @@ impl Regex {
             match search(engine) {
                 Ok(found) => return Ok(found),
                 Err(Error::RuntimeError(RuntimeError::BacktrackLimitExceeded)) => {
-                    meter.work(ALLOWANCES[level] * STEPS_PER_BACKTRACK)?;
+                    meter.work(BACKTRACK_LIMITS[level] * STEPS_PER_BACKTRACK)?;
                 }
                 Err(_) => break,
             }
@@ -158,7 +159,7 @@ impl Regex {
         meter: &Meter,
         text: &str,
         with_groups: bool,
-        mut each: impl FnMut(Found) -> Outcome,
+        mut each: impl FnMut(Match) -> Outcome,
     ) -> Outcome {
         let mut from = 0;
         while from <= text.len() {
@@ -172,12 +173,13 @@ impl Regex {
                 whole = self.search(meter, text, |engine| engine.find_from_pos(text, from))?.map(Range::from);
             }
             let Some(whole) = whole else { return meter.work((text.len() - from) / 4) };
-            // A search may have looked far past its match, and so may each of the next. Only a clock shows that.
+            // A search may have looked far past its match, and so may each of the next. Only a clock shows
+            // that.
             let timed = started.map_or(0, |started| started.elapsed().as_nanos() / NANOSECONDS_PER_STEP);
             meter.work(((whole.end - from) / 4).max((timed as usize).min(text.len() - from)))?;
             let next_character = text[whole.end..].chars().next().map_or(1, char::len_utf8);
             from = whole.end + if whole.is_empty() { next_character } else { 0 };
-            each(Found { text, whole, groups, names: &self.names })?;
+            each(Match { text, whole, groups, names: &self.names })?;
             if !self.is_global {
                 break;
             }
@@ -207,10 +209,10 @@ fn texts(pattern: &Value, flags: &Value) -> Outcome<(Text, Text)> {
     Ok((text(pattern)?, if let Value::Null = flags { Text::new() } else { text(flags)? }))
 }
 
-/// The common mistakes are described in jq's words.
+/// The common errors are described in jq's words.
 fn describe(error: &Error) -> String {
-    let Error::ParseError(_, mistake) = error else { return error.to_string() };
-    match mistake {
+    let Error::ParseError(_, error) = error else { return error.to_string() };
+    match error {
         ParseError::UnclosedOpenParen => "end pattern with unmatched parenthesis".into(),
         ParseError::InvalidClass => "premature end of char-class".into(),
         ParseError::TargetNotRepeatable => "target of repeat operator is not specified".into(),

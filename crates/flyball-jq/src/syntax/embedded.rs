@@ -1,3 +1,5 @@
+//! Expressions that are embedded in other text.
+
 use super::CompileError;
 use super::lexer::end_of_comment;
 
@@ -11,7 +13,9 @@ pub fn embedded_length(source: &str) -> Result<usize, CompileError> {
         match (open.last().map(|&(_, opener)| opener), byte) {
             (Some(b'"'), b'\\') => {
                 at += 1;
-                open.extend((bytes.get(at) == Some(&b'(')).then_some((at, b'(')));
+                if bytes.get(at) == Some(&b'(') {
+                    open.push((at, b'('));
+                }
             }
             (Some(b'"'), b'"') | (Some(b'('), b')') | (Some(b'['), b']') | (Some(b'{'), b'}') => {
                 open.pop();

@@ -1,20 +1,22 @@
+//! Compile errors, and suggestions for unknown names.
+
 use std::fmt;
 
-/// A mistake in an expression. It displays as one line, with a fix where one is known.
+/// An error in an expression. It displays as one line, with a fix where one is known.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CompileError {
     offset: usize,
     message: String,
 }
 
-pub(crate) type Parsed<T> = Result<T, CompileError>;
+pub(crate) type CompileResult<T> = Result<T, CompileError>;
 
 impl CompileError {
     pub(crate) fn new(offset: usize, message: impl Into<String>) -> Self {
         Self { offset, message: message.into().replace('\n', "\\n").replace('\r', "\\r") }
     }
 
-    /// Where the mistake is, in bytes from the start of the source.
+    /// Where the error is, in bytes from the start of the source.
     pub fn offset(&self) -> usize {
         self.offset
     }

@@ -1,6 +1,6 @@
 //! Splits source text into tokens. The parser reads the inside of strings itself.
 
-use super::{CompileError, Parsed};
+use super::{CompileError, CompileResult};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Token<'s> {
@@ -38,7 +38,7 @@ const FOREIGN: &[(&str, &str)] = &[
 ];
 
 /// The first token at or after `at`, with its start and end.
-pub(super) fn next_token(source: &str, at: usize) -> Parsed<(Token<'_>, usize, usize)> {
+pub(super) fn next_token(source: &str, at: usize) -> CompileResult<(Token<'_>, usize, usize)> {
     let start = skip_blanks(source.as_bytes(), at);
     let rest = &source[start..];
     let starts_name = |byte: &u8| byte.is_ascii_alphabetic() || *byte == b'_';

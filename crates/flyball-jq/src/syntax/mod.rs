@@ -13,7 +13,7 @@ use flyball_json::{Value, with_stack};
 use crate::ops::{Comparison, Operator};
 pub use embedded::embedded_length;
 pub use error::CompileError;
-pub(crate) use error::{Parsed, suggestion};
+pub(crate) use error::{CompileResult, suggestion};
 pub(crate) use parser::{MAX_NESTING, parse, parse_definition};
 
 pub(crate) struct Expr<'s> {

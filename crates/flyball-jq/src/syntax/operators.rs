@@ -2,7 +2,7 @@
 
 use super::lexer::Token;
 use super::parser::Parser;
-use super::{Expr, Form, Infix, Parsed};
+use super::{CompileResult, Expr, Form, Infix};
 use crate::ops::{Comparison, Operator};
 
 impl Infix {
@@ -65,11 +65,11 @@ fn arithmetic(symbol: &str) -> Option<Operator> {
 
 impl<'s> Parser<'s> {
     /// Terms and the operators between them, up to a `,`, `|` or `as`.
-    pub fn expression(&mut self) -> Parsed<Expr<'s>> {
+    pub fn expression(&mut self) -> CompileResult<Expr<'s>> {
         self.operators(0)
     }
 
-    fn operators(&mut self, loosest: u8) -> Parsed<Expr<'s>> {
+    fn operators(&mut self, loosest: u8) -> CompileResult<Expr<'s>> {
         let mut left = self.term()?;
         while let Some(infix) = Infix::of(self.token).filter(|infix| infix.precedence() >= loosest) {
             let at = self.start;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use flyball_json::with_stack;
 
 use super::lexer::{Token, next_token};
-use super::{Binding, CompileError, Definition, Expr, Form, Parameter, Parsed, Pattern, PatternStep};
+use super::{Binding, CompileError, CompileResult, Definition, Expr, Form, Parameter, Pattern, PatternStep};
 
 /// How deeply expressions nest. Each `|` or `+` in a chain is one level.
 pub(crate) const MAX_NESTING: usize = 10_000;
@@ -15,7 +15,7 @@ const KEYWORDS: &[&str] = &[
     "label", "module", "or", "reduce", "then", "try",
 ];
 
-pub(crate) fn parse(source: &str) -> Parsed<Expr<'_>> {
+pub(crate) fn parse(source: &str) -> CompileResult<Expr<'_>> {
     let mut parser = Parser::new(source)?;
     let program = parser.query_or_identity()?;
     match parser.token {
@@ -26,7 +26,7 @@ pub(crate) fn parse(source: &str) -> Parsed<Expr<'_>> {
 }
 
 /// Parses the `def` with which `source` starts.
-pub(crate) fn parse_definition(source: &str) -> Parsed<Definition<'_>> {
+pub(crate) fn parse_definition(source: &str) -> CompileResult<Definition<'_>> {
     Parser::new(source)?.definition()
 }
 
@@ -43,12 +43,12 @@ pub(super) struct Parser<'s> {
 }
 
 impl<'s> Parser<'s> {
-    fn new(source: &'s str) -> Parsed<Self> {
+    fn new(source: &'s str) -> CompileResult<Self> {
         let (token, start, end) = next_token(source, 0)?;
         Ok(Self { source, token, start, end, calls: HashMap::new(), opener: None, nesting: 0 })
     }
 
-    pub fn advance(&mut self) -> Parsed<()> {
+    pub fn advance(&mut self) -> CompileResult<()> {
         (self.token, self.start, self.end) = next_token(self.source, self.end)?;
         Ok(())
     }
@@ -58,19 +58,19 @@ impl<'s> Parser<'s> {
         matches!(self.token, Token::Symbol(seen) | Token::Word(seen) if seen == text)
     }
 
-    pub fn eat(&mut self, text: &str) -> Parsed<bool> {
+    pub fn eat(&mut self, text: &str) -> CompileResult<bool> {
         if self.sees(text) { self.advance().map(|()| true) } else { Ok(false) }
     }
 
-    pub fn expect(&mut self, text: &str) -> Parsed<()> {
+    pub fn expect(&mut self, text: &str) -> CompileResult<()> {
         if self.eat(text)? { Ok(()) } else { self.expected(&format!("`{text}`")) }
     }
 
-    pub fn fail<T>(&self, message: impl Into<String>) -> Parsed<T> {
+    pub fn fail<T>(&self, message: impl Into<String>) -> CompileResult<T> {
         Err(CompileError::new(self.start, message))
     }
 
-    pub fn expected<T>(&self, what: &str) -> Parsed<T> {
+    pub fn expected<T>(&self, what: &str) -> CompileResult<T> {
         let found = match (self.token, self.opener) {
             (Token::End, Some(at)) => return Err(CompileError::unclosed(at, self.source.as_bytes()[at])),
             (Token::End, None) => return self.fail(format!("expected {what}, but the expression ends")),
@@ -87,7 +87,11 @@ impl<'s> Parser<'s> {
     }
 
     /// Parses what stands between the bracket at hand and `closer`.
-    pub fn bracketed<T>(&mut self, closer: &str, inside: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn bracketed<T>(
+        &mut self,
+        closer: &str,
+        inside: impl FnOnce(&mut Self) -> CompileResult<T>,
+    ) -> CompileResult<T> {
         let at = self.start;
         let outer = self.opener.replace(at);
         self.advance()?;
@@ -104,8 +108,8 @@ impl<'s> Parser<'s> {
     pub fn separated<T>(
         &mut self,
         separator: &str,
-        mut item: impl FnMut(&mut Self) -> Parsed<T>,
-    ) -> Parsed<Vec<T>> {
+        mut item: impl FnMut(&mut Self) -> CompileResult<T>,
+    ) -> CompileResult<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.eat(separator)? {
             items.push(item(self)?);
@@ -114,7 +118,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Every recursion of the parser passes through here.
-    pub fn nested<T>(&mut self, level: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn nested<T>(&mut self, level: impl FnOnce(&mut Self) -> CompileResult<T>) -> CompileResult<T> {
         if self.nesting == MAX_NESTING {
             return Err(CompileError::too_deep(self.start));
         }
@@ -128,11 +132,11 @@ impl<'s> Parser<'s> {
         KEYWORDS.contains(&word)
     }
 
-    fn query_or_identity(&mut self) -> Parsed<Expr<'s>> {
+    fn query_or_identity(&mut self) -> CompileResult<Expr<'s>> {
         if self.token == Token::End { Ok(Expr::new(self.start, Form::Identity)) } else { self.query() }
     }
 
-    pub fn query(&mut self) -> Parsed<Expr<'s>> {
+    pub fn query(&mut self) -> CompileResult<Expr<'s>> {
         self.nested(|parser| {
             let at = parser.start;
             let mut branches = parser.separated(",", Self::branch)?;
@@ -143,7 +147,7 @@ impl<'s> Parser<'s> {
     }
 
     /// What stands between commas. A definition, label or binding takes in all that follows it.
-    fn branch(&mut self) -> Parsed<Expr<'s>> {
+    fn branch(&mut self) -> CompileResult<Expr<'s>> {
         let at = self.start;
         let form = if self.sees("def") {
             Form::Define(self.definition()?, self.query_or_identity()?)
@@ -163,19 +167,19 @@ impl<'s> Parser<'s> {
         Ok(Expr::new(at, form))
     }
 
-    pub fn variable(&mut self) -> Parsed<&'s str> {
+    pub fn variable(&mut self) -> CompileResult<&'s str> {
         let Token::Variable(name) = self.token else { return self.expected("a variable such as `$name`") };
         self.advance().map(|()| name)
     }
 
-    fn name(&mut self) -> Parsed<&'s str> {
+    fn name(&mut self) -> CompileResult<&'s str> {
         match self.token {
             Token::Word(name) if !Self::is_keyword(name) => self.advance().map(|()| name),
             _ => self.expected("a name"),
         }
     }
 
-    fn definition(&mut self) -> Parsed<Definition<'s>> {
+    fn definition(&mut self) -> CompileResult<Definition<'s>> {
         let at = self.start;
         self.expect("def")?;
         let name = self.name()?;
@@ -189,17 +193,19 @@ impl<'s> Parser<'s> {
             return self.expected(&format!("`;` to end the definition of `{name}`"));
         }
         let is_called = |name, arity| self.calls.get(&(name, arity)).is_some_and(|&call| call > at);
-        parameters.iter_mut().for_each(|parameter| parameter.is_called = is_called(parameter.name, 0));
+        for parameter in &mut parameters {
+            parameter.is_called = is_called(parameter.name, 0);
+        }
         Ok(Definition { may_recurse: is_called(name, parameters.len()), name, parameters, body })
     }
 
-    fn parameter(&mut self) -> Parsed<Parameter<'s>> {
+    fn parameter(&mut self) -> CompileResult<Parameter<'s>> {
         let is_value = matches!(self.token, Token::Variable(_));
         let name = if is_value { self.variable()? } else { self.name()? };
         Ok(Parameter { name, is_value, is_called: false })
     }
 
-    pub fn binding(&mut self, source: Expr<'s>) -> Parsed<Binding<'s>> {
+    pub fn binding(&mut self, source: Expr<'s>) -> CompileResult<Binding<'s>> {
         self.expect("as")?;
         let patterns = self.separated("?//", |parser| {
             let mut steps = Vec::new();
@@ -208,7 +214,7 @@ impl<'s> Parser<'s> {
         Ok(Binding { source, patterns })
     }
 
-    fn pattern(&mut self, from: Option<(usize, Expr<'s>)>, steps: &mut Pattern<'s>) -> Parsed<()> {
+    fn pattern(&mut self, from: Option<(usize, Expr<'s>)>, steps: &mut Pattern<'s>) -> CompileResult<()> {
         let whole = steps.len();
         steps.push(PatternStep { from, name: None });
         self.nested(|parser| match parser.token {
@@ -221,7 +227,7 @@ impl<'s> Parser<'s> {
         })
     }
 
-    fn item_patterns(&mut self, whole: usize, steps: &mut Pattern<'s>) -> Parsed<()> {
+    fn item_patterns(&mut self, whole: usize, steps: &mut Pattern<'s>) -> CompileResult<()> {
         let mut items = Vec::new();
         self.separated(",", |parser| {
             let position = Expr::literal(parser.start, items.len());
@@ -232,13 +238,18 @@ impl<'s> Parser<'s> {
         if let [first, _, ..] = items[..] {
             let last = Expr::literal(self.start, items.len() - 1);
             steps.insert(first, PatternStep { from: Some((whole, last)), name: None });
-            let parents = steps[first..].iter_mut().filter_map(|step| step.from.as_mut());
-            parents.filter(|(parent, _)| *parent >= first).for_each(|(parent, _)| *parent += 1);
+            for step in &mut steps[first..] {
+                if let Some((parent, _)) = &mut step.from
+                    && *parent >= first
+                {
+                    *parent += 1;
+                }
+            }
         }
         Ok(())
     }
 
-    fn field_pattern(&mut self, whole: usize, steps: &mut Pattern<'s>) -> Parsed<()> {
+    fn field_pattern(&mut self, whole: usize, steps: &mut Pattern<'s>) -> CompileResult<()> {
         if let Token::Variable(name) = self.token {
             steps
                 .push(PatternStep { from: Some((whole, Expr::literal(self.start, name))), name: Some(name) });

@@ -4,11 +4,11 @@ use std::mem::take;
 
 use super::lexer::Token;
 use super::parser::Parser;
-use super::{CompileError, Expr, Form, Parsed, Part};
+use super::{CompileError, CompileResult, Expr, Form, Part};
 
 impl<'s> Parser<'s> {
     /// A string, a format, or a format and then a string.
-    pub fn string(&mut self) -> Parsed<Expr<'s>> {
+    pub fn string(&mut self) -> CompileResult<Expr<'s>> {
         let at = self.start;
         let mut format = None;
         if let Token::Format(name) = self.token {
@@ -27,9 +27,10 @@ impl<'s> Parser<'s> {
     }
 
     /// Reads from the opening quote, and leaves `end` after the closing one.
-    fn parts(&mut self) -> Parsed<Vec<Part<'s>>> {
+    fn parts(&mut self) -> CompileResult<Vec<Part<'s>>> {
         let quote = self.start;
-        let (mut parts, mut text) = (Vec::new(), String::new());
+        let mut parts = Vec::new();
+        let mut text = String::new();
         loop {
             let rest = &self.source[self.end..];
             let plain = rest.find(['"', '\\']).ok_or_else(|| CompileError::unclosed(quote, b'"'))?;
@@ -55,7 +56,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Reads from the `(`, and does not look past the `)`, as more of the string follows it.
-    fn interpolation(&mut self) -> Parsed<Expr<'s>> {
+    fn interpolation(&mut self) -> CompileResult<Expr<'s>> {
         let at = self.end;
         let outer = self.opener.replace(at);
         self.end += 1;

@@ -4,11 +4,11 @@ use flyball_json::Value;
 
 use super::lexer::Token;
 use super::parser::Parser;
-use super::{CompileError, Expr, Form, Parsed};
+use super::{CompileError, CompileResult, Expr, Form};
 use crate::ops::parse_number;
 
 impl<'s> Parser<'s> {
-    pub fn term(&mut self) -> Parsed<Expr<'s>> {
+    pub fn term(&mut self) -> CompileResult<Expr<'s>> {
         let mut term = self.primary()?;
         loop {
             let at = self.start;
@@ -34,8 +34,9 @@ impl<'s> Parser<'s> {
         }
     }
 
-    /// A `?` right after an index forgives that index alone, and not what it is applied to.
-    fn indexed(&mut self, at: usize, target: Expr<'s>, key: Option<Expr<'s>>) -> Parsed<Expr<'s>> {
+    /// A `?` right after an index suppresses the errors of that index alone, and not of what it is applied
+    /// to.
+    fn indexed(&mut self, at: usize, target: Expr<'s>, key: Option<Expr<'s>>) -> CompileResult<Expr<'s>> {
         let optional = self.question_mark()?;
         Ok(match key {
             Some(key) => Expr::new(at, Form::Index { target, key, optional }),
@@ -44,15 +45,16 @@ impl<'s> Parser<'s> {
     }
 
     /// Outside a pattern, `?//` is `?` and then `//`.
-    fn question_mark(&mut self) -> Parsed<bool> {
+    fn question_mark(&mut self) -> CompileResult<bool> {
         if self.sees("?//") {
-            (self.token, self.end) = (Token::Symbol("?"), self.start + 1);
+            self.token = Token::Symbol("?");
+            self.end = self.start + 1;
         }
         self.eat("?")
     }
 
     /// The inside of `[ ]` after a term: nothing, a key or a slice.
-    fn subscript(&mut self) -> Parsed<Option<Expr<'s>>> {
+    fn subscript(&mut self) -> CompileResult<Option<Expr<'s>>> {
         let at = self.start;
         if self.sees("]") {
             return Ok(None);
@@ -68,7 +70,7 @@ impl<'s> Parser<'s> {
         Ok(Some(Expr::new(at, Form::Object(vec![bound("start", start), bound("end", end)]))))
     }
 
-    fn primary(&mut self) -> Parsed<Expr<'s>> {
+    fn primary(&mut self) -> CompileResult<Expr<'s>> {
         let at = self.start;
         let form = match self.token {
             Token::Field(_) => Form::Identity,
@@ -106,19 +108,19 @@ impl<'s> Parser<'s> {
         Ok(Expr::new(at, form))
     }
 
-    fn variable_term(&mut self) -> Parsed<Expr<'s>> {
+    fn variable_term(&mut self) -> CompileResult<Expr<'s>> {
         let at = self.start;
         Ok(match self.variable()? {
             "__loc__" => {
                 let line = 1 + self.source[..at].matches('\n').count();
-                let place = [("file", "<top-level>".into()), ("line", line.into())];
-                Expr::literal(at, Value::Object(place.into_iter().collect()))
+                let location = [("file", "<top-level>".into()), ("line", line.into())];
+                Expr::literal(at, Value::Object(location.into_iter().collect()))
             }
             name => Expr::new(at, Form::Variable(name)),
         })
     }
 
-    fn call(&mut self, name: &'s str) -> Parsed<Form<'s>> {
+    fn call(&mut self, name: &'s str) -> CompileResult<Form<'s>> {
         let at = self.start;
         self.advance()?;
         let arguments = match name {
@@ -131,7 +133,7 @@ impl<'s> Parser<'s> {
         Ok(Form::Call(name, arguments))
     }
 
-    fn arguments(&mut self, name: &str) -> Parsed<Vec<Expr<'s>>> {
+    fn arguments(&mut self, name: &str) -> CompileResult<Vec<Expr<'s>>> {
         if self.sees(")") {
             return self.fail(format!("a call without arguments has no brackets; write `{name}`"));
         }
@@ -139,7 +141,7 @@ impl<'s> Parser<'s> {
     }
 
     /// From an `if` or `elif` to the `end`.
-    fn conditional(&mut self, if_at: usize) -> Parsed<Form<'s>> {
+    fn conditional(&mut self, if_at: usize) -> CompileResult<Form<'s>> {
         self.advance()?;
         let condition = self.query()?;
         self.expect("then")?;
@@ -157,14 +159,14 @@ impl<'s> Parser<'s> {
         Ok(Form::If { condition, then, otherwise })
     }
 
-    fn attempt(&mut self) -> Parsed<Form<'s>> {
+    fn attempt(&mut self) -> CompileResult<Form<'s>> {
         self.advance()?;
         let body = self.term()?;
         let handler = if self.eat("catch")? { Some(self.term()?) } else { None };
         Ok(Form::Try { body, handler })
     }
 
-    fn fold(&mut self) -> Parsed<Form<'s>> {
+    fn fold(&mut self) -> CompileResult<Form<'s>> {
         let is_foreach = self.sees("foreach");
         self.advance()?;
         let source = self.expression()?;
@@ -185,7 +187,7 @@ impl<'s> Parser<'s> {
         })
     }
 
-    fn entries(&mut self) -> Parsed<Vec<(Expr<'s>, Option<Expr<'s>>)>> {
+    fn entries(&mut self) -> CompileResult<Vec<(Expr<'s>, Option<Expr<'s>>)>> {
         let mut entries = Vec::new();
         while !self.sees("}") {
             entries.push(self.entry()?);
@@ -196,8 +198,9 @@ impl<'s> Parser<'s> {
         Ok(entries)
     }
 
-    fn entry(&mut self) -> Parsed<(Expr<'s>, Option<Expr<'s>>)> {
-        let (first, at) = (self.token, self.start);
+    fn entry(&mut self) -> CompileResult<(Expr<'s>, Option<Expr<'s>>)> {
+        let first = self.token;
+        let at = self.start;
         let key = if let Token::Variable(_) = first { self.variable_term()? } else { self.key()? };
         if self.eat(":")? {
             return Ok((key, Some(self.entry_value()?)));
@@ -210,7 +213,7 @@ impl<'s> Parser<'s> {
         }
     }
 
-    fn entry_value(&mut self) -> Parsed<Expr<'s>> {
+    fn entry_value(&mut self) -> CompileResult<Expr<'s>> {
         let left = self.expression()?;
         Ok(if self.eat("|")? {
             Expr::new(left.at, Form::Pipe(left, self.nested(Self::entry_value)?))
@@ -220,7 +223,7 @@ impl<'s> Parser<'s> {
     }
 
     /// A key in an object or in a pattern.
-    pub fn key(&mut self) -> Parsed<Expr<'s>> {
+    pub fn key(&mut self) -> CompileResult<Expr<'s>> {
         let at = self.start;
         match self.token {
             Token::Word(name) => self.advance().map(|()| Expr::literal(at, name)),

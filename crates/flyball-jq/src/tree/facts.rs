@@ -1,7 +1,7 @@
 //! Works out the facts that each [`Node`] keeps about itself, from those of its children.
 
-use super::{Change, Kind, Node, Report};
-use crate::builtins::Looks;
+use super::{AssignOp, Kind, Node, SearchOutput};
+use crate::builtins::InputUse;
 use crate::ops::Operator;
 
 impl Kind {
@@ -36,11 +36,11 @@ impl Kind {
             Self::Attempts(attempts) => all(attempts),
             Self::Fold(fold) => fold.init.single && fold.extract.is_none(),
             Self::Call(call) => call.single_body && call.values.single,
-            Self::Assign(assign) => assign.change == Change::Update || assign.source.single,
+            Self::Assign(assign) => assign.change == AssignOp::Update || assign.source.single,
             Self::Builtin(builtin, _) => !builtin.is_generator(),
-            Self::Search(search) => match &search.report {
-                Report::Test | Report::Split => true,
-                Report::Replace(replacement) => replacement.single,
+            Self::Search(search) => match &search.output {
+                SearchOutput::Test | SearchOutput::Split => true,
+                SearchOutput::Replace(replacement) => replacement.single,
                 _ => search.compiled.as_ref().is_some_and(|regex| !regex.is_global),
             },
         }
@@ -100,7 +100,7 @@ impl Kind {
             }
             Self::Product { operands, body } => any(operands) || body.reads_input,
             Self::Fold(fold) => fold.source.reads_input || fold.init.reads_input,
-            Self::Builtin(builtin, arguments) => builtin.looks != Looks::Away || any(arguments),
+            Self::Builtin(builtin, arguments) => builtin.input_use != InputUse::None || any(arguments),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::mem::replace;
 
 use flyball_json::{Text, Value, with_stack};
 
-use crate::builtins::{Arrange, Builtin};
+use crate::builtins::{Builtin, KeyedOp};
 use crate::ops::{Comparison, Operator};
 use crate::regex::Regex;
 
@@ -31,7 +31,7 @@ pub(crate) struct Node {
 type Child = Box<Node>;
 
 /// Where a variable, label or function argument is: how many frames up.
-type Hops = usize;
+type FrameDistance = usize;
 
 /// The operands of `Object`, `Concat`, `Arithmetic`, `Compare` and `Builtin` are single: the
 /// compiler moves generators out of them into a `Product`.
@@ -40,7 +40,7 @@ pub(crate) enum Kind {
     Constant(Value),
     /// `.`, `.a.b`, `$x` or `$x.a.b`.
     Access {
-        variable: Option<Hops>,
+        variable: Option<FrameDistance>,
         fields: Box<[Text]>,
     },
     HostVariable(usize),
@@ -88,7 +88,8 @@ pub(crate) enum Kind {
         source: Child,
         body: Child,
     },
-    /// Runs `body` for each combination of results, with a new frame for each operand. The last varies fastest.
+    /// Runs `body` for each combination of results, with a new frame for each operand. The last varies
+    /// fastest.
     Product {
         operands: Box<[Node]>,
         body: Child,
@@ -96,11 +97,11 @@ pub(crate) enum Kind {
     Fold(Box<Fold>),
     /// Runs its child in a new frame that holds the label's number.
     Label(Child),
-    Break(Hops),
+    Break(FrameDistance),
     Call(Box<Call>),
     /// Runs an argument that was passed to a function.
     Closure {
-        hops: Hops,
+        distance: FrameDistance,
         index: usize,
     },
     Assign(Box<Assign>),
@@ -120,7 +121,7 @@ pub(crate) enum Kind {
         gathered: bool,
     },
     /// `sort_by(key)` and its kin.
-    ByKey(Arrange, Child),
+    ByKey(KeyedOp, Child),
     Builtin(&'static Builtin, Box<[Node]>),
     Search(Box<Search>),
 }
@@ -131,11 +132,11 @@ pub(crate) struct Search {
     pub flags: Option<Node>,
     /// The regex, if those are constant.
     pub compiled: Option<Regex>,
-    pub report: Report,
+    pub output: SearchOutput,
 }
 
 /// What a [`Search`] makes of its matches.
-pub(crate) enum Report {
+pub(crate) enum SearchOutput {
     Test,
     Match,
     Capture,
@@ -163,7 +164,7 @@ pub(crate) struct Fold {
 pub(crate) struct Call {
     pub function: usize,
     /// How many frames up the function was defined.
-    pub hops: Hops,
+    pub distance: FrameDistance,
     /// All `$name` arguments, packed into one value.
     pub values: Node,
     pub closures: Box<[Node]>,
@@ -174,16 +175,16 @@ pub(crate) struct Call {
 
 pub(crate) struct Assign {
     pub target: Node,
-    pub change: Change,
+    pub change: AssignOp,
     pub source: Node,
-    /// What a part that is null or false counts as in a [`Change::Combine`].
+    /// What a part that is null or false counts as in a [`AssignOp::Combine`].
     pub fallback: Option<Value>,
     /// The target's paths cannot overlap, so each can be changed as it is reached.
     pub direct: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Change {
+pub(crate) enum AssignOp {
     /// `=`
     Set,
     /// `|=`
@@ -210,8 +211,8 @@ impl Node {
         Self::new(Kind::Access { variable: None, fields: Box::default() })
     }
 
-    pub fn variable(hops: Hops) -> Self {
-        Self::new(Kind::Access { variable: Some(hops), fields: Box::default() })
+    pub fn variable(distance: FrameDistance) -> Self {
+        Self::new(Kind::Access { variable: Some(distance), fields: Box::default() })
     }
 
     pub fn constant(value: impl Into<Value>) -> Self {

@@ -10,14 +10,16 @@ use crate::support::{compile, json, run, scope, seeds, transcript, transcripts_o
 
 /// Runs the program and the inputs that `case` makes for each seed.
 fn compare(count: u64, case: impl Fn(&mut Rng) -> (String, Vec<String>)) {
-    let (mut differences, mut unanswered, seeds) = (Vec::new(), 0, seeds(0..count));
+    let mut differences = Vec::new();
+    let mut unanswered = 0;
+    let seeds = seeds(0..count);
     for seed in seeds.clone() {
         let (source, inputs) = case(&mut Rng::with_seed(seed));
         let Some(expected) = transcripts_of_jq(&source, &inputs) else {
             unanswered += 1;
             continue;
         };
-        // Under `try`, a mistake that is certain is left for run time, as in jq.
+        // Under `try`, an error that is certain is left for run time, as in jq.
         let program = compile(&format!("try ({source}) catch error"), &scope());
         let program = Program::compile(&source, &scope()).unwrap_or(program);
         let mut runs = inputs.iter().zip(expected).map(|(input, expected)| {
@@ -51,7 +53,8 @@ fn programs_agree_with_jq() {
 #[test]
 #[ignore = "needs FLYBALL_JQ"]
 fn standard_functions_agree_with_jq() {
-    /// These never end for some arguments, depend on the surroundings, or get sensible inputs in another test.
+    /// These never end for some arguments, depend on the surroundings, or get sensible inputs in another
+    /// test.
     #[rustfmt::skip]
     const LEFT_OUT: &[&str] = &[
         "repeat", "until", "while", "recurse", "range", "halt", "input", "now", "env", "builtins", "get_",

@@ -35,7 +35,8 @@ fn the_host_gives_variables_and_takes_debug_output() {
 
 #[test]
 fn a_run_ends_when_no_more_results_are_wanted_even_under_try() {
-    let (program, mut count) = (compile("try repeat(1) catch 2", &scope()), 0);
+    let program = compile("try repeat(1) catch 2", &scope());
+    let mut count = 0;
     let outcome = Machine::default().run(&program, Cow::Owned(Value::Null), &(), &mut |_| {
         count += 1;
         if count == 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

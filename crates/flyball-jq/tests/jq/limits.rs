@@ -9,7 +9,9 @@ use crate::support::{compile, run, scope};
 
 fn limits(steps: u64, memory: usize, depth: usize) -> Limits {
     let mut limits = Limits::default();
-    (limits.steps, limits.memory, limits.depth) = (steps, memory, depth);
+    limits.steps = steps;
+    limits.memory = memory;
+    limits.depth = depth;
     limits
 }
 

@@ -1,12 +1,12 @@
 //! The promises of the evaluator, tested through its public interface.
 
 mod cases;
+mod compile_errors;
 mod differential;
 mod embedding;
 mod limits;
 mod manual;
-mod mistakes;
-mod needs;
+mod projection;
 mod random;
 mod reads;
 mod support;

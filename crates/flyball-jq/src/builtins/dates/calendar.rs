@@ -35,7 +35,8 @@ pub(super) struct Parts {
 
 impl Parts {
     pub fn at(seconds: i64) -> Self {
-        let (days, time) = (seconds.div_euclid(DAY), seconds.rem_euclid(DAY));
+        let days = seconds.div_euclid(DAY);
+        let time = seconds.rem_euclid(DAY);
         let mut year = 1971 + (days * 400).div_euclid(DAYS_IN_400_YEARS);
         while days_since_1970(year, 0, 1) > days {
             year -= 1;
@@ -83,7 +84,8 @@ pub(super) fn days_since_1970(year: i64, month: i64, day: i64) -> i64 {
     const FROM_MARCH_OF_YEAR_0: i64 = 719_468;
 
     // In a year that starts in March, the leap day comes last, and five months always have 153 days.
-    let (year, month) = (year + (month - 2).div_euclid(12), (month - 2).rem_euclid(12));
+    let year = year + (month - 2).div_euclid(12);
+    let month = (month - 2).rem_euclid(12);
     let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
     year * 365 + leap_days + (153 * month + 2) / 5 + day - 1 - FROM_MARCH_OF_YEAR_0
 }

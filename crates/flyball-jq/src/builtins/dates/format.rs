@@ -3,7 +3,7 @@
 use super::calendar::{MONTHS, Parts, WEEKDAYS};
 use super::{Moment, shorthand};
 
-const WIDEST: usize = 99;
+const MAX_WIDTH: usize = 99;
 /// No directive is longer when written out than this many times its own length.
 pub(super) const MAX_GROWTH: usize = 32;
 
@@ -39,7 +39,7 @@ pub(super) fn append(moment: &Moment, mut pattern: &str, out: &mut String) {
         } else {
             field(moment, directive).unwrap_or(Field::Text(&whole[..whole.len() - pattern.len()]))
         };
-        field.append(flags, width.parse().unwrap_or(0).min(WIDEST), out);
+        field.append(flags, width.parse().unwrap_or(0).min(MAX_WIDTH), out);
     }
     out.push_str(pattern);
 }
@@ -53,7 +53,8 @@ fn field(moment: &Moment, directive: char) -> Option<Field<'_>> {
 
     let Parts { year, month, day, hour, minute, second, weekday, day_of_year } = moment.parts;
     let two_digits = |number| Number(number, 2, '0');
-    let (hour_of_12, days_since_monday) = ((hour + 11) % 12 + 1, (weekday + 6) % 7);
+    let hour_of_12 = (hour + 11) % 12 + 1;
+    let days_since_monday = (weekday + 6) % 7;
     Some(match directive {
         'Y' => Number(year, 1, '0'),
         'y' => two_digits(year.rem_euclid(100)),

@@ -8,7 +8,7 @@ use flyball_json::Value;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Builtin, Invocation, Looks, function};
+use super::{Builtin, InputUse, Invocation, function};
 use crate::error::{Outcome, Stop};
 use crate::meter::ITEM;
 use crate::ops::as_float;
@@ -19,7 +19,7 @@ const STEPS: usize = 20;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     function("now", 0, |call| Ok((call.host.now().as_microsecond() as f64 / 1e6).into()))
-        .looking(Looks::Away),
+        .using(InputUse::None),
     function("gmtime", 0, |call| take_apart(&call, "gmtime", Zone::Utc)),
     function("localtime", 0, |call| take_apart(&call, "localtime", Zone::Local)),
     function("mktime", 0, |call| match &*call.input {

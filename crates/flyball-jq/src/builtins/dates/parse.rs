@@ -91,13 +91,15 @@ impl Parser<'_> {
     /// Takes digits for as long as a further one could still give a number within `range`.
     fn number(&mut self, range: RangeInclusive<i64>) -> Option<i64> {
         self.skip_while(is_space);
-        let (mut number, mut length) = (0, 0);
+        let mut number = 0;
+        let mut length = 0;
         for digit in self.rest.bytes().take(range.end().ilog10() as usize + 1).take_while(u8::is_ascii_digit)
         {
             if number * 10 > *range.end() {
                 break;
             }
-            (number, length) = (number * 10 + i64::from(digit - b'0'), length + 1);
+            number = number * 10 + i64::from(digit - b'0');
+            length += 1;
         }
         self.rest = &self.rest[length..];
         (length > 0 && range.contains(&number)).then_some(number)
@@ -118,7 +120,9 @@ impl Parser<'_> {
         self.skip_while(|byte| byte.is_ascii_digit());
         let seconds = whole_seconds(start[..start.len() - self.rest.len()].parse().ok()?).ok()?;
         let Parts { year, month, day, hour, minute, second, .. } = Zone::Local.at(seconds).parts;
-        let (year, month, day) = (Some(year), Some(month), Some(day));
+        let year = Some(year);
+        let month = Some(month);
+        let day = Some(day);
         *self = Self { rest: self.rest, year, month, day, hour, minute, second, ..Self::default() };
         Some(())
     }
@@ -160,7 +164,8 @@ impl Parser<'_> {
             given_year.or(self.month).or(self.day).is_some() || self.week.and(self.weekday).is_some();
         let implied =
             day_of_year.filter(|_| has_date).map_or_else(Parts::default, |day| Parts::on(year, day));
-        let (month, day) = (self.month.unwrap_or(implied.month), self.day.unwrap_or(implied.day));
+        let month = self.month.unwrap_or(implied.month);
+        let day = self.day.unwrap_or(implied.day);
         let days = has_date.then(|| days_since_1970(year, month, day));
         Parts {
             year,

@@ -1,44 +1,44 @@
-//! Works out which parts of its input a tree can look at.
+//! Projection pushdown: works out which parts of its input a tree can look at.
 //!
 //! The analysis runs backwards: from what is wanted of a node's results to what it needs of its input
 //! and of the variables. Errors count as results, so an operand that an error could quote is needed whole.
 
 use flyball_json::{Projection, Text, Value, with_stack};
 
-use crate::builtins::Looks;
-use crate::ops::is_container;
-use crate::tree::{Kind, Node, Report};
+use crate::builtins::InputUse;
+use crate::container::is_container;
+use crate::tree::{Kind, Node, SearchOutput};
 
-/// Needs that are deeper or wider than this cost more to combine than they could save.
+/// A projection that is deeper or wider than this costs more to combine than it could save.
 const MAX_LEVELS: usize = 8;
 const MAX_PARTS: usize = 500;
 
 pub(crate) fn of(root: &Node) -> Projection {
-    Analysis { variables: Vec::new(), parts: 0 }.input_of(root, &Wanted::ALL).needs
+    Analysis { variables: Vec::new(), parts: 0 }.input_of(root, &Wanted::ALL).projection
 }
 
 #[derive(Clone)]
 struct Wanted {
-    needs: Projection,
-    /// At least the depth of `needs`.
+    projection: Projection,
+    /// At least the depth of `projection`.
     levels: usize,
 }
 
 impl Wanted {
-    const ALL: Self = Self { needs: Projection::all(), levels: 0 };
+    const ALL: Self = Self { projection: Projection::all(), levels: 0 };
 
     fn surface() -> Self {
-        Self { needs: Projection::surface(), levels: 0 }
+        Self { projection: Projection::surface(), levels: 0 }
     }
 
     fn and(&self, other: &Self) -> Self {
-        Self { needs: self.needs.union(&other.needs), levels: self.levels.max(other.levels) }
+        Self { projection: self.projection.union(&other.projection), levels: self.levels.max(other.levels) }
     }
 
     /// What is wanted of a child. One that is not wanted is still evaluated, and may fail.
     fn of_child(&self, child: Option<&Projection>) -> Self {
-        child.map_or_else(Self::surface, |needs| Self {
-            needs: needs.clone(),
+        child.map_or_else(Self::surface, |projection| Self {
+            projection: projection.clone(),
             levels: self.levels.saturating_sub(1),
         })
     }
@@ -65,7 +65,9 @@ impl Analysis {
                 let start =
                     fields.iter().rfold(wanted.clone(), |inside, name| self.part(Some(name), &inside));
                 // When only a part of a tree is analysed, a variable may be bound outside it.
-                if let Some(frame) = variable.and_then(|hops| self.variables.len().checked_sub(hops + 1)) {
+                if let Some(frame) =
+                    variable.and_then(|distance| self.variables.len().checked_sub(distance + 1))
+                {
                     self.variables[frame] = self.variables[frame].and(&start);
                 }
                 start
@@ -109,9 +111,11 @@ impl Analysis {
                 let (_, item) = self.in_frames(1, |this| this.input_of_all(steps, &Wanted::ALL));
                 self.input_of(&fold.source, &item[0]).and(&self.input_of(&fold.init, &Wanted::ALL))
             }
-            Kind::Collect(items) => self.input_of(items, &wanted.of_child(wanted.needs.of_items())),
+            Kind::Collect(items) => self.input_of(items, &wanted.of_child(wanted.projection.of_items())),
             Kind::Record(entries) => entries.iter().fold(Wanted::surface(), |needed, entry| {
-                needed.and(&self.input_of(&entry.value, &wanted.of_child(wanted.needs.of_field(&entry.key))))
+                needed.and(
+                    &self.input_of(&entry.value, &wanted.of_child(wanted.projection.of_field(&entry.key))),
+                )
             }),
             Kind::Object(entries) => {
                 self.input_of_all(entries.iter().flat_map(|(key, value)| [key, value]), &Wanted::ALL)
@@ -126,14 +130,14 @@ impl Analysis {
                 self.input_of_all([&**left, right], &of_sides)
             }
             Kind::Builtin(builtin, arguments) => {
-                let of_input = match builtin.looks {
-                    Looks::Away | Looks::AtSurface => Wanted::surface(),
-                    Looks::AtKeys => self.part(None, &Wanted::surface()),
-                    Looks::AtAll => Wanted::ALL,
+                let of_input = match builtin.input_use {
+                    InputUse::None | InputUse::Surface => Wanted::surface(),
+                    InputUse::Keys => self.part(None, &Wanted::surface()),
+                    InputUse::All => Wanted::ALL,
                 };
                 of_input.and(&self.input_of_all(arguments, &Wanted::ALL))
             }
-            Kind::Search(search) if !matches!(search.report, Report::Replace(_)) => {
+            Kind::Search(search) if !matches!(search.output, SearchOutput::Replace(_)) => {
                 self.input_of_all(std::iter::once(&search.pattern).chain(&search.flags), &Wanted::ALL);
                 Wanted::ALL
             }
@@ -154,12 +158,13 @@ impl Analysis {
         if self.parts > MAX_PARTS {
             return Wanted::ALL;
         }
-        let Wanted { needs, levels } = if inside.levels < MAX_LEVELS { inside.clone() } else { Wanted::ALL };
-        let needs = match name {
-            Some(name) => Projection::field(name.clone(), needs),
-            None => Projection::each(needs),
+        let Wanted { projection, levels } =
+            if inside.levels < MAX_LEVELS { inside.clone() } else { Wanted::ALL };
+        let projection = match name {
+            Some(name) => Projection::field(name.clone(), projection),
+            None => Projection::each(projection),
         };
-        Wanted { needs, levels: levels + 1 }
+        Wanted { projection, levels: levels + 1 }
     }
 
     fn bound(&mut self, sources: &[Node], body: &Node, wanted: &Wanted) -> Wanted {

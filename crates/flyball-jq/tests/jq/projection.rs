@@ -17,7 +17,8 @@ fn reading_only_what_is_needed_or_lending_the_input_changes_no_result_and_no_err
         let source = random::program(random);
         let Ok(program) = Program::compile(&source, &scope()) else { continue };
         for input in random::inputs("§V", random) {
-            let (whole, part) = (json(&input), Reader::new().read(&input, &program.needs()).unwrap());
+            let whole = json(&input);
+            let part = Reader::new().read(&input, &program.needs()).unwrap();
             pruned += usize::from(whole != part);
             let expected = transcript(&program, Cow::Borrowed(&whole));
             for input in [whole.clone(), json(&input), part] {

@@ -10,21 +10,21 @@ use crate::meter::ITEM;
 use crate::ops;
 use crate::tree::Node;
 
-/// The place that was last reached, if paths are asked for.
-pub(super) type Trail<'t> = Option<&'t Place<'t>>;
+/// The location that was last reached, if paths are asked for.
+pub(super) type Tracking<'t> = Option<&'t Location<'t>>;
 
-pub(super) struct Place<'p> {
+pub(super) struct Location<'p> {
     value: &'p Value,
-    /// The place before this one, and the key that leads from there to here.
-    step: Option<(&'p Place<'p>, &'p Value)>,
+    /// The location before this one, and the key that leads from there to here.
+    step: Option<(&'p Location<'p>, &'p Value)>,
 }
 
-impl<'p> Place<'p> {
+impl<'p> Location<'p> {
     pub fn child(&'p self, key: &'p Value, value: &'p Value) -> Self {
         Self { value, step: Some((self, key)) }
     }
 
-    /// Whether `value` is the very one at this place, and not something computed since.
+    /// Whether `value` is the very one at this location, and not something computed since.
     fn holds(&self, value: &Value) -> bool {
         std::ptr::eq(self.value, value)
             || matches!(value, Value::Null | Value::Bool(_)) && self.value == value
@@ -55,14 +55,14 @@ impl Run<'_> {
         frame: &Frame,
         sink: &mut dyn FnMut(Value) -> Outcome,
     ) -> Outcome {
-        let root = Place { value: input, step: None };
-        self.generate(target, Cow::Borrowed(input), Some(&root), frame, &mut |result, trail| {
-            let place = trail.expect("a trail is passed on to every result");
-            place.check(&result, || "with result".into())?;
-            let length = place.keys_backwards().count();
+        let root = Location { value: input, step: None };
+        self.generate(target, Cow::Borrowed(input), Some(&root), frame, &mut |result, tracking| {
+            let location = tracking.expect("the location is passed on to every result");
+            location.check(&result, || "with result".into())?;
+            let length = location.keys_backwards().count();
             self.meter.allocate(length * ITEM)?;
             let mut path = flyball_json::Array::with_capacity(length);
-            path.extend(place.keys_backwards().cloned());
+            path.extend(location.keys_backwards().cloned());
             path.make_mut().reverse();
             sink(path.into())
         })
@@ -74,15 +74,15 @@ impl Run<'_> {
         parent: &Value,
         key: &Value,
         optional: bool,
-        trail: Trail,
+        tracking: Tracking,
         sink: Sink,
     ) -> Outcome {
-        if let Some(place) = trail {
-            place.check(parent, || format!("near attempt to access element {} of", quoted(key)))?;
+        if let Some(location) = tracking {
+            location.check(parent, || format!("near attempt to access element {} of", quoted(key)))?;
         }
-        match (ops::index(&self.meter, parent, key), trail) {
+        match (ops::index(&self.meter, parent, key), tracking) {
             (Ok(child), None) => sink(child, None),
-            (Ok(child), Some(place)) => sink(Cow::Borrowed(&child), Some(&place.child(key, &child))),
+            (Ok(child), Some(location)) => sink(Cow::Borrowed(&child), Some(&location.child(key, &child))),
             (Err(stop), _) if optional && stop.is_raised() => Ok(()),
             (Err(stop), _) => Err(stop),
         }
@@ -93,20 +93,22 @@ impl Run<'_> {
         &self,
         start: &Value,
         keys: &mut dyn Iterator<Item = Value>,
-        trail: Trail,
+        tracking: Tracking,
         sink: Sink,
     ) -> Outcome {
-        let Some(key) = keys.next() else { return sink(Cow::Borrowed(start), trail) };
+        let Some(key) = keys.next() else { return sink(Cow::Borrowed(start), tracking) };
         self.meter.step(|| {
-            self.enter(start, &key, false, trail, &mut |child, trail| self.follow(&child, keys, trail, sink))
+            self.enter(start, &key, false, tracking, &mut |child, tracking| {
+                self.follow(&child, keys, tracking, sink)
+            })
         })
     }
 
-    pub(super) fn get_path(&self, start: &Value, path: &[Value], trail: Trail, sink: Sink) -> Outcome {
-        if trail.is_some_and(|place| place.holds(start)) {
-            self.follow(start, &mut path.iter().cloned(), trail, sink)
+    pub(super) fn get_path(&self, start: &Value, path: &[Value], tracking: Tracking, sink: Sink) -> Outcome {
+        if tracking.is_some_and(|location| location.holds(start)) {
+            self.follow(start, &mut path.iter().cloned(), tracking, sink)
         } else {
-            sink(ops::get_path(&self.meter, start, path)?, trail)
+            sink(ops::get_path(&self.meter, start, path)?, tracking)
         }
     }
 }

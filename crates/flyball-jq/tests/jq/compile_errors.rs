@@ -1,11 +1,11 @@
-//! A mistake in an expression is found when it is compiled, with its place and a fix.
+//! An error in an expression is found when it is compiled, with its location and a fix.
 
 use flyball_jq::Program;
 
 use crate::support::{compile, json, scope};
 
-/// `‸` marks the place.
-const MISTAKES: &[(&str, &str)] = &[
+/// `‸` marks the location.
+const ERRORS: &[(&str, &str)] = &[
     (".items | ‸lenght", "did you mean `length`?"),
     (".items | ‸sum", "did you mean `add`?"),
     (".status == ‸paid", r#"`"paid"` for a string"#),
@@ -33,9 +33,9 @@ const MISTAKES: &[(&str, &str)] = &[
 ];
 
 #[test]
-fn each_mistake_has_a_place_and_a_fix() {
+fn each_error_has_a_location_and_a_fix() {
     let scope = scope().constant("params", json(r#"{"region": "eu"}"#));
-    for (marked, advice) in MISTAKES {
+    for (marked, advice) in ERRORS {
         let error = Program::compile(&marked.replace('‸', ""), &scope).expect_err(marked);
         assert!(error.to_string().contains(advice), "{marked}: {error}");
         assert_eq!(Some(error.offset()), marked.find('‸'), "{marked}: {error}");
@@ -49,7 +49,7 @@ fn a_condition_cannot_end_in_an_assignment() {
 }
 
 #[test]
-fn a_failure_that_is_provided_for_is_no_mistake() {
+fn a_failure_that_is_caught_compiles() {
     let scope = scope().constant("params", json("{}"));
     for source in ["$params.a // 1", "$params.a?", r#"try test("(") catch ."#, "select((.a = 1).b)"] {
         compile(source, &scope);

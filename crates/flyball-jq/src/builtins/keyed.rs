@@ -8,14 +8,14 @@ use crate::meter::{ITEM, Meter};
 use crate::ops;
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
-    function("sort", 0, |call| Arrange::Sort.by_value(&call)),
-    function("unique", 0, |call| Arrange::Unique.by_value(&call)),
-    function("min", 0, |call| Arrange::Min.by_value(&call)),
-    function("max", 0, |call| Arrange::Max.by_value(&call)),
+    function("sort", 0, |call| KeyedOp::Sort.by_value(&call)),
+    function("unique", 0, |call| KeyedOp::Unique.by_value(&call)),
+    function("min", 0, |call| KeyedOp::Min.by_value(&call)),
+    function("max", 0, |call| KeyedOp::Max.by_value(&call)),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Arrange {
+pub(crate) enum KeyedOp {
     Sort,
     Group,
     Unique,
@@ -23,17 +23,17 @@ pub(crate) enum Arrange {
     Max,
 }
 
-impl Arrange {
+impl KeyedOp {
     fn by_value(self, call: &Invocation) -> Outcome<Value> {
         match (&*call.input, self) {
             (Value::Array(items), _) => self.apply(call.meter, items, |position| Some(&items[position])),
-            (other, Self::Min | Self::Max) => Err(self.refusal(other, other)),
-            _ => call.refuse("cannot be sorted, as it is not an array"),
+            (other, Self::Min | Self::Max) => Err(self.type_error(other, other)),
+            _ => call.fail("cannot be sorted, as it is not an array"),
         }
     }
 
     /// The error for an input that is not a list.
-    pub fn refusal(self, input: &Value, keys: &Value) -> Stop {
+    pub fn type_error(self, input: &Value, keys: &Value) -> Stop {
         match self {
             Self::Min | Self::Max => Stop::about_both(input, keys, "cannot be iterated over"),
             _ => Stop::about_both(input, keys, "cannot be sorted, as they are not both arrays"),

@@ -8,7 +8,7 @@ use flyball_json::{Array, Object, Text, Value};
 use crate::error::Outcome;
 use crate::meter::{FIELD, ITEM, Meter};
 
-pub(crate) struct Found<'f> {
+pub(crate) struct Match<'f> {
     pub(super) text: &'f str,
     /// In bytes.
     pub whole: Range<usize>,
@@ -16,7 +16,7 @@ pub(crate) struct Found<'f> {
     pub(super) names: &'f [Option<Text>],
 }
 
-impl Found<'_> {
+impl Match<'_> {
     fn groups(&self) -> impl ExactSizeIterator<Item = (Option<&Text>, Option<Range<usize>>)> {
         self.names.iter().enumerate().map(|(position, name)| {
             (name.as_ref(), self.groups.as_ref().and_then(|groups| groups.get(position + 1)).map(Range::from))
