@@ -2,13 +2,11 @@
 
 use flyball_pool::sizing::{Demand, SizingError};
 
-use crate::Error;
-
-struct Family {
-    name: &'static str,
+pub(crate) struct Family {
+    pub name: &'static str,
     /// Each parameter with the paper's value.
-    defaults: &'static [(&'static str, f64)],
-    build: fn(&[f64]) -> Result<Demand, SizingError>,
+    pub defaults: &'static [(&'static str, f64)],
+    pub build: fn(&[f64]) -> Result<Demand, SizingError>,
 }
 
 const FAMILIES: [Family; 4] = [
@@ -38,23 +36,6 @@ pub(crate) fn names() -> String {
     FAMILIES.map(|family| family.name).join(", ")
 }
 
-/// Returns the distribution in words, and what the model makes of its parameters.
-pub(crate) fn look_up(
-    name: &str,
-    given: &[(&str, f64)],
-) -> Result<(String, Result<Demand, SizingError>), Error> {
-    let family = FAMILIES.iter().find(|family| family.name.eq_ignore_ascii_case(name));
-    let family = family.ok_or_else(|| Error::UnknownDistribution(name.into()))?;
-    let (parameters, mut values): (Vec<_>, Vec<_>) = family.defaults.iter().copied().unzip();
-    for &(parameter, value) in given {
-        let Some(place) = parameters.iter().position(|known| *known == parameter) else {
-            let (distribution, known) = (family.name, parameters.join(", "));
-            return Err(Error::UnknownParameter { distribution, parameter: parameter.into(), known });
-        };
-        values[place] = value;
-    }
-    let chosen =
-        Vec::from_iter(parameters.iter().zip(&values).map(|(name, value)| format!("{name} {value}")));
-    let title = format!("{} distribution ({})", family.name, chosen.join(", "));
-    Ok((title, (family.build)(&values)))
+pub(crate) fn find(name: &str) -> Option<&'static Family> {
+    FAMILIES.iter().find(|family| family.name.eq_ignore_ascii_case(name))
 }

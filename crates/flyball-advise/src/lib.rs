@@ -16,7 +16,7 @@
 
 mod distribution;
 mod error;
-mod figures;
+mod format;
 mod plot;
 mod pricing;
 mod report;

@@ -1,9 +1,9 @@
-//! The model's answer for each workload at each price.
+//! The model's answer for each workload at each pair of costs.
 
 use flyball_pool::sizing::Costs;
 use serde::Serialize;
 
-use crate::{Error, Pricing, Workload, plot};
+use crate::{Error, Pricing, Workload};
 
 /// The best size for one workload at one ζ. It serializes as `threads`, `zeta` and `gain`, with `pool` if
 /// there is one.
@@ -30,11 +30,11 @@ pub struct Report {
     pub(crate) pricing: Pricing,
     /// Never empty.
     pub(crate) costs: Vec<Costs>,
-    pub(crate) findings: Vec<Finding>,
+    pub(crate) entries: Vec<WorkloadAdvice>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Finding {
+pub(crate) struct WorkloadAdvice {
     pub workload: Workload,
     /// One for each of the report's costs.
     pub advice: Vec<Advice>,
@@ -48,30 +48,21 @@ impl Report {
     /// If there is no workload, a cost is out of range or cannot be measured, or a gain never stops rising.
     pub fn new(workloads: impl IntoIterator<Item = Workload>, pricing: Pricing) -> Result<Self, Error> {
         let costs = pricing.costs()?;
-        let findings = workloads.into_iter().map(|workload| Finding::new(workload, &costs));
-        let findings = findings.collect::<Result<Vec<_>, _>>()?;
-        if findings.is_empty() {
+        let entries = workloads.into_iter().map(|workload| WorkloadAdvice::new(workload, &costs));
+        let entries = entries.collect::<Result<Vec<_>, _>>()?;
+        if entries.is_empty() {
             return Err(Error::NoWorkload);
         }
-        Ok(Self { pricing, costs, findings })
+        Ok(Self { pricing, costs, entries })
     }
 
     /// The advice on each workload in turn, at each ζ in turn.
     pub fn advice(&self) -> impl Iterator<Item = &Advice> {
-        self.findings.iter().flat_map(|finding| &finding.advice)
-    }
-
-    /// Draws each workload's demand above its gain curves, with the best sizes marked.
-    ///
-    /// # Errors
-    ///
-    /// If the plotting library fails.
-    pub fn to_svg(&self) -> Result<String, Error> {
-        plot::draw(self).map_err(|cause| Error::Drawing(cause.to_string()))
+        self.entries.iter().flat_map(|entry| &entry.advice)
     }
 }
 
-impl Finding {
+impl WorkloadAdvice {
     fn new(workload: Workload, costs: &[Costs]) -> Result<Self, Error> {
         let advise = |&costs: &Costs| {
             let best = workload.demand.advise(costs);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::report::Finding;
+use crate::report::WorkloadAdvice;
 
 /// The pool that steps use unless they name another.
 const DEFAULT_POOL: &str = "general";
@@ -12,11 +12,15 @@ const SHARE_ABOVE_MAX: f64 = 0.01;
 
 /// The model assumes that a task which finds the pool busy gets a new thread, so the settings that match it
 /// have no queue and grow. A fixed size would make those tasks wait, and is only offered in a comment.
-pub(crate) fn write(f: &mut fmt::Formatter<'_>, findings: &[Finding], nth_zeta: usize) -> fmt::Result {
+pub(crate) fn write(
+    f: &mut fmt::Formatter<'_>,
+    entries: &[WorkloadAdvice],
+    zeta_index: usize,
+) -> fmt::Result {
     writeln!(f, "pools:")?;
-    for Finding { workload, advice } in findings {
-        let threads = advice[nth_zeta].threads;
-        let is_for_default_pool = findings.len() == 1 && workload.pool_name().is_none();
+    for WorkloadAdvice { workload, advice } in entries {
+        let threads = advice[zeta_index].threads;
+        let is_for_default_pool = entries.len() == 1 && workload.pool_name().is_none();
         let name = yaml_key(if is_for_default_pool { DEFAULT_POOL } else { &workload.name });
         let fixed = format!("{name}: {{threads: {threads}}}");
         match workload.size_exceeded(SHARE_ABOVE_MAX).filter(|&max| max > threads) {

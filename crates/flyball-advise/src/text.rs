@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::figures::{percent, rounded, threads, time};
-use crate::report::Finding;
+use crate::format::{percent, rounded, threads, time};
+use crate::report::WorkloadAdvice;
 use crate::{Pricing, Report, settings};
 
 const SCOPE: &str = "The gain is over one thread per task. The size is how many threads are worth keeping,\n\
@@ -14,13 +14,13 @@ impl fmt::Display for Report {
         if self.pricing.is_in_seconds() {
             self.write_costs(f)?;
         }
-        for finding in &self.findings {
-            self.write_finding(f, finding)?;
+        for entry in &self.entries {
+            self.write_entry(f, entry)?;
         }
         writeln!(f, "{SCOPE}")?;
-        for (nth_zeta, costs) in self.costs.iter().enumerate() {
+        for (zeta_index, costs) in self.costs.iter().enumerate() {
             writeln!(f, "\n# Settings for zeta = {}", rounded(costs.zeta()))?;
-            settings::write(f, &self.findings, nth_zeta)?;
+            settings::write(f, &self.entries, zeta_index)?;
         }
         Ok(())
     }
@@ -35,10 +35,11 @@ impl Report {
         writeln!(f, "  c2 = {} to use a pooled one\n", time(self.costs[0].c2()))
     }
 
-    fn write_finding(&self, f: &mut fmt::Formatter<'_>, finding: &Finding) -> fmt::Result {
-        writeln!(f, "For the {}:", finding.workload.title)?;
-        for advice in &finding.advice {
-            let (zeta, size) = (rounded(advice.zeta), threads(advice.threads));
+    fn write_entry(&self, f: &mut fmt::Formatter<'_>, entry: &WorkloadAdvice) -> fmt::Result {
+        writeln!(f, "For the {}:", entry.workload.title)?;
+        for advice in &entry.advice {
+            let zeta = rounded(advice.zeta);
+            let size = threads(advice.threads);
             let gain = if self.pricing.is_in_seconds() {
                 time(advice.gain)
             } else {

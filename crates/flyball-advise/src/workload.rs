@@ -53,8 +53,21 @@ impl Workload {
     ///
     /// If the name or a parameter is unknown, or a value is out of its range.
     pub fn distribution(name: &str, parameters: &[(&str, f64)]) -> Result<Self, Error> {
-        let (title, demand) = distribution::look_up(name, parameters)?;
-        Self::new(name, title, Origin::Distribution, demand)
+        let family = distribution::find(name).ok_or_else(|| Error::UnknownDistribution(name.into()))?;
+        let (names, mut values): (Vec<_>, Vec<_>) = family.defaults.iter().copied().unzip();
+        for &(parameter, value) in parameters {
+            let Some(index) = names.iter().position(|known| *known == parameter) else {
+                return Err(Error::UnknownParameter {
+                    distribution: family.name,
+                    parameter: parameter.into(),
+                    known: names.join(", "),
+                });
+            };
+            values[index] = value;
+        }
+        let chosen = Vec::from_iter(names.iter().zip(&values).map(|(name, value)| format!("{name} {value}")));
+        let title = format!("{} distribution ({})", family.name, chosen.join(", "));
+        Self::new(name, title, Origin::Distribution, (family.build)(&values))
     }
 
     fn new(
@@ -74,6 +87,8 @@ impl Workload {
     /// The size that demand exceeds about `share` of the time, which is the best size at ζ = `share`.
     /// A heavy tail may have none that can be counted.
     pub(crate) fn size_exceeded(&self, share: f64) -> Option<u64> {
-        Some(self.demand.advise(Costs::from_zeta(share).ok()?).ok()?.threads)
+        let costs = Costs::from_zeta(share).ok()?;
+        let advice = self.demand.advise(costs).ok()?;
+        Some(advice.threads)
     }
 }

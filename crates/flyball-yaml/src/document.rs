@@ -1,3 +1,5 @@
+//! A parsed file, and the `file:line:column` of the errors in it.
+
 use std::collections::HashSet;
 use std::fmt;
 use std::fs::File;
@@ -16,7 +18,7 @@ pub struct Document {
     root: Node,
 }
 
-/// Why a file cannot be used, in words that start with the file and the place in it.
+/// Why a file cannot be used, in words that start with the file and the location in it.
 #[derive(Clone, Debug)]
 pub struct InvalidFile(String);
 
@@ -31,23 +33,21 @@ impl Document {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| InvalidFile(format!("{name}: cannot be read: {error}")))? as u64 > MAX_BYTES {
+        let length = read.map_err(|error| InvalidFile(format!("{name}: cannot be read: {error}")))?;
+        if length as u64 > MAX_BYTES {
             return Err(InvalidFile(format!("{name}: is larger than the limit of {} MiB", MAX_BYTES >> 20)));
         }
         let (source, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
-        match source.find(char::REPLACEMENT_CHARACTER).filter(|_| damaged) {
-            Some(at) => Err(explain(
-                &name,
-                &source,
-                &ConfigError::at(at, "this is not UTF-8; save the file as UTF-8"),
-            )),
-            None => Ok(source.into()),
+        if damaged && let Some(at) = source.find(char::REPLACEMENT_CHARACTER) {
+            let error = ConfigError::at(at, "this is not UTF-8; save the file as UTF-8");
+            return Err(explain(&name, &source, &error));
         }
+        Ok(source.into())
     }
 
     /// Reads `source`, and calls it `name` in messages.
     pub fn parse(name: &str, source: &str) -> Result<Self, InvalidFile> {
-        let root = parse(source).map_err(|mistake| explain(name, source, &mistake))?;
+        let root = parse(source).map_err(|error| explain(name, source, &error))?;
         Ok(Self { name: name.into(), source: source.into(), root })
     }
 
@@ -63,8 +63,9 @@ impl Document {
 
     /// Whether `text` stands anywhere in the file, other than as the start of a longer name.
     pub fn mentions(&self, text: &str) -> bool {
-        let goes_on = |rest: &str| rest.starts_with(|next: char| next.is_alphanumeric() || next == '_');
-        self.source.match_indices(text).any(|(at, _)| !goes_on(&self.source[at + text.len()..]))
+        let continues_name =
+            |rest: &str| rest.starts_with(|next: char| next.is_alphanumeric() || next == '_');
+        self.source.match_indices(text).any(|(at, _)| !continues_name(&self.source[at + text.len()..]))
     }
 
     /// The top node. An empty file has null there.
@@ -73,37 +74,37 @@ impl Document {
     }
 
     /// Like [`Self::explain`], for each different one, in the order of the file.
-    pub fn explain_all(&self, mut mistakes: Vec<ConfigError>) -> Vec<InvalidFile> {
-        mistakes.sort_by_key(|mistake| mistake.start);
+    pub fn explain_all(&self, mut errors: Vec<ConfigError>) -> Vec<InvalidFile> {
+        errors.sort_by_key(|error| error.start);
         let mut seen = HashSet::new();
-        mistakes
+        errors
             .iter()
-            .map(|mistake| self.explain(mistake))
+            .map(|error| self.explain(error))
             .filter(|invalid| seen.insert(invalid.0.clone()))
             .collect()
     }
 
-    /// Puts `file:line:column` before a mistake in one of this document's nodes.
-    pub fn explain(&self, mistake: &ConfigError) -> InvalidFile {
-        explain(&self.name, &self.source, mistake)
+    /// Puts `file:line:column` before an error in one of this document's nodes.
+    pub fn explain(&self, error: &ConfigError) -> InvalidFile {
+        explain(&self.name, &self.source, error)
     }
 }
 
-fn explain(name: &str, source: &str, mistake: &ConfigError) -> InvalidFile {
-    let start = mistake.start.unwrap_or(0);
+fn explain(name: &str, source: &str, error: &ConfigError) -> InvalidFile {
+    let start = error.start.unwrap_or(0);
     // Quotes, escapes and folding only add characters or change white space, so a scalar's other
     // characters stand in the source in the same order.
     let mut written = source[start..].char_indices();
-    let visible = mistake.lead.chars().filter(|character| !character.is_whitespace());
+    let visible = error.prefix.chars().filter(|character| !character.is_whitespace());
     let found = visible.map(|wanted| written.find(|&(_, character)| character == wanted)).last().flatten();
     let before = &source[..start + found.map_or(0, |(offset, _)| offset)];
     let line = before.matches('\n').count() + 1;
     let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-    let advice = mistake.code.as_deref().map_or("", |code| what_yaml_took(&source[start..], code));
-    InvalidFile(format!("{name}:{line}:{column}: {mistake}{advice}"))
+    let advice = error.code.as_deref().map_or("", |code| quoting_advice(&source[start..], code));
+    InvalidFile(format!("{name}:{line}:{column}: {error}{advice}"))
 }
 
-fn what_yaml_took(written: &str, code: &str) -> &'static str {
+fn quoting_advice(written: &str, code: &str) -> &'static str {
     if written.strip_prefix(code).is_some_and(|rest| rest.starts_with(" #"))
         && code.matches('"').count() % 2 == 1
     {

@@ -1,21 +1,24 @@
+//! The source of the files that a document refers to: the disk, or a submitted set.
+
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::{Document, InvalidFile};
 
-/// Where the files come from that a document refers to. By default that is the disk. Clones share what has been read.
+/// Where the files come from that a document refers to. By default that is the disk. Clones share what has
+/// been read.
 #[derive(Clone, Default)]
 pub struct Files {
     texts: Arc<Mutex<BTreeMap<String, String>>>,
-    is_closed: bool,
+    is_in_memory: bool,
 }
 
 impl Files {
     /// Only these, by their paths.
     pub fn given(texts: &BTreeMap<String, String>) -> Self {
         let texts = texts.iter().map(|(path, text)| (key(path.as_ref()), text.clone())).collect();
-        Self { texts: Arc::new(Mutex::new(texts)), is_closed: true }
+        Self { texts: Arc::new(Mutex::new(texts)), is_in_memory: true }
     }
 
     /// Those that have been read, by their paths.
@@ -34,7 +37,7 @@ impl Files {
     pub fn peek(&self, path: &Path) -> Result<String, InvalidFile> {
         match self.texts().get(&key(path)) {
             Some(text) => Ok(text.clone()),
-            None if self.is_closed => {
+            None if self.is_in_memory => {
                 Err(format!("{}: is not among the submitted files; add it", path.display()).into())
             }
             None => Document::read_text(path),
@@ -48,7 +51,7 @@ impl Files {
 
     /// The paths of those in `folder`.
     pub fn list(&self, folder: &Path) -> Vec<PathBuf> {
-        if !self.is_closed {
+        if !self.is_in_memory {
             let entries = Path::new(".").join(folder).read_dir().into_iter().flatten().flatten();
             return entries.map(|entry| entry.path()).collect();
         }
@@ -61,7 +64,7 @@ impl Files {
     }
 }
 
-/// One spelling for each path, found without the disk.
+/// The normal form of a path, found without the disk.
 fn key(path: &Path) -> String {
     let mut plain = PathBuf::new();
     for part in path.components() {

@@ -1,10 +1,10 @@
+//! The tree of a document, in which each node knows where it was written.
+
 use std::fmt::Display;
 use std::rc::Rc;
 
 use flyball_json::{Object, Value};
-use serde::de::DeserializeOwned;
 
-use crate::read::Reader;
 use crate::{ConfigError, Scalar};
 
 /// A value in a document. Aliases share their content.
@@ -51,14 +51,7 @@ impl Node {
         Self::from_value(value, 0)
     }
 
-    /// Reads the settings `T`. `name` starts messages about this node, as in "`delay` needs …".
-    ///
-    /// Unknown keys are mistakes. Anything but a mapping in place of a struct sets its first field.
-    pub fn read<T: DeserializeOwned>(&self, name: &str, expand: &dyn Expand) -> Result<T, ConfigError> {
-        Reader { node: self, name, expand }.read(std::marker::PhantomData)
-    }
-
-    /// A mistake in this node.
+    /// An error in this node.
     pub fn error(&self, message: impl Display) -> ConfigError {
         ConfigError::at(self.start, message)
     }
@@ -115,7 +108,8 @@ impl Node {
 
     /// Whether it is null, or has been left empty.
     pub fn is_null(&self) -> bool {
-        matches!(&self.content, Content::Text { text, plain: true } if matches!(&**text, "" | "~" | "null" | "Null" | "NULL"))
+        let Content::Text { text, plain: true } = &self.content else { return false };
+        matches!(&**text, "" | "~" | "null" | "Null" | "NULL")
     }
 
     pub(crate) fn expanded(&self, expand: &dyn Expand) -> Result<Option<Value>, ConfigError> {

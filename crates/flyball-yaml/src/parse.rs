@@ -10,20 +10,21 @@ use crate::{ConfigError, Node, Scalar};
 
 const MAX_DEPTH: usize = 100;
 const MAX_BARE_DASHES: usize = 32;
-/// What a document may weigh with its aliases written out. A node weighs 32 and its text.
-const MAX_WEIGHT: usize = 128 << 20;
+/// The size limit of a document with its aliases written out. A node counts as `NODE_SIZE` plus its text.
+const MAX_SIZE: usize = 128 << 20;
+const NODE_SIZE: usize = 32;
 
 struct Builder<'a> {
     source: &'a str,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored>,
-    weight: usize,
+    size: usize,
     deepest: usize,
 }
 
 struct Anchored {
     node: Node,
-    weight: usize,
+    size: usize,
     height: usize,
 }
 
@@ -51,7 +52,7 @@ fn is_bare_dash(source: &str, at: usize) -> bool {
 
 fn parse_as(parsed: &str, source: &str) -> Result<Node, ConfigError> {
     let events = Parser::new_from_str(parsed);
-    let mut builder = Builder { source, events, anchors: HashMap::new(), weight: 0, deepest: 0 };
+    let mut builder = Builder { source, events, anchors: HashMap::new(), size: 0, deepest: 0 };
     let root = builder.node(0)?;
     match builder.node(0)? {
         Some(second) if !second.is_null() => {
@@ -65,15 +66,16 @@ impl Builder<'_> {
     /// The next node, or none at the end of the list, mapping or file.
     fn node(&mut self, depth: usize) -> Result<Option<Node>, ConfigError> {
         let (event, span) = loop {
-            match self.events.next().transpose().map_err(|error| syntax_mistake(self.source, &error))? {
+            match self.events.next().transpose().map_err(|error| syntax_error(self.source, &error))? {
                 None | Some((Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _)) => return Ok(None),
                 Some((event, span)) if event.is_node() => break (event, span),
                 Some(_) => {}
             }
         };
-        let (start, weight_before) = (start_of(&span), self.weight);
+        let start = start_of(&span);
+        let size_before = self.size;
         let deepest_before = std::mem::take(&mut self.deepest);
-        self.charge(32, depth, start)?;
+        self.count(NODE_SIZE, depth, start)?;
         let (content, anchor) = match event {
             Event::Scalar { tag: Some(tag), .. } if !tag.is_yaml_core_schema() => {
                 return Err(ConfigError::at(
@@ -82,7 +84,7 @@ impl Builder<'_> {
                 ));
             }
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                self.charge(value.len(), depth, start)?;
+                self.count(value.len(), depth, start)?;
                 let plain = matches!(style, ScalarStyle::Plain { .. })
                     && tag.is_none_or(|tag| !tag.is_yaml_core_schema_tag("str"));
                 let text = match (&*value, self.source.as_bytes().get(start)) {
@@ -102,7 +104,7 @@ impl Builder<'_> {
             }
             Event::Alias { anchor_id, .. } if let Some(known) = self.anchors.get(&anchor_id) => {
                 let node = known.node.clone();
-                self.charge(known.weight, depth + known.height, start)?;
+                self.count(known.size, depth + known.height, start)?;
                 self.deepest = self.deepest.max(deepest_before);
                 return Ok(Some(node));
             }
@@ -110,19 +112,21 @@ impl Builder<'_> {
         };
         let node = Node { start, content };
         if anchor != 0 {
-            let (weight, height) = (self.weight - weight_before, self.deepest - depth);
-            self.anchors.insert(anchor, Anchored { node: node.clone(), weight, height });
+            let size = self.size - size_before;
+            let height = self.deepest - depth;
+            self.anchors.insert(anchor, Anchored { node: node.clone(), size, height });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(Some(node))
     }
 
-    fn charge(&mut self, weight: usize, depth: usize, start: usize) -> Result<(), ConfigError> {
-        (self.weight, self.deepest) = (self.weight + weight, self.deepest.max(depth));
+    fn count(&mut self, size: usize, depth: usize, start: usize) -> Result<(), ConfigError> {
+        self.size += size;
+        self.deepest = self.deepest.max(depth);
         let message = if depth > MAX_DEPTH {
             format!("this is nested deeper than the limit of {MAX_DEPTH} levels")
-        } else if self.weight > MAX_WEIGHT {
-            format!("with its aliases written out, the file passes the limit of {} MiB", MAX_WEIGHT >> 20)
+        } else if self.size > MAX_SIZE {
+            format!("with its aliases written out, the file passes the limit of {} MiB", MAX_SIZE >> 20)
         } else {
             return Ok(());
         };
@@ -130,14 +134,18 @@ impl Builder<'_> {
     }
 
     fn entries(&mut self, depth: usize) -> Result<Vec<(Scalar, Node)>, ConfigError> {
-        let (mut entries, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
+        let mut keys = HashSet::new();
         while let Some(key) = self.node(depth)? {
             let value = self.node(depth)?.ok_or_else(|| key.error("this key has no value"))?;
-            let key = key.scalar().ok_or_else(|| key.error(format_args!("a key must be text; {QUOTE}")))?;
+            let key = key
+                .scalar()
+                .ok_or_else(|| key.error(format_args!("a key must be text; {QUOTING_ADVICE}")))?;
             if key.text == "<<" {
                 for base in value.items().unwrap_or(std::slice::from_ref(&value)) {
-                    merged
-                        .extend_from_slice(base.entries().ok_or_else(|| base.error("`<<` takes mappings"))?);
+                    let inherited = base.entries().ok_or_else(|| base.error("`<<` takes mappings"))?;
+                    merged.extend_from_slice(inherited);
                 }
             } else if keys.insert(key.text.clone()) {
                 entries.push((key, value));
@@ -150,28 +158,24 @@ impl Builder<'_> {
     }
 }
 
-const QUOTE: &str = "if the value is an expression or has `${ }` in it, put all of it in single quotes";
+const QUOTING_ADVICE: &str =
+    "if the value is an expression or has `${ }` in it, put all of it in single quotes";
 
 fn start_of(span: &Span) -> usize {
     span.start.byte_offset().unwrap_or(0)
 }
 
-fn syntax_mistake(source: &str, error: &ScanError) -> ConfigError {
+fn syntax_error(source: &str, error: &ScanError) -> ConfigError {
     let start = source.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
     let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
-    let advice = if source
-        .lines()
-        .take(error.marker().line())
-        .any(|line| line.contains(":\u{A0}") || line.starts_with('\u{A0}'))
-    {
+    let has_no_break_space = |line: &str| line.contains(":\u{A0}") || line.starts_with('\u{A0}');
+    let value = line.split_once(": ").map_or("", |(_, value)| value);
+    let advice = if source.lines().take(error.marker().line()).any(has_no_break_space) {
         "it has no-break spaces, as text from a web page does; replace them with spaces"
     } else if line.trim_start_matches(' ').starts_with('\t') {
         "indent with spaces, not tabs"
-    } else if line
-        .split_once(": ")
-        .is_some_and(|(_, value)| value.contains(['{', '[', '"', ':', '@', '*', '%']))
-    {
-        QUOTE
+    } else if value.contains(['{', '[', '"', ':', '@', '*', '%']) {
+        QUOTING_ADVICE
     } else {
         "check the indentation, and that quotes and brackets are closed"
     };

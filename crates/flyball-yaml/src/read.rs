@@ -1,22 +1,31 @@
-//! Gives nodes to serde, and makes its errors name the setting and its place.
+//! Gives nodes to serde, and makes its errors name the setting and its location.
 
 use serde::de::value::{SeqDeserializer, StrDeserializer};
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use crate::node::Content;
 use crate::scalar::WITH_POSITION;
 use crate::{ConfigError, Expand, Node, Scalar, Verbatim, suggest};
 
+impl Node {
+    /// Reads the settings `T`. `name` starts messages about this node, as in "`delay` needs …".
+    ///
+    /// Unknown keys are errors. Anything but a mapping in place of a struct sets its first field.
+    pub fn read<T: DeserializeOwned>(&self, name: &str, expand: &dyn Expand) -> Result<T, ConfigError> {
+        Reader { node: self, name, expand }.read(std::marker::PhantomData)
+    }
+}
+
 #[derive(Clone, Copy)]
-pub(crate) struct Reader<'a> {
-    pub node: &'a Node,
-    pub name: &'a str,
-    pub expand: &'a dyn Expand,
+struct Reader<'a> {
+    node: &'a Node,
+    name: &'a str,
+    expand: &'a dyn Expand,
 }
 
 impl Reader<'_> {
-    pub fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, ConfigError> {
-        seed.deserialize(self).map_err(|mistake| mistake.about(self.name, self.node.start))
+    fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, ConfigError> {
+        seed.deserialize(self).map_err(|error| error.about(self.name, self.node.start))
     }
 
     /// Calls `then` with what the node stands for once its `${ }` are worked out.

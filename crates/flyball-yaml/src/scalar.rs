@@ -1,3 +1,5 @@
+//! The text of a setting, with its position.
+
 use std::fmt::{self, Display};
 
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
@@ -20,15 +22,15 @@ impl Scalar {
         &self.text
     }
 
-    /// A mistake in this scalar as a whole.
+    /// An error in this scalar as a whole.
     pub fn error(&self, message: impl Display) -> ConfigError {
         ConfigError::at(self.start, message)
     }
 
-    /// A mistake at the byte `offset` of the text.
+    /// An error at the byte `offset` of the text.
     pub fn error_within(&self, offset: usize, message: impl Display) -> ConfigError {
-        let lead = self.text[..self.text.ceil_char_boundary(offset + 1)].into();
-        ConfigError { lead, ..self.error(message) }
+        let prefix = self.text[..self.text.ceil_char_boundary(offset + 1)].into();
+        ConfigError { prefix, ..self.error(message) }
     }
 
     /// Like [`Self::error_within`], for text in another language. It also says what YAML has taken out of it.
@@ -39,13 +41,13 @@ impl Scalar {
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_tuple_struct(WITH_POSITION, 2, Parts)
+        deserializer.deserialize_tuple_struct(WITH_POSITION, 2, ScalarVisitor)
     }
 }
 
-struct Parts;
+struct ScalarVisitor;
 
-impl<'de> Visitor<'de> for Parts {
+impl<'de> Visitor<'de> for ScalarVisitor {
     type Value = Scalar;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -53,9 +55,11 @@ impl<'de> Visitor<'de> for Parts {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Scalar, A::Error> {
-        let (text, start) = (parts.next_element::<String>()?, parts.next_element::<String>()?);
-        let scalar =
-            text.zip(start.and_then(|start| start.parse().ok())).map(|(text, start)| Scalar { text, start });
-        scalar.ok_or_else(|| A::Error::custom("has no position"))
+        let text = parts.next_element::<String>()?;
+        let start = parts.next_element::<String>()?.and_then(|start| start.parse().ok());
+        match (text, start) {
+            (Some(text), Some(start)) => Ok(Scalar { text, start }),
+            _ => Err(A::Error::custom("has no position")),
+        }
     }
 }

@@ -1,3 +1,5 @@
+//! "Did you mean" suggestions for unknown names.
+
 /// The name that was probably meant, if one is close.
 pub fn closest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = written.to_lowercase();

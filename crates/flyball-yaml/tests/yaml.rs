@@ -1,4 +1,4 @@
-//! Settings are read as they were meant, and mistakes name their place and fix.
+//! Settings are read as they were meant, and errors name their location and fix.
 
 use std::num::NonZeroUsize;
 
@@ -38,7 +38,7 @@ impl Expand for Json {
 
 fn read(yaml: &str) -> Result<Settings, String> {
     let document = Document::parse("a.yaml", yaml).map_err(|invalid| invalid.to_string())?;
-    document.root().read("the file", &Json).map_err(|mistake| document.explain(&mistake).to_string())
+    document.root().read("the file", &Json).map_err(|error| document.explain(&error).to_string())
 }
 
 fn value(yaml: &str) -> String {
@@ -50,7 +50,9 @@ fn the_type_decides_what_a_scalar_is() {
     let settings =
         read("{name: 007, count: '1_000', fast: Yes, tags: no, size: LARGE, inner: short}").unwrap();
     let inner = Some(Box::new(Settings { name: "short".into(), ..Settings::default() }));
-    let (count, tags, size) = (NonZeroUsize::new(1000), vec!["no".into()], Some(Size::Large));
+    let count = NonZeroUsize::new(1000);
+    let tags = vec!["no".into()];
+    let size = Some(Size::Large);
     assert_eq!(settings, Settings { name: "007".into(), count, fast: true, tags, size, inner });
 }
 
@@ -73,7 +75,7 @@ fn values_keep_their_digits_and_doubtful_ones_stay_text() {
 }
 
 #[test]
-fn a_mistake_names_its_place_and_its_fix() {
+fn an_error_names_its_location_and_its_fix() {
     for (yaml, message) in [
         ("inner:\n  cuont: 1", "2:3: `inner` has no setting `cuont`; did you mean `count`?"),
         ("count: 0", "1:8: `count` must be 1 or more, not 0"),
@@ -105,7 +107,7 @@ fn deep_nesting_and_multiplying_aliases_are_refused() {
 }
 
 #[test]
-fn any_text_is_read_or_refused_with_a_place() {
+fn any_text_is_read_or_refused_with_a_location() {
     let pieces = [
         "name", "tags", "inner", ": ", "- ", "\n", "  ", "[", "]", "{", "}", "'", "\"", "&a ", "*a", "é",
         "=", "|", ",",

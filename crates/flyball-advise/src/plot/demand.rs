@@ -3,21 +3,26 @@
 use flyball_pool::sizing::Demand;
 use plotters::prelude::*;
 
-use super::{Area, Drawn, Point, chart, colour};
-use crate::report::Finding;
+use super::{Area, DrawResult, Point, chart, colour};
+use crate::report::WorkloadAdvice;
 use crate::workload::Origin;
 
 const FILL: RGBColor = RGBColor(170, 170, 170);
 const STEPS: u32 = 500;
 const MAX_BARS: f64 = 80.0;
 
-pub(super) fn draw(area: &Area, Finding { workload, advice }: &Finding, right_edge: f64) -> Drawn {
-    let (outline, up) = match workload.origin {
+pub(super) fn draw(
+    area: &Area,
+    WorkloadAdvice { workload, advice }: &WorkloadAdvice,
+    right_edge: f64,
+) -> DrawResult {
+    let (outline, y_label) = match workload.origin {
         Origin::Distribution => (density(&workload.demand, right_edge), "Density"),
         Origin::Pool | Origin::Samples => (bars(&workload.demand, right_edge), "% of the time"),
     };
     let top = outline.iter().fold(1e-12, |top, point| point.1.max(top)) * 1.1;
-    let mut chart = chart(area, [(-0.5, 0.0), (right_edge, top)], ["Tasks that want a thread at once", up])?;
+    let mut chart =
+        chart(area, [(-0.5, 0.0), (right_edge, top)], ["Tasks that want a thread at once", y_label])?;
     chart.draw_series([Polygon::new(outline, FILL)])?;
     chart.draw_series(advice.iter().enumerate().map(|(curve, advice)| {
         let size = advice.threads as f64;
@@ -43,7 +48,8 @@ fn bars(demand: &Demand, right_edge: f64) -> Vec<Point> {
     let starts = (0..).map(|bar| f64::from(bar) * width - 0.5).take_while(|from| from + width <= right_edge);
     let corners = |from: f64| {
         let height = 100.0 * share_between(demand, from, from + width);
-        let (left, right) = (from + 0.1 * width, from + 0.9 * width);
+        let left = from + 0.1 * width;
+        let right = from + 0.9 * width;
         [(left, 0.0), (left, height), (right, height), (right, 0.0)]
     };
     starts.flat_map(corners).collect()

@@ -18,7 +18,8 @@ fn each_mark_sits_on_the_peak_of_its_curve() {
         let is_its_line =
             |line: &&str| line.starts_with("<polyline") && line.contains(&attribute(mark, "fill"));
         let curve = attribute(svg.lines().rfind(is_its_line).unwrap(), "points");
-        let (x, y) = (attribute(mark, "cx"), attribute(mark, "cy"));
+        let x = attribute(mark, "cx");
+        let y = attribute(mark, "cy");
         assert!(curve.contains(&format!(" {x},{y} ")), "{mark} is off its curve");
         let depths =
             curve.split_whitespace().map(|point| point.split_once(',').unwrap().1.parse::<i32>().unwrap());

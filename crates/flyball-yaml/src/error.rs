@@ -1,22 +1,24 @@
+//! An error in a setting, and the wording of the errors that serde raises.
+
 use std::fmt::{self, Display};
 
 use serde::de::{Expected, Unexpected};
 
-/// Something wrong at one place in a [`Document`](crate::Document).
+/// Something wrong at one location in a [`Document`](crate::Document).
 #[derive(Clone, Debug)]
 pub struct ConfigError {
     /// The byte that the node starts at. None until it is known which setting a message is about.
     pub(crate) start: Option<usize>,
-    /// For a mistake inside a scalar, its text up to and including the wrong character.
-    pub(crate) lead: String,
-    /// For a mistake in code, all of that code.
+    /// For an error inside a scalar, its text up to and including the wrong character.
+    pub(crate) prefix: String,
+    /// For an error in code, all of that code.
     pub(crate) code: Option<Box<str>>,
     pub(crate) message: String,
 }
 
 impl ConfigError {
     pub(crate) fn at(start: usize, message: impl Display) -> Self {
-        Self { start: Some(start), lead: String::new(), code: None, message: message.to_string() }
+        Self { start: Some(start), prefix: String::new(), code: None, message: message.to_string() }
     }
 
     /// Makes a message such as "must be a number" one about the setting `name`.
@@ -36,7 +38,7 @@ impl std::error::Error for ConfigError {}
 impl serde::de::Error for ConfigError {
     /// `message` continues a sentence that starts with the setting's name.
     fn custom<T: Display>(message: T) -> Self {
-        Self { start: None, lead: String::new(), code: None, message: message.to_string() }
+        Self { start: None, prefix: String::new(), code: None, message: message.to_string() }
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
