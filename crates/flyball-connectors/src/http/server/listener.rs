@@ -1,0 +1,104 @@
+//! The sockets that a process listens on.
+//!
+//! All steps with one address share a socket, which stays open for as long as any of them has a route.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use axum::handler::Handler;
+use axum::serve::ListenerExt;
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+
+use super::handler::{HandlerState, handle};
+use super::routes::{PathTaken, Route, Routes};
+
+/// The listeners of a process, by address.
+#[derive(Default)]
+pub(super) struct Listeners(Mutex<HashMap<String, Weak<Listener>>>);
+
+pub(super) struct Listener {
+    pub address: String,
+    pub routes: Arc<Routes>,
+    max_body_bytes: usize,
+    socket: tokio::sync::Mutex<Option<Socket>>,
+}
+
+struct Socket {
+    url: String,
+    is_closing: Arc<AtomicBool>,
+    server: JoinHandle<()>,
+}
+
+impl Listeners {
+    /// Adds `route` to the listener for `address`. Nothing is bound yet.
+    pub fn add_route(
+        &self,
+        address: String,
+        route: &Arc<Route>,
+        max_body_bytes: usize,
+    ) -> Result<Arc<Listener>, PathTaken> {
+        // Any free port is another for each job.
+        let key = if address.ends_with(":0") { format!("{address} {}", route.job) } else { address.clone() };
+        let mut listeners = self.0.lock();
+        listeners.retain(|_, listener| listener.strong_count() > 0);
+        let listener = match listeners.get(&key).and_then(Weak::upgrade) {
+            Some(listener) => listener,
+            None => Arc::new(Listener {
+                address,
+                routes: Arc::default(),
+                max_body_bytes,
+                socket: Default::default(),
+            }),
+        };
+        listeners.insert(key, Arc::downgrade(&listener));
+        listener.routes.add(route)?;
+        Ok(listener)
+    }
+}
+
+impl Listener {
+    /// Binds the socket unless it is open, and gives its URL.
+    pub async fn open(self: &Arc<Self>) -> io::Result<String> {
+        let mut socket = self.socket.lock().await;
+        if let Some(closing) = socket.take_if(|socket| socket.is_closing.load(SeqCst)) {
+            closing.server.abort();
+            let _ = closing.server.await;
+        }
+        if let Some(open) = &*socket {
+            return Ok(open.url.clone());
+        }
+        let tcp = TcpListener::bind(&self.address).await?;
+        let url = format!("http://{}", tcp.local_addr()?);
+        let is_closing = Arc::new(AtomicBool::new(false));
+        let server = tokio::spawn(self.clone().serve(tcp, is_closing.clone()));
+        *socket = Some(Socket { url: url.clone(), is_closing, server });
+        Ok(url)
+    }
+
+    /// Serves until no route is left. It keeps the listener alive, so that a new step finds this socket and binds no second.
+    async fn serve(self: Arc<Self>, tcp: TcpListener, is_closing: Arc<AtomicBool>) {
+        let state = HandlerState { routes: self.routes.clone(), max_body_bytes: self.max_body_bytes };
+        let routes = self.routes.clone();
+        let shutdown = async move { routes.when_empty(|| is_closing.store(true, SeqCst)).await };
+        let tcp = tcp.tap_io(|stream| {
+            let _ = stream.set_nodelay(true);
+        });
+        let server = axum::serve(tcp, handle.with_state(state).into_make_service());
+        let _ = server.with_graceful_shutdown(shutdown).await;
+    }
+
+    /// Waits for the last answers to be sent, if no route is left.
+    pub async fn close_if_unused(&self) {
+        let mut socket = self.socket.lock().await;
+        let is_serving = |socket: &Socket| !socket.server.is_finished();
+        while socket.as_ref().is_some_and(is_serving) && self.routes.is_empty() {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        socket.take_if(|socket| socket.server.is_finished());
+    }
+}

@@ -1,0 +1,110 @@
+//! The verb `read_http`.
+
+use std::io;
+use std::sync::Arc;
+
+use flyball_component::broker::BodyFormat;
+use flyball_component::source::{self, Inbox, SourceError, Subscription};
+use flyball_component::{BuildContext, Built, Component, Logger, Role};
+use flyball_yaml::ConfigError;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::listener::{Listener, Listeners};
+use super::pending::PendingRequests;
+use super::routes::Route;
+
+const DEFAULT_HOST: &str = "127.0.0.1";
+const DEFAULT_PORT: &str = "8080";
+
+/// A source of the bodies of HTTP requests. Without [`reply`](#reply), the answer is 202 once the message is done. See
+/// [Requests](brokers.md#requests-that-come-in).
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ReadHttp {
+    /// The path. Default: `/`.
+    path: Option<String>,
+    /// `HOST:PORT`, or a port on this machine alone. Steps and jobs may share one. Default: `127.0.0.1:8080`.
+    listen: Option<String>,
+    /// What requests must send as `Authorization: Bearer`. Default: none is needed.
+    token: Option<String>,
+    /// `json`, `text` for a body that is a string as it is, `xml`, or a format such as `csv`, in which a body is the list of
+    /// its records. Default: JSON, a form or text, whichever the request has.
+    format: Option<String>,
+}
+
+/// One step's route on a listener, which is removed when this is dropped.
+struct HttpSubscription {
+    listener: Arc<Listener>,
+    route: Arc<Route>,
+    log: Logger,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}: {cause}; give `listen` another address")]
+struct ListenError {
+    address: String,
+    cause: io::Error,
+}
+
+impl Component for ReadHttp {
+    const NAME: &'static str = "read_http";
+    const ROLE: Role = Role::Source;
+
+    fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
+        // A variable that is not set must not turn the check off.
+        if context.settings.get("token").is_some() && self.token.as_ref().is_none_or(String::is_empty) {
+            return Err(
+                context.error("token", "`token` is empty; if it comes from `$ENV`, set that variable")
+            );
+        }
+        let Some(address) = socket_address(self.listen.as_deref().unwrap_or(DEFAULT_PORT)) else {
+            return Err(context.error("listen", "`listen` must be `HOST:PORT`, as in `0.0.0.0:8080`"));
+        };
+        let format = match &self.format {
+            Some(name) => Some(BodyFormat::from_setting(Some(name), context)?),
+            None => None,
+        };
+        let path = self.path.unwrap_or_default();
+        let requests = PendingRequests::of(context.flow);
+        let route =
+            Arc::new(Route::new(&path, self.token, format.clone(), context.flow.id.clone(), requests));
+        let services = context.services();
+        let listeners = services.shared.get_or_insert_with(Listeners::default);
+        let listener = listeners
+            .add_route(address, &route, services.limits.request())
+            .map_err(|error| context.error("path", error))?;
+        let subscription = HttpSubscription { listener, route, log: context.log() };
+        Ok(source::build(subscription, format.unwrap_or_default(), context))
+    }
+}
+
+/// `HOST:PORT` for the setting `listen`, in which the host may be left out.
+fn socket_address(listen: &str) -> Option<String> {
+    let (host, port) = listen.rsplit_once(':').unwrap_or(("", listen));
+    let port: u16 = port.parse().ok()?;
+    let host = if host.is_empty() { DEFAULT_HOST } else { host };
+    Some(format!("{host}:{port}"))
+}
+
+impl Subscription for HttpSubscription {
+    async fn run(self, inbox: Arc<Inbox>) -> Result<(), SourceError> {
+        let listener = self.listener.clone();
+        let url = listener
+            .open()
+            .await
+            .map_err(|cause| ListenError { address: listener.address.clone(), cause })?;
+        listener.routes.start(&self.route, inbox.clone());
+        self.log.info(format_args!("listening on {url}"));
+        inbox.closed().await;
+        // The socket closes only once the route is gone.
+        drop(self);
+        listener.close_if_unused().await;
+        Ok(())
+    }
+}
+
+impl Drop for HttpSubscription {
+    fn drop(&mut self) {
+        self.listener.routes.remove(&self.route);
+    }
+}
