@@ -1,0 +1,109 @@
+//! A chunk of a file as the origin of a batch. Its records are decoded by whichever thread takes the batch.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flyball_codec::{Chunk, DecodeError};
+use flyball_component::meta::basic_meta;
+use flyball_engine::{MessageError, OperatorContext, Origin, SourceProjection};
+use flyball_json::{Object, Projection, Reader, Value};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// What is the same for all records of a file.
+pub(super) struct FileInfo {
+    /// For messages to people.
+    pub name: String,
+    pub path: String,
+    /// Makes `$meta.id` differ from that of the same record in another file.
+    pub id_seed: u64,
+    /// `$meta.file_hash`, if the flow reads it.
+    pub hash: Option<String>,
+    /// Whether the flow reads `$meta.raw`.
+    pub with_raw: bool,
+    /// The JSON parsers that no thread is using. They have learned this file's keys.
+    pub idle_parsers: Mutex<Vec<Reader>>,
+}
+
+pub(super) struct ChunkOrigin {
+    file: Arc<FileInfo>,
+    chunk: Chunk,
+    time: Timestamp,
+    is_json: bool,
+    projection: Projection,
+}
+
+impl ChunkOrigin {
+    pub fn new(file: Arc<FileInfo>, chunk: Chunk, projection: &SourceProjection) -> Self {
+        let is_json = chunk.decoder().is_json();
+        let projection = if is_json { &projection.with_json } else { &projection.without_json };
+        Self { file, chunk, time: Timestamp::now(), is_json, projection: projection.clone() }
+    }
+
+    pub fn record_count(&self) -> usize {
+        self.chunk.record_count()
+    }
+
+    fn raw(&self, record: usize) -> Value {
+        (*String::from_utf8_lossy(self.chunk.bytes(record))).into()
+    }
+
+    #[cold]
+    fn message_error(&self, record: usize, error: DecodeError) -> MessageError {
+        let error = MessageError::new("decode", 400, error).with_meta("raw", self.raw(record));
+        match self.chunk.text(record) {
+            Some(_) => error,
+            None => error.with_meta("raw_base64", BASE64_STANDARD.encode(self.chunk.bytes(record))),
+        }
+    }
+}
+
+impl Origin for ChunkOrigin {
+    fn meta(&self, record: u32) -> Object {
+        let index = self.chunk.first_index() + u64::from(record);
+        let record = record as usize;
+        let hash = xxh3_64_with_seed(self.chunk.bytes(record), self.file.id_seed);
+        let mut meta = basic_meta(hash, index, self.time);
+        meta.push_distinct("file".into(), self.file.path.as_str().into());
+        meta.push_distinct("line".into(), self.chunk.line(record).into());
+        if let Some(hash) = &self.file.hash {
+            meta.push_distinct("file_hash".into(), hash.as_str().into());
+        }
+        self.chunk.decoder().describe(&mut meta);
+        if self.file.with_raw {
+            meta.push_distinct("raw".into(), self.raw(record));
+        }
+        meta
+    }
+
+    fn place(&self, record: u32) -> String {
+        format!("{}:{}", self.file.name, self.chunk.line(record as usize))
+    }
+
+    fn decode(&self, context: &mut OperatorContext<'_>) {
+        let mut parser = self.file.idle_parsers.lock().pop().unwrap_or_default();
+        while let Some(message) = context.take() {
+            let record = message.record() as usize;
+            match self.chunk.decode(record, &self.projection, &mut parser) {
+                Ok(value) => context.send(0, message.decoded_in_part(value, parser.was_compact())),
+                Err(error) => {
+                    context.fail(&message.result(0, self.raw(record)), self.message_error(record, error))
+                }
+            }
+        }
+        self.file.idle_parsers.lock().push(parser);
+    }
+
+    fn whole(&self, record: u32) -> Option<Value> {
+        self.chunk.decode(record as usize, &Projection::all(), &mut Reader::new()).ok()
+    }
+
+    fn json(&self, record: u32) -> Option<&[u8]> {
+        self.is_json.then(|| self.chunk.bytes(record as usize))
+    }
+
+    fn weight(&self) -> usize {
+        self.chunk.weight()
+    }
+}

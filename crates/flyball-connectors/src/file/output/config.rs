@@ -1,0 +1,88 @@
+//! What all the files of one step share.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flyball_codec::{Format, FormatError, WriteOptions};
+use flyball_component::paths::{is_pipe_or_device, resolved};
+use flyball_component::state::StateHandle;
+use flyball_component::{BuildContext, FlowInfo};
+use parking_lot::Mutex;
+use thiserror::Error;
+
+use super::marks::Marks;
+use crate::file::format_choice::FormatChoice;
+
+/// How a step writes its files.
+pub(in crate::file) struct OutputConfig {
+    format: FormatChoice,
+    pub(super) options: WriteOptions,
+    pub(super) mode: Mode,
+    pub(super) flow: Arc<FlowInfo>,
+    pub(super) state: StateHandle,
+    pub(super) marks: Marks,
+    claimed: Arc<ClaimedFiles>,
+}
+
+/// What becomes of a file that exists.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::file) enum Mode {
+    Replace,
+    Append,
+    /// For a replay: appends to what an earlier run has written, and leaves the file alone if there is nothing to write.
+    Amend,
+    /// Appends at once, whatever becomes of the run, and makes no file until there is something to write.
+    DeadLetters,
+}
+
+/// Why a step cannot write a file in its format.
+#[derive(Debug, Error)]
+pub(in crate::file) enum UnusableFormat {
+    #[error(transparent)]
+    Unknown(#[from] FormatError),
+    /// The format cannot be written in this mode, or in this flow.
+    #[error("{0}")]
+    Restricted(&'static str),
+}
+
+/// The files that any step of the flow has begun. Paths that messages choose can only be found to clash while running.
+#[derive(Default)]
+struct ClaimedFiles(Mutex<HashSet<PathBuf>>);
+
+impl OutputConfig {
+    pub fn new(
+        format: FormatChoice,
+        options: WriteOptions,
+        mode: Mode,
+        state: StateHandle,
+        context: &BuildContext<'_>,
+    ) -> Self {
+        Self {
+            format,
+            options,
+            mode,
+            flow: context.flow.info.clone(),
+            marks: Marks::new(state.clone()),
+            state,
+            claimed: context.flow.shared.get_or_insert_with(ClaimedFiles::default),
+        }
+    }
+
+    pub fn format_of(&self, path: &Path) -> Result<Arc<dyn Format>, UnusableFormat> {
+        let format = self.format.of(path)?;
+        match format.capabilities().cannot_append {
+            Some(reason) if self.mode == Mode::Append => Err(UnusableFormat::Restricted(reason)),
+            _ => Ok(format),
+        }
+    }
+
+    /// Takes `path` for the caller. False if it has been taken before.
+    pub(super) fn claim(&self, path: &Path) -> bool {
+        is_pipe_or_device(path) || self.claimed.0.lock().insert(resolved(path))
+    }
+
+    pub(super) fn is_unbounded(&self) -> bool {
+        self.flow.facts().is_unbounded
+    }
+}

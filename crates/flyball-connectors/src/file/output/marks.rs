@@ -1,0 +1,75 @@
+//! How far each file of a step had been written at the last checkpoint.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use flyball_component::state::{Rows, StateHandle};
+use flyball_json::Value;
+
+use crate::file::stored::{StoredMark, StoredOpening};
+
+pub(super) struct Marks {
+    state: StateHandle,
+    /// Those of earlier runs.
+    saved: OnceLock<Rows>,
+}
+
+pub(super) struct Mark {
+    pub length: u64,
+    /// None until the file has its opening.
+    pub opening: Option<Opening>,
+}
+
+/// What it takes to go on with a file that has its opening.
+pub(super) struct Opening {
+    /// The printer's snapshot, or else the fields that the header was made from.
+    pub printer_state: Value,
+    pub has_records: bool,
+}
+
+impl Mark {
+    /// The mark of a file that this step has written nothing to.
+    pub fn unopened(length: u64) -> Self {
+        Self { length, opening: None }
+    }
+}
+
+impl Marks {
+    pub fn new(state: StateHandle) -> Self {
+        Self { state, saved: OnceLock::new() }
+    }
+
+    fn saved(&self) -> &Rows {
+        self.saved.get_or_init(|| self.state.take_saved())
+    }
+
+    /// The files that earlier runs have begun.
+    pub fn saved_paths(&self) -> Vec<PathBuf> {
+        self.saved().keys().map(PathBuf::from).collect()
+    }
+
+    /// The mark that an earlier run has left.
+    pub fn get(&self, path: &Path) -> Option<Mark> {
+        let stored = StoredMark::from_row(self.saved().get(&*path.to_string_lossy())?)?;
+        let opening = stored
+            .opening
+            .map(|StoredOpening { printer_state, has_records }| Opening { printer_state, has_records });
+        Some(Mark { length: stored.length, opening })
+    }
+
+    pub fn put(&self, path: &Path, mark: Mark) {
+        self.state.put(path.to_string_lossy().into(), &into_row(mark));
+    }
+
+    /// For a file that is about to be added to in place.
+    pub fn put_now(&self, path: &Path, mark: Mark) -> Result<(), flyball_store::Error> {
+        self.state.put_now(path.to_string_lossy().into(), &into_row(mark))
+    }
+}
+
+fn into_row(mark: Mark) -> Value {
+    let opening = mark
+        .opening
+        .map(|Opening { printer_state, has_records }| StoredOpening { printer_state, has_records });
+    StoredMark { length: mark.length, opening }.into_row()
+}

@@ -1,0 +1,35 @@
+//! Writes files and standard output.
+//!
+//! In a flow that ends, a file appears only when the run has succeeded. In a flow with no end it is written in place.
+
+mod config;
+mod file;
+mod floor;
+mod many;
+mod marks;
+mod outlet;
+mod path_pattern;
+mod printing;
+mod written_letters;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flyball_codec::Format;
+use flyball_engine::Work;
+
+pub(super) use config::{Mode, OutputConfig};
+use file::OutputFile;
+use many::ManyFiles;
+pub(super) use path_pattern::PathPattern;
+use printing::ParallelEncoder;
+
+pub(super) fn to_one_file(path: PathBuf, format: &dyn Format, config: OutputConfig) -> Work {
+    let printer = format.printer(&config.options);
+    let file = OutputFile::new(path, printer.clone(), Arc::new(config));
+    Work::Sink(Some(Box::new(ParallelEncoder(printer))), Box::new(file))
+}
+
+pub(super) fn to_many_files(pattern: PathPattern, config: OutputConfig) -> Work {
+    Work::Sink(None, Box::new(ManyFiles::new(pattern, Arc::new(config))))
+}

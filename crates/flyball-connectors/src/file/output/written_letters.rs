@@ -1,0 +1,58 @@
+//! The dead letters that were added after the last checkpoint.
+//!
+//! Other runs may share the file, so they are not cut off like other output, but left out when they come again.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::path::Path;
+
+use flyball_json::Value;
+
+#[derive(Default)]
+pub(super) struct WrittenLetters(HashSet<String>);
+
+impl WrittenLetters {
+    /// Reads those after `offset`. It also removes a last line that was cut short.
+    pub fn after(path: &Path, mut offset: u64) -> io::Result<Self> {
+        let Ok(file) = File::options().read(true).write(true).open(path) else { return Ok(Self::default()) };
+        let mut reader = BufReader::new(&file);
+        reader.seek(SeekFrom::Start(offset))?;
+        let mut keys = HashSet::new();
+        let mut line = Vec::new();
+        while reader.read_until(b'\n', &mut line)? > 0 {
+            if !line.ends_with(b"\n") {
+                file.set_len(offset)?;
+                break;
+            }
+            keys.extend(letter_key(&line));
+            offset += line.len() as u64;
+            line.clear();
+        }
+        Ok(Self(keys))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Takes the letters that the file has out of `lines`, each once.
+    pub fn remove_from(&mut self, lines: &mut Vec<u8>) {
+        if self.is_empty() {
+            return;
+        }
+        let mut new_lines = Vec::new();
+        for line in lines.split_inclusive(|&byte| byte == b'\n') {
+            let is_written = letter_key(line).is_some_and(|key| self.0.remove(&key));
+            if !is_written {
+                new_lines.extend_from_slice(line);
+            }
+        }
+        *lines = new_lines;
+    }
+}
+
+fn letter_key(line: &[u8]) -> Option<String> {
+    let letter: Value = str::from_utf8(line).ok()?.parse().ok()?;
+    Some(format!("{} {}", letter.field("meta")?.field("id")?, letter.field("step")?))
+}

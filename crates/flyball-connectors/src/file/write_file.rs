@@ -1,0 +1,125 @@
+//! The verb `write_file`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flyball_codec::{Delimiter, Format, Namespaces, WriteOptions};
+use flyball_component::paths::{is_pipe_or_device, is_standard_output, resolved};
+use flyball_component::settings::Template;
+use flyball_component::state::StateKind;
+use flyball_component::{BuildContext, Built, Capabilities, CommitKind, Component, FormatName, Role};
+use flyball_json::Value;
+use flyball_yaml::ConfigError;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::format_choice::FormatChoice;
+use super::output::{self, Mode, OutputConfig, PathPattern};
+
+/// Writes messages to a file or to standard output, and passes each on once it is written. The file appears
+/// when the run has succeeded, unless the flow has no end.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct WriteFile {
+    /// A file, or `-` for standard output. With `out/${ .country }.csv`, each message chooses its file.
+    /// Missing folders are made.
+    path: Template,
+    /// `jsonl`, `json`, `csv`, `tsv`, `xml`, `xlsx` or `lines`. Default: by the file's extension.
+    format: Option<FormatName>,
+    /// Adds to the file if it exists. A table keeps its header and delimiter. Default: the file is replaced.
+    #[serde(default)]
+    append: bool,
+    /// For tables, the fields to write. Default: those of the first message, and a later message with
+    /// another field fails.
+    columns: Option<Vec<String>>,
+    /// For tables, the character between cells. Default: `,` for `csv` and tab for `tsv`.
+    delimiter: Option<Delimiter>,
+    /// For tables, adds a byte order mark, ends rows with CRLF, and puts `'` before text that a spreadsheet
+    /// would run as a formula. A workbook needs none of that.
+    #[serde(default)]
+    for_spreadsheet: bool,
+    /// For workbooks, the sheet's name. Default: `Sheet1`.
+    sheet: Option<String>,
+    /// For [XML](files.md#writing-xml), the element around all messages. Default: none around a lone message with one field, and otherwise `records`.
+    root: Option<String>,
+    /// For XML, the element whose content each message is. Default: the name of its only field, or `record`.
+    record: Option<String>,
+    /// For XML, a mapping of prefixes to the URIs that the root binds them to. `''` is the default namespace.
+    namespaces: Option<Namespaces>,
+}
+
+impl Component for WriteFile {
+    const NAME: &'static str = "write_file";
+    const ROLE: Role = Role::Sink;
+
+    fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
+        let format = FormatChoice::new(self.format.as_ref(), context)?;
+        let pattern = context.compiler.pattern(&self.path.0)?;
+        let fixed_path = pattern.fixed().map(PathBuf::from);
+        if matches!(pattern.constant(), Some(Value::Null)) || fixed_path == Some(PathBuf::new()) {
+            return Err(context.error("path", "`path` is empty; name a file, or `-` for standard output"));
+        }
+        if self.columns.as_ref().is_some_and(Vec::is_empty) {
+            return Err(context.error("columns", "`columns` is empty; name the fields to write"));
+        }
+        let options = WriteOptions {
+            columns: self.columns,
+            delimiter: self.delimiter,
+            for_spreadsheet: self.for_spreadsheet,
+            sheet: self.sheet,
+            root: self.root,
+            record: self.record,
+            namespaces: self.namespaces.unwrap_or_default(),
+            is_one_of_many: fixed_path.is_none(),
+        };
+        options.check().map_err(|error| context.setting_error(error))?;
+
+        let writes_files = !fixed_path.as_deref().is_some_and(is_pipe_or_device);
+        let mode = if self.append {
+            Mode::Append
+        } else if context.flow.is_replay && writes_files {
+            Mode::Amend
+        } else {
+            Mode::Replace
+        };
+        let state = context.state_for(StateKind::Output, Some(("path", self.path.0.text())));
+        let config = OutputConfig::new(format, options, mode, state, context);
+
+        let mut capabilities = Capabilities::default();
+        if writes_files {
+            capabilities.commit = CommitKind::Checkpointed;
+            capabilities.appends = self.append;
+            capabilities.output_file = fixed_path.as_deref().map(resolved);
+        }
+        let work = match fixed_path {
+            Some(path) => {
+                let format = check_format(&path, &config, &mut capabilities, context)?;
+                capabilities.writes_standard_output = is_standard_output(&path);
+                output::to_one_file(path, &*format, config)
+            }
+            None => {
+                let pattern = PathPattern::new(pattern);
+                if let Some(example) = pattern.example() {
+                    check_format(&example, &config, &mut capabilities, context)?;
+                }
+                output::to_many_files(pattern, config)
+            }
+        };
+        Ok(Built::new(work).with(capabilities))
+    }
+}
+
+/// Checks the settings against the format of `path`, and declares what that format needs of the flow.
+fn check_format(
+    path: &Path,
+    config: &OutputConfig,
+    capabilities: &mut Capabilities,
+    context: &BuildContext<'_>,
+) -> Result<Arc<dyn Format>, ConfigError> {
+    let format = config.format_of(path).map_err(|error| context.error("path", error))?;
+    context.check_format_settings(&*format)?;
+    if let Some(reason) = format.capabilities().needs_end {
+        capabilities.commit = CommitKind::AtEnd;
+        capabilities.error_if_unbounded = Some(context.error("path", reason));
+    }
+    Ok(format)
+}
