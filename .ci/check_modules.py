@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 COMMENT_OR_LITERAL = re.compile(r"""//[^\n]*|r(#+)".*?"\1|'(?:\\.|[^\\'])'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
@@ -82,7 +83,7 @@ def problems(crate: Path) -> Iterator[str]:
             return
         except CycleError as error:
             cycle = error.args[1][::-1]
-        edges = [f"{user} uses {used} in {graph[user][used]}" for user, used in zip(cycle, cycle[1:])]
+        edges = [f"{user} uses {used} in {graph[user][used]}" for user, used in pairwise(cycle)]
         yield f"{crate.name} has a cycle: " + "; ".join(edges)
         del graph[cycle[0]][cycle[1]]
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -46,8 +47,10 @@ def into_empty_table(database: str, command: Command, rows: int) -> Contender:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--database", default="postgres://postgres@127.0.0.1:5432/test")
-    database, rows = parser.parse_args().database, 1_000_000
+    started = os.environ.get("FLYBALL_POSTGRES")
+    parser.add_argument("--database", default=started, required=not started, help="default: one that bench/run starts")
+    database = parser.parse_args().database
+    rows = 1_000_000
     WORK.mkdir(parents=True, exist_ok=True)
     orders = make_orders(rows)
     subprocess.run(psql(database, f"create table {TABLE} ({COLUMNS})"), check=True)

@@ -1,11 +1,10 @@
 use std::fmt::Debug;
-use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use flyball_json::{Object, Value};
 use flyball_sql::{Database, Error, Kind, Session, Table};
-use futures_util::FutureExt;
+use flyball_test_servers::{self as servers, TestDatabase};
 use tempfile::TempDir;
 
 /// Makes a test of each function for each of the databases.
@@ -36,34 +35,30 @@ pub enum Engine {
 
 pub const ROOM: usize = 1 << 30;
 
-/// A database, and two table names that are the test's own. In its SQL they are written `@t` and `@u`.
+/// A database of the test's own, and two table names that no other test has. In its SQL they are written `@t` and `@u`.
 pub struct Fixture {
     pub engine: Engine,
     pub url: String,
     pub database: Database,
     pub name: String,
-    _folder: TempDir,
 }
 
 pub fn run(engine: Engine, test: impl AsyncFnOnce(&Fixture)) {
     static MADE: AtomicUsize = AtomicUsize::new(0);
     let folder = TempDir::new().unwrap();
-    let from_env = |name, default: &str| std::env::var(name).unwrap_or(default.into());
-    let url = match engine {
-        Engine::Sqlite => format!("sqlite:{}", folder.path().join("test.db").display()),
-        Engine::Postgres => from_env("FLYBALL_POSTGRES", "postgres://postgres@127.0.0.1:5432/test"),
-        Engine::Mysql => from_env("FLYBALL_MYSQL", "mysql://root@127.0.0.1:3306/test"),
+    let on_server = match engine {
+        Engine::Sqlite => None,
+        Engine::Postgres => Some(TestDatabase::new(servers::Engine::Postgres)),
+        Engine::Mysql => Some(TestDatabase::new(servers::Engine::Mariadb)),
     };
-    let name = format!("flyball_sql_{}_{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-    let db = Fixture { engine, database: open(&url), url, name, _folder: folder };
-    let outcome = block_on(AssertUnwindSafe(limited(test(&db))).catch_unwind());
-    block_on(open(&db.url).session().query(
-        &db.sql("drop table if exists @u; drop table if exists @t"),
-        vec![],
-        0,
-    ))
-    .map_or_else(|error| assert!(outcome.is_err(), "{error}"), drop);
-    outcome.unwrap_or_else(|panic| resume_unwind(panic));
+    let url = match &on_server {
+        Some(database) => database.url(),
+        None => format!("sqlite:{}", folder.path().join("test.db").display()),
+    };
+    // Some tests find their statements by the table's name in the server's list of all that run.
+    let name = format!("flyball_sql_{}", MADE.fetch_add(1, Ordering::Relaxed));
+    let db = Fixture { engine, database: open(&url), url, name };
+    block_on(limited(test(&db)));
 }
 
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {

@@ -7,7 +7,6 @@ mod addresses;
 mod connections;
 mod cursors;
 mod dialects;
-mod own_server;
 mod queries;
 mod reads;
 mod servers;

@@ -1,30 +1,36 @@
 use std::net::TcpListener;
 
 use flyball_sql::{Error, Kind};
+use flyball_test_servers::{DatabaseServer, Engine, PASSWORD, Profile};
 
-use crate::fixture::{Engine, ROOM, assert_fails, block_on, cells, limited, open};
-use crate::own_server::OwnServer;
+use crate::fixture::{ROOM, assert_fails, block_on, cells, limited, open};
 
 #[test]
 #[ignore = "needs PostgreSQL's programs and openssl"]
 fn postgres_checks_tls_and_logins_and_fails_clearly() {
-    block_on(limited(put_through_its_paces(Engine::Postgres)));
+    block_on(limited(check_tls_logins_and_failures(Engine::Postgres)));
 }
 
 #[test]
 #[ignore = "needs MariaDB's programs and openssl"]
 fn mariadb_checks_tls_and_logins_and_fails_clearly() {
-    block_on(limited(put_through_its_paces(Engine::Mysql)));
+    block_on(limited(check_tls_logins_and_failures(Engine::Mariadb)));
 }
 
-async fn put_through_its_paces(engine: Engine) {
-    let mut server = OwnServer::start(engine).await;
+/// The server's address with another password and host, and these options.
+fn url(server: &DatabaseServer, password: &str, host: &str, options: &str) -> String {
+    let url = server.url(DatabaseServer::DATABASE).replace(PASSWORD, password).replace("127.0.0.1", host);
+    format!("{url}?{options}")
+}
+
+async fn check_tls_logins_and_failures(engine: Engine) {
+    let mut server = DatabaseServer::start(engine, Profile::Strict);
     each_mode_checks_what_it_says(&server).await;
     let refused = is_encrypted(&server, "wr0ng", "127.0.0.1", "").await;
     assert!(!format!("{refused:?}").contains("wr0ng"));
     assert_fails(refused, Kind::Denied, "ann");
 
-    let session = open(&server.url("s3cret", "127.0.0.1", "pool_size=30")).session();
+    let session = open(&url(&server, PASSWORD, "127.0.0.1", "pool_size=30")).session();
     let mut transactions = Vec::new();
     let crowded = loop {
         match session.begin().await {
@@ -34,7 +40,7 @@ async fn put_through_its_paces(engine: Engine) {
     };
     assert_eq!(crowded.kind(), Kind::Overloaded, "{crowded}");
 
-    server.stop();
+    server.kill();
     assert_fails(
         transactions.remove(0).session().query("select 1", vec![], ROOM).await,
         Kind::Disconnected,
@@ -48,12 +54,12 @@ async fn put_through_its_paces(engine: Engine) {
     );
 }
 
-async fn each_mode_checks_what_it_says(server: &OwnServer) {
+async fn each_mode_checks_what_it_says(server: &DatabaseServer) {
     let connect = async |host, mode, authority: &str| {
-        let file = server.folder.path().join(format!("{authority}.pem"));
+        let file = server.path(&format!("{authority}.pem"));
         let trust =
             if authority.is_empty() { String::new() } else { format!("sslrootcert={}", file.display()) };
-        is_encrypted(server, "s3cret", host, &format!("sslmode={mode}&{trust}")).await
+        is_encrypted(server, PASSWORD, host, &format!("sslmode={mode}&{trust}")).await
     };
     assert_eq!(connect("127.0.0.1", "disable", "").await, Ok(false));
     assert_eq!(connect("127.0.0.1", "prefer", "").await, Ok(true));
@@ -67,12 +73,19 @@ async fn each_mode_checks_what_it_says(server: &OwnServer) {
     assert_fails(connect("localhost", "verify-ca", "absent").await, Kind::Denied, "absent.pem");
 }
 
-async fn is_encrypted(server: &OwnServer, password: &str, host: &str, options: &str) -> Result<bool, Error> {
-    let query = match server.engine {
-        Engine::Postgres => "select version from pg_stat_ssl where pid = pg_backend_pid()",
-        _ => "show status like 'Ssl_version'",
+async fn is_encrypted(
+    server: &DatabaseServer,
+    password: &str,
+    host: &str,
+    options: &str,
+) -> Result<bool, Error> {
+    let url = url(server, password, host, options);
+    let query = if url.starts_with("postgres:") {
+        "select version from pg_stat_ssl where pid = pg_backend_pid()"
+    } else {
+        "show status like 'Ssl_version'"
     };
-    let rows = open(&server.url(password, host, options)).session().query(query, vec![], ROOM).await?;
+    let rows = open(&url).session().query(query, vec![], ROOM).await?;
     Ok(cells(&rows).contains("TLS"))
 }
 

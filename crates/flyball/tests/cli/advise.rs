@@ -2,32 +2,32 @@
 
 use serde_json::Value;
 
-use crate::desk::{Desk, Run, json_lines, shared, steps};
+use crate::test_dir::{Run, TestDir, json_lines, shared, steps};
 
-fn advise(desk: &Desk, arguments: &str) -> Run {
-    Run::of(desk.command(&["advise"]).args(arguments.split(' ')).spawn().unwrap())
+fn advise(dir: &TestDir, arguments: &str) -> Run {
+    Run::of(dir.command(&["advise"]).args(arguments.split(' ')).spawn().unwrap())
 }
 
-fn advice(desk: &Desk, arguments: &str) -> Vec<Value> {
-    json_lines(&advise(desk, &format!("{arguments} --json")).ok())
+fn advice(dir: &TestDir, arguments: &str) -> Vec<Value> {
+    json_lines(&advise(dir, &format!("{arguments} --json")).ok())
 }
 
 #[test]
 fn a_distribution_gets_its_size_and_gain_for_each_price() {
-    let desk = Desk::new();
-    let lines = advice(&desk, "--distribution uniform --zeta 0.2,0.5");
+    let dir = TestDir::new();
+    let lines = advice(&dir, "--distribution uniform --zeta 0.2,0.5");
     assert_eq!([&lines[0]["threads"], &lines[1]["threads"]], [8, 5]);
     assert!((lines[1]["gain"].as_f64().unwrap() - 1.25).abs() < 1e-9);
-    let line = &advice(&desk, "--distribution uniform --set high=100 --c1 100us --c2 0.00005")[0];
+    let line = &advice(&dir, "--distribution uniform --set high=100 --c1 100us --c2 0.00005")[0];
     assert_eq!(line["threads"], 50);
     assert!((line["gain"].as_f64().unwrap() - 12.5e-4).abs() < 1e-9);
-    assert!(advice(&desk, "--distribution gamma")[0]["zeta"].as_f64().unwrap() > 0.0);
+    assert!(advice(&dir, "--distribution gamma")[0]["zeta"].as_f64().unwrap() > 0.0);
 }
 
 #[test]
 fn samples_give_the_same_advice_however_a_spreadsheet_saved_them() {
-    let desk = Desk::new();
-    let expected = advice(desk.put("clean.csv", "busy\n1\n2.5\n7\n1200\n"), "clean.csv --zeta 0.3");
+    let dir = TestDir::new();
+    let expected = advice(dir.put("clean.csv", "busy\n1\n2.5\n7\n1200\n"), "clean.csv --zeta 0.3");
     assert_eq!(expected[0]["threads"], 7);
     let files = [
         ("1\n2.5\n7\n1200\n", ""),
@@ -39,7 +39,7 @@ fn samples_give_the_same_advice_however_a_spreadsheet_saved_them() {
     ];
     for (text, flags) in files {
         assert_eq!(
-            advice(desk.put("saved.csv", text), &format!("saved.csv --zeta 0.3{flags}")),
+            advice(dir.put("saved.csv", text), &format!("saved.csv --zeta 0.3{flags}")),
             expected,
             "{text}"
         );
@@ -48,7 +48,7 @@ fn samples_give_the_same_advice_however_a_spreadsheet_saved_them() {
 
 #[test]
 fn bad_input_names_its_cause() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let cases = [
         ("", "", "no samples"),
         ("busy\n", "", "no samples"),
@@ -63,25 +63,25 @@ fn bad_input_names_its_cause() {
         ("busy\n1\n", " --c1 -5us --c2 1us", "cannot be negative"),
     ];
     for (text, flags, cause) in cases {
-        advise(desk.put("in.csv", text), &format!("in.csv{flags}")).fails(2, &[cause]);
+        advise(dir.put("in.csv", text), &format!("in.csv{flags}")).fails(2, &[cause]);
     }
-    advise(&desk, "--distribution normal").fails(2, &["gamma"]);
+    advise(&dir, "--distribution normal").fails(2, &["gamma"]);
 }
 
 #[test]
 fn a_stats_file_gives_advice_on_each_pool_that_a_run_accepts() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = steps(&["generate: 2000", "map: . + 1\npool: imports"]);
-    desk.put("first.yaml", "pools: {imports: {core: 1, max: 4}}")
+    dir.put("first.yaml", "pools: {imports: {core: 1, max: 4}}")
         .run(&flow, &["--config", "first.yaml", "--stats", "run.log"])
         .ok();
-    desk.put("run.log", desk.read("run.log") + "{\"time\": \"cut sh");
-    let pools: Vec<_> = advice(&desk, "run.log --zeta 0.1").iter().map(|line| line["pool"].clone()).collect();
+    dir.put("run.log", dir.read("run.log") + "{\"time\": \"cut sh");
+    let pools: Vec<_> = advice(&dir, "run.log --zeta 0.1").iter().map(|line| line["pool"].clone()).collect();
     assert_eq!(pools, ["general", "imports"]);
 
-    let text = advise(&desk, "run.log --zeta 0.1 --plot plot.svg").ok();
-    assert!(desk.read("plot.svg").starts_with("<svg"));
-    desk.put("pasted.yaml", &text[text.find("pools:").unwrap()..])
+    let text = advise(&dir, "run.log --zeta 0.1 --plot plot.svg").ok();
+    assert!(dir.read("plot.svg").starts_with("<svg"));
+    dir.put("pasted.yaml", &text[text.find("pools:").unwrap()..])
         .run(&flow, &["--config", "pasted.yaml"])
         .ok();
 }
@@ -94,7 +94,8 @@ fn the_command_gives_each_cell_of_the_papers_table() {
     let (header, mut cells) = (rows.next().unwrap(), 0);
     for row in rows {
         for (distribution, threads) in header.iter().zip(&row).skip(1) {
-            let line = &advice(&Desk::new(), &format!("--distribution {distribution} --zeta {}", row[0]))[0];
+            let line =
+                &advice(&TestDir::new(), &format!("--distribution {distribution} --zeta {}", row[0]))[0];
             assert_eq!(line["threads"].to_string(), *threads, "{distribution} at {}", row[0]);
             cells += 1;
         }

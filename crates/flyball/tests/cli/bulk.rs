@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, MODELS, PRINT, Run, json_lines, steps};
+use crate::test_dir::{MODELS, PRINT, Run, TestDir, json_lines, steps};
 
 fn plan(flags: &str) -> Run {
-    Run::of(Desk::new().command(&["plan"]).args(flags.split(' ')).spawn().unwrap())
+    Run::of(TestDir::new().command(&["plan"]).args(flags.split(' ')).spawn().unwrap())
 }
 
 /// Runs `bulk` over so many tasks on a pool of 20.
@@ -13,7 +13,7 @@ fn bulk(tasks: usize, settings: &str, inner: &str, model: &str) -> Value {
     let step =
         format!("bulk:\n  tasks: '[range({tasks})]'\n  {settings}\n  steps: [{inner}]\npool: planning");
     let flow = "pools: {planning: {threads: 20}}\n".to_string() + &steps(&["generate: 1", &step, PRINT]);
-    json_lines(&Desk::new().run(&flow, &["--threading-model", model]).ok()).remove(0)
+    json_lines(&TestDir::new().run(&flow, &["--threading-model", model]).ok()).remove(0)
 }
 
 #[test]
@@ -59,13 +59,13 @@ fn below_the_threshold_all_batches_run_on_one_thread() {
 
 #[test]
 fn bad_tasks_or_a_failed_batch_fail_that_message_only() {
-    let desk = Desk::new();
-    desk.put("in.jsonl", "[1,2]\n\"many\"\n[3,\"x\"]\n[4]\n");
+    let dir = TestDir::new();
+    dir.put("in.jsonl", "[1,2]\n\"many\"\n[3,\"x\"]\n[4]\n");
     let bulk = "bulk: {tasks: ., batch_size: 1, steps: [map: 'map(. + 1)']}";
-    let run = desk
+    let run = dir
         .run(&("dead_letter: bad.jsonl\n".to_string() + &steps(&["read_file: in.jsonl", bulk, PRINT])), &[]);
     assert_eq!((run.code, run.out.as_str()), (Some(1), "[2,3]\n[5]\n"));
-    let letters = desk.lines("bad.jsonl");
+    let letters = dir.lines("bad.jsonl");
     assert!(letters[0].contains("`tasks`") && letters[0].contains("list"), "{letters:?}");
     assert!(letters[1].contains("tasks 2 to 2") && letters.len() == 2, "{letters:?}");
 }

@@ -2,37 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::desk::{Background, Desk, eventually, steps};
+use flyball_test_servers::{Engine, TestDatabase};
 
-/// A schema that is the test's own.
-struct State {
-    server: String,
-    schema: String,
-}
+use crate::test_dir::{Background, TestDir, eventually, steps};
 
-impl State {
-    fn new(name: &str) -> Self {
-        let server =
-            std::env::var("FLYBALL_POSTGRES").unwrap_or("postgres://postgres@127.0.0.1:5432/test".into());
-        Self { server, schema: format!("flyball_{name}_{}", std::process::id()) }
-    }
-
-    fn node(&self, desk: &Desk, id: &str) -> Background {
-        let url = format!("{}?options=-csearch_path%3D{}", self.server, self.schema);
-        Background::new(
-            desk.command(&["run", "flow.yaml", "--state", &url, "--id", id]).env("NODE", id).spawn().unwrap(),
-        )
-    }
-}
-
-impl Drop for State {
-    fn drop(&mut self) {
-        let call = format!(
-            "call_sql: {{query: drop schema if exists {} cascade, database: '{}'}}",
-            self.schema, self.server
-        );
-        Desk::new().run(&steps(&["generate: 1", &call]), &[]);
-    }
+/// Starts a node, whose tables are in a schema that the address names.
+fn node(state: &TestDatabase, dir: &TestDir, id: &str) -> Background {
+    let url = format!("{}?options=-csearch_path%3Dnodes", state.url());
+    let mut command = dir.command(&["run", "flow.yaml", "--state", &url, "--id", id]);
+    Background::new(command.env("NODE", id).spawn().unwrap())
 }
 
 /// Leaves a file behind if another process is in the lock too.
@@ -41,8 +19,9 @@ const EXCLUSIVE: &str = "run: [sh, -c, 'flock -n held sleep 0.02 || touch overla
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn one_node_is_killed_and_one_frozen_and_every_workflow_finishes_once() {
-    let (state, desk) = (State::new("nodes"), Desk::new());
-    desk.put(
+    let state = TestDatabase::new(Engine::Postgres);
+    let dir = TestDir::new();
+    dir.put(
         "w.yaml",
         "document: {dsl: 1.0.3, namespace: a, name: b, version: 1.0.0}
 do:
@@ -62,26 +41,26 @@ do:
         "map: .data",
         "write_file: {path: 'out-${ $ENV.NODE }.jsonl', append: true}",
     ];
-    desk.put("flow.yaml", steps(&[&flow[..], &emitted, &["generate: {every: 200ms}", EXCLUSIVE]].concat()));
-    let (killed, frozen) = (state.node(&desk, "a"), state.node(&desk, "b"));
+    dir.put("flow.yaml", steps(&[&flow[..], &emitted, &["generate: {every: 200ms}", EXCLUSIVE]].concat()));
+    let (killed, frozen) = (node(&state, &dir, "a"), node(&state, &dir, "b"));
     eventually(|| {
         ["a", "b"].iter().all(|node| {
-            desk.lines("workers").contains(&node.to_string())
-                && desk.lines("holders").contains(&node.to_string())
+            dir.lines("workers").contains(&node.to_string())
+                && dir.lines("holders").contains(&node.to_string())
         })
     });
-    let healthy = state.node(&desk, "c");
+    let healthy = node(&state, &dir, "c");
     drop(killed);
     frozen.signal("STOP");
-    desk.put("go", "");
+    dir.put("go", "");
 
-    let numbers = |file| Vec::from_iter(desk.lines(file).iter().map(|line| line.parse::<u32>().unwrap()));
+    let numbers = |file| Vec::from_iter(dir.lines(file).iter().map(|line| line.parse::<u32>().unwrap()));
     eventually(|| numbers("out-c.jsonl").len() == 100);
     // The woken node has answers in hand for calls that the healthy one has made again since.
     frozen.signal("CONT");
     frozen.wait().fails(1, &["the state cannot be used"]);
-    let held = desk.lines("holders").len();
-    eventually(|| numbers("emitted-c.jsonl").len() >= 100 && desk.lines("holders").len() > held + 3);
+    let held = dir.lines("holders").len();
+    eventually(|| numbers("emitted-c.jsonl").len() >= 100 && dir.lines("holders").len() > held + 3);
     healthy.stop().ok();
     for file in ["out-c.jsonl", "emitted-c.jsonl"] {
         assert!(
@@ -89,22 +68,25 @@ do:
             "{file}"
         );
     }
-    assert!(!desk.path("overlapped").exists() && desk.lines("out-b.jsonl").is_empty());
+    assert!(!dir.path("overlapped").exists() && dir.lines("out-b.jsonl").is_empty());
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn nodes_share_locks_and_once_keys() {
-    let (state, desk) = (State::new("locks"), Desk::new());
+    let state = TestDatabase::new(Engine::Postgres);
+    let dir = TestDir::new();
     let once = "run: [sh, -c, 'echo $1 >> ran', sh, '${ $meta.index }']\nonce: $meta.index\nconcurrency: 4";
     let nested = format!(
         "scope:\n  steps:\n    - {}\nsynchronized: [ledger, other]\nconcurrency: 4",
         EXCLUSIVE.replace('\n', "\n      ")
     );
-    desk.put("flow.yaml", steps(&["generate: 20", &nested, once]));
-    ["a", "b", "c"].map(|id| state.node(&desk, id)).into_iter().for_each(|node| drop(node.wait().ok()));
+    dir.put("flow.yaml", steps(&["generate: 20", &nested, once]));
+    for node in ["a", "b", "c"].map(|id| node(&state, &dir, id)) {
+        node.wait().ok();
+    }
     assert_eq!(
-        (desk.lines("holders").len(), desk.lines("ran").len(), desk.path("overlapped").exists()),
+        (dir.lines("holders").len(), dir.lines("ran").len(), dir.path("overlapped").exists()),
         (60, 20, false)
     );
 }

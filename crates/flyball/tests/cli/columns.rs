@@ -1,9 +1,9 @@
 //! Typed `columns`.
 
-use crate::desk::{Desk, PRINT, Run, steps};
+use crate::test_dir::{PRINT, Run, TestDir, steps};
 
 fn read(settings: &str, text: &str) -> Run {
-    Desk::new()
+    TestDir::new()
         .put("in.csv", text)
         .run(&steps(&[&format!("read_file: {{path: in.csv, {settings}}}"), PRINT]), &[])
 }

@@ -1,11 +1,11 @@
 //! `decode`, `encode`, `validate` and exact amounts.
 
-use crate::desk::{Desk, PRINT, Run, steps};
+use crate::test_dir::{PRINT, Run, TestDir, steps};
 
 fn through(message: &str, step: &str) -> Run {
-    let desk = Desk::new();
-    desk.put("order.schema.json", r##"{"required": ["id"], "properties": {"lines": {"items": {"$ref": "#/$defs/n"}}}, "$defs": {"n": {"type": "integer"}}}"##);
-    desk.put("in.jsonl", message).run(&steps(&["read_file: in.jsonl", step, PRINT]), &[])
+    let dir = TestDir::new();
+    dir.put("order.schema.json", r##"{"required": ["id"], "properties": {"lines": {"items": {"$ref": "#/$defs/n"}}}, "$defs": {"n": {"type": "integer"}}}"##);
+    dir.put("in.jsonl", message).run(&steps(&["read_file: in.jsonl", step, PRINT]), &[])
 }
 
 #[test]

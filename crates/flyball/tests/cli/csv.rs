@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, json_lines, shared, steps};
+use crate::test_dir::{TestDir, json_lines, shared, steps};
 
 const CLEAN: &str = "id,name,price\n1,Åse,\"2,50\"\n2,Bo,3\n";
 const RECORDS: &str =
@@ -36,14 +36,14 @@ fn spellings() -> Vec<String> {
 
 #[test]
 fn every_usual_spelling_gives_the_same_records() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for text in spellings() {
-        assert_eq!(desk.records("in.csv", &text).ok(), RECORDS, "{text:?}");
+        assert_eq!(dir.records("in.csv", &text).ok(), RECORDS, "{text:?}");
         let marked = format!("\u{FEFF}{text}");
         for bytes in
             [marked.clone().into(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)]
         {
-            assert_eq!(desk.records("IN.CSV", bytes).ok(), RECORDS, "{marked:?}");
+            assert_eq!(dir.records("IN.CSV", bytes).ok(), RECORDS, "{marked:?}");
         }
     }
 }
@@ -52,7 +52,7 @@ fn every_usual_spelling_gives_the_same_records() {
 fn a_table_that_trickles_in_gives_the_same_records() {
     let flow = steps(&["read_file: {path: '-', format: csv}", "write_file: '-'"]);
     for text in spellings() {
-        assert_eq!(Desk::new().pipe(&flow, text.as_bytes(), 1).ok(), RECORDS, "{text:?}");
+        assert_eq!(TestDir::new().pipe(&flow, text.as_bytes(), 1).ok(), RECORDS, "{text:?}");
     }
 }
 
@@ -82,16 +82,16 @@ fn cells_stay_as_they_were_written() {
         ("", json!([])),
     ];
     for (text, records) in cases {
-        assert_eq!(json!(json_lines(&Desk::new().records("in.csv", text).ok())), records, "{text:?}");
+        assert_eq!(json!(json_lines(&TestDir::new().records("in.csv", text).ok())), records, "{text:?}");
     }
 }
 
 #[test]
 fn names_of_groups_of_columns_are_skipped_but_a_header_with_gaps_is_kept() {
-    let grouped = Desk::new().records("in.csv", "Who,,,Charges\nid,name,net,tax\nA,ann,10,2\n");
+    let grouped = TestDir::new().records("in.csv", "Who,,,Charges\nid,name,net,tax\nA,ann,10,2\n");
     assert!(grouped.err.contains("took line 2 as the header"), "{}", grouped.err);
     assert_eq!(grouped.ok(), "{\"id\":\"A\",\"name\":\"ann\",\"net\":\"10\",\"tax\":\"2\"}\n");
-    let gaps = Desk::new().records("in.csv", "id,,,net\nA,x,y,1\nB,x,y,2\n").ok();
+    let gaps = TestDir::new().records("in.csv", "id,,,net\nA,x,y,1\nB,x,y,2\n").ok();
     assert!(gaps.starts_with("{\"id\":\"A\",\"column_2\":\"x\""), "{gaps}");
 }
 
@@ -100,43 +100,42 @@ fn a_first_line_that_could_be_a_title_or_the_header_is_not_guessed_at() {
     for text in
         ["name\nSmith, John\nDoe, Jane\n", "id,name\nA,ann,x,y\nB,bob,x,y\n", "Staff\nname;city\nAnn;Rome\n"]
     {
-        Desk::new().records("in.csv", text).fails(1, &["in.csv:1:", "`skip_rows: 1`"]);
+        TestDir::new().records("in.csv", text).fails(1, &["in.csv:1:", "`skip_rows: 1`"]);
     }
 }
 
 #[test]
 fn a_quote_that_is_never_closed_does_not_swallow_a_large_file() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let rows = format!("1,{}\n", "x".repeat(4000)).repeat(6000);
-    desk.put("in.csv", format!("a,b\n1,x\n2,\"open\n{rows}")).put("settings.yaml", "limits: {record: 20MiB}");
+    dir.put("in.csv", format!("a,b\n1,x\n2,\"open\n{rows}")).put("settings.yaml", "limits: {record: 20MiB}");
     let flow = "dead_letter: dead.jsonl\n".to_string()
         + &steps(&["read_file: in.csv", "map: .a", "write_file: out.txt"]);
-    desk.run(&flow, &["--config", "settings.yaml"]).fails(1, &["1 message failed"]);
-    assert_eq!(desk.read("out.txt").lines().count(), 6001);
+    dir.run(&flow, &["--config", "settings.yaml"]).fails(1, &["1 message failed"]);
+    assert_eq!(dir.read("out.txt").lines().count(), 6001);
 }
 
 #[test]
 fn a_bad_row_costs_one_row_and_names_its_line() {
     for (row, reason) in [("1", "has 1 cell but"), ("1,2,3", "has 3 cells but"), ("1,\"open", "never closed")]
     {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let text = format!("a,b\n\"x\ny\",0\n{row}\n2,\"fine\"\n3,fine\n");
-        desk.records("in.csv", &text).fails(1, &["in.csv:4:", reason]);
+        dir.records("in.csv", &text).fails(1, &["in.csv:4:", reason]);
         let flow = "dead_letter: dead.jsonl\n".to_string()
             + &steps(&["read_file: in.csv", "map: .a", "write_file: '-'"]);
-        assert_eq!(desk.run(&flow, &[]).out, "\"x\\ny\"\n\"2\"\n\"3\"\n");
-        assert_eq!(desk.json("dead.jsonl")["message"], row);
+        assert_eq!(dir.run(&flow, &[]).out, "\"x\\ny\"\n\"2\"\n\"3\"\n");
+        assert_eq!(dir.json("dead.jsonl")["message"], row);
     }
 }
 
 #[test]
 fn another_encoding_is_named_as_the_cause_and_can_be_set() {
-    let desk = Desk::new();
-    desk.records("in.csv", b"name\nM\xFCller\n").fails(1, &["in.csv:2:", "`encoding`"]);
-    desk.records("head.csv", b"Stra\xDFe\nx\n").fails(1, &["head.csv:1:", "`encoding`"]);
-    desk.records("wide.csv", utf16(CLEAN, u16::to_le_bytes)).fails(1, &["wide.csv:1:", "`encoding`"]);
-    let read =
-        |settings: &str| desk.run(&steps(&[&format!("read_file: {settings}"), "write_file: '-'"]), &[]);
+    let dir = TestDir::new();
+    dir.records("in.csv", b"name\nM\xFCller\n").fails(1, &["in.csv:2:", "`encoding`"]);
+    dir.records("head.csv", b"Stra\xDFe\nx\n").fails(1, &["head.csv:1:", "`encoding`"]);
+    dir.records("wide.csv", utf16(CLEAN, u16::to_le_bytes)).fails(1, &["wide.csv:1:", "`encoding`"]);
+    let read = |settings: &str| dir.run(&steps(&[&format!("read_file: {settings}"), "write_file: '-'"]), &[]);
     assert_eq!(read("{path: in.csv, encoding: latin1}").ok(), "{\"name\":\"Müller\"}\n");
     assert_eq!(read("{path: wide.csv, encoding: UTF-16LE}").ok(), RECORDS);
     read("{path: in.csv, encoding: euc-jp}").fails(1, &["in.csv:2:", "not valid EUC-JP"]);
@@ -144,10 +143,10 @@ fn another_encoding_is_named_as_the_cause_and_can_be_set() {
 
 #[test]
 fn settings_override_what_is_recognised() {
-    let desk = Desk::new();
-    desk.put("in.csv", "a,b\nx:y,z\n1:2,3\n");
+    let dir = TestDir::new();
+    dir.put("in.csv", "a,b\nx:y,z\n1:2,3\n");
     let flow = steps(&["read_file: {path: in.csv, delimiter: ':', skip_rows: 1}", "write_file: '-'"]);
-    assert_eq!(desk.run(&flow, &[]).ok(), "{\"x\":\"1\",\"y,z\":\"2,3\"}\n");
+    assert_eq!(dir.run(&flow, &[]).ok(), "{\"x\":\"1\",\"y,z\":\"2,3\"}\n");
 }
 
 #[test]
@@ -161,11 +160,11 @@ fn any_table_that_is_written_is_read_back_the_same() {
         let rows: Vec<Value> = (0..30_000 * u64::from(seed < 2) + 40)
             .map(|_| (0..width).map(|column| (format!("c{column}"), cell())).collect())
             .collect();
-        let desk = Desk::new();
-        desk.put("in.json", json!(rows).to_string());
-        desk.run(&steps(&["read_file: in.json", &format!("write_file: table.{extension}")]), &[]).ok();
-        let table = desk.read(&format!("table.{extension}"));
-        assert!(json_lines(&desk.records(&format!("copy.{extension}"), table).ok()) == rows, "seed {seed}");
+        let dir = TestDir::new();
+        dir.put("in.json", json!(rows).to_string());
+        dir.run(&steps(&["read_file: in.json", &format!("write_file: table.{extension}")]), &[]).ok();
+        let table = dir.read(&format!("table.{extension}"));
+        assert!(json_lines(&dir.records(&format!("copy.{extension}"), table).ok()) == rows, "seed {seed}");
     }
 }
 
@@ -175,20 +174,20 @@ fn any_bytes_are_read_or_refused_without_a_crash() {
         b"a", b"1", b",", b";", b"\"", b" ", b"\n", b"\r", b"[", b"]", b"{", b"}", b":", b"\\", b"\xC3",
         b"\xA9",
     ];
-    let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(1));
+    let (dir, mut random) = (TestDir::new(), fastrand::Rng::with_seed(1));
     let flow = "dead_letter: dead.jsonl\n".to_string() + &steps(&["read_file: in.*", "write_file: '-'"]);
     for round in 0..150 {
         let name = format!("in.{}", ["csv", "json", "jsonl"][round % 3]);
         let bytes: Vec<u8> =
             (0..random.usize(..60)).flat_map(|_| random.choice(pieces).unwrap()).copied().collect();
-        let run = desk.put(&name, &bytes).run(&flow, &[]);
+        let run = dir.put(&name, &bytes).run(&flow, &[]);
         assert!(
             matches!(run.code, Some(0 | 1)) && !run.err.contains("panicked"),
             "{name} {bytes:?}: {}",
             run.err
         );
         json_lines(&run.out);
-        std::fs::remove_file(desk.path(&name)).unwrap();
+        std::fs::remove_file(dir.path(&name)).unwrap();
     }
 }
 
@@ -208,7 +207,7 @@ fn all_of_csv_spectrum_is_read_right() {
         if table.to_string_lossy().ends_with("_crlf.csv") {
             text = text.replace("\r\n", "\n").replace('\n', "\r\n");
         }
-        let printed = Desk::new().records("in.csv", text).ok();
+        let printed = TestDir::new().records("in.csv", text).ok();
         assert_eq!(json!(json_lines(&printed)), expected, "{}", table.display());
     }
 }

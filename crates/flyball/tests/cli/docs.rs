@@ -4,46 +4,59 @@
 //! run, and must print the lines below it, where `…` stands for any text. `flyball serve` runs until the page ends.
 
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::desk::{Background, Desk, FLYBALL, Run, repository};
+use crate::test_dir::{Background, FLYBALL, Run, TestDir, repository};
 
 #[test]
 fn the_examples_print_what_the_pages_show() {
-    let manual = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = manual.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    let commands: usize = pages.chain([repository().join("README.md")]).map(|page| run_page(&page)).sum();
+    let mut pages = pages_under(&repository().join("docs"));
+    pages.push(repository().join("README.md"));
+    let commands: usize = pages.iter().map(|page| run_page(page)).sum();
     assert!(commands >= 10, "only {commands} commands were found");
 }
 
 #[test]
 fn the_verb_reference_is_current() {
-    let printed = Run::of(Desk::new().command(&["verbs"]).spawn().unwrap()).ok();
+    let printed = Run::of(TestDir::new().command(&["verbs"]).spawn().unwrap()).ok();
     assert!(
         printed == fs::read_to_string(repository().join("docs/verbs.md")).unwrap(),
         "run `flyball verbs > docs/verbs.md`"
     );
 }
 
+fn pages_under(folder: &Path) -> Vec<PathBuf> {
+    let mut pages = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            pages.extend(pages_under(&path));
+        } else if path.extension().is_some_and(|extension| extension == "md") {
+            pages.push(path);
+        }
+    }
+    pages
+}
+
 fn run_page(page: &Path) -> usize {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for example in fs::read_dir(repository().join("examples")).unwrap().map(Result::unwrap) {
-        desk.put(&format!("examples/{}", example.file_name().display()), fs::read(example.path()).unwrap());
+        dir.put(&format!("examples/{}", example.file_name().display()), fs::read(example.path()).unwrap());
     }
     let (text, mut commands, mut servers) = (fs::read_to_string(page).unwrap(), 0, Vec::new());
     for (fence, block) in text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
         assert_ne!(fence, "yaml", "{}: give the block a title, and run it", page.display());
         if let Some((_, name)) = fence.split_once("title=") {
-            desk.put(name, block);
+            dir.put(name, block);
         } else if fence == "console" {
             for exchange in format!("\n{block}").split("\n$ ").skip(1) {
                 let (command, expected) = exchange.split_once('\n').unwrap_or((exchange, ""));
                 let printed = if command == "flyball serve" {
-                    serve(&desk, &mut servers)
+                    serve(&dir, &mut servers)
                 } else {
-                    run_command(&desk, command)
+                    run_command(&dir, command)
                 };
                 assert!(
                     matches(expected.trim_end(), printed.trim_end()),
@@ -58,18 +71,21 @@ fn run_page(page: &Path) -> usize {
 }
 
 /// Gives its first line.
-fn serve(desk: &Desk, servers: &mut Vec<Background>) -> String {
-    let (mut server, mut line) = (desk.command(&["serve", "--listen", "0"]).spawn().unwrap(), String::new());
+fn serve(dir: &TestDir, servers: &mut Vec<Background>) -> String {
+    let (mut server, mut line) = (dir.command(&["serve", "--listen", "0"]).spawn().unwrap(), String::new());
     BufReader::new(server.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
     servers.push(Background::new(server));
     line
 }
 
-fn run_command(desk: &Desk, command: &str) -> String {
-    let command = command.replace("cargo run --release --", "flyball");
+fn run_command(dir: &TestDir, command: &str) -> String {
+    let command = match command.strip_prefix("cargo run ").and_then(|rest| rest.split_once("-- ")) {
+        Some((_cargo_flags, arguments)) => format!("flyball {arguments}"),
+        None => command.into(),
+    };
     let path = format!("{}:{}", Path::new(FLYBALL).parent().unwrap().display(), env::var("PATH").unwrap());
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", path).current_dir(desk.path(""));
+    shell.args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", path).current_dir(dir.path(""));
     Run::from(shell.output().unwrap()).out
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 
 use flyball::{Error, Flow};
 
-use crate::desk::{Desk, json_lines, steps};
+use crate::test_dir::{TestDir, json_lines, steps};
 
 #[test]
 fn the_manual_has_the_example_that_the_doc_test_runs() {
@@ -17,7 +17,7 @@ fn the_manual_has_the_example_that_the_doc_test_runs() {
 
 #[test]
 fn blocking_steps_overlap_beyond_the_pool_and_keep_their_order() {
-    let (desk, all) = (Desk::new(), Barrier::new(20));
+    let (dir, all) = (TestDir::new(), Barrier::new(20));
     let flow = steps(&[
         "generate: 20",
         "meet: {}\nconcurrency: 20",
@@ -25,19 +25,19 @@ fn blocking_steps_overlap_beyond_the_pool_and_keep_their_order() {
         "write_file: ${ $params.output }",
     ]);
     let flow = Flow::new(format!("threading: {{threads: 1, elastic: false}}\n{flow}"))
-        .set("output", desk.path("out.jsonl").display());
+        .set("output", dir.path("out.jsonl").display());
     let flow = flow.blocking_verb("meet", move |number: u8| Ok::<_, Infallible>((all.wait(), number).1));
     let report = flow.verb("double", |number: u8| number.checked_mul(2).ok_or("too large")).run().unwrap();
-    assert_eq!(json_lines(&desk.read("out.jsonl")), Vec::from_iter((0..40).step_by(2)));
+    assert_eq!(json_lines(&dir.read("out.jsonl")), Vec::from_iter((0..40).step_by(2)));
     assert_eq!(report.steps[1].peak_concurrency, 20);
 }
 
 #[test]
 fn an_error_a_panic_or_a_wrong_type_fails_one_message() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let text = format!(
         "dead_letter: {}\n{}",
-        desk.path("bad.jsonl").display(),
+        dir.path("bad.jsonl").display(),
         steps(&["generate: 1", "map: 0, 1, 2, \"three\"", "invert: {}"])
     );
     let report = Flow::new(text)
@@ -45,7 +45,7 @@ fn an_error_a_panic_or_a_wrong_type_fails_one_message() {
         .run()
         .unwrap();
     let details = Vec::from_iter(
-        json_lines(&desk.read("bad.jsonl"))
+        json_lines(&dir.read("bad.jsonl"))
             .iter()
             .map(|letter| letter["error"]["detail"].as_str().unwrap()[..3].to_string()),
     );
@@ -60,22 +60,22 @@ fn an_error_a_panic_or_a_wrong_type_fails_one_message() {
 
 #[test]
 fn a_flow_without_end_stops_when_told_and_goes_on_from_its_state() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for last in [50, 120] {
         let (flag, text) = (
             Arc::new(AtomicBool::new(false)),
             format!(
                 "steps: [generate: {{every: 1ms}}, watch: {{}}, write_file: {}]",
-                desk.path("out.jsonl").display()
+                dir.path("out.jsonl").display()
             ),
         );
-        let flow = Flow::new(text).state(desk.path("state"), "one").stop_on(flag.clone());
+        let flow = Flow::new(text).state(dir.path("state"), "one").stop_on(flag.clone());
         flow.verb("watch", move |number: u32| {
             Ok::<_, Infallible>((flag.fetch_or(number >= last, SeqCst), number).1)
         })
         .run()
         .unwrap();
     }
-    let numbers = json_lines(&desk.read("out.jsonl"));
+    let numbers = json_lines(&dir.read("out.jsonl"));
     assert!(numbers.len() > 120 && numbers.iter().enumerate().all(|(position, number)| number == position));
 }

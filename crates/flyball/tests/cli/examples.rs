@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::Value;
 
-use crate::desk::{Background, Desk, Run, eventually, json_lines, kill, repository, shared};
 use crate::service::{Service, answer};
+use crate::test_dir::{Background, Run, TestDir, eventually, json_lines, kill, repository, shared};
 
-fn start(desk: &Desk, command: &str, example: &str, flags: &[&str]) -> std::process::Child {
-    desk.command(&[command, repository().join("examples").join(example).to_str().unwrap()])
+fn start(dir: &TestDir, command: &str, example: &str, flags: &[&str]) -> std::process::Child {
+    dir.command(&[command, repository().join("examples").join(example).to_str().unwrap()])
         .args(flags)
         .spawn()
         .unwrap()
@@ -29,10 +29,10 @@ fn rows_of_order(id: u64) -> (String, Vec<String>) {
 }
 
 fn load_orders(count: u64) {
-    let desk = Desk::new();
-    Run::of(start(&desk, "run", "make-xml-orders.yaml", &["--set", &format!("count={count}")])).ok();
-    let load = || start(&desk, "run", "load-orders.yaml", &["--state", "state", "--stats", "stats.jsonl"]);
-    let database = rusqlite::Connection::open(desk.path("shop.db")).unwrap();
+    let dir = TestDir::new();
+    Run::of(start(&dir, "run", "make-xml-orders.yaml", &["--set", &format!("count={count}")])).ok();
+    let load = || start(&dir, "run", "load-orders.yaml", &["--state", "state", "--stats", "stats.jsonl"]);
+    let database = rusqlite::Connection::open(dir.path("shop.db")).unwrap();
     let last =
         || database.query_row("select max(id) from orders", [], |row| row.get::<_, i64>(0)).unwrap_or(0);
     for share in [50, 10] {
@@ -41,7 +41,7 @@ fn load_orders(count: u64) {
         kill(run);
     }
     Run::of(load()).ok();
-    let peak = json_lines(&desk.read("stats.jsonl")).last().unwrap()["peak_memory"].as_u64().unwrap();
+    let peak = json_lines(&dir.read("stats.jsonl")).last().unwrap()["peak_memory"].as_u64().unwrap();
     assert!(peak < 100 << 20, "{peak} bytes");
     let assert_rows = |query: &str, mut expected: Box<dyn Iterator<Item = String>>| {
         let mut statement = database.prepare(query).unwrap();
@@ -73,8 +73,8 @@ fn so_do_a_million_in_under_100_mib() {
 }
 
 /// The cells of each row, from the statement's id on.
-fn rows(desk: &Desk, name: &str) -> Vec<String> {
-    desk.lines(&format!("out/{name}.csv"))
+fn rows(dir: &TestDir, name: &str) -> Vec<String> {
+    dir.lines(&format!("out/{name}.csv"))
         .iter()
         .skip(1)
         .map(|row| row.split_once(',').unwrap().1.trim().into())
@@ -83,22 +83,22 @@ fn rows(desk: &Desk, name: &str) -> Vec<String> {
 
 #[test]
 fn statements_are_checked_exactly_and_a_file_that_is_dropped_twice_adds_nothing() {
-    let (desk, statement) =
-        (Desk::new(), std::fs::read(repository().join("examples/statement.xml")).unwrap());
+    let (dir, statement) =
+        (TestDir::new(), std::fs::read(repository().join("examples/statement.xml")).unwrap());
     for name in ["march.xml", "march-again.xml"] {
-        let run = Background::new(start(&desk, "run", "statements.yaml", &["--state", "state"]));
-        desk.put(&format!("statements/{name}"), &statement);
-        eventually(|| desk.path("statements/done").join(name).exists());
+        let run = Background::new(start(&dir, "run", "statements.yaml", &["--state", "state"]));
+        dir.put(&format!("statements/{name}"), &statement);
+        eventually(|| dir.path("statements/done").join(name).exists());
         run.stop().ok();
         assert_eq!(
-            rows(&desk, "balanced"),
+            rows(&dir, "balanced"),
             [
                 "2026-03-02,0001234567,EUR,0.10,0.20,0.30,0.00",
                 "2026-03-04,0001234567,EUR,-120.24,0,-120.24,0.00"
             ]
         );
         assert_eq!(
-            rows(&desk, "mismatches"),
+            rows(&dir, "mismatches"),
             ["2026-03-03,0001234567,EUR,0.30,-120.55,-120.24,0.01,the entries do not add up"]
         );
     }
@@ -107,17 +107,17 @@ fn statements_are_checked_exactly_and_a_file_that_is_dropped_twice_adds_nothing(
 #[test]
 #[ignore = "needs the public sets"]
 fn the_public_statements_are_all_judged_although_they_share_ids() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for path in std::fs::read_dir(shared().join("public/camt053")).unwrap().map(|entry| entry.unwrap().path())
     {
-        desk.put(
+        dir.put(
             &format!("statements/{}", path.file_name().unwrap().display()),
             std::fs::read(&path).unwrap(),
         );
     }
-    Run::of(start(&desk, "run", "statements.yaml", &["--set", "watch=false"])).ok();
+    Run::of(start(&dir, "run", "statements.yaml", &["--set", "watch=false"])).ok();
     let verdicts = |name| {
-        Vec::from_iter(rows(&desk, name).iter().map(|row| row.splitn(3, ',').last().unwrap().to_string()))
+        Vec::from_iter(rows(&dir, name).iter().map(|row| row.splitn(3, ',').last().unwrap().to_string()))
     };
     assert_eq!(verdicts("balanced"), ["EUR,18.15,8.85,27.00,0.00", "EUR,27.00,-7.00,20.00,0.00"]);
     let currencies = "EUR/SEK,18.15,8.85,-27.00,,the currencies differ";
@@ -130,9 +130,9 @@ fn the_public_statements_are_all_judged_although_they_share_ids() {
 #[test]
 fn a_healthy_partner_gets_all_its_webhooks_while_others_get_none_and_replay_brings_the_rest() {
     const EVENTS: usize = 400;
-    let (desk, is_open) = (Desk::new(), Arc::new(AtomicBool::new(false)));
+    let (dir, is_open) = (TestDir::new(), Arc::new(AtomicBool::new(false)));
     // Together they are more than the queues of one branch hold.
-    desk.put(
+    dir.put(
         "events.jsonl",
         String::from_iter(
             (0..EVENTS).map(|id| format!("{{\"id\":{id},\"text\":\"{}\"}}\n", "x".repeat(20_000))),
@@ -159,7 +159,7 @@ fn a_healthy_partner_gets_all_its_webhooks_while_others_get_none_and_replay_brin
             "patience=2ms".into(),
         ];
         start(
-            &desk,
+            &dir,
             command,
             "webhooks.yaml",
             &Vec::from_iter(first.iter().copied().chain(sets.iter().flat_map(|set| ["--set", set]))),
@@ -177,5 +177,5 @@ fn a_healthy_partner_gets_all_its_webhooks_while_others_get_none_and_replay_brin
         [healthy.requests().len(), ids(&healthy).len(), accepted.lock().unwrap().len(), ids(&revived).len()],
         [EVENTS; 4]
     );
-    assert_eq!(desk.read("out/undelivered.jsonl"), "");
+    assert_eq!(dir.read("out/undelivered.jsonl"), "");
 }

@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, MODELS, PRINT, Run, eventually, json_lines, steps};
+use crate::test_dir::{MODELS, PRINT, Run, TestDir, eventually, json_lines, steps};
 
 #[test]
 fn a_join_has_no_holes_and_an_empty_list_completes() {
-    let desk = Desk::new();
-    desk.put("in.jsonl", "[5,12,7]\n[]\n[1]\n[9]\n");
+    let dir = TestDir::new();
+    dir.put("in.jsonl", "[5,12,7]\n[]\n[1]\n[9]\n");
     for model in MODELS {
         let flow = steps(&["read_file: in.jsonl", "split: .", "filter: . > 6", "join: {}", PRINT]);
-        assert_eq!(desk.run(&flow, &["--threading-model", model]).ok(), "[12,7]\n[]\n[]\n[9]\n");
+        assert_eq!(dir.run(&flow, &["--threading-model", model]).ok(), "[12,7]\n[]\n[]\n[9]\n");
     }
 }
 
@@ -29,7 +29,7 @@ fn nested_splits_finish_on_the_smallest_pools() {
             ["1", "2"].into_iter().flat_map(|threads| MODELS.map(|model| (threads, model)))
         {
             let flow = format!("pools: {{tiny: {{threads: {threads}}}}}\n{flow}");
-            let printed = Desk::new().run(&flow, &["--threading-model", model, "--threads", threads]).ok();
+            let printed = TestDir::new().run(&flow, &["--threading-model", model, "--threads", threads]).ok();
             assert_eq!(json_lines(&printed), [json!(Vec::from_iter(0..64))]);
         }
     }
@@ -37,8 +37,8 @@ fn nested_splits_finish_on_the_smallest_pools() {
 
 #[test]
 fn a_failed_part_lets_its_siblings_finish_and_fails_the_group() {
-    let desk = Desk::new();
-    desk.put("in.jsonl", "[1,\"x\",3]\n[4]\n");
+    let dir = TestDir::new();
+    dir.put("in.jsonl", "[1,\"x\",3]\n[4]\n");
     let body = steps(&[
         "read_file: in.jsonl",
         "split: .",
@@ -47,48 +47,48 @@ fn a_failed_part_lets_its_siblings_finish_and_fails_the_group() {
         "join: {}",
         PRINT,
     ]);
-    let run = desk.run(&format!("dead_letter: bad.jsonl\n{body}"), &[]);
+    let run = dir.run(&format!("dead_letter: bad.jsonl\n{body}"), &[]);
     assert_eq!((run.code, run.out.as_str()), (Some(1), "[5]\n"));
-    assert_eq!(desk.read("parts.jsonl"), "2\n4\n5\n");
+    assert_eq!(dir.read("parts.jsonl"), "2\n4\n5\n");
     let failed: Vec<_> =
-        json_lines(&desk.read("bad.jsonl")).iter().map(|letter| letter["message"].clone()).collect();
+        json_lines(&dir.read("bad.jsonl")).iter().map(|letter| letter["message"].clone()).collect();
     assert!(failed.contains(&json!("x")) && failed.contains(&json!([1, "x", 3])), "{failed:?}");
 }
 
 #[test]
 fn a_scope_from_a_file_gets_its_params_and_fails_as_a_unit() {
-    let desk = Desk::new();
-    desk.put(
+    let dir = TestDir::new();
+    dir.put(
         "parts/tax.yaml",
         "params: {rate: 0, fee: 1}\nsteps:\n  - map: .net * $params.rate + $params.fee\n",
     );
-    desk.put("in.jsonl", r#"{"net":10,"rate":2} {"net":{},"rate":2} {"net":5,"rate":3}"#.replace(' ', "\n"));
+    dir.put("in.jsonl", r#"{"net":10,"rate":2} {"net":{},"rate":2} {"net":5,"rate":3}"#.replace(' ', "\n"));
     let scope = "scope: {file: parts/tax.yaml, params: {rate: '${ .rate }'}}";
-    let run = desk
+    let run = dir
         .run(&("dead_letter: bad.jsonl\n".to_string() + &steps(&["read_file: in.jsonl", scope, PRINT])), &[]);
     assert_eq!(run.out, "21\n16\n");
-    assert_eq!(desk.json("bad.jsonl")["message"], json!({"net": {}, "rate": 2}));
+    assert_eq!(dir.json("bad.jsonl")["message"], json!({"net": {}, "rate": 2}));
 
     let misspelled = "scope: {file: parts/tax.yaml, params: {rat: 1}}";
-    desk.run(&steps(&["generate: 1", misspelled]), &[]).fails(2, &["flow.yaml:3:", "did you mean `rate`"]);
-    desk.run(&steps(&["generate: 1", "scope: flow.yaml"]), &[]).fails(2, &["leads back to itself"]);
-    desk.run(&steps(&["generate: 1", "join: {}"]), &[]).fails(2, &["flow.yaml:3:", "`split`"]);
+    dir.run(&steps(&["generate: 1", misspelled]), &[]).fails(2, &["flow.yaml:3:", "did you mean `rate`"]);
+    dir.run(&steps(&["generate: 1", "scope: flow.yaml"]), &[]).fails(2, &["leads back to itself"]);
+    dir.run(&steps(&["generate: 1", "join: {}"]), &[]).fails(2, &["flow.yaml:3:", "`split`"]);
 }
 
 /// Runs 1,000 commands, of which none ends before 25 have started. Gives the most at once.
 fn peak_of_1000_commands(keys: &str) -> i32 {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let script = "echo 1 >> marks; until [ -e go ]; do sleep 0.02; done; echo -1 >> marks";
-    let child = desk.start(
+    let child = dir.start(
         &steps(&["generate: 1000", &format!("run: [sh, -c, '{script}']\n{keys}")]),
         &["--threads", "2"],
     );
-    eventually(|| desk.lines("marks").len() >= 25);
+    eventually(|| dir.lines("marks").len() >= 25);
     let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count();
-    desk.put("go", "");
+    dir.put("go", "");
     Run::of(child).ok();
     assert!(threads < 20, "{threads} threads");
-    let marks = desk.lines("marks");
+    let marks = dir.lines("marks");
     assert_eq!(marks.len(), 2000);
     let running = marks.iter().scan(0, |running, mark| {
         *running += mark.parse::<i32>().unwrap();

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
 
-use crate::desk::{Desk, Run, json_lines, steps};
 use crate::service::{Service, answer, json};
+use crate::test_dir::{Run, TestDir, json_lines, steps};
 
 /// Runs `messages` through a call with these settings, in which `$params.base` is the service.
-pub fn call(desk: &Desk, base: &str, messages: &str, settings: &str, env: &[(&str, &str)]) -> Run {
+pub fn call(dir: &TestDir, base: &str, messages: &str, settings: &str, env: &[(&str, &str)]) -> Run {
     let flow = format!("params: {{base: '{base}'}}\n")
         + &steps(&["read_file: in.jsonl", &format!("call_http: {settings}"), "write_file: '-'"]);
-    let mut command = desk.put("in.jsonl", messages).put("flow.yaml", flow).command(&["run", "flow.yaml"]);
+    let mut command = dir.put("in.jsonl", messages).put("flow.yaml", flow).command(&["run", "flow.yaml"]);
     Run::of(command.envs(env.iter().copied()).spawn().unwrap())
 }
 
@@ -20,13 +20,13 @@ pub fn call(desk: &Desk, base: &str, messages: &str, settings: &str, env: &[(&st
 fn values_stay_values_in_a_url_and_the_result_goes_into_the_message() {
     let service = Service::start(|request| json(json!(request.target)));
     let settings = "\n  url: ${ $params.base }/c/${ .id }?q=${ .q }&n=${ \"a&b\" }\n  into: seen";
-    let run = call(&Desk::new(), &service.url, r#"{"id": "../é 1?", "q": "x=y&z#"}"#, settings, &[]);
+    let run = call(&TestDir::new(), &service.url, r#"{"id": "../é 1?", "q": "x=y&z#"}"#, settings, &[]);
     let seen = "/c/..%2F%C3%A9%201%3F?q=x%3Dy%26z%23&n=a%26b";
     assert_eq!(json_lines(&run.ok()), [json!({"id": "../é 1?", "q": "x=y&z#", "seen": seen})]);
-    call(&Desk::new(), &service.url, r#"{"id": "..", "q": 1}"#, settings, &[])
+    call(&TestDir::new(), &service.url, r#"{"id": "..", "q": 1}"#, settings, &[])
         .fails(1, &["in.jsonl:1:", "`..` cannot"]);
-    call(&Desk::new(), &service.url, r#"{"q": 1}"#, settings, &[]).fails(1, &["gave null"]);
-    call(&Desk::new(), &service.url, "7", "{url: '${ $params.base }', into: x}", &[])
+    call(&TestDir::new(), &service.url, r#"{"q": 1}"#, settings, &[]).fails(1, &["gave null"]);
+    call(&TestDir::new(), &service.url, "7", "{url: '${ $params.base }', into: x}", &[])
         .fails(1, &["needs an object"]);
     assert_eq!(service.requests().len(), 1);
 }
@@ -53,7 +53,7 @@ fn a_body_is_json_text_or_a_form_and_effects_go_one_at_a_time_on_one_connection(
     for (settings, method, kind, body) in cases {
         let messages = "{\"n\":1.10,\"s\":\"a b\"}\n".repeat(20);
         let run = call(
-            &Desk::new(),
+            &TestDir::new(),
             &service.url,
             &messages,
             &format!("{{url: '${{ $params.base }}', {settings}}}"),
@@ -79,7 +79,7 @@ fn an_answer_is_read_as_its_type_says() {
     });
     let get = |paths: &str, more: &str| {
         call(
-            &Desk::new(),
+            &TestDir::new(),
             &service.url,
             paths,
             &format!("{{url: '${{ $params.base }}/${{ . }}'{more}}}"),
@@ -102,12 +102,12 @@ fn an_oversized_answer_is_refused_whether_or_not_it_says_its_length() {
         "/0" => answer(200, &[], &long),
         _ => format!("HTTP/1.1 200 X\r\ntransfer-encoding: chunked\r\n\r\nbb8\r\n{long}\r\n0\r\n\r\n"),
     });
-    let desk = Desk::new();
-    desk.put("settings.yaml", "limits: {response: 2KiB}");
+    let dir = TestDir::new();
+    dir.put("settings.yaml", "limits: {response: 2KiB}");
     let flow = "dead_letter: dead.jsonl\n".to_string()
         + &steps(&["generate: 2", &format!("call_http: {}/${{ . }}", service.url)]);
-    desk.run(&flow, &["--config", "settings.yaml"]).fails(1, &["2 messages"]);
-    assert_eq!(desk.read("dead.jsonl").matches("limits.response").count(), 2);
+    dir.run(&flow, &["--config", "settings.yaml"]).fails(1, &["2 messages"]);
+    assert_eq!(dir.read("dead.jsonl").matches("limits.response").count(), 2);
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn credentials_are_sent_and_stay_out_of_errors() {
     for (settings, header, secret) in cases {
         let settings = format!("{{url: '${{ $params.base }}/?key=${{ $ENV.KEY }}', {settings}}}");
         let run = call(
-            &Desk::new(),
+            &TestDir::new(),
             &service.url,
             "1",
             &settings,
@@ -138,7 +138,7 @@ fn credentials_are_sent_and_stay_out_of_errors() {
         );
     }
     let forged = call(
-        &Desk::new(),
+        &TestDir::new(),
         &service.url,
         r#""a\r\nx: y""#,
         "{url: '${ $params.base }', headers: {note: '${ . }'}}",
@@ -161,7 +161,7 @@ fn one_oauth2_token_serves_all_calls_until_it_is_refused_or_expires() {
         let auth = "{oauth2: {authority: '${ $params.base }', grant: client_credentials, client: {id: me, secret: a&b}, scopes: [x, y]}}";
         let messages: String = (0..30).map(|number| format!("{number}\n")).collect();
         let run = call(
-            &Desk::new(),
+            &TestDir::new(),
             &service.url,
             &messages,
             &format!("{{url: '${{ $params.base }}/${{ . }}', auth: {auth}}}\nconcurrency: 8"),
@@ -179,7 +179,7 @@ fn one_oauth2_token_serves_all_calls_until_it_is_refused_or_expires() {
 fn a_proxy_from_the_environment_is_used() {
     let (proxy, service) =
         (Service::start(|request| json(json!(request.target))), Service::start(|_| json(json!("direct"))));
-    let run = call(&Desk::new(), &service.url, "1", "${ $params.base }/x", &[("HTTP_PROXY", &proxy.url)]);
+    let run = call(&TestDir::new(), &service.url, "1", "${ $params.base }/x", &[("HTTP_PROXY", &proxy.url)]);
     assert_eq!(json_lines(&run.ok()), [format!("{}/x", service.url)]);
 }
 
@@ -197,11 +197,11 @@ fn a_server_is_trusted_only_with_a_known_certificate() {
     let secure = move |socket| {
         rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket)
     };
-    let (service, desk) = (Service::start_on("https", secure, |_| json(json!("safe"))), Desk::new());
-    desk.put("authority.pem", cert.pem());
-    call(&desk, &service.url, "1", "${ $params.base }", &[]).fails(1, &["certificate", "SSL_CERT_FILE"]);
+    let (service, dir) = (Service::start_on("https", secure, |_| json(json!("safe"))), TestDir::new());
+    dir.put("authority.pem", cert.pem());
+    call(&dir, &service.url, "1", "${ $params.base }", &[]).fails(1, &["certificate", "SSL_CERT_FILE"]);
     assert_eq!(
-        call(&desk, &service.url, "1", "${ $params.base }", &[("SSL_CERT_FILE", "authority.pem")]).ok(),
+        call(&dir, &service.url, "1", "${ $params.base }", &[("SSL_CERT_FILE", "authority.pem")]).ok(),
         "\"safe\"\n"
     );
 }

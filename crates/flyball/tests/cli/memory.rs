@@ -2,13 +2,13 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use crate::desk::{Desk, MODELS, PRINT, Run, json_lines, send_signal, steps};
+use crate::test_dir::{MODELS, PRINT, Run, TestDir, json_lines, send_signal, steps};
 
 /// What `step` makes of the items of `list`, which must be the same under every model.
 fn through(step: &str, list: &str) -> String {
     let flow = steps(&["generate: 1", &format!("map: '{list}[]'"), step, PRINT]);
     let outputs = MODELS
-        .map(|model| Desk::new().run(&flow, &["--threading-model", model]).ok().trim().replace('\n', " "));
+        .map(|model| TestDir::new().run(&flow, &["--threading-model", model]).ok().trim().replace('\n', " "));
     assert!(outputs.iter().all(|output| *output == outputs[0]), "{outputs:?}");
     outputs[0].clone()
 }
@@ -26,7 +26,9 @@ fn keys_are_the_same_if_jq_finds_them_equal() {
         through("dedupe: {}", r#"[1, 1.0, "1", {a: 1, b: 2}, {b: 2, a: 1}, 10]"#),
         r#"1 "1" {"a":1,"b":2} 10"#
     );
-    Desk::new().run(&steps(&["generate: 1", "map: '{}'", "dedupe: .id"]), &[]).fails(1, &["`key` gave null"]);
+    TestDir::new()
+        .run(&steps(&["generate: 1", "map: '{}'", "dedupe: .id"]), &[])
+        .fails(1, &["`key` gave null"]);
 }
 
 #[test]
@@ -40,8 +42,8 @@ fn sequences_are_put_in_order_each_by_itself() {
 
 /// Sends each line once the answers before it have come, with the input still open.
 fn converse(step: &str, exchanges: &[(&str, &[&str])]) {
-    let desk = Desk::new();
-    let mut child = desk.start(&steps(&["read_file: '-'", step, PRINT]), &[]);
+    let dir = TestDir::new();
+    let mut child = dir.start(&steps(&["read_file: '-'", step, PRINT]), &[]);
     let (mut input, mut output) =
         (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     for (sent, answers) in exchanges {
@@ -68,14 +70,14 @@ fn a_key_is_forgotten_after_within() {
             PRINT,
         ])
     };
-    assert_eq!(Desk::new().run(&flow("1h"), &[]).ok(), "0\n");
-    assert!(Desk::new().run(&flow("1ms"), &["--threading-model", "manual"]).ok().lines().count() > 1);
+    assert_eq!(TestDir::new().run(&flow("1h"), &[]).ok(), "0\n");
+    assert!(TestDir::new().run(&flow("1ms"), &["--threading-model", "manual"]).ok().lines().count() > 1);
 }
 
 #[test]
 fn a_group_that_is_open_at_sigterm_is_written() {
-    let desk = Desk::new();
-    let mut child = desk.start(
+    let dir = TestDir::new();
+    let mut child = dir.start(
         &steps(&["read_file: '-'", PRINT, "aggregate: {size: 100, within: 1h}", "write_file: out.jsonl"]),
         &[],
     );
@@ -84,18 +86,18 @@ fn a_group_that_is_open_at_sigterm_is_written() {
     assert_eq!(BufReader::new(child.stdout.as_mut().unwrap()).lines().take(3).count(), 3);
     send_signal(&child, "TERM");
     Run::of(child).ok();
-    assert_eq!(desk.read("out.jsonl"), "[1,2,3]\n");
+    assert_eq!(dir.read("out.jsonl"), "[1,2,3]\n");
 }
 
 #[test]
 fn what_a_step_holds_has_a_limit_and_a_scope_cannot_gather() {
-    let desk = Desk::new();
-    desk.put("settings.yaml", "limits: {held: 1MiB}");
+    let dir = TestDir::new();
+    dir.put("settings.yaml", "limits: {held: 1MiB}");
     for step in ["aggregate: {}", "dedupe: .", "resequence: . + 1"] {
-        desk.run(&steps(&["generate: {}", step]), &["--config", "settings.yaml"])
+        dir.run(&steps(&["generate: {}", step]), &["--config", "settings.yaml"])
             .fails(1, &["limit of 1.0 MiB", "`within`", "limits.held"]);
     }
-    desk.run(&steps(&["generate: 1", "scope: {steps: [aggregate: {}]}"]), &[])
+    dir.run(&steps(&["generate: 1", "scope: {steps: [aggregate: {}]}"]), &[])
         .fails(2, &["flow.yaml:3:", "move it out"]);
     assert_eq!(through("scope: {steps: [dedupe: .]}", "[1, 1, 2]"), "1 2");
 }
@@ -104,22 +106,22 @@ fn what_a_step_holds_has_a_limit_and_a_scope_cannot_gather() {
 fn an_expired_message_is_dead_lettered_or_else_dropped() {
     let list = r#"[1, "2001-01-01T00:00:00+01:00", null, "2999-01-01T00:00:00Z"]"#;
     assert_eq!(through("expire: .", list), r#"null "2999-01-01T00:00:00Z""#);
-    let desk = Desk::new();
-    desk.run(
+    let dir = TestDir::new();
+    dir.run(
         &("dead_letter: late.jsonl\n".to_string()
             + &steps(&["generate: 1", "map: 1, \"soon\"", "expire: ."])),
         &[],
     );
     let kinds: Vec<_> =
-        json_lines(&desk.read("late.jsonl")).iter().map(|letter| letter["error"]["type"].clone()).collect();
+        json_lines(&dir.read("late.jsonl")).iter().map(|letter| letter["error"]["type"].clone()).collect();
     assert_eq!(kinds, ["expired", "expression"]);
 }
 
 #[test]
 fn the_log_names_the_step_that_holds_the_flow_up() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let dead = "name: dead\ninput: numbers\nrun: ['false']\nretry: {attempts: 1000, delay: 1s}";
-    let _run = desk.serve(&steps(&["name: numbers\ngenerate: {}", "write_file: healthy.jsonl", dead]), &[]);
-    assert!(desk.await_log("holds the flow up").contains("warning dead:"));
-    assert!(desk.lines("healthy.jsonl").len() < 200_000);
+    let _run = dir.serve(&steps(&["name: numbers\ngenerate: {}", "write_file: healthy.jsonl", dead]), &[]);
+    assert!(dir.await_log("holds the flow up").contains("warning dead:"));
+    assert!(dir.lines("healthy.jsonl").len() < 200_000);
 }

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, MODELS, PRINT, json_lines, steps};
+use crate::test_dir::{MODELS, PRINT, TestDir, json_lines, steps};
 
-fn last_stats(desk: &Desk) -> Value {
-    json_lines(&desk.read("stats.jsonl")).pop().unwrap()
+fn last_stats(dir: &TestDir) -> Value {
+    json_lines(&dir.read("stats.jsonl")).pop().unwrap()
 }
 
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
@@ -16,8 +16,8 @@ fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
 
 #[test]
 fn steps_that_name_a_pool_share_its_threads_under_every_model() {
-    let desk = Desk::new();
-    desk.put("settings.yaml", "pools: {shared: {threads: 2}}");
+    let dir = TestDir::new();
+    dir.put("settings.yaml", "pools: {shared: {threads: 2}}");
     let flow = steps(&[
         "generate: 2000",
         "map: '[., $thread]'\npool: shared",
@@ -26,7 +26,7 @@ fn steps_that_name_a_pool_share_its_threads_under_every_model() {
     ]);
     for model in MODELS {
         let rows =
-            json_lines(&desk.run(&flow, &["--config", "settings.yaml", "--threading-model", model]).ok());
+            json_lines(&dir.run(&flow, &["--config", "settings.yaml", "--threading-model", model]).ok());
         assert!(rows.iter().map(|row| &row[0]).eq(&Vec::from_iter((0..2000).map(Value::from))));
         let threads: HashSet<_> =
             rows.iter().flat_map(|row| [&row[1], &row[2]]).map(|name| name.as_str().unwrap()).collect();
@@ -41,45 +41,45 @@ fn a_full_pool_makes_its_sender_wait_or_rejects() {
         format!("dead_letter: dead.jsonl\npools: {{small: {{threads: 1, queue: {queue}}}}}\n")
             + &steps(&["generate: 300", &step, PRINT])
     };
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (queue, concurrency) in [("{capacity: 1}", "50"), ("{capacity: 0, when_full: reject}", "1")] {
-        assert_eq!(json_lines(&desk.run(&flow(queue, concurrency), &[]).ok()), Vec::from_iter(1..=300));
+        assert_eq!(json_lines(&dir.run(&flow(queue, concurrency), &[]).ok()), Vec::from_iter(1..=300));
     }
 
     let slow = flow("{capacity: 1, when_full: reject}", "auto")
         .replace(". + 1", ". + 1 + ([range(100000)] | length * 0)");
-    let run = desk.run(&slow, &["--stats", "stats.jsonl", "--threading-model", "dynamic"]);
+    let run = dir.run(&slow, &["--stats", "stats.jsonl", "--threading-model", "dynamic"]);
     run.fails(1, &["dead.jsonl"]);
-    let letters = json_lines(&desk.read("dead.jsonl"));
+    let letters = json_lines(&dir.read("dead.jsonl"));
     assert_eq!(letters.len() + run.out.lines().count(), 300);
     assert_eq!(
         (&letters[0]["error"]["type"], &letters[0]["error"]["status"]),
         (&json!("rejected"), &json!(503))
     );
-    assert_eq!(named(&last_stats(&desk)["pools"], "small")["rejected"], letters.len());
+    assert_eq!(named(&last_stats(&dir)["pools"], "small")["rejected"], letters.len());
 }
 
 #[test]
 fn a_priority_must_be_a_number_and_does_not_change_ordered_output() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = "pools: {urgent: {threads: 1, queue: {priority: .urgency}}}\n".to_string()
         + &steps(&["read_file: in.csv", "map: .id\npool: urgent", PRINT]);
     assert_eq!(
-        desk.put("in.csv", "id,urgency\na,1\nb,9\nc,5\n").run(&flow, &[]).ok(),
+        dir.put("in.csv", "id,urgency\na,1\nb,9\nc,5\n").run(&flow, &[]).ok(),
         "\"a\"\n\"b\"\n\"c\"\n"
     );
-    desk.put("in.csv", "id,urgency\na,high\n")
+    dir.put("in.csv", "id,urgency\na,high\n")
         .run(&flow, &[])
         .fails(1, &["in.csv:2:", "`priority` must be a number"]);
 }
 
 #[test]
 fn a_classic_pool_stays_at_its_core_while_its_queue_has_room() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = "pools: {classic: {core: 2, max: 8, queue: {capacity: 500}}}\n".to_string()
         + &steps(&["generate: 400", "map: .\npool: classic"]);
-    desk.run(&flow, &["--stats", "stats.jsonl", "--threading-model", "dynamic"]).ok();
-    let stats = last_stats(&desk);
+    dir.run(&flow, &["--stats", "stats.jsonl", "--threading-model", "dynamic"]).ok();
+    let stats = last_stats(&dir);
     let pool = named(&stats["pools"], "classic");
     assert_eq!(pool["max_threads"], 8);
     assert!(pool["threads_started"].as_u64().unwrap() <= 2, "{pool}");
@@ -87,24 +87,24 @@ fn a_classic_pool_stays_at_its_core_while_its_queue_has_room() {
 
 #[test]
 fn the_general_pool_has_its_declared_size_unless_one_is_submitted() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     for (flags, threads) in [(&[][..], 5), (&["--threads", "3"], 3)] {
-        desk.run(
+        dir.run(
             "pools: {general: 5}\nsteps: [generate: 1]",
             &[flags, &["--stats", "stats.jsonl", "--report", "report.json"]].concat(),
         )
         .ok();
-        assert_eq!(desk.json("report.json")["threading"]["threads"], threads);
-        assert_eq!(last_stats(&desk)["pools"][0]["max_threads"], threads);
+        assert_eq!(dir.json("report.json")["threading"]["threads"], threads);
+        assert_eq!(last_stats(&dir)["pools"][0]["max_threads"], threads);
     }
 }
 
 #[test]
 fn a_mistake_in_a_pool_names_its_cause() {
-    let desk = Desk::new();
-    desk.put("settings.yaml", "pools: {shared: {threads: 2}}");
+    let dir = TestDir::new();
+    dir.put("settings.yaml", "pools: {shared: {threads: 2}}");
     let run = |pools: &str| {
-        desk.run(
+        dir.run(
             &format!("pools: {pools}\nsteps: [{{generate: 1, pool: shared}}]"),
             &["--config", "settings.yaml"],
         )
@@ -115,25 +115,25 @@ fn a_mistake_in_a_pool_names_its_cause() {
     run("{a: {threads: 4, max: 8}}").fails(2, &["either `threads`"]);
     run("{a: {threads: 0}}").fails(2, &["`auto` or a whole number"]);
     run("{a: {queue: {when_full: rejekt}}}").fails(2, &["did you mean `reject`?"]);
-    desk.run("pools: {imports: 2}\nsteps: [{generate: 1, pool: import}]", &[])
+    dir.run("pools: {imports: 2}\nsteps: [{generate: 1, pool: import}]", &[])
         .fails(2, &["flow.yaml:2:29", "did you mean `imports`?"]);
 }
 
 #[test]
 fn stats_come_at_each_interval_and_the_last_line_has_the_totals() {
-    let desk = Desk::new();
-    desk.put("settings.yaml", "monitors: {file: stats.jsonl, every: 5ms}");
-    let mut child = desk.start(
+    let dir = TestDir::new();
+    dir.put("settings.yaml", "monitors: {file: stats.jsonl, every: 5ms}");
+    let mut child = dir.start(
         &steps(&["read_file: '-'", "name: wait\ndelay: 20ms\nconcurrency: 2"]),
         &["--config", "settings.yaml"],
     );
     std::io::Write::write_all(child.stdin.as_mut().unwrap(), b"1\n2\n3\n4\n").unwrap();
-    while std::fs::read_to_string(desk.path("stats.jsonl")).unwrap_or_default().lines().count() < 3 {
+    while std::fs::read_to_string(dir.path("stats.jsonl")).unwrap_or_default().lines().count() < 3 {
         assert!(child.try_wait().unwrap().is_none());
         std::thread::yield_now();
     }
-    crate::desk::Run::of(child).ok();
-    let stats = last_stats(&desk);
+    crate::test_dir::Run::of(child).ok();
+    let stats = last_stats(&dir);
     assert!(
         stats["memory"].as_u64().unwrap() > 0 && stats["user_time"].is_f64() && stats["system_time"].is_f64()
     );

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{Background, Desk, MODELS, PRINT, Run, eventually, json_lines, steps};
+use crate::test_dir::{Background, MODELS, PRINT, Run, TestDir, eventually, json_lines, steps};
 
 /// Fails the numbers from the parameter `from` on.
 const PICKY: &str = "name: picky\nmap: if . >= $params.from then error(\"no\") end";
@@ -11,18 +11,18 @@ fn flow(list: &[&str]) -> String {
     format!("params: {{from: 2}}\ndead_letter: bad.jsonl\n{}", steps(list))
 }
 
-fn replay(desk: &Desk, flags: &[&str]) -> Run {
-    Run::of(desk.command(&["replay", "flow.yaml", "bad.jsonl"]).args(flags).spawn().unwrap())
+fn replay(dir: &TestDir, flags: &[&str]) -> Run {
+    Run::of(dir.command(&["replay", "flow.yaml", "bad.jsonl"]).args(flags).spawn().unwrap())
 }
 
-fn letters(desk: &Desk, key: &str) -> Vec<Value> {
-    json_lines(&desk.read("bad.jsonl")).iter().map(|letter| letter.pointer(key).unwrap().clone()).collect()
+fn letters(dir: &TestDir, key: &str) -> Vec<Value> {
+    json_lines(&dir.read("bad.jsonl")).iter().map(|letter| letter.pointer(key).unwrap().clone()).collect()
 }
 
 #[test]
 fn letters_enter_at_their_step_and_a_second_replay_repeats_only_what_still_fails() {
     for model in MODELS {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let list = [
             "generate: 5",
             "write_file: seen.json",
@@ -30,97 +30,96 @@ fn letters_enter_at_their_step_and_a_second_replay_repeats_only_what_still_fails
             "map: '{n: ., id: $meta.id}'",
             "write_file: out.csv",
         ];
-        desk.run(&flow(&list), &[]).fails(1, &["3 messages failed"]);
-        let (ids, seen) = (letters(&desk, "/meta/id"), desk.read("seen.json"));
-        replay(&desk, &["--set", "from=4", "--threading-model", model])
+        dir.run(&flow(&list), &[]).fails(1, &["3 messages failed"]);
+        let (ids, seen) = (letters(&dir, "/meta/id"), dir.read("seen.json"));
+        replay(&dir, &["--set", "from=4", "--threading-model", model])
             .fails(1, &["1 message failed and went to bad.jsonl"]);
         assert_eq!(
-            (letters(&desk, "/message"), letters(&desk, "/meta/id")),
+            (letters(&dir, "/message"), letters(&dir, "/meta/id")),
             (vec![json!(4)], ids[2..].to_vec())
         );
         for _ in 0..2 {
-            replay(&desk, &["--set", "from=5", "--threading-model", model]).ok();
+            replay(&dir, &["--set", "from=5", "--threading-model", model]).ok();
             let rows: Vec<_> =
                 (2..).zip(&ids).map(|(n, id)| format!("{n},{}", id.as_str().unwrap())).collect();
-            assert_eq!(desk.lines("out.csv")[3..], rows);
+            assert_eq!(dir.lines("out.csv")[3..], rows);
         }
-        assert_eq!((desk.read("bad.jsonl"), desk.read("seen.json")), (String::new(), seen));
-        assert_eq!(desk.list(""), ["bad.jsonl", "flow.yaml", "out.csv", "seen.json"]);
+        assert_eq!((dir.read("bad.jsonl"), dir.read("seen.json")), (String::new(), seen));
+        assert_eq!(dir.list(""), ["bad.jsonl", "flow.yaml", "out.csv", "seen.json"]);
     }
 }
 
 #[test]
 fn a_record_that_could_not_be_read_stays_until_it_is_corrected() {
-    let desk = Desk::new();
-    desk.put("in.jsonl", "{\"n\": 1}\n{n: 2}\n");
-    desk.run(&flow(&["read_file: in.jsonl", "map: .n", PRINT]), &[]).fails(1, &["1 message failed"]);
-    let mut letter = desk.json("bad.jsonl");
-    replay(&desk, &[]).fails(1, &["bad.jsonl:1", "replace the text in `message`"]);
-    assert_eq!(desk.json("bad.jsonl"), letter);
+    let dir = TestDir::new();
+    dir.put("in.jsonl", "{\"n\": 1}\n{n: 2}\n");
+    dir.run(&flow(&["read_file: in.jsonl", "map: .n", PRINT]), &[]).fails(1, &["1 message failed"]);
+    let mut letter = dir.json("bad.jsonl");
+    replay(&dir, &[]).fails(1, &["bad.jsonl:1", "replace the text in `message`"]);
+    assert_eq!(dir.json("bad.jsonl"), letter);
     letter["message"] = json!({"n": 2});
-    assert_eq!(replay(desk.put("bad.jsonl", letter.to_string()), &[]).ok(), "2\n");
+    assert_eq!(replay(dir.put("bad.jsonl", letter.to_string()), &[]).ok(), "2\n");
 }
 
 #[test]
 fn a_failed_join_is_done_again_from_its_split_and_each_part_once() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let list = ["generate: 1", "map: '[1, 2, 3]'", "split: .", PICKY, "join: {}", PRINT];
-    desk.run(&flow(&list), &[]).fails(1, &["3 messages failed"]);
-    let all = desk.lines("bad.jsonl");
-    assert_eq!(replay(&desk, &["--set", "from=9"]).ok(), "[1,2,3]\n");
-    assert_eq!(desk.read("bad.jsonl"), "");
+    dir.run(&flow(&list), &[]).fails(1, &["3 messages failed"]);
+    let all = dir.lines("bad.jsonl");
+    assert_eq!(replay(&dir, &["--set", "from=9"]).ok(), "[1,2,3]\n");
+    assert_eq!(dir.read("bad.jsonl"), "");
 
     let parts: Vec<_> = all.into_iter().filter(|line| line.contains(r#""step":"picky""#)).collect();
-    replay(desk.put("bad.jsonl", parts.join("\n")), &["--set", "from=9"]).fails(1, &["`join`", "2 messages"]);
-    assert_eq!(desk.lines("bad.jsonl"), parts);
+    replay(dir.put("bad.jsonl", parts.join("\n")), &["--set", "from=9"]).fails(1, &["`join`", "2 messages"]);
+    assert_eq!(dir.lines("bad.jsonl"), parts);
 }
 
 #[test]
 fn a_flow_that_is_running_loses_no_letter_to_a_replay() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let gate = "run: [sh, -c, 'touch entered; until [ -e open ]; do sleep 0.01; done']";
     let list =
         ["read_file: {path: 'in/*.jsonl', watch: true, settle: 10ms}", PICKY, gate, "map: .code", PRINT];
-    desk.put("in/a.jsonl", "2\n");
-    let (running, count) =
-        (desk.serve(&flow(&list), &["--state", "state"]), || desk.lines("bad.jsonl").len());
+    dir.put("in/a.jsonl", "2\n");
+    let (running, count) = (dir.serve(&flow(&list), &["--state", "state"]), || dir.lines("bad.jsonl").len());
     eventually(|| count() == 1);
 
     let mut command =
-        desk.command(&["replay", "flow.yaml", "bad.jsonl", "--set", "from=3", "--state", "state"]);
+        dir.command(&["replay", "flow.yaml", "bad.jsonl", "--set", "from=3", "--state", "state"]);
     let replaying = Background::new(command.spawn().unwrap());
-    eventually(|| desk.path("entered").exists());
-    replay(&desk, &[]).fails(2, &["another replay"]);
-    desk.put("in/b.jsonl", "3\n");
+    eventually(|| dir.path("entered").exists());
+    replay(&dir, &[]).fails(2, &["another replay"]);
+    dir.put("in/b.jsonl", "3\n");
     eventually(|| count() == 2);
-    desk.put("open", "");
+    dir.put("open", "");
     assert_eq!(replaying.wait().ok(), "0\n");
 
-    desk.put("in/c.jsonl", "4\n");
+    dir.put("in/c.jsonl", "4\n");
     eventually(|| count() == 2);
     running.stop().fails(1, &["3 messages failed"]);
-    assert_eq!(letters(&desk, "/message"), [json!(3), json!(4)]);
+    assert_eq!(letters(&dir, "/message"), [json!(3), json!(4)]);
 }
 
 #[test]
 fn compressed_letters_are_replayed_too() {
-    let desk = Desk::new();
-    desk.run(&flow(&["generate: 4", PICKY, PRINT]).replace("bad.jsonl", "bad.jsonl.gz"), &[])
+    let dir = TestDir::new();
+    dir.run(&flow(&["generate: 4", PICKY, PRINT]).replace("bad.jsonl", "bad.jsonl.gz"), &[])
         .fails(1, &["2 messages"]);
     for (from, printed) in [("from=3", "2\n"), ("from=4", "3\n"), ("from=4", "")] {
         let run =
-            Run::of(desk.command(&["replay", "flow.yaml", "bad.jsonl.gz", "--set", from]).spawn().unwrap());
+            Run::of(dir.command(&["replay", "flow.yaml", "bad.jsonl.gz", "--set", from]).spawn().unwrap());
         assert_eq!((run.out.as_str(), run.code == Some(0)), (printed, from == "from=4"), "{}", run.err);
     }
 }
 
 #[test]
 fn a_replay_that_cannot_be_done_changes_nothing() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let text = flow(&["generate: 3", PICKY, "write_file: out.json"]);
-    replay(desk.put("flow.yaml", &text), &[]).fails(2, &["bad.jsonl: cannot be replayed"]);
-    desk.run(&text, &[]).fails(1, &["1 message"]);
-    let (letter, output) = (desk.read("bad.jsonl"), desk.read("out.json"));
+    replay(dir.put("flow.yaml", &text), &[]).fails(2, &["bad.jsonl: cannot be replayed"]);
+    dir.run(&text, &[]).fails(1, &["1 message"]);
+    let (letter, output) = (dir.read("bad.jsonl"), dir.read("out.json"));
     let cases = [
         (format!("{letter}{{\"id\": 1}}\n"), 2, "bad.jsonl:2: this is not a dead letter"),
         (format!("{letter}{{\"mess"), 2, "bad.jsonl:2: not valid JSON"),
@@ -128,43 +127,43 @@ fn a_replay_that_cannot_be_done_changes_nothing() {
         (letter, 1, "a JSON list cannot be added to"),
     ];
     for (content, code, phrase) in cases {
-        replay(desk.put("bad.jsonl", &content), &["--set", "from=3"]).fails(code, &[phrase]);
-        assert_eq!((desk.read("bad.jsonl"), desk.read("out.json")), (content, output.clone()));
+        replay(dir.put("bad.jsonl", &content), &["--set", "from=3"]).fails(code, &[phrase]);
+        assert_eq!((dir.read("bad.jsonl"), dir.read("out.json")), (content, output.clone()));
     }
 }
 
 #[test]
 fn a_flow_that_goes_on_from_its_checkpoint_keeps_what_a_replay_has_written() {
     for (first, rows) in [("1\n2\n", "n\n1\n2\n0\n"), ("2\n", "n\n2\n0\n")] {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let source = "read_file: {path: 'in/*.jsonl', watch: true, settle: 10ms, done_dir: done}";
         let text = flow(&[source, PICKY, "map: '{n: .}'", "write_file: out.csv"]);
         let take_in = |name: &str, content: &str| {
-            let running = desk.put(&format!("in/{name}"), content).serve(&text, &["--state", "state"]);
-            eventually(|| desk.path("done").join(name).exists());
+            let running = dir.put(&format!("in/{name}"), content).serve(&text, &["--state", "state"]);
+            eventually(|| dir.path("done").join(name).exists());
             running.stop()
         };
         take_in("a.jsonl", first).fails(1, &["1 message"]);
-        replay(&desk, &["--set", "from=3"]).ok();
+        replay(&dir, &["--set", "from=3"]).ok();
         take_in("empty.jsonl", "\n").ok();
         take_in("b.jsonl", "0\n").ok();
-        assert_eq!(desk.read("out.csv"), rows);
+        assert_eq!(dir.read("out.csv"), rows);
         take_in("c.jsonl", "-1\n").ok();
-        assert_eq!(desk.read("out.csv"), format!("{rows}-1\n"));
+        assert_eq!(dir.read("out.csv"), format!("{rows}-1\n"));
     }
 }
 
 #[test]
 fn a_replay_that_is_stopped_leaves_the_letters_and_the_output_as_they_were() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let slow = "run: [sh, -c, 'touch entered; sleep 0.05']";
-    desk.run(&flow(&["generate: 2000", PICKY, slow, "write_file: out.jsonl"]), &[])
+    dir.run(&flow(&["generate: 2000", PICKY, slow, "write_file: out.jsonl"]), &[])
         .fails(1, &["1998 messages"]);
-    let before = (desk.read("bad.jsonl"), desk.read("out.jsonl"));
-    std::fs::remove_file(desk.path("entered")).unwrap();
-    let mut command = desk.command(&["replay", "flow.yaml", "bad.jsonl", "--set", "from=2000"]);
+    let before = (dir.read("bad.jsonl"), dir.read("out.jsonl"));
+    std::fs::remove_file(dir.path("entered")).unwrap();
+    let mut command = dir.command(&["replay", "flow.yaml", "bad.jsonl", "--set", "from=2000"]);
     let replaying = Background::new(command.spawn().unwrap());
-    eventually(|| desk.path("entered").exists());
+    eventually(|| dir.path("entered").exists());
     replaying.stop().fails(1, &["stopped"]);
-    assert!((desk.read("bad.jsonl"), desk.read("out.jsonl")) == before);
+    assert!((dir.read("bad.jsonl"), dir.read("out.jsonl")) == before);
 }

@@ -3,10 +3,10 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use crate::desk::{Desk, eventually, steps};
+use crate::test_dir::{TestDir, eventually, steps};
 
-fn address(desk: &Desk) -> String {
-    desk.await_log("listening on").rsplit("//").next().unwrap().into()
+fn address(dir: &TestDir) -> String {
+    dir.await_log("listening on").rsplit("//").next().unwrap().into()
 }
 
 fn send(address: &str, path: &str, headers: &str, body: &str) -> TcpStream {
@@ -27,28 +27,28 @@ fn answer(mut socket: TcpStream) -> (u16, String) {
 
 #[test]
 fn a_request_is_accepted_only_once_it_is_done() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let hold = "run: {command: [sh, -c, 'touch started; until [ -e go ]; do sleep 0.01; done'], into: ran}";
-    let run = desk.serve(
+    let run = dir.serve(
         &steps(&["read_http: {path: /orders, listen: 0}", hold, "map: .id", "write_file: out.jsonl"]),
         &[],
     );
-    let socket = send(&address(&desk), "/orders", "", r#"{"id": 9007199254740995}"#);
-    eventually(|| desk.path("started").exists());
+    let socket = send(&address(&dir), "/orders", "", r#"{"id": 9007199254740995}"#);
+    eventually(|| dir.path("started").exists());
     socket.set_nonblocking(true).unwrap();
     assert!(socket.peek(&mut [0]).is_err());
     socket.set_nonblocking(false).unwrap();
     run.signal("TERM");
-    desk.put("go", "");
-    assert_eq!((answer(socket).0, desk.read("out.jsonl").as_str()), (202, "9007199254740995\n"));
+    dir.put("go", "");
+    assert_eq!((answer(socket).0, dir.read("out.jsonl").as_str()), (202, "9007199254740995\n"));
     run.wait().ok();
 }
 
 #[test]
 fn steps_share_an_address_and_reply_with_what_they_have_made() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let reply = "reply: {status: 201, headers: {X-Shop: '${ $meta.query.shop }'}, body: {seen: '${ . }', secret: '${ $meta.headers.authorization }'}}";
-    let run = desk.serve(
+    let run = dir.serve(
         &steps(&[
             "read_http: {path: /a, listen: 0, token: s3cret}",
             reply,
@@ -57,7 +57,7 @@ fn steps_share_an_address_and_reply_with_what_they_have_made() {
         ]),
         &[],
     );
-    let address = address(&desk);
+    let address = address(&dir);
     let ask = |path, headers, body: &str| answer(send(&address, path, headers, body));
     let (status, text) = ask("/a?shop=x%20y", "authorization: Bearer s3cret\r\n", "[1]");
     assert!(
@@ -73,17 +73,17 @@ fn steps_share_an_address_and_reply_with_what_they_have_made() {
         ask("/b", "", &"1".repeat(2000)),
     ];
     assert_eq!(refused.map(|(status, _)| status), [401, 401, 404, 400, 413]);
-    desk.run(&steps(&[&format!("read_http: {{listen: '{address}'}}")]), &[]).fails(1, &["cannot listen on"]);
-    desk.run(&steps(&["read_http: {token: '${ $ENV.FLYBALL_UNSET }'}"]), &[]).fails(2, &["flow.yaml:2:"]);
+    dir.run(&steps(&[&format!("read_http: {{listen: '{address}'}}")]), &[]).fails(1, &["cannot listen on"]);
+    dir.run(&steps(&["read_http: {token: '${ $ENV.FLYBALL_UNSET }'}"]), &[]).fails(2, &["flow.yaml:2:"]);
     run.stop().ok();
 }
 
 #[test]
 fn a_full_flow_answers_429_and_loses_nothing_that_it_has_accepted() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let hold = "run: [sh, -c, 'until [ -e go ]; do sleep 0.01; done']\nconcurrency: 2";
-    let run = desk.serve(&steps(&["read_http: {listen: 0}", hold]), &[]);
-    let address = address(&desk);
+    let run = dir.serve(&steps(&["read_http: {listen: 0}", hold]), &[]);
+    let address = address(&dir);
     // Its clients need not stay for a message to count.
     let is_refused = |_| {
         let socket = send(&address, "/", "", "1");
@@ -91,7 +91,7 @@ fn a_full_flow_answers_429_and_loses_nothing_that_it_has_accepted() {
         socket.peek(&mut [0]).is_ok() && answer(socket).0 == 429
     };
     assert!((0..20_000).any(is_refused));
-    desk.put("go", "");
+    dir.put("go", "");
     eventually(|| answer(send(&address, "/", "", "1")).0 == 202);
     run.stop().ok();
 }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, MODELS, Run, json_lines, steps};
 use crate::http::call;
 use crate::pipes::{lines_of, terminate};
 use crate::service::{Service, answer, json};
+use crate::test_dir::{MODELS, Run, TestDir, json_lines, steps};
 
-fn errors(desk: &Desk) -> Vec<Value> {
-    let letters = json_lines(&desk.read("dead.jsonl"));
+fn errors(dir: &TestDir) -> Vec<Value> {
+    let letters = json_lines(&dir.read("dead.jsonl"));
     letters
         .iter()
         .map(|letter| json!([letter["message"], letter["error"]["type"], letter["error"]["status"]]))
@@ -27,17 +27,17 @@ fn statuses() -> Service {
     })
 }
 
-fn run_statuses(desk: &Desk, url: &str, statuses: &str, keys: &str) {
+fn run_statuses(dir: &TestDir, url: &str, statuses: &str, keys: &str) {
     let steps =
         steps(&["generate: 1", &format!("map: {statuses}"), &format!("call_http: {url}/${{ . }}\n{keys}")]);
-    desk.run(&format!("dead_letter: dead.jsonl\n{steps}"), &[]).fails(1, &["dead.jsonl"]);
+    dir.run(&format!("dead_letter: dead.jsonl\n{steps}"), &[]).fails(1, &["dead.jsonl"]);
 }
 
 #[test]
 fn errors_that_may_pass_are_retried_and_each_ends_with_its_status() {
-    let (service, desk) = (statuses(), Desk::new());
-    run_statuses(&desk, &service.url, "500, 404, 200, 429, 503", "retry: {attempts: 3, delay: 1ms}");
-    assert_eq!(errors(&desk), [500, 404, 429, 503].map(|status| json!([status, "http", status])));
+    let (service, dir) = (statuses(), TestDir::new());
+    run_statuses(&dir, &service.url, "500, 404, 200, 429, 503", "retry: {attempts: 3, delay: 1ms}");
+    assert_eq!(errors(&dir), [500, 404, 429, 503].map(|status| json!([status, "http", status])));
     let attempts =
         |target: &str| service.requests().iter().filter(|request| request.target == target).count();
     assert_eq!(["/500", "/404", "/200", "/429", "/503"].map(attempts), [3, 1, 1, 3, 3]);
@@ -45,12 +45,12 @@ fn errors_that_may_pass_are_retried_and_each_ends_with_its_status() {
 
 #[test]
 fn a_timeout_and_a_refused_connection_are_retried_too() {
-    let (service, desk) = (statuses(), Desk::new());
+    let (service, dir) = (statuses(), TestDir::new());
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    run_statuses(&desk, &service.url, "0", "timeout: 50ms\nretry: {attempts: 2, delay: 1ms}");
-    run_statuses(&desk, &format!("http://{closed}"), "0", "retry: {attempts: 2, delay: 1ms}");
-    assert_eq!(errors(&desk), [json!([0, "timeout", 408]), json!([0, "connection", 503])]);
-    assert_eq!(desk.read("dead.jsonl").matches("after 2 attempts").count(), 2);
+    run_statuses(&dir, &service.url, "0", "timeout: 50ms\nretry: {attempts: 2, delay: 1ms}");
+    run_statuses(&dir, &format!("http://{closed}"), "0", "retry: {attempts: 2, delay: 1ms}");
+    assert_eq!(errors(&dir), [json!([0, "timeout", 408]), json!([0, "connection", 503])]);
+    assert_eq!(dir.read("dead.jsonl").matches("after 2 attempts").count(), 2);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn when_decides_what_is_retried_and_without_retry_there_is_one_attempt() {
         ("", 2),
     ] {
         let service = statuses();
-        run_statuses(&Desk::new(), &service.url, "404, 429", keys);
+        run_statuses(&TestDir::new(), &service.url, "404, 429", keys);
         assert_eq!(service.requests().len(), attempts, "{keys}");
         assert_eq!(service.requests().iter().filter(|request| request.target == "/429").count(), 1);
     }
@@ -75,7 +75,7 @@ fn waits_double_and_retry_after_is_obeyed() {
         _ => json(json!("done")),
     });
     assert_eq!(
-        call(&Desk::new(), &service.url, "1", "${ $params.base }\nretry: {attempts: 5, delay: 20ms}", &[])
+        call(&TestDir::new(), &service.url, "1", "${ $params.base }\nretry: {attempts: 5, delay: 20ms}", &[])
             .ok(),
         "\"done\"\n"
     );
@@ -109,7 +109,7 @@ fn repeat_sends_every_page_in_order_under_every_model() {
         ["a", "b", "c"].iter().flat_map(|shelf| (1..=40).map(move |page| format!("{shelf}{page}"))).collect();
     for model in MODELS {
         assert_eq!(
-            json_lines(&Desk::new().run(&flow, &["--threading-model", model]).ok()),
+            json_lines(&TestDir::new().run(&flow, &["--threading-model", model]).ok()),
             expected,
             "{model}"
         );
@@ -118,8 +118,8 @@ fn repeat_sends_every_page_in_order_under_every_model() {
 
 #[test]
 fn an_endless_repeat_streams_and_stops_at_a_signal() {
-    let desk = Desk::new();
-    let mut child = desk.start(&steps(&["generate: 1", "map: . + 1\nrepeat: .", "write_file: '-'"]), &[]);
+    let dir = TestDir::new();
+    let mut child = dir.start(&steps(&["generate: 1", "map: . + 1\nrepeat: .", "write_file: '-'"]), &[]);
     let mut lines = lines_of(&mut child);
     assert_eq!(lines.nth(19_999).unwrap(), "20000");
     terminate(&child);
@@ -129,10 +129,10 @@ fn an_endless_repeat_streams_and_stops_at_a_signal() {
 
 #[test]
 fn throttle_spreads_messages_out() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = steps(&["generate: 21", "throttle: 100/s", "write_file: '-'"]);
-    assert_eq!(json_lines(&desk.run(&flow, &["--report", "report.json"]).ok()), Vec::from_iter(0..21));
-    let report = desk.json("report.json");
+    assert_eq!(json_lines(&dir.run(&flow, &["--report", "report.json"]).ok()), Vec::from_iter(0..21));
+    let report = dir.json("report.json");
     assert!(report["seconds"].as_f64().unwrap() >= 0.2);
 }
 
@@ -145,7 +145,7 @@ fn order_holds_while_the_level_changes_and_refusals_that_tuning_causes_cost_no_m
         std::thread::sleep(Duration::from_micros(fastrand::u64(1000..8000)));
         json(json!(request.target))
     });
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = steps(&[
         "generate: 500",
         "map: '\"A\\(.)\", \"B\\(.)\"'",
@@ -154,32 +154,32 @@ fn order_holds_while_the_level_changes_and_refusals_that_tuning_causes_cost_no_m
     ]);
     let expected: Vec<_> =
         (0..500).flat_map(|number| [format!("/A{number}"), format!("/B{number}")]).collect();
-    assert_eq!(json_lines(&desk.run(&flow, &["--report", "report.json"]).ok()), expected);
-    let report = desk.json("report.json");
+    assert_eq!(json_lines(&dir.run(&flow, &["--report", "report.json"]).ok()), expected);
+    let report = dir.json("report.json");
     let is_tuning = |change: &Value| {
         change["name"] == "call" && change["setting"] == "concurrency" && change["reason"] != ""
     };
     assert!(report["changes"].as_array().unwrap().iter().any(is_tuning), "{report}");
     assert_eq!(report["bottleneck"], "call");
 
-    desk.run(&flow, &["--report", "report.json", "--elastic", "false", "--threads", "3"]).ok();
-    let report = desk.json("report.json");
+    dir.run(&flow, &["--report", "report.json", "--elastic", "false", "--threads", "3"]).ok();
+    let report = dir.json("report.json");
     assert_eq!((&report["changes"], &report["steps"][2]["peak_concurrency"]), (&json!([]), &json!(3)));
 }
 
 #[test]
 fn intake_pauses_while_a_service_refuses_everything() {
-    let (service, desk) = (statuses(), Desk::new());
+    let (service, dir) = (statuses(), TestDir::new());
     let step =
         format!("call_http: {}/429\nretry: {{attempts: 1000000, delay: 1ms, max_delay: 1ms}}", service.url);
-    let mut child = desk.start(&steps(&["generate: {}", &step]), &["--stats", "stats.jsonl"]);
-    while service.requests().len() < 300 || desk.read("stats.jsonl").is_empty() {
+    let mut child = dir.start(&steps(&["generate: {}", &step]), &["--stats", "stats.jsonl"]);
+    while service.requests().len() < 300 || dir.read("stats.jsonl").is_empty() {
         assert!(child.try_wait().unwrap().is_none());
         std::thread::sleep(Duration::from_millis(10));
     }
     child.kill().unwrap();
     child.wait().unwrap();
-    let stats = json_lines(&desk.read("stats.jsonl")).pop().unwrap();
+    let stats = json_lines(&dir.read("stats.jsonl")).pop().unwrap();
     assert!(stats["steps"][0]["done"].as_u64().unwrap() < 100_000, "{stats}");
     assert!(service.requests().iter().all(|request| request.in_flight <= 2));
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use crate::desk::{Desk, PRINT, json_lines, steps};
+use crate::test_dir::{PRINT, TestDir, json_lines, steps};
 
 const PIECES: [&str; 22] = [
     "a", "Z", "0", "007", " ", "\t", "\n", "\r\n", "\"", "'", ",", ";", "<", "&amp;", "]]>", "=", "é", "大",
@@ -61,23 +61,23 @@ fn typed_row(random: &mut Rng) -> Value {
 #[track_caller]
 fn round_trip(format: &str, [writing, reading]: [&str; 2], make: impl Fn(&mut Rng) -> Value) {
     for seed in 0..4 {
-        let (desk, mut random) = (Desk::new(), Rng::with_seed(seed));
+        let (dir, mut random) = (TestDir::new(), Rng::with_seed(seed));
         let messages = Vec::from_iter((0..300).map(|_| make(&mut random)));
         let (write, read) = (
             format!("write_file: {{path: out.{format}, {writing}}}"),
             format!("read_file: {{path: out.{format}, {reading}}}"),
         );
-        desk.put("in.json", json!(messages).to_string())
+        dir.put("in.json", json!(messages).to_string())
             .run(&steps(&["read_file: in.json", &write]), &[])
             .ok();
-        let mut results = vec![desk.run(&steps(&[&read, PRINT]), &[]).ok()];
+        let mut results = vec![dir.run(&steps(&[&read, PRINT]), &[]).ok()];
         if format != "xlsx" {
             let (encode, decode) = (
                 format!("encode: {{format: {format}, {writing}}}"),
                 format!("decode: {{format: {format}, {reading}}}"),
             );
             let one = if format == "json" { "map: ." } else { "map: '[.]'" };
-            results.push(desk.run(&steps(&["read_file: in.json", one, &encode, &decode, PRINT]), &[]).ok());
+            results.push(dir.run(&steps(&["read_file: in.json", one, &encode, &decode, PRINT]), &[]).ok());
         }
         for back in results.iter().map(|result| json_lines(result)) {
             messages.iter().zip(&back).for_each(|(message, back)| assert_eq!(message, back, "seed {seed}"));

@@ -3,7 +3,7 @@
 use flyball_steps::Schedule;
 use jiff::Timestamp;
 
-use crate::desk::{Desk, PRINT, steps};
+use crate::test_dir::{PRINT, TestDir, steps};
 
 fn ticks(cron: &str, from: &str) -> Vec<String> {
     let schedule = Schedule::new(cron, Some("Europe/Berlin")).unwrap();
@@ -25,12 +25,12 @@ fn a_daily_tick_comes_once_on_the_days_when_the_clocks_change() {
 
 #[test]
 fn ticks_come_at_their_times_and_mistakes_are_named() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let seconds =
-        desk.run(&steps(&["generate: {count: 2, cron: '* * * * * *'}", "map: now | floor", PRINT]), &[]).ok();
+        dir.run(&steps(&["generate: {count: 2, cron: '* * * * * *'}", "map: now | floor", PRINT]), &[]).ok();
     let seconds: Vec<u64> = seconds.lines().map(|line| line.parse().unwrap()).collect();
     assert!(seconds.len() == 2 && seconds[0] < seconds[1]);
-    desk.run(&steps(&["generate: {cron: daily}"]), &[]).fails(2, &["flow.yaml:2:22", "minute, hour"]);
-    desk.run(&steps(&["generate: {cron: 0 0 * * *, timezone: Berlin}"]), &[])
+    dir.run(&steps(&["generate: {cron: daily}"]), &[]).fails(2, &["flow.yaml:2:22", "minute, hour"]);
+    dir.run(&steps(&["generate: {cron: 0 0 * * *, timezone: Berlin}"]), &[])
         .fails(2, &["no time zone `Berlin`"]);
 }

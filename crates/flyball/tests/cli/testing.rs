@@ -2,24 +2,24 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, Run, json_lines, repository, steps};
+use crate::test_dir::{Run, TestDir, json_lines, repository, steps};
 
-fn test(desk: &Desk, flow: &str, cases: &str) -> Run {
-    desk.put("flow.yaml", flow).put("flow.test.yaml", format!("cases:\n{cases}"));
-    Run::of(desk.command(&["test", "flow.yaml", "--junit", "report.xml"]).spawn().unwrap())
+fn test(dir: &TestDir, flow: &str, cases: &str) -> Run {
+    dir.put("flow.yaml", flow).put("flow.test.yaml", format!("cases:\n{cases}"));
+    Run::of(dir.command(&["test", "flow.yaml", "--junit", "report.xml"]).spawn().unwrap())
 }
 
 #[test]
 fn the_examples_pass_their_cases() {
     let run = Run::of(
-        Desk::new().command(&["test", repository().join("examples").to_str().unwrap()]).spawn().unwrap(),
+        TestDir::new().command(&["test", repository().join("examples").to_str().unwrap()]).spawn().unwrap(),
     );
     assert!(run.ok().ends_with("\n2 passed\n"));
 }
 
 #[test]
 fn stubs_take_the_place_of_calls_under_their_retries_and_nothing_is_touched() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = steps(&[
         "read_nats: orders",
         "name: look-up\ncall_http: {url: 'http://127.0.0.1:1/', into: tier}\nretry: {attempts: 3, delay: 1h, max_delay: 1h}\ntimeout: 10m",
@@ -40,9 +40,9 @@ fn stubs_take_the_place_of_calls_under_their_retries_and_nothing_is_touched() {
   - name: a call needs a stub
     input: [{id: 7}]
     fails: add `look-up` to the case's `stubs`";
-    let run = test(&desk, &flow, cases);
+    let run = test(&dir, &flow, cases);
     assert!(run.out.ends_with("3 passed\n"), "{run:?}");
-    assert_eq!(desk.list(""), ["flow.test.yaml", "flow.yaml", "report.xml"]);
+    assert_eq!(dir.list(""), ["flow.test.yaml", "flow.yaml", "report.xml"]);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_stubs_error_has_the_type_of_its_step_and_is_retried_as_the_real_one() {
     input: [1]
     stubs: {pack: {result: {kg: 2}}, save: [{error: 422}, {result: done}]}
     expect: {save.error: [{error: {type: sql}}]}";
-    let run = test(&Desk::new(), &flow, cases);
+    let run = test(&TestDir::new(), &flow, cases);
     assert!(run.out.ends_with("3 passed\n"), "{run:?}");
 }
 
@@ -85,16 +85,16 @@ fn groups_keys_deadlines_and_now_all_follow_the_simulated_clock() {
     now: 2031-05-01T00:00:00Z
     input: [1, 2, {$wait: 2h}, 1, {$message: 5, $meta: {until: '2031-05-01T01:00:00Z'}}, {$wait: 1d}, 1]
     expect: {out: [[3, '2031-05-01T01:30:00Z'], [1, '2031-05-02T02:30:00Z']]}";
-    let run = test(&Desk::new(), &flow, cases);
+    let run = test(&TestDir::new(), &flow, cases);
     assert_eq!(run.code, Some(0), "{run:?}");
 }
 
 #[test]
 fn a_failure_has_a_diff_and_is_in_the_junit_report() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = format!("dead_letter: bad.jsonl\n{}", steps(&["generate: 1", "name: double\nmap: . * 2"]));
     let cases = "  - {name: right, input: [1], expect: {double: [2]}}\n  - {name: <wrong>, input: [1, 2, {}], expect: {double: [2, 5]}}";
-    let run = test(&desk, &flow, cases);
+    let run = test(&dir, &flow, cases);
     run.fails(1, &["1 of 2 failed"]);
     assert!(
         [
@@ -108,7 +108,7 @@ fn a_failure_has_a_diff_and_is_in_the_junit_report() {
         run.out
     );
     let suite = json_lines(
-        &desk.run(&steps(&["read_file: {path: report.xml, record: testsuite}", "write_file: '-'"]), &[]).ok(),
+        &dir.run(&steps(&["read_file: {path: report.xml, record: testsuite}", "write_file: '-'"]), &[]).ok(),
     )
     .remove(0);
     assert_eq!(
@@ -128,7 +128,7 @@ fn a_case_that_could_not_fail_or_names_nothing_is_refused() {
         ("expect: {double: []}, input: {generate: [1]}", "no source is named"),
         ("expect: {dead_letter: []}", "has no `dead_letter`"),
     ] {
-        test(&Desk::new(), &flow, &format!("  - {{name: x, {case}}}"))
+        test(&TestDir::new(), &flow, &format!("  - {{name: x, {case}}}"))
             .fails(2, &["flow.test.yaml:2:", phrase]);
     }
 }

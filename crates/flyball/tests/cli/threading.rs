@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, MODELS, json_lines, repository, steps};
+use crate::test_dir::{MODELS, TestDir, json_lines, repository, steps};
 
 /// The names of the threads that ran three steps, for each message.
 fn threads(middle_keys: &str, flags: &[&str]) -> Vec<Value> {
@@ -16,7 +16,7 @@ fn threads(middle_keys: &str, flags: &[&str]) -> Vec<Value> {
         "name: c\nmap: . + [$thread]",
         "write_file: '-'",
     ]);
-    let rows = json_lines(&Desk::new().run(&flow, flags).ok());
+    let rows = json_lines(&TestDir::new().run(&flow, flags).ok());
     assert_eq!(rows.len(), 300);
     rows.into_iter().collect::<HashSet<_>>().into_iter().collect()
 }
@@ -32,12 +32,12 @@ fn each_model_runs_a_port_on_the_thread_that_its_rule_names() {
 
 #[test]
 fn an_elastic_pool_settles_at_one_thread_for_each_cpu() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = steps(&["generate: {}", "map: '[range(3000)] | length'"]);
-    desk.put("settings.yaml", "log: {level: debug}");
+    dir.put("settings.yaml", "log: {level: debug}");
     let cpus = std::thread::available_parallelism().unwrap().get();
     let more = cpus + 3;
-    let mut child = desk.start(
+    let mut child = dir.start(
         &flow,
         &["--threads", &more.to_string(), "--threading-model", "dynamic", "--config", "settings.yaml"],
     );
@@ -54,16 +54,16 @@ fn an_elastic_pool_settles_at_one_thread_for_each_cpu() {
 #[test]
 #[ignore = "needs taskset"]
 fn on_one_cpu_automatic_is_manual_unless_a_step_waits() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
     let cpu = allowed.trim().split([',', '-']).next().unwrap();
     for (step, chosen) in [("map: .", "manual"), ("delay: 1ms", "dynamic")] {
-        desk.put("flow.yaml", steps(&["generate: 1", step]));
+        dir.put("flow.yaml", steps(&["generate: 1", step]));
         let mut confined = std::process::Command::new("taskset");
-        confined.args(["-c", cpu, crate::desk::FLYBALL, "run", "flow.yaml", "--report", "report.json"]);
-        assert!(confined.current_dir(desk.path("")).status().unwrap().success());
-        let threading = &desk.json("report.json")["threading"];
+        confined.args(["-c", cpu, crate::test_dir::FLYBALL, "run", "flow.yaml", "--report", "report.json"]);
+        assert!(confined.current_dir(dir.path("")).status().unwrap().success());
+        let threading = &dir.json("report.json")["threading"];
         assert_eq!((&threading["chosen"], &threading["threads"]), (&json!(chosen), &json!(1)));
     }
 }
@@ -77,21 +77,18 @@ fn a_step_has_its_own_model_unless_one_is_submitted() {
 
 #[test]
 fn each_setting_comes_from_the_strongest_layer_that_has_it() {
-    let desk = Desk::new();
-    desk.put("settings.yaml", "threading: {model: manual, threads: 3, elastic: false}");
+    let dir = TestDir::new();
+    dir.put("settings.yaml", "threading: {model: manual, threads: 3, elastic: false}");
     let config =
         json!({"threadingModel": "dynamic", "dynamicThreadingThreadCount": 6, "fusionScheme": "legacy"});
     let second = json!({"deploymentConfig": {"threadingModel": "manual"}});
-    desk.put(
-        "overlay.json",
-        json!({"jobConfigOverlays": [{"deploymentConfig": config}, second]}).to_string(),
-    );
+    dir.put("overlay.json", json!({"jobConfigOverlays": [{"deploymentConfig": config}, second]}).to_string());
     let decide = |threading: &str, flags: &str| {
         let flags: Vec<_> = flags.split_whitespace().chain(["--report", "report.json"]).collect();
-        let run = desk.run(&format!("{threading}\nsteps: [generate: 1]"), &flags);
+        let run = dir.run(&format!("{threading}\nsteps: [generate: 1]"), &flags);
         assert_eq!(run.err.contains("`fusionScheme` does not apply"), flags.contains(&"--overlay"));
         run.ok();
-        let threading = &desk.json("report.json")["threading"];
+        let threading = &dir.json("report.json")["threading"];
         json!([threading["model"], threading["threads"], threading["elastic"], threading["source"]])
     };
     let (flow, cpus) =
@@ -108,18 +105,18 @@ fn each_setting_comes_from_the_strongest_layer_that_has_it() {
 
 #[test]
 fn the_orders_example_gives_the_same_files_under_every_model() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let example = |name: &str| std::fs::read_to_string(repository().join("examples").join(name)).unwrap();
-    desk.run(&example("make-orders.yaml"), &["--set", "count=5000"]).ok();
+    dir.run(&example("make-orders.yaml"), &["--set", "count=5000"]).ok();
     let outputs = MODELS.map(|model| {
-        desk.run(
+        dir.run(
             &example("orders.yaml"),
             &["--set", "input=out/orders.jsonl", "--threading-model", model, "--threads", "3"],
         )
         .ok();
-        [desk.read("out/large.jsonl"), desk.read("out/small.csv")]
+        [dir.read("out/large.jsonl"), dir.read("out/small.csv")]
     });
-    let live = desk.read("out/orders.jsonl").lines().filter(|order| !order.contains("cancelled")).count();
+    let live = dir.read("out/orders.jsonl").lines().filter(|order| !order.contains("cancelled")).count();
     assert_eq!(outputs[0].concat().lines().count(), live + 1);
     assert!(outputs.iter().all(|output| *output == outputs[0]));
 }

@@ -1,15 +1,15 @@
 //! `check`, `schema`, `graph` and `completions`.
 
-use crate::desk::{Desk, Run, repository, steps};
+use crate::test_dir::{Run, TestDir, repository, steps};
 
-fn call(desk: &Desk, arguments: &[&str]) -> Run {
-    Run::of(desk.command(arguments).spawn().unwrap())
+fn call(dir: &TestDir, arguments: &[&str]) -> Run {
+    Run::of(dir.command(arguments).spawn().unwrap())
 }
 
 /// Each line must start with its place, and have its phrase.
 #[track_caller]
-fn assert_mistakes(desk: &Desk, expected: &[(&str, &str)]) {
-    let run = call(desk, &["check", "flow.yaml"]);
+fn assert_mistakes(dir: &TestDir, expected: &[(&str, &str)]) {
+    let run = call(dir, &["check", "flow.yaml"]);
     run.fails(2, &[&format!("\n{} mistakes\n", expected.len())]);
     for (line, (place, phrase)) in run.err.lines().zip(expected) {
         assert!(line.starts_with(&format!("flow.yaml:{place}:")) && line.contains(phrase), "{}", run.err);
@@ -18,8 +18,8 @@ fn assert_mistakes(desk: &Desk, expected: &[(&str, &str)]) {
 
 #[test]
 fn check_finds_all_mistakes_of_a_flow_and_no_others() {
-    let desk = Desk::new();
-    desk.put("inner.yaml", steps(&["map: .a +", "fliter: .b"]));
+    let dir = TestDir::new();
+    dir.put("inner.yaml", steps(&["map: .a +", "fliter: .b"]));
     let flow = steps(&[
         "raed_file: in.csv",
         "name: size\nroute: {large: .total >}",
@@ -30,7 +30,7 @@ fn check_finds_all_mistakes_of_a_flow_and_no_others() {
         "scope: inner.yaml",
         "input: szie.small\nwrite_file: out.csv",
     ]);
-    desk.put("flow.yaml", format!("dead_leter: bad.jsonl\npools: {{slow: {{threads: many}}}}\n{flow}"));
+    dir.put("flow.yaml", format!("dead_leter: bad.jsonl\npools: {{slow: {{threads: many}}}}\n{flow}"));
     let expected = [
         ("1:1", "`dead_letter`"),
         ("2:25", "whole number"),
@@ -44,20 +44,20 @@ fn check_finds_all_mistakes_of_a_flow_and_no_others() {
         ("14:12", "inner.yaml:3:5"),
         ("15:12", "did you mean `size`"),
     ];
-    assert_mistakes(&desk, &expected);
+    assert_mistakes(&dir, &expected);
 }
 
 #[test]
 fn check_finds_all_mistakes_of_a_workflow() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let tasks = "  - first: {sett: {a: 1}}\n  - second: {wait: PT1S, then: first}\n  - third: {set: '${ . + }'}\n  - fourth: {wait: PT1S, then: fith}\n";
-    desk.put("flow.yaml", format!("document: {{dsl: 1.0.3, namespace: a, name: b, version: 1.0.0}}\ndo:\n{tasks}schedule: {{cron: often}}"));
-    assert_mistakes(&desk, &[("3:13", "`set`"), ("5", ""), ("6:32", "fith"), ("7:18", "`cron`")]);
+    dir.put("flow.yaml", format!("document: {{dsl: 1.0.3, namespace: a, name: b, version: 1.0.0}}\ndo:\n{tasks}schedule: {{cron: often}}"));
+    assert_mistakes(&dir, &[("3:13", "`set`"), ("5", ""), ("6:32", "fith"), ("7:18", "`cron`")]);
 }
 
 #[test]
 fn check_touches_nothing_and_passes_all_examples_as_does_the_schema() {
-    let (desk, folder) = (Desk::new(), repository().join("examples"));
+    let (dir, folder) = (TestDir::new(), repository().join("examples"));
     let service = crate::service::Service::start(|_| String::new());
     let flow = steps(&[
         "read_file: missing.csv",
@@ -66,17 +66,17 @@ fn check_touches_nothing_and_passes_all_examples_as_does_the_schema() {
         "call_sql: {query: select 1, database: 'sqlite:new.db'}",
         "write_file: out/new.csv",
     ]);
-    desk.put("schema.json", call(&desk, &["schema"]).ok()).put("flow.yaml", flow);
+    dir.put("schema.json", call(&dir, &["schema"]).ok()).put("flow.yaml", flow);
     let examples = folder.read_dir().unwrap().map(|entry| entry.unwrap().path().display().to_string());
     let files = Vec::from_iter(
         examples
             .filter(|path| path.ends_with(".yaml") && !path.ends_with(".test.yaml"))
-            .chain([desk.path("flow.yaml").display().to_string()]),
+            .chain([dir.path("flow.yaml").display().to_string()]),
     );
-    Run::of(desk.command(&["check"]).args(&files).spawn().unwrap()).ok();
-    assert_eq!((desk.list(""), service.connections()), (vec!["flow.yaml".into(), "schema.json".into()], 0));
+    Run::of(dir.command(&["check"]).args(&files).spawn().unwrap()).ok();
+    assert_eq!((dir.list(""), service.connections()), (vec!["flow.yaml".into(), "schema.json".into()], 0));
 
-    let schema = flyball_workflow::Schema::new(&desk.read("schema.json").parse().unwrap()).unwrap();
+    let schema = flyball_workflow::Schema::new(&dir.read("schema.json").parse().unwrap()).unwrap();
     let check = |text: &str| {
         schema.check(
             &flyball_yaml::Document::parse("", text)
@@ -103,8 +103,8 @@ fn check_touches_nothing_and_passes_all_examples_as_does_the_schema() {
 
 #[test]
 fn graph_draws_ports_inner_steps_and_names_that_are_markup() {
-    let desk = Desk::new();
-    desk.put(
+    let dir = TestDir::new();
+    dir.put(
         "flow.yaml",
         steps(&[
             "generate: 1",
@@ -120,18 +120,18 @@ fn graph_draws_ports_inner_steps_and_names_that_are_markup() {
         "s1 -->|\"big\"| s2",
         "s2 -.->|\"error\"| s3",
     ];
-    let graph = call(&desk, &["graph", "flow.yaml"]).ok();
+    let graph = call(&dir, &["graph", "flow.yaml"]).ok();
     assert!(
         graph.starts_with("flowchart") && lines.iter().all(|line| graph.contains(&format!("\n  {line}\n"))),
         "{graph}"
     );
     let tasks = "[pick: {switch: [late: {when: .late, then: last}]}, pause: {wait: PT1S, then: end}, last: {set: {a: 1}}]";
-    desk.put(
+    dir.put(
         "flow.yaml",
         format!("document: {{dsl: 1.0.3, namespace: a, name: b, version: 1.0.0}}\ndo: {tasks}"),
     );
     assert!(
-        call(&desk, &["graph", "flow.yaml"])
+        call(&dir, &["graph", "flow.yaml"])
             .ok()
             .ends_with("s2[\"last (set)\"]\n  s0 --> s1\n  s0 -->|\"late\"| s2\n")
     );
@@ -139,7 +139,7 @@ fn graph_draws_ports_inner_steps_and_names_that_are_markup() {
 
 #[test]
 fn bash_completes_a_command() {
-    let script = call(&Desk::new(), &["completions", "bash"]).ok()
+    let script = call(&TestDir::new(), &["completions", "bash"]).ok()
         + "\nCOMP_WORDS=(flyball subm); COMP_CWORD=1; _flyball flyball subm flyball; echo ${COMPREPLY[@]}";
     assert_eq!(
         Run::from(std::process::Command::new("bash").args(["-c", &script]).output().unwrap()).ok(),

@@ -3,7 +3,7 @@ use std::io::{Cursor, Read, Write};
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 use serde_json::json;
 
-use crate::desk::{Desk, PRINT, Run, json_lines, steps};
+use crate::test_dir::{PRINT, Run, TestDir, json_lines, steps};
 
 /// A note on the first sheet, and on the second a table with a title, a margin and a gap.
 fn report() -> Vec<u8> {
@@ -37,7 +37,7 @@ fn report() -> Vec<u8> {
 }
 
 fn read(settings: &str, bytes: Vec<u8>) -> Run {
-    Desk::new().put("in.xlsx", bytes).run(
+    TestDir::new().put("in.xlsx", bytes).run(
         &steps(&[&format!("read_file: {{path: in.xlsx, {settings}}}"), "map: .row = $meta.line", PRINT]),
         &[],
     )
@@ -76,21 +76,21 @@ fn what_is_no_workbook_or_unpacks_to_far_too_much_is_refused() {
 
 #[test]
 fn text_never_becomes_a_formula_and_no_digit_is_lost() {
-    let desk = Desk::new();
-    desk.put("in.jsonl", r#"{"text":"=1+1","id":9007199254740995,"amount":12345678901234567.10,"price":19.90,"paid":true,"tags":["a"]}"#);
-    desk.run(
+    let dir = TestDir::new();
+    dir.put("in.jsonl", r#"{"text":"=1+1","id":9007199254740995,"amount":12345678901234567.10,"price":19.90,"paid":true,"tags":["a"]}"#);
+    dir.run(
         &steps(&["read_file: in.jsonl", "write_file: {path: out.xlsx, sheet: Orders}"]),
         &["--state", "state"],
     )
     .ok();
     let (mut archive, mut sheet) =
-        (zip::ZipArchive::new(std::fs::File::open(desk.path("out.xlsx")).unwrap()).unwrap(), String::new());
+        (zip::ZipArchive::new(std::fs::File::open(dir.path("out.xlsx")).unwrap()).unwrap(), String::new());
     archive.by_name("xl/worksheets/sheet1.xml").unwrap().read_to_string(&mut sheet).unwrap();
     assert!(
         sheet.contains("<t>=1+1</t>") && sheet.contains("<v>19.9</v>") && !sheet.contains("<f>"),
         "{sheet}"
     );
-    let back = desk
+    let back = dir
         .run(
             &steps(&[
                 "read_file: {path: out.xlsx, sheet: Orders, columns: {id: integer, amount: decimal}}",
@@ -107,10 +107,10 @@ fn text_never_becomes_a_formula_and_no_digit_is_lost() {
 
 #[test]
 fn a_workbook_needs_a_flow_that_ends() {
-    Desk::new()
+    TestDir::new()
         .run(&steps(&["generate: {}", "write_file: out.xlsx"]), &[])
         .fails(2, &["flow.yaml:3:", "needs a flow that ends"]);
-    Desk::new()
+    TestDir::new()
         .run(&steps(&["generate: 1", "write_file: {path: out.xlsx, append: true}"]), &[])
         .fails(2, &["cannot be appended to"]);
 }

@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
-use crate::desk::{Background, Desk, PRINT, Run, eventually, json_lines, kill, steps};
+use crate::test_dir::{Background, PRINT, Run, TestDir, eventually, json_lines, kill, steps};
 
 fn read(settings: &str, content: impl AsRef<[u8]>) -> Run {
-    Desk::new()
+    TestDir::new()
         .put("in.xml", content)
         .run(&steps(&[&format!("read_file: {{path: in.xml, {settings}}}"), PRINT]), &[])
 }
@@ -15,30 +15,30 @@ fn values(settings: &str, content: impl AsRef<[u8]>) -> Vec<Value> {
 
 /// The text of the file that is written of these messages, after its declaration.
 fn written(settings: &str, messages: &str) -> Result<String, Run> {
-    let desk = Desk::new();
-    let run = desk
+    let dir = TestDir::new();
+    let run = dir
         .put("in.json", messages)
         .run(&steps(&["read_file: in.json", &format!("write_file: {{path: out.xml, {settings}}}")]), &[]);
-    if run.code == Some(0) { Ok(desk.lines("out.xml")[1..].concat()) } else { Err(run) }
+    if run.code == Some(0) { Ok(dir.lines("out.xml")[1..].concat()) } else { Err(run) }
 }
 
 #[test]
 fn ids_in_two_namespaces_stay_apart_and_are_written_back_the_same() {
-    let (desk, text) =
-        (Desk::new(), r#"<r xmlns:b="urn:b" xmlns:s="urn:s"><b:id>1</b:id><s:id>2</s:id></r>"#);
+    let (dir, text) =
+        (TestDir::new(), r#"<r xmlns:b="urn:b" xmlns:s="urn:s"><b:id>1</b:id><s:id>2</s:id></r>"#);
     let flow = steps(&["read_file: in.xml", "write_file: out.xml", PRINT]);
     assert_eq!(
-        json_lines(&desk.put("in.xml", text).run(&flow, &[]).ok()),
+        json_lines(&dir.put("in.xml", text).run(&flow, &[]).ok()),
         [json!({"r": {"@xmlns:b": "urn:b", "@xmlns:s": "urn:s", "b:id": "1", "s:id": "2"}})]
     );
-    assert_eq!(desk.lines("out.xml"), [r#"<?xml version="1.0" encoding="UTF-8"?>"#, text]);
+    assert_eq!(dir.lines("out.xml"), [r#"<?xml version="1.0" encoding="UTF-8"?>"#, text]);
 }
 
 #[test]
 fn one_expression_handles_no_line_one_and_two() {
     let orders = r#"<all><order/><order><line>a</line></order><order><line>b</line><line unit="kg">c</line></order></all>"#;
     let flow = steps(&["read_file: {path: in.xml, record: order}", "map: .line | many | map(text)", PRINT]);
-    assert_eq!(Desk::new().put("in.xml", orders).run(&flow, &[]).ok(), "[]\n[\"a\"]\n[\"b\",\"c\"]\n");
+    assert_eq!(TestDir::new().put("in.xml", orders).run(&flow, &[]).ok(), "[]\n[\"a\"]\n[\"b\",\"c\"]\n");
     assert_eq!(values("record: order, lists: line", orders)[1], json!({"line": ["a"]}));
 }
 
@@ -53,7 +53,7 @@ fn records_are_found_at_any_depth_however_the_text_arrives() {
         json!(null),
     ];
     for piece in [1, 7, 4096] {
-        let run = Desk::new().pipe(
+        let run = TestDir::new().pipe(
             &steps(&["read_file: {path: '-', format: xml, record: o}", PRINT]),
             text.as_bytes(),
             piece,
@@ -91,12 +91,12 @@ fn namespaces_are_stripped_or_get_the_flows_own_prefixes() {
         values("namespaces: strip", text)[0]["r"],
         json!({"g": [{"o": {"@n": "1", "id": "2"}}, {"o": {"id": ["3", "4"]}}]})
     );
-    let desk = Desk::new();
-    desk.put("in.xml", text)
+    let dir = TestDir::new();
+    dir.put("in.xml", text)
         .run(&steps(&["read_file: {path: in.xml, record: o}", "write_file: {path: out.xml, record: o}"]), &[])
         .ok();
     assert_eq!(
-        desk.lines("out.xml")[2..4],
+        dir.lines("out.xml")[2..4],
         [
             r#"<o xmlns:p="urn:b" p:n="1"><p:id>2</p:id></o>"#,
             r#"<o xmlns:q="urn:b"><q:id>3</q:id><id>4</id></o>"#
@@ -127,13 +127,13 @@ fn malformed_xml_names_its_line_and_column() {
 
 #[test]
 fn a_broken_record_is_set_aside_and_the_others_are_read() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let flow = format!("dead_letter: bad.jsonl\n{}", steps(&["read_file: {path: in.xml, record: o}", PRINT]));
     assert_eq!(
-        desk.put("in.xml", "<r><o>1</o><o><a></b></o><o>3</o></r>").run(&flow, &[]).out,
+        dir.put("in.xml", "<r><o>1</o><o><a></b></o><o>3</o></r>").run(&flow, &[]).out,
         "\"1\"\n\"3\"\n"
     );
-    assert_eq!(desk.json("bad.jsonl")["message"], "<o><a></b></o>");
+    assert_eq!(dir.json("bad.jsonl")["message"], "<o><a></b></o>");
 }
 
 #[test]
@@ -185,18 +185,18 @@ fn messages_are_written_as_one_document() {
 
 #[test]
 fn a_flow_without_end_writes_a_whole_document_for_each_message() {
-    let desk = Desk::new();
-    let run = Background::new(desk.start(
+    let dir = TestDir::new();
+    let run = Background::new(dir.start(
         &steps(&["generate: {every: 5ms}", "map: '{order: {id: .}}'", "write_file: out/${ .order.id }.xml"]),
         &[],
     ));
-    eventually(|| desk.lines("out/1.xml").last().is_some_and(|line| line == "<order><id>1</id></order>"));
+    eventually(|| dir.lines("out/1.xml").last().is_some_and(|line| line == "<order><id>1</id></order>"));
     run.stop().ok();
 }
 
 #[test]
 fn a_first_message_that_is_kept_back_outlasts_a_kill() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let hold = "run: {command: [sh, -c, '[ $0 != 40 ] || { touch held; until [ -e go ]; do sleep 0.01; done; }', '${ .n }'], into: ran}";
     let flow = steps(&[
         "generate: {count: 42, every: 10ms}",
@@ -206,9 +206,9 @@ fn a_first_message_that_is_kept_back_outlasts_a_kill() {
         "map: '{n}'",
         "write_file: out.xml",
     ]);
-    let first = desk.start(&flow, &["--state", "state"]);
-    eventually(|| desk.path("held").exists());
+    let first = dir.start(&flow, &["--state", "state"]);
+    eventually(|| dir.path("held").exists());
     kill(first);
-    desk.put("go", "").run(&flow, &["--state", "state"]).ok();
-    assert_eq!(desk.lines("out.xml")[1..].concat(), "<records><n>0</n><n>41</n></records>");
+    dir.put("go", "").run(&flow, &["--state", "state"]).ok();
+    assert_eq!(dir.lines("out.xml")[1..].concat(), "<records><n>0</n><n>41</n></records>");
 }

@@ -2,7 +2,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 
 use super::{Server, TOKEN, answer, http};
-use crate::desk::{Background, Desk, Run, eventually, json_lines};
+use crate::test_dir::{Background, Run, TestDir, eventually, json_lines};
 
 #[test]
 fn every_route_of_the_api_and_every_page_needs_the_token() {
@@ -55,10 +55,10 @@ fn other_sites_can_neither_call_it_nor_frame_it() {
 
 #[test]
 fn a_server_without_a_token_makes_one_that_local_clients_find() {
-    let (home, elsewhere) = (Desk::new(), Desk::new());
+    let (home, elsewhere) = (TestDir::new(), TestDir::new());
     home.put("settings.yaml", "log: {file: log}");
-    let command = |desk: &Desk, arguments: &[&str]| {
-        let mut command = desk.command(arguments);
+    let command = |dir: &TestDir, arguments: &[&str]| {
+        let mut command = dir.command(arguments);
         command
             .env_remove("FLYBALL_TOKEN")
             .env_remove("FLYBALL_SERVER")
@@ -87,12 +87,13 @@ fn a_server_without_a_token_makes_one_that_local_clients_find() {
 
 #[test]
 fn it_speaks_tls_with_the_given_certificate() {
-    let (desk, certified) = (Desk::new(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
-    desk.put("cert.pem", certified.cert.pem())
+    let (dir, certified) =
+        (TestDir::new(), rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
+    dir.put("cert.pem", certified.cert.pem())
         .put("key.pem", certified.signing_key.serialize_pem())
         .put("settings.yaml", "log: {file: log}");
     let serve = |key| {
-        desk.command(&[
+        dir.command(&[
             "serve",
             "--listen",
             "0",
@@ -108,15 +109,15 @@ fn it_speaks_tls_with_the_given_certificate() {
     };
     Run::of(serve("cert.pem")).fails(2, &["cannot be used for TLS"]);
     let _server = Background::new(serve("key.pem"));
-    desk.await_log("listening on https://127.0.0.1:");
-    Run::of(desk.command(&["jobs"]).env("SSL_CERT_FILE", "cert.pem").spawn().unwrap()).ok();
-    Run::of(desk.command(&["jobs"]).spawn().unwrap()).fails(1, &["certificate"]);
+    dir.await_log("listening on https://127.0.0.1:");
+    Run::of(dir.command(&["jobs"]).env("SSL_CERT_FILE", "cert.pem").spawn().unwrap()).ok();
+    Run::of(dir.command(&["jobs"]).spawn().unwrap()).fails(1, &["certificate"]);
 }
 
 #[test]
 fn the_console_of_one_run_shows_it_and_takes_no_jobs() {
-    let desk = Desk::new();
-    let mut child = desk
+    let dir = TestDir::new();
+    let mut child = dir
         .put("ticks.yaml", "steps: [generate: {every: 5ms}]")
         .command(&["run", "ticks.yaml", "--console"])
         .env_remove("FLYBALL_TOKEN")

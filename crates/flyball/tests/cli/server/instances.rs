@@ -1,15 +1,15 @@
 use serde_json::json;
 
 use super::{Server, answer, workflow};
-use crate::desk::{eventually, json_lines};
+use crate::test_dir::{eventually, json_lines};
 
 const AWAITS_PAYMENT: &str = "do: [paid: {listen: {to: {one: {with: {type: paid}}}}}]";
 
 #[test]
 fn a_workflow_is_a_job_that_outlasts_the_server_and_takes_its_signals() {
     let mut server = Server::start();
-    server.desk.put("input.json", r#"{"total": 12345678901234567.10}"#);
-    server.desk.put("child.yaml", workflow(AWAITS_PAYMENT).replace("main", "child"));
+    server.dir.put("input.json", r#"{"total": 12345678901234567.10}"#);
+    server.dir.put("child.yaml", workflow(AWAITS_PAYMENT).replace("main", "child"));
     let main = workflow(
         "do: [call: {run: {workflow: {namespace: test, name: child, version: 1.0.0}}}]\noutput: {as: '[$workflow.input.total, .]'}",
     );
@@ -48,7 +48,7 @@ fn the_job_follows_its_instance_through_a_fault_a_resume_and_a_cancel() {
 #[test]
 fn a_flow_gets_the_outputs_of_instances_that_its_predecessor_started() {
     let server = Server::start();
-    server.desk.put("order.yaml", workflow(AWAITS_PAYMENT));
+    server.dir.put("order.yaml", workflow(AWAITS_PAYMENT));
     let flow = |version| {
         format!(
             "steps: [generate: 2, workflow: {{file: order.yaml, id: 'o${{ . }}'}}, map: '[.[0], {version}]', write_file: out.jsonl]"

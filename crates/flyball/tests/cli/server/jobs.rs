@@ -1,15 +1,15 @@
 use serde_json::json;
 
 use super::{Server, answer};
-use crate::desk::{Run, eventually, json_lines, steps};
+use crate::test_dir::{Run, eventually, json_lines, steps};
 
 const TICKS: &str = "steps: [generate: {every: 5ms}, write_file: ticks.jsonl]";
 
 #[test]
 fn a_job_brings_its_files_and_works_in_the_servers_folder() {
     let server = Server::start();
-    server.desk.put("flows/main.yaml", "params: {n: 1}\nsteps: [generate: '${ $params.n }', scope: ../parts/double.yaml, write_file: out.jsonl]");
-    server.desk.put("parts/double.yaml", "steps: [map: . * 2]");
+    server.dir.put("flows/main.yaml", "params: {n: 1}\nsteps: [generate: '${ $params.n }', scope: ../parts/double.yaml, write_file: out.jsonl]");
+    server.dir.put("parts/double.yaml", "steps: [map: . * 2]");
     let id = server.call(&["submit", "flows/main.yaml", "--set", "n=3"]).ok();
     let job = server.await_status(&format!("jobs/{}", id.trim()), "finished");
     assert_eq!((&job["name"], &job["steps"][1]["sent"]), (&json!("main"), &json!(3)));
@@ -23,7 +23,7 @@ fn a_job_brings_its_files_and_works_in_the_servers_folder() {
 #[test]
 fn threading_comes_from_the_submission_then_the_flow_then_the_server() {
     let server = Server::with_settings("threading: {model: dedicated}");
-    server.desk.put("overlay.json", r#"{"jobConfigOverlays": [{"deploymentConfig": {"threadingModel": "dynamic", "dynamicThreadingThreadCount": 5}}]}"#);
+    server.dir.put("overlay.json", r#"{"jobConfigOverlays": [{"deploymentConfig": {"threadingModel": "dynamic", "dynamicThreadingThreadCount": 5}}]}"#);
     let (plain, manual) = ("steps: [generate: 1]", "threading: {model: manual}\nsteps: [generate: 1]");
     for (flow, flags, chosen, source) in [
         (plain, &[][..], "dedicated", "config"),
@@ -52,7 +52,7 @@ fn an_invalid_submission_gets_the_message_of_the_command_line() {
         "steps: [",
         "document: {}",
     ] {
-        let (run, submitted) = (server.desk.run(flow, &[]), server.try_submit("bad", flow, &[]));
+        let (run, submitted) = (server.dir.run(flow, &[]), server.try_submit("bad", flow, &[]));
         assert_eq!((submitted.code, &submitted.err), (Some(2), &run.err));
         let order = json!({"file": "flow.yaml", "files": {"flow.yaml": flow}});
         let (status, text) = answer(server.request("POST", "/api/v1/jobs").body(order.to_string()));
@@ -123,8 +123,9 @@ fn dead_letters_are_listed_and_replayed_beside_their_job() {
         "write_file: out.jsonl",
     ]);
     server.submit("shop", &format!("dead_letter: dead.jsonl\n{flow}"), &[]);
-    let send =
-        |body: &'static str| assert_eq!(answer(super::http().post(server.inlet("shop")).body(body)).0, 202);
+    let send = |body: &'static str| {
+        assert_eq!(answer(super::http().post(server.http_url("shop")).body(body)).0, 202)
+    };
     send(r#"{"id": 1, "password": "open sesame"}"#);
     assert_eq!(server.get("jobs/shop/dead-letters")[0]["message"], json!({"id": 1, "password": "***"}));
     server.home.put("mended", "");

@@ -15,15 +15,15 @@ use std::process::Command;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
-use crate::desk::{Background, Desk, Run, eventually, json_lines};
+use crate::test_dir::{Background, Run, TestDir, eventually, json_lines};
 
 const TOKEN: &str = "a-token-for-tests";
 const SETTINGS: &str = "log: {file: log}\nlimits: {request: 64KiB}";
 
 /// It has its own folder, apart from that of its clients.
 struct Server {
-    home: Desk,
-    desk: Desk,
+    home: TestDir,
+    dir: TestDir,
     url: String,
     process: Option<Background>,
 }
@@ -50,7 +50,8 @@ impl Server {
     }
 
     fn with_settings(more: &str) -> Self {
-        let mut server = Self { home: Desk::new(), desk: Desk::new(), url: String::new(), process: None };
+        let mut server =
+            Self { home: TestDir::new(), dir: TestDir::new(), url: String::new(), process: None };
         server.home.put("settings.yaml", format!("{SETTINGS}\n{more}"));
         server.restart();
         server
@@ -72,7 +73,7 @@ impl Server {
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.desk.command(arguments);
+        let mut command = self.dir.command(arguments);
         command.env("FLYBALL_SERVER", &self.url).env("FLYBALL_TOKEN", TOKEN);
         command
     }
@@ -82,7 +83,7 @@ impl Server {
     }
 
     fn try_submit(&self, id: &str, text: &str, flags: &[&str]) -> Run {
-        self.desk.put("flow.yaml", text);
+        self.dir.put("flow.yaml", text);
         self.call(&[&["submit", "flow.yaml", "--id", id, "--json"], flags].concat())
     }
 
@@ -107,7 +108,7 @@ impl Server {
     }
 
     /// The URL of the job's `read_http`.
-    fn inlet(&self, id: &str) -> String {
+    fn http_url(&self, id: &str) -> String {
         self.home.await_log(&format!("{id}/read_http-1: listening")).rsplit(' ').next().unwrap().into()
     }
 

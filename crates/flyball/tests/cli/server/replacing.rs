@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use super::{Server, answer, http};
-use crate::desk::{eventually, json_lines, steps};
+use crate::test_dir::{eventually, json_lines, steps};
 
 #[test]
 fn requests_are_neither_lost_nor_refused_while_a_job_is_replaced() {
@@ -15,7 +15,7 @@ fn requests_are_neither_lost_nor_refused_while_a_job_is_replaced() {
         ])
     };
     server.submit("shop", &flow(0), &[]);
-    let (url, next, is_over) = (server.inlet("shop"), AtomicUsize::new(0), AtomicBool::new(false));
+    let (url, next, is_over) = (server.http_url("shop"), AtomicUsize::new(0), AtomicBool::new(false));
     let send = || {
         let client = http();
         while !is_over.load(SeqCst) {
@@ -75,14 +75,14 @@ fn an_invalid_replacement_leaves_the_old_job_running() {
     server
         .try_submit("shop", "steps: [read_http: {listen: 0}, repyl: new]", &[])
         .fails(2, &["did you mean `reply`"]);
-    assert_eq!(answer(http().post(server.inlet("shop"))), (200, "old".into()));
+    assert_eq!(answer(http().post(server.http_url("shop"))), (200, "old".into()));
     assert_eq!(server.get("jobs/shop")["submitted"], old["submitted"]);
 }
 
 #[test]
 fn a_replacement_that_cannot_start_brings_the_old_job_back() {
     let server = Server::start();
-    server.desk.put("order.yaml", super::workflow("do: [pause: {wait: PT1H}]"));
+    server.dir.put("order.yaml", super::workflow("do: [pause: {wait: PT1H}]"));
     let starter = "steps: [generate: {every: 1h}, workflow: order.yaml]";
     server.submit("other", starter, &[]);
     server.submit("ticks", "steps: [generate: {every: 5ms}, write_file: ticks.jsonl]", &[]);

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{Server, workflow};
-use crate::desk::eventually;
+use crate::test_dir::eventually;
 
 const ECHO: &str = "do: [echo: {set: '${ . }'}]";
 
@@ -19,7 +19,7 @@ impl Server {
 #[test]
 fn every_and_cron_start_instances_until_the_job_is_cancelled() {
     let server = Server::start();
-    server.desk.put("input.json", "[1]");
+    server.dir.put("input.json", "[1]");
     server.submit(
         "often",
         &workflow(&format!("schedule: {{every: {{milliseconds: 20}}}}\n{ECHO}")),

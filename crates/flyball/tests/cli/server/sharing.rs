@@ -1,5 +1,5 @@
 use super::{Server, answer, http};
-use crate::desk::{eventually, steps};
+use crate::test_dir::{eventually, steps};
 
 #[test]
 fn jobs_share_locks() {
@@ -51,7 +51,7 @@ fn jobs_share_an_address_but_not_a_path() {
     let server = Server::start();
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let flow = |path: &str| format!("steps: [read_http: {{listen: {port}, path: {path}}}, reply: {path}]");
-    let ask = |job: &str| answer(http().post(format!("{}/{job}", server.inlet(job))));
+    let ask = |job: &str| answer(http().post(format!("{}/{job}", server.http_url(job))));
     server.submit("a", &flow("a"), &[]);
     server.submit("b", &flow("b"), &[]);
     server.try_submit("c", &flow("a"), &[]).fails(2, &["the job `a` reads this path"]);

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::Server;
-use crate::desk::{eventually, json_lines, steps};
+use crate::test_dir::{eventually, json_lines, steps};
 
 #[test]
 fn a_tap_gives_whole_messages_of_any_step_with_secrets_masked() {

@@ -1,9 +1,10 @@
-//! A table of a test's own, in one of the three databases.
+//! A database of a test's own, on one of the three engines.
 
 use std::process::Child;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::desk::{Desk, PRINT, Run, steps};
+use flyball_test_servers::{Engine, TestDatabase};
+
+use crate::test_dir::{PRINT, Run, TestDir, steps};
 
 /// Makes a test of each function for each of these databases.
 macro_rules! on {
@@ -24,28 +25,27 @@ macro_rules! on {
 
 /// In the flows that it runs, `@db` is its address and `@t` its table.
 pub struct Database {
-    pub desk: Desk,
+    pub dir: TestDir,
     pub engine: &'static str,
     url: String,
-    table: String,
+    _on_server: Option<TestDatabase>,
 }
 
 impl Database {
     pub fn new(engine: &'static str) -> Self {
-        static MADE: AtomicUsize = AtomicUsize::new(0);
-        let from_env = |name, default: &str| std::env::var(name).unwrap_or(default.into());
-        let url = match engine {
-            "sqlite" => "sqlite:test.db".into(),
-            "postgres" => from_env("FLYBALL_POSTGRES", "postgres://postgres@127.0.0.1:5432/test"),
-            _ => from_env("FLYBALL_MYSQL", "mysql://root@127.0.0.1:3306/test"),
+        let on_server = match engine {
+            "sqlite" => None,
+            "postgres" => Some(TestDatabase::new(Engine::Postgres)),
+            _ => Some(TestDatabase::new(Engine::Mariadb)),
         };
-        let table = format!("flyball_cli_{}_{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-        Self { desk: Desk::new(), engine, url, table }
+        let url = on_server.as_ref().map_or("sqlite:test.db".into(), TestDatabase::url);
+        Self { dir: TestDir::new(), engine, url, _on_server: on_server }
     }
 
     fn start_as(&self, file: &str, flow: &str, flags: &[&str]) -> Child {
-        self.desk.put(file, flow.replace("@db", &format!("'{}'", self.url)).replace("@t", &self.table));
-        self.desk.command(&["run", file]).args(flags).spawn().unwrap()
+        self.dir
+            .put(file, flow.replace("@db", &format!("'{}'", self.url)).replace("@t", "flyball_cli_table"));
+        self.dir.command(&["run", file]).args(flags).spawn().unwrap()
     }
 
     /// Failed messages go to `bad.jsonl`.
@@ -60,17 +60,10 @@ impl Database {
     /// The values of all rows, from another process.
     #[track_caller]
     pub fn ask(&self, query: &str) -> String {
-        self.try_asking(query).ok().trim().into()
-    }
-
-    fn try_asking(&self, query: &str) -> Run {
         let call = format!("call_sql: {{query: {query:?}, database: @db}}");
         Run::of(self.start_as("ask.yaml", &steps(&["generate: 1", &call, "map: '[.[][]]'", PRINT]), &[]))
-    }
-}
-
-impl Drop for Database {
-    fn drop(&mut self) {
-        self.try_asking("drop table if exists @t");
+            .ok()
+            .trim()
+            .into()
     }
 }

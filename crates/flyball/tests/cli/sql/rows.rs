@@ -1,5 +1,5 @@
 use super::database::Database;
-use crate::desk::{Desk, PRINT, Run, json_lines, steps};
+use crate::test_dir::{PRINT, Run, TestDir, json_lines, steps};
 
 on!([sqlite, postgres, mysql] [
     every_digit_survives_map_csv_and_sql,
@@ -15,7 +15,7 @@ fn every_digit_survives_map_csv_and_sql(db: &Database) {
     let amount = if db.engine == "sqlite" { "decimal text" } else { "decimal(30, 2)" };
     db.ask(&format!("create table @t (id bigint, amt {amount})"));
     let row = "{\"id\":9007199254740995,\"amt\":12345678901234567.10}\n";
-    db.desk.put("in.jsonl", row);
+    db.dir.put("in.jsonl", row);
     db.run(&["read_file: in.jsonl", "map: '{id, amt}'", "write_file: mid.csv"]).ok();
     db.run(&["read_file: mid.csv", WRITE]).ok();
     assert_eq!(db.run(&["read_sql: {query: select * from @t, database: @db}", PRINT]).ok(), row);
@@ -26,7 +26,7 @@ fn a_bad_row_is_dead_lettered_alone(db: &Database) {
     let run =
         db.run(&["generate: 5000", "map: '{id: ., qty: (if . == 1234 then null else 1 end)}'", WRITE, PRINT]);
     assert_eq!((run.code, run.out.lines().count()), (Some(1), 4999));
-    assert_eq!(db.desk.json("bad.jsonl")["message"]["id"], 1234);
+    assert_eq!(db.dir.json("bad.jsonl")["message"]["id"], 1234);
     assert_eq!(db.ask("select count(*) from @t"), "[4999]");
 }
 
@@ -46,7 +46,7 @@ fn a_missing_table_or_column_is_named(db: &Database) {
     db.run(&flow);
     db.ask("create table @t (total int)");
     db.run(&flow);
-    let letters = db.desk.lines("bad.jsonl");
+    let letters = db.dir.lines("bad.jsonl");
     assert!(letters[0].contains("no table `flyball_cli_"), "{letters:?}");
     assert!(letters[1].contains("no column `totl`; did you mean `total`?"), "{letters:?}");
 }
@@ -64,5 +64,5 @@ fn a_row_that_commits_late_is_delivered_once(db: &Database) {
 #[test]
 fn a_message_cannot_be_pasted_into_a_query() {
     let call = "call_sql: {query: 'select ${ . }', database: 'sqlite::memory:'}";
-    Desk::new().run(&steps(&["generate: 1", call]), &[]).fails(2, &["flow.yaml:3:", "`args`"]);
+    TestDir::new().run(&steps(&["generate: 1", call]), &[]).fails(2, &["flow.yaml:3:", "`args`"]);
 }

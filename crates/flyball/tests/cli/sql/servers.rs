@@ -1,7 +1,7 @@
 use std::net::TcpListener;
 
 use super::database::Database;
-use crate::desk::{Desk, Run, eventually, steps};
+use crate::test_dir::{Run, TestDir, eventually, steps};
 
 on!([postgres, mysql][a_transaction_whose_connection_drops_runs_again]);
 
@@ -21,11 +21,11 @@ fn a_transaction_whose_connection_drops_runs_again(db: &Database) {
     - call_sql: insert into @t values (2)"
     );
     let child = db.start(&["generate: 1", &scope], &[]);
-    eventually(|| !db.desk.lines("ids").is_empty());
-    db.ask(&end.replace("ID", &db.desk.lines("ids")[0]));
-    db.desk.put("go", "");
+    eventually(|| !db.dir.lines("ids").is_empty());
+    db.ask(&end.replace("ID", &db.dir.lines("ids")[0]));
+    db.dir.put("go", "");
     Run::of(child).ok();
-    assert_eq!((db.desk.lines("ids").len(), db.ask("select n from @t order by n").as_str()), (2, "[1,2]"));
+    assert_eq!((db.dir.lines("ids").len(), db.ask("select n from @t order by n").as_str()), (2, "[1,2]"));
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn a_server_that_does_not_answer_is_named_without_its_password() {
     std::thread::spawn(move || listener.incoming().for_each(drop));
     for scheme in ["postgres", "mysql"] {
         let call = format!("call_sql: {{query: select 1, database: '{scheme}://ann:s3cret@{address}/shop'}}");
-        let run = Desk::new().run(&steps(&["generate: 1", &call]), &[]);
+        let run = TestDir::new().run(&steps(&["generate: 1", &call]), &[]);
         run.fails(1, &[&format!("ann@{address}/shop")]);
         assert!(!run.err.contains("s3cret"), "{}", run.err);
     }

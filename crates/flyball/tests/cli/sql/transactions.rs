@@ -1,5 +1,5 @@
 use super::database::Database;
-use crate::desk::{PRINT, Run, eventually};
+use crate::test_dir::{PRINT, Run, eventually};
 
 on!([sqlite, postgres, mysql] [
     a_thousand_read_then_write_scopes_lose_no_update,
@@ -28,9 +28,9 @@ fn writes_are_invisible_until_the_commit(db: &Database) {
     db.ask("create table @t (n int)");
     let pause = "run: [sh, -c, 'touch written; until [ -e go ]; do sleep 0.01; done']";
     let child = db.start(&["generate: 1", &transaction(&[INSERT, pause])], &[]);
-    eventually(|| db.desk.path("written").exists());
+    eventually(|| db.dir.path("written").exists());
     let before = db.ask("select count(*) from @t");
-    db.desk.put("go", "");
+    db.dir.put("go", "");
     Run::of(child).ok();
     assert_eq!([before, db.ask("select count(*) from @t")], ["[0]", "[1]"]);
 }
@@ -41,7 +41,7 @@ fn a_failure_rolls_back_rows_and_output(db: &Database) {
         transaction(&[INSERT, INSERT, "write_file: done.jsonl", "map: 'if . == 1 then error else . end'"]);
     assert_eq!(db.run(&["generate: 3", &scope, PRINT]).out, "0\n2\n");
     assert_eq!(db.ask("select n from @t order by n"), "[0,0,2,2]");
-    assert_eq!(db.desk.read("done.jsonl"), "0\n2\n");
+    assert_eq!(db.dir.read("done.jsonl"), "0\n2\n");
 }
 
 fn an_inner_transaction_is_a_savepoint(db: &Database) {

@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::json;
 
 use super::{events, fault, fork, list, listen, trace, workflow};
-use crate::desk::{Desk, Run, eventually};
+use crate::test_dir::{Run, TestDir, eventually};
 
 const FLAGS: [&str; 4] = ["--events", "in.jsonl", "--emitted", "out.jsonl"];
 
@@ -49,11 +49,9 @@ fn all_five_orders_hold_every_time() {
     std::thread::scope(|scope| {
         for (extra, expected) in cases.iter().cycle().take(60) {
             scope.spawn(move || {
-                let desk = Desk::new();
-                desk.put("in.jsonl", events(&[("message", json!(1))]))
-                    .run(&four_branches(extra), &FLAGS)
-                    .ok();
-                assert_eq!(&desk.traces(), *expected);
+                let dir = TestDir::new();
+                dir.put("in.jsonl", events(&[("message", json!(1))])).run(&four_branches(extra), &FLAGS).ok();
+                assert_eq!(&dir.traces(), *expected);
             });
         }
     });
@@ -61,14 +59,14 @@ fn all_five_orders_hold_every_time() {
 
 #[test]
 fn traces_appear_while_a_branch_waits_for_a_piped_event() {
-    let desk = Desk::new();
-    let mut child = desk
+    let dir = TestDir::new();
+    let mut child = dir
         .start(&four_branches(&[("2.2", &listen("message"))]), &["--events", "-", "--emitted", "out.jsonl"]);
-    eventually(|| desk.traces().ends_with("4.5"));
+    eventually(|| dir.traces().ends_with("4.5"));
     let mut pipe = child.stdin.take().unwrap();
     pipe.write_all(events(&[("message", json!(1))]).as_bytes()).unwrap();
     Run::of(child).ok();
-    assert!(desk.traces().ends_with("4.5 2.3 2.4 2.5"));
+    assert!(dir.traces().ends_with("4.5 2.3 2.4 2.5"));
 }
 
 #[test]
@@ -79,7 +77,7 @@ fn calls_in_several_branches_overlap_and_outputs_keep_their_order() {
         )
     };
     assert_eq!(
-        Desk::new().output(&[&fork(false, &[&[&meet("a")], &[&meet("b")], &["set: {n: 3}"]])]),
+        TestDir::new().output(&[&fork(false, &[&[&meet("a")], &[&meet("b")], &["set: {n: 3}"]])]),
         json!(["a", "b", {"n": 3}])
     );
 }
@@ -89,25 +87,25 @@ fn branches_share_the_context_and_a_nested_fork_keeps_the_turn() {
     let add = |n: u8| format!("set: {{}}, export: {{as: '{{seen: ($context.seen + [{n}])}}'}}");
     let inner = fork(false, &[&[&add(1)], &[&add(2)]]);
     let tasks = [&fork(false, &[&[&inner, &add(3)], &[&add(4)]]), "set: '${ $context.seen }'"];
-    assert_eq!(Desk::new().output(&tasks), json!([1, 2, 3, 4]));
+    assert_eq!(TestDir::new().output(&tasks), json!([1, 2, 3, 4]));
 }
 
 #[test]
 fn the_first_winner_or_fault_cancels_the_others_and_kills_their_programs() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let slow = "run: {shell: {command: 'exec 9> held; flock 9; touch started; sleep 600'}}";
     let started =
         "run: {shell: {command: 'until [ -e started ]; do sleep 0.01; done; rm started; printf won'}}";
     let is_gone = "run: {shell: {command: 'flock held true'}}, output: {as: $input}, timeout: {after: PT60S}";
-    assert_eq!(desk.output(&[&fork(true, &[&[slow], &["wait: PT1H"], &[started]]), is_gone]), "won");
+    assert_eq!(dir.output(&[&fork(true, &[&[slow], &["wait: PT1H"], &[started]]), is_gone]), "won");
 
     let failing = fork(false, &[&[slow], &[started, "raise: {error: {type: x, status: 418}}"]]);
     let caught =
         format!("try: {}, catch: {{do: {}}}", list(&[&failing]), list(&["set: '${ $error.status }'"]));
-    assert_eq!(desk.output(&[&caught, is_gone]), 418);
+    assert_eq!(dir.output(&[&caught, is_gone]), 418);
     assert_eq!(
-        fault(desk.run(&workflow(&[&failing]), &[]))["instance"],
+        fault(dir.run(&workflow(&[&failing]), &[]))["instance"],
         "/do/0/t0/fork/branches/1/t1/do/1/t1"
     );
-    desk.output(&[is_gone]);
+    dir.output(&[is_gone]);
 }

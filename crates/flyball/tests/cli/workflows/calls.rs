@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{fault, list, named, parsed, workflow};
-use crate::desk::{Desk, Run, eventually};
 use crate::service::{Service, answer, json};
+use crate::test_dir::{Run, TestDir, eventually};
 
 fn http(service: &Service, path: &str, more: &str) -> String {
     format!("call: http, with: {{method: get, endpoint: '{}{path}', {more}}}", service.url)
@@ -15,7 +15,7 @@ fn values_stay_values_in_a_request() {
     let service = Service::start(|_| json(json!({"ok": true})));
     let more = "query: {q: '${ .name }', tag: [a, b]}, headers: {X-Count: 2}, body: {n: '${ .name }'}";
     let call = http(&service, "/pets/{name}/{none}", more).replace("get", "post");
-    assert_eq!(Desk::new().output(&["set: {name: a/b&c}", &call]), json!({"ok": true}));
+    assert_eq!(TestDir::new().output(&["set: {name: a/b&c}", &call]), json!({"ok": true}));
     let request = &service.requests()[0];
     assert_eq!([&*request.method, &request.target], ["POST", "/pets/a%2Fb%26c/?q=a%2Fb%26c&tag=a&tag=b"]);
     assert_eq!([&*request.headers["x-count"], &request.body], ["2", r#"{"n":"a/b&c"}"#]);
@@ -26,15 +26,15 @@ fn a_redirect_is_an_error_unless_it_is_allowed() {
     let service = Service::start(|request| {
         if request.target == "/old" { answer(302, &["location: /new"], "") } else { answer(200, &[], "hi") }
     });
-    assert_eq!(fault(Desk::new().run(&workflow(&[&http(&service, "/old", "")]), &[]))["status"], 302);
-    assert_eq!(Desk::new().output(&[&http(&service, "/old", "redirect: true, output: raw")]), "aGk=");
+    assert_eq!(fault(TestDir::new().run(&workflow(&[&http(&service, "/old", "")]), &[]))["status"], 302);
+    assert_eq!(TestDir::new().output(&[&http(&service, "/old", "redirect: true, output: raw")]), "aGk=");
 }
 
 #[test]
 fn a_retried_call_keeps_its_id_and_the_next_has_another() {
     let service = Service::start(|request| answer(if request.repeats == 0 { 500 } else { 200 }, &[], ""));
     let attempt = format!("try: {}, catch: {{retry: {{delay: PT0S}}}}", list(&[&http(&service, "/", "")]));
-    Desk::new().output(&[&format!("for: {{in: '[1, 2]'}}, do: {}", list(&[&attempt]))]);
+    TestDir::new().output(&[&format!("for: {{in: '[1, 2]'}}, do: {}", list(&[&attempt]))]);
     let keys: Vec<_> =
         service.requests().iter().map(|request| request.headers["idempotency-key"].clone()).collect();
     assert!(keys.len() == 3 && keys[0] == keys[1] && keys[1] != keys[2], "{keys:?}");
@@ -51,8 +51,8 @@ fn secrets_come_from_the_environment_and_stay_out_of_errors_and_the_state() {
             "call: http, with: {{method: get, endpoint: {{uri: '{}/', authentication: {{use: main}}}}}}",
             service.url
         );
-        let desk = Desk::new();
-        desk.put(
+        let dir = TestDir::new();
+        dir.put(
             "w.yaml",
             named(
                 "main",
@@ -62,14 +62,12 @@ fn secrets_come_from_the_environment_and_stay_out_of_errors_and_the_state() {
                 ),
             ),
         );
-        let mut command = desk.command(&["run", "w.yaml", "--state", "state"]);
+        let mut command = dir.command(&["run", "w.yaml", "--state", "state"]);
         let error = fault(Run::of(
             command.envs(secret.map(|secret| ("FLYBALL_SECRET_KEY", secret))).spawn().unwrap(),
         ));
-        let stored = desk
-            .list("state")
-            .into_iter()
-            .filter_map(|file| std::fs::read(desk.path("state").join(file)).ok());
+        let stored =
+            dir.list("state").into_iter().filter_map(|file| std::fs::read(dir.path("state").join(file)).ok());
         assert!(
             !stored
                 .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
@@ -87,7 +85,7 @@ fn secrets_come_from_the_environment_and_stay_out_of_errors_and_the_state() {
 
 #[test]
 fn an_openapi_operation_gets_its_parameters_in_their_places() {
-    let (desk, service) = (Desk::new(), Service::start(|_| json(json!(1))));
+    let (dir, service) = (TestDir::new(), Service::start(|_| json(json!(1))));
     let api = json!({
         "openapi": "3.0.0",
         "servers": [{"url": format!("{}/{{version}}", service.url), "variables": {"version": {"default": "v3"}}}],
@@ -97,46 +95,46 @@ fn an_openapi_operation_gets_its_parameters_in_their_places() {
             "put": {"operationId": "rename", "requestBody": {}, "parameters": [{"name": "why", "in": "query"}, {"name": "X-By", "in": "header"}]},
         }},
     });
-    desk.put("api.json", api.to_string());
+    dir.put("api.json", api.to_string());
     let call =
         |more| format!("call: openapi, with: {{document: {{endpoint: api.json}}, operationId: {more}}}");
-    desk.output(&[&call("rename, parameters: {id: a b, why: [x, y], X-By: me, name: Rex}")]);
+    dir.output(&[&call("rename, parameters: {id: a b, why: [x, y], X-By: me, name: Rex}")]);
     let request = &service.requests()[0];
     assert_eq!(
         [&*request.target, &request.headers["x-by"], &request.body],
         ["/v3/pets/a%20b?why=x&why=y", "me", r#"{"name":"Rex"}"#]
     );
-    desk.run(&workflow(&[&call("renam")]), &[]).fails(1, &["did you mean `rename`"]);
-    desk.run(&workflow(&[&call("rename")]), &[]).fails(1, &["needs the parameter `id`"]);
+    dir.run(&workflow(&[&call("renam")]), &[]).fails(1, &["did you mean `rename`"]);
+    dir.run(&workflow(&[&call("rename")]), &[]).fails(1, &["needs the parameter `id`"]);
 }
 
 #[test]
 fn a_shell_gets_arguments_input_and_environment_as_data() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let shell = r#"run: {shell: {command: 'printf "%s|" "$1" "${MODE}"; cat; exit 3', arguments: ['${ .text }'], environment: {MODE: 007x}, stdin: '${ .text }'}, return: all}"#;
-    let output = desk.output(&["set: {text: '$(touch hit)'}", shell]);
+    let output = dir.output(&["set: {text: '$(touch hit)'}", shell]);
     assert_eq!(output, json!({"code": 3, "stdout": "$(touch hit)|007x|$(touch hit)", "stderr": ""}));
-    assert_eq!(desk.output(&["run: {shell: {command: echo, arguments: [a;b, 2]}}"]), "a;b 2\n");
-    desk.run(&workflow(&["run: {shell: {command: 'echo broken >&2; false'}}"]), &[])
+    assert_eq!(dir.output(&["run: {shell: {command: echo, arguments: [a;b, 2]}}"]), "a;b 2\n");
+    dir.run(&workflow(&["run: {shell: {command: 'echo broken >&2; false'}}"]), &[])
         .fails(1, &["code 1: broken"]);
 }
 
 #[test]
 fn a_program_that_is_not_awaited_outlives_the_run() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let detached = "run: {shell: {command: 'for _ in $(seq 6000); do [ -e go ] && break; sleep 0.01; done; touch done'}, await: false}";
-    assert_eq!(desk.output(&["set: '5'", detached]), 5);
-    desk.put("go", "");
-    eventually(|| desk.path("done").exists());
+    assert_eq!(dir.output(&["set: '5'", detached]), 5);
+    dir.put("go", "");
+    eventually(|| dir.path("done").exists());
 }
 
 #[test]
 #[ignore = "needs python3 and node"]
 fn scripts_run_in_python_and_javascript() {
-    let desk = Desk::new();
-    desk.put("hello.py", "import sys; print(sys.argv[1], sys.stdin.read())");
+    let dir = TestDir::new();
+    dir.put("hello.py", "import sys; print(sys.argv[1], sys.stdin.read())");
     let script = |more| {
-        parsed(desk.run(&workflow(&[&format!("run: {{script: {{arguments: [a], stdin: b, {more}}}}}")]), &[]))
+        parsed(dir.run(&workflow(&[&format!("run: {{script: {{arguments: [a], stdin: b, {more}}}}}")]), &[]))
     };
     assert_eq!(script("language: python, source: {endpoint: hello.py}"), "a b\n");
     assert_eq!(

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{KEPT, events, fork, list, listen, parsed, trace, workflow};
-use crate::desk::Desk;
+use super::{STATE, events, fork, list, listen, parsed, trace, workflow};
+use crate::test_dir::TestDir;
 
 fn heard(tasks: &[&str], sent: &[(&str, Value)]) -> Value {
-    parsed(Desk::new().put("in.jsonl", events(sent)).run(&workflow(tasks), &["--events", "in.jsonl"]))
+    parsed(TestDir::new().put("in.jsonl", events(sent)).run(&workflow(tasks), &["--events", "in.jsonl"]))
 }
 
 #[test]
@@ -75,39 +75,36 @@ fn foreach_finishes_one_event_before_the_next_and_does_not_hear_itself() {
 #[test]
 fn one_branch_can_wake_another_by_an_event() {
     assert_eq!(
-        Desk::new().output(&[&fork(false, &[&[&listen("trace")], &[&trace("hello")]]), "set: '.[0]'"]),
+        TestDir::new().output(&[&fork(false, &[&[&listen("trace")], &[&trace("hello")]]), "set: '.[0]'"]),
         json!(["hello"])
     );
 }
 
 #[test]
 fn a_malformed_event_is_named_and_a_repeated_one_ignored() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let good = events(&[("n", json!(1)), ("n", json!(2))]);
     let first = good.lines().next().unwrap();
-    desk.put("in.jsonl", format!("{first}\n{{\"id\": \"9\", \"source\": \"x\"}}\nnot json\n\n{good}"));
-    let run =
-        desk.run(&workflow(&["listen: {to: {any: [], until: length == 2}}"]), &["--events", "in.jsonl"]);
+    dir.put("in.jsonl", format!("{first}\n{{\"id\": \"9\", \"source\": \"x\"}}\nnot json\n\n{good}"));
+    let run = dir.run(&workflow(&["listen: {to: {any: [], until: length == 2}}"]), &["--events", "in.jsonl"]);
     run.fails(0, &["in.jsonl:2: rejected, because the event has no `type`", "in.jsonl:3: rejected"]);
     assert_eq!(run.out, "[1,2]\n");
 }
 
 #[test]
 fn when_the_events_end_the_run_says_what_is_missing_and_keeps_the_state() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let paid = "listen: {to: {one: {with: {type: paid}, correlate: {order: {from: .data, expect: '17'}}}}}";
     let (text, flags) = (
         workflow(&[&trace("once"), paid]),
-        [&KEPT[..], &["--events", "in.jsonl", "--emitted", "out.jsonl"]].concat(),
+        [&STATE[..], &["--events", "in.jsonl", "--emitted", "out.jsonl"]].concat(),
     );
-    desk.put("in.jsonl", events(&[("paid", json!(16))]));
-    desk.run(&text, &flags).fails(1, &[r#"for the event `paid` with {"order":"17"}, in /do/1/t1"#]);
-    desk.put("in.jsonl", events(&[("paid", json!(16)), ("paid", json!(17))]));
-    assert_eq!((desk.run(&text, &flags).ok().as_str(), desk.traces().as_str()), ("[17]\n", "once"));
+    dir.put("in.jsonl", events(&[("paid", json!(16))]));
+    dir.run(&text, &flags).fails(1, &[r#"for the event `paid` with {"order":"17"}, in /do/1/t1"#]);
+    dir.put("in.jsonl", events(&[("paid", json!(16)), ("paid", json!(17))]));
+    assert_eq!((dir.run(&text, &flags).ok().as_str(), dir.traces().as_str()), ("[17]\n", "once"));
 
     // Those events were for that instance alone.
-    desk.put("in.jsonl", "")
-        .run(&text, &[&flags[..], &["--id", "other"]].concat())
-        .fails(1, &["still waits"]);
-    desk.run(&text, &[]).fails(1, &["still waits", "--state"]);
+    dir.put("in.jsonl", "").run(&text, &[&flags[..], &["--id", "other"]].concat()).fails(1, &["still waits"]);
+    dir.run(&text, &[]).fails(1, &["still waits", "--state"]);
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{fault, list, listen, named, trace, workflow};
-use crate::desk::Desk;
+use crate::test_dir::TestDir;
 
 const COUNT: &str = "set: {}, export: {as: '{tries: ($context.tries + 1), times: ($context.times + [$task.startedAt.epoch.milliseconds])}'}";
 const RAISE: &str =
@@ -15,12 +15,12 @@ fn attempt(tasks: &[&str], catch: &str) -> String {
 
 #[test]
 fn a_catch_takes_only_what_its_filter_and_conditions_allow() {
-    let is_caught = |catch| Desk::new().run(&workflow(&[&attempt(&[RAISE], catch)]), &[]).code == Some(0);
+    let is_caught = |catch| TestDir::new().run(&workflow(&[&attempt(&[RAISE], catch)]), &[]).code == Some(0);
     for kind in
         ["open-workflow-specification.org/spec/1.0.0/errors", "serverlessworkflow.io/dsl/errors/types"]
     {
         assert!(
-            Desk::new()
+            TestDir::new()
                 .run(
                     &workflow(&[&attempt(
                         &[RAISE],
@@ -34,7 +34,10 @@ fn a_catch_takes_only_what_its_filter_and_conditions_allow() {
     }
     assert!(is_caught("") && is_caught("as: e, when: $e.status == 503"));
     assert!(!is_caught("errors: {with: {status: 404}}") && !is_caught("exceptWhen: $error.status == 503"));
-    assert_eq!(Desk::new().output(&[&attempt(&[RAISE], "then: t2"), "set: '1', then: end", "set: '2'"]), 2);
+    assert_eq!(
+        TestDir::new().output(&[&attempt(&[RAISE], "then: t2"), "set: '1', then: end", "set: '2'"]),
+        2
+    );
 }
 
 #[test]
@@ -42,25 +45,22 @@ fn retries_back_off_until_they_succeed() {
     let catch = "retry: {delay: {milliseconds: 20}, backoff: {exponential: {}}, jitter: {from: PT0.005S, to: PT0.01S}}";
     let tasks =
         [&attempt(&[COUNT, &format!("if: $context.tries < 4, {RAISE}")], catch), "set: $context.times"];
-    let times: Vec<i64> = serde_json::from_value(Desk::new().output(&tasks)).unwrap();
+    let times: Vec<i64> = serde_json::from_value(TestDir::new().output(&tasks)).unwrap();
     assert_eq!(times.len(), 4);
     assert!(times.windows(2).zip([25, 45, 85]).all(|(pair, least)| pair[1] - pair[0] >= least), "{times:?}");
 }
 
 #[test]
 fn an_error_that_outlasts_its_retries_goes_to_do_or_further_up() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let retry = "retry: {delay: PT0S, limit: {attempt: {count: 2}}}";
     assert_eq!(
-        desk.output(&[&attempt(
-            &[COUNT, RAISE],
-            &format!("{retry}, do: {}", list(&["set: $context.tries"]))
-        )]),
+        dir.output(&[&attempt(&[COUNT, RAISE], &format!("{retry}, do: {}", list(&["set: $context.tries"])))]),
         3
     );
-    assert_eq!(fault(desk.run(&workflow(&[&attempt(&[RAISE], retry)]), &[]))["status"], 503);
+    assert_eq!(fault(dir.run(&workflow(&[&attempt(&[RAISE], retry)]), &[]))["status"], 503);
     let too_late = "retry: {delay: PT1H, limit: {duration: PT1M}}";
-    assert_eq!(fault(desk.run(&workflow(&[&attempt(&[RAISE], too_late)]), &[]))["status"], 503);
+    assert_eq!(fault(dir.run(&workflow(&[&attempt(&[RAISE], too_late)]), &[]))["status"], 503);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn timeouts_end_waits_programs_and_loops() {
         &endless,
     ] {
         let error =
-            fault(Desk::new().run(&workflow(&[&format!("{task}, timeout: {{after: PT0.05S}}")]), &[]));
+            fault(TestDir::new().run(&workflow(&[&format!("{task}, timeout: {{after: PT0.05S}}")]), &[]));
         assert_eq!((&error["status"], &error["instance"]), (&json!(408), &json!("/do/0/t0")));
         assert_eq!(error["type"], "https://open-workflow-specification.org/spec/1.0.0/errors/timeout");
     }
@@ -81,16 +81,16 @@ fn timeouts_end_waits_programs_and_loops() {
         "use: {{timeouts: {{short: {{after: PT0.05S}}}}}}\ntimeout: short\ndo: {}",
         list(&[&attempt(&["wait: PT1H"], "")])
     );
-    assert_eq!(fault(Desk::new().run(&named("main", &whole), &[]))["instance"], "/");
+    assert_eq!(fault(TestDir::new().run(&named("main", &whole), &[]))["instance"], "/");
 }
 
 #[test]
 fn each_attempt_can_have_a_time_limit() {
-    let desk = Desk::new();
+    let dir = TestDir::new();
     let task = attempt(
         &[&trace("try"), "wait: PT1H"],
         "retry: {delay: PT0S, limit: {attempt: {count: 1, duration: PT0.02S}}}",
     );
-    assert_eq!(fault(desk.run(&workflow(&[&task]), &["--emitted", "out.jsonl"]))["status"], 408);
-    assert_eq!(desk.traces(), "try try");
+    assert_eq!(fault(dir.run(&workflow(&[&task]), &["--emitted", "out.jsonl"]))["status"], 408);
+    assert_eq!(dir.traces(), "try try");
 }

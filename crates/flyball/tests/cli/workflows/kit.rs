@@ -3,9 +3,9 @@
 use flyball_yaml::{Document, Verbatim};
 use serde_json::{Value, json};
 
-use super::KEPT;
-use crate::desk::{Desk, shared};
+use super::STATE;
 use crate::service::{Request, Service, answer, json};
+use crate::test_dir::{TestDir, shared};
 
 fn pet_store(request: &Request) -> String {
     let pet = |id: u32| json!({"id": id, "name": "Rex", "status": "available"});
@@ -52,12 +52,12 @@ fn steps_of(scenario: &str) -> Vec<(&str, &str)> {
 }
 
 fn play(scenario: &str) {
-    let (desk, steps) = (Desk::new(), steps_of(scenario));
+    let (dir, steps) = (TestDir::new(), steps_of(scenario));
     let input = steps.iter().find(|(step, _)| step.contains("workflow input is")).map_or("{}", |step| step.1);
     let run =
-        desk.put("input.yaml", input).run(steps[0].1, &[&KEPT[..], &["--input", "input.yaml"]].concat());
+        dir.put("input.yaml", input).run(steps[0].1, &[&STATE[..], &["--input", "input.yaml"]].concat());
     let result: Value = serde_json::from_str(&run.out).unwrap_or_else(|_| panic!("{scenario}\n{}", run.err));
-    let history = desk.shown("default")["history"].as_array().unwrap().clone();
+    let history = dir.shown("default")["history"].as_array().unwrap().clone();
     let started = history.iter().filter(|note| note["event"] == "started" && note["task"] != "/");
     let order: Vec<_> =
         started.map(|note| note["task"].as_str().unwrap().rsplit('/').next().unwrap()).collect();

@@ -2,20 +2,18 @@
 
 mod branches;
 mod calls;
+mod config_errors;
 mod crashes;
 mod events;
 mod faults;
 mod in_flows;
 mod instances;
 mod kit;
-mod mistakes;
 mod tasks;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, Run, eventually, json_lines};
-
-const KEPT: [&str; 2] = ["--state", "state"];
+use crate::test_dir::{Run, STATE, TestDir, eventually, json_lines};
 
 /// A workflow named `name` with these further keys.
 fn named(name: &str, rest: &str) -> String {
@@ -70,7 +68,7 @@ fn fault(run: Run) -> Value {
     serde_json::from_str(&run.out).unwrap_or_else(|_| panic!("{}", run.err))
 }
 
-impl Desk {
+impl TestDir {
     fn output(&self, tasks: &[&str]) -> Value {
         parsed(self.run(&workflow(tasks), &[]))
     }
@@ -82,13 +80,8 @@ impl Desk {
         whole.map(|event| event["data"].as_str().unwrap().to_string()).collect::<Vec<_>>().join(" ")
     }
 
-    /// Another command on the state.
-    fn operate(&self, arguments: &[&str]) -> Run {
-        Run::of(self.command(arguments).args(KEPT).spawn().unwrap())
-    }
-
     fn shown(&self, id: &str) -> Value {
-        serde_json::from_str(&self.operate(&["instances", "show", id, "--json"]).out).unwrap_or_default()
+        serde_json::from_str(&self.on_state(&["instances", "show", id, "--json"]).out).unwrap_or_default()
     }
 
     #[track_caller]

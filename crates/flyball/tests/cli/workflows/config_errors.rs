@@ -1,5 +1,5 @@
 use super::named;
-use crate::desk::{Desk, steps};
+use crate::test_dir::{TestDir, steps};
 
 #[test]
 fn a_mistake_is_found_before_anything_runs_and_has_its_position() {
@@ -30,24 +30,23 @@ fn a_mistake_is_found_before_anything_runs_and_has_its_position() {
         ),
     ];
     for (task, expected) in cases {
-        let desk = Desk::new();
+        let dir = TestDir::new();
         let text = named(
             "main",
             &format!("do:\n  - first: {{run: {{shell: {{command: touch ran}}}}}}\n  - second:\n      {task}"),
         );
-        desk.run(&text, &[]).fails(2, &[&format!("flow.yaml:{expected}")]);
-        assert!(!desk.path("ran").exists());
+        dir.run(&text, &[]).fails(2, &[&format!("flow.yaml:{expected}")]);
+        assert!(!dir.path("ran").exists());
     }
 }
 
 #[test]
 fn what_is_not_supported_is_refused_by_name_also_through_a_flow() {
-    let desk = Desk::new();
-    desk.put("w.yaml", named("main", "use: {extensions: []}\ndo: []"));
-    desk.run(&steps(&["generate: 1", "workflow: w.yaml"]), &[])
+    let dir = TestDir::new();
+    dir.put("w.yaml", named("main", "use: {extensions: []}\ndo: []"));
+    dir.run(&steps(&["generate: 1", "workflow: w.yaml"]), &[])
         .fails(2, &["flow.yaml:3:", "w.yaml:2:7: `extensions` is not supported"]);
-    desk.run(&named("main", "do: []").replace("1.0.3", "0.8"), &[])
+    dir.run(&named("main", "do: []").replace("1.0.3", "0.8"), &[])
         .fails(2, &["1:17: Flyball reads the DSL 1.0.3, not 0.8"]);
-    desk.run(&named("main", "do:\n  - a:\n    set: {}"), &[])
-        .fails(2, &["3:5: write each task as `- NAME:`"]);
+    dir.run(&named("main", "do:\n  - a:\n    set: {}"), &[]).fails(2, &["3:5: write each task as `- NAME:`"]);
 }

@@ -1,20 +1,45 @@
-//! A scratch folder to run the command in.
+//! A temporary folder to run the command in.
 
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use flyball_test_servers::{Engine, TestDatabase};
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const FLYBALL: &str = env!("CARGO_BIN_EXE_flyball");
 pub const MODELS: [&str; 4] = ["manual", "dedicated", "dynamic", "automatic"];
 
+pub const STATE: [&str; 2] = ["--state", "state"];
 pub const PRINT: &str = "write_file: '-'";
 
-pub struct Desk(TempDir);
+/// What `--state state` stands for in a test's commands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Store {
+    /// The folder `state`.
+    Sqlite,
+    /// A database of the test's own.
+    Postgres,
+}
+
+impl Store {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sqlite => "sqlite",
+            Self::Postgres => "postgres",
+        }
+    }
+}
+
+pub struct TestDir {
+    folder: TempDir,
+    pub store: Store,
+    database: OnceLock<TestDatabase>,
+}
 
 #[derive(Debug)]
 pub struct Run {
@@ -44,10 +69,10 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 }
 
 #[track_caller]
-pub fn eventually(mut is_so: impl FnMut() -> bool) {
+pub fn eventually(mut condition: impl FnMut() -> bool) {
     let comes_true = (0..12_000).any(|_| {
         std::thread::sleep(Duration::from_millis(5));
-        is_so()
+        condition()
     });
     assert!(comes_true);
 }
@@ -87,11 +112,13 @@ impl Background {
 
 impl Drop for Background {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(kill);
+        if let Some(child) = self.0.take() {
+            kill(child);
+        }
     }
 }
 
-impl Desk {
+impl TestDir {
     /// Starts a flow that logs to the file `log`.
     pub fn serve(&self, flow: &str, flags: &[&str]) -> Background {
         self.put("logging.yaml", "log: {file: log}\nlimits: {request: 1KiB}");
@@ -105,12 +132,26 @@ impl Desk {
         find().unwrap()
     }
 
+    /// Its store is SQLite, unless `FLYBALL_TEST_STORE` is `postgres`.
     pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        match std::env::var("FLYBALL_TEST_STORE").as_deref() {
+            Err(_) | Ok("sqlite") => Self::with_store(Store::Sqlite),
+            Ok("postgres") => Self::with_store(Store::Postgres),
+            Ok(other) => panic!("FLYBALL_TEST_STORE is `{other}`, but must be `sqlite` or `postgres`"),
+        }
+    }
+
+    pub fn with_store(store: Store) -> Self {
+        Self { folder: TempDir::new().unwrap(), store, database: OnceLock::new() }
+    }
+
+    /// The database of [`Store::Postgres`].
+    pub fn database(&self) -> &TestDatabase {
+        self.database.get_or_init(|| TestDatabase::new(Engine::Postgres))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn put(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
@@ -143,22 +184,23 @@ impl Desk {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(FLYBALL);
-        // With this, the tests that have the state folder `state` run on a schema of their own in that database.
-        if let Ok(server) = std::env::var("FLYBALL_TEST_STATE") {
-            let schema =
-                self.0.path().file_name().unwrap().to_string_lossy().to_lowercase().replace('.', "_");
+        if self.store == Store::Postgres {
+            // A shell replaces the argument, because callers may add it later.
             let script = r#"for word; do shift; [ "$last $word" = "--state state" ] && word=$STATE; set -- "$@" "$word"; last=$word; done; exec "$0" "$@""#;
             command = Command::new("sh");
-            command
-                .args(["-c", script, FLYBALL])
-                .env("STATE", format!("{server}?options=-csearch_path%3D{schema}"));
+            command.args(["-c", script, FLYBALL]).env("STATE", self.database().url());
         }
-        command.args(arguments).current_dir(self.0.path()).env("XDG_STATE_HOME", self.path(".own"));
+        command.args(arguments).current_dir(self.folder.path()).env("XDG_STATE_HOME", self.path(".own"));
         for variable in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
             command.env_remove(variable).env_remove(variable.to_uppercase());
         }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// Runs a command on the state.
+    pub fn on_state(&self, arguments: &[&str]) -> Run {
+        Run::of(self.command(arguments).args(STATE).spawn().unwrap())
     }
 
     pub fn start(&self, flow: &str, flags: &[&str]) -> Child {

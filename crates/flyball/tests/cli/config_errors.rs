@@ -1,6 +1,6 @@
 //! A mistake in a flow is reported with its place and its fix before anything runs.
 
-use crate::desk::{Desk, Run, steps};
+use crate::test_dir::{Run, TestDir, steps};
 
 #[test]
 fn a_mistake_in_a_step_names_its_place_and_its_fix() {
@@ -47,10 +47,10 @@ fn a_mistake_in_a_step_names_its_place_and_its_fix() {
         ("route: {error: 'true'}", "4:13", "another name"),
     ];
     for (step, place, fix) in cases {
-        let desk = Desk::new();
-        let run = desk.run(&steps(&["{name: first, generate: 1}", "write_file: made.txt", step]), &[]);
+        let dir = TestDir::new();
+        let run = dir.run(&steps(&["{name: first, generate: 1}", "write_file: made.txt", step]), &[]);
         run.fails(2, &[&format!("flow.yaml:{place}"), fix]);
-        assert_eq!(desk.list("."), ["flow.yaml"], "{step}");
+        assert_eq!(dir.list("."), ["flow.yaml"], "{step}");
     }
 }
 
@@ -68,26 +68,26 @@ fn a_mistake_in_the_whole_flow_names_its_place_and_its_fix() {
         ("steps:\n\t- generate: 1", "2:", "spaces, not tabs"),
     ];
     for (flow, place, fix) in cases {
-        Desk::new().run(flow, &[]).fails(2, &[&format!("flow.yaml:{place}"), fix]);
+        TestDir::new().run(flow, &[]).fails(2, &[&format!("flow.yaml:{place}"), fix]);
     }
 }
 
 #[test]
 fn a_wrong_call_exits_with_2() {
-    let desk = Desk::new();
-    desk.put("settings.yaml", "treading: manual");
+    let dir = TestDir::new();
+    dir.put("settings.yaml", "treading: manual");
     let flow = steps(&["generate: 1"]);
-    Run::of(desk.command(&["run", "absent.yaml"]).spawn().unwrap()).fails(2, &["absent.yaml"]);
-    desk.put("in.jsonl", "1")
+    Run::of(dir.command(&["run", "absent.yaml"]).spawn().unwrap()).fails(2, &["absent.yaml"]);
+    dir.put("in.jsonl", "1")
         .run(&steps(&["read_file: in.jsonl"]), &["--stats", "./in.jsonl"])
         .fails(2, &["already uses"]);
-    assert_eq!(desk.read("in.jsonl"), "1");
-    desk.run(&flow, &["--report", "flow.yaml"]).fails(2, &["already uses"]);
-    desk.run(&flow, &["--threads", "0"]).fails(2, &["from 1 to"]);
-    desk.run(&flow, &["--set", "input"]).fails(2, &["NAME=VALUE"]);
-    desk.run(&flow, &["--threading-model", "dinamic"]).fails(2, &["did you mean `dynamic`?"]);
-    desk.run(&flow, &["-C", "dynamicThreadingElastic=maybe"]).fails(2, &["true or false"]);
-    desk.run(&flow, &["--config", "settings.yaml"])
+    assert_eq!(dir.read("in.jsonl"), "1");
+    dir.run(&flow, &["--report", "flow.yaml"]).fails(2, &["already uses"]);
+    dir.run(&flow, &["--threads", "0"]).fails(2, &["from 1 to"]);
+    dir.run(&flow, &["--set", "input"]).fails(2, &["NAME=VALUE"]);
+    dir.run(&flow, &["--threading-model", "dinamic"]).fails(2, &["did you mean `dynamic`?"]);
+    dir.run(&flow, &["-C", "dynamicThreadingElastic=maybe"]).fails(2, &["true or false"]);
+    dir.run(&flow, &["--config", "settings.yaml"])
         .fails(2, &["settings.yaml:1:1", "did you mean `threading`?"]);
 }
 
@@ -95,5 +95,5 @@ fn a_wrong_call_exits_with_2() {
 fn a_bare_dash_is_standard_output() {
     let flow =
         steps(&["generate: 1", "write_file: - # out", "write_file: {path: -}", "write_file:\n  path: -"]);
-    assert_eq!(Desk::new().run(&flow, &[]).ok(), "0\n0\n0\n");
+    assert_eq!(TestDir::new().run(&flow, &[]).ok(), "0\n0\n0\n");
 }

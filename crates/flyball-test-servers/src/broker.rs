@@ -1,0 +1,172 @@
+//! A message broker that one test has to itself. It keeps its ports and its data when it is killed and started again.
+
+use std::path::PathBuf;
+
+use crate::folder::Folder;
+use crate::port::Port;
+use crate::process::ProcessGroup;
+use crate::{PASSWORD, USER};
+
+/// What a broker speaks.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Protocol {
+    /// NATS with JetStream.
+    Nats,
+    /// AMQP 0-9-1, by RabbitMQ.
+    Amqp,
+    /// MQTT 5, by Mosquitto.
+    Mqtt,
+}
+
+impl Protocol {
+    /// The scheme of its addresses without TLS.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nats => "nats",
+            Self::Amqp => "amqp",
+            Self::Mqtt => "mqtt",
+        }
+    }
+}
+
+/// A broker with the login [`USER`] and [`PASSWORD`], and TLS on a second port.
+pub struct Broker {
+    // Fields are dropped in order, and the folder waits for the processes.
+    processes: Option<ProcessGroup>,
+    folder: Folder,
+    protocol: Protocol,
+    plain_port: Port,
+    tls_port: Port,
+    /// For RabbitMQ: Erlang's port mapper, and its connections between nodes.
+    erlang_ports: [Port; 2],
+}
+
+impl Broker {
+    /// A broker that has its addresses, but is not started yet.
+    pub fn new(protocol: Protocol) -> Self {
+        let folder = Folder::new();
+        folder.make_certificates();
+        Self {
+            processes: None,
+            folder,
+            protocol,
+            plain_port: Port::reserve(),
+            tls_port: Port::reserve(),
+            erlang_ports: [Port::reserve(), Port::reserve()],
+        }
+    }
+
+    /// What it speaks.
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    /// Its port on 127.0.0.1, without TLS.
+    pub fn port(&self) -> u16 {
+        self.plain_port.number
+    }
+
+    /// Its address without TLS, with the login.
+    pub fn url(&self) -> String {
+        format!("{}://{USER}:{PASSWORD}@127.0.0.1:{}", self.protocol.name(), self.plain_port)
+    }
+
+    /// Its address with TLS, with the login. For NATS, the messages there are not those of [`Broker::url`].
+    pub fn tls_url(&self) -> String {
+        let scheme = match self.protocol {
+            Protocol::Nats => "tls",
+            Protocol::Amqp => "amqps",
+            Protocol::Mqtt => "mqtts",
+        };
+        format!("{scheme}://{USER}:{PASSWORD}@localhost:{}", self.tls_port)
+    }
+
+    /// A file in its folder. `authority.pem` has signed its certificate, and `stranger.pem` has not.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Returns once it listens on both ports.
+    pub fn start(&mut self) {
+        assert!(self.processes.is_none(), "the broker is running already");
+        let mut processes = ProcessGroup::new("KILL");
+        match self.protocol {
+            Protocol::Nats => self.spawn_nats(&mut processes),
+            Protocol::Amqp => self.spawn_rabbitmq(&mut processes),
+            Protocol::Mqtt => self.spawn_mosquitto(&mut processes),
+        }
+        processes.wait_until(&self.folder, || self.plain_port.is_listening() && self.tls_port.is_listening());
+        self.processes = Some(processes);
+    }
+
+    /// Ends it as a crash would.
+    pub fn kill(&mut self) {
+        self.processes = None;
+    }
+
+    fn spawn_nats(&self, processes: &mut ProcessGroup) {
+        let common = format!("-a 127.0.0.1 -js --user {USER} --pass {PASSWORD}");
+        let plain = format!("{common} -p {} -sd plain", self.plain_port);
+        let tls = format!("{common} -p {} -sd tls --tlscert server.pem --tlskey server.key", self.tls_port);
+        processes.spawn(self.folder.command("nats-server", &plain));
+        processes.spawn(self.folder.command("nats-server", &tls));
+    }
+
+    fn spawn_mosquitto(&self, processes: &mut ProcessGroup) {
+        let Self { plain_port, tls_port, .. } = self;
+        let folder = self.folder.path().display();
+        // Saving after each change is what makes it survive being killed.
+        let settings = format!(
+            "password_file users
+persistence true
+persistence_location {folder}/
+autosave_on_changes true
+autosave_interval 1
+max_queued_messages 0
+listener {plain_port} 127.0.0.1
+listener {tls_port} 127.0.0.1
+certfile server.pem
+keyfile server.key
+"
+        );
+        self.folder.write("mosquitto.conf", &settings);
+        self.folder.write("users", &format!("{USER}:{PASSWORD}\n"));
+        processes.run(self.folder.command("mosquitto_passwd", "-U users"));
+        processes.spawn(self.folder.command("mosquitto", "-c mosquitto.conf"));
+    }
+
+    fn spawn_rabbitmq(&self, processes: &mut ProcessGroup) {
+        let Self { plain_port, tls_port, erlang_ports: [mapper_port, node_port], .. } = self;
+        let folder = self.folder.path().display();
+        let settings = format!(
+            "listeners.tcp.1 = 127.0.0.1:{plain_port}
+listeners.ssl.1 = 127.0.0.1:{tls_port}
+ssl_options.certfile = {folder}/server.pem
+ssl_options.keyfile = {folder}/server.key
+default_user = {USER}
+default_pass = {PASSWORD}
+disk_free_limit.absolute = 1MB
+"
+        );
+        self.folder.write("rabbitmq.conf", &settings);
+
+        // If no port mapper listens, Erlang starts one as a daemon, which nothing would stop.
+        processes.spawn(self.folder.command("epmd", &format!("-address 127.0.0.1 -port {mapper_port}")));
+        processes.wait_until(&self.folder, || mapper_port.is_listening());
+
+        let mut command = self.folder.command("rabbitmq-server", "");
+        command
+            .env("LANG", "C.UTF-8")
+            .env("ERL_EPMD_ADDRESS", "127.0.0.1")
+            .env("ERL_EPMD_PORT", mapper_port.to_string())
+            .env("RABBITMQ_DIST_PORT", node_port.to_string())
+            .env("RABBITMQ_NODENAME", "test@localhost")
+            .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "-kernel inet_dist_use_interface {127,0,0,1}")
+            .env("RABBITMQ_MNESIA_BASE", self.path("data"))
+            .env("RABBITMQ_LOG_BASE", self.path("logs"))
+            .env("RABBITMQ_CONFIG_FILE", self.path("rabbitmq.conf"))
+            .env("RABBITMQ_ENABLED_PLUGINS_FILE", self.path("plugins"))
+            .env("RABBITMQ_CONF_ENV_FILE", self.path("none"));
+        processes.spawn(command);
+    }
+}

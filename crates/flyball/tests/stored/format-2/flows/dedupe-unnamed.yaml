@@ -1,0 +1,4 @@
+steps:
+  - read_file: keys.jsonl
+  - dedupe: .id
+  - write_file: '-'

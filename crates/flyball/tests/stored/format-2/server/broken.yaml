@@ -1,0 +1,3 @@
+steps:
+  - generate: 1
+  - map: error("out of stock")

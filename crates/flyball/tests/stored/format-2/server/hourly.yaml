@@ -1,0 +1,2 @@
+steps:
+  - generate: {every: 1h}

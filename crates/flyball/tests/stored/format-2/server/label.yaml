@@ -1,0 +1,2 @@
+steps:
+  - map: '"\($params.prefix)-\(.id)"'

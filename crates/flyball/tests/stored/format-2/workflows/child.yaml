@@ -1,0 +1,4 @@
+document: {dsl: 1.0.3, namespace: stored, name: child, version: 1.0.0}
+do:
+  - begin: {run: {shell: {command: touch began}}, output: {as: $input}}
+  - hear: {listen: {to: {one: {with: {type: built}}}}, output: {as: '$input + {built: .[0]}'}}
