@@ -1,0 +1,208 @@
+//! Has the executor make the calls that instances await, and brings the answers back.
+//!
+//! A call starts only after the round that asked for it has committed.
+
+use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flyball_component::retry::with_timeout;
+use flyball_component::{Logger, Network, Secrets};
+use flyball_engine::MessageError;
+use flyball_json::Value;
+use flyball_store::{Error, ErrorKind};
+use flyball_workflow::{Action, Awaited, Call, Problem, Workflow};
+use tokio::sync::Semaphore;
+
+use super::handle::CommandSender;
+use super::limiter::ConcurrencyLimiter;
+use super::{CachedInstance, Owner};
+use crate::executor::{CallClient, CallExecutor};
+use crate::time::now;
+
+/// For a request whose task has no `timeout`. Programs have no default.
+const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+/// Past this many, the clients that are not in use are dropped.
+const MAX_IDLE_CLIENTS: usize = 1000;
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) struct CallDispatcher {
+    commands: CommandSender,
+    executor: Arc<dyn CallExecutor>,
+    log: Logger,
+    network: Network,
+    /// Each call in flight has a clone of its own task's.
+    clients: HashMap<TaskKey, Arc<TaskClient>>,
+    detached_permits: Arc<Semaphore>,
+    /// Each program that is yet to be detached has a clone.
+    unstarted: Arc<()>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct TaskKey {
+    workflow: String,
+    task: String,
+    /// Two versions of a workflow may have different kinds of call in the same task.
+    kind: Discriminant<Action>,
+}
+
+/// What all calls of one task share.
+struct TaskClient {
+    limiter: ConcurrencyLimiter,
+    client: Box<dyn CallClient>,
+    network: Network,
+}
+
+impl CallDispatcher {
+    pub fn new(commands: CommandSender, executor: Arc<dyn CallExecutor>, log: Logger) -> Self {
+        Self {
+            commands,
+            detached_permits: Arc::new(Semaphore::new(executor.max_detached())),
+            executor,
+            log,
+            network: Network::default(),
+            clients: HashMap::new(),
+            unstarted: Arc::default(),
+        }
+    }
+
+    /// Starts the calls that an instance has come to await, and cancels those that it no longer does.
+    pub fn reconcile(
+        &mut self,
+        number: i64,
+        cached: &mut CachedInstance,
+        owner: &Owner,
+    ) -> Result<(), Error> {
+        let workflow = cached.library.get(&cached.file).expect("a cached instance has its workflow");
+        let all_awaited = cached.instance.awaited(workflow);
+        cached.calls_in_flight.retain(|&serial, _| all_awaited.contains(&Awaited::Call(serial)));
+        for awaited in all_awaited {
+            let Awaited::Call(serial) = awaited else { continue };
+            if cached.calls_in_flight.contains_key(&serial) {
+                continue;
+            }
+            let prepared =
+                cached.instance.call(workflow, serial).map(|call| (self.client(workflow, &call), call));
+            let commands = self.commands.clone();
+            let owner = owner.clone();
+            let task = async move {
+                let result = match prepared {
+                    Ok((client, call)) => {
+                        let is_wanted = || !owner.is_draining();
+                        let result = client.limiter.run(is_wanted, || Box::pin(client.attempt(&call))).await;
+                        result.map(|result| result.map_err(to_problem))
+                    }
+                    Err(problem) => Some(Err(problem)),
+                };
+                report(&commands, number, serial, result);
+                Ok(())
+            };
+            cached.calls_in_flight.insert(serial, self.network.spawn(task).map_err(network_error)?);
+        }
+        Ok(())
+    }
+
+    fn client(&mut self, workflow: &Workflow, call: &Call) -> Arc<TaskClient> {
+        let kind = discriminant(&call.action);
+        let key = TaskKey { workflow: workflow.name.clone(), task: call.task.clone(), kind };
+        if let Some(client) = self.clients.get(&key) {
+            return client.clone();
+        }
+        if self.clients.len() >= MAX_IDLE_CLIENTS {
+            self.clients.retain(|_, client| is_in_use(client));
+        }
+        let secrets = Secrets::default().with(workflow.secret_texts());
+        let client = self.executor.client(&call.action, secrets, &self.network);
+        let log = self.log.named(&format!("{}{}", workflow.name, call.task));
+        let limiter = ConcurrencyLimiter::new(client.max_in_flight(), log);
+        let client = Arc::new(TaskClient { limiter, client, network: self.network.clone() });
+        self.clients.insert(key, client.clone());
+        client
+    }
+
+    /// Starts a program that nothing waits for, and that may outlive this process.
+    pub fn detach(&self, call: Call) -> Result<(), Error> {
+        let Action::Program(program) = call.action else { return Ok(()) };
+        let permits = self.detached_permits.clone();
+        let unstarted = self.unstarted.clone();
+        let commands = self.commands.clone();
+        let executor = self.executor.clone();
+        let log = self.log.clone();
+        self.network.handle().map_err(network_error)?.spawn(async move {
+            let _permit = permits.acquire().await;
+            let started = executor.detach(&program, &call.id).await;
+            drop(unstarted);
+            commands.send(|round| {
+                round.has_unstored_changes = true;
+                Ok(())
+            });
+            match started {
+                Ok(exit) => exit.await,
+                Err(error) => log.named(&call.task).warn(error),
+            }
+        });
+        Ok(())
+    }
+
+    /// How many programs are yet to be detached.
+    pub fn unstarted_programs(&self) -> usize {
+        Arc::strong_count(&self.unstarted) - 1
+    }
+
+    pub fn tick(&self) {
+        for client in self.clients.values().filter(|client| is_in_use(client)) {
+            client.limiter.tick();
+        }
+    }
+
+    /// A cancelled program is killed on another thread, which must get there before the process ends.
+    pub fn wait_for_cancelled(&self) {
+        let began = Instant::now();
+        while self.clients.values().any(is_in_use) && began.elapsed() < CANCEL_TIMEOUT {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+impl TaskClient {
+    async fn attempt(&self, call: &Call) -> Result<Value, MessageError> {
+        let needs_timeout = !call.has_timeout && !matches!(call.action, Action::Program(_));
+        let timeout = needs_timeout.then_some(DEFAULT_REQUEST_TIMEOUT);
+        with_timeout(timeout, self.client.call(call), &self.network).await
+    }
+}
+
+fn is_in_use(client: &Arc<TaskClient>) -> bool {
+    Arc::strong_count(client) > 1
+}
+
+/// Gives the result of a call to its instance. None means that the call was not made.
+fn report(commands: &CommandSender, number: i64, serial: u64, result: Option<Result<Value, Problem>>) {
+    let time = now();
+    commands.send(move |round| {
+        let Some(cached) = round.host.cached.get_mut(&number) else { return Ok(()) };
+        let is_awaited = cached.calls_in_flight.remove(&serial).is_some();
+        if is_awaited && let Some(result) = result {
+            cached.instance.answer(serial, result, time);
+            round.answered.push(number);
+        }
+        round.has_unstored_changes = true;
+        Ok(())
+    });
+}
+
+fn to_problem(error: MessageError) -> Problem {
+    match error.kind() {
+        "http" | "connection" | "decode" => Problem::new("communication", error.status(), &error),
+        kind @ ("timeout" | "expression" | "configuration" | "validation") => {
+            Problem::new(kind, error.status(), &error)
+        }
+        "command" => Problem::new("runtime", 500, &error),
+        _ => Problem::new("runtime", error.status(), &error),
+    }
+}
+
+fn network_error(error: MessageError) -> Error {
+    Error::new(ErrorKind::Other, error)
+}

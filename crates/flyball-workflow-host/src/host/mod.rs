@@ -1,0 +1,168 @@
+//! The thread that runs workflows.
+//!
+//! It works in rounds. A round is one transaction: it runs the commands that have arrived during the last commit, gives
+//! turns to the instances that are due, and commits. Only then does it reply and make calls. An instance is in memory
+//! only during its turn and while it has calls in flight.
+
+mod calls;
+mod changes;
+mod event_index;
+mod handle;
+mod limiter;
+mod owner;
+mod round;
+mod scheduler;
+mod turn;
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use flyball_component::Spawned;
+use flyball_store::{Error, Family, Share, WorkflowStore};
+use flyball_workflow::{Instance, Library, Setting, Time};
+
+use crate::time::{now, until};
+use calls::CallDispatcher;
+use changes::ChangeCounter;
+use event_index::EventIndex;
+pub(crate) use handle::HostHandle;
+use handle::{Command, Request};
+use owner::Assignment;
+pub(crate) use owner::Owner;
+pub(crate) use round::{EventOptions, Round, StartRequest};
+use scheduler::Scheduler;
+pub(crate) use turn::result_of;
+
+/// How often concurrency limits are reconsidered and other processes' commits looked for.
+const TICK: Duration = Duration::from_millis(50);
+const IDLE_TICK: Duration = Duration::from_millis(250);
+const IDLE_AFTER: Duration = Duration::from_secs(3);
+/// How often the work of nodes that have died is looked for.
+const RECOVERY_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_COMMANDS_PER_ROUND: usize = 8192;
+
+/// The state that outlasts a round.
+struct Host {
+    /// The instances that this process runs.
+    assignments: Vec<Assignment>,
+    /// The channels of notices that flows in this process read.
+    channels: HashSet<String>,
+    /// By the numbers of the instances.
+    cached: HashMap<i64, CachedInstance>,
+    /// By definition and file. One is kept while a file, a cached instance or `recent_libraries` has it.
+    libraries: HashMap<(i64, String), Weak<Library>>,
+    recent_libraries: VecDeque<Arc<Library>>,
+    setting: Setting,
+    event_index: EventIndex,
+    calls: CallDispatcher,
+    next_cleanup: Time,
+    /// By the ids of their jobs.
+    schedulers: BTreeMap<String, Scheduler>,
+}
+
+/// An instance that stays in memory because it has calls in flight.
+struct CachedInstance {
+    instance: Instance,
+    /// If the stored count differs, another process has changed the instance and this copy is stale.
+    turns: i64,
+    library: Arc<Library>,
+    file: String,
+    workflow: String,
+    family: Family,
+    /// By their serial numbers. Dropping one cancels it.
+    calls_in_flight: HashMap<u64, Spawned<()>>,
+}
+
+impl CachedInstance {
+    fn is_in(&self, share: &Share) -> bool {
+        share.has(&self.workflow, self.family)
+    }
+}
+
+impl Host {
+    fn new(setting: Setting, calls: CallDispatcher) -> Self {
+        Self {
+            assignments: Vec::new(),
+            channels: HashSet::new(),
+            cached: HashMap::new(),
+            libraries: HashMap::new(),
+            recent_libraries: VecDeque::new(),
+            setting,
+            event_index: EventIndex::default(),
+            calls,
+            next_cleanup: 0,
+            schedulers: BTreeMap::new(),
+        }
+    }
+
+    /// Runs rounds until it is shut down. An error ends it too, since memory may then be ahead of the store.
+    fn run(
+        &mut self,
+        mut store: WorkflowStore,
+        requests: Receiver<Request>,
+        changes: &ChangeCounter,
+    ) -> Result<(), Error> {
+        let mut next_due: Option<Time> = None;
+        let mut last_recovery = Instant::now();
+        let mut last_round = Instant::now();
+        loop {
+            let is_idle = self.cached.is_empty() && !store.is_shared() && last_round.elapsed() > IDLE_AFTER;
+            let tick = if is_idle { IDLE_TICK } else { TICK };
+            let timeout = next_due.map_or(tick, |due| tick.min(until(due)));
+            let (commands, is_closing) = receive(&requests, timeout);
+            let has_foreign_commits = store.has_news()?;
+            self.calls.tick();
+
+            let must_recover = store.is_shared() && last_recovery.elapsed() > RECOVERY_INTERVAL;
+            let is_due = next_due.is_some_and(|due| due <= now());
+            if commands.is_empty() && !is_closing && !has_foreign_commits && !must_recover && !is_due {
+                continue;
+            }
+
+            last_round = Instant::now();
+            let mut round = Round::new(store.begin()?, self);
+            let mut replies = Vec::with_capacity(commands.len());
+            for command in commands {
+                replies.push(command(&mut round)?);
+            }
+            if must_recover {
+                last_recovery = Instant::now();
+                round.recover()?;
+            }
+            let next_turn = round.give_turns()?;
+            let next_start = round.start_scheduled()?;
+            next_due = next_turn.into_iter().chain(next_start).min();
+            let has_changed = round.commit()?;
+            if has_changed || has_foreign_commits {
+                changes.increment();
+            }
+            for reply in replies {
+                reply();
+            }
+            if is_closing {
+                return Ok(());
+            }
+        }
+    }
+
+    fn cancel_calls(&mut self) {
+        self.cached.clear();
+        self.calls.wait_for_cancelled();
+    }
+}
+
+/// The commands for the next round, and whether it is the last.
+fn receive(requests: &Receiver<Request>, timeout: Duration) -> (Vec<Command>, bool) {
+    let mut commands = Vec::new();
+    let mut is_closing = false;
+    let first = requests.recv_timeout(timeout);
+    for request in first.into_iter().chain(requests.try_iter().take(MAX_COMMANDS_PER_ROUND)) {
+        match request {
+            Request::Run(command) => commands.push(command),
+            Request::Shutdown => is_closing = true,
+        }
+    }
+    (commands, is_closing)
+}

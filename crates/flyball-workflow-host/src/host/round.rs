@@ -1,0 +1,301 @@
+//! One transaction of the host. Nothing that it decides is seen outside until it has committed.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use flyball_json::{Object, Value};
+use flyball_store::{Error, Family, NewEvent, NewInstance, Record, Status, WorkflowTransaction};
+use flyball_workflow::{Arrival, Call, Event, Instance, Library, Problem, Time};
+
+use super::Host;
+use crate::file::WorkflowFile;
+use crate::time::{SECOND, microseconds, now};
+
+/// After this, a round begins no turn that it can leave to the next.
+const TIME_BUDGET: Duration = Duration::from_millis(40);
+/// With this many instances in memory, only those get turns.
+const MAX_CACHED_INSTANCES: usize = 20_000;
+const MAX_RECENT_LIBRARIES: usize = 64;
+const PAGE_SIZE: i64 = 1024;
+
+const EVENT_RETENTION: Time = 30 * 86_400 * SECOND;
+const CLEANUP_INTERVAL: Time = 600 * SECOND;
+/// An instance that is behind may yet want an event, so with a backlog events expire this much later.
+const EXPIRY_GRACE: Time = 60 * SECOND;
+
+pub(crate) struct Round<'a> {
+    pub transaction: WorkflowTransaction<'a>,
+    pub(super) host: &'a mut Host,
+    began: Instant,
+    /// The cached instances that have had an answer to a call.
+    pub(super) answered: Vec<i64>,
+    /// The cached instances whose calls may have changed.
+    pub(super) touched: Vec<i64>,
+    pub(super) has_unstored_changes: bool,
+    /// The programs to detach after the commit.
+    pub(super) detached: Vec<Call>,
+}
+
+/// An instance to start.
+pub(crate) struct StartRequest {
+    pub id: String,
+    pub input: Value,
+    /// The events that have led to it, which its own `listen` must not get again.
+    pub events: Vec<Arrival>,
+}
+
+/// How an event from outside is delivered.
+#[derive(Clone, Default)]
+pub(crate) struct EventOptions {
+    /// The only instances that can take it.
+    pub audience: Option<Family>,
+    pub expires_after: Option<Time>,
+    /// The channel that gets it if it expires.
+    pub unclaimed_channel: Option<String>,
+}
+
+impl StartRequest {
+    pub fn new(id: String, input: Value) -> Self {
+        Self { id, input, events: Vec::new() }
+    }
+}
+
+impl<'a> Round<'a> {
+    pub(super) fn new(transaction: WorkflowTransaction<'a>, host: &'a mut Host) -> Self {
+        host.event_index.mark_stale();
+        Self {
+            transaction,
+            host,
+            began: Instant::now(),
+            answered: Vec::new(),
+            touched: Vec::new(),
+            has_unstored_changes: false,
+            detached: Vec::new(),
+        }
+    }
+
+    /// Starts an instance for each id that is new. Their results are announced on `channel`.
+    pub fn start(
+        &mut self,
+        file: &WorkflowFile,
+        channel: Option<&str>,
+        requests: Vec<StartRequest>,
+    ) -> Result<(), Error> {
+        let definition = self.transaction.define(&file.definition)?;
+        self.host.libraries.insert((definition, file.key.clone()), Arc::downgrade(&file.library));
+        let workflow = file.workflow();
+        for StartRequest { id, input, events } in requests {
+            let fixed = NewInstance {
+                id,
+                workflow: workflow.name.clone(),
+                root: None,
+                parent: None,
+                channel: channel.map(String::from),
+                definition,
+                file: file.key.clone(),
+            };
+            let Some(record) = self.transaction.create(fixed, now())? else { continue };
+            for arrival in &events {
+                self.take_event(arrival, record.number)?;
+            }
+            let instance =
+                Instance::new(workflow, &record.fixed.id, input, fastrand::u64(..), record.started);
+            if self.is_over_budget() || self.is_cache_full() {
+                self.defer(record, instance)?;
+            } else {
+                self.advance(record, instance, file.library.clone())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The instance `id` of the workflow with this name.
+    pub fn find(&self, workflow: &str, id: &str) -> Result<Option<Record>, Error> {
+        let named = self.transaction.instances_named(id)?;
+        Ok(named.into_iter().find(|record| record.fixed.workflow == workflow))
+    }
+
+    /// Stores an event, and says whether it is new.
+    pub fn signal(&mut self, event: &Event, options: &EventOptions) -> Result<bool, Error> {
+        let time = now();
+        let row = NewEvent {
+            time,
+            audience: options.audience,
+            expires: options.expires_after.map(|after| time + after),
+            channel: options.unclaimed_channel.as_deref(),
+            ..NewEvent::default()
+        };
+        self.host.event_index.add(&self.transaction, event, row)
+    }
+
+    pub(super) fn take_event(&self, arrival: &Arrival, taker: i64) -> Result<(), Error> {
+        self.transaction.take_event(arrival.number as i64, &arrival.event.identity(), taker)
+    }
+
+    /// Whether the answer to a call is yet to be given to its instance.
+    pub fn has_answers(&self) -> bool {
+        !self.answered.is_empty()
+    }
+
+    /// Notes that this process reads `channel`, and so takes over the notices that dead nodes have claimed.
+    pub fn subscribe(&mut self, channel: &str) -> Result<(), Error> {
+        if self.host.channels.insert(channel.into()) {
+            self.transaction.recover_notices(channel)?;
+        }
+        Ok(())
+    }
+
+    /// The definition that an instance was started with. The inner error concerns that instance alone.
+    pub fn library(&mut self, fixed: &NewInstance) -> Result<Result<Arc<Library>, Problem>, Error> {
+        let key = (fixed.definition, fixed.file.clone());
+        if let Some(library) = self.host.libraries.get(&key).and_then(Weak::upgrade) {
+            return Ok(Ok(library));
+        }
+        let definition = self.transaction.definition(fixed.definition)?;
+        let library = match Library::restore(&definition, &fixed.file, &self.host.setting) {
+            Ok(library) => Arc::new(library),
+            Err(error) => return Ok(Err(Problem::new("configuration", 400, error))),
+        };
+        self.host.libraries.insert(key, Arc::downgrade(&library));
+        self.host.recent_libraries.push_front(library.clone());
+        self.host.recent_libraries.truncate(MAX_RECENT_LIBRARIES);
+        Ok(Ok(library))
+    }
+
+    /// Takes over the work of nodes that have died.
+    pub(super) fn recover(&self) -> Result<(), Error> {
+        for assignment in &self.host.assignments {
+            self.transaction.recover(&assignment.share)?;
+        }
+        for channel in &self.host.channels {
+            self.transaction.recover_notices(channel)?;
+        }
+        Ok(())
+    }
+
+    fn is_over_budget(&self) -> bool {
+        self.began.elapsed() > TIME_BUDGET
+    }
+
+    fn is_cache_full(&self) -> bool {
+        self.host.cached.len() + self.host.calls.unstarted_programs() >= MAX_CACHED_INSTANCES
+    }
+
+    /// The instances that need a turn soonest, and when.
+    fn due(&self, limit: i64) -> Result<Vec<(i64, Time)>, Error> {
+        let mut due = Vec::new();
+        for assignment in &self.host.assignments {
+            if !assignment.owner.is_draining() {
+                due.extend(self.transaction.due(&assignment.share, self.is_cache_full(), limit)?);
+            }
+        }
+        due.sort_by_key(|&(_, time)| time);
+        Ok(due)
+    }
+
+    /// Returns when the next round is needed. No instance has two turns for being due, so each wait is stored.
+    pub(super) fn give_turns(&mut self) -> Result<Option<Time>, Error> {
+        let mut answered = std::mem::take(&mut self.answered);
+        answered.sort_unstable();
+        answered.dedup();
+        for number in answered {
+            self.turn(number)?;
+        }
+
+        let cutoff = now() - microseconds(self.began.elapsed());
+        // However long the commands have taken, the instances that are due get a whole budget.
+        self.began = Instant::now();
+        let mut limit = 1;
+        loop {
+            let due = self.due(limit)?;
+            let next_turn = due.first().map(|&(_, time)| time);
+            if self.is_over_budget() || next_turn.is_none_or(|time| time >= cutoff) {
+                let has_backlog = next_turn.is_some_and(|time| time <= now());
+                let next_expiry = self.clean_up(has_backlog)?;
+                return Ok(next_turn.into_iter().chain(next_expiry).min());
+            }
+            for (number, time) in due {
+                if time >= cutoff || self.is_over_budget() {
+                    break;
+                }
+                self.turn(number)?;
+            }
+            limit = PAGE_SIZE.min(limit * 8);
+        }
+    }
+
+    /// Removes expired and old events. Returns when the next one expires.
+    fn clean_up(&mut self, has_backlog: bool) -> Result<Option<Time>, Error> {
+        let now = now();
+        let expired = if has_backlog { now - EXPIRY_GRACE } else { now };
+        self.transaction.expire_events(expired, now + SECOND, PAGE_SIZE)?;
+        if now >= self.host.next_cleanup && !self.host.assignments.is_empty() {
+            let has_more = self.transaction.forget_events(now - EVENT_RETENTION, PAGE_SIZE)?;
+            for scheduler in self.host.schedulers.values() {
+                self.transaction.forget_takings(scheduler.taker)?;
+            }
+            self.host.next_cleanup = if has_more { now } else { now + CLEANUP_INTERVAL };
+        }
+        self.transaction.next_expiry(None)
+    }
+
+    /// Ends an instance, and those that it awaits. A faulted one keeps its state and its children.
+    pub(super) fn end(&mut self, mut record: Record, status: Status, outcome: &Value) -> Result<(), Error> {
+        let is_on_other_node = record.node.is_some_and(|node| node != self.transaction.node);
+        if is_on_other_node {
+            // That node has its calls in flight, and cancels them in the turn that this gives it.
+            record.due = Some(0);
+        } else {
+            record.due = None;
+            record.node = None;
+        }
+        let was_active = record.status.is_active();
+        record.status = status;
+        record.outcome = Some(outcome.to_string());
+        if status != Status::Faulted {
+            record.state = None;
+        }
+        self.transaction.update(&mut record, Vec::new(), now())?;
+        self.host.cached.remove(&record.number);
+
+        if let Some(parent) = record.fixed.parent {
+            self.transaction.wake(parent, now())?;
+        }
+        if status == Status::Cancelled {
+            for child in self.transaction.children(record.number)? {
+                self.terminate(child)?;
+            }
+        } else if was_active && let Some(channel) = &record.fixed.channel {
+            let key = if status == Status::Completed { "output" } else { "error" };
+            let notice = Object::from_iter([("id", record.fixed.id.as_str().into()), (key, outcome.clone())]);
+            self.transaction.announce(channel, &Value::from(notice).to_string())?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn fault(&mut self, record: Record, problem: &Problem) -> Result<(), Error> {
+        self.end(record, Status::Faulted, &problem.to_value())
+    }
+
+    pub fn terminate(&mut self, record: Record) -> Result<(), Error> {
+        let problem = Problem::new("runtime", 499, "the instance was terminated");
+        self.end(record, Status::Cancelled, &problem.to_value())
+    }
+
+    /// Commits, then makes the calls that have been stored. Says whether anything has changed.
+    pub(super) fn commit(self) -> Result<bool, Error> {
+        let has_stored_changes = self.transaction.commit()?;
+        let Host { cached, assignments, calls, .. } = self.host;
+        for number in self.touched {
+            let Some(instance) = cached.get_mut(&number) else { continue };
+            if let Some(assignment) = assignments.iter().find(|assignment| instance.is_in(&assignment.share))
+            {
+                calls.reconcile(number, instance, &assignment.owner)?;
+            }
+        }
+        for call in self.detached {
+            calls.detach(call)?;
+        }
+        Ok(has_stored_changes || self.has_unstored_changes)
+    }
+}

@@ -1,0 +1,315 @@
+//! One instance's turn: out of the store, through the interpreter, and back.
+//!
+//! What is wrong with one instance faults that instance. Only an error of the store ends the round.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flyball_json::Value;
+use flyball_store::{Error, NewEvent, NewInstance, Record, Status};
+use flyball_workflow::{
+    Arrival, Awaited, Call, Event, Instance, Interest, Library, Note, Problem, Time, Workflow, World,
+};
+
+use super::event_index::arrival;
+use super::{CachedInstance, Round};
+use crate::time::now;
+
+/// How long an instance may run while others wait.
+const TIME_SLICE: Duration = Duration::from_millis(5);
+/// The history keeps this many notes of a turn, half from its start and half from its end.
+const MAX_NOTES: usize = 200;
+const MAX_NESTING: usize = 100;
+
+/// The interpreter's view of the store during one turn.
+struct TurnContext<'a, 'b> {
+    round: &'a mut Round<'b>,
+    record: &'a Record,
+    library: &'a Library,
+    began: Instant,
+    now: Time,
+    notes: Vec<(usize, Note)>,
+    /// The first error of the store. The interpreter is not told, since the round is lost anyway.
+    store_error: Option<Error>,
+}
+
+fn child_id(parent: &Record, serial: u64) -> String {
+    format!("{}~{serial}", parent.fixed.id)
+}
+
+/// The output or the error of an instance that has ended.
+pub(crate) fn result_of(record: &Record) -> Option<Result<Value, Problem>> {
+    Some(match record.outcome.as_ref()?.parse() {
+        Ok(output) if record.status == Status::Completed => Ok(output),
+        Ok(error) => Err(Problem::from_value(&error)),
+        Err(error) => Err(Problem::new("runtime", 500, format_args!("the output cannot be read: {error}"))),
+    })
+}
+
+impl Round<'_> {
+    pub(super) fn turn(&mut self, number: i64) -> Result<(), Error> {
+        let Some(mut record) = self.transaction.instance(number)? else { return Ok(()) };
+        let cached = self.host.cached.remove(&number).filter(|cached| cached.turns == record.turns);
+        if !record.status.is_active() {
+            record.due = None;
+            record.node = None;
+            return self.transaction.update(&mut record, Vec::new(), now());
+        }
+        let Some(cached) = cached else {
+            return match self.restore(&record)? {
+                Ok((instance, library)) => self.advance(record, instance, library),
+                Err(problem) => self.fault(record, &problem),
+            };
+        };
+        self.advance(record, cached.instance, cached.library)?;
+        if let Some(still_cached) = self.host.cached.get_mut(&number) {
+            still_cached.calls_in_flight = cached.calls_in_flight;
+        }
+        Ok(())
+    }
+
+    /// Reads an instance and its definition. The inner error concerns that instance alone.
+    pub fn restore(&mut self, record: &Record) -> Result<Result<(Instance, Arc<Library>), Problem>, Error> {
+        let library = self.library(&record.fixed)?;
+        let state = record.state.as_deref().unwrap_or_default();
+        Ok(match Instance::restore(state, || self.transaction.parts(record.number)) {
+            Ok(instance) => library.map(|library| (instance, library)),
+            Err(error) => Err(Problem::new("runtime", 500, error)),
+        })
+    }
+
+    /// What an instance waits for, as `flyball instances show` gives it.
+    pub fn waits(&mut self, record: &Record) -> Result<Vec<Value>, Error> {
+        if !record.status.is_active() {
+            return Ok(Vec::new());
+        }
+        let Ok((instance, library)) = self.restore(record)? else { return Ok(Vec::new()) };
+        Ok(library.get(&record.fixed.file).map(|workflow| instance.waits(workflow)).unwrap_or_default())
+    }
+
+    /// Stores a new instance, for a turn in a later round.
+    pub(super) fn defer(&mut self, mut record: Record, mut instance: Instance) -> Result<(), Error> {
+        if let Err(problem) = self.save(&mut record, &mut instance)? {
+            return self.fault(record, &problem);
+        }
+        record.due = Some(now());
+        self.transaction.update(&mut record, Vec::new(), now())
+    }
+
+    fn save(&self, record: &mut Record, instance: &mut Instance) -> Result<Result<(), Problem>, Error> {
+        let saved = match instance.save() {
+            Ok(saved) => saved,
+            Err(problem) => return Ok(Err(problem)),
+        };
+        record.state = Some(saved.state);
+        self.transaction.change_parts(record.number, &saved.new_parts, &saved.old_parts)?;
+        Ok(Ok(()))
+    }
+
+    /// Runs an instance until it waits, ends or has used its time slice, and stores it.
+    pub(super) fn advance(
+        &mut self,
+        mut record: Record,
+        mut instance: Instance,
+        library: Arc<Library>,
+    ) -> Result<(), Error> {
+        let workflow = library.get(&record.fixed.file).expect("a library has the file that it was read for");
+        let now = now();
+        self.deliver_child_results(&record, &mut instance, workflow)?;
+        let due = match self.interpret(&record, &mut instance, workflow, &library, now)? {
+            Ok(due) => due,
+            Err(problem) => return self.fault(record, &problem),
+        };
+        let awaited = instance.awaited(workflow);
+        if workflow.has_children() {
+            self.terminate_abandoned_children(&record, &awaited)?;
+        }
+
+        let ending = instance.ending();
+        if let Some(Ok(output)) = &ending {
+            return self.end(record, Status::Completed, output);
+        }
+        // A faulted instance is saved too, so that it can be resumed.
+        if let Err(problem) = self.save(&mut record, &mut instance)? {
+            return self.fault(record, &problem);
+        }
+        if let Some(Err(problem)) = ending {
+            return self.fault(record, &problem);
+        }
+
+        let interests = instance.interests(workflow);
+        for interest in &interests {
+            self.host.event_index.require(&self.transaction, &interest.shape)?;
+        }
+        let has_calls = awaited.iter().any(|awaited| matches!(awaited, Awaited::Call(_)));
+        record.status = if has_calls || due == Some(now) { Status::Running } else { Status::Waiting };
+        record.due = due;
+        record.node = has_calls.then_some(self.transaction.node);
+        let keys = interests.iter().map(|interest| interest.key).collect();
+        self.transaction.update(&mut record, keys, now)?;
+        if has_calls {
+            self.cache(record, instance, library);
+        }
+        Ok(())
+    }
+
+    /// Runs the interpreter and stores its notes. Returns when the instance is next due.
+    fn interpret(
+        &mut self,
+        record: &Record,
+        instance: &mut Instance,
+        workflow: &Workflow,
+        library: &Library,
+        now: Time,
+    ) -> Result<Result<Option<Time>, Problem>, Error> {
+        let mut context = TurnContext {
+            round: self,
+            record,
+            library,
+            began: Instant::now(),
+            now,
+            notes: Vec::new(),
+            store_error: None,
+        };
+        let advanced = catch_unwind(AssertUnwindSafe(|| {
+            instance.resume(workflow, &mut context, now);
+            instance.advance(workflow, &mut context, now)
+        }));
+        let TurnContext { notes, store_error, .. } = context;
+        if let Some(error) = store_error {
+            return Err(error);
+        }
+        if !notes.is_empty() {
+            let notes = serde_json::to_string(&notes).expect("notes are JSON");
+            self.transaction.add_history(record, now, &notes)?;
+        }
+        Ok(advanced.map_err(|_| Problem::new("runtime", 500, "the interpreter has panicked")))
+    }
+
+    fn cache(&mut self, record: Record, instance: Instance, library: Arc<Library>) {
+        let cached = CachedInstance {
+            instance,
+            library,
+            turns: record.turns,
+            family: record.family(),
+            file: record.fixed.file,
+            workflow: record.fixed.workflow,
+            calls_in_flight: HashMap::new(),
+        };
+        self.host.cached.insert(record.number, cached);
+        self.touched.push(record.number);
+    }
+
+    fn deliver_child_results(
+        &self,
+        parent: &Record,
+        instance: &mut Instance,
+        workflow: &Workflow,
+    ) -> Result<(), Error> {
+        for awaited in instance.awaited(workflow) {
+            let Awaited::Workflow(serial) = awaited else { continue };
+            let named = self.transaction.instances_named(&child_id(parent, serial))?;
+            if let Some(child) = named.iter().find(|child| child.fixed.parent == Some(parent.number))
+                && let Some(result) = result_of(child)
+            {
+                instance.answer(serial, result, child.updated);
+            }
+        }
+        Ok(())
+    }
+
+    fn terminate_abandoned_children(&mut self, parent: &Record, awaited: &[Awaited]) -> Result<(), Error> {
+        for child in self.transaction.children(parent.number)? {
+            let is_this_child = |awaited: &Awaited| match awaited {
+                Awaited::Workflow(serial) => child_id(parent, *serial) == child.fixed.id,
+                _ => false,
+            };
+            if !awaited.iter().any(is_this_child) {
+                self.terminate(child)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TurnContext<'_, '_> {
+    fn keep_error<T>(&mut self, result: Result<T, Error>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.store_error.get_or_insert(error);
+                None
+            }
+        }
+    }
+
+    fn find_event(&mut self, interest: &Interest, after: u64) -> Result<Option<Arrival>, Error> {
+        let Round { transaction, host, .. } = self.round;
+        host.event_index.require(transaction, &interest.shape)?;
+        let found =
+            transaction.next_event(interest.key, after as i64, self.record.number, self.record.family())?;
+        let Some(stored) = found else { return Ok(None) };
+        Ok(Some(Arrival { is_own: stored.emitter == Some(self.record.number), ..arrival(&stored)? }))
+    }
+}
+
+impl World for TurnContext<'_, '_> {
+    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<Arrival> {
+        let found = self.find_event(interest, after);
+        self.keep_error(found)?
+    }
+
+    fn take(&mut self, arrival: &Arrival) {
+        let taken = self.round.take_event(arrival, self.record.number);
+        self.keep_error(taken);
+    }
+
+    fn emit(&mut self, event: &Event) {
+        let emitter = Some((self.record.number, self.record.family()));
+        let row = NewEvent { time: self.now, emitter, ..NewEvent::default() };
+        let added = self.round.host.event_index.add(&self.round.transaction, event, row);
+        self.keep_error(added);
+    }
+
+    fn start(&mut self, serial: u64, file: &str, input: Value, is_awaited: bool) -> Result<(), Problem> {
+        let id = child_id(self.record, serial);
+        if id.matches('~').count() > MAX_NESTING {
+            let reason = format_args!("workflows are nested more than {MAX_NESTING} deep");
+            return Err(Problem::new("runtime", 413, reason));
+        }
+        let workflow = self.library.get(file).expect("a library has the workflows that it runs");
+        let instance = Instance::new(workflow, &id, input, fastrand::u64(..), self.now);
+        let fixed = NewInstance {
+            id,
+            root: Some(self.record.family()),
+            parent: is_awaited.then_some(self.record.number),
+            channel: None,
+            file: file.into(),
+            ..self.record.fixed.clone()
+        };
+        let created = self.round.transaction.create(fixed, self.now);
+        let Some(record) = self.keep_error(created).flatten() else {
+            return Err(Problem::new("runtime", 409, "its id is taken"));
+        };
+        let stored = self.round.defer(record, instance);
+        self.keep_error(stored);
+        Ok(())
+    }
+
+    fn detach(&mut self, call: Call) {
+        self.round.detached.push(call);
+    }
+
+    fn note(&mut self, task: usize, note: Note) {
+        if self.notes.len() == MAX_NOTES {
+            self.notes.remove(MAX_NOTES / 2);
+        }
+        self.notes.push((task, note));
+    }
+
+    fn is_time_up(&mut self) -> bool {
+        self.began.elapsed() > TIME_SLICE || self.store_error.is_some()
+    }
+}

@@ -1,0 +1,191 @@
+//! What operators ask of stored instances. It works whether or not a process is running them.
+
+use std::time::Duration;
+
+use flyball_json::{Object, Value};
+use flyball_store::{Error, Record, Status};
+use flyball_workflow::{Event, Note, format_time};
+
+use super::Workflows;
+use crate::host::{EventOptions, Round, result_of};
+use crate::time::{microseconds, now};
+
+/// Why an instance cannot be shown or changed.
+#[derive(Debug, thiserror::Error)]
+pub enum InstanceError {
+    /// There is none with this id.
+    #[error("there is no instance `{0}`; `flyball instances list` shows them all")]
+    Missing(String),
+    /// It is not in a state for that, another process runs it, or the id is not enough. The text says which.
+    #[error("{0}")]
+    Refused(String),
+    /// The state cannot be used.
+    #[error(transparent)]
+    Failed(#[from] Error),
+}
+
+/// Some of the instances.
+#[derive(Clone, Default)]
+pub struct Selection {
+    /// Those of this workflow, or if it is empty of all.
+    pub workflow: String,
+    /// The same for their status.
+    pub status: String,
+    /// Those that were started before the one with this number, latest first. That is the default.
+    pub before: Option<i64>,
+    /// Those that were started after it, oldest first.
+    pub after: Option<i64>,
+}
+
+impl Workflows {
+    /// Up to `limit` as `instances`, each with its `id`, `workflow`, `status`, `started` and `updated`. If there may be
+    /// more, `next` is the `before` or `after` that leads to them.
+    pub fn list(&self, selection: Selection, limit: usize) -> Result<Object, Error> {
+        let Selection { workflow, status, before, after } = selection;
+        let before = before.unwrap_or(i64::MAX);
+        let records = self.execute(move |round| match after {
+            Some(after) => round.transaction.instances_after(after, &workflow, &status, limit as i64),
+            None => round.transaction.instances_before(before, &workflow, &status, limit as i64),
+        })?;
+        let instances = records.iter().map(|record| summary(record).into()).collect();
+        let mut page = Object::from_iter([("instances", Value::Array(instances))]);
+        if records.len() == limit
+            && let Some(last) = records.last()
+        {
+            page.insert("next".into(), last.number.into());
+        }
+        Ok(page)
+    }
+
+    /// What [`Self::list`] gives, with `waits`, `history`, and `output` or `error`.
+    pub fn show(&self, id: &str, workflow: Option<&str>) -> Result<Object, InstanceError> {
+        self.with_instance(id, workflow, |round, record| {
+            let mut shown = summary(&record);
+            match result_of(&record) {
+                Some(Ok(output)) => shown.insert("output".into(), output),
+                Some(Err(problem)) => shown.insert("error".into(), problem.to_value()),
+                None => {}
+            }
+            shown.insert("waits".into(), Value::Array(round.waits(&record)?.into_iter().collect()));
+            shown.insert("history".into(), history(round, &record)?);
+            Ok(shown)
+        })
+    }
+
+    /// Lets a faulted instance go on at the task that failed.
+    pub fn resume(&self, id: &str, workflow: Option<&str>) -> Result<(), InstanceError> {
+        let name = self.with_instance(id, workflow, |_, record| Ok(record.fixed.workflow))?;
+        self.adopt(&name).map_err(|error| InstanceError::Refused(error.to_string()))?;
+        self.with_instance(id, workflow, |round, mut record| {
+            if record.status != Status::Faulted {
+                return Err(InstanceError::Refused(format!(
+                    "`{}` is {}; only a faulted instance can be resumed",
+                    record.fixed.id,
+                    record.status.name()
+                )));
+            }
+            record.status = Status::Running;
+            record.outcome = None;
+            record.due = Some(now());
+            Ok(round.transaction.update(&mut record, Vec::new(), now())?)
+        })
+    }
+
+    /// Ends an instance for good.
+    pub fn terminate(&self, id: &str, workflow: Option<&str>) -> Result<(), InstanceError> {
+        self.with_instance(id, workflow, |round, record| {
+            if matches!(record.status, Status::Completed | Status::Cancelled) {
+                let reason = format!("`{}` is already {}", record.fixed.id, record.status.name());
+                return Err(InstanceError::Refused(reason));
+            }
+            Ok(round.terminate(record)?)
+        })
+    }
+
+    /// Stores events, all or none, and says of each whether it is new.
+    pub fn signal(&self, events: Vec<Event>, within: Option<Duration>) -> Result<Vec<bool>, Error> {
+        let options = EventOptions { expires_after: within.map(microseconds), ..EventOptions::default() };
+        self.execute(move |round| events.iter().map(|event| round.signal(event, &options)).collect())
+    }
+
+    fn with_instance<T: Send + 'static>(
+        &self,
+        id: &str,
+        workflow: Option<&str>,
+        work: impl FnOnce(&mut Round<'_>, Record) -> Result<T, InstanceError> + Send + 'static,
+    ) -> Result<T, InstanceError> {
+        let id = id.to_string();
+        let workflow = workflow.map(String::from);
+        self.execute(move |round| {
+            let result = find_one(round, &id, workflow.as_deref()).and_then(|record| work(round, record));
+            // Only an error of the store may stop the host. The others are the user's.
+            match result {
+                Err(InstanceError::Failed(error)) => Err(error),
+                result => Ok(result),
+            }
+        })?
+    }
+}
+
+/// The instance `id`. The name of its `workflow` may lack the namespace.
+fn find_one(round: &Round<'_>, id: &str, workflow: Option<&str>) -> Result<Record, InstanceError> {
+    // PostgreSQL refuses such text, and its error would stop the host.
+    let mut found = if id.contains('\0') { Vec::new() } else { round.transaction.instances_named(id)? };
+    if let Some(wanted) = workflow {
+        let suffix = format!("/{wanted}");
+        found.retain(|record| record.fixed.workflow == wanted || record.fixed.workflow.ends_with(&suffix));
+    }
+    if found.len() > 1 {
+        let names: Vec<_> = found.iter().map(|record| record.fixed.workflow.as_str()).collect();
+        return Err(InstanceError::Refused(format!(
+            "several workflows have an instance `{id}`; choose one of {} with `--workflow`",
+            names.join(", ")
+        )));
+    }
+    found.pop().ok_or_else(|| InstanceError::Missing(id.into()))
+}
+
+fn summary(record: &Record) -> Object {
+    Object::from_iter([
+        ("id", record.fixed.id.as_str().into()),
+        ("workflow", record.fixed.workflow.as_str().into()),
+        ("status", record.status.name().into()),
+        ("started", format_time(record.started).into()),
+        ("updated", format_time(record.updated).into()),
+    ])
+}
+
+fn history(round: &mut Round<'_>, record: &Record) -> Result<Value, Error> {
+    let library = round.library(&record.fixed)?.ok();
+    let workflow = library.as_ref().and_then(|library| library.get(&record.fixed.file));
+    let mut entries = Vec::new();
+    for (time, notes) in round.transaction.history(record.number)? {
+        let notes: Vec<(usize, Note)> = serde_json::from_str(&notes).unwrap_or_default();
+        for (task, note) in notes {
+            entries.push(Value::from(Object::from_iter([
+                ("time", format_time(time).into()),
+                ("task", workflow.map_or("", |workflow| workflow.pointer(task)).into()),
+                ("event", format!("{note:?}").to_lowercase().into()),
+            ])));
+        }
+    }
+    Ok(Value::Array(entries.into_iter().collect()))
+}
+
+/// One of the `waits` that [`Workflows::show`] gives, in words that follow "waits".
+pub fn describe_wait(wait: &Value) -> String {
+    let text = |key| wait.field(key).map(|field| field.to_text().into_owned());
+    let what = if let Some(event) = text("event") {
+        match text("correlate").unwrap_or_default().as_str() {
+            "{}" => format!("for the event `{event}`"),
+            correlation => format!("for the event `{event}` with {correlation}"),
+        }
+    } else if let Some(until) = text("until") {
+        format!("until {until}")
+    } else if let Some(timeout) = text("timeout") {
+        format!("at most until {timeout}")
+    } else {
+        "for an answer".into()
+    };
+    format!("{what}, in {}", text("task").unwrap_or_default())
+}

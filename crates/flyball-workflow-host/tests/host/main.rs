@@ -1,0 +1,5 @@
+//! The host through its public interface, with a fake executor in place of the outside world.
+
+mod fake;
+mod instances;
+mod server;
