@@ -1,0 +1,71 @@
+//! What a step may know about the rest of its flow.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use flyball_jq::Reads;
+
+/// Shared by all steps of one flow.
+#[derive(Default)]
+pub struct FlowInfo {
+    facts: OnceLock<FlowFacts>,
+    flush_requests: AtomicU64,
+}
+
+/// What follows from the capabilities of all steps, and from what their expressions read.
+#[derive(Clone, Default)]
+pub struct FlowFacts {
+    /// Whether a source never ends. Files are then written in place, as there is no end at which they could appear.
+    pub is_unbounded: bool,
+    /// Whether any step writes files.
+    pub writes_files: bool,
+    /// Whether any step waits for time or for the outside world.
+    pub has_waits: bool,
+    /// Whether this is a replay, and the flow's own run may cut its files back to a checkpoint.
+    pub may_be_rewound: bool,
+    /// What its expressions read.
+    pub reads: Reads,
+}
+
+impl FlowInfo {
+    /// For the loader, once all steps have been built.
+    pub fn set_facts(&self, facts: FlowFacts) {
+        self.facts.get_or_init(|| facts);
+    }
+
+    /// The facts about the flow.
+    ///
+    /// # Panics
+    ///
+    /// If it is called while steps are still being built. They depend on the steps that follow.
+    pub fn facts(&self) -> &FlowFacts {
+        self.facts.get().expect("a flow's facts are known once it has been built")
+    }
+
+    /// Has the steps that hold messages release them all, because a broker sends no more until some are done.
+    pub fn request_flush(&self) {
+        self.flush_requests.fetch_add(1, Relaxed);
+    }
+
+    /// How often that has been asked for.
+    pub fn flush_requests(&self) -> u64 {
+        self.flush_requests.load(Relaxed)
+    }
+}
+
+impl FlowFacts {
+    /// Whether any output appears only when the run has succeeded.
+    pub fn stages_files(&self) -> bool {
+        self.writes_files && !self.is_unbounded
+    }
+
+    /// Whether an expression can see this field of `$meta`. Sources leave out costly fields that none can.
+    pub fn reads_meta(&self, field: &str) -> bool {
+        if self.reads.fields("meta").any(|read| read == field) {
+            return true;
+        }
+        // `$meta` may reach a later expression as data: passed on whole, or as the `meta` of a failed message.
+        let is_passed_on = self.reads.uses_whole("meta") || self.reads.names_key("meta");
+        is_passed_on && self.reads.names_key(field)
+    }
+}

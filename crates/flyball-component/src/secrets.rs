@@ -1,0 +1,120 @@
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+use flyball_json::Value;
+
+/// Shorter texts are too likely to be ordinary words.
+const MIN_LENGTH: usize = 6;
+const MASK: &str = "***";
+const MAX_QUOTED_BYTES: usize = 500;
+
+/// Texts to keep out of errors, in case the other side repeats them.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    texts: Arc<[String]>,
+    /// A flow's own are known only once all its steps have been built.
+    deferred: Arc<OnceLock<Vec<String>>>,
+}
+
+/// Whether a variable, a parameter or a field with this name is taken to hold a secret.
+fn is_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+    [
+        "password",
+        "passwd",
+        "secret",
+        "token",
+        "apikey",
+        "privatekey",
+        "authorization",
+        "cookie",
+        "credentials",
+    ]
+    .iter()
+    .any(|word| name.ends_with(word))
+        || name.starts_with("flyballsecret")
+}
+
+fn variables(is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = String> {
+    let all = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    all.filter(move |(name, _)| is_wanted(name)).map(|(_, value)| value)
+}
+
+impl Secrets {
+    /// Adds the values of the environment variables with these `names` to all clones. Only the first call counts.
+    pub fn add_variables(&self, names: &BTreeSet<String>) {
+        self.deferred.get_or_init(|| variables(|name| names.contains(name)).collect());
+    }
+
+    /// The values of the variables that a job reads, and of the variables and `params` whose names say that they are secret.
+    pub fn of_job(variables_read: &BTreeSet<String>, params: &[(String, String)]) -> Self {
+        let variables = variables(|name| is_secret(name) || variables_read.contains(name));
+        let params = params.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone());
+        Self::default().with(variables.chain(params))
+    }
+
+    fn all(&self) -> impl Iterator<Item = &String> {
+        self.texts.iter().chain(self.deferred.get().into_iter().flatten())
+    }
+
+    /// `value` without them, and without the fields whose names say that they are secret.
+    pub fn mask(&self, value: &Value) -> Value {
+        let inner = |value| flyball_json::with_stack(|| self.mask(value));
+        match value {
+            Value::String(text) => self.hide(text).into(),
+            Value::Array(items) => Value::Array(items.iter().map(inner).collect()),
+            Value::Object(fields) => Value::Object(
+                fields
+                    .iter()
+                    .map(|(key, field)| {
+                        (key.clone(), if is_secret(key) { MASK.into() } else { inner(field) })
+                    })
+                    .collect(),
+            ),
+            other => other.clone(),
+        }
+    }
+
+    /// These and those of the `others`.
+    #[must_use]
+    pub fn and<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Self {
+        self.with(BTreeSet::from_iter(others.flat_map(|other| other.all().cloned())))
+    }
+
+    /// These and `more`.
+    #[must_use]
+    pub fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
+        Self { texts: self.texts.iter().cloned().chain(more).collect(), deferred: self.deferred.clone() }
+    }
+
+    /// A colon and the start of what the other side said, if it said anything.
+    pub fn quote_start(&self, said: &str) -> String {
+        let said = self.hide(said.trim());
+        quote(
+            "",
+            &said[..said.floor_char_boundary(MAX_QUOTED_BYTES)],
+            if said.len() > MAX_QUOTED_BYTES { "…" } else { "" },
+        )
+    }
+
+    /// Like [`Self::quote_start`], for the end.
+    pub fn quote_end(&self, said: &str) -> String {
+        let said = self.hide(said.trim());
+        let start = said.ceil_char_boundary(said.len().saturating_sub(MAX_QUOTED_BYTES));
+        quote(if start > 0 { "…" } else { "" }, &said[start..], "")
+    }
+
+    /// `text` without them.
+    pub fn hide(&self, text: &str) -> String {
+        let mut found =
+            Vec::from_iter(self.all().filter(|secret| secret.len() >= MIN_LENGTH && text.contains(*secret)));
+        // A secret that holds another has to go first.
+        found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        found.into_iter().fold(text.into(), |text, secret| text.replace(secret, MASK))
+    }
+}
+
+fn quote(before: &str, words: &str, after: &str) -> String {
+    if words.is_empty() { String::new() } else { format!(": {before}{words}{after}") }
+}

@@ -1,0 +1,66 @@
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+const DEFAULT_RECORD_BYTES: usize = 256 << 20;
+const DEFAULT_RESPONSE_BYTES: usize = 64 << 20;
+const DEFAULT_REQUEST_BYTES: usize = 16 << 20;
+const DEFAULT_HELD_BYTES: usize = 1 << 30;
+
+/// The `limits` of a settings file. Each that is left out has its default.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub struct Limits {
+    record: Option<Size>,
+    response: Option<Size>,
+    request: Option<Size>,
+    held: Option<Size>,
+    steps: Option<NonZeroU64>,
+    memory: Option<Size>,
+    depth: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Size(usize);
+
+impl Limits {
+    /// The most bytes in one record of a file.
+    pub fn record(&self) -> usize {
+        self.record.map_or(DEFAULT_RECORD_BYTES, |size| size.0)
+    }
+
+    /// The most bytes in the answer to a call, or in each output of a program.
+    pub fn response(&self) -> usize {
+        self.response.map_or(DEFAULT_RESPONSE_BYTES, |size| size.0)
+    }
+
+    /// The most bytes in the body of a request that comes in.
+    pub fn request(&self) -> usize {
+        self.request.map_or(DEFAULT_REQUEST_BYTES, |size| size.0)
+    }
+
+    /// The most bytes that one step remembers.
+    pub fn held(&self) -> usize {
+        self.held.map_or(DEFAULT_HELD_BYTES, |size| size.0)
+    }
+
+    /// The limits of one run of an expression.
+    pub fn of_expressions(&self) -> flyball_jq::Limits {
+        let mut limits = flyball_jq::Limits::default();
+        limits.steps = self.steps.map_or(limits.steps, NonZeroU64::get);
+        limits.memory = self.memory.map_or(limits.memory, |size| size.0);
+        limits.depth = self.depth.map_or(limits.depth, NonZeroUsize::get);
+        limits
+    }
+}
+
+impl TryFrom<String> for Size {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let bytes = text.parse::<ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
+        let size = bytes.filter(|&bytes| bytes > 0).map(Self);
+        size.ok_or_else(|| format!("must be a size such as `512MiB`, not `{text}`"))
+    }
+}

@@ -1,0 +1,76 @@
+//! What steps, the server and its clients all do with HTTP.
+
+use std::time::Duration;
+
+use axum::body::{Body, to_bytes};
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use flyball_json::{Object, Value};
+use subtle::ConstantTimeEq;
+
+/// A client that sends its body more slowly is holding memory for nothing.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Why a request is not served. It is sent as `{"status", "detail"}`.
+#[derive(Debug)]
+pub struct Refusal(pub StatusCode, pub String);
+
+impl Refusal {
+    /// `detail` is for people.
+    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
+        Self(status, detail.to_string())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let Self(status, detail) = self;
+        let problem =
+            Object::from_iter([("status", i64::from(status.as_u16()).into()), ("detail", detail.into())]);
+        let mut response =
+            (status, [(CONTENT_TYPE, "application/problem+json")], format!("{}\n", Value::from(problem)))
+                .into_response();
+        match status {
+            StatusCode::UNAUTHORIZED => {
+                response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                response.headers_mut().insert(RETRY_AFTER, 1.into())
+            }
+            _ => None,
+        };
+        response
+    }
+}
+
+/// Refuses a request that does not have `token`.
+pub fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Refusal> {
+    let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let is_right = given.is_some_and(|(scheme, given)| {
+        scheme.eq_ignore_ascii_case("bearer") && given.trim().as_bytes().ct_eq(token.as_bytes()).into()
+    });
+    is_right.then_some(()).ok_or_else(|| {
+        Refusal::new(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`")
+    })
+}
+
+/// A body of at most `max_bytes` bytes.
+pub async fn read_body(headers: &HeaderMap, body: Body, max_bytes: usize) -> Result<Bytes, Refusal> {
+    let too_large = || {
+        let detail =
+            format_args!("the body is larger than the limit of {}", bytesize::ByteSize(max_bytes as u64));
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
+    };
+    // One that is not far too large is read on, since many clients look at no answer until they have sent it all.
+    let declared = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+    if declared.is_some_and(|length: usize| length > 4 * max_bytes) {
+        return Err(too_large());
+    }
+    match tokio::time::timeout(UPLOAD_TIMEOUT, to_bytes(body, 4 * max_bytes)).await {
+        Ok(Ok(body)) if body.len() <= max_bytes => Ok(body),
+        Ok(_) => Err(too_large()),
+        Err(_) => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body has not come in time")),
+    }
+}

@@ -1,0 +1,81 @@
+//! Adds up the capabilities that the steps of a flow declare.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flyball_component::{Capabilities, CommitKind, FlowResource, InputVersions, Progress, SourceEnd};
+use flyball_yaml::ConfigError;
+
+#[derive(Default)]
+pub(super) struct Declarations {
+    has_endless_source: bool,
+    follows_producers: bool,
+    has_producer: bool,
+    pub replayable_sources: usize,
+    pub input_versions: Vec<InputVersions>,
+    pub progress: Progress,
+    pub writes_files: bool,
+    pub commits_at_end: bool,
+    pub appends: bool,
+    /// The step that reads it.
+    pub standard_input: Option<String>,
+    pub writes_standard_output: bool,
+    pub input_files: Vec<PathBuf>,
+    /// The step that writes each.
+    pub output_files: HashMap<PathBuf, String>,
+    pub errors_if_unbounded: Vec<ConfigError>,
+    pub resources: Vec<Arc<dyn FlowResource>>,
+}
+
+/// A step wants what only one can have.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Conflict {
+    #[error("`{0}` already reads standard input; name that step as the `input` of each reader")]
+    StandardInput(String),
+    #[error("`{0}` already writes this file; give one step a list of inputs, or use two files")]
+    OutputFile(String),
+}
+
+impl Declarations {
+    pub fn add(&mut self, step: &str, is_source: bool, capabilities: Capabilities) -> Result<(), Conflict> {
+        self.has_endless_source |= capabilities.end == SourceEnd::Never;
+        self.follows_producers |= capabilities.end == SourceEnd::WithProducers;
+        self.has_producer |= capabilities.is_producer;
+        self.replayable_sources += usize::from(capabilities.is_replayable);
+        self.input_versions.extend(capabilities.input_versions);
+        if is_source {
+            self.progress.add_source(capabilities.progress.unwrap_or_default());
+        }
+        self.writes_files |= capabilities.commit != CommitKind::Immediate;
+        self.commits_at_end |= capabilities.commit == CommitKind::AtEnd;
+        self.appends |= capabilities.appends;
+        self.writes_standard_output |= capabilities.writes_standard_output;
+        self.input_files.extend(capabilities.input_files);
+        self.errors_if_unbounded.extend(capabilities.error_if_unbounded);
+
+        // A step with an error is built again to find its others, so it may meet itself here.
+        let is_other = |owner: &String| owner != step;
+        if capabilities.reads_standard_input
+            && let Some(other) = self.standard_input.replace(step.into()).filter(is_other)
+        {
+            return Err(Conflict::StandardInput(other));
+        }
+        if let Some(file) = capabilities.output_file
+            && let Some(other) = self.output_files.insert(file, step.into()).filter(is_other)
+        {
+            return Err(Conflict::OutputFile(other));
+        }
+        Ok(())
+    }
+
+    pub fn add_resource(&mut self, resource: Arc<dyn FlowResource>) {
+        if !self.resources.iter().any(|known| Arc::ptr_eq(known, &resource)) {
+            self.resources.push(resource);
+        }
+    }
+
+    pub fn is_unbounded(&self) -> bool {
+        self.has_endless_source || (self.follows_producers && !self.has_producer)
+    }
+}

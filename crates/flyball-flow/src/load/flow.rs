@@ -1,0 +1,342 @@
+//! A flow, from its file to where it is ready to start.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use flyball_component::paths::resolved;
+use flyball_component::settings::{Compiler, ReadsLog};
+use flyball_component::state::RunState;
+use flyball_component::{
+    BuildContext, Capabilities, FlowContext, FlowFacts, FlowResource, Logger, Nesting, Policy, Progress,
+};
+use flyball_engine::{Graph, Preference, Work};
+use flyball_yaml::{ConfigError, Document, Files, InvalidFile, Node};
+
+use super::builder::{FlowBuilder, StepList};
+use super::file::{FlowFile, fingerprint};
+use super::inner::StepLoader;
+use super::mocks::Mocks;
+use super::params::Params;
+use super::step::UnwiredStep;
+use super::summary::FlowSummary;
+use super::view::GraphView;
+use super::wiring::{self, Ends, Wired};
+use crate::checkpoint::{self, Checkpoints, Resumption, RunPlan};
+use crate::environment::Environment;
+use crate::replay::DeadLetters;
+use crate::settings::Pools;
+
+const DEAD_LETTER: &str = "dead_letter";
+
+/// A flow that is ready to start.
+#[non_exhaustive]
+pub struct Flow {
+    /// Its `flow` key, or else the name of its file.
+    pub name: String,
+    /// What the file says about threading.
+    pub threading: Preference,
+    /// Its own pools and those of the settings file.
+    pub pools: Pools,
+    /// Its steps.
+    pub graph: Graph,
+    /// Its steps and their connections, for drawing.
+    pub view: Vec<GraphView>,
+    /// How to read the engine's counts.
+    pub summary: FlowSummary,
+    pub(crate) progress: Progress,
+    pub(crate) resources: Vec<Arc<dyn FlowResource>>,
+    /// Set when it is claimed, if it takes any.
+    pub(crate) checkpoints: OnceLock<Box<Checkpoints>>,
+    context: Arc<FlowContext>,
+    plan: RunPlan,
+}
+
+/// What the caller brings to a flow.
+pub struct Submission {
+    /// The name and text of each `--set`.
+    pub params: Vec<(String, String)>,
+    /// Where steps log.
+    pub log: Logger,
+    /// Tells apart runs of one flow that share a store.
+    pub id: String,
+    /// Where the files come from that it refers to.
+    pub files: Files,
+    /// What it reads in place of its sources, and where its failed messages then go.
+    pub replay: Option<DeadLetters>,
+    /// Whether a checkpoint that no longer fits is given up, if no message is lost by that.
+    pub may_start_afresh: bool,
+    /// Gets what its expressions read, even if it cannot be loaded.
+    pub reads: ReadsLog,
+}
+
+/// All that is wrong with a file, in the order of its lines. It displays as the first.
+#[derive(Debug)]
+pub struct ConfigErrors(pub Vec<InvalidFile>);
+
+impl Flow {
+    /// Reads and checks the flow in `document`, which is from `path`. Nothing runs, and no data file is touched.
+    pub fn load(
+        path: &Path,
+        document: Document,
+        environment: &Environment,
+        submission: Submission,
+    ) -> Result<Self, ConfigErrors> {
+        Self::load_with_mocks(path, &document, environment, submission, None)
+    }
+
+    pub(crate) fn load_with_mocks(
+        path: &Path,
+        document: &Document,
+        environment: &Environment,
+        submission: Submission,
+        mocks: Option<&dyn Mocks>,
+    ) -> Result<Self, ConfigErrors> {
+        let Submission { params, log, id, files, replay, may_start_afresh, reads } = submission;
+        let services = &environment.services;
+        let compiler = Compiler::new(&services.limits, log.clone())
+            .with_clock(services.clock.clone())
+            .with_reads(reads.clone());
+        let params = Params::read(document, &compiler, &params)?;
+        let compiler = compiler.with_params(params.values.clone(), Vec::new());
+
+        let root = document.root();
+        let mut errors = Vec::new();
+        let file = FlowFile::read(root, &compiler).unwrap_or_else(|first| {
+            errors = root.all_errors(first, |root| FlowFile::read(root, &compiler).map(drop));
+            FlowFile::default()
+        });
+        if root.entries().is_none() {
+            return Err(ConfigErrors(document.explain_all(errors)));
+        }
+        let context = Arc::new(FlowContext {
+            name: file
+                .flow
+                .clone()
+                .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
+            id,
+            registry: environment.registry.clone(),
+            services: services.clone(),
+            shared: Default::default(),
+            info: Arc::default(),
+            // A replay leaves the checkpoint to the flow's own runs.
+            state: RunState::new(services.store.is_some() && replay.is_none()),
+            files,
+            reads,
+            secrets: Default::default(),
+            log,
+            is_replay: replay.is_some(),
+            is_test: mocks.is_some(),
+        });
+        let builder = FlowBuilder::new(&context, mocks, environment.pools.clone());
+        builder.report(errors);
+        let list = StepList {
+            compiler,
+            files: vec![path.into()],
+            outer_names: Vec::new(),
+            is_in_transaction: false,
+            may_survive_failure: false,
+        };
+
+        let built = Self::build(&context, &builder, &list, root, file, replay);
+        let mut errors = builder.errors.take();
+        match built {
+            Ok(mut flow) if errors.is_empty() => {
+                params.check_used(document, &list.compiler)?;
+                flow.plan.may_start_afresh = may_start_afresh;
+                Ok(flow)
+            }
+            _ => {
+                errors.extend(built.err());
+                Err(ConfigErrors(document.explain_all(errors)))
+            }
+        }
+    }
+
+    /// Takes on its checkpoint and what else its steps need to themselves. It fails if another run has them or the
+    /// checkpoint does not fit. If the run is done already, gives the number of its dead letters.
+    pub fn claim(&self) -> Result<Option<u64>, flyball_store::Error> {
+        for resource in &self.resources {
+            resource.acquire()?;
+        }
+        match checkpoint::resume(&self.context, &self.plan)? {
+            Resumption::Done(dead_letters) => return Ok(Some(dead_letters)),
+            Resumption::Run(Some(checkpoints)) => _ = self.checkpoints.set(checkpoints),
+            Resumption::Run(None) => {}
+        }
+        Ok(None)
+    }
+
+    fn build(
+        context: &Arc<FlowContext>,
+        builder: &FlowBuilder<'_>,
+        list: &StepList,
+        root: &Node,
+        file: FlowFile,
+        replay: Option<DeadLetters>,
+    ) -> Result<Self, ConfigError> {
+        builder.add_pools(root, &list.compiler);
+        let own_pools = Pools::default().with(root, &list.compiler).unwrap_or_default();
+        let mut threading = file.threading.unwrap_or_default();
+        threading.threads = own_pools.general_threads().or(threading.threads);
+
+        let dead_letter_file = replay.as_ref().map(|letters| letters.path.clone()).or(file.dead_letter);
+        let written_file = replay.as_ref().map(|letters| &*letters.remainder).or(dead_letter_file.as_deref());
+        let dead_letter = match written_file.map(|path| dead_letter_sink(path, builder, list, root)) {
+            Some(Ok(work)) => Some(work),
+            Some(Err(error)) => {
+                builder.report([error]);
+                None
+            }
+            None => None,
+        };
+
+        let mut steps = builder.read_steps(root, "read_file: in.csv", list)?;
+        let side_outputs = builder.side_outputs.take();
+        let side_output_names = side_outputs.iter().map(|unwired| unwired.name.clone()).collect();
+        steps.extend(side_outputs);
+        steps.extend(builder.mocks.into_iter().flat_map(port_recorders));
+
+        let mut declared = builder.declarations.take();
+        declared.input_files.extend(replay.as_ref().map(|letters| resolved(&letters.path)));
+        // A replay ends, even if its flow has no end.
+        let is_unbounded = declared.is_unbounded() && !context.is_replay;
+        let may_be_rewound = declared.is_unbounded() && context.is_replay && declared.replayable_sources > 0;
+        if is_unbounded {
+            builder.report(declared.errors_if_unbounded);
+        }
+        let Wired { graph, positions, view } =
+            wiring::wire(steps, Ends::Flow { dead_letter, replay }, &mut builder.errors.borrow_mut())?;
+
+        context.secrets.add_variables(&context.reads.variables());
+        context.info.set_facts(FlowFacts {
+            is_unbounded,
+            writes_files: declared.writes_files,
+            has_waits: graph.waits(),
+            may_be_rewound,
+            reads: context.reads.get(),
+        });
+        let sources = positions.iter().filter(|(_, is_source)| *is_source).count();
+        let plan = RunPlan {
+            is_unbounded,
+            has_replayable_source: declared.replayable_sources > 0,
+            rewinds: declared.replayable_sources == sources && !declared.commits_at_end,
+            writes_files: declared.writes_files,
+            appends: declared.appends,
+            input_versions: declared.input_versions,
+            fingerprint: fingerprint(root, list.compiler.params().0)?,
+            may_start_afresh: false,
+        };
+        let summary = FlowSummary {
+            first_inner: positions.len() + usize::from(dead_letter_file.is_some()),
+            steps: positions,
+            side_outputs: side_output_names,
+            dead_letter: dead_letter_file,
+            is_unbounded,
+            reads_standard_input: declared.standard_input.is_some() && !context.is_replay,
+            writes_standard_output: declared.writes_standard_output,
+            files: declared.output_files.into_keys().chain(declared.input_files).collect(),
+        };
+        Ok(Self {
+            name: context.name.clone(),
+            threading: threading.into(),
+            pools: builder.pools.take(),
+            graph,
+            view,
+            summary,
+            progress: declared.progress,
+            resources: declared.resources,
+            checkpoints: OnceLock::new(),
+            context: context.clone(),
+            plan,
+        })
+    }
+}
+
+fn dead_letter_sink(
+    path: &Path,
+    builder: &FlowBuilder<'_>,
+    list: &StepList,
+    root: &Node,
+) -> Result<Work, ConfigError> {
+    let error = |message: &dyn fmt::Display| root.get(DEAD_LETTER).unwrap_or(root).error(message);
+    if path.as_os_str().is_empty() {
+        return Err(error(&"`dead_letter` is empty; name a file"));
+    }
+    if let Some(mocks) = builder.mocks {
+        return Ok(mocks.dead_letter_recorder());
+    }
+    let build = builder
+        .flow
+        .registry
+        .dead_letter_sink
+        .ok_or_else(|| error(&"this build cannot write files; add `--features file`"))?;
+    let loader = StepLoader {
+        builder,
+        list,
+        inputs: &Default::default(),
+        name: DEAD_LETTER,
+        step_name: DEAD_LETTER,
+        settings: root,
+        may_survive_failure: false,
+        inner: Default::default(),
+    };
+    let context = BuildContext {
+        flow: builder.flow,
+        verb: DEAD_LETTER,
+        step: DEAD_LETTER,
+        is_named: false,
+        settings: root,
+        compiler: &list.compiler,
+        policy: &Policy::default(),
+        nesting: &Nesting::default(),
+        loader: &loader,
+    };
+    let built = build(path, &context)?;
+    // Dead letters are written at once, so they are no output that waits for the end of the run.
+    let Capabilities { output_file, writes_standard_output, .. } = built.capabilities;
+    let capabilities = Capabilities { output_file, writes_standard_output, ..Capabilities::default() };
+    builder
+        .declarations
+        .borrow_mut()
+        .add(DEAD_LETTER, false, capabilities)
+        .map_err(|conflict| error(&conflict))?;
+    Ok(built.work)
+}
+
+/// A step for each port that a test expects something of.
+fn port_recorders(mocks: &dyn Mocks) -> impl Iterator<Item = UnwiredStep> {
+    mocks.port_recorders().into_iter().map(|(port, work)| {
+        let node = Node::text(&port);
+        let input = Some(Vec::from_iter(node.scalar()));
+        UnwiredStep { input, ..UnwiredStep::new(&format!("expect {port}"), "expect", work, &node) }
+    })
+}
+
+impl Default for Submission {
+    fn default() -> Self {
+        Self {
+            params: Vec::new(),
+            log: Logger::none(),
+            id: "default".into(),
+            files: Files::default(),
+            replay: None,
+            may_start_afresh: false,
+            reads: ReadsLog::default(),
+        }
+    }
+}
+
+impl From<InvalidFile> for ConfigErrors {
+    fn from(only: InvalidFile) -> Self {
+        Self(vec![only])
+    }
+}
+
+impl fmt::Display for ConfigErrors {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.first().map_or(Ok(()), |first| first.fmt(formatter))
+    }
+}
+
+impl std::error::Error for ConfigErrors {}

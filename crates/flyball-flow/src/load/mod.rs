@@ -1,0 +1,25 @@
+//! Reads a flow file: builds each step through the registry, and wires them into a graph.
+//!
+//! Loading touches nothing outside the process. It goes on after an error, so that all are found.
+
+mod builder;
+mod declarations;
+mod file;
+mod flow;
+mod groups;
+mod inner;
+mod keys;
+mod mocks;
+mod params;
+mod reentry;
+mod step;
+mod summary;
+mod view;
+mod wiring;
+
+pub(crate) use file::FlowFile;
+pub use flow::{ConfigErrors, Flow, Submission};
+pub(crate) use keys::CommonKeys;
+pub(crate) use mocks::{EmptySource, Mocks};
+pub use summary::FlowSummary;
+pub use view::GraphView;

@@ -1,0 +1,40 @@
+use flyball_engine::Port;
+use serde::Serialize;
+
+use super::step::UnwiredStep;
+use super::wiring::Link;
+
+/// What a picture of a flow shows of one step.
+#[derive(Clone, Debug, Serialize)]
+pub struct GraphView {
+    /// Its name in reports.
+    pub name: String,
+    /// Its verb.
+    pub verb: String,
+    /// The position of each step that it reads, and the port if that has a name.
+    pub inputs: Vec<(usize, Option<String>)>,
+    /// The steps inside it.
+    pub inner: Vec<GraphView>,
+}
+
+pub(super) fn of(steps: &[UnwiredStep], links: &[Vec<Link>]) -> Vec<GraphView> {
+    let named = |&(from, port): &Link| match port {
+        Port::Error => (from, Some("error".into())),
+        Port::Output(port) => {
+            (from, steps[from].ports.get(port).cloned().or(steps[from].main_port.map(String::from)))
+        }
+    };
+    let view = |(unwired, links): (&UnwiredStep, &Vec<Link>)| {
+        let sender = steps
+            .iter()
+            .position(|other| other.side_output.as_ref().is_some_and(|(name, _)| *name == unwired.name));
+        let inputs = links.iter().map(named).chain(sender.map(|sender| (sender, None))).collect();
+        GraphView {
+            name: unwired.step.name.clone(),
+            verb: unwired.verb.into(),
+            inputs,
+            inner: unwired.inner_view.clone(),
+        }
+    };
+    steps.iter().zip(links).map(view).collect()
+}

@@ -1,0 +1,127 @@
+//! The keys `retry`, `timeout` and `repeat`, around any step that waits.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flyball_component::retry::{Retry, timed_out, with_timeout};
+use flyball_component::settings::Compiled;
+use flyball_component::{BuildContext, Network};
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind};
+use flyball_json::Value;
+use futures_util::future::{Either, select};
+
+struct WithAttempts(Arc<Attempts>);
+
+struct Attempts {
+    inner: Box<dyn AsyncOperator>,
+    step: String,
+    retry: Option<Arc<Retry>>,
+    timeout: Option<Duration>,
+    repeat: Option<Compiled>,
+    /// What keeps the time limit. None in a simulation.
+    network: Option<Network>,
+}
+
+/// A call is wrapped even without these keys, because tuning learns from its attempts.
+pub(crate) fn with_attempts(
+    inner: Box<dyn AsyncOperator>,
+    repeat: Option<Compiled>,
+    context: &BuildContext<'_>,
+) -> Box<dyn AsyncOperator> {
+    let retry = context.policy.retry.clone();
+    let timeout = context.policy.timeout;
+    let has_keys = retry.is_some() || timeout.is_some() || repeat.is_some();
+    if !has_keys && matches!(inner.wait(), WaitKind::Time | WaitKind::Turn) {
+        return inner;
+    }
+    let services = context.services();
+    let network = (!services.clock.is_simulated()).then(|| services.network.clone());
+    Box::new(WithAttempts(Arc::new(Attempts {
+        inner,
+        step: context.step.into(),
+        retry,
+        timeout,
+        repeat,
+        network,
+    })))
+}
+
+impl AsyncOperator for WithAttempts {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
+        Ok(Box::pin(self.0.clone().run(message.clone(), origin.clone(), call_context.clone())))
+    }
+
+    fn wait(&self) -> WaitKind {
+        self.0.inner.wait()
+    }
+
+    fn next_input(&self, result: &Message, origin: &dyn Origin) -> Result<Option<Value>, MessageError> {
+        let Some(repeat) = &self.0.repeat else { return Ok(None) };
+        let mut next = None;
+        repeat.each(Cow::Borrowed(result.value()), result, origin, &mut |value| {
+            next = Some(value);
+            ControlFlow::Break(())
+        })?;
+        Ok(next.filter(|next| !matches!(next, Value::Null)))
+    }
+}
+
+impl Attempts {
+    async fn limited(
+        &self,
+        attempt: CallFuture,
+        call_context: &CallContext,
+    ) -> Result<Vec<Value>, MessageError> {
+        match (&self.network, self.timeout) {
+            (Some(network), timeout) => with_timeout(timeout, attempt, network).await,
+            (None, None) => attempt.await,
+            (None, Some(timeout)) => match select(attempt, Box::pin(call_context.sleep(timeout))).await {
+                Either::Left((result, _)) => result,
+                Either::Right(_) => Err(timed_out(timeout)),
+            },
+        }
+    }
+
+    async fn run(
+        self: Arc<Self>,
+        message: Message,
+        origin: Arc<dyn Origin>,
+        call_context: CallContext,
+    ) -> Result<Vec<Value>, MessageError> {
+        let mut attempts = 0;
+        let mut was_probe = false;
+        loop {
+            // A scope may have had effects before its call was refused.
+            was_probe |= call_context.is_probing() && matches!(self.inner.wait(), WaitKind::Call { .. });
+            attempts += 1;
+            let result = match self.inner.start(&message, &origin, &call_context) {
+                Ok(attempt) => call_context.attempt(self.limited(attempt, &call_context)).await,
+                Err(error) => Err(error),
+            };
+            let error = match result {
+                Ok(results) => return Ok(results),
+                Err(error) => error,
+            };
+            let is_caused_by_tuning = was_probe && Retry::is_refusal(&error);
+            let pause =
+                match self.retry.as_deref().or(is_caused_by_tuning.then_some(const { &Retry::AUTOMATIC })) {
+                    Some(retry) => retry.backoff(attempts, &error, &self.step, &message, &*origin)?,
+                    None => None,
+                };
+            match pause {
+                Some(pause) => call_context.sleep(pause).await,
+                None if attempts > 1 => {
+                    return Err(error.with_context(format_args!(" (after {attempts} attempts)")));
+                }
+                None => return Err(error),
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! A flow from its start to its end.
+
+mod changes;
+mod stall;
+mod standalone;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use flyball_component::{FlowResource, Logger, Progress};
+use flyball_engine::{Job, JobError, Runtime, Stop, Threading};
+use parking_lot::Mutex;
+
+use crate::checkpoint::{Checkpoints, Ending};
+use crate::load::{Flow, FlowSummary};
+pub use changes::{ChangeLog, TimedChange};
+use stall::StallDetector;
+pub use standalone::{FinishedRun, StandaloneRun, cpus};
+
+/// How often [`Running::tick`] is to be called.
+pub const TICK: Duration = Duration::from_millis(50);
+
+/// A flow that has been started.
+pub struct Running {
+    /// Its steps.
+    pub job: Job,
+    /// How to read their counts.
+    pub summary: FlowSummary,
+    /// How far it has come.
+    pub progress: Progress,
+    /// When it started.
+    pub started: Instant,
+    /// What being told to stop means. None if nothing is gained by finishing what is in progress.
+    stop: Option<Stop>,
+    checkpoints: Option<Box<Checkpoints>>,
+    resources: Vec<Arc<dyn FlowResource>>,
+    log: Logger,
+    stall: Mutex<StallDetector>,
+    /// Whether it has had work since its last checkpoint. Only then does it have a thread that takes them.
+    is_unsaved: AtomicBool,
+    checkpoint_thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+/// How a flow has ended.
+pub struct Outcome {
+    /// Why it did not come to its end.
+    pub error: Option<JobError>,
+    /// With those of the runs that it has gone on from.
+    pub dead_letters: u64,
+}
+
+impl Running {
+    /// Starts a flow that has been [claimed](Flow::claim). The threads that it has to itself are named `name/step`.
+    pub fn start(
+        name: &str,
+        flow: Flow,
+        threading: &Threading,
+        runtime: Arc<dyn Runtime>,
+        log: Logger,
+    ) -> Arc<Self> {
+        let Flow { graph, summary, progress, checkpoints, resources, .. } = flow;
+        let checkpoints = checkpoints.into_inner();
+        let stop =
+            if summary.is_open_ended() { Some(Stop::Normal) } else { graph.waits().then_some(Stop::Early) };
+        let allowance = checkpoints.as_ref().map_or(usize::MAX, |checkpoints| checkpoints.first_allowance());
+        let started = Instant::now();
+        let running = Arc::new(Self {
+            job: Job::start_with_allowance(name, graph, threading, runtime, allowance),
+            summary,
+            progress,
+            started,
+            stop,
+            checkpoints,
+            resources,
+            log,
+            stall: Mutex::default(),
+            is_unsaved: false.into(),
+            checkpoint_thread: Mutex::default(),
+        });
+        running.ensure_checkpoint_thread(true);
+        running
+    }
+
+    /// Lets time pass for it. Says whether it has had work since the last call, or has ended.
+    pub fn tick(self: &Arc<Self>) -> bool {
+        let is_active = self.job.tick();
+        if is_active {
+            self.stall.lock().observe(self.job.blocker(), &self.log);
+        }
+        self.ensure_checkpoint_thread(is_active);
+        is_active
+    }
+
+    fn ensure_checkpoint_thread(self: &Arc<Self>, is_active: bool) {
+        let Some(checkpoints) = self.checkpoints.as_ref().filter(|checkpoints| checkpoints.is_periodic())
+        else {
+            return;
+        };
+        if !(is_active || self.is_unsaved.load(Relaxed) || checkpoints.has_pending()) {
+            return;
+        }
+        self.is_unsaved.store(true, Relaxed);
+        // It is locked for long only when the flow has ended.
+        let Some(mut thread) = self.checkpoint_thread.try_lock() else { return };
+        if thread.as_ref().is_some_and(|thread| !thread.is_finished()) || self.job.wait(Duration::ZERO) {
+            return;
+        }
+        let this = self.clone();
+        match std::thread::Builder::new().name("checkpoints".into()).spawn(move || this.take_checkpoints()) {
+            Ok(started) => *thread = Some(started),
+            Err(error) => self.job.fail(format!("cannot start the thread for checkpoints: {error}")),
+        }
+    }
+
+    fn take_checkpoints(&self) {
+        let Some(checkpoints) = &self.checkpoints else { return };
+        checkpoints.take_while_running(
+            &self.job,
+            || self.dead_letters(),
+            || self.is_unsaved.store(false, Relaxed),
+        );
+    }
+
+    fn dead_letters(&self) -> u64 {
+        self.summary.dead_letters(&self.job.report())
+    }
+
+    /// Reads no more input, and finishes what is in progress if that is of any use.
+    pub fn stop(&self) {
+        match self.stop {
+            Some(stop) => self.job.stop_intake(stop),
+            None => self.job.cancel(),
+        }
+    }
+
+    /// Publishes its output and takes its last checkpoint. A flow that is not over is cancelled.
+    pub fn finish(&self) -> Outcome {
+        self.job.cancel();
+        let _ = self.checkpoint_thread.lock().take().map(JoinHandle::join);
+        let mut dead_letters = self.dead_letters();
+        let has_dropped = self.job.has_dropped();
+        let mut result = self.job.finish();
+        if let Some(checkpoints) = &self.checkpoints {
+            let ending = match result {
+                Ok(()) if !has_dropped => Ending::Complete,
+                Ok(()) | Err(JobError::Cancelled) => Ending::Stopped,
+                Err(_) => Ending::Failed,
+            };
+            let saved = checkpoints.finish(ending, dead_letters);
+            result = result.and(saved.map_err(|error| JobError::Fatal(error.to_string())));
+            dead_letters += checkpoints.earlier_dead_letters();
+        }
+        for resource in &self.resources {
+            resource.release();
+        }
+        Outcome { error: result.err().filter(|error| !matches!(error, JobError::OutputClosed)), dead_letters }
+    }
+}
+
+impl Outcome {
+    /// What has stopped the flow, with advice.
+    pub fn failure(&self, summary: &FlowSummary) -> Option<String> {
+        self.error.as_ref().map(|error| match error {
+            JobError::Unhandled { .. } if summary.dead_letter().is_none() => {
+                format!("{error}. To set failed messages aside and go on, give the flow a `dead_letter` file")
+            }
+            _ => error.to_string(),
+        })
+    }
+
+    /// Like [`Self::failure`], and dead letters count as one.
+    pub fn problem(&self, summary: &FlowSummary) -> Option<String> {
+        self.failure(summary).or_else(|| {
+            let path = summary.dead_letter().filter(|_| self.dead_letters > 0)?;
+            let messages = if self.dead_letters == 1 { "message" } else { "messages" };
+            Some(format!("{} {messages} failed and went to {}", self.dead_letters, path.display()))
+        })
+    }
+}

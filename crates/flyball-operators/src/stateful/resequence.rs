@@ -1,0 +1,211 @@
+use std::cmp::Ordering;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use flyball_component::settings::{Compiled, Duration, Expression};
+use flyball_component::state::{Rows, StateHandle, StateKind};
+use flyball_component::stateful::{self, DamagedState, Micros, Released, Stateful, canonical_key, micros};
+use flyball_component::{BuildContext, Built, Component, Grouping};
+use flyball_engine::{Ack, Message, MessageError, OperatorContext, Origin};
+use flyball_json::{Text, Value};
+use flyball_yaml::ConfigError;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::held::{self, HeldMessage, HeldMessages};
+
+/// The row `last KEY` has the last value that the sequence with that key has sent.
+const LAST_PREFIX: &str = "last ";
+/// Roughly what is remembered of a key that has nothing held.
+const KEY_BYTES: usize = 160;
+
+/// Puts messages in order. A whole number leaves as soon as the one before it has; any other message waits for `within` or
+/// the end of the input. One that comes after its turn leaves at once.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Resequence {
+    /// What to order by. Text that is a number counts as that number.
+    by: Expression,
+    /// What the messages of one sequence have in common. Default: all are one sequence.
+    key: Option<Expression>,
+    /// The longest that a message waits for those before it. Default: until the input ends.
+    within: Option<Duration>,
+    /// The number that each sequence starts with. Default: 0, so that one which starts with 1 first waits for 0.
+    #[serde(default)]
+    from: u64,
+}
+
+struct ResequenceStep {
+    by: Compiled,
+    key: Option<Compiled>,
+    within: Option<Micros>,
+    from: f64,
+    held: HeldMessages,
+    sequences: HashMap<Text, Sequence>,
+    /// The sequences that have moved on since they were saved.
+    moved: HashSet<Text>,
+}
+
+#[derive(Default)]
+struct Sequence {
+    waiting: BTreeSet<(SortKey, u64)>,
+    last: Option<Value>,
+}
+
+/// A value in jq's order.
+#[derive(PartialEq)]
+struct SortKey(Value);
+
+impl Eq for SortKey {}
+
+impl Ord for SortKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.compare(&other.0)
+    }
+}
+
+impl PartialOrd for SortKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Component for Resequence {
+    const NAME: &str = "resequence";
+    const GROUPING: Grouping = Grouping::Regroup;
+
+    fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
+        let step = ResequenceStep {
+            by: context.compiler.expression(&self.by)?,
+            key: self.key.map(|key| context.compiler.expression(&key)).transpose()?,
+            within: self.within.map(|within| micros(within.0)),
+            from: self.from as f64,
+            held: HeldMessages::default(),
+            sequences: HashMap::new(),
+            moved: HashSet::new(),
+        };
+        stateful::build(step, context)
+    }
+
+    fn count_entries(rows: &Rows) -> usize {
+        held::count(rows)
+    }
+
+    fn forget_key(rows: &mut Rows, key: &Value) -> Option<bool> {
+        let key = canonical_key(key);
+        let had_position = rows.remove(&format!("{LAST_PREFIX}{key}")).is_some();
+        Some(held::forget(rows, &key) || had_position)
+    }
+}
+
+impl Sequence {
+    fn is_next(&self, order: &Value, from: f64) -> bool {
+        match (&self.last, order) {
+            (Some(last), _) if order.compare(last).is_le() => true,
+            (Some(Value::Number(last)), Value::Number(number)) => {
+                last.to_f64().fract() == 0.0 && number.to_f64() == last.to_f64() + 1.0
+            }
+            (None, Value::Number(number)) => number.to_f64() == from,
+            _ => false,
+        }
+    }
+}
+
+impl ResequenceStep {
+    fn evaluate(&self, message: &Message, origin: &dyn Origin) -> Result<(Text, Value), MessageError> {
+        let key = self.key.as_ref().map(|key| key.single(Some((message, origin)))).transpose()?;
+        let order = match self.by.single(Some((message, origin)))? {
+            Value::Null => {
+                return Err(MessageError::new("expression", 400, "`by` gave null; check the field's name"));
+            }
+            Value::String(text) => text.trim().parse::<i64>().map_or(Value::String(text), Value::from),
+            order => order,
+        };
+        Ok((key.as_ref().map(canonical_key).unwrap_or_default().into(), order))
+    }
+
+    /// Releases what is in turn, and in any case all up to `through`.
+    fn drain(&mut self, key: &Text, through: Option<&Value>, released: &mut Vec<Released>) {
+        let Some(sequence) = self.sequences.get_mut(key) else { return };
+        while let Some((SortKey(order), _)) = sequence.waiting.first()
+            && (through.is_some_and(|through| order.compare(through).is_le())
+                || sequence.is_next(order, self.from))
+            && let Some((SortKey(order), number)) = sequence.waiting.pop_first()
+        {
+            let HeldMessage { value, meta, ack, .. } = self.held.remove(number);
+            released.push(Released { value, meta, acks: vec![ack] });
+            sequence.last = sequence.last.take().into_iter().chain([order]).max_by(Value::compare);
+            self.moved.insert(key.clone());
+        }
+    }
+}
+
+impl Stateful for ResequenceStep {
+    const KIND: StateKind = StateKind::Messages;
+    const IDENTITY: &[&str] = &["by", "key"];
+    const ADVICE: &str = "give it a shorter `within`, or say with `from` where its sequences start";
+
+    fn process(&mut self, input: &mut OperatorContext<'_>, now: Micros, released: &mut Vec<Released>) {
+        while let Some(mut message) = input.take() {
+            match self.evaluate(&message, input.origin()) {
+                Ok((key, order)) => {
+                    let meta = message.meta(input.origin());
+                    let value = message.release();
+                    let ack = input.ack().share();
+                    let number = self.held.add(HeldMessage {
+                        key: key.clone(),
+                        order: order.clone(),
+                        value,
+                        meta,
+                        since: now,
+                        ack,
+                    });
+                    self.sequences.entry(key.clone()).or_default().waiting.insert((SortKey(order), number));
+                    self.drain(&key, None, released);
+                }
+                Err(error) => input.fail(&message, error),
+            }
+        }
+    }
+
+    fn release(&mut self, now: Micros, released: &mut Vec<Released>) {
+        while let Some((key, order)) =
+            self.held.overdue(self.within, now).map(|held| (held.key.clone(), held.order.clone()))
+        {
+            self.drain(&key, Some(&order), released);
+        }
+    }
+
+    fn due(&self) -> Option<Micros> {
+        self.held.due(self.within)
+    }
+
+    fn bytes(&self) -> usize {
+        self.held.bytes + self.sequences.len() * KEY_BYTES
+    }
+
+    fn save(&mut self, state: &StateHandle) {
+        self.held.save(state);
+        for key in self.moved.drain() {
+            self.sequences[&key].last.iter().for_each(|last| state.put(format!("{LAST_PREFIX}{key}"), last));
+        }
+    }
+
+    fn restore(
+        &mut self,
+        saved: Rows,
+        ack: &Ack,
+        _state: &StateHandle,
+        _now: Micros,
+    ) -> Result<(), DamagedState> {
+        for (key, last) in saved.iter().filter_map(|(row, last)| Some((row.strip_prefix(LAST_PREFIX)?, last)))
+        {
+            self.sequences.entry(key.into()).or_default().last = Some(last.clone());
+        }
+        self.held.restore(&saved, ack, |number, held| {
+            self.sequences
+                .entry(held.key.clone())
+                .or_default()
+                .waiting
+                .insert((SortKey(held.order.clone()), number));
+        })
+    }
+}
