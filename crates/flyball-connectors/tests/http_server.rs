@@ -1,0 +1,104 @@
+//! `read_http` and `reply`.
+#![cfg(feature = "http")]
+
+mod background;
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use background::{BackgroundFlow, load};
+use flyball_component::Logger;
+
+struct Server {
+    flow: BackgroundFlow,
+    address: String,
+}
+
+impl Server {
+    fn start(steps: &[&str]) -> Self {
+        let flow = BackgroundFlow::start(steps);
+        let address = flow.await_log("listening on http://");
+        Self { flow, address }
+    }
+
+    /// The status and the body of the response.
+    fn post(&self, content_type: &str, body: &str) -> (u16, String) {
+        let mut socket = TcpStream::connect(&self.address).unwrap();
+        let headers = format!("Content-Type: {content_type}\r\nContent-Length: {}", body.len());
+        write!(socket, "POST / HTTP/1.1\r\nHost: test\r\nConnection: close\r\n{headers}\r\n\r\n{body}")
+            .unwrap();
+        let mut response = String::new();
+        socket.read_to_string(&mut response).unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), body.into())
+    }
+}
+
+#[test]
+fn a_csv_body_is_one_message_with_the_list_of_its_rows() {
+    let server = Server::start(&["read_http: {listen: 0, format: csv}", "reply: {}"]);
+    let response = server.post("text/csv", "id,name\n1,\"Doe, Ann\"\n2,Bo\n");
+    assert_eq!(response, (200, r#"[{"id":"1","name":"Doe, Ann"},{"id":"2","name":"Bo"}]"#.into()));
+    server.flow.stop();
+}
+
+#[test]
+fn a_body_that_is_not_in_the_format_gets_400_and_does_not_stop_the_flow() {
+    let server = Server::start(&["read_http: {listen: 0, format: xml}", "reply: {}"]);
+    let (status, problem) = server.post("application/json", "<a><b></a>");
+    assert_eq!(status, 400);
+    assert!(problem.contains("the body is not valid XML"), "{problem}");
+    assert_eq!(server.post("application/json", "<a>1</a>"), (200, r#"{"a":"1"}"#.into()));
+    server.flow.stop();
+}
+
+#[test]
+fn with_a_format_nothing_is_guessed_from_the_request() {
+    let server = Server::start(&["read_http: {listen: 0, format: text}", "map: type", "reply: {}"]);
+    assert_eq!(server.post("application/json", "[1]"), (200, "string".into()));
+    server.flow.stop();
+}
+
+#[test]
+fn without_a_format_a_body_is_json_a_form_or_text() {
+    let server = Server::start(&["read_http: {listen: 0}", "map: '[.]'", "reply: {}"]);
+    let form = "application/x-www-form-urlencoded";
+    assert_eq!(server.post(form, r#"{"a": 1}"#).1, r#"[{"a":1}]"#);
+    assert_eq!(server.post(form, "a=1+2").1, r#"[{"a":"1 2"}]"#);
+    assert_eq!(server.post("text/csv", "a,b\n1,2\n").1, r#"["a,b\n1,2\n"]"#);
+    assert_eq!(server.post(form, "").1, "[null]");
+    assert_eq!(server.post(form, "{a=1").0, 400);
+    server.flow.stop();
+}
+
+#[test]
+fn a_request_with_no_reply_gets_202_once_it_is_done() {
+    let server = Server::start(&["read_http: {listen: 0}", "log: 'got ${ . }'"]);
+    assert_eq!(server.post("application/json", "7"), (202, String::new()));
+    assert_eq!(server.flow.await_log("got "), "7");
+    server.flow.stop();
+}
+
+#[test]
+fn meta_has_raw_only_if_an_expression_reads_it() {
+    let reads = Server::start(&["read_http: {listen: 0}", "map: $meta.raw", "reply: {}"]);
+    assert_eq!(reads.post("application/json", "[ 1 ]").1, "[ 1 ]");
+    reads.flow.stop();
+
+    let mentions = Server::start(&["read_http: {listen: 0} # raw", "map: $meta | keys", "reply: {}"]);
+    assert_eq!(
+        mentions.post("application/json", "1").1,
+        r#"["headers","id","index","method","query","time"]"#
+    );
+    mentions.flow.stop();
+}
+
+#[test]
+fn a_workbook_is_refused_when_the_flow_is_loaded() {
+    let errors = load(&["read_http: {listen: 0, format: xlsx}"], Logger::none()).err().unwrap().to_string();
+    assert!(errors.starts_with("flow.yaml:2:36: "), "{errors}");
+    assert!(
+        errors.contains("a workbook is not text") || errors.contains("this build leaves out"),
+        "{errors}"
+    );
+}
