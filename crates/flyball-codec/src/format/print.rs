@@ -47,7 +47,8 @@ pub trait Printer: Send + Sync {
 /// How an output begins.
 #[derive(Clone, Copy, Default)]
 pub struct Start<'a> {
-    /// The first bytes of the output that is added to.
+    /// The first bytes of the output that is added to. A format that cannot be appended to has to refuse any, since
+    /// replays and flows with no end add to their files without being asked to.
     pub existing: &'a [u8],
     /// The first record, if there is one.
     pub first: Option<&'a Value>,
