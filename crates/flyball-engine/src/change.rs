@@ -1,3 +1,5 @@
+//! The changes that the runtime makes to its own settings, and the observer that hears of them.
+
 use std::fmt;
 
 use serde::Serialize;
@@ -18,7 +20,7 @@ pub struct Change {
     pub reason: String,
 }
 
-/// What a [`Change`] is of.
+/// What a [`Change`] is a change of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -36,14 +38,18 @@ pub trait Observer: Send + Sync {
     /// Something is wrong with the pool or thread `name`.
     fn warn(&self, _name: &str, _warning: &str) {}
 
-    /// A level has changed.
+    /// The runtime has changed a setting.
     fn changed(&self, _change: Change) {}
 }
 
 impl Observer for () {}
 
 impl Change {
-    pub(crate) fn decided(name: &str, setting: Setting, decision: flyball_pool::control::Change) -> Self {
+    pub(crate) fn from_controller(
+        name: &str,
+        setting: Setting,
+        decision: flyball_pool::control::Change,
+    ) -> Self {
         Self {
             name: name.into(),
             setting,

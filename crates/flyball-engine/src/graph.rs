@@ -1,14 +1,19 @@
+//! The graph: a job's steps, their settings and their connections.
+//!
+//! A step can only read from steps that were added before it, so there are no cycles.
+
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use flyball_json::Projection;
 
-use crate::{
-    AsyncOperator, BatchWriter, Encoder, LockNames, Model, Rank, Source, StatefulOperator, Transform, Writer,
+use crate::step::{
+    AsyncOperator, BatchWriter, Encoder, LockNames, Rank, Source, SourceProjection, StatefulOperator,
+    Transform, Writer,
 };
+use crate::threading::Model;
 
-/// Steps and the connections between them. A step can only read from steps that were added before
-/// it, so there are no cycles.
+/// Steps and the connections between them.
 #[derive(Default)]
 pub struct Graph {
     pub(crate) steps: Vec<Step>,
@@ -41,10 +46,11 @@ pub struct Step {
     pub pool: Option<PoolChoice>,
     /// The locks that a message holds while it is in the step.
     pub locks: Option<Box<dyn LockNames>>,
-    /// For a waiter, steps that [`CallContext::run_steps`](crate::Attendant::run_steps) runs. The first is an inlet
-    /// and the last an outlet.
+    /// For an asynchronous operator, the steps that [`CallContext::run_steps`](crate::CallContext::run_steps) runs.
+    /// The first is a [`Work::ScopeInput`] and the last a [`Work::ScopeOutput`].
     pub inner: Option<Graph>,
-    pub(crate) is_joined: bool,
+    /// Whether it is a split whose parts a join gathers.
+    pub(crate) has_join: bool,
 }
 
 /// A pool that a step names.
@@ -100,15 +106,6 @@ pub enum Concurrency {
     Max(NonZeroUsize),
 }
 
-/// The parts of a source's messages that the steps after it look at.
-#[derive(Clone, Debug)]
-pub struct SourceProjection {
-    /// For a source that offers [`Origin::json`](crate::Origin::json).
-    pub with_json: Projection,
-    /// For any other.
-    pub without_json: Projection,
-}
-
 impl Work {
     /// Whether it takes messages out.
     pub fn is_sink(&self) -> bool {
@@ -119,9 +116,8 @@ impl Work {
 impl Step {
     /// A step with one output port and default settings.
     pub fn new(name: impl Into<String>, work: Work) -> Self {
-        let name = name.into();
         Self {
-            name,
+            name: name.into(),
             work,
             ports: 1,
             inputs: Vec::new(),
@@ -132,7 +128,20 @@ impl Step {
             pool: None,
             locks: None,
             inner: None,
-            is_joined: false,
+            has_join: false,
+        }
+    }
+
+    /// What it needs of its input, given what later steps need of its output.
+    fn needs(&self, downstream: &Projection, with_json: bool) -> Projection {
+        if self.locks.is_some() {
+            return Projection::all();
+        }
+        match &self.work {
+            Work::Transform(transform) => transform.needs(downstream),
+            Work::Sink(Some(encoder), _) if with_json && encoder.copies_json() => downstream.clone(),
+            Work::Sink(Some(encoder), _) => encoder.needs().union(downstream),
+            _ => Projection::all(),
         }
     }
 }
@@ -141,10 +150,12 @@ impl Graph {
     /// Adds a step. Panics if it reads a port that the graph does not have.
     pub fn add(&mut self, step: Step) -> StepId {
         for &Input(StepId(from), port) in &step.inputs {
-            assert!(!matches!(port, Port::Output(port) if port >= self.steps[from].ports), "no such port");
+            if let Port::Output(port) = port {
+                assert!(port < self.steps[from].ports, "no such port");
+            }
         }
         if let Work::Join(StepId(split)) = step.work {
-            self.steps[split].is_joined = true;
+            self.steps[split].has_join = true;
         }
         self.steps.push(step);
         StepId(self.steps.len() - 1)
@@ -158,13 +169,13 @@ impl Graph {
     /// Whether any step may change the outside world.
     pub fn has_effects(&self) -> bool {
         self.steps.iter().any(|step| match &step.work {
-            Work::Async(waiter) => waiter.wait().has_effects(),
+            Work::Async(operator) => operator.wait().has_effects(),
             work => work.is_sink() || matches!(work, Work::Stateful(_)),
         })
     }
 
     /// For each step, what the steps after it need of its output.
-    pub(crate) fn demands(&self) -> Vec<SourceProjection> {
+    pub(crate) fn projections(&self) -> Vec<SourceProjection> {
         let both = self.downstream_needs(true).into_iter().zip(self.downstream_needs(false));
         both.map(|(with_json, without_json)| SourceProjection { with_json, without_json }).collect()
     }
@@ -172,17 +183,12 @@ impl Graph {
     fn downstream_needs(&self, with_json: bool) -> Vec<Projection> {
         let mut downstream = vec![Projection::surface(); self.steps.len()];
         for (index, step) in self.steps.iter().enumerate().rev() {
-            let passed_on = &downstream[index];
-            let needs = match &step.work {
-                _ if step.locks.is_some() => Projection::all(),
-                Work::Transform(transform) => transform.needs(passed_on),
-                Work::Sink(Some(encoder), _) if with_json && encoder.copies_json() => passed_on.clone(),
-                Work::Sink(Some(encoder), _) => encoder.needs().union(passed_on),
-                _ => Projection::all(),
-            };
-            // A failed message is made whole again, so readers of `error` need nothing in advance.
-            for &Input(StepId(from), _) in step.inputs.iter().filter(|input| input.1 != Port::Error) {
-                downstream[from] = downstream[from].union(&needs);
+            let needs = step.needs(&downstream[index], with_json);
+            for &Input(StepId(from), port) in &step.inputs {
+                // A failed message is made whole again, so readers of `error` need nothing in advance.
+                if port != Port::Error {
+                    downstream[from] = downstream[from].union(&needs);
+                }
             }
         }
         downstream

@@ -1,63 +1,57 @@
 //! Runs a graph of steps under any of Flyball's threading models.
 //!
-//! A [`Graph`] holds steps of five kinds: a [`Source`], a [`Transform`], a [`StatefulOperator`], a [`AsyncOperator`] and a
-//! [`Writer`]. [`Job::start`] places them on the threads of a [`Runtime`] as the [`Threading`] says.
-//! `docs/architecture.md` explains how order, back-pressure and acknowledgements work.
+//! A [`Graph`] holds steps: a [`Source`], a [`Transform`], a [`StatefulOperator`], an [`AsyncOperator`], or a sink,
+//! which is a [`Writer`] or a [`BatchWriter`]. [`Job::start`] places them on the threads of a [`Runtime`] as the
+//! [`Threading`] says. `docs/architecture.md` explains how order, back-pressure and acknowledgements work.
+//!
+//! The modules form layers. Each uses only its own and those above it in this table.
+//!
+//! | Layer | Modules | Holds |
+//! |---|---|---|
+//! | Data | `error`, `ack`, `tap`, `message` | What moves through a job |
+//! | Machine | `change`, `executor`, `limit`, `locks`, `runtime`, `metrics` | Threads, time, locks and counters |
+//! | Contracts | `step` | The traits that steps implement, and what the engine gives them |
+//! | Description | `threading`, `graph` | What to run |
+//! | Plan | `stage`, `plan` | Where each part of a step runs |
+//! | Scheduler | `scheduler` | What runs next; it owns no thread, clock or I/O |
+//! | Execution | `execution`, `job` | Running it, and the handle to a run |
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 mod ack;
-mod backpressure;
-mod batch;
-mod call_context;
 mod change;
-mod failure;
-mod gate;
+mod error;
+mod execution;
+mod executor;
 mod graph;
-mod group;
-mod handover;
-mod in_flight;
 mod job;
-mod join;
-mod level;
+mod limit;
 mod locks;
 mod message;
-mod pace;
+mod metrics;
 mod plan;
-mod run;
 mod runtime;
-mod schedule;
-mod share;
+mod scheduler;
 mod stage;
 mod step;
-mod tally;
 mod tap;
 mod threading;
-mod threads;
-mod turn;
 
 pub use ack::Ack;
-pub use backpressure::Backpressure;
-pub use batch::Batch;
-pub use call_context::{CallContext, Resource};
 pub use change::{Change, Observer, Setting};
-pub use failure::{JobError, MessageError, Retryability};
-pub use gate::Gate;
-pub use graph::{Concurrency, Graph, Input, PoolChoice, Port, SourceProjection, Step, StepId, Work};
-pub use in_flight::{InFlightLimit, InFlightWrite};
-pub use job::{Epoch, Job};
+pub use error::{JobError, MessageError, Retryability};
+pub use executor::{Executor, GENERAL_POOL, Gate, Share, SharedPool, Task};
+pub use graph::{Concurrency, Graph, Input, PoolChoice, Port, Step, StepId, Work};
+pub use job::{Backpressure, Job};
 pub use locks::{Claim, DistributedLock, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
-pub use message::{Message, Origin, ScopeData};
-pub use run::Unit;
-pub use runtime::{Executor, GENERAL_POOL, Runtime, SharedPool, Task};
-pub use schedule::Stop;
-pub use share::Share;
+pub use message::{Batch, Message, OperatorContext, Origin, ScopeData};
+pub use metrics::{StepReport, StepSnapshot};
+pub use runtime::{PoolRules, QueueRules, Runtime, ThreadRuntime};
+pub use scheduler::{Epoch, Stop};
 pub use step::{
-    AsyncOperator, BatchWriter, CallFuture, Encoder, LockNames, Pull, Rank, Source, StatefulOperator,
-    Transform, WaitKind, WriteError, Writer,
+    AsyncOperator, BatchWriter, CallContext, CallFuture, Encoder, InFlightLimit, InFlightWrite, LockNames,
+    Pull, Rank, Resource, Source, SourceProjection, StatefulOperator, Transform, Unit, WaitKind, WriteError,
+    Writer,
 };
-pub use tally::{StepReport, StepSnapshot};
 pub use tap::Tap;
 pub use threading::{Layer, Model, Preference, Preferences, Threading};
-pub use threads::{PoolRules, QueueRules, ThreadRuntime};
-pub use turn::OperatorContext;

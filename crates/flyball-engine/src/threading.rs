@@ -32,7 +32,7 @@ pub struct Preference {
     pub model: Option<Model>,
     /// The number of pool threads to start with.
     pub threads: Option<NonZeroUsize>,
-    /// Whether levels may change while the job runs.
+    /// Whether concurrency limits and pool sizes may change while the job runs.
     pub elastic: Option<bool>,
 }
 
@@ -83,13 +83,14 @@ pub struct Threading {
     pub chosen: Model,
     /// The number of pool threads.
     pub threads: usize,
-    /// Whether levels may change while the job runs.
+    /// Whether concurrency limits and pool sizes may change while the job runs.
     pub elastic: bool,
     /// Where `model` came from.
     pub source: Layer,
     /// Why `automatic` picks what it does.
     #[serde(skip)]
     pub reason: &'static str,
+    /// What `automatic` picks.
     #[serde(skip)]
     automatic: Model,
 }
@@ -98,9 +99,13 @@ impl fmt::Display for Threading {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} threading", self.chosen)?;
         if self.chosen == Model::Dynamic {
-            write!(formatter, " on {} thread{}", self.threads, if self.threads == 1 { "" } else { "s" })?;
+            let plural = if self.threads == 1 { "" } else { "s" };
+            write!(formatter, " on {} thread{plural}", self.threads)?;
         }
-        if self.model == Model::Automatic { write!(formatter, ", because {}", self.reason) } else { Ok(()) }
+        if self.model == Model::Automatic {
+            write!(formatter, ", because {}", self.reason)?;
+        }
+        Ok(())
     }
 }
 
@@ -132,7 +137,12 @@ impl Threading {
 
     /// What becomes of a step's `own` model. A submitted model replaces it.
     pub(crate) fn for_step(&self, own: Option<Model>) -> Option<Model> {
-        let own = own.filter(|_| self.source != Layer::Submission)?;
-        Some(if own == Model::Automatic { self.automatic } else { own })
+        if self.source == Layer::Submission {
+            return None;
+        }
+        match own? {
+            Model::Automatic => Some(self.automatic),
+            own => Some(own),
+        }
     }
 }

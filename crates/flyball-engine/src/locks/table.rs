@@ -1,181 +1,218 @@
-//! Who holds and who waits for each lock and place. It owns no thread or clock.
+//! The lock table: who holds and who waits for each lock and permit. It owns no thread or clock.
 //!
-//! A claim gets all of its locks and its place at once, so it holds nothing while it waits. Only a claim
+//! A claim gets all of its locks and its permit at once, so it holds nothing while it waits. Only a claim
 //! that was made inside another can close a cycle.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Permits, Request};
+use super::{ClaimRequest, Permits};
 
 /// Claims are numbered in the order in which they are made.
-pub(super) type Id = u64;
+pub(super) type ClaimId = u64;
 
 #[derive(Clone, Default)]
 pub(super) struct Table {
-    pub claims: BTreeMap<Id, Entry>,
+    pub claims: BTreeMap<ClaimId, Entry>,
     pub locks: HashMap<Arc<str>, Lock>,
-    rooms: HashMap<usize, Room>,
-    /// The claims that have been granted since this was last emptied.
-    pub granted: Vec<Id>,
+    /// By the [address](key) of their [`Permits`].
+    semaphores: HashMap<usize, Semaphore>,
+    /// The claims that have stopped waiting since this was last emptied.
+    pub to_wake: Vec<ClaimId>,
 }
 
 #[derive(Clone)]
 pub(super) struct Entry {
-    pub request: Arc<Request>,
-    pub parent: Option<Id>,
+    pub request: Arc<ClaimRequest>,
+    pub parent: Option<ClaimId>,
     pub children: usize,
     pub is_granted: bool,
-    /// Locks that claims inside this one have left to it.
-    kept: Vec<Arc<str>>,
+    /// For a transaction, the locks that claims inside it have left to it.
+    retained: Vec<Arc<str>>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Lock {
     /// Each is inside the one before.
-    pub holders: Vec<Id>,
-    pub waiting: BTreeSet<Id>,
+    pub holders: Vec<ClaimId>,
+    pub waiting: BTreeSet<ClaimId>,
     /// The same claims by parent. Those of one parent go in order.
-    lines: BTreeSet<(Option<Id>, Id)>,
+    waiting_by_parent: BTreeSet<(Option<ClaimId>, ClaimId)>,
 }
 
 #[derive(Clone, Default)]
-struct Room {
-    holders: BTreeSet<Id>,
-    /// Claims that lacked only a place when they were last looked at.
-    ready: BTreeSet<Id>,
+struct Semaphore {
+    holders: BTreeSet<ClaimId>,
+    /// Claims that lacked only a permit when they were last looked at.
+    waiting: BTreeSet<ClaimId>,
 }
 
 impl Table {
-    pub fn insert(&mut self, id: Id, parent: Option<Id>, request: Arc<Request>) {
+    pub fn insert(&mut self, id: ClaimId, parent: Option<ClaimId>, request: Arc<ClaimRequest>) {
         for name in &request.names {
-            let lock = self.locks.entry(name.clone()).or_default();
-            lock.waiting.insert(id);
-            lock.lines.insert((parent, id));
+            self.locks.entry(name.clone()).or_default().add_waiting(parent, id);
         }
         if let Some(parent) = parent.and_then(|parent| self.claims.get_mut(&parent)) {
             parent.children += 1;
         }
-        self.claims.insert(id, Entry { request, parent, children: 0, is_granted: false, kept: Vec::new() });
-        self.consider(id);
+        self.claims
+            .insert(id, Entry { request, parent, children: 0, is_granted: false, retained: Vec::new() });
+        self.try_grant(id);
     }
 
     /// Releases or withdraws a claim, and grants what that makes possible.
-    pub fn remove(&mut self, id: Id) {
-        let keeper = self.ancestors(id).find(|ancestor| self.claims[ancestor].request.keeps);
-        let Some(Entry { request, parent, is_granted, kept, .. }) = self.claims.remove(&id) else { return };
+    pub fn remove(&mut self, id: ClaimId) {
+        let transaction = self.ancestors(id).find(|ancestor| self.claims[ancestor].request.is_transaction);
+        let Some(Entry { request, parent, is_granted, retained, .. }) = self.claims.remove(&id) else {
+            return;
+        };
         if let Some(parent) = parent.and_then(|parent| self.claims.get_mut(&parent)) {
             parent.children -= 1;
         }
-        let names: Vec<_> = request.names.iter().cloned().chain(kept).collect();
+        let names: Vec<_> = request.names.iter().cloned().chain(retained).collect();
         for name in &names {
             let Some(lock) = self.locks.get_mut(name) else { continue };
-            lock.leave_line(parent, id);
+            lock.remove_waiting(parent, id);
             lock.holders.retain(|&holder| holder != id);
-            // Ancestors are older, so a later holder is the keeper itself or will leave the lock to it.
-            if let Some(keeper) = keeper.filter(|&keeper| is_granted && lock.holders.last() < Some(&keeper)) {
-                lock.holders.push(keeper);
-                self.claims.entry(keeper).and_modify(|keeper| keeper.kept.push(name.clone()));
+            // Ancestors are older, so a later holder is the transaction itself or will leave the lock to it.
+            if is_granted
+                && let Some(transaction) = transaction
+                && lock.holders.last().is_none_or(|&holder| holder < transaction)
+            {
+                lock.holders.push(transaction);
+                self.claims.entry(transaction).and_modify(|entry| entry.retained.push(name.clone()));
             }
             if lock.holders.is_empty() && lock.waiting.is_empty() {
                 self.locks.remove(name);
             }
         }
-        if let Some(room) = request.places.as_ref().and_then(|places| self.rooms.get_mut(&key(places))) {
-            room.holders.remove(&id);
-            room.ready.remove(&id);
+        if let Some(permits) = &request.permits
+            && let Some(semaphore) = self.semaphores.get_mut(&key(permits))
+        {
+            semaphore.holders.remove(&id);
+            semaphore.waiting.remove(&id);
         }
-        self.reconsider(names);
-        request.places.iter().for_each(|places| self.fill(places));
+        self.grant_released_locks(names);
+        if let Some(permits) = &request.permits {
+            self.grant_free_permits(permits);
+        }
     }
 
-    /// Gives free places to the oldest claims that can use them.
-    pub fn fill(&mut self, places: &Arc<Permits>) {
-        while let Some(room) = self.rooms.get_mut(&key(places))
-            && room.holders.len() < places.level.get()
-            && let Some(id) = room.ready.pop_first()
+    /// Gives free permits to the oldest claims that can use them.
+    pub fn grant_free_permits(&mut self, permits: &Arc<Permits>) {
+        while let Some(semaphore) = self.semaphores.get_mut(&key(permits))
+            && semaphore.holders.len() < permits.limit.get()
+            && let Some(id) = semaphore.waiting.pop_first()
         {
-            if self.obstacle(id).is_none() {
+            if self.blocking_lock(id).is_none() {
                 self.grant(id);
             }
         }
-        if self.rooms.get(&key(places)).is_some_and(|room| room.holders.is_empty()) {
-            self.rooms.remove(&key(places));
+        if self.semaphores.get(&key(permits)).is_some_and(|semaphore| semaphore.holders.is_empty()) {
+            self.semaphores.remove(&key(permits));
         }
     }
 
-    /// Whether a claim lacks nothing but one of these places.
-    pub fn has_line(&self, places: &Arc<Permits>) -> bool {
-        self.rooms.get(&key(places)).is_some_and(|room| !room.ready.is_empty())
+    /// Whether a claim lacks nothing but one of these permits.
+    pub fn has_claims_waiting_for(&self, permits: &Arc<Permits>) -> bool {
+        self.semaphores.get(&key(permits)).is_some_and(|semaphore| !semaphore.waiting.is_empty())
     }
 
-    pub fn holders_of(&self, places: &Arc<Permits>) -> impl Iterator<Item = Id> {
-        self.rooms.get(&key(places)).into_iter().flat_map(|room| room.holders.iter().copied())
+    pub fn oldest_holder(&self, permits: &Arc<Permits>) -> Option<ClaimId> {
+        self.semaphores.get(&key(permits))?.holders.first().copied()
     }
 
-    /// A lock that a waiting claim cannot have yet, and the claim that holds it or is ahead in its line.
-    pub fn obstacle(&self, id: Id) -> Option<(&Arc<str>, Id)> {
+    /// Oldest first.
+    pub fn waiting_claims(&self) -> impl Iterator<Item = ClaimId> {
+        self.claims.iter().filter(|(_, entry)| !entry.is_granted).map(|(&id, _)| id)
+    }
+
+    /// There can be no deadlock without one.
+    pub fn has_nested_waiting_claim(&self) -> bool {
+        self.claims.values().any(|entry| !entry.is_granted && entry.parent.is_some())
+    }
+
+    /// A lock that a waiting claim cannot have yet, and the claim that holds it or is ahead in its queue.
+    pub fn blocking_lock(&self, id: ClaimId) -> Option<(&Arc<str>, ClaimId)> {
         let Entry { request, parent, .. } = &self.claims[&id];
-        request.names.iter().find_map(|name| {
+        for name in &request.names {
             let lock = &self.locks[name];
-            let is_stranger = |&holder: &Id| self.ancestors(id).all(|ancestor| ancestor != holder);
-            let ahead = || lock.lines.range((*parent, 0)..(*parent, id)).next().map(|&(_, ahead)| ahead);
-            Some((name, lock.holders.last().copied().filter(is_stranger).or_else(ahead)?))
-        })
+            if let Some(&holder) = lock.holders.last()
+                && !self.ancestors(id).any(|ancestor| ancestor == holder)
+            {
+                return Some((name, holder));
+            }
+            if let Some(&(_, ahead)) = lock.waiting_by_parent.range((*parent, 0)..(*parent, id)).next() {
+                return Some((name, ahead));
+            }
+        }
+        None
     }
 
     /// Innermost first.
-    pub fn ancestors(&self, id: Id) -> impl Iterator<Item = Id> {
-        let parent = |id: &Id| self.claims.get(id)?.parent;
+    pub fn ancestors(&self, id: ClaimId) -> impl Iterator<Item = ClaimId> {
+        let parent = |id: &ClaimId| self.claims.get(id)?.parent;
         std::iter::successors(parent(&id), parent)
     }
 
-    /// Looks at those who wait for `names`, oldest first, until each name has been granted.
-    fn reconsider(&mut self, mut names: Vec<Arc<str>>) {
+    /// Tries the claims that wait for `names`, oldest first, until each name has been granted.
+    fn grant_released_locks(&mut self, mut names: Vec<Arc<str>>) {
         let mut from = 0;
-        while let Some(&id) =
-            names.iter().filter_map(|name| self.locks.get(name)?.waiting.range(from..).next()).min()
-        {
-            self.consider(id);
+        while let Some(id) = self.oldest_waiting_for(&names, from) {
+            self.try_grant(id);
             let entry = &self.claims[&id];
-            names.retain(|name| !(entry.is_granted && entry.request.names.contains(name)));
+            if entry.is_granted {
+                names.retain(|name| !entry.request.names.contains(name));
+            }
             from = id + 1;
         }
     }
 
-    fn consider(&mut self, id: Id) {
-        match self.claims[&id].request.places.clone() {
-            _ if self.obstacle(id).is_some() => {}
+    fn oldest_waiting_for(&self, names: &[Arc<str>], from: ClaimId) -> Option<ClaimId> {
+        let locks = names.iter().filter_map(|name| self.locks.get(name));
+        locks.filter_map(|lock| lock.waiting.range(from..).next().copied()).min()
+    }
+
+    fn try_grant(&mut self, id: ClaimId) {
+        if self.blocking_lock(id).is_some() {
+            return;
+        }
+        match self.claims[&id].request.permits.clone() {
             None => self.grant(id),
-            Some(places) => {
-                self.rooms.entry(key(&places)).or_default().ready.insert(id);
-                self.fill(&places);
+            Some(permits) => {
+                self.semaphores.entry(key(&permits)).or_default().waiting.insert(id);
+                self.grant_free_permits(&permits);
             }
         }
     }
 
-    fn grant(&mut self, id: Id) {
-        let entry = self.claims.get_mut(&id).expect("only known claims are considered");
+    fn grant(&mut self, id: ClaimId) {
+        let entry = self.claims.get_mut(&id).expect("only known claims are granted");
         entry.is_granted = true;
         for name in &entry.request.names {
             let lock = self.locks.get_mut(name).expect("the claim waits for it");
-            lock.leave_line(entry.parent, id);
+            lock.remove_waiting(entry.parent, id);
             lock.holders.push(id);
         }
-        if let Some(places) = &entry.request.places {
-            self.rooms.entry(key(places)).or_default().holders.insert(id);
+        if let Some(permits) = &entry.request.permits {
+            self.semaphores.entry(key(permits)).or_default().holders.insert(id);
         }
-        self.granted.push(id);
+        self.to_wake.push(id);
     }
 }
 
 impl Lock {
-    fn leave_line(&mut self, parent: Option<Id>, id: Id) {
+    fn add_waiting(&mut self, parent: Option<ClaimId>, id: ClaimId) {
+        self.waiting.insert(id);
+        self.waiting_by_parent.insert((parent, id));
+    }
+
+    fn remove_waiting(&mut self, parent: Option<ClaimId>, id: ClaimId) {
         self.waiting.remove(&id);
-        self.lines.remove(&(parent, id));
+        self.waiting_by_parent.remove(&(parent, id));
     }
 }
 
-fn key(places: &Arc<Permits>) -> usize {
-    Arc::as_ptr(places).addr()
+fn key(permits: &Arc<Permits>) -> usize {
+    Arc::as_ptr(permits).addr()
 }

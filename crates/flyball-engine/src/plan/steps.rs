@@ -5,162 +5,162 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::crew::Wishes;
-use super::{Inherited, Planner};
-use crate::join::{Close, Collect};
-use crate::level::Level;
-use crate::stage::{Action, HEAD_PORT, Inside, SinkWriter, StageId};
-use crate::tally::Tally;
-use crate::{
-    BatchWriter, Concurrency, Encoder, GENERAL_POOL, Graph, Input, Model, Port, Source, SourceProjection,
-    Step, StepId, WaitKind, Work, Writer,
-};
+use super::hints::{ONE_AT_A_TIME, PlacementHints};
+use super::join::{AwaitGroup, CollectParts};
+use super::{EnclosingScope, Planner, StageInput};
+use crate::executor::GENERAL_POOL;
+use crate::graph::{Concurrency, Graph, Input, Port, Step, StepId, Work};
+use crate::limit::ConcurrencyLimit;
+use crate::message::HEAD_PORT;
+use crate::metrics::StepMetrics;
+use crate::stage::{Action, ScopePlan, SinkWriter, StageId};
+use crate::step::{BatchWriter, Encoder, Source, SourceProjection, StatefulOperator, WaitKind, Writer};
+use crate::threading::Model;
 
 /// The most groups that a join waits for at once.
 const MAX_GROUPS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 impl Planner<'_> {
-    pub(super) fn add_step(&mut self, step: Step, demand: SourceProjection) {
-        let wait = if let Work::Async(waiter) = &step.work { Some(waiter.wait()) } else { None };
-        let wishes = self.wishes(&step, wait);
+    pub(super) fn add_step(&mut self, step: Step, projection: SourceProjection) {
+        let wait = if let Work::Async(operator) = &step.work { Some(operator.wait()) } else { None };
+        let hints = self.hints(&step, wait);
         let inputs: Vec<_> =
-            step.inputs.iter().map(|&Input(StepId(from), port)| (self.exits[from], port)).collect();
-        let is_listed = !matches!(step.work, Work::ScopeInput | Work::ScopeOutput);
-        let monitored_from = (is_listed && self.runtime.is_monitored()).then(|| self.runtime.now());
-        self.step = Arc::new(Tally::new(step.name, monitored_from));
-        self.steps.extend(is_listed.then(|| self.step.clone()));
+            step.inputs.iter().map(|&Input(StepId(from), port)| (self.last_stages[from], port)).collect();
+        self.add_metrics(&step);
 
-        let entrance = self.stages.len();
-        let exit = match step.work {
-            Work::Source(source) => self.add_source(source, demand, wishes.clone()),
-            Work::Transform(transform) => self.add_port(Action::Transform(transform), &inputs, &wishes),
-            Work::Async(waiter) => self.add_port(Action::Wait(waiter), &inputs, &wishes),
-            Work::Stateful(keeper) => {
-                let keep = Action::Keep { keeper: Mutex::new(keeper), is_inner: self.inherited.is_some() };
-                let in_turn = Wishes {
-                    concurrency: Concurrency::Max(NonZeroUsize::MIN),
-                    ordered: true,
-                    ..wishes.clone()
-                };
-                self.add_queued(keep, &inputs, &in_turn)
-            }
-            // Locks have to be held while a message is written, not while it is encoded.
-            Work::Sink(encoder, writer) => {
-                self.add_sink(encoder.filter(|_| !wishes.has_locks), writer, &inputs, &wishes)
-            }
+        let first = self.stages.len();
+        let last = match step.work {
+            Work::Source(source) => self.add_source(source, projection, &hints),
+            Work::Transform(transform) => self.add_port(Action::Transform(transform), &inputs, &hints),
+            Work::Async(operator) => self.add_port(Action::Async(operator), &inputs, &hints),
+            Work::Stateful(operator) => self.add_stateful(operator, &inputs, &hints),
+            Work::Sink(encoder, writer) => self.add_sink(encoder, writer, &inputs, &hints),
             Work::BatchSink(writer) => self.add_batch_sink(writer, step.concurrency, &inputs),
-            Work::Join(StepId(split)) => self.add_join(self.exits[split], &inputs, wishes.clone()),
-            Work::ScopeInput => self.add_queued(Action::Decode, &[], &wishes.clone().without_thread()),
-            Work::ScopeOutput => self.add_queued(Action::Gather, &inputs, &wishes.clone().without_thread()),
+            Work::Join(StepId(split)) => self.add_join(self.last_stages[split], &inputs, &hints),
+            Work::ScopeInput => self.add_queued(Action::Decode, &[], &hints.for_internal_stage()),
+            Work::ScopeOutput => self.add_queued(Action::Gather, &inputs, &hints.for_internal_stage()),
         };
-        self.stages[entrance].locks = step.locks;
-        self.stages[exit].inside = step.inner.map(|graph| self.inside(graph, wait, &wishes));
-        self.stages[exit].split = step.is_joined.then_some(exit);
-        self.stages[exit].readers.resize(step.ports + usize::from(step.is_joined) + 1, Vec::new());
-        self.exits.push(exit);
+        self.stages[first].locks = step.locks;
+        self.stages[last].scope = step.inner.map(|graph| self.plan_scope(graph, wait, &hints));
+        self.stages[last].split = step.has_join.then_some(last);
+        let head_ports = usize::from(step.has_join);
+        self.stages[last].readers.resize(step.ports + head_ports + 1, Vec::new());
+        self.last_stages.push(last);
     }
 
-    fn wishes(&self, step: &Step, wait: Option<WaitKind>) -> Wishes {
-        let own = self.threading.for_step(step.model);
-        let inherited = self.inherited.as_ref().filter(|_| own.is_none());
-        let model = own.or(inherited.map(|inherited| inherited.model)).unwrap_or(self.threading.chosen);
-        let has_locks = step.locks.is_some();
-        Wishes {
-            model,
-            queue: step.queue,
-            concurrency: step.concurrency.unwrap_or(Wishes::usual_concurrency(model, wait)),
-            ordered: step.ordered,
-            pool: step.pool.clone(),
-            home: inherited.and_then(|inherited| inherited.home.clone()),
-            has_locks,
-            has_places: if self.inherited.is_some() { step.concurrency.is_some() } else { has_locks },
+    /// Makes `step` the current one.
+    fn add_metrics(&mut self, step: &Step) {
+        let is_reported = !matches!(step.work, Work::ScopeInput | Work::ScopeOutput);
+        let is_monitored = is_reported && self.runtime.is_monitored();
+        self.step = Arc::new(StepMetrics::new(&step.name, is_monitored.then(|| self.runtime.now())));
+        if is_reported {
+            self.steps.push(self.step.clone());
         }
     }
 
-    fn add_source(&mut self, source: Box<dyn Source>, demand: SourceProjection, wishes: Wishes) -> StageId {
-        let own_thread = self.executor(self.thread());
-        let (is_repeatable, is_shared) = (source.is_repeatable(), source.is_shared());
-        let pull = self.add_io(Action::Pull(Mutex::new(source), demand), &[], Some(own_thread));
-        (self.stages[pull].may_shed, self.stages[pull].is_shared_source) = (is_repeatable, is_shared);
-        self.add_port(Action::Decode, &[(pull, Port::Output(0))], &wishes.without_thread())
+    fn add_source(
+        &mut self,
+        source: Box<dyn Source>,
+        projection: SourceProjection,
+        hints: &PlacementHints,
+    ) -> StageId {
+        let own_thread = self.register_executor(self.new_thread());
+        let is_repeatable = source.is_repeatable();
+        let is_shared = source.is_shared();
+        let pull = self.add_io(Action::Pull(Mutex::new(source), projection), &[], Some(own_thread));
+        self.stages[pull].may_shed = is_repeatable;
+        self.stages[pull].is_shared_source = is_shared;
+        self.add_port(Action::Decode, &[(pull, Port::Output(0))], &hints.for_internal_stage())
+    }
+
+    fn add_stateful(
+        &mut self,
+        operator: Box<dyn StatefulOperator>,
+        inputs: &[StageInput],
+        hints: &PlacementHints,
+    ) -> StageId {
+        let action = Action::Stateful { operator: Mutex::new(operator), is_in_scope: self.is_in_scope() };
+        let hints = PlacementHints { concurrency: ONE_AT_A_TIME, ordered: true, ..hints.clone() };
+        self.add_queued(action, inputs, &hints)
     }
 
     fn add_sink(
         &mut self,
         encoder: Option<Box<dyn Encoder>>,
         writer: Box<dyn Writer>,
-        inputs: &[(StageId, Port)],
-        wishes: &Wishes,
+        inputs: &[StageInput],
+        hints: &PlacementHints,
     ) -> StageId {
-        let (first, is_inner) = (encoder.is_none(), self.inherited.is_some());
+        // Locks have to be held while a message is written, not while it is encoded.
+        let encoder = if hints.has_locks { None } else { encoder };
         let write = Action::Write {
-            appetite: writer.appetite(),
+            max_batch_bytes: writer.appetite(),
             writer: Mutex::new(Some(SinkWriter::Stream(writer))),
-            first,
-            is_inner,
+            has_encoder: encoder.is_some(),
+            is_in_scope: self.is_in_scope(),
         };
-        match encoder.map(|encoder| self.add_port(Action::Encode(encoder), inputs, wishes)) {
-            Some(encode) => self.add_io(write, &[(encode, Port::Output(0))], None),
-            None => self.add_io(write, inputs, None),
-        }
+        let Some(encoder) = encoder else { return self.add_io(write, inputs, None) };
+        let encode = self.add_port(Action::Encode(encoder), inputs, hints);
+        self.add_io(write, &[(encode, Port::Output(0))], None)
     }
 
-    /// The stage takes one batch at a time. The step's own level is the limit on the writes of that batch.
+    /// The stage takes one batch at a time. The step's own limit is that on the writes of this batch.
     fn add_batch_sink(
         &mut self,
         writer: Box<dyn BatchWriter>,
         concurrency: Option<Concurrency>,
-        inputs: &[(StageId, Port)],
+        inputs: &[StageInput],
     ) -> StageId {
         let max = writer.max_in_flight().max(1);
         let limit = match concurrency {
-            Some(Concurrency::Max(limit)) => Level::fixed(limit.get().min(max), None),
+            Some(Concurrency::Max(limit)) => ConcurrencyLimit::fixed(limit.get().min(max), None),
             Some(Concurrency::Auto) if max > 1 && self.threading.elastic => {
-                Level::tuned(max, self.runtime.now(), None)
+                ConcurrencyLimit::tuned(max, self.runtime.now(), None)
             }
-            Some(Concurrency::Auto) => Level::fixed(self.threading.threads.min(max), None),
-            None => Level::fixed(1, None),
+            Some(Concurrency::Auto) => ConcurrencyLimit::fixed(self.threading.threads.min(max), None),
+            None => ConcurrencyLimit::fixed(1, None),
         };
-        self.step.set_level(&limit);
+        self.step.set_limit(&limit);
         let write = Action::Write {
-            appetite: writer.max_batch_bytes(),
+            max_batch_bytes: writer.max_batch_bytes(),
             writer: Mutex::new(Some(SinkWriter::Batch(writer))),
-            first: true,
-            is_inner: self.inherited.is_some(),
+            has_encoder: false,
+            is_in_scope: self.is_in_scope(),
         };
         self.add_io(write, inputs, None)
     }
 
-    fn add_join(&mut self, split: StageId, inputs: &[(StageId, Port)], wishes: Wishes) -> StageId {
+    fn add_join(&mut self, split: StageId, inputs: &[StageInput], hints: &PlacementHints) -> StageId {
         // One at a time, so that several results of one part keep their order.
-        let in_turn =
-            Wishes { concurrency: Concurrency::Max(NonZeroUsize::MIN), has_places: false, ..wishes.clone() };
-        self.add_queued(Action::Transform(Box::new(Collect(split))), inputs, &in_turn);
-        let many =
-            Wishes { concurrency: Concurrency::Max(MAX_GROUPS), pool: None, ..wishes.without_thread() };
-        let close =
-            self.add_queued(Action::Wait(Box::new(Close)), &[(split, Port::Output(HEAD_PORT))], &many);
-        (self.stages[close].is_counted, self.stages[close].may_shed) = (false, false);
-        close
+        let collect_hints =
+            PlacementHints { concurrency: ONE_AT_A_TIME, has_permits: false, ..hints.clone() };
+        self.add_queued(Action::Transform(Box::new(CollectParts(split))), inputs, &collect_hints);
+
+        let await_hints = PlacementHints {
+            concurrency: Concurrency::Max(MAX_GROUPS),
+            pool: None,
+            ..hints.for_internal_stage()
+        };
+        let heads = (split, Port::Output(HEAD_PORT));
+        let id = self.add_queued(Action::Async(Box::new(AwaitGroup)), &[heads], &await_hints);
+        self.stages[id].awaits_groups = true;
+        self.stages[id].may_shed = false;
+        id
     }
 
-    fn inside(&mut self, graph: Graph, wait: Option<WaitKind>, wishes: &Wishes) -> Arc<Inside> {
-        let pool = wishes.inner_pool(wait, self.threading, self.runtime);
-        let model = if pool.is_some() { Model::Dynamic } else { wishes.model };
-        let general = || self.runtime.pool(GENERAL_POOL, self.threading.threads).executor;
-        let home =
-            (model == Model::Dynamic).then(|| pool.clone().or(wishes.home.clone()).unwrap_or_else(general));
-        let planner = Planner::new(self.job, self.threading, self.runtime, Some(Inherited { model, home }));
+    fn plan_scope(&mut self, graph: Graph, wait: Option<WaitKind>, hints: &PlacementHints) -> Arc<ScopePlan> {
+        let pool = self.inner_pool(wait, hints);
+        let enclosing = match &pool {
+            Some(pool) => EnclosingScope { model: Model::Dynamic, pool: Some(pool.clone()) },
+            None if hints.model == Model::Dynamic => {
+                let pool = hints.scope_pool.clone().unwrap_or_else(|| self.pool(GENERAL_POOL));
+                EnclosingScope { model: Model::Dynamic, pool: Some(pool) }
+            }
+            None => EnclosingScope { model: hints.model, pool: None },
+        };
+        let planner = Planner::new(self.job, self.threading, self.runtime, Some(enclosing));
         let (plan, steps) = planner.plan(graph);
         self.inner_steps.extend(steps);
-        Arc::new(Inside { plan, pool, is_pool_named: wishes.pool.is_some() })
-    }
-}
-
-impl Wishes {
-    /// For a stage that is no port of the user's, and so gets no thread, lock or place of its own.
-    fn without_thread(self) -> Self {
-        let model = if self.model == Model::Dedicated { Model::Manual } else { self.model };
-        Self { model, queue: None, has_locks: false, has_places: false, ..self }
+        Arc::new(ScopePlan { plan, pool, is_pool_named: hints.pool.is_some() })
     }
 }

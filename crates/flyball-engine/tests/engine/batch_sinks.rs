@@ -96,7 +96,7 @@ fn each_message_is_passed_on_replaced_or_failed_in_order() {
         assert_eq!(passed.lock().written, Vec::from_iter(expected));
         let expected = (0..2000).map(|third| format!("{}!", 3 * third + 2));
         assert_eq!(failed.lock().written, Vec::from_iter(expected));
-        assert_eq!(read.lock().verdicts, [true; 3]);
+        assert_eq!(read.lock().acks, [true; 3]);
         let report = &job.report()[1];
         assert_eq!((report.received, report.sent, report.failed), (6000, 4000, 2000));
     }
@@ -107,14 +107,14 @@ fn a_batch_that_cannot_be_written_stops_the_job_and_is_not_acknowledged() {
     let step = batch_sink(1, |_, _| Err(JobError::Fatal("the database is gone".into())));
     let (job, record) = run(&Simulation::new(1), 10, step, true);
     assert_eq!(job.finish().unwrap_err().to_string(), "the database is gone");
-    assert_eq!(record.lock().verdicts, [false]);
+    assert_eq!(record.lock().acks, [false]);
 }
 
 #[test]
 fn a_writer_that_leaves_out_an_outcome_fails_the_job() {
     let (job, record) = run(&Simulation::new(1), 10, batch_sink(1, |_, _| Ok(Vec::new())), true);
     assert!(job.finish().unwrap_err().to_string().contains("one outcome for each message"));
-    assert_eq!(record.lock().verdicts, [false]);
+    assert_eq!(record.lock().acks, [false]);
 }
 
 #[test]

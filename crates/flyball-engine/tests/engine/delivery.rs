@@ -1,5 +1,6 @@
 //! Back-pressure, acknowledgements, and the ways a job can end.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use flyball_engine::*;
@@ -32,13 +33,13 @@ fn a_stalled_sink_pauses_intake_and_holds_back_acknowledgements() {
         let job = simulation.start(graph, &threading(model, 2, true));
         simulation.run_until_idle();
         assert!(read.lock().pulled < 12_000, "{model} holds {} KB", read.lock().pulled);
-        assert_eq!(read.lock().verdicts, []);
+        assert_eq!(read.lock().acks, []);
 
         simulation.stall(None);
         simulation.run_until_idle();
         job.finish().unwrap();
         assert_eq!(written.lock().written.len(), 20_000);
-        assert_eq!(read.lock().verdicts, [true; 200]);
+        assert_eq!(read.lock().acks, [true; 200]);
     }
 }
 
@@ -54,7 +55,8 @@ fn a_queue_takes_no_more_than_its_capacity() {
         simulation.run_until_idle();
         read.lock().pulled
     };
-    let (short, long) = (pulled_with(1), pulled_with(10_000));
+    let short = pulled_with(1);
+    let long = pulled_with(10_000);
     assert!(short < 20_000 && (9_900..10_100).contains(&(long - short)), "{short} and {long}");
 }
 
@@ -70,7 +72,7 @@ fn a_step_that_multiplies_its_input_is_emptied_before_it_makes_more() {
 }
 
 #[test]
-fn every_model_writes_what_came_before_a_failure_and_names_its_place() {
+fn every_model_writes_what_came_before_a_failure_and_names_its_location() {
     for (seed, model) in (0..30).zip(MODELS.into_iter().cycle()) {
         let strict = transform("strict", |text| (!text.ends_with("500")).then(|| vec![(0, text.into())]));
         let (graph, read, written) = chain(numbers(5000, 300), strict);
@@ -80,7 +82,7 @@ fn every_model_writes_what_came_before_a_failure_and_names_its_place() {
         assert_eq!(job.finish().unwrap_err().to_string(), "number 500: refused (in step `strict`)");
         assert_eq!(written.lock().written, (0..500).map(|number| number.to_string()).collect::<Vec<_>>());
         assert!(!written.lock().committed);
-        assert_eq!(read.lock().verdicts.iter().filter(|&&done| done).count(), 1);
+        assert_eq!(read.lock().acks.iter().filter(|&&done| done).count(), 1);
     }
 }
 
@@ -91,7 +93,7 @@ fn what_a_writer_fails_to_flush_is_not_acknowledged() {
     let job = simulation.start(graph, &threading(Model::Dynamic, 2, true));
     simulation.run_until_idle();
     assert_eq!(job.finish().unwrap_err().to_string(), "the disk is full");
-    assert_eq!(read.lock().verdicts, [false]);
+    assert_eq!(read.lock().acks, [false]);
 }
 
 #[test]
@@ -124,8 +126,23 @@ fn a_cancelled_job_is_over_at_once_and_commits_nothing() {
 fn a_panic_fails_only_its_own_job() {
     let simulation = Simulation::new(7);
     let start = |step| simulation.start(chain(numbers(100, 10), step).0, &threading(Model::Dynamic, 2, true));
-    let (broken, healthy) = (start(transform("broken", |_| panic!("oh no"))), start(copy()));
+    let broken = start(transform("broken", |_| panic!("oh no")));
+    let healthy = start(copy());
     simulation.run_until_idle();
     assert!(broken.finish().unwrap_err().to_string().ends_with("oh no"));
     healthy.finish().unwrap();
+}
+
+#[test]
+fn a_tap_gets_each_sample_once_and_no_more_than_it_asked_for() {
+    for step in ["copy", "sink"] {
+        let (graph, _, _) = chain(numbers(1000, 100), copy());
+        let simulation = Simulation::new(8);
+        let job = simulation.start(graph, &threading(Model::Manual, 1, true));
+        let tap = job.tap(step).unwrap();
+        simulation.run_until_idle();
+        let samples: Vec<_> = tap.take(0).iter().map(|value| value.as_str().unwrap().to_string()).collect();
+        let distinct = BTreeSet::from_iter(&samples);
+        assert_eq!((samples.len(), distinct.len()), (200, 200), "{step}");
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use flyball_engine::*;
@@ -14,17 +15,18 @@ use crate::steps::{after, locks, numbers, scope, text};
 /// A message's number, and whether it has started or ended.
 type Events = Arc<Mutex<Vec<(usize, bool)>>>;
 
-struct Stay(Events, fn(usize) -> u64);
+struct Hold(Events, fn(usize) -> u64);
 
-impl AsyncOperator for Stay {
+impl AsyncOperator for Hold {
     fn start(
         &self,
         message: &Message,
         _: &Arc<dyn Origin>,
         call_context: &CallContext,
     ) -> Result<CallFuture, MessageError> {
-        let (events, number, value) =
-            (self.0.clone(), text(message).parse().unwrap(), message.value().clone());
+        let events = self.0.clone();
+        let number = text(message).parse().unwrap();
+        let value = message.value().clone();
         events.lock().push((number, true));
         let sleep = call_context.sleep(Duration::from_secs(self.1(number)));
         Ok(Box::pin(async move {
@@ -35,15 +37,16 @@ impl AsyncOperator for Stay {
     }
 }
 
-fn stay(events: &Events, seconds: fn(usize) -> u64, names: fn(usize) -> Vec<usize>) -> Step {
-    let mut step = Step::new("stay", Work::Async(Box::new(Stay(events.clone(), seconds))));
+fn hold(events: &Events, seconds: fn(usize) -> u64, names: fn(usize) -> Vec<usize>) -> Step {
+    let mut step = Step::new("hold", Work::Async(Box::new(Hold(events.clone(), seconds))));
     step.locks = locks(move |text| names(text.parse().unwrap()).iter().map(usize::to_string).collect());
     step
 }
 
 fn run(count: usize, concurrency: usize, mut step: Step, seed: u64) -> Result<(), JobError> {
     step.concurrency = NonZeroUsize::new(concurrency).map(Concurrency::Max);
-    let (mut graph, simulation) = (Graph::default(), Simulation::new(seed));
+    let mut graph = Graph::default();
+    let simulation = Simulation::new(seed);
     let source = graph.add(numbers(count, 7).0);
     graph.add(after(source, step));
     let job = simulation.start(graph, &threading(MODELS[seed as usize % 3], 3, true));
@@ -65,7 +68,7 @@ fn holders_of_one_name_never_overlap_and_go_in_input_order() {
     let names = |number| if number % 4 == 0 { vec![number % 5, (number + 1) % 5] } else { vec![number % 5] };
     for seed in 0..30 {
         let events = Events::default();
-        run(100, 3, stay(&events, |number| 1 + number as u64 * 7 % 11, names), seed).unwrap();
+        run(100, 3, hold(&events, |number| 1 + number as u64 * 7 % 11, names), seed).unwrap();
         for name in 0..5 {
             let holds = |number: &usize| names(*number).contains(&name);
             let seen: Vec<_> = events.lock().iter().copied().filter(|(number, _)| holds(number)).collect();
@@ -79,9 +82,9 @@ fn holders_of_one_name_never_overlap_and_go_in_input_order() {
 }
 
 #[test]
-fn a_message_that_waits_for_a_lock_leaves_its_place_to_another() {
+fn a_message_that_waits_for_a_lock_leaves_its_permit_to_another() {
     let events = Events::default();
-    run(200, 2, stay(&events, |_| 60, |number| vec![number / 199]), 2).unwrap();
+    run(200, 2, hold(&events, |_| 60, |number| vec![number / 199]), 2).unwrap();
     assert!(events.lock()[..2].contains(&(199, true)));
 }
 
@@ -89,7 +92,7 @@ fn a_message_that_waits_for_a_lock_leaves_its_place_to_another() {
 fn steps_inside_a_scope_inherit_its_locks() {
     let events = Events::default();
     let mut outer =
-        scope("outer", false, |graph, inlet| graph.add(after(inlet, stay(&events, |_| 1, |_| vec![7]))));
+        scope("outer", false, |graph, input| graph.add(after(input, hold(&events, |_| 1, |_| vec![7]))));
     outer.locks = locks(|_| vec!["7".into()]);
     run(20, 5, outer, 2).unwrap();
     assert_eq!(peak(&events), 1);
@@ -98,11 +101,11 @@ fn steps_inside_a_scope_inherit_its_locks() {
 
 #[test]
 fn a_transaction_keeps_the_locks_that_are_taken_inside_it() {
-    for (keeps, overlap) in [(false, 3), (true, 1)] {
+    for (is_transaction, overlap) in [(false, 3), (true, 1)] {
         let events = Events::default();
-        let outer = scope("outer", keeps, |graph, inlet| {
-            let locked = graph.add(after(inlet, stay(&Events::default(), |_| 1, |_| vec![7])));
-            graph.add(after(locked, stay(&events, |_| 60, |_| Vec::new())))
+        let outer = scope("outer", is_transaction, |graph, input| {
+            let locked = graph.add(after(input, hold(&Events::default(), |_| 1, |_| vec![7])));
+            graph.add(after(locked, hold(&events, |_| 60, |_| Vec::new())))
         });
         run(9, 3, outer, 2).unwrap();
         assert_eq!(peak(&events), overlap);
@@ -110,21 +113,21 @@ fn a_transaction_keeps_the_locks_that_are_taken_inside_it() {
 }
 
 #[test]
-fn an_inner_concurrency_holds_for_all_units_together() {
+fn an_inner_concurrency_holds_for_all_runs_of_a_scope_together() {
     for (inner, overlap) in [(None, 10), (NonZeroUsize::new(4), 4)] {
         let events = Events::default();
-        let mut step = stay(&events, |_| 60, |_| Vec::new());
+        let mut step = hold(&events, |_| 60, |_| Vec::new());
         step.concurrency = inner.map(Concurrency::Max);
-        run(30, 10, scope("outer", false, |graph, inlet| graph.add(after(inlet, step))), 2).unwrap();
+        run(30, 10, scope("outer", false, |graph, input| graph.add(after(input, step))), 2).unwrap();
         assert_eq!(peak(&events), overlap);
     }
 }
 
 #[test]
 fn a_cycle_of_waits_is_an_error_that_names_the_locks() {
-    let mut outer = scope("outer", false, |graph, inlet| {
-        let waited = graph.add(after(inlet, stay(&Events::default(), |_| 1, |_| Vec::new())));
-        graph.add(after(waited, stay(&Events::default(), |_| 1, |number| vec![1 - number])))
+    let mut outer = scope("outer", false, |graph, input| {
+        let waited = graph.add(after(input, hold(&Events::default(), |_| 1, |_| Vec::new())));
+        graph.add(after(waited, hold(&Events::default(), |_| 1, |number| vec![1 - number])))
     });
     outer.locks = locks(|text| vec![text.into()]);
     let error = run(2, 2, outer, 2).unwrap_err().to_string();
@@ -134,4 +137,54 @@ fn a_cycle_of_waits_is_an_error_that_names_the_locks() {
         ),
         "{error}"
     );
+}
+
+/// Grants every request at once, and records what is asked for and released.
+struct RecordingLock(Arc<Mutex<Vec<String>>>);
+
+struct Granted(Arc<Mutex<Vec<String>>>, String);
+
+impl DistributedLock for RecordingLock {
+    fn bid(&self, names: &[Arc<str>]) -> Box<dyn LockRequest> {
+        let names = names.join(",");
+        self.0.lock().push(format!("lock {names}"));
+        Box::new(Granted(self.0.clone(), names))
+    }
+}
+
+impl LockRequest for Granted {
+    fn poll(&self, _context: &Context<'_>) -> Poll<()> {
+        Poll::Ready(())
+    }
+}
+
+impl Drop for Granted {
+    fn drop(&mut self) {
+        self.0.lock().push(format!("unlock {}", self.1));
+    }
+}
+
+#[test]
+fn other_processes_are_asked_only_for_locks_that_the_message_does_not_hold() {
+    let plain = ["lock 1", "lock 2", "unlock 2", "lock 2", "unlock 2", "unlock 1"];
+    let in_transaction = ["lock 1", "lock 2", "unlock 2", "unlock 1"];
+    for (is_transaction, expected) in [(false, &plain[..]), (true, &in_transaction[..])] {
+        let inner = || hold(&Events::default(), |_| 1, |_| vec![1, 2]);
+        let mut outer = scope("outer", is_transaction, |graph, input| {
+            let first = graph.add(after(input, inner()));
+            graph.add(after(first, inner()))
+        });
+        outer.locks = locks(|_| vec!["1".into()]);
+        let mut graph = Graph::default();
+        let source = graph.add(numbers(1, 1).0);
+        graph.add(after(source, outer));
+
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let simulation = Simulation::new(1);
+        simulation.locks().share(Box::new(RecordingLock(requests.clone())));
+        let job = simulation.start(graph, &threading(Model::Dynamic, 2, true));
+        simulation.run_with_ticks(&job);
+        job.finish().unwrap();
+        assert_eq!(*requests.lock(), expected);
+    }
 }

@@ -8,5 +8,6 @@ mod nesting;
 mod pools;
 mod random_graphs;
 mod simulation;
+mod state;
 mod steps;
 mod tuning;

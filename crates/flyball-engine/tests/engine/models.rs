@@ -9,7 +9,7 @@ use flyball_engine::*;
 use parking_lot::Mutex;
 
 use crate::simulation::{Simulation, threading};
-use crate::steps::{after, numbers, sink, transform, waiter};
+use crate::steps::{after, async_operator, numbers, sink, transform};
 
 /// The threads that ran each of the steps `a`, `b` and `c`, once `adjust` has changed `b`.
 fn threads_of_steps(threading: &Threading, adjust: impl Fn(&mut Step)) -> Vec<String> {
@@ -18,7 +18,8 @@ fn threads_of_steps(threading: &Threading, adjust: impl Fn(&mut Step)) -> Vec<St
     let mut graph = Graph::default();
     let mut last = graph.add(numbers(500, 50).0);
     for name in ["a", "b", "c"] {
-        let (simulation, seen) = (simulation.clone(), seen.clone());
+        let simulation = simulation.clone();
+        let seen = seen.clone();
         let mut step = transform(name, move |text| {
             seen.lock().insert((name, simulation.current_thread()));
             Some(vec![(0, text.into())])
@@ -75,10 +76,11 @@ fn automatic_is_manual_only_on_one_cpu_with_nothing_to_wait_for() {
 /// The peak concurrency of a step that waits less for each next message, and the order they came out in.
 fn waits(threading: &Threading, concurrency: Option<usize>, ordered: bool) -> (usize, Vec<u64>) {
     let hours = |text: &str| Duration::from_secs(3600 * (100 - text.parse::<u64>().unwrap()));
-    let mut step = waiter("wait", move |text| (hours(text), Some(vec![(0, text.into())])));
-    (step.concurrency, step.ordered) =
-        (concurrency.and_then(NonZeroUsize::new).map(Concurrency::Max), ordered);
-    let (mut graph, (sink, record)) = (Graph::default(), sink("sink", true));
+    let mut step = async_operator("wait", move |text| (hours(text), Some(vec![(0, text.into())])));
+    step.concurrency = concurrency.and_then(NonZeroUsize::new).map(Concurrency::Max);
+    step.ordered = ordered;
+    let mut graph = Graph::default();
+    let (sink, record) = sink("sink", true);
     let source = graph.add(numbers(40, 40).0);
     let step = graph.add(after(source, step));
     graph.add(after(step, sink));

@@ -10,7 +10,7 @@ use flyball_json::Value;
 
 use crate::random_graphs::{MODELS, hash};
 use crate::simulation::{Simulation, threading};
-use crate::steps::{Shared, after, locks, numbers, scope, sink, text, transform, waiter};
+use crate::steps::{Shared, after, async_operator, locks, numbers, scope, sink, text, transform};
 
 enum Piece {
     Map { salt: String, waits: bool },
@@ -23,7 +23,7 @@ struct Splitter;
 struct Builder {
     random: Rng,
     /// Whether locks are taken in any order, so that cycles happen.
-    is_reckless: bool,
+    allows_deadlocks: bool,
     errors: Vec<Input>,
 }
 
@@ -64,9 +64,10 @@ fn expect(pieces: &[Piece], texts: Vec<String>) -> (Vec<String>, bool) {
 }
 
 impl Transform for Splitter {
-    fn apply(&self, turn: &mut OperatorContext<'_>) {
-        while let Some(message) = turn.take() {
-            turn.send_parts(&message, &Vec::from_iter(parts(&text(&message)).into_iter().map(Value::from)));
+    fn apply(&self, context: &mut OperatorContext<'_>) {
+        while let Some(message) = context.take() {
+            context
+                .send_parts(&message, &Vec::from_iter(parts(&text(&message)).into_iter().map(Value::from)));
         }
     }
 }
@@ -80,7 +81,7 @@ impl Builder {
                     move |text: &str| Some(map(text, &salt)?.into_iter().map(|text| (0, text)).collect());
                 let wait = |text: &str| Duration::from_micros(hash(text, "wait") as u64 % 3 * 100);
                 let step = if *waits {
-                    waiter("wait", move |text| (wait(text), results(text)))
+                    async_operator("wait", move |text| (wait(text), results(text)))
                 } else {
                     transform("map", results)
                 };
@@ -96,8 +97,9 @@ impl Builder {
                 self.add(graph, after(last, Step::new("join", Work::Join(split))), depth)
             }
             Piece::Scope(inner) => {
-                let keeps = self.is_reckless && self.random.bool();
-                let step = scope("scope", keeps, |graph, inlet| self.chain(graph, inlet, inner, depth + 1));
+                let is_transaction = self.allows_deadlocks && self.random.bool();
+                let step =
+                    scope("scope", is_transaction, |graph, input| self.chain(graph, input, inner, depth + 1));
                 self.add(graph, after(from, step), depth)
             }
         })
@@ -112,8 +114,9 @@ impl Builder {
             .get(random.usize(..12))
             .map(|&name| PoolChoice { name: name.into(), rank: None });
         step.concurrency = [Concurrency::Auto, Concurrency::Max(small)].get(random.usize(..4)).copied();
-        let (rank, salt) = (if self.is_reckless { 0 } else { depth }, random.u16(..).to_string());
-        if random.u8(..3) < 1 + u8::from(self.is_reckless) {
+        let rank = if self.allows_deadlocks { 0 } else { depth };
+        let salt = random.u16(..).to_string();
+        if random.u8(..3) < 1 + u8::from(self.allows_deadlocks) {
             let name =
                 move |text: &str, which: usize| format!("{rank}-{}", hash(text, &salt) / (which * 7 + 1) % 3);
             step.locks =
@@ -132,18 +135,20 @@ struct Case {
     expected: Vec<String>,
 }
 
-fn case(seed: u64, is_reckless: bool) -> Case {
-    let mut builder = Builder { random: Rng::with_seed(seed), is_reckless, errors: Vec::new() };
-    let (pieces, count) = (pieces(&mut builder.random, 0), [1, 9, 70][builder.random.usize(..3)]);
-    let (mut graph, (step, source), (output, written)) =
-        (Graph::default(), numbers(count, 40), sink("output", true));
+fn case(seed: u64, allows_deadlocks: bool) -> Case {
+    let mut builder = Builder { random: Rng::with_seed(seed), allows_deadlocks, errors: Vec::new() };
+    let pieces = pieces(&mut builder.random, 0);
+    let count = [1, 9, 70][builder.random.usize(..3)];
+    let mut graph = Graph::default();
+    let (step, source) = numbers(count, 40);
+    let (output, written) = sink("output", true);
     source.lock().is_repeatable = true;
     let first = graph.add(step);
     let last = builder.chain(&mut graph, first, &pieces, 0);
     graph.add(after(last, output));
-    let (mut letters, _) = sink("letters", false);
-    letters.inputs = builder.errors;
-    graph.add(letters);
+    let (mut dead_letters, _) = sink("dead letters", false);
+    dead_letters.inputs = builder.errors;
+    graph.add(dead_letters);
     Case {
         graph,
         source,
@@ -168,7 +173,7 @@ fn check_cases(seeds: std::ops::Range<u64>, run: impl Fn(u64, Graph) -> Job) {
         let Case { graph, source, written, expected } = case(seed, false);
         run(seed, graph).finish().unwrap();
         assert_eq!(written.lock().written, expected, "seed {seed}");
-        assert!(!source.lock().verdicts.contains(&false), "seed {seed}");
+        assert!(!source.lock().acks.contains(&false), "seed {seed}");
         compared += expected.len();
     }
     assert!(compared > 500, "the graphs carried only {compared} messages");
@@ -205,7 +210,8 @@ fn locks_taken_in_any_order_fail_messages_but_never_hang() {
 #[test]
 fn a_job_that_is_stopped_never_sends_a_group_with_parts_missing() {
     for seed in 0..300 {
-        let (Case { graph, written, expected, .. }, simulation) = (case(seed, false), Simulation::new(seed));
+        let Case { graph, written, expected, .. } = case(seed, false);
+        let simulation = Simulation::new(seed);
         let job = simulation.start(graph, &threading(MODELS[seed as usize % 3], 2, true));
         (0..seed).take_while(|_| simulation.step()).for_each(drop);
         job.stop_intake(Stop::Early);

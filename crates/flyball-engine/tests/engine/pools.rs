@@ -34,8 +34,10 @@ fn run(
         work(text);
         Some(vec![(0, text.into())])
     });
-    (step.pool, step.ordered) = (Some(PoolChoice { name: "named".into(), rank }), false);
-    let (mut graph, (writer, record)) = (Graph::default(), sink("sink", false));
+    step.pool = Some(PoolChoice { name: "named".into(), rank });
+    step.ordered = false;
+    let mut graph = Graph::default();
+    let (writer, record) = sink("sink", false);
     let source = graph.add(numbers(count, count).0);
     let step = graph.add(after(source, step));
     graph.add(after(step, writer));
@@ -66,7 +68,8 @@ fn the_highest_priority_goes_first_among_those_that_wait() {
 
 #[test]
 fn a_pool_grows_to_its_max_once_its_queue_is_full() {
-    let (runtime, together) = (runtime(Size::elastic(1, 4, Duration::from_secs(3600)), 3), Barrier::new(4));
+    let runtime = runtime(Size::elastic(1, 4, Duration::from_secs(3600)), 3);
+    let together = Barrier::new(4);
     let record = run(runtime.clone(), 30, None, move |text| {
         if text.parse::<usize>().unwrap() < 4 {
             together.wait();
@@ -74,4 +77,34 @@ fn a_pool_grows_to_its_max_once_its_queue_is_full() {
     });
     assert_eq!(record.lock().written.len(), 30);
     assert_eq!(runtime.snapshots().iter().find(|(name, _)| name == "named").unwrap().1.threads_started, 4);
+}
+
+#[test]
+fn a_full_pool_that_rejects_fails_the_message_by_the_error_port() {
+    let runtime = Arc::new(ThreadRuntime::default());
+    let queue = Some(QueueRules { capacity: 1, rejects: true });
+    runtime.declare("named", PoolRules { size: Size::fixed(1), queue });
+    let (mut failed_sink, failed) = sink("failed", false);
+    let watched = failed.clone();
+    let mut step = transform("work", move |text| {
+        // Holds the pool's only thread until all that do not fit have been rejected.
+        while watched.lock().written.len() < 3 {
+            std::thread::yield_now();
+        }
+        Some(vec![(0, text.into())])
+    });
+    step.pool = Some(PoolChoice { name: "named".into(), rank: None });
+    step.ordered = false;
+
+    let mut graph = Graph::default();
+    let source = graph.add(numbers(5, 5).0);
+    let work = graph.add(after(source, step));
+    let (passed_sink, passed) = sink("passed", false);
+    graph.add(after(work, passed_sink));
+    failed_sink.inputs.push(Input(work, Port::Error));
+    graph.add(failed_sink);
+    let job = Job::start("job", graph, &threading(Model::Dynamic, 1, true), runtime);
+    assert!(job.wait(Duration::from_secs(300)));
+    job.finish().unwrap();
+    assert_eq!((passed.lock().written.len(), failed.lock().written.len()), (2, 3));
 }

@@ -13,7 +13,7 @@ use fastrand::Rng;
 use flyball_engine::*;
 
 use crate::simulation::{Simulation, threading};
-use crate::steps::{Results, Shared, after, sink, source, transform, waiter};
+use crate::steps::{Results, Shared, after, async_operator, sink, source, transform};
 
 pub const MODELS: [Model; 4] = [Model::Manual, Model::Dedicated, Model::Dynamic, Model::Automatic];
 
@@ -35,11 +35,12 @@ pub fn hash(text: &str, salt: &str) -> usize {
 /// Drops, copies, routes or fails a message, as its text decides.
 fn behaviour(name: String, ports: usize, fails: bool) -> impl Fn(&str) -> Results + Clone {
     move |text| {
-        let (choice, port) = (hash(text, &name), hash(&name, text) % ports);
+        let choice = hash(text, &name);
+        let port = hash(&name, text) % ports;
         let copies = [0, 1, 1, 1, 1, 1, 3][choice % 7];
         let (number, path) = text.split_once(' ').unwrap();
         let copy = |copy| (port, format!("{number}.{copy} {path}/{name}.{port}"));
-        (!fails || choice % 11 != 0).then(|| (0..copies).map(copy).collect())
+        (!fails || !choice.is_multiple_of(11)).then(|| (0..copies).map(copy).collect())
     }
 }
 
@@ -84,15 +85,20 @@ impl Case {
     }
 
     fn add_step(&mut self, name: String, waits: bool, random: &mut Rng) {
-        let (ordered, fails) = (random.u8(..8) != 0, random.bool());
+        let ordered = random.u8(..8) != 0;
+        let fails = random.bool();
         let name = if ordered { name } else { format!("{name}~") };
         let ports = if waits { 1 } else { random.usize(1..3) };
         let function = behaviour(name.clone(), ports, fails);
-        let (own, wait) =
-            (function.clone(), |text: &str| Duration::from_micros(hash(text, "") as u64 % 3 * 100));
-        let mut step =
-            if waits { waiter(&name, move |text| (wait(text), own(text))) } else { transform(&name, own) };
-        (step.ports, step.ordered) = (ports, ordered);
+        let own = function.clone();
+        let wait = |text: &str| Duration::from_micros(hash(text, "") as u64 % 3 * 100);
+        let mut step = if waits {
+            async_operator(&name, move |text| (wait(text), own(text)))
+        } else {
+            transform(&name, own)
+        };
+        step.ports = ports;
+        step.ordered = ordered;
         let received = self.connect(&mut step, random);
         let id = self.graph.add(step);
         if fails {
@@ -151,8 +157,8 @@ fn check_cases(seeds: std::ops::Range<u64>, run: impl Fn(u64, Graph, &Threading)
             compared += expected.len();
         }
         for record in sources.iter().map(|record| record.lock()) {
-            assert_eq!(record.verdicts.is_empty(), record.pulled == 0, "seed {seed} under {model}");
-            assert!(!record.verdicts.contains(&false), "seed {seed} under {model}");
+            assert_eq!(record.acks.is_empty(), record.pulled == 0, "seed {seed} under {model}");
+            assert!(!record.acks.contains(&false), "seed {seed} under {model}");
         }
     }
     assert!(compared > 10_000, "the graphs carried only {compared} messages");
@@ -179,7 +185,7 @@ fn any_graph_finishes_with_the_same_output_on_real_threads() {
 
 #[test]
 fn a_failure_anywhere_ends_any_graph_and_commits_nothing() {
-    let mut halted = 0;
+    let mut failed = 0;
     for seed in 0..200 {
         let mut random = Rng::with_seed(seed);
         let Case { mut graph, ports, sinks, .. } = Case::new(&mut random);
@@ -195,7 +201,7 @@ fn a_failure_anywhere_ends_any_graph_and_commits_nothing() {
         assert!(job.wait(Duration::ZERO), "seed {seed} hangs");
         assert!(matches!(job.finish(), Err(JobError::Unhandled { .. })), "seed {seed}");
         assert!(sinks.iter().all(|(record, _)| !record.lock().committed), "seed {seed}");
-        halted += 1;
+        failed += 1;
     }
-    assert!(halted > 100);
+    assert!(failed > 100);
 }

@@ -36,7 +36,8 @@ pub fn threading(model: Model, threads: usize, elastic: bool) -> Threading {
 
 impl Simulation {
     pub fn new(seed: u64) -> Arc<Self> {
-        let (random, now) = (fastrand::Rng::with_seed(seed), Instant::now());
+        let random = fastrand::Rng::with_seed(seed);
+        let now = Instant::now();
         let state = Mutex::new(State {
             random,
             now,
@@ -109,7 +110,7 @@ impl Simulation {
 }
 
 impl Runtime for Simulation {
-    /// The pool named `gated` has two places.
+    /// The pool named `gated` has two permits.
     fn pool(&self, name: &str, threads: usize) -> SharedPool {
         let executor =
             self.pool.get_or_init(|| Arc::new(Worker(self.me.clone(), "pool".into(), threads))).clone();

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 pub struct Record {
     pub is_repeatable: bool,
     pub pulled: usize,
-    pub verdicts: Vec<bool>,
+    pub acks: Vec<bool>,
     pub written: Vec<String>,
     pub committed: bool,
 }
@@ -22,7 +22,7 @@ pub type Shared = Arc<Mutex<Record>>;
 /// A message's text. For a failed message, the text that failed.
 pub fn text(message: &Message) -> String {
     match message.value() {
-        Value::Object(letter) => format!("{}!", words(letter.get(&"message".into()).unwrap())),
+        Value::Object(dead_letter) => format!("{}!", words(dead_letter.get(&"message".into()).unwrap())),
         value => words(value),
     }
 }
@@ -45,7 +45,7 @@ struct Numbers {
     record: Shared,
 }
 
-struct Numbered(usize);
+pub struct Numbered(pub usize);
 
 pub fn source(
     name: &str,
@@ -62,7 +62,7 @@ pub fn numbers(count: usize, batch: usize) -> (Step, Shared) {
 }
 
 impl Source for Numbers {
-    fn pull(&mut self, _demand: &SourceProjection, _now: Instant) -> Result<Pull, JobError> {
+    fn pull(&mut self, _projection: &SourceProjection, _now: Instant) -> Result<Pull, JobError> {
         let values: Vec<Value> = self.texts.by_ref().take(self.batch).map(Value::from).collect();
         if values.is_empty() {
             return Ok(Pull::End);
@@ -70,7 +70,7 @@ impl Source for Numbers {
         let first = self.record.lock().pulled;
         self.record.lock().pulled += values.len();
         let record = self.record.clone();
-        let ack = Ack::new(move |done| record.lock().verdicts.push(done));
+        let ack = Ack::new(move |done| record.lock().acks.push(done));
         Ok(Pull::Batch(Batch::new(Arc::new(Numbered(first)), values.into_iter(), ack)))
     }
 
@@ -99,20 +99,23 @@ pub fn transform(name: &str, function: impl Fn(&str) -> Results + Send + Sync + 
 }
 
 impl<F: Fn(&str) -> Results + Send + Sync> Transform for Function<F> {
-    fn apply(&self, turn: &mut OperatorContext<'_>) {
-        while let Some(message) = turn.take() {
+    fn apply(&self, context: &mut OperatorContext<'_>) {
+        while let Some(message) = context.take() {
             let Some(results) = self.0(&text(&message)) else {
-                turn.fail(&message, MessageError::new("test", 400, "refused"));
+                context.fail(&message, MessageError::new("test", 400, "refused"));
                 continue;
             };
             for (position, (port, text)) in results.into_iter().enumerate() {
-                turn.send(port, message.result(position, text.into()));
+                context.send(port, message.result(position, text.into()));
             }
         }
     }
 }
 
-pub fn waiter(name: &str, function: impl Fn(&str) -> (Duration, Results) + Send + Sync + 'static) -> Step {
+pub fn async_operator(
+    name: &str,
+    function: impl Fn(&str) -> (Duration, Results) + Send + Sync + 'static,
+) -> Step {
     Step::new(name, Work::Async(Box::new(Function(function))))
 }
 
@@ -121,10 +124,10 @@ impl<F: Fn(&str) -> (Duration, Results) + Send + Sync> AsyncOperator for Functio
         &self,
         message: &Message,
         _origin: &Arc<dyn Origin>,
-        timer: &CallContext,
+        call_context: &CallContext,
     ) -> Result<CallFuture, MessageError> {
         let (wait, results) = self.0(&text(message));
-        let sleep = timer.sleep(wait);
+        let sleep = call_context.sleep(wait);
         Ok(Box::pin(async move {
             sleep.await;
             let results = results.ok_or_else(|| MessageError::new("test", 400, "refused"))?;
@@ -145,13 +148,13 @@ impl<F: Fn(&str) -> Vec<String> + Send + Sync> LockNames for Function<F> {
 
 struct Scope(Option<Arc<Permits>>);
 
-/// A step that runs those which `fill` adds after the inlet, as a transaction if it `keeps` their locks.
-pub fn scope(name: &str, keeps: bool, fill: impl FnOnce(&mut Graph, StepId) -> StepId) -> Step {
+/// A step that runs those which `fill` adds after its input. A transaction keeps their locks.
+pub fn scope(name: &str, is_transaction: bool, fill: impl FnOnce(&mut Graph, StepId) -> StepId) -> Step {
     let mut inner = Graph::default();
-    let inlet = inner.add(Step::new("inlet", Work::ScopeInput));
-    let last = fill(&mut inner, inlet);
-    inner.add(after(last, Step::new("outlet", Work::ScopeOutput)));
-    let connections = keeps.then(|| Permits::new(3, "a connection".into()));
+    let input = inner.add(Step::new("input", Work::ScopeInput));
+    let last = fill(&mut inner, input);
+    inner.add(after(last, Step::new("output", Work::ScopeOutput)));
+    let connections = is_transaction.then(|| Permits::new(3, "a connection".into()));
     let mut step = Step::new(name, Work::Async(Box::new(Scope(connections))));
     step.inner = Some(inner);
     step
@@ -164,8 +167,10 @@ impl AsyncOperator for Scope {
         origin: &Arc<dyn Origin>,
         call_context: &CallContext,
     ) -> Result<CallFuture, MessageError> {
-        let (connections, message, origin, mut call_context) =
-            (self.0.clone(), message.clone(), origin.clone(), call_context.clone());
+        let connections = self.0.clone();
+        let message = message.clone();
+        let origin = origin.clone();
+        let mut call_context = call_context.clone();
         Ok(Box::pin(async move {
             if let Some(connections) = connections {
                 call_context =

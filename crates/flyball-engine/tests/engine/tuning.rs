@@ -1,4 +1,4 @@
-//! Levels and queues that change while a job runs, on a simulated clock.
+//! Concurrency limits and queues that change while a job runs, on a simulated clock.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -22,8 +22,10 @@ impl AsyncOperator for Collapsing {
         _origin: &Arc<dyn Origin>,
         call_context: &CallContext,
     ) -> Result<CallFuture, MessageError> {
-        let (capacity, in_flight, call_context, value) =
-            (self.capacity, self.in_flight.clone(), call_context.clone(), message.value().clone());
+        let capacity = self.capacity;
+        let in_flight = self.in_flight.clone();
+        let call_context = call_context.clone();
+        let value = message.value().clone();
         Ok(Box::pin(async move {
             let call = async {
                 let load = f64::from(in_flight.fetch_add(1, Relaxed) + 1) / f64::from(capacity);
@@ -41,7 +43,8 @@ impl AsyncOperator for Collapsing {
 }
 
 fn run(simulation: &Arc<Simulation>, count: usize, elastic: bool) -> (Job, Shared) {
-    let (mut graph, (writer, record)) = (Graph::default(), sink("sink", true));
+    let mut graph = Graph::default();
+    let (writer, record) = sink("sink", true);
     let call =
         Step::new("call", Work::Async(Box::new(Collapsing { capacity: 40, in_flight: Arc::default() })));
     let light = transform("light", |text| Some(vec![(0, text.into())]));
@@ -55,7 +58,7 @@ fn run(simulation: &Arc<Simulation>, count: usize, elastic: bool) -> (Job, Share
 }
 
 #[test]
-fn a_call_finds_its_level_and_keeps_its_order() {
+fn a_call_finds_its_best_concurrency_and_keeps_its_order() {
     let simulation = Simulation::new(1);
     let (job, record) = run(&simulation, 3000, true);
     let level = job.report()[1].level;

@@ -1,0 +1,87 @@
+//! Pulls from a source on its I/O thread.
+//!
+//! What a pull brings enters the job only while the intake is open, so it is wholly before or after a checkpoint.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Runner;
+use crate::executor::Task;
+use crate::scheduler::{Outcome, Output, Ticket};
+use crate::stage::Action;
+use crate::step::Pull;
+
+impl Runner {
+    /// Gives no outcome while the source waits for its time or its wake-up.
+    pub(super) fn pull(self: &Arc<Self>, ticket: &Ticket, now: Instant) -> Option<Outcome> {
+        let stage = &self.stages[ticket.stage];
+        let Action::Pull(source, projection) = &stage.action else { return None };
+        let scheduler = self.scheduler.lock();
+        let activity = scheduler.activity;
+        let max_messages = scheduler.max_pull(ticket.stage, &self.stages);
+        drop(scheduler);
+
+        let mut source = source.lock();
+        source.expect_at_most(max_messages);
+        match source.pull(projection, now) {
+            Ok(Pull::Batch(batch)) => {
+                if !self.wait_for_intake(ticket, batch.len()) {
+                    return Some(Outcome::default());
+                }
+                source.admitted();
+                let decoder = stage.readers[0][0];
+                let mut router = self.router(ticket, self.runtime.now());
+                router.send(decoder, batch);
+                Some(router.into_outcome())
+            }
+            Ok(Pull::Later(due)) => {
+                let wait = due.saturating_duration_since(now);
+                self.executor(ticket.executor).run_after(wait, self.pull_again(ticket));
+                None
+            }
+            Ok(Pull::Asleep(register_wake_up)) => {
+                register_wake_up(self.wake_up(ticket));
+                None
+            }
+            Ok(Pull::Idle) => Some(Outcome { idle_since: Some(activity), ..Outcome::default() }),
+            Ok(Pull::End) => {
+                if !self.wait_for_intake(ticket, 0) {
+                    return Some(Outcome::default());
+                }
+                Some(Output::SourceExhausted.into())
+            }
+            Err(error) => Some(error.into()),
+        }
+    }
+
+    /// A task for any thread, which has the source asked again on its own.
+    fn wake_up(self: &Arc<Self>, ticket: &Ticket) -> Task {
+        let executor = Arc::downgrade(self.executor(ticket.executor));
+        let pull_again = self.pull_again(ticket);
+        Box::new(move || {
+            if let Some(executor) = executor.upgrade() {
+                executor.run(0.0, pull_again);
+            }
+        })
+    }
+
+    /// An empty outcome has the source asked again, by the usual path.
+    fn pull_again(self: &Arc<Self>, ticket: &Ticket) -> Task {
+        let runner = Arc::downgrade(self);
+        let ticket = ticket.clone();
+        Box::new(move || {
+            if let Some(runner) = runner.upgrade() {
+                runner.run_and_continue(&ticket, || Some(Outcome::default()));
+            }
+        })
+    }
+
+    /// Blocks while the intake is closed, and then admits `messages`. False if the source has been ended.
+    fn wait_for_intake(&self, ticket: &Ticket, messages: usize) -> bool {
+        let mut scheduler = self.scheduler.lock();
+        self.state_changed.wait_while(&mut scheduler, |scheduler| {
+            scheduler.intake.is_closed() && !scheduler.has_ended(ticket.stage)
+        });
+        scheduler.admit_pulled(ticket.stage, messages)
+    }
+}

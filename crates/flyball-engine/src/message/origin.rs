@@ -1,0 +1,85 @@
+//! Origins: what a source knows about the records of one batch.
+//!
+//! Messages only refer to their origin, so metadata costs nothing until something asks for it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use flyball_json::{Object, Value};
+
+use super::OperatorContext;
+
+/// What a step tells the steps inside it, such as their parameters.
+pub type ScopeData = Arc<dyn Any + Send + Sync>;
+
+/// What a source knows about the records of one batch.
+pub trait Origin: Send + Sync {
+    /// A record's `$meta`, starting with `id` and `time`.
+    fn meta(&self, record: u32) -> Object;
+
+    /// Where a record came from, for errors: `orders.jsonl:17`.
+    fn place(&self, record: u32) -> String;
+
+    /// Gives the records their values. This is the part of reading that can use many threads.
+    fn decode(&self, context: &mut OperatorContext<'_>) {
+        while let Some(message) = context.take() {
+            context.send(0, message);
+        }
+    }
+
+    /// The whole value of a record that was decoded in part.
+    fn whole(&self, _record: u32) -> Option<Value> {
+        None
+    }
+
+    /// The JSON text of a record that was decoded in part, if it was read as JSON.
+    fn json(&self, _record: u32) -> Option<&[u8]> {
+        None
+    }
+
+    /// For a message inside another step.
+    fn scope_data(&self) -> Option<&ScopeData> {
+        None
+    }
+
+    /// The bytes that this keeps in memory.
+    fn weight(&self) -> usize {
+        0
+    }
+}
+
+/// The origin of a single message, which keeps no other record in memory.
+#[derive(Default)]
+pub(crate) struct DetachedOrigin {
+    meta: Object,
+    location: String,
+    pub(super) scope_data: Option<ScopeData>,
+}
+
+impl DetachedOrigin {
+    pub fn new(origin: &dyn Origin, record: u32) -> Self {
+        Self {
+            meta: origin.meta(record),
+            location: origin.place(record),
+            scope_data: origin.scope_data().cloned(),
+        }
+    }
+}
+
+impl Origin for DetachedOrigin {
+    fn meta(&self, _record: u32) -> Object {
+        self.meta.clone()
+    }
+
+    fn place(&self, _record: u32) -> String {
+        self.location.clone()
+    }
+
+    fn scope_data(&self) -> Option<&ScopeData> {
+        self.scope_data.as_ref()
+    }
+
+    fn weight(&self) -> usize {
+        self.meta.len() * 2 * size_of::<Value>() + self.location.len()
+    }
+}

@@ -1,0 +1,190 @@
+//! What is counted and timed for each step.
+//!
+//! Counting takes no lock. Only a monitored job keeps histograms, which do.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use flyball_pool::control::Controller;
+use flyball_pool::monitor::{DemandGauge, DemandHistogram, DurationHistogram};
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use crate::change::{Change, Setting};
+use crate::limit::ConcurrencyLimit;
+use crate::runtime::Runtime;
+use crate::tap::Taps;
+
+/// A step's name, counters and concurrency limit, shared by its stages.
+#[derive(Default)]
+pub(crate) struct StepMetrics {
+    pub name: Arc<str>,
+    limit: OnceLock<Arc<ConcurrencyLimit>>,
+    busy_nanos: AtomicU64,
+    pub received: AtomicU64,
+    pub sent: AtomicU64,
+    pub failed: AtomicU64,
+    in_progress: AtomicUsize,
+    peak_in_progress: AtomicUsize,
+    monitor: Option<Mutex<Monitor>>,
+    pub taps: Arc<Taps>,
+}
+
+struct Monitor {
+    queued: usize,
+    wait: DurationHistogram,
+    run: DurationHistogram,
+    demand: DemandGauge,
+}
+
+/// What one step has done so far.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StepReport {
+    /// The step's name.
+    pub name: String,
+    /// Messages that it has dealt with; for a source, records read.
+    pub received: u64,
+    /// Messages that left by any port but `error`, whether or not a step reads it.
+    pub sent: u64,
+    /// Messages that failed in it.
+    pub failed: u64,
+    /// The most messages that were in progress in it at once.
+    pub peak_concurrency: usize,
+    /// The most that may be in progress now.
+    #[serde(skip)]
+    pub level: usize,
+    /// The messages in progress now.
+    #[serde(skip)]
+    pub running: usize,
+    /// The time that its messages have been in progress, added up.
+    #[serde(skip)]
+    pub busy: Duration,
+}
+
+/// One step of a monitored job at one instant, in the words of a pool's snapshot. A task is one message.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StepSnapshot {
+    /// The step's name.
+    pub name: String,
+    /// The most threads that may run it at once.
+    pub threads: usize,
+    /// The most messages that may be in progress.
+    pub level: usize,
+    /// Messages in progress.
+    pub running: usize,
+    /// Messages that wait for it. A step that is a plain call from the one before has none.
+    pub queued: usize,
+    /// Messages that it has dealt with.
+    pub done: u64,
+    /// Messages that failed in it.
+    pub failed: u64,
+    /// From when each message was queued until work on it started.
+    pub wait: DurationHistogram,
+    /// The time for each message, as the mean of its batch.
+    pub run: DurationHistogram,
+    /// The time spent at each number of messages running plus queued.
+    pub demand: DemandHistogram,
+}
+
+impl StepMetrics {
+    pub fn new(name: &str, monitored_from: Option<Instant>) -> Self {
+        let monitor = monitored_from.map(|now| Monitor {
+            queued: 0,
+            wait: DurationHistogram::default(),
+            run: DurationHistogram::default(),
+            demand: DemandGauge::new(now),
+        });
+        Self { name: name.into(), monitor: monitor.map(Mutex::new), ..Self::default() }
+    }
+
+    /// Only the first call counts, so a step of several stages shows the limit of its first.
+    pub fn set_limit(&self, limit: &Arc<ConcurrencyLimit>) {
+        self.limit.get_or_init(|| limit.clone());
+    }
+
+    pub fn limit(&self) -> &ConcurrencyLimit {
+        self.limit.get_or_init(|| ConcurrencyLimit::fixed(1, None))
+    }
+
+    /// Whether more is in progress than there would be without tuning.
+    pub fn is_probing(&self) -> bool {
+        self.limit().is_probing(self.in_progress.load(Relaxed))
+    }
+
+    /// Gives an event to the step's controller, if it has one, and records any change that comes of it.
+    pub fn tune<T>(&self, runtime: &dyn Runtime, event: impl FnOnce(&mut Controller) -> T) -> Option<T> {
+        let record =
+            |decision| runtime.record(Change::from_controller(&self.name, Setting::Concurrency, decision));
+        self.limit().tune(event, record)
+    }
+
+    pub fn enqueue(&self, messages: usize, now: Instant) {
+        self.update_monitor(now, |monitor| monitor.queued += messages);
+    }
+
+    pub fn dequeue(&self, messages: usize, queued_at: Instant, now: Instant) {
+        self.update_monitor(now, |monitor| {
+            monitor.queued = monitor.queued.saturating_sub(messages);
+            monitor.wait.record_many(now - queued_at, messages as u64);
+        });
+    }
+
+    pub fn enter(&self, now: Instant) {
+        let in_progress = self.in_progress.fetch_add(1, Relaxed) + 1;
+        self.peak_in_progress.fetch_max(in_progress, Relaxed);
+        self.update_monitor(now, |_| {});
+    }
+
+    pub fn leave(&self, messages: usize, entered: Instant, now: Instant) {
+        let elapsed = now - entered;
+        self.in_progress.fetch_sub(1, Relaxed);
+        self.received.fetch_add(messages as u64, Relaxed);
+        self.busy_nanos.fetch_add(elapsed.as_nanos() as u64, Relaxed);
+        self.update_monitor(now, |monitor| {
+            let per_message = elapsed.checked_div(messages as u32).unwrap_or(Duration::ZERO);
+            monitor.run.record_many(per_message, messages as u64);
+        });
+    }
+
+    pub fn report(&self) -> StepReport {
+        StepReport {
+            name: self.name.to_string(),
+            received: self.received.load(Relaxed),
+            sent: self.sent.load(Relaxed),
+            failed: self.failed.load(Relaxed),
+            peak_concurrency: self.peak_in_progress.load(Relaxed),
+            level: self.limit().get(),
+            running: self.in_progress.load(Relaxed),
+            busy: Duration::from_nanos(self.busy_nanos.load(Relaxed)),
+        }
+    }
+
+    pub fn snapshot(&self, now: Instant) -> Option<StepSnapshot> {
+        let monitor = self.monitor.as_ref()?.lock();
+        Some(StepSnapshot {
+            name: self.name.to_string(),
+            threads: self.limit().threads(),
+            level: self.limit().get(),
+            running: self.in_progress.load(Relaxed),
+            queued: monitor.queued,
+            done: self.received.load(Relaxed),
+            failed: self.failed.load(Relaxed),
+            wait: monitor.wait.clone(),
+            run: monitor.run.clone(),
+            demand: monitor.demand.histogram(now),
+        })
+    }
+
+    /// Applies `change` if the job is monitored, and records the demand after it.
+    #[inline]
+    fn update_monitor(&self, now: Instant, change: impl FnOnce(&mut Monitor)) {
+        let Some(monitor) = &self.monitor else { return };
+        let mut monitor = monitor.lock();
+        change(&mut monitor);
+        let demand = monitor.queued + self.in_progress.load(Relaxed);
+        monitor.demand.set(demand, now);
+    }
+}

@@ -1,0 +1,44 @@
+//! The runtime: the threads, clock and locks that jobs borrow from the machine.
+//!
+//! The engine gets these from nowhere else, so a test can simulate them all.
+
+mod threads;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::change::Change;
+use crate::executor::{Executor, SharedPool};
+use crate::locks::Locks;
+pub use threads::{PoolRules, QueueRules, ThreadRuntime};
+
+/// Everything that a job needs from the machine, so that tests can simulate it.
+pub trait Runtime: Send + Sync {
+    /// The pool with this name. If it has no size yet, it gets `threads`.
+    fn pool(&self, name: &str, threads: usize) -> SharedPool;
+
+    /// A new thread, which ends when it is dropped.
+    fn thread(&self, name: &str) -> Arc<dyn Executor>;
+
+    /// Like [`Self::thread`], for one that runs no expression, and so may be given up while it has nothing to do.
+    fn io_thread(&self, name: &str) -> Arc<dyn Executor> {
+        self.thread(name)
+    }
+
+    /// The locks that all jobs share.
+    fn locks(&self) -> &Arc<Locks>;
+
+    /// The time.
+    fn now(&self) -> Instant;
+
+    /// Hears that a job which was idle has work, and so needs its [ticks](crate::Job::tick) again.
+    fn stirred(&self) {}
+
+    /// Takes note of a setting that the engine has changed.
+    fn record(&self, _change: Change) {}
+
+    /// Whether steps keep the histograms that monitors read.
+    fn is_monitored(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,211 @@
+//! Operator chains: a queued stage together with the inline stages that it calls.
+//!
+//! All work starts by one admission path. Output that has no room downstream stops it, which is back-pressure.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use super::load::Stopwatch;
+use super::queue::Queue;
+use super::reorder::{Position, ReorderBuffer};
+use super::{Assignment, Operation, Output, Ticket};
+use crate::stage::{Action, ExecutorId, QueueConfig, Stage, StageId, chained_stages};
+
+/// What a queue may weigh for each thread that computes on it, and at least twice this.
+const QUEUE_BYTES_PER_THREAD: usize = 512 << 10;
+/// What early results may weigh for each thread that computes, and at least twice this.
+const REORDER_BYTES_PER_THREAD: usize = 2 << 20;
+/// What the messages in a waiting step may weigh, early results included.
+const MAX_WAITING_BYTES: usize = 24 << 20;
+const MIN_REORDER_SLOTS: usize = 1024;
+/// The most results that may wait for an earlier one.
+const MAX_EARLY_RESULTS: usize = 32_768;
+
+pub(super) struct OperatorChain {
+    /// The queued stage.
+    pub head: StageId,
+    pub queue: Queue,
+    pub reorder: ReorderBuffer,
+    /// Released output that waits for room downstream.
+    pub outbox: VecDeque<Output>,
+    /// The chains that this one sends to.
+    pub downstream: BTreeSet<StageId>,
+    /// The chains that have yet to send their end here.
+    pub open_inputs: usize,
+    /// The [`Outcome::idle_since`](super::Outcome::idle_since) of its last assignment.
+    pub idle_since: Option<u64>,
+    /// Whether it is a source that has been asked, and whose answer has not come in yet.
+    pub is_pulling: bool,
+    /// Whether it is a stateful operator that has something to release.
+    pub is_due: bool,
+    /// Whether it drops all input, because the job has been told to stop.
+    pub is_shedding: bool,
+    /// How long the job has had to wait for it.
+    pub blocking_time: Stopwatch,
+    /// Whether work waits that only its concurrency limit holds back.
+    pub has_backlog: bool,
+    phase: Phase,
+    config: QueueConfig,
+    /// Stands in when there is work without input. At first it is the thread of the first source.
+    last_upstream_executor: ExecutorId,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Open,
+    /// The last assignment, [`Operation::Finish`], has been given out.
+    Closing,
+    /// Its end has been sent on. Anything that still arrives is dropped.
+    Ended,
+}
+
+impl OperatorChain {
+    pub fn new(head: StageId, config: QueueConfig, stages: &[Stage]) -> Self {
+        let stage = &stages[head];
+        let chained = chained_stages(head, stages);
+        let readers = chained.iter().flat_map(|&member| stages[member].readers.iter().flatten().copied());
+        Self {
+            head,
+            queue: Queue::new(config.capacity, max_queue_bytes(stage)),
+            reorder: ReorderBuffer::new(config.ordered),
+            outbox: VecDeque::new(),
+            downstream: readers.filter(|reader| !chained.contains(reader)).collect(),
+            // A source is its own input, until it is exhausted.
+            open_inputs: usize::from(stage.action.is_pull()),
+            idle_since: None,
+            is_pulling: false,
+            is_due: false,
+            is_shedding: false,
+            blocking_time: Stopwatch::default(),
+            has_backlog: false,
+            phase: Phase::Open,
+            config,
+            last_upstream_executor: 0,
+        }
+    }
+
+    /// The one admission path: room downstream, room in the reorder buffer, room under the concurrency limit, then
+    /// a position in the order. A stage with locks meets its limit later, together with them.
+    pub fn admit(&mut self, stages: &[Stage]) -> Option<Assignment> {
+        let stage = &stages[self.head];
+        let is_at_limit = self.reorder.in_progress() >= stage.limit.get() && !stage.admits_past_limit();
+        if is_at_limit || !self.has_room(stage) {
+            return None;
+        }
+        if let Some((position, queued)) =
+            self.reorder.admit_unfinished(|to| messages_per_assignment(&stages[to]))
+        {
+            return Some(self.assign(stage, position, Operation::Process(vec![queued])));
+        }
+        let operation = self.next_operation(stage)?;
+        // A message that waits stays in memory for long; one that is computed on does not.
+        let held_bytes = match &operation {
+            Operation::Process(batches) if stage.takes_single_messages() => batches[0].bytes,
+            _ => 0,
+        };
+        let position = self.reorder.admit(held_bytes);
+        Some(self.assign(stage, position, operation))
+    }
+
+    /// Decides which threads run `operation`.
+    fn assign(&mut self, stage: &Stage, position: Position, operation: Operation) -> Assignment {
+        let mut upstream_executor = None;
+        if let Operation::Process(batches) = &operation {
+            self.last_upstream_executor = batches[0].upstream_executor;
+            upstream_executor = Some(self.last_upstream_executor);
+        }
+        let executor = self.config.executor.unwrap_or(self.last_upstream_executor);
+        // An I/O thread does not run the steps after it.
+        let output_executor = if stage.action.is_pull() || stage.action.is_write() {
+            self.config.output_executor.or(upstream_executor).unwrap_or(executor)
+        } else {
+            executor
+        };
+        Assignment { ticket: Ticket { stage: self.head, position, executor, output_executor }, operation }
+    }
+
+    /// Whether more could start, but for the concurrency limit.
+    pub fn has_room(&self, stage: &Stage) -> bool {
+        if self.phase != Phase::Open || !self.outbox.is_empty() {
+            return false;
+        }
+        let limit = stage.limit.get();
+        let (slots_per_assignment, max_bytes) = if stage.takes_single_messages() {
+            (32, MAX_WAITING_BYTES)
+        } else {
+            (8, REORDER_BYTES_PER_THREAD * limit.max(2))
+        };
+        let slots = limit.saturating_mul(slots_per_assignment);
+        let max_slots = slots.clamp(MIN_REORDER_SLOTS, limit.saturating_add(MAX_EARLY_RESULTS));
+        self.reorder.has_room(max_slots, max_bytes)
+    }
+
+    fn next_operation(&mut self, stage: &Stage) -> Option<Operation> {
+        if stage.action.is_pull() {
+            self.is_pulling = self.open_inputs > 0;
+            return self.is_pulling.then_some(Operation::Pull);
+        }
+        let needs_finish = matches!(
+            stage.action,
+            Action::Write { is_in_scope: false, .. } | Action::Stateful { is_in_scope: false, .. }
+        );
+        if needs_finish && self.is_drained() {
+            self.phase = Phase::Closing;
+            return Some(Operation::Finish);
+        }
+        if self.is_due {
+            self.is_due = false;
+            return Some(Operation::Release);
+        }
+        if self.queue.is_empty() {
+            return None;
+        }
+        let takes_whole_queue =
+            (stage.action.is_write() || stage.action.is_stateful()) && !stage.takes_single_messages();
+        let max_messages = if takes_whole_queue { usize::MAX } else { messages_per_assignment(stage) };
+        Some(Operation::Process(self.queue.pop(max_messages)))
+    }
+
+    /// Whether all input has arrived, and all that came of it has left.
+    pub fn is_drained(&self) -> bool {
+        self.open_inputs == 0 && self.queue.is_empty() && self.reorder.is_empty() && self.outbox.is_empty()
+    }
+
+    /// Whether it holds no message. A source may be waiting for more.
+    pub fn is_quiescent(&self) -> bool {
+        self.queue.is_empty() && self.outbox.is_empty() && (self.reorder.is_empty() || self.is_pulling)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.phase == Phase::Ended
+    }
+
+    /// Sends the end on, behind whatever is in the outbox.
+    pub fn end(&mut self) {
+        if self.has_ended() {
+            return;
+        }
+        self.phase = Phase::Ended;
+        self.queue.clear();
+        self.reorder.clear();
+        self.outbox.extend(self.downstream.iter().map(|&to| Output::End { to }));
+    }
+
+    /// Ends now, and drops everything that it holds.
+    pub fn abandon(&mut self) {
+        self.outbox.retain(|output| matches!(output, Output::End { .. }));
+        self.end();
+    }
+}
+
+fn max_queue_bytes(stage: &Stage) -> usize {
+    let threads = if stage.takes_single_messages() { 1 } else { stage.limit.get() };
+    let default = QUEUE_BYTES_PER_THREAD * threads.max(2);
+    match stage.action {
+        Action::Write { max_batch_bytes, .. } => default.max(max_batch_bytes),
+        _ => default,
+    }
+}
+
+fn messages_per_assignment(stage: &Stage) -> usize {
+    if stage.takes_single_messages() { 1 } else { stage.batch_sizer.per_assignment() }
+}

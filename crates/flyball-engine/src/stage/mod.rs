@@ -1,0 +1,194 @@
+//! Stages: the parts of steps that are placed on threads, as the planner leaves them.
+//!
+//! The stages of a plan and their connections never change, so every thread reads them without a lock.
+
+mod action;
+mod batch_sizer;
+mod queue_bypass;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use crate::executor::{Executor, Gate};
+use crate::limit::ConcurrencyLimit;
+use crate::locks::Permits;
+use crate::message::{Batch, OperatorContext, OperatorOutput, Ports, SplitId};
+use crate::metrics::StepMetrics;
+use crate::step::{LockNames, Rank};
+pub(crate) use action::{Action, SinkWriter};
+use batch_sizer::BatchSizer;
+pub(crate) use batch_sizer::TARGET_ASSIGNMENT_TIME;
+pub(crate) use queue_bypass::QueueBypass;
+
+/// A position in a plan's stages. Messages only move to higher ones.
+pub(crate) type StageId = usize;
+
+/// A position in a plan's executors.
+pub(crate) type ExecutorId = usize;
+
+/// Stands for the threads that a scope run has been given.
+pub(crate) const SCOPE_EXECUTOR: ExecutorId = usize::MAX;
+
+/// The stages of a graph, and the executors that they name.
+pub(crate) struct Plan {
+    pub stages: Arc<[Stage]>,
+    pub executors: Arc<[Arc<dyn Executor>]>,
+}
+
+/// What is placed on a thread. Most steps are one stage; a source or sink is two, so that its I/O stays apart from
+/// its computing.
+pub(crate) struct Stage {
+    pub step: Arc<StepMetrics>,
+    pub action: Action,
+    /// The stages that read each port. The last port is `error`.
+    pub readers: Vec<Vec<StageId>>,
+    pub placement: Placement,
+    pub batch_sizer: BatchSizer,
+    /// The most assignments in progress at once. An inline stage shares its caller's.
+    pub limit: Arc<ConcurrencyLimit>,
+    pub bounded_pool: Option<BoundedPool>,
+    /// Present if the runtime may take its queue away and give it back.
+    pub queue_bypass: Option<QueueBypass>,
+    /// Whether a call in progress blocks a thread of its pool.
+    pub blocks_thread: bool,
+    /// Whether the messages that come here can be had again and have been in no call, so that a job which
+    /// is told to stop need not start on them.
+    pub may_shed: bool,
+    pub is_shared_source: bool,
+    pub locks: Option<Box<dyn LockNames>>,
+    /// Present if `limit` is enforced together with the locks, or is shared by all runs of a scope.
+    pub permits: Option<Arc<Permits>>,
+    pub scope: Option<Arc<ScopePlan>>,
+    /// Its own id, if it is a split that has a join.
+    pub split: Option<SplitId>,
+    /// Whether it is the half of a join that only waits, and so is not counted as work.
+    pub awaits_groups: bool,
+}
+
+/// The steps inside a step.
+pub(crate) struct ScopePlan {
+    pub plan: Plan,
+    /// None stands for the threads of the step itself.
+    pub pool: Option<Arc<dyn Executor>>,
+    pub is_pool_named: bool,
+}
+
+pub(crate) enum Placement {
+    /// A plain call from the stage upstream. With a mutex, one thread at a time.
+    Inline { mutex: Option<Mutex<()>> },
+    /// Behind a queue.
+    Queued(QueueConfig),
+}
+
+/// A stage's queue, and the threads that work it off.
+#[derive(Clone, Copy)]
+pub(crate) struct QueueConfig {
+    /// None stands for the threads that ran the step upstream.
+    pub executor: Option<ExecutorId>,
+    /// For the I/O thread of a source: the threads that count as having run it.
+    pub output_executor: Option<ExecutorId>,
+    /// The most messages in the queue.
+    pub capacity: usize,
+    pub ordered: bool,
+}
+
+/// A pool that has rules for its queue, as one stage uses it.
+pub(crate) struct BoundedPool {
+    pub name: String,
+    pub gate: Arc<Gate>,
+    pub rank: Option<Arc<dyn Rank>>,
+}
+
+impl Stage {
+    /// A stage with one output port and `error`.
+    pub fn new(
+        step: Arc<StepMetrics>,
+        action: Action,
+        placement: Placement,
+        limit: Arc<ConcurrencyLimit>,
+    ) -> Self {
+        Self {
+            step,
+            action,
+            readers: vec![Vec::new(); 2],
+            placement,
+            batch_sizer: BatchSizer::new(),
+            limit,
+            bounded_pool: None,
+            queue_bypass: None,
+            blocks_thread: false,
+            may_shed: true,
+            is_shared_source: false,
+            locks: None,
+            permits: None,
+            scope: None,
+            split: None,
+            awaits_groups: false,
+        }
+    }
+
+    pub fn is_inline(&self) -> bool {
+        matches!(self.placement, Placement::Inline { .. })
+    }
+
+    /// Whether each assignment is one message, which may take long.
+    pub fn takes_single_messages(&self) -> bool {
+        self.bounded_pool.is_some() || self.locks.is_some() || self.action.is_async()
+    }
+
+    /// Whether messages are admitted past its limit, so that one whose locks are free can go first.
+    pub fn admits_past_limit(&self) -> bool {
+        self.permits.is_some() && self.takes_single_messages()
+    }
+
+    /// Whether it is a stateful operator that has something to release.
+    pub fn is_due(&self) -> bool {
+        let Action::Stateful { operator, .. } = &self.action else { return false };
+        operator.try_lock().is_some_and(|operator| operator.is_due())
+    }
+
+    /// The context for one invocation on at most `max_messages` of `batch`.
+    pub fn begin_invocation<'a>(&'a self, batch: &'a mut Batch, max_messages: usize) -> OperatorContext<'a> {
+        let ports = Ports {
+            step_name: &self.step.name,
+            readers: &self.readers,
+            split: self.split,
+            taps: &self.step.taps,
+        };
+        OperatorContext::new(ports, batch, max_messages)
+    }
+
+    /// Counts what an invocation has sent and failed, and gives its output.
+    pub fn end_invocation(&self, context: OperatorContext<'_>) -> OperatorOutput {
+        let output = context.into_output();
+        self.step.sent.fetch_add(output.sent as u64, Relaxed);
+        self.step.failed.fetch_add(output.failed as u64, Relaxed);
+        output
+    }
+}
+
+/// These stages, and then all that are inside them.
+pub(crate) fn with_inner_stages(stages: &[Stage]) -> Vec<&Stage> {
+    let mut all: Vec<_> = stages.iter().collect();
+    for scope in stages.iter().filter_map(|stage| stage.scope.as_ref()) {
+        all.extend(with_inner_stages(&scope.plan.stages));
+    }
+    all
+}
+
+/// The stages of an operator chain: the queued stage `head`, and the inline stages that it calls.
+pub(crate) fn chained_stages(head: StageId, stages: &[Stage]) -> BTreeSet<StageId> {
+    let mut chained = BTreeSet::from([head]);
+    let mut unvisited = vec![head];
+    while let Some(caller) = unvisited.pop() {
+        for &reader in stages[caller].readers.iter().flatten() {
+            if stages[reader].is_inline() && chained.insert(reader) {
+                unvisited.push(reader);
+            }
+        }
+    }
+    chained
+}
