@@ -1,11 +1,11 @@
-//! What the API and the console say of jobs. An ended job's view is also what is stored of it.
+//! What the API and the console say of jobs. The doc comments are a part of the OpenAPI description.
 
-use flyball_engine::Threading;
-use serde::{Deserialize, Serialize};
+use flyball_engine::{Layer, Threading};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 /// A job.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 #[schema(as = Job)]
 pub(crate) struct JobView {
     pub id: String,
@@ -36,7 +36,7 @@ pub(crate) struct JobView {
     pub steps: Vec<StepView>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
     Flow,
@@ -48,7 +48,7 @@ pub(crate) enum Kind {
     Schedule,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Status {
     Running,
@@ -57,7 +57,7 @@ pub(crate) enum Status {
     Cancelled,
 }
 
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 #[schema(as = Threading)]
 pub(crate) struct ThreadingView {
     /// The model that was asked for.
@@ -70,7 +70,7 @@ pub(crate) struct ThreadingView {
     pub source: String,
 }
 
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 #[schema(as = Step)]
 pub(crate) struct StepView {
     pub name: String,
@@ -92,7 +92,12 @@ impl Status {
     pub const ALL: [Self; 4] = [Self::Running, Self::Finished, Self::Failed, Self::Cancelled];
 
     pub fn name(self) -> &'static str {
-        ["running", "finished", "failed", "cancelled"][self as usize]
+        match self {
+            Self::Running => "running",
+            Self::Finished => "finished",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
     }
 }
 
@@ -100,7 +105,12 @@ impl JobView {
     /// One that starts now.
     pub fn new(id: &str, name: &str, kind: Kind, threading: &Threading) -> Self {
         let Threading { model, chosen, threads, elastic, source, reason, .. } = *threading;
-        let source = format!("{source:?}").to_lowercase();
+        let source = match source {
+            Layer::Submission => "submission",
+            Layer::Flow => "flow",
+            Layer::Config => "config",
+            Layer::Default => "default",
+        };
         Self {
             id: id.into(),
             name: name.into(),
@@ -111,7 +121,7 @@ impl JobView {
                 chosen: chosen.to_string(),
                 threads,
                 elastic,
-                source,
+                source: source.into(),
             },
             reason: (model != chosen).then(|| reason.into()),
             submitted: now(),
@@ -125,7 +135,9 @@ impl JobView {
     }
 
     pub fn set_status(&mut self, status: Status, error: Option<String>) {
-        (self.status, self.error, self.ended) = (status, error, (status != Status::Running).then(now));
+        self.status = status;
+        self.error = error;
+        self.ended = (status != Status::Running).then(now);
     }
 }
 

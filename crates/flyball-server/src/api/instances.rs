@@ -1,24 +1,24 @@
+//! `/api/v1/instances`.
+
 use axum::extract::{Path, Query, State};
-use axum::http::StatusCode;
 use axum::response::Response;
 use flyball_json::{Object, Value};
-use flyball_steps::web::Refusal;
-use flyball_steps::{InstanceError, Selection};
+use flyball_workflow_host::Selection;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Answer, Given, Server, blocking, invalid, json};
+use super::refusal::instance_refusal;
+use super::{ApiResult, AppState, Extract, bad_request, blocking, json, unavailable};
 use crate::Jobs;
-use crate::jobs::unavailable;
 
-const DEFAULT_PAGE: usize = 100;
-const LARGEST_PAGE: usize = 5000;
+const DEFAULT_PAGE_SIZE: usize = 100;
+const MAX_PAGE_SIZE: usize = 5000;
 
-type Id = Given<Path<String>>;
+type Id = Extract<Path<String>>;
 
 #[derive(Clone, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Filter {
+pub(crate) struct InstancesQuery {
     /// Only those of this workflow, as `namespace/name`.
     pub workflow: Option<String>,
     /// Only those that are `running`, `waiting`, `completed`, `faulted` or `cancelled`.
@@ -33,7 +33,7 @@ pub(crate) struct Filter {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(crate) struct Choice {
+pub(crate) struct WorkflowQuery {
     /// The name of the workflow, if several have an instance with that id.
     pub workflow: Option<String>,
 }
@@ -48,8 +48,8 @@ struct Instances {
     next: Option<i64>,
 }
 
-impl Filter {
-    pub fn apply(self, jobs: &Jobs) -> Answer<Object> {
+impl InstancesQuery {
+    pub fn apply(self, jobs: &Jobs) -> ApiResult<Object> {
         let selection = Selection {
             workflow: self.workflow.unwrap_or_default(),
             status: self.status.unwrap_or_default(),
@@ -57,78 +57,70 @@ impl Filter {
             after: self.after,
         };
         if selection.workflow.contains('\0') || selection.status.contains('\0') {
-            return Err(invalid("no name has a NUL character"));
+            return Err(bad_request("no name has a NUL character"));
         }
-        jobs.services
-            .workflows
-            .list(selection, self.count.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE))
-            .map_err(unavailable)
+        let limit = self.count.unwrap_or(DEFAULT_PAGE_SIZE).clamp(1, MAX_PAGE_SIZE);
+        jobs.workflows.list(selection, limit).map_err(unavailable)
     }
 }
 
-impl Choice {
+impl WorkflowQuery {
     /// The instance `id`, with secrets masked.
-    pub fn show(&self, jobs: &Jobs, id: &str) -> Answer<Value> {
-        let mut shown = jobs.services.workflows.show(id, self.workflow.as_deref()).map_err(refusal)?;
+    pub fn show(&self, jobs: &Jobs, id: &str) -> ApiResult<Value> {
+        let mut shown = jobs.workflows.show(id, self.workflow.as_deref()).map_err(instance_refusal)?;
         let secrets = jobs.all_secrets();
         for key in ["output", "error", "waits"] {
-            shown.get_mut(&key.into()).into_iter().for_each(|value| *value = secrets.mask(value));
+            if let Some(value) = shown.get_mut(&key.into()) {
+                *value = secrets.mask(value);
+            }
         }
         Ok(shown.into())
     }
 }
 
-fn refusal(error: InstanceError) -> Refusal {
-    match error {
-        InstanceError::Missing(reason) => Refusal(StatusCode::NOT_FOUND, reason),
-        InstanceError::Refused(reason) => Refusal(StatusCode::CONFLICT, reason),
-        InstanceError::Failed(error) => unavailable(error),
-    }
-}
-
 /// Lists workflow instances, latest first.
-#[utoipa::path(get, path = "/api/v1/instances", tag = "workflows", params(Filter), responses((status = OK, description = "One page", body = Instances)))]
+#[utoipa::path(get, path = "/api/v1/instances", tag = "workflows", params(InstancesQuery), responses((status = OK, description = "One page", body = Instances)))]
 pub(super) async fn list_instances(
-    State(jobs): Server,
-    Given(Query(filter)): Given<Query<Filter>>,
-) -> Answer<Response> {
+    State(jobs): AppState,
+    Extract(Query(filter)): Extract<Query<InstancesQuery>>,
+) -> ApiResult<Response> {
     blocking(jobs, |jobs| filter.apply(jobs).map(json)).await
 }
 
 /// Shows an instance with its `history`, its `waits`, and its `output` or `error`.
-#[utoipa::path(get, path = "/api/v1/instances/{id}", tag = "workflows", params(("id" = String, Path), Choice), responses((status = OK, description = "The instance", body = Object)))]
+#[utoipa::path(get, path = "/api/v1/instances/{id}", tag = "workflows", params(("id" = String, Path), WorkflowQuery), responses((status = OK, description = "The instance", body = Object)))]
 pub(super) async fn show_instance(
-    State(jobs): Server,
-    Given(Path(id)): Id,
-    Given(Query(choice)): Given<Query<Choice>>,
-) -> Answer<Response> {
-    blocking(jobs, move |jobs| choice.show(jobs, &id).map(json)).await
+    State(jobs): AppState,
+    Extract(Path(id)): Id,
+    Extract(Query(query)): Extract<Query<WorkflowQuery>>,
+) -> ApiResult<Response> {
+    blocking(jobs, move |jobs| query.show(jobs, &id).map(json)).await
 }
 
 /// Lets a faulted instance go on at the task that failed.
-#[utoipa::path(post, path = "/api/v1/instances/{id}/resume", tag = "workflows", params(("id" = String, Path), Choice), responses((status = OK, description = "The instance", body = Object)))]
+#[utoipa::path(post, path = "/api/v1/instances/{id}/resume", tag = "workflows", params(("id" = String, Path), WorkflowQuery), responses((status = OK, description = "The instance", body = Object)))]
 pub(super) async fn resume_instance(
-    State(jobs): Server,
-    Given(Path(id)): Id,
-    Given(Query(choice)): Given<Query<Choice>>,
-) -> Answer<Response> {
+    State(jobs): AppState,
+    Extract(Path(id)): Id,
+    Extract(Query(query)): Extract<Query<WorkflowQuery>>,
+) -> ApiResult<Response> {
     blocking(jobs, move |jobs| {
-        jobs.services.workflows.resume(&id, choice.workflow.as_deref()).map_err(refusal)?;
-        choice.show(jobs, &id).map(json)
+        jobs.workflows.resume(&id, query.workflow.as_deref()).map_err(instance_refusal)?;
+        query.show(jobs, &id).map(json)
     })
     .await
 }
 
 /// Ends an instance for good.
-#[utoipa::path(post, path = "/api/v1/instances/{id}/terminate", tag = "workflows", params(("id" = String, Path), Choice), responses((status = OK, description = "The instance", body = Object)))]
+#[utoipa::path(post, path = "/api/v1/instances/{id}/terminate", tag = "workflows", params(("id" = String, Path), WorkflowQuery), responses((status = OK, description = "The instance", body = Object)))]
 pub(super) async fn terminate_instance(
-    State(jobs): Server,
-    Given(Path(id)): Id,
-    Given(Query(choice)): Given<Query<Choice>>,
-) -> Answer<Response> {
+    State(jobs): AppState,
+    Extract(Path(id)): Id,
+    Extract(Query(query)): Extract<Query<WorkflowQuery>>,
+) -> ApiResult<Response> {
     blocking(jobs, move |jobs| {
-        jobs.services.workflows.terminate(&id, choice.workflow.as_deref()).map_err(refusal)?;
-        choice.show(jobs, &id).map(json)
+        jobs.workflows.terminate(&id, query.workflow.as_deref()).map_err(instance_refusal)?;
+        query.show(jobs, &id).map(json)
     })
     .await
 }

@@ -9,9 +9,8 @@ use flyball_engine::Runtime;
 use flyball_pool::monitor::{ProcessUsage, Snapshot};
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
-use super::{Answer, Server, blocking};
+use super::{ApiResult, AppState, blocking, unavailable};
 use crate::Jobs;
-use crate::jobs::unavailable;
 use crate::view::{Status, StepView};
 
 /// Its name, its help and its value. Those that end in `_total` are counters.
@@ -46,23 +45,22 @@ const JOBS: &[Metric<usize>] = &[("flyball_jobs", "Jobs by status.", |&count| co
 const LOCKS: &[Metric<usize>] =
     &[("flyball_lock_waiters", "Messages that wait for a lock.", |&count| count as f64)];
 
-pub(crate) async fn metrics(State(jobs): Server) -> Answer<impl IntoResponse> {
-    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], blocking(jobs, |jobs| gather(jobs).map_err(unavailable)).await?))
+pub(crate) async fn metrics(State(jobs): AppState) -> ApiResult<impl IntoResponse> {
+    let text = blocking(jobs, |jobs| gather(jobs).map_err(unavailable)).await?;
+    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text))
 }
 
 fn gather(jobs: &Jobs) -> prometheus::Result<String> {
-    let (registry, views, pools) = (Registry::new(), jobs.views(), jobs.threads.snapshots());
+    let registry = Registry::new();
+    let views = jobs.views();
     let counts =
         Status::ALL.map(|status| (status.name(), views.iter().filter(|job| job.status == status).count()));
     add(&registry, JOBS, ["status"], counts.iter().map(|(status, count)| ([*status], count)))?;
     let running = views.iter().filter(|job| job.status == Status::Running);
+    let steps = running.flat_map(|job| job.steps.iter().map(|step| ([&*job.id, &*step.name], step)));
     // Prometheus keeps the label `job` for itself.
-    add(
-        &registry,
-        STEPS,
-        ["job_id", "step"],
-        running.flat_map(|job| job.steps.iter().map(|step| ([&*job.id, &*step.name], step))),
-    )?;
+    add(&registry, STEPS, ["job_id", "step"], steps)?;
+    let pools = jobs.threads.snapshots();
     add(&registry, POOLS, ["pool"], pools.iter().map(|(name, pool)| ([&**name], pool)))?;
     let waiters = jobs.threads.locks().snapshots(Instant::now()).iter().map(|lock| lock.waiting).sum();
     add(&registry, LOCKS, [], [([], &waiters)].into_iter())?;
@@ -74,18 +72,20 @@ fn add<'a, T: 'a, const N: usize>(
     registry: &Registry,
     metrics: &[Metric<T>],
     labels: [&str; N],
-    things: impl Iterator<Item = ([&'a str; N], &'a T)> + Clone,
+    series: impl Iterator<Item = ([&'a str; N], &'a T)> + Clone,
 ) -> prometheus::Result<()> {
     for &(name, help, value) in metrics {
         if name.ends_with("_total") {
             let counters = CounterVec::new(Opts::new(name, help), &labels)?;
-            things
-                .clone()
-                .for_each(|(labels, thing)| counters.with_label_values(&labels).inc_by(value(thing)));
+            for (labels, source) in series.clone() {
+                counters.with_label_values(&labels).inc_by(value(source));
+            }
             registry.register(Box::new(counters))?;
         } else {
             let gauges = GaugeVec::new(Opts::new(name, help), &labels)?;
-            things.clone().for_each(|(labels, thing)| gauges.with_label_values(&labels).set(value(thing)));
+            for (labels, source) in series.clone() {
+                gauges.with_label_values(&labels).set(value(source));
+            }
             registry.register(Box::new(gauges))?;
         }
     }

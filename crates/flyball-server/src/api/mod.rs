@@ -5,6 +5,7 @@ mod instances;
 mod jobs;
 mod metrics;
 mod pools;
+mod refusal;
 mod tap;
 
 use std::sync::Arc;
@@ -17,8 +18,8 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use flyball_component::web::{Refusal, read_body};
 use flyball_json::Value;
-use flyball_steps::web::{Refusal, read_body};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
@@ -26,13 +27,12 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Jobs;
-use crate::jobs::unavailable;
-pub(crate) use instances::{Choice, Filter};
-pub(crate) use jobs::letters_of;
+pub(crate) use instances::{InstancesQuery, WorkflowQuery};
 pub(crate) use metrics::metrics;
+use refusal::{bad_request, unavailable};
 
-pub(crate) type Server = State<Arc<Jobs>>;
-pub(crate) type Answer<T> = Result<T, Refusal>;
+pub(crate) type AppState = State<Arc<Jobs>>;
+pub(crate) type ApiResult<T> = Result<T, Refusal>;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -51,10 +51,10 @@ struct Problem {
 }
 
 /// An extractor whose refusal has the shape of all others.
-pub(crate) struct Given<T>(pub T);
+pub(crate) struct Extract<T>(pub T);
 
 /// A body within the limit.
-struct Upload(Bytes);
+struct LimitedBody(Bytes);
 
 pub(crate) fn router() -> Router<Arc<Jobs>> {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
@@ -73,12 +73,12 @@ pub(crate) fn router() -> Router<Arc<Jobs>> {
         .routes(routes!(pools::list_pools))
         .routes(routes!(pools::list_locks))
         .split_for_parts();
-    add_what_all_share(&mut description);
+    add_security_and_errors(&mut description);
     let json = description.to_json().expect("the description is JSON");
     router.route("/api/v1/openapi.json", get(([(CONTENT_TYPE, "application/json")], json)))
 }
 
-fn add_what_all_share(description: &mut utoipa::openapi::OpenApi) {
+fn add_security_and_errors(description: &mut utoipa::openapi::OpenApi) {
     description.info.license = None;
     description
         .components
@@ -89,22 +89,25 @@ fn add_what_all_share(description: &mut utoipa::openapi::OpenApi) {
     let meanings = "400: invalid; 401: no or a wrong token; 404: unknown; 409: not in a state for that; 413: too large; 429 and 503: try again later.";
     let refusal =
         ResponseBuilder::new().description(meanings).content("application/problem+json", problem).build();
-    for operation in
-        description.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post))
-    {
-        operation.responses.responses.insert("default".into(), refusal.clone().into());
+    for path in description.paths.paths.values_mut() {
+        for operation in path.get.iter_mut().chain(&mut path.post) {
+            operation.responses.responses.insert("default".into(), refusal.clone().into());
+        }
     }
 }
 
-pub(crate) async fn health(State(jobs): Server) -> Answer<&'static str> {
-    jobs.failure().map_or(Ok("ok\n"), |_| Err(unavailable("the state cannot be used; the log says why")))
+pub(crate) async fn health(State(jobs): AppState) -> ApiResult<&'static str> {
+    match jobs.failure() {
+        None => Ok("ok\n"),
+        Some(_) => Err(unavailable("the state cannot be used; the log says why")),
+    }
 }
 
 /// Does `work` on a thread that may wait.
 pub(crate) async fn blocking<T: Send + 'static>(
     jobs: Arc<Jobs>,
-    work: impl FnOnce(&Jobs) -> Answer<T> + Send + 'static,
-) -> Answer<T> {
+    work: impl FnOnce(&Jobs) -> ApiResult<T> + Send + 'static,
+) -> ApiResult<T> {
     let done = tokio::task::spawn_blocking(move || work(&jobs)).await;
     done.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
 }
@@ -114,23 +117,19 @@ fn json(value: impl Into<Value>) -> Response {
     ([(CONTENT_TYPE, "application/json")], value.into().to_string()).into_response()
 }
 
-fn invalid(reason: impl ToString) -> Refusal {
-    Refusal::new(StatusCode::BAD_REQUEST, reason)
-}
-
-impl<T: FromRequestParts<Arc<Jobs>, Rejection: ToString>> FromRequestParts<Arc<Jobs>> for Given<T> {
+impl<T: FromRequestParts<Arc<Jobs>, Rejection: ToString>> FromRequestParts<Arc<Jobs>> for Extract<T> {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, jobs: &Arc<Jobs>) -> Answer<Self> {
-        T::from_request_parts(parts, jobs).await.map(Self).map_err(invalid)
+    async fn from_request_parts(parts: &mut Parts, jobs: &Arc<Jobs>) -> ApiResult<Self> {
+        T::from_request_parts(parts, jobs).await.map(Self).map_err(bad_request)
     }
 }
 
-impl FromRequest<Arc<Jobs>> for Upload {
+impl FromRequest<Arc<Jobs>> for LimitedBody {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, jobs: &Arc<Jobs>) -> Answer<Self> {
+    async fn from_request(request: Request, jobs: &Arc<Jobs>) -> ApiResult<Self> {
         let (parts, body) = request.into_parts();
-        read_body(&parts.headers, body, jobs.services.limits.request()).await.map(Self)
+        read_body(&parts.headers, body, jobs.environment.services.limits.request()).await.map(Self)
     }
 }

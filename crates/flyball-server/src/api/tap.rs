@@ -1,3 +1,5 @@
+//! Samples of the messages that a step sends, as a stream.
+
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,41 +9,41 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use flyball_component::web::Refusal;
 use flyball_engine::Tap;
-use flyball_steps::web::Refusal;
 use flyball_yaml::suggest;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::{Answer, Given, Server};
+use super::{ApiResult, AppState, Extract};
 use crate::jobs::Job;
 
 /// Together, 100 messages a second.
-const PAUSE: Duration = Duration::from_millis(100);
-const SAMPLES_PER_PAUSE: usize = 10;
+const INTERVAL: Duration = Duration::from_millis(100);
+const SAMPLES_PER_INTERVAL: usize = 10;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Tapping {
+pub(super) struct TapQuery {
     /// The step's name.
     step: String,
     /// Ends after this many messages. Default: with the job.
     count: Option<usize>,
 }
 
-struct Samples {
+struct SampleStream {
     job: Arc<Job>,
     tap: Tap,
-    left: usize,
+    remaining: usize,
 }
 
 /// Streams up to 100 a second of the messages that a step sends, with secrets masked. A slow reader gets fewer.
-#[utoipa::path(get, path = "/api/v1/jobs/{id}/tap", tag = "jobs", params(("id" = String, Path), Tapping), responses((status = OK, description = "JSON Lines", content_type = "application/jsonl")))]
+#[utoipa::path(get, path = "/api/v1/jobs/{id}/tap", tag = "jobs", params(("id" = String, Path), TapQuery), responses((status = OK, description = "JSON Lines", content_type = "application/jsonl")))]
 pub(super) async fn tap_step(
-    State(jobs): Server,
-    Given(Path(id)): Given<Path<String>>,
-    Given(Query(Tapping { step, count })): Given<Query<Tapping>>,
-) -> Answer<Response> {
+    State(jobs): AppState,
+    Extract(Path(id)): Extract<Path<String>>,
+    Extract(Query(TapQuery { step, count })): Extract<Query<TapQuery>>,
+) -> ApiResult<Response> {
     let job = jobs.find(&id)?;
     let running = job
         .running()
@@ -50,23 +52,23 @@ pub(super) async fn tap_step(
         let advice = suggest(&step, running.job.report().iter().map(|step| step.name.as_str()));
         Refusal::new(StatusCode::NOT_FOUND, format_args!("`{id}` has no step `{step}`; {advice}"))
     })?;
-    let lines =
-        futures_util::stream::unfold(Samples { job, tap, left: count.unwrap_or(usize::MAX) }, Samples::next);
+    let samples = SampleStream { job, tap, remaining: count.unwrap_or(usize::MAX) };
+    let lines = futures_util::stream::unfold(samples, SampleStream::next);
     Ok(([(CONTENT_TYPE, "application/jsonl")], Body::from_stream(lines)).into_response())
 }
 
-impl Samples {
+impl SampleStream {
     async fn next(mut self) -> Option<(Result<String, Infallible>, Self)> {
-        while self.left > 0 {
-            tokio::time::sleep(PAUSE).await;
-            let (has_ended, mut samples) = (self.job.running().is_none(), self.tap.take(SAMPLES_PER_PAUSE));
-            samples.truncate(self.left);
-            self.left = if has_ended { 0 } else { self.left - samples.len() };
+        while self.remaining > 0 {
+            tokio::time::sleep(INTERVAL).await;
+            let has_ended = self.job.running().is_none();
+            let mut samples = self.tap.take(SAMPLES_PER_INTERVAL);
+            samples.truncate(self.remaining);
+            self.remaining = if has_ended { 0 } else { self.remaining - samples.len() };
             if !samples.is_empty() {
-                return Some((
-                    Ok(samples.iter().map(|sample| format!("{}\n", self.job.secrets.mask(sample))).collect()),
-                    self,
-                ));
+                let lines =
+                    samples.iter().map(|sample| format!("{}\n", self.job.secrets.mask(sample))).collect();
+                return Some((Ok(lines), self));
             }
         }
         None

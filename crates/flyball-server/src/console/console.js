@@ -1,15 +1,15 @@
 // Keeps the page that the address names current, and sends what its buttons and forms ask for.
 
 const INTERVAL = 1000;
-const MOST_SAMPLES = 50;
+const MAX_SAMPLES = 50;
 
 const [main, trouble, signIn, pause] = ["main", "#trouble", "#sign-in", "#pause"].map((name) => document.querySelector(name));
 let timer, tapping;
-let turn = 0;
+let latestRefresh = 0;
 
 class Refusal extends Error {}
 
-async function ask(path, options = {}) {
+async function request(path, options = {}) {
   const headers = { Authorization: `Bearer ${sessionStorage.token}`, "Content-Type": "application/json" };
   const response = await fetch(path, { ...options, headers });
   if (response.status === 401) showSignIn("The server does not take this token.");
@@ -24,11 +24,11 @@ function warn(text, lasts = false) {
   trouble.toggleAttribute("data-lasts", lasts);
 }
 
-function showSignIn(mistake) {
+function showSignIn(error) {
   delete sessionStorage.token;
   main.replaceChildren();
   signIn.hidden = false;
-  signIn.querySelector(".mistake").textContent = mistake;
+  signIn.querySelector(".mistake").textContent = error;
   signIn.elements.token.focus();
 }
 
@@ -54,16 +54,17 @@ function morphChildren(old, fresh) {
 async function refresh() {
   clearTimeout(timer);
   if (!sessionStorage.token) return;
-  const [own, route] = [++turn, location.hash.slice(2) || "jobs"];
+  const thisRefresh = ++latestRefresh;
+  const route = location.hash.slice(2) || "jobs";
   try {
-    const html = await (await ask(`console/${route}`)).text();
-    if (own === turn) show(route, html);
+    const html = await (await request(`console/${route}`)).text();
+    if (thisRefresh === latestRefresh) show(route, html);
   } catch (error) {
-    if (own !== turn || !sessionStorage.token) return;
+    if (thisRefresh !== latestRefresh || !sessionStorage.token) return;
     if (error instanceof Refusal) main.replaceChildren();
     warn(explain(error));
   }
-  if (own === turn && pause.ariaPressed === "false" && !document.hidden) timer = setTimeout(refresh, INTERVAL);
+  if (thisRefresh === latestRefresh && pause.ariaPressed === "false" && !document.hidden) timer = setTimeout(refresh, INTERVAL);
 }
 
 function show(route, html) {
@@ -89,7 +90,7 @@ function show(route, html) {
 async function act({ post, confirm: question, showsJob }) {
   if (question && !confirm(question)) return;
   warn("");
-  const answer = await (await ask(`api/v1/${post}`, { method: "POST" })).json();
+  const answer = await (await request(`api/v1/${post}`, { method: "POST" })).json();
   if (showsJob !== undefined) location.hash = `/jobs/${encodeURIComponent(answer.id)}`;
   await refresh();
 }
@@ -105,18 +106,18 @@ async function tap({ tap: path, step }) {
   list.replaceChildren();
   list.focus();
   let unfinished = "";
-  const response = await ask(`api/v1/${path}`, { signal: tapping.signal });
+  const response = await request(`api/v1/${path}`, { signal: tapping.signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
     const lines = (unfinished + piece.value).split("\n");
     unfinished = lines.pop();
     if (pause.ariaPressed === "true") continue;
     for (const textContent of lines) list.prepend(Object.assign(document.createElement("li"), { textContent }));
-    while (list.children.length > MOST_SAMPLES) list.lastChild.remove();
+    while (list.children.length > MAX_SAMPLES) list.lastChild.remove();
   }
 }
 
-async function order({ text, main: file, others, id, model, threads, elastic, params, input }) {
+async function submissionJson({ text, main: file, others, id, model, threads, elastic, params, input }) {
   const name = file.files[0]?.name ?? "flow.yaml";
   const files = await Promise.all([...others.files].map(async (other) => [other.name, await other.text()]));
   const assignments = params.value.split("\n").filter((line) => line.trim()).map((line) => {
@@ -141,7 +142,7 @@ async function order({ text, main: file, others, id, model, threads, elastic, pa
 }
 
 async function submit(form) {
-  const job = await (await ask("api/v1/jobs", { method: "POST", body: await order(form.elements) })).json();
+  const job = await (await request("api/v1/jobs", { method: "POST", body: await submissionJson(form.elements) })).json();
   location.hash = `/jobs/${encodeURIComponent(job.id)}`;
 }
 
@@ -163,7 +164,8 @@ main.addEventListener("change", async ({ target }) => {
   if (target.name === "main" && target.files.length) target.form.elements.text.value = await target.files[0].text();
 });
 main.addEventListener("submit", (event) => {
-  const [form, button] = [event.target, event.target.querySelector("button")];
+  const form = event.target;
+  const button = form.querySelector("button");
   event.preventDefault();
   if (button.ariaBusy) return;
   button.ariaBusy = "true";

@@ -1,19 +1,25 @@
+//! The pages of workflow instances.
+
 use axum::extract::{Path, Query, State};
 use flyball_json::Value;
-use flyball_steps::describe_wait;
+use flyball_workflow_host::describe_wait;
 use maud::{Markup, html};
 
-use super::parts::{badge, empty, encoded, message, text, time};
-use crate::api::{Answer, Choice, Filter, Given, Server, blocking};
+use super::widgets::{badge, empty, encoded, message, text, time};
+use crate::api::{ApiResult, AppState, Extract, InstancesQuery, WorkflowQuery, blocking};
 
 const STATUSES: [&str; 6] = ["", "running", "waiting", "faulted", "completed", "cancelled"];
 const MAX_NOTES: usize = 500;
 
-pub(super) async fn list(State(jobs): Server, Given(Query(filter)): Given<Query<Filter>>) -> Answer<Markup> {
-    let (workflow, chosen) =
-        (filter.workflow.clone().unwrap_or_default(), filter.status.clone().unwrap_or_default());
+pub(super) async fn list(
+    State(jobs): AppState,
+    Extract(Query(filter)): Extract<Query<InstancesQuery>>,
+) -> ApiResult<Markup> {
+    let workflow = filter.workflow.clone().unwrap_or_default();
+    let chosen = filter.status.clone().unwrap_or_default();
     let page = Value::from(blocking(jobs, |jobs| filter.apply(jobs)).await?);
-    let (instances, next) = (page.field("instances").map_or(&[][..], Value::items), page.field("next"));
+    let instances = page.field("instances").map_or(&[][..], Value::items);
+    let next = page.field("next");
     let link =
         |status: &str| format!("#/instances?workflow={}&status={}", encoded(&workflow), encoded(status));
     Ok(html! {
@@ -30,7 +36,7 @@ pub(super) async fn list(State(jobs): Server, Given(Query(filter)): Given<Query<
                     tbody {
                         @for instance in instances {
                             tr {
-                                td { a href={ "#/" (place(instance, "")) } { (text(instance, "id")) } }
+                                td { a href={ "#/" (route(instance, "")) } { (text(instance, "id")) } }
                                 td { (text(instance, "workflow")) }
                                 td { (badge(&text(instance, "status"))) }
                                 @for key in ["started", "updated"] { td { (time(&text(instance, key))) } }
@@ -44,7 +50,7 @@ pub(super) async fn list(State(jobs): Server, Given(Query(filter)): Given<Query<
     })
 }
 
-fn place(instance: &Value, action: &str) -> String {
+fn route(instance: &Value, action: &str) -> String {
     format!(
         "instances/{}{action}?workflow={}",
         encoded(&text(instance, "id")),
@@ -53,19 +59,20 @@ fn place(instance: &Value, action: &str) -> String {
 }
 
 pub(super) async fn page(
-    State(jobs): Server,
-    Given(Path(id)): Given<Path<String>>,
-    Given(Query(choice)): Given<Query<Choice>>,
-) -> Answer<Markup> {
-    let instance = blocking(jobs, move |jobs| choice.show(jobs, &id)).await?;
-    let (id, status) = (text(&instance, "id"), text(&instance, "status"));
+    State(jobs): AppState,
+    Extract(Path(id)): Extract<Path<String>>,
+    Extract(Query(query)): Extract<Query<WorkflowQuery>>,
+) -> ApiResult<Markup> {
+    let instance = blocking(jobs, move |jobs| query.show(jobs, &id)).await?;
+    let id = text(&instance, "id");
+    let status = text(&instance, "status");
     let [waits, history] = ["waits", "history"].map(|key| instance.field(key).map_or(&[][..], Value::items));
     Ok(html! {
         div.title {
             h1 { (id) } (badge(&status))
-            @if status == "faulted" { button.primary data-post=(place(&instance, "/resume")) { "Resume" } }
+            @if status == "faulted" { button.primary data-post=(route(&instance, "/resume")) { "Resume" } }
             @if status != "completed" && status != "cancelled" {
-                button.danger data-post=(place(&instance, "/terminate")) data-confirm={ "End " (id) " for good?" } { "Terminate" }
+                button.danger data-post=(route(&instance, "/terminate")) data-confirm={ "End " (id) " for good?" } { "Terminate" }
             }
         }
         dl.facts {

@@ -1,29 +1,31 @@
-use std::time::{Duration, Instant};
+//! The page of one job.
+
+use std::time::Duration;
 
 use axum::extract::{Path, Query, State};
 use flyball_engine::Setting;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts::{badge, brief, count, empty, encoded, reasons, time};
-use super::{Layout, chart};
+use super::widgets::{badge, change_table, compact_number, count, empty, encoded, time};
+use super::{chart, graph};
 use crate::Jobs;
-use crate::api::{Answer, Given, Server, blocking};
+use crate::api::{ApiResult, AppState, Extract, blocking};
 use crate::jobs::Job;
 use crate::view::{JobView, Kind, Status, StepView};
 
 #[derive(Deserialize)]
-pub(super) struct Focus {
+pub(super) struct StepQuery {
     step: Option<String>,
 }
 
 pub(super) async fn page(
-    State(jobs): Server,
-    Given(Path(id)): Given<Path<String>>,
-    Given(Query(focus)): Given<Query<Focus>>,
-) -> Answer<Markup> {
+    State(jobs): AppState,
+    Extract(Path(id)): Extract<Path<String>>,
+    Extract(Query(query)): Extract<Query<StepQuery>>,
+) -> ApiResult<Markup> {
     blocking(jobs, move |jobs| {
-        let job = jobs.current(&id)?;
+        let job = jobs.find_refreshed(&id)?;
         let view = job.view();
         Ok(html! {
             (heading(jobs, &view))
@@ -31,7 +33,7 @@ pub(super) async fn page(
                 Kind::Workflow => p { a href={ "#/instances/" (encoded(&id)) "?workflow=" (encoded(&view.name)) } { "Show its instance and history" } },
                 Kind::Schedule => p { a href={ "#/instances?workflow=" (encoded(&view.name)) } { "Show the instances of this workflow" } },
                 _ if view.steps.is_empty() => (empty("No step has run", html! { "The job has ended before its flow could start." })),
-                _ => (flow(&job, &view, focus.step.or(view.bottleneck.clone()))),
+                _ => (flow(&job, &view, query.step.or(view.bottleneck.clone()))),
             }
         })
     })
@@ -39,7 +41,8 @@ pub(super) async fn page(
 }
 
 fn heading(jobs: &Jobs, view: &JobView) -> Markup {
-    let (id, threading) = (encoded(&view.id), &view.threading);
+    let id = encoded(&view.id);
+    let threading = &view.threading;
     html! {
         div.title {
             h1 { (view.id) } (badge(view.status.name()))
@@ -65,18 +68,16 @@ fn heading(jobs: &Jobs, view: &JobView) -> Markup {
 
 fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
     let position = view.steps.iter().position(|step| Some(&step.name) == chosen.as_ref()).unwrap_or(0);
-    let (id, chosen) = (encoded(&view.id), &view.steps[position]);
-    let series = {
-        let state = job.state.lock();
-        state.history.series(position, state.stopped.unwrap_or_else(Instant::now))
-    };
+    let id = encoded(&view.id);
+    let chosen = &view.steps[position];
+    let series = job.series(position);
     html! {
-        section.card.graph aria-label="The flow" { (job.layout.get_or_init(|| Layout::of(&job.sketch)).draw(&job.sketch, view, &chosen.name)) }
+        section.card.graph aria-label="The flow" { (graph::draw(job.layout(), &job.graph, view, &chosen.name)) }
         div.columns {
             section.card { h2 { (chosen.name) " over time" } (chart::over_time(&series, "messages a second", "level")) }
             section.card {
                 h2 { "Why levels changed" }
-                (reasons(&job.changes, |timed| timed.change.setting != Setting::Threads, "No level has changed. Those of steps that call other systems are tuned while work waits for them."))
+                (change_table(&job.changes, |timed| timed.change.setting != Setting::Threads, "No level has changed. Those of steps that call other systems are tuned while work waits for them."))
             }
         }
         section.card {
@@ -97,17 +98,17 @@ fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
 }
 
 fn row(view: &JobView, id: &str, step: &StepView) -> Markup {
-    let place = format!("jobs/{id}?step={}", encoded(&step.name));
+    let route = format!("jobs/{id}?step={}", encoded(&step.name));
     html! {
         tr {
-            td { a href={ "#/" (place) } { (step.name) } @if view.bottleneck.as_ref() == Some(&step.name) { " " (badge("bottleneck")) } }
+            td { a href={ "#/" (route) } { (step.name) } @if view.bottleneck.as_ref() == Some(&step.name) { " " (badge("bottleneck")) } }
             @for number in [step.received, step.sent, step.failed] { td.number { (count(number)) } }
-            td.number { (brief(step.rate)) }
+            td.number { (compact_number(step.rate)) }
             td.number { @if step.received > 0 { (format!("{:.1?}", Duration::from_secs_f64(step.busy_seconds / step.received as f64))) } }
             @for number in [step.queued, step.running, step.level] { td.number { (count(number as u64)) } }
             td.number {
                 @if view.status == Status::Running {
-                    button.small data-tap=(place.replace('?', "/tap?")) data-step=(step.name) aria-label={ "Tap " (step.name) } { "Tap" }
+                    button.small data-tap=(route.replace('?', "/tap?")) data-step=(step.name) aria-label={ "Tap " (step.name) } { "Tap" }
                 }
             }
         }

@@ -1,11 +1,13 @@
+//! The page that lists all jobs.
+
 use axum::extract::State;
 use maud::{Markup, html};
 
-use super::parts::{badge, brief, count, empty, encoded, time};
-use crate::api::{Answer, Server, blocking};
+use super::widgets::{badge, compact_number, count, empty, encoded, time};
+use crate::api::{ApiResult, AppState, blocking};
 use crate::view::{JobView, Kind, Status};
 
-pub(super) async fn page(State(jobs): Server) -> Answer<Markup> {
+pub(super) async fn page(State(jobs): AppState) -> ApiResult<Markup> {
     blocking(jobs, |jobs| {
         let mut views = jobs.views();
         views.sort_by_key(|job| job.status != Status::Running);
@@ -44,7 +46,7 @@ fn row(job: &JobView) -> Markup {
                 }
             }
             td.number { @if let Some(first) = job.steps.first() { (count(first.received)) } }
-            td.number { @if let Some(first) = job.steps.first() { (brief(first.rate)) } }
+            td.number { @if let Some(first) = job.steps.first() { (compact_number(first.rate)) } }
             td.number { @if !job.steps.is_empty() { (count(job.steps.iter().map(|step| step.failed).sum())) } }
             td { (job.bottleneck.as_deref().unwrap_or_default()) }
             td { (time(&job.submitted)) }

@@ -1,15 +1,17 @@
+//! The page of locks.
+
 use std::time::Instant;
 
 use axum::extract::State;
 use flyball_engine::{LockParticipant, Runtime};
 use maud::{Markup, html};
 
-use super::parts::{count, empty};
-use crate::api::Server;
+use super::widgets::{count, empty};
+use crate::api::AppState;
 
 const MAX_SHOWN: usize = 200;
 
-pub(super) async fn page(State(jobs): Server) -> Markup {
+pub(super) async fn page(State(jobs): AppState) -> Markup {
     let mut locks = jobs.threads.locks().snapshots(Instant::now());
     locks.sort_by_key(|lock| std::cmp::Reverse(lock.waiting));
     html! {
@@ -24,9 +26,9 @@ pub(super) async fn page(State(jobs): Server) -> Markup {
                         @for lock in locks.iter().take(MAX_SHOWN) {
                             tr {
                                 td { (lock.name) }
-                                td { @if let Some(holder) = &lock.holder { (party(holder)) } @else { span.quiet { "nobody: the first in line lacks another lock or a place" } } }
+                                td { @if let Some(holder) = &lock.holder { (participant(holder)) } @else { span.quiet { "nobody: the first in line lacks another lock or a place" } } }
                                 td.number { (count(lock.waiting as u64)) }
-                                td { @for waiter in &lock.waiters { (party(waiter)) } }
+                                td { @for waiter in &lock.waiters { (participant(waiter)) } }
                             }
                         }
                     }
@@ -37,6 +39,6 @@ pub(super) async fn page(State(jobs): Server) -> Markup {
     }
 }
 
-fn party(LockParticipant { step, message, seconds, .. }: &LockParticipant) -> Markup {
+fn participant(LockParticipant { step, message, seconds, .. }: &LockParticipant) -> Markup {
     html! { div { (step) " " span.quiet { (message) ", asked " (format!("{seconds:.1}")) " s ago" } } }
 }

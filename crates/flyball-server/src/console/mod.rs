@@ -1,15 +1,15 @@
 //! The console. The shell is public and has no data. Its script fetches each page with the token, once a second.
 
 mod chart;
+mod dead_letters;
 mod graph;
 mod instances;
 mod job;
 mod jobs;
-mod letters;
 mod locks;
-mod parts;
 mod pools;
 mod submit;
+mod widgets;
 
 use std::sync::Arc;
 
@@ -20,8 +20,7 @@ use axum::routing::get;
 use maud::{DOCTYPE, Markup, html};
 
 use crate::Jobs;
-use crate::api::Server;
-pub(crate) use graph::Layout;
+use crate::api::AppState;
 
 pub(crate) fn shell() -> Router<Arc<Jobs>> {
     let file = |kind: &'static str, text: &'static str| get(([(CONTENT_TYPE, kind)], text));
@@ -36,7 +35,7 @@ pub(crate) fn pages() -> Router<Arc<Jobs>> {
     Router::new()
         .route("/console/jobs", get(jobs::page))
         .route("/console/jobs/{id}", get(job::page))
-        .route("/console/jobs/{id}/dead-letters", get(letters::page))
+        .route("/console/jobs/{id}/dead-letters", get(dead_letters::page))
         .route("/console/pools", get(pools::page))
         .route("/console/locks", get(locks::page))
         .route("/console/instances", get(instances::list))
@@ -44,7 +43,7 @@ pub(crate) fn pages() -> Router<Arc<Jobs>> {
         .route("/console/submit", get(submit::page))
 }
 
-async fn frame(State(jobs): Server) -> Markup {
+async fn frame(State(jobs): AppState) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {

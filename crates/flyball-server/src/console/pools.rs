@@ -1,3 +1,5 @@
+//! The page of pools.
+
 use std::sync::OnceLock;
 use std::time::Instant;
 
@@ -10,25 +12,28 @@ use maud::{Markup, PreEscaped, html};
 use serde::Deserialize;
 
 use super::chart;
-use super::parts::{count, empty, encoded, reasons};
+use super::widgets::{change_table, count, empty, encoded};
 use crate::Jobs;
-use crate::api::{Answer, Given, Server, blocking};
+use crate::api::{ApiResult, AppState, Extract, blocking};
 
 /// Prices to show beside this machine's, at which keeping threads is mostly not worth it.
 const OTHER_ZETAS: [f64; 2] = [0.1, 0.01];
 
 #[derive(Deserialize)]
-pub(super) struct Focus {
+pub(super) struct PoolQuery {
     pool: Option<String>,
 }
 
-pub(super) async fn page(State(jobs): Server, Given(Query(focus)): Given<Query<Focus>>) -> Answer<Markup> {
+pub(super) async fn page(
+    State(jobs): AppState,
+    Extract(Query(query)): Extract<Query<PoolQuery>>,
+) -> ApiResult<Markup> {
     blocking(jobs, move |jobs| {
         let pools = jobs.threads.snapshots();
         let busiest = || pools.iter().max_by_key(|(_, pool)| pool.done);
         Ok(html! {
             div.title { h1 { "Pools" } }
-            @if let Some((name, pool)) = pools.iter().find(|(name, _)| Some(name) == focus.pool.as_ref()).or_else(busiest) {
+            @if let Some((name, pool)) = pools.iter().find(|(name, _)| Some(name) == query.pool.as_ref()).or_else(busiest) {
                 (table(&pools))
                 (details(jobs, name, pool))
             } @else {
@@ -63,18 +68,16 @@ fn table(pools: &[(String, Snapshot)]) -> Markup {
 }
 
 fn details(jobs: &Jobs, name: &str, pool: &Snapshot) -> Markup {
-    let series = jobs
-        .pool_histories
-        .lock()
-        .get(name)
-        .map(|(_, history)| history.series(0, Instant::now()))
-        .unwrap_or_default();
+    let series = match jobs.pool_histories.lock().get(name) {
+        Some(pool) => pool.history.series(0, Instant::now()),
+        None => Vec::new(),
+    };
     html! {
         div.columns {
             section.card { h2 { (name) " over time" } (chart::over_time(&series, "tasks a second", "threads")) }
             section.card {
                 h2 { "Why its size changed" }
-                (reasons(&jobs.changes, |timed| timed.change.setting == Setting::Threads && timed.change.name == name, "Its limit has not changed. Below that, a thread starts when a task needs one."))
+                (change_table(&jobs.changes, |timed| timed.change.setting == Setting::Threads && timed.change.name == name, "Its limit has not changed. Below that, a thread starts when a task needs one."))
             }
         }
         section.card #advice {
@@ -91,11 +94,12 @@ fn details(jobs: &Jobs, name: &str, pool: &Snapshot) -> Markup {
 
 /// The library escapes the pool's name.
 fn advice(name: &str, pool: &Snapshot) -> Option<String> {
-    static MEASURED: OnceLock<Option<f64>> = OnceLock::new();
-    let workload = Workload::pool(name, &pool.timings.as_ref().filter(|_| pool.done > 0)?.demand).ok()?;
-    let measured = (*MEASURED.get_or_init(|| Some(Costs::measure().ok()?.zeta())))?;
-    Report::new([workload], Pricing::Zetas([measured].into_iter().chain(OTHER_ZETAS).collect()))
-        .ok()?
-        .to_svg()
-        .ok()
+    static MEASURED_ZETA: OnceLock<Option<f64>> = OnceLock::new();
+    if pool.done == 0 {
+        return None;
+    }
+    let workload = Workload::pool(name, &pool.timings.as_ref()?.demand).ok()?;
+    let measured = *MEASURED_ZETA.get_or_init(|| Costs::measure().ok().map(|costs| costs.zeta()));
+    let zetas = [measured?].into_iter().chain(OTHER_ZETAS).collect();
+    Report::new([workload], Pricing::Zetas(zetas)).ok()?.to_svg().ok()
 }

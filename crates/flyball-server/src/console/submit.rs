@@ -1,3 +1,5 @@
+//! The form that submits a job.
+
 use maud::{Markup, html};
 
 const EXAMPLE: &str = "steps:\n  - generate: {every: 10ms}\n  - delay: 50ms\n  - filter: . % 100 == 0\n  - log: 'message ${ . }'";

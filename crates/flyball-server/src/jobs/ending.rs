@@ -4,193 +4,214 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use axum::http::StatusCode;
 use flyball_engine::JobError;
-use flyball_steps::web::Refusal;
-use flyball_steps::{InstanceError, Level};
-use flyball_store::Status as Phase;
+use flyball_flow::TICK;
+use flyball_workflow_host::{InstanceError, InstanceStatus};
 
-use super::{Host, Job, Jobs, unavailable};
+use super::{Job, Jobs, JobsError, Launcher};
 use crate::view::{Kind, Status};
 
-/// How long the messages in progress may take when a job is cancelled, and when the server stops.
-const CANCEL_GRACE: Duration = Duration::from_secs(5);
-const CLOSE_GRACE: Duration = Duration::from_secs(10);
-const MAX_ENDED: usize = 1000;
+/// How long the messages in progress may take when a job is cancelled.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
+/// The same when the server stops.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_CLOSING_THREADS: usize = 64;
+const MAX_ENDED_JOBS: usize = 1000;
 
 impl Jobs {
     /// Stops all jobs, so that they go on at the next start. `is_urgent` cuts short the wait for the messages in progress.
     pub fn close(&self, is_urgent: impl Fn() -> bool) {
         self.is_closing.store(true, Relaxed);
-        let Some(host) = &self.host else { return };
-        host.freed.wait_while(&mut host.busy.lock(), |busy| !busy.is_empty());
-        let (jobs, began) = (self.list(), Instant::now());
-        jobs.iter().for_each(|job| Self::tell_to_stop(job, Status::Running));
-        let is_late = || began.elapsed() > CLOSE_GRACE || is_urgent();
-        for running in jobs.iter().filter_map(|job| job.running()) {
-            while !running.job.wait(flyball_steps::TICK) && !is_late() {}
+        let Some(launcher) = &self.launcher else { return };
+        launcher.id_locks.wait_until_all_free();
+        let jobs = self.list();
+        let began = Instant::now();
+        for job in &jobs {
+            request_stop(job, Status::Running);
         }
+        let should_give_up = || began.elapsed() > CLOSE_TIMEOUT || is_urgent();
+        for running in jobs.iter().filter_map(|job| job.running()) {
+            while !running.job.wait(TICK) && !should_give_up() {}
+        }
+        // Each may wait a moment for a source that is blocked in a read.
         std::thread::scope(|scope| {
-            // Each may wait a moment for a source that is blocked in a read.
-            for some in jobs.chunks(jobs.len().div_ceil(64).max(1)) {
-                scope.spawn(|| some.iter().for_each(|job| self.conclude(job)));
+            for chunk in jobs.chunks(jobs.len().div_ceil(MAX_CLOSING_THREADS).max(1)) {
+                scope.spawn(|| chunk.iter().for_each(|job| self.finish_flow(job)));
             }
         });
-        if let Err(error) = self.services.workflows.drain(is_late) {
-            self.log.write(Level::Warn, "workflows", &error.to_string());
+        if let Err(error) = self.workflows.drain(should_give_up) {
+            self.log.named("workflows").warn(error);
         }
     }
 
     /// Returns once the job has ended.
-    pub(crate) fn cancel(&self, id: &str) -> Result<Arc<Job>, Refusal> {
-        self.follow_instances();
-        let _turn = self.host()?.turn(id);
+    pub(crate) fn cancel(&self, id: &str) -> Result<Arc<Job>, JobsError> {
+        self.refresh_instance_jobs();
+        let _id_lock = self.launcher()?.id_locks.lock(id);
         let job = self.find(id)?;
         let view = job.view();
         match (view.kind, view.status) {
             (_, Status::Cancelled) => {}
             (Kind::Workflow, Status::Running | Status::Failed) => {
-                match self.services.workflows.terminate(id, Some(&view.name)) {
-                    Ok(()) | Err(InstanceError::Missing(_)) => self.settle(&job, Status::Cancelled, None),
-                    Err(InstanceError::Refused(reason)) => return Err(Refusal(StatusCode::CONFLICT, reason)),
-                    Err(InstanceError::Failed(error)) => return Err(unavailable(error)),
+                match self.workflows.terminate(id, Some(&view.name)) {
+                    Ok(()) | Err(InstanceError::Missing(_)) => self.set_status(&job, Status::Cancelled, None),
+                    Err(error) => return Err(error.into()),
                 }
             }
-            (_, Status::Running) => self.stop(&job, Status::Cancelled, CANCEL_GRACE),
-            (_, status) => {
-                return Err(Refusal::new(
-                    StatusCode::CONFLICT,
-                    format_args!("`{id}` has already {}", status.name()),
-                ));
-            }
+            (_, Status::Running) => self.stop(&job, Status::Cancelled, CANCEL_TIMEOUT),
+            (_, status) => return Err(JobsError::AlreadyEnded { id: id.into(), status }),
         }
         Ok(job)
     }
 
-    /// Returns once the job has stopped. It then has the status `fate`, unless it has ended by itself.
-    pub(super) fn stop(&self, job: &Job, fate: Status, grace: Duration) {
-        Self::tell_to_stop(job, fate);
-        job.running().map(|running| running.job.wait(grace));
-        self.conclude(job);
-        if job.view().kind == Kind::Schedule {
-            let failure = self.services.workflows.unschedule(&job.id).err().map(|error| error.to_string());
-            self.settle(job, fate, failure);
+    /// Returns once the job has stopped. It then has `status`, unless it has ended by itself.
+    pub(super) fn stop(&self, job: &Job, status: Status, timeout: Duration) {
+        request_stop(job, status);
+        if let Some(running) = job.running() {
+            running.job.wait(timeout);
         }
-    }
-
-    fn tell_to_stop(job: &Job, fate: Status) {
-        let mut state = job.state.lock();
-        if let Some(running) = state
-            .live
-            .as_ref()
-            .map(|live| live.running.clone())
-            .filter(|running| !running.job.wait(Duration::ZERO))
-        {
-            state.fate = Some(fate);
-            running.stop();
+        self.finish_flow(job);
+        if job.view().kind == Kind::Schedule {
+            let error = self.workflows.unschedule(&job.id).err();
+            self.set_status(job, status, error.map(|error| error.to_string()));
         }
     }
 
     /// Finishes the job's flow, unless that has been done. One that is not over is abandoned.
-    pub(super) fn conclude(&self, job: &Job) {
-        let _ending = job.ending.lock();
+    pub(super) fn finish_flow(&self, job: &Job) {
+        let _finishing = job.finishing.lock();
         let Some(running) = job.running() else { return };
         let outcome = running.finish();
+
         let mut state = job.state.lock();
-        let (live, fate) = (state.close(), state.fate);
+        let flow = state.take_ended_flow();
         state.view.dead_letters = outcome.dead_letters;
+        let status_after_stop = state.status_after_stop;
         drop(state);
-        live.and_then(|live| live.runtime).into_iter().for_each(|runtime| runtime.leave());
+        if let Some(runtime) = flow.and_then(|flow| flow.runtime) {
+            runtime.release_pools();
+        }
         self.generation.fetch_add(1, Relaxed);
-        let (status, error) = match (fate, &outcome.halt) {
-            (Some(fate), Some(JobError::Cancelled)) => (fate, None),
-            (Some(fate), None) if running.outline.is_open_ended() => (fate, None),
-            (_, None) => (Status::Finished, None),
-            (_, Some(_)) => (Status::Failed, outcome.failure(&running.outline)),
-        };
-        self.settle(job, status, error);
+
+        match (status_after_stop, &outcome.error) {
+            (Some(status), Some(JobError::Cancelled)) => self.set_status(job, status, None),
+            (Some(status), None) if running.summary.is_open_ended() => self.set_status(job, status, None),
+            (_, None) => self.set_status(job, Status::Finished, None),
+            (_, Some(_)) => self.set_status(job, Status::Failed, outcome.failure(&running.summary)),
+        }
     }
 
     /// Stores a job's status before anyone sees it.
-    pub(super) fn settle(&self, job: &Job, status: Status, error: Option<String>) {
+    pub(super) fn set_status(&self, job: &Job, status: Status, error: Option<String>) {
         let mut state = job.state.lock();
         if state.view.status == status {
             return;
         }
         state.view.set_status(status, error.map(|error| job.secrets.hide(&error)));
-        let stored =
-            self.host.iter().try_for_each(|host| host.roster.update(&job.id, job.summary_of(&state)));
+        let stored = match &self.launcher {
+            Some(launcher) => launcher.stored.update(&job.record(state.view.clone())),
+            None => Ok(()),
+        };
+        let log = self.log.named(&job.id);
         match &state.view.error {
-            Some(error) => self.log.write(Level::Error, &job.id, error),
-            None => self.log.write(Level::Info, &job.id, status.name()),
+            Some(error) => log.error(error),
+            None => log.info(status.name()),
         }
-        stored.err().into_iter().for_each(|error| self.log.write(Level::Error, &job.id, &error.to_string()));
+        if let Err(error) = stored {
+            log.error(error);
+        }
     }
 
     /// Gives each job that is an instance the status of that. A faulted one may have been resumed.
-    pub(super) fn follow_instances(&self) {
-        let Some(host) = &self.host else { return };
-        let (mut known, news) = (host.news.lock(), self.services.workflows.news().ok());
-        if std::mem::replace(&mut *known, news) == news {
+    pub(super) fn refresh_instance_jobs(&self) {
+        let Some(launcher) = &self.launcher else { return };
+        // Held to the end, so that a second caller does not return before the statuses are set.
+        let mut seen_changes = launcher.seen_workflow_changes.lock();
+        let changes = self.workflows.change_count().ok();
+        if changes == *seen_changes {
             return;
         }
-        let open = self.list().into_iter().filter_map(|job| {
+        *seen_changes = changes;
+
+        let mut jobs = Vec::new();
+        let mut instances = Vec::new();
+        for job in self.list() {
             let view = &job.state.lock().view;
-            let is_open =
-                view.kind == Kind::Workflow && matches!(view.status, Status::Running | Status::Failed);
-            is_open.then(|| (job.clone(), (view.name.clone(), view.id.clone())))
-        });
-        let (jobs, instances): (Vec<_>, Vec<_>) = open.unzip();
-        let standings = if jobs.is_empty() {
-            Vec::new()
-        } else {
-            self.services.workflows.standings(instances).unwrap_or_default()
-        };
-        for (job, (phase, problem)) in
-            jobs.iter().zip(standings).filter_map(|(job, standing)| Some((job, standing?)))
-        {
-            let status = match phase {
-                Phase::Running | Phase::Waiting => Status::Running,
-                Phase::Completed => Status::Finished,
-                Phase::Faulted => Status::Failed,
-                Phase::Cancelled => Status::Cancelled,
-            };
-            if self.find(&job.id).is_ok_and(|current| Arc::ptr_eq(&current, job)) {
-                self.settle(
-                    job,
-                    status,
-                    problem.filter(|_| status == Status::Failed).map(|problem| problem.to_string()),
-                );
+            if view.kind == Kind::Workflow && matches!(view.status, Status::Running | Status::Failed) {
+                instances.push((view.name.clone(), view.id.clone()));
+                jobs.push(job.clone());
+            }
+        }
+        if jobs.is_empty() {
+            return;
+        }
+        let statuses = self.workflows.statuses(instances).unwrap_or_default();
+        for (job, instance) in jobs.iter().zip(statuses) {
+            let is_current = self.find(&job.id).is_ok_and(|current| Arc::ptr_eq(&current, job));
+            if is_current && let Some(instance) = instance {
+                let (status, error) = job_status(instance);
+                self.set_status(job, status, error);
             }
         }
     }
 
-    pub(super) fn forget_oldest(&self, host: &Host) {
-        let mut ended = Vec::from_iter(
-            self.list()
-                .into_iter()
-                .filter_map(|job| Some((job.state.lock().view.ended.clone()?, job.clone()))),
-        );
-        let Some(excess) = ended.len().checked_sub(MAX_ENDED).filter(|&excess| excess > 0) else { return };
+    /// Forgets the jobs that have ended first, if too many have.
+    pub(super) fn forget_oldest(&self, launcher: &Launcher) {
+        let mut ended = Vec::new();
+        for job in self.list() {
+            let time = job.state.lock().view.ended.clone();
+            ended.extend(time.map(|time| (time, job)));
+        }
+        let excess = ended.len().saturating_sub(MAX_ENDED_JOBS);
+        if excess == 0 {
+            return;
+        }
         ended.select_nth_unstable_by(excess, |left, right| left.0.cmp(&right.0));
         for (_, job) in &ended[..excess] {
-            let Some(_turn) = host.try_turn(&job.id) else { continue };
-            let mut all = self.all.lock();
-            if all.get(&job.id).is_some_and(|current| Arc::ptr_eq(current, job)) {
-                all.remove(&job.id);
-                drop(all);
-                self.forget(host, job)
-                    .err()
-                    .into_iter()
-                    .for_each(|error| self.log.write(Level::Warn, &job.id, &error.to_string()));
+            if let Err(error) = self.forget(launcher, job) {
+                self.log.named(&job.id).warn(error);
             }
         }
     }
 
-    fn forget(&self, host: &Host, job: &Job) -> Result<(), flyball_store::Error> {
+    /// Does nothing if the job is being replaced, or has been.
+    fn forget(&self, launcher: &Launcher, job: &Arc<Job>) -> Result<(), flyball_store::Error> {
+        let Some(_id_lock) = launcher.id_locks.try_lock(&job.id) else { return Ok(()) };
+        let mut by_id = self.by_id.lock();
+        if !by_id.get(&job.id).is_some_and(|current| Arc::ptr_eq(current, job)) {
+            return Ok(());
+        }
+        by_id.remove(&job.id);
+        drop(by_id);
+
         let state = job.state.lock();
-        let store = self.services.store.as_ref().filter(|_| state.is_anonymous);
-        store.map_or(Ok(()), |store| store.checkpoint(&state.view.name, &job.id).clear())?;
-        host.roster.remove(&job.id)
+        if job.is_anonymous
+            && let Some(store) = &self.environment.services.store
+        {
+            store.checkpoint(&state.view.name, &job.id).clear()?;
+        }
+        launcher.stored.remove(&job.id)
+    }
+}
+
+/// Has a job's flow read no more, unless it is over already.
+fn request_stop(job: &Job, status: Status) {
+    let mut state = job.state.lock();
+    if let Some(flow) = &state.flow
+        && !flow.running.job.wait(Duration::ZERO)
+    {
+        flow.running.stop();
+        state.status_after_stop = Some(status);
+    }
+}
+
+/// The status and the error of the job that is this instance.
+fn job_status(instance: InstanceStatus) -> (Status, Option<String>) {
+    use flyball_store::Status as Stored;
+    match instance.status {
+        Stored::Running | Stored::Waiting => (Status::Running, None),
+        Stored::Completed => (Status::Finished, None),
+        Stored::Faulted => (Status::Failed, instance.error.map(|problem| problem.to_string())),
+        Stored::Cancelled => (Status::Cancelled, None),
     }
 }

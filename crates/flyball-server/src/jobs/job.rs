@@ -1,86 +1,106 @@
 //! One job, running or ended.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use flyball_component::Secrets;
 use flyball_engine::Backpressure;
-use flyball_steps::{Changes, GraphView, Running, Secrets};
+use flyball_flow::{ChangeLog, DeadLetters, GraphView, Running};
+use flyball_json::Value;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
+use super::JobsError;
 use super::pools::JobRuntime;
-use crate::console::Layout;
-use crate::history::{BEAT, History, Reading};
+use crate::graph_layout::GraphLayout;
+use crate::history::{History, SAMPLE_INTERVAL, Sample};
 use crate::view::{JobView, Status, StepView};
+
+const MAX_SHOWN_DEAD_LETTERS: usize = 100;
 
 pub(crate) struct Job {
     pub id: String,
-    pub sketch: Vec<GraphView>,
-    pub layout: OnceLock<Layout>,
+    pub graph: Vec<GraphView>,
     pub secrets: Secrets,
-    pub changes: Arc<Changes>,
-    pub state: Mutex<State>,
+    pub changes: Arc<ChangeLog>,
+    layout: OnceLock<GraphLayout>,
+    pub(super) is_anonymous: bool,
+    environment_reads: Option<BTreeSet<String>>,
+    pub(super) state: Mutex<JobState>,
     /// Held while its flow is brought to an end.
-    pub ending: Mutex<()>,
+    pub(super) finishing: Mutex<()>,
 }
 
-pub(crate) struct State {
+pub(super) struct JobState {
     pub view: JobView,
-    pub live: Option<Live>,
+    pub flow: Option<ActiveFlow>,
     pub history: History,
     /// When its history ends, if not now.
-    pub stopped: Option<Instant>,
-    /// What it becomes in place of what its flow's end says. `Running` stands for a job that is to go on later.
-    pub fate: Option<Status>,
-    /// Whether the server has made up its id, so that no later job wants its checkpoint.
-    pub is_anonymous: bool,
+    stopped_at: Option<Instant>,
+    /// The status that it is being stopped for. `Running` stands for a job that is to go on later.
+    pub status_after_stop: Option<Status>,
 }
 
 /// A flow that runs.
-pub(crate) struct Live {
+pub(super) struct ActiveFlow {
     pub running: Arc<Running>,
+    /// None for a flow that is only shown.
     pub runtime: Option<Arc<JobRuntime>>,
-    last: (Instant, Backpressure),
+    sampled_at: Instant,
+    /// Its counts at that time.
+    sampled: Backpressure,
 }
 
-/// What is stored of a job beside its submission.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Summary {
+/// What outlasts a restart of a job, beside its request.
+pub(super) struct JobRecord {
     pub view: JobView,
-    pub sketch: Vec<GraphView>,
+    pub graph: Vec<GraphView>,
+    /// Whether the server has made up its id, so that no later job wants its checkpoint.
     pub is_anonymous: bool,
+    /// The names of the environment variables that it reads, if they are known.
+    pub environment_reads: Option<BTreeSet<String>>,
 }
 
-impl Live {
+impl ActiveFlow {
     pub fn new(running: Arc<Running>, runtime: Option<Arc<JobRuntime>>) -> Self {
-        let mut start = running.job.backpressure();
-        start.steps.iter_mut().for_each(|step| step.received = 0);
-        Self { last: (running.started, start), running, runtime }
+        let mut at_start = running.job.backpressure();
+        for step in &mut at_start.steps {
+            step.received = 0;
+        }
+        Self { sampled_at: running.started, sampled: at_start, running, runtime }
     }
 }
 
 impl Job {
-    pub(super) fn new(
-        Summary { view, sketch, is_anonymous }: Summary,
-        secrets: Secrets,
-        changes: Arc<Changes>,
-    ) -> Self {
-        let (id, history) = (view.id.clone(), History::default());
-        let state = State { view, live: None, history, stopped: None, fate: None, is_anonymous }.into();
-        Self { id, sketch, layout: OnceLock::new(), secrets, changes, state, ending: Mutex::default() }
+    pub(super) fn new(record: JobRecord, secrets: Secrets, changes: Arc<ChangeLog>) -> Self {
+        let JobRecord { view, graph, is_anonymous, environment_reads } = record;
+        Self {
+            id: view.id.clone(),
+            graph,
+            secrets,
+            changes,
+            layout: OnceLock::new(),
+            is_anonymous,
+            environment_reads,
+            state: Mutex::new(JobState {
+                view,
+                flow: None,
+                history: History::default(),
+                stopped_at: None,
+                status_after_stop: None,
+            }),
+            finishing: Mutex::default(),
+        }
     }
 
-    pub(super) fn summary(&self) -> String {
-        self.summary_of(&self.state.lock())
-    }
-
-    pub(super) fn summary_of(&self, state: &State) -> String {
-        let summary = Summary {
-            view: state.view.clone(),
-            sketch: self.sketch.clone(),
-            is_anonymous: state.is_anonymous,
-        };
-        serde_json::to_string(&summary).expect("a summary is JSON")
+    /// Its record, given the view of its state, which the caller may have locked.
+    pub(super) fn record(&self, view: JobView) -> JobRecord {
+        JobRecord {
+            view,
+            graph: self.graph.clone(),
+            is_anonymous: self.is_anonymous,
+            environment_reads: self.environment_reads.clone(),
+        }
     }
 
     pub fn status(&self) -> Status {
@@ -88,23 +108,41 @@ impl Job {
     }
 
     pub fn running(&self) -> Option<Arc<Running>> {
-        Some(self.state.lock().live.as_ref()?.running.clone())
+        Some(self.state.lock().flow.as_ref()?.running.clone())
     }
 
     /// With the counts of this instant.
     pub fn view(&self) -> JobView {
         let mut state = self.state.lock();
-        state.count();
+        state.update_counts();
         state.view.clone()
+    }
+
+    pub fn layout(&self) -> &GraphLayout {
+        self.layout.get_or_init(|| GraphLayout::of(&self.graph))
+    }
+
+    /// The history of the step at `position`, up to now or to the job's end.
+    pub fn series(&self, position: usize) -> Vec<(f32, Sample)> {
+        let state = self.state.lock();
+        state.history.series(position, state.stopped_at.unwrap_or_else(Instant::now))
+    }
+
+    /// The latest, with secrets masked.
+    pub fn dead_letters(&self) -> Result<Vec<Value>, JobsError> {
+        let Some(path) = self.state.lock().view.dead_letter.clone() else { return Ok(Vec::new()) };
+        let letters = DeadLetters::latest(path.as_ref(), MAX_SHOWN_DEAD_LETTERS)
+            .map_err(JobsError::UnreadableDeadLetters)?;
+        Ok(letters.iter().map(|letter| self.secrets.mask(letter)).collect())
     }
 }
 
-impl State {
-    pub fn count(&mut self) {
-        let Some(Live { running, .. }) = &self.live else { return };
+impl JobState {
+    fn update_counts(&mut self) {
+        let Some(ActiveFlow { running, .. }) = &self.flow else { return };
         let Backpressure { steps, queued, .. } = running.job.backpressure();
-        self.view.dead_letters = running.outline.dead_letters(&steps);
-        let steps = running.outline.steps(&steps).into_iter().zip(running.outline.steps(&queued));
+        self.view.dead_letters = running.summary.dead_letters(&steps);
+        let steps = running.summary.steps(&steps).into_iter().zip(running.summary.steps(&queued));
         let views = steps.enumerate().map(|(position, (step, queued))| StepView {
             name: step.name,
             received: step.received,
@@ -121,30 +159,40 @@ impl State {
     }
 
     /// Adds to the history. A job without work is left out until it has some again.
-    pub fn take_reading(&mut self, now: Instant) {
-        let Some(Live { running, last, .. }) = &mut self.live else { return };
-        let (then, earlier) = std::mem::replace(last, (now, running.job.backpressure()));
-        let (elapsed, backpressure) = (now.saturating_duration_since(then), &last.1);
-        let elapsed = if elapsed > 2 * BEAT { BEAT } else { elapsed.max(BEAT / 1000) };
-        let readings = backpressure.steps.iter().zip(&earlier.steps).map(|(step, earlier)| Reading {
-            level: step.level as f32,
-            rate: (step.received - earlier.received) as f32 / elapsed.as_secs_f32(),
-        });
-        self.history.add(now, running.outline.steps(&readings.collect::<Vec<_>>()).into());
-        self.view.bottleneck = backpressure.bottleneck_since(&earlier, elapsed).map(String::from);
+    pub fn take_sample(&mut self, now: Instant) {
+        let Some(flow) = &mut self.flow else { return };
+        let current = flow.running.job.backpressure();
+        let mut elapsed = now.saturating_duration_since(flow.sampled_at).max(SAMPLE_INTERVAL / 1000);
+        // After a gap, all the work was done in the last interval.
+        if elapsed > 2 * SAMPLE_INTERVAL {
+            elapsed = SAMPLE_INTERVAL;
+        }
+        let mut samples = Vec::with_capacity(current.steps.len());
+        for (step, earlier) in current.steps.iter().zip(&flow.sampled.steps) {
+            let rate = (step.received - earlier.received) as f32 / elapsed.as_secs_f32();
+            samples.push(Sample { level: step.level as f32, rate });
+        }
+        self.history.add(now, flow.running.summary.steps(&samples).into());
+        self.view.bottleneck = current.bottleneck_since(&flow.sampled, elapsed).map(String::from);
+        flow.sampled = current;
+        flow.sampled_at = now;
     }
 
     /// Keeps the last figures of a flow that has ended, and gives it up.
-    pub(super) fn close(&mut self) -> Option<Live> {
+    pub fn take_ended_flow(&mut self) -> Option<ActiveFlow> {
         let now = Instant::now();
-        self.take_reading(now);
-        self.count();
-        self.view.steps.iter_mut().for_each(|step| (step.rate, step.running, step.queued) = (0.0, 0, 0));
-        let live = self.live.take()?;
+        self.take_sample(now);
+        self.update_counts();
+        for step in &mut self.view.steps {
+            step.rate = 0.0;
+            step.running = 0;
+            step.queued = 0;
+        }
+        let flow = self.flow.take()?;
         let has_worked = self.view.steps.iter().any(|step| step.received > 0);
-        self.view.bottleneck =
-            live.last.1.bottleneck(now - live.running.started).filter(|_| has_worked).map(String::from);
-        self.stopped = Some(now);
-        Some(live)
+        let bottleneck = flow.sampled.bottleneck(now - flow.running.started);
+        self.view.bottleneck = bottleneck.filter(|_| has_worked).map(String::from);
+        self.stopped_at = Some(now);
+        Some(flow)
     }
 }

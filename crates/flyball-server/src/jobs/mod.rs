@@ -1,237 +1,238 @@
 //! The jobs of a server.
+//!
+//! A job is stored before it has any effect, and a new status is stored before anyone sees it.
 
 mod ending;
+mod error;
+mod id_locks;
 mod job;
-mod order;
 mod pools;
+mod prepare;
 mod starting;
+mod stored;
 mod supervisor;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use axum::http::StatusCode;
+use flyball_component::{Logger, Secrets};
 use flyball_engine::{Preference, Runtime, StepSnapshot, ThreadRuntime, Threading};
-use flyball_steps::web::Refusal;
-use flyball_steps::{Changes, GraphView, Log, Running, Secrets, Services};
+use flyball_flow::{ChangeLog, Environment, GraphView, Running};
 use flyball_store::JobStore;
-use parking_lot::{Condvar, Mutex};
+use flyball_workflow_host::Workflows;
+use parking_lot::Mutex;
 
 use crate::history::History;
 use crate::view::{JobView, Kind};
+pub(crate) use error::JobsError;
+use id_locks::IdLocks;
 pub(crate) use job::Job;
-use job::{Live, Summary};
-pub use order::Order;
+use job::{ActiveFlow, JobRecord};
 use pools::SharedPools;
+use stored::StoredJobs;
 
-/// The changes of level that are kept for each job, and for all pools.
-const KEPT_CHANGES: usize = 200;
+/// How many changes of concurrency are kept for each job, and of size for all pools.
+const CHANGE_LOG_CAPACITY: usize = 200;
 
 /// All jobs, and what they share.
 pub struct Jobs {
-    pub(crate) services: Services,
     /// Their pools and locks.
     pub threads: Arc<ThreadRuntime>,
     /// What has changed in those pools.
-    pub changes: Arc<Changes>,
-    /// For each pool, the tasks that it has done and its history.
-    pub(crate) pool_histories: Mutex<HashMap<String, (u64, History)>>,
-    log: Arc<dyn Log>,
+    pub changes: Arc<ChangeLog>,
+    pub(crate) environment: Environment,
+    pub(crate) workflows: Workflows,
+    pub(crate) pool_histories: Mutex<HashMap<String, PoolHistory>>,
+    log: Logger,
     /// None if there is only one run to show.
-    host: Option<Host>,
-    all: Mutex<BTreeMap<String, Arc<Job>>>,
+    launcher: Option<Launcher>,
+    by_id: Mutex<BTreeMap<String, Arc<Job>>>,
     /// Goes up whenever a flow starts or ends.
     generation: AtomicU64,
     is_closing: AtomicBool,
 }
 
-/// What it takes to start jobs.
-struct Host {
-    roster: JobStore,
+/// What it takes to start and end jobs.
+struct Launcher {
+    stored: StoredJobs,
     pools: Arc<SharedPools>,
-    config: Preference,
-    /// The ids that are being submitted or cancelled.
-    busy: Mutex<HashSet<String>>,
-    freed: Condvar,
-    /// The count of workflows' news when the jobs that are instances were last looked at.
-    news: Mutex<Option<u64>>,
+    /// That of the settings file.
+    threading: Preference,
+    id_locks: IdLocks,
+    /// The workflows' count of changes when the jobs that are instances last took their status from them.
+    seen_workflow_changes: Mutex<Option<u64>>,
+}
+
+#[derive(Default)]
+pub(crate) struct PoolHistory {
+    /// As of the last sample.
+    tasks_done: u64,
+    pub history: History,
 }
 
 /// What a server is started with.
-pub struct Setup {
-    /// Those [of a server](Facilities::of_server).
-    pub services: Services,
+pub struct ServerOptions {
+    /// What its flows are loaded into. The services must have a store, and `is_server` set.
+    pub environment: Environment,
+    /// Those that are installed in these services.
+    pub workflows: Workflows,
     /// Where its jobs are stored.
-    pub roster: JobStore,
+    pub job_store: JobStore,
     /// The threading of the settings file.
-    pub config: Preference,
+    pub threading: Preference,
     /// Whether steps keep the histograms that [`Jobs::probe`] gives.
     pub monitors_steps: bool,
     /// Where it and its jobs log.
-    pub log: Arc<dyn Log>,
+    pub log: Logger,
 }
 
-/// A run that its owner looks after, and that is only shown.
-pub struct Shown<'a> {
-    /// The name of its flow.
+/// A flow that its owner looks after, and that is only shown.
+pub struct ObservedFlow<'a> {
+    /// Its name.
     pub name: &'a str,
     /// The flow, once it has started.
     pub running: Arc<Running>,
     /// Its threading.
     pub threading: &'a Threading,
-    /// Its steps.
-    pub sketch: Vec<GraphView>,
+    /// Its steps and their connections.
+    pub graph: Vec<GraphView>,
     /// What must not be shown.
     pub secrets: Secrets,
 }
 
-/// The sole right to change the job with one id.
-struct Turn<'a>(&'a Host, &'a str);
-
 impl Jobs {
-    /// A server without jobs. [`Self::recall`] brings back those that are stored.
-    pub fn new(Setup { services, roster, config, monitors_steps, log }: Setup) -> std::io::Result<Arc<Self>> {
-        let changes = Changes::new(KEPT_CHANGES, log.clone());
-        let pools = SharedPools::new(config, &services.pools, monitors_steps, changes.clone());
-        services.share_locks(pools.threads.locks());
-        let (threads, (busy, freed, news)) = (pools.threads.clone(), Default::default());
-        Self::start(services, threads, changes, log, Some(Host { roster, pools, config, busy, freed, news }))
+    /// A server without jobs. [`Self::restore`] brings back those that are stored.
+    pub fn new(options: ServerOptions) -> std::io::Result<Arc<Self>> {
+        let ServerOptions { environment, workflows, job_store, threading, monitors_steps, log } = options;
+        let changes = ChangeLog::new(CHANGE_LOG_CAPACITY, log.clone());
+        let pools = SharedPools::new(threading, &environment.pools, monitors_steps, changes.clone());
+        let threads = pools.threads.clone();
+        environment.share_locks(threads.locks());
+        let launcher = Launcher {
+            stored: StoredJobs::new(job_store),
+            pools,
+            threading,
+            id_locks: IdLocks::default(),
+            seen_workflow_changes: Mutex::default(),
+        };
+        Self { log, launcher: Some(launcher), ..Self::read_only(environment, workflows, threads, changes) }
+            .supervised()
     }
 
     /// Shows one run's pools, locks and instances, and its flow if it has one. It takes no submissions.
     pub fn of_run(
-        services: Services,
+        environment: Environment,
+        workflows: Workflows,
         threads: Arc<ThreadRuntime>,
-        changes: Arc<Changes>,
-        flow: Option<Shown<'_>>,
+        changes: Arc<ChangeLog>,
+        flow: Option<ObservedFlow<'_>>,
     ) -> std::io::Result<Arc<Self>> {
-        let this = Self::start(services, threads, changes.clone(), Arc::new(()), None)?;
-        if let Some(Shown { name, running, threading, sketch, secrets }) = flow {
-            let dead_letter = running.outline.dead_letter().map(|path| path.to_string_lossy().into());
+        let jobs = Self::read_only(environment, workflows, threads, changes.clone());
+        if let Some(ObservedFlow { name, running, threading, graph, secrets }) = flow {
+            let dead_letter = running.summary.dead_letter().map(|path| path.to_string_lossy().into());
             let view = JobView { dead_letter, ..JobView::new(name, name, Kind::Flow, threading) };
-            let job = Job::new(Summary { view, sketch, is_anonymous: false }, secrets, changes);
-            job.state.lock().live = Some(Live::new(running, None));
-            this.insert(job);
+            let record = JobRecord { view, graph, is_anonymous: false, environment_reads: None };
+            let job = Job::new(record, secrets, changes);
+            job.state.lock().flow = Some(ActiveFlow::new(running, None));
+            jobs.insert(job);
         }
-        Ok(this)
+        jobs.supervised()
     }
 
-    fn start(
-        services: Services,
+    fn read_only(
+        environment: Environment,
+        workflows: Workflows,
         threads: Arc<ThreadRuntime>,
-        changes: Arc<Changes>,
-        log: Arc<dyn Log>,
-        host: Option<Host>,
-    ) -> std::io::Result<Arc<Self>> {
-        let (pool_histories, all, generation, is_closing) = Default::default();
-        let this = Arc::new(Self {
-            services,
+        changes: Arc<ChangeLog>,
+    ) -> Self {
+        Self {
             threads,
             changes,
-            pool_histories,
-            log,
-            host,
-            all,
-            generation,
-            is_closing,
-        });
-        supervisor::start(Arc::downgrade(&this))?;
-        Ok(this)
+            environment,
+            workflows,
+            pool_histories: Mutex::default(),
+            log: Logger::none(),
+            launcher: None,
+            by_id: Mutex::default(),
+            generation: AtomicU64::new(0),
+            is_closing: AtomicBool::new(false),
+        }
+    }
+
+    fn supervised(self) -> std::io::Result<Arc<Self>> {
+        let jobs = Arc::new(self);
+        supervisor::start(Arc::downgrade(&jobs))?;
+        Ok(jobs)
     }
 
     /// The measurements of the steps of all running jobs, which are named `job/step`.
     pub fn probe(&self, now: Instant) -> Vec<StepSnapshot> {
-        let mut all = Vec::new();
-        for (job, running) in self.list().iter().filter_map(|job| Some((job, job.running()?))) {
-            for mut step in running.outline.steps(&running.job.probe()(now)) {
+        let mut steps = Vec::new();
+        for job in self.list() {
+            let Some(running) = job.running() else { continue };
+            for mut step in running.summary.steps(&running.job.probe()(now)) {
                 step.name = format!("{}/{}", job.id, step.name);
-                all.push(step);
+                steps.push(step);
             }
         }
-        all
+        steps
     }
 
     /// Why jobs cannot go on, if they cannot.
-    pub fn failure(&self) -> Option<String> {
-        let cluster = self.services.cluster().and_then(|cluster| cluster.failure());
-        cluster
-            .or_else(|| self.host.as_ref().and(self.services.workflows.news().err()))
-            .map(|error| error.to_string())
+    pub fn failure(&self) -> Option<flyball_store::Error> {
+        if let Some(error) = self.environment.cluster().and_then(|cluster| cluster.failure()) {
+            return Some(error);
+        }
+        self.workflows_failure()
+    }
+
+    /// The owner of a single run looks after its workflows itself.
+    fn workflows_failure(&self) -> Option<flyball_store::Error> {
+        if self.takes_submissions() { self.workflows.change_count().err() } else { None }
     }
 
     pub(crate) fn takes_submissions(&self) -> bool {
-        self.host.is_some()
+        self.launcher.is_some()
     }
 
-    pub(crate) fn list(&self) -> Vec<Arc<Job>> {
-        self.all.lock().values().cloned().collect()
+    fn list(&self) -> Vec<Arc<Job>> {
+        self.by_id.lock().values().cloned().collect()
     }
 
     /// All of them as they stand now, latest first.
     pub(crate) fn views(&self) -> Vec<JobView> {
-        self.follow_instances();
-        let mut views = Vec::from_iter(self.list().iter().map(|job| job.view()));
+        self.refresh_instance_jobs();
+        let mut views: Vec<_> = self.list().iter().map(|job| job.view()).collect();
         views.sort_by(|left, right| right.submitted.cmp(&left.submitted));
         views
     }
 
-    pub(crate) fn find(&self, id: &str) -> Result<Arc<Job>, Refusal> {
-        let missing = || {
-            Refusal::new(
-                StatusCode::NOT_FOUND,
-                format_args!("there is no job `{id}`; `flyball jobs` shows them all"),
-            )
-        };
-        self.all.lock().get(id).cloned().ok_or_else(missing)
+    pub(crate) fn find(&self, id: &str) -> Result<Arc<Job>, JobsError> {
+        self.by_id.lock().get(id).cloned().ok_or_else(|| JobsError::NotFound(id.into()))
     }
 
     /// Like [`Self::find`], with its status up to date.
-    pub(crate) fn current(&self, id: &str) -> Result<Arc<Job>, Refusal> {
-        self.follow_instances();
+    pub(crate) fn find_refreshed(&self, id: &str) -> Result<Arc<Job>, JobsError> {
+        self.refresh_instance_jobs();
         self.find(id)
     }
 
     /// What must not be shown of any instance.
     pub(crate) fn all_secrets(&self) -> Secrets {
-        Secrets::of_job(&[], &[]).and(self.list().iter().map(|job| &job.secrets))
+        let secret_by_name = Secrets::of_job(&Default::default(), &[]);
+        secret_by_name.and(self.list().iter().map(|job| &job.secrets))
     }
 
     fn insert(&self, job: Job) -> Arc<Job> {
         let job = Arc::new(job);
-        self.all.lock().insert(job.id.clone(), job.clone());
+        self.by_id.lock().insert(job.id.clone(), job.clone());
         self.generation.fetch_add(1, Relaxed);
         job
     }
 
-    fn host(&self) -> Result<&Host, Refusal> {
-        self.host.as_ref().ok_or_else(|| {
-            Refusal::new(StatusCode::CONFLICT, "this is the console of one run; `flyball serve` takes jobs")
-        })
+    fn launcher(&self) -> Result<&Launcher, JobsError> {
+        self.launcher.as_ref().ok_or(JobsError::ReadOnly)
     }
-}
-
-impl Host {
-    fn turn<'a>(&'a self, id: &'a str) -> Turn<'a> {
-        let mut busy = self.busy.lock();
-        self.freed.wait_while(&mut busy, |busy| busy.contains(id));
-        busy.insert(id.into());
-        Turn(self, id)
-    }
-
-    fn try_turn<'a>(&'a self, id: &'a str) -> Option<Turn<'a>> {
-        self.busy.lock().insert(id.into()).then(|| Turn(self, id))
-    }
-}
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        self.0.busy.lock().remove(self.1);
-        self.0.freed.notify_all();
-    }
-}
-
-pub(crate) fn unavailable(error: impl ToString) -> Refusal {
-    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, error)
 }

@@ -6,114 +6,133 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Release};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
 
 use flyball_engine::{
     Change, Executor, GENERAL_POOL, Locks, Observer, PoolRules, Preference, Preferences, Runtime, Share,
     SharedPool, ThreadRuntime, Threading,
 };
+use flyball_flow::{ChangeLog, Pools, cpus};
 use flyball_pool::Size;
-use flyball_steps::{Changes, Pools, cpus};
 use parking_lot::Mutex;
 
-/// With more jobs than this that compute, they take turns in the queue.
-const SHARES: usize = 4;
+use super::error::InvalidSubmission;
 
-pub(crate) struct SharedPools {
+/// With more jobs than this that compute, they take turns in the queue.
+const MAX_SHARES: usize = 4;
+/// Stands for the settings file among the jobs that declare a pool.
+const SETTINGS_FILE: &str = "";
+
+pub(super) struct SharedPools {
     pub threads: Arc<ThreadRuntime>,
     general: SharedPool,
-    share: usize,
-    /// The rules of each named pool, and the jobs that declare it.
-    declared: Mutex<HashMap<String, (PoolRules, Vec<String>)>>,
+    threads_per_share: usize,
+    named: Mutex<HashMap<String, NamedPool>>,
     monitors_steps: bool,
     /// Whether any job that was at rest has got work.
-    pub is_stirred: AtomicBool,
+    has_any_woken: AtomicBool,
+}
+
+struct NamedPool {
+    rules: PoolRules,
+    /// The jobs that declare it.
+    jobs: Vec<String>,
 }
 
 /// The process's threads as one job sees them.
-pub(crate) struct JobRuntime {
+pub(super) struct JobRuntime {
     pools: Arc<SharedPools>,
     job: String,
     general: SharedPool,
+    /// The name of `general`, if the job has that to itself.
     own_general: Option<String>,
     is_elastic: bool,
-    changes: Arc<Changes>,
+    changes: Arc<ChangeLog>,
 }
 
-fn named(pools: &Pools) -> impl Iterator<Item = (&str, PoolRules)> {
+fn named_pools(pools: &Pools) -> impl Iterator<Item = (&str, PoolRules)> {
     pools.iter().filter(|&(name, _)| name != GENERAL_POOL)
 }
 
 impl SharedPools {
     /// `config` and `pools` are those of the settings file.
-    pub fn new(config: Preference, pools: &Pools, monitors_steps: bool, changes: Arc<Changes>) -> Arc<Self> {
+    pub fn new(
+        config: Preference,
+        pools: &Pools,
+        monitors_steps: bool,
+        changes: Arc<ChangeLog>,
+    ) -> Arc<Self> {
         let threading = Threading::decide(Preferences { config, ..Preferences::default() }, cpus(), true);
-        let (threads, (mut rules, is_elastic)) =
-            (Arc::new(ThreadRuntime::new(true, changes)), pools.general(&threading));
+        let (mut rules, is_elastic) = pools.general(&threading);
         if is_elastic {
-            rules.size = Size::auto_up_to(SHARES * threading.threads);
+            rules.size = Size::auto_up_to(MAX_SHARES * threading.threads);
         }
-        let general = threads.declare(GENERAL_POOL, rules);
-        let this = Self {
+        let threads = Arc::new(ThreadRuntime::new(true, changes));
+        let shared = Self {
+            general: threads.declare(GENERAL_POOL, rules),
             threads,
-            general,
-            share: threading.threads,
-            declared: Mutex::default(),
+            threads_per_share: threading.threads,
+            named: Mutex::default(),
             monitors_steps,
-            is_stirred: false.into(),
+            has_any_woken: AtomicBool::new(false),
         };
-        this.declare("", pools);
-        Arc::new(this)
+        shared.declare(SETTINGS_FILE, pools);
+        Arc::new(shared)
+    }
+
+    /// Whether any job that was at rest has got work since the last call.
+    pub fn take_wake_up(&self) -> bool {
+        self.has_any_woken.swap(false, Acquire)
     }
 
     /// Refuses pools that a job other than `job` has declared differently.
-    pub fn check(&self, job: &str, pools: &Pools) -> Result<(), String> {
-        let declared = self.declared.lock();
-        let clash = named(pools).find_map(|(name, rules)| {
-            let (_, users) = declared.get(name).filter(|(known, _)| *known != rules)?;
-            Some((name, users.iter().find(|user| *user != job)?))
-        });
-        clash.map_or(Ok(()), |(name, other)| {
-            Err(format!(
-                "the job `{other}` declares the pool `{name}` differently; make them the same, or rename one"
-            ))
-        })
+    pub fn check(&self, job: &str, pools: &Pools) -> Result<(), InvalidSubmission> {
+        let named = self.named.lock();
+        for (name, rules) in named_pools(pools) {
+            if let Some(known) = named.get(name)
+                && known.rules != rules
+                && let Some(other) = known.jobs.iter().find(|other| *other != job)
+            {
+                return Err(InvalidSubmission::PoolConflict { job: other.clone(), pool: name.into() });
+            }
+        }
+        Ok(())
     }
 
     fn declare(&self, job: &str, pools: &Pools) {
-        let mut declared = self.declared.lock();
-        for (name, rules) in named(pools) {
+        let mut named = self.named.lock();
+        for (name, rules) in named_pools(pools) {
             self.threads.declare(name, rules);
-            declared.entry(name.into()).or_insert((rules, Vec::new())).1.push(job.into());
+            let pool = named.entry(name.into()).or_insert(NamedPool { rules, jobs: Vec::new() });
+            pool.jobs.push(job.into());
         }
     }
 
-    /// `asked` is what the submission and the flow say of threading.
+    /// `preference` is what the submission and the flow say of threading.
     pub fn join(
         self: &Arc<Self>,
         job: &str,
         pools: &Pools,
         threading: &Threading,
-        asked: Preference,
-        changes: Arc<Changes>,
+        preference: Preference,
+        changes: Arc<ChangeLog>,
     ) -> Arc<JobRuntime> {
         self.declare(job, pools);
         let (rules, is_elastic) = pools.general(threading);
-        let has_own = asked.threads.is_some()
-            || asked.elastic == Some(false)
+        let needs_own_general = preference.threads.is_some()
+            || preference.elastic == Some(false)
             || (rules.queue.is_some() && self.general.gate.is_none());
-        let own_general = has_own.then(|| format!("{job}/{GENERAL_POOL}"));
+        let own_general = needs_own_general.then(|| format!("{job}/{GENERAL_POOL}"));
         let general = match &own_general {
             Some(name) => self.threads.declare(name, rules),
             // The order of a pool's own queue must hold.
             None if self.general.gate.is_some() => self.general.clone(),
             None => {
                 let timers = self.threads.io_thread(&format!("{job}/timers"));
-                SharedPool {
-                    executor: Arc::new(Share::new(self.general.executor.clone(), self.share, timers)),
-                    gate: None,
-                }
+                let share = Share::new(self.general.executor.clone(), self.threads_per_share, timers);
+                SharedPool { executor: Arc::new(share), gate: None }
             }
         };
         Arc::new(JobRuntime {
@@ -129,18 +148,26 @@ impl SharedPools {
 
 impl JobRuntime {
     pub fn tick(&self, cpus: usize) {
-        self.own_general
-            .iter()
-            .filter(|_| self.is_elastic)
-            .for_each(|name| self.pools.threads.steer(name, cpus));
+        if self.is_elastic
+            && let Some(name) = &self.own_general
+        {
+            self.pools.threads.steer(name, cpus);
+        }
     }
 
     /// Gives up the pools that no other job declares.
-    pub fn leave(&self) {
-        let (threads, mut declared) = (&self.pools.threads, self.pools.declared.lock());
-        declared.values_mut().for_each(|(_, users)| users.retain(|user| *user != self.job));
-        declared.extract_if(|_, (_, users)| users.is_empty()).for_each(|(name, _)| threads.forget(&name));
-        self.own_general.iter().for_each(|name| threads.forget(name));
+    pub fn release_pools(&self) {
+        let threads = &self.pools.threads;
+        let mut named = self.pools.named.lock();
+        for pool in named.values_mut() {
+            pool.jobs.retain(|job| *job != self.job);
+        }
+        for (name, _) in named.extract_if(|_, pool| pool.jobs.is_empty()) {
+            threads.forget(&name);
+        }
+        if let Some(name) = &self.own_general {
+            threads.forget(name);
+        }
     }
 }
 
@@ -166,7 +193,7 @@ impl Runtime for JobRuntime {
     }
 
     fn stirred(&self) {
-        self.pools.is_stirred.store(true, Release);
+        self.pools.has_any_woken.store(true, Release);
     }
 
     fn record(&self, change: Change) {

@@ -4,126 +4,136 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use flyball_steps::web::Refusal;
-use flyball_steps::{Changes, Level, Running, Secrets};
-use flyball_store::Error;
+use flyball_component::Secrets;
+use flyball_flow::{ChangeLog, Running};
 
-use super::job::{Live, Summary};
-use super::order::{Prepared, Stored, Work};
-use super::{Host, Job, Jobs, KEPT_CHANGES, Order, unavailable};
+use super::error::{InvalidSubmission, MAX_RUNNING_JOBS};
+use super::job::{ActiveFlow, JobRecord};
+use super::prepare::{JobRequest, LoadContext, PreparedJob, Replay, Work, choose_id};
+use super::{CHANGE_LOG_CAPACITY, Job, Jobs, JobsError, Launcher};
+use crate::submission::Submission;
 use crate::view::{Kind, Status};
 
-const MAX_RUNNING: usize = 10_000;
 /// How long a job that is replaced may take to finish the messages in progress. Those that it does not, come again.
-const HANDOVER: Duration = Duration::from_secs(30);
+const REPLACE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Why a job is started.
 #[derive(Clone, Copy)]
-struct Occasion {
+struct LaunchOptions {
     /// Whether a job with its id was running until now, or until the server stopped.
-    goes_on: bool,
+    has_predecessor: bool,
     is_anonymous: bool,
-}
-
-fn conflict(reason: impl ToString) -> Refusal {
-    Refusal::new(StatusCode::CONFLICT, reason)
 }
 
 impl Jobs {
     /// Brings back the stored jobs and instances, and goes on with those that were running.
-    pub fn recall(&self) -> Result<(), Error> {
-        let Some(host) = &self.host else { return Ok(()) };
-        self.services.workflows.adopt_all()?;
-        let read = |json: &String| {
-            serde_json::from_str(json).map_err(|error| format!("a stored job is damaged: {error}"))
-        };
-        let mut summaries = host.roster.summaries()?.iter().map(read).collect::<Result<Vec<Summary>, _>>()?;
-        summaries.sort_by(|left, right| left.view.submitted.cmp(&right.view.submitted));
-        for summary in summaries {
-            let stored = Self::stored(host, &summary.view.id);
-            let secrets =
-                stored.as_ref().map_or_else(|_| Secrets::default(), |stored| stored.order.secrets());
-            let job = self.insert(Job::new(summary, secrets, Changes::new(0, self.log.clone())));
-            self.go_on(host, &job);
+    pub fn restore(&self) -> Result<(), flyball_store::Error> {
+        let Some(launcher) = &self.launcher else { return Ok(()) };
+        self.workflows.adopt_all()?;
+        let mut records = launcher.stored.records()?;
+        records.sort_by(|left, right| left.view.submitted.cmp(&right.view.submitted));
+        for record in records {
+            let secrets = self.secrets_of_stored(launcher, &record);
+            let job = self.insert(Job::new(record, secrets, ChangeLog::new(0, self.log.clone())));
+            self.restart(launcher, &job);
         }
         Ok(())
     }
 
+    /// A job that has ended needs them too, for its dead letters and instances.
+    fn secrets_of_stored(&self, launcher: &Launcher, record: &JobRecord) -> Secrets {
+        match (launcher.stored.request(&record.view.id), &record.environment_reads) {
+            (Ok(request), Some(names)) => request.secrets(names),
+            (Ok(request), None) => request.secrets(&request.find_environment_reads(&self.environment)),
+            (Err(_), names) => Secrets::of_job(&names.clone().unwrap_or_default(), &[]),
+        }
+    }
+
     /// Starts a job, in place of any with its id. If that is refused, the old one goes on.
-    pub(crate) fn submit(&self, order: Order) -> Result<Arc<Job>, Refusal> {
-        let id = order.choose_id().map_err(|reason| Refusal(StatusCode::BAD_REQUEST, reason))?;
-        self.replace(&id, &Stored { order, replays: None })
+    pub(crate) fn submit(&self, submission: Submission) -> Result<Arc<Job>, JobsError> {
+        let id = choose_id(&submission)?;
+        self.replace(&id, &JobRequest { submission, replay: None })
     }
 
     /// Starts a job that sends the dead letters of the job `id` through its flow again.
-    pub(crate) fn replay(&self, id: &str) -> Result<Arc<Job>, Refusal> {
-        let (host, view) = (self.host()?, self.find(id)?.view());
-        let letters =
-            view.dead_letter.ok_or_else(|| conflict(format_args!("`{id}` has no `dead_letter` file")))?;
-        let Stored { order, replays } = Self::stored(host, id).map_err(unavailable)?;
-        let (original, letters) = replays.unwrap_or((id.into(), letters));
-        let id = format!("{original}.replay");
-        self.replace(
-            &id,
-            &Stored { order: Order { id: Some(id.clone()), ..order }, replays: Some((original, letters)) },
-        )
+    pub(crate) fn replay(&self, id: &str) -> Result<Arc<Job>, JobsError> {
+        let launcher = self.launcher()?;
+        let view = self.find(id)?.view();
+        let dead_letter_file = view.dead_letter.ok_or_else(|| JobsError::NoDeadLetterFile(id.into()))?;
+        let mut request = launcher.stored.request(id)?;
+        // The replay of a replay is one more of the original job.
+        let replay = request.replay.get_or_insert(Replay { job: id.into(), dead_letter_file });
+        let replay_id = format!("{}.replay", replay.job);
+        request.submission.id = Some(replay_id.clone());
+        self.replace(&replay_id, &request)
     }
 
-    fn replace(&self, id: &str, stored: &Stored) -> Result<Arc<Job>, Refusal> {
-        let host = self.host()?;
-        let _turn = host.turn(id);
-        let prepared = self
-            .prepare(host, id, stored, true)
-            .map_err(|reason| Refusal(StatusCode::BAD_REQUEST, reason))?;
+    fn replace(&self, id: &str, request: &JobRequest) -> Result<Arc<Job>, JobsError> {
+        let launcher = self.launcher()?;
+        let _id_lock = launcher.id_locks.lock(id);
+        let prepared = self.prepare(launcher, id, request, true)?;
         let old = self.find(id).ok().filter(|old| old.status() == Status::Running);
         if self.is_closing.load(Relaxed) {
-            return Err(unavailable("the server is stopping"));
+            return Err(JobsError::Stopping);
         }
-        if old.is_none()
-            && self.list().iter().filter(|job| job.status() == Status::Running).count() >= MAX_RUNNING
-        {
-            return Err(Refusal::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                format_args!("{MAX_RUNNING} jobs are running; cancel some"),
-            ));
+        match &old {
+            Some(old) => self.stop(old, Status::Running, REPLACE_TIMEOUT),
+            None if self.count_running() >= MAX_RUNNING_JOBS => return Err(JobsError::TooManyJobs),
+            None => {}
         }
-        old.iter().for_each(|old| self.stop(old, Status::Running, HANDOVER));
-        let occasion = Occasion { goes_on: old.is_some(), is_anonymous: stored.order.id.is_none() };
-        let job = self
-            .launch(host, stored, prepared, occasion)
-            .inspect_err(|_| old.iter().for_each(|old| self.go_on(host, old)))?;
-        self.log.write(Level::Info, id, if old.is_some() { "replaced" } else { "submitted" });
-        self.forget_oldest(host);
+
+        let options =
+            LaunchOptions { has_predecessor: old.is_some(), is_anonymous: request.submission.id.is_none() };
+        let job = match self.launch(launcher, request, prepared, options) {
+            Ok(job) => job,
+            Err(error) => {
+                if let Some(old) = &old {
+                    self.restart(launcher, old);
+                }
+                return Err(error);
+            }
+        };
+        self.log.named(id).info(if old.is_some() { "replaced" } else { "submitted" });
+        self.forget_oldest(launcher);
         Ok(job)
     }
 
-    /// Starts a job again that is meant to be running.
-    fn go_on(&self, host: &Host, job: &Job) {
-        let (view, is_anonymous) = (job.view(), job.state.lock().is_anonymous);
-        if view.status != Status::Running {
-            return;
-        }
-        let started = Self::stored(host, &job.id).and_then(|stored| {
-            let mut prepared = self.prepare(host, &job.id, &stored, false)?;
-            prepared.view.submitted = view.submitted;
-            self.launch(host, &stored, prepared, Occasion { goes_on: true, is_anonymous })
-                .map_err(|Refusal(_, reason)| reason)
-        });
-        if let Err(reason) = started {
-            self.settle(job, Status::Failed, Some(reason));
+    fn count_running(&self) -> usize {
+        self.list().iter().filter(|job| job.status() == Status::Running).count()
+    }
+
+    /// Starts a job again if it is meant to be running. If that cannot be done, it has failed.
+    fn restart(&self, launcher: &Launcher, job: &Job) {
+        if job.status() == Status::Running
+            && let Err(error) = self.try_restart(launcher, job)
+        {
+            self.set_status(job, Status::Failed, Some(error.to_string()));
         }
     }
 
-    fn stored(host: &Host, id: &str) -> Result<Stored, String> {
-        let json = host.roster.submission(id).map_err(|error| error.to_string())?;
-        serde_json::from_str(&json).map_err(|error| format!("the stored job is damaged: {error}"))
+    fn try_restart(&self, launcher: &Launcher, job: &Job) -> Result<Arc<Job>, JobsError> {
+        let request = launcher.stored.request(&job.id)?;
+        let mut prepared = self.prepare(launcher, &job.id, &request, false)?;
+        prepared.view.submitted = job.view().submitted;
+        let options = LaunchOptions { has_predecessor: true, is_anonymous: job.is_anonymous };
+        self.launch(launcher, &request, prepared, options)
     }
 
-    fn prepare(&self, host: &Host, id: &str, stored: &Stored, is_new: bool) -> Result<Prepared, String> {
-        let prepared = stored.prepare(id, is_new, &self.services, host.config, self.log.clone())?;
+    fn prepare(
+        &self,
+        launcher: &Launcher,
+        id: &str,
+        request: &JobRequest,
+        may_start_afresh: bool,
+    ) -> Result<PreparedJob, InvalidSubmission> {
+        let prepared = request.prepare(LoadContext {
+            id,
+            environment: &self.environment,
+            threading: launcher.threading,
+            may_start_afresh,
+            log: self.log.in_job(id),
+        })?;
         if let Work::Flow { flow, .. } = &prepared.work {
-            host.pools.check(id, &flow.pools)?;
+            launcher.pools.check(id, &flow.pools)?;
         }
         Ok(prepared)
     }
@@ -131,40 +141,56 @@ impl Jobs {
     /// A job is stored before it has any effect, so a crash cannot leave one that nobody knows of.
     fn launch(
         &self,
-        host: &Host,
-        stored: &Stored,
-        Prepared { view, work, log }: Prepared,
-        occasion: Occasion,
-    ) -> Result<Arc<Job>, Refusal> {
-        let (sketch, done) = match &work {
-            Work::Flow { flow, .. } => (flow.sketch.clone(), flow.claim().map_err(conflict)?),
-            Work::Workflow { file, .. } => {
-                (Vec::new(), self.services.workflows.adopt(file.name()).map(|()| None).map_err(conflict)?)
+        launcher: &Launcher,
+        request: &JobRequest,
+        prepared: PreparedJob,
+        options: LaunchOptions,
+    ) -> Result<Arc<Job>, JobsError> {
+        let PreparedJob { mut view, work, environment_reads } = prepared;
+        let mut graph = Vec::new();
+        match &work {
+            Work::Flow { flow, .. } => {
+                graph.clone_from(&flow.view);
+                // Its checkpoint may say that it has run to its end already.
+                if let Some(dead_letters) = flow.claim().map_err(JobsError::CannotClaim)? {
+                    view.dead_letters = dead_letters;
+                    view.set_status(Status::Finished, None);
+                }
             }
-        };
-        let (kind, summary) = (view.kind, Summary { view, sketch, is_anonymous: occasion.is_anonymous });
-        let job = Job::new(summary, stored.order.secrets(), Changes::new(KEPT_CHANGES, log.clone()));
-        if let Some(dead_letters) = done {
-            let view = &mut job.state.lock().view;
-            view.dead_letters = dead_letters;
-            view.set_status(Status::Finished, None);
+            Work::Workflow { file, .. } => {
+                self.workflows.adopt(file.name()).map_err(JobsError::CannotClaim)?
+            }
         }
-        host.roster
-            .put(&job.id, job.summary(), serde_json::to_string(stored).expect("an order is JSON"))
-            .map_err(unavailable)?;
+        let is_finished = view.status == Status::Finished;
+        let is_instance = view.kind == Kind::Workflow;
+        let log = self.log.in_job(&view.id);
+        let secrets = request.secrets(&environment_reads);
+        let record = JobRecord {
+            view,
+            graph,
+            is_anonymous: options.is_anonymous,
+            environment_reads: Some(environment_reads),
+        };
+        launcher.stored.put(&record, request)?;
+
+        let job = Job::new(record, secrets, ChangeLog::new(CHANGE_LOG_CAPACITY, log.clone()));
         match work {
-            Work::Flow { .. } if done.is_some() => {}
-            Work::Flow { flow, threading, asked } => {
-                let runtime = host.pools.join(&job.id, &flow.pools, &threading, asked, job.changes.clone());
+            Work::Flow { .. } if is_finished => {}
+            Work::Flow { flow, threading, preference } => {
+                let runtime =
+                    launcher.pools.join(&job.id, &flow.pools, &threading, preference, job.changes.clone());
                 let running = Running::start(&job.id, *flow, &threading, runtime.clone(), log);
-                job.state.lock().live = Some(Live::new(running, Some(runtime)));
+                job.state.lock().flow = Some(ActiveFlow::new(running, Some(runtime)));
             }
             Work::Workflow { file, input } => {
-                self.services.workflows.submit(&job.id, file, input, occasion.goes_on).map_err(unavailable)?
+                self.workflows.submit(&job.id, file, input, options.has_predecessor)?
             }
         }
         let job = self.insert(job);
-        host.news.lock().take_if(|_| kind == Kind::Workflow);
+        if is_instance {
+            // It may have ended before it was listed.
+            *launcher.seen_workflow_changes.lock() = None;
+        }
         Ok(job)
     }
 }

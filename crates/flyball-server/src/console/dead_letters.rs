@@ -1,13 +1,19 @@
+//! The page of a job's dead letters.
+
 use axum::extract::{Path, State};
 use maud::{Markup, html};
 
-use super::parts::{empty, encoded, message, text};
-use crate::api::{Answer, Given, Server, blocking, letters_of};
+use super::widgets::{empty, encoded, message, text};
+use crate::api::{ApiResult, AppState, Extract, blocking};
 
-pub(super) async fn page(State(jobs): Server, Given(Path(id)): Given<Path<String>>) -> Answer<Markup> {
+pub(super) async fn page(
+    State(jobs): AppState,
+    Extract(Path(id)): Extract<Path<String>>,
+) -> ApiResult<Markup> {
     blocking(jobs, move |jobs| {
         let job = jobs.find(&id)?;
-        let (letters, file) = (letters_of(&job)?, job.view().dead_letter);
+        let letters = job.dead_letters()?;
+        let file = job.view().dead_letter;
         Ok(html! {
             div.title {
                 h1 { "Dead letters of " a href={ "#/jobs/" (encoded(&id)) } { (id) } }

@@ -1,15 +1,15 @@
-//! What several pages have.
+//! The pieces of HTML and the formatting that several pages use.
 
 use std::time::Instant;
 
 use flyball_engine::Setting;
+use flyball_flow::{ChangeLog, TimedChange};
 use flyball_json::Value;
-use flyball_steps::{Changes, Timed};
 use jiff::Timestamp;
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-const LONGEST_SHOWN: usize = 4000;
+const MAX_MESSAGE_CHARACTERS: usize = 4000;
 const MAX_CHANGES: usize = 15;
 
 /// `text` as a part of a URL.
@@ -35,8 +35,8 @@ pub(super) fn count(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
 }
 
-/// In at most five characters.
-pub(super) fn brief(number: f32) -> String {
+/// In at max_characters five characters.
+pub(super) fn compact_number(number: f32) -> String {
     match number {
         999_500.0.. => format!("{:.1}M", number / 1e6),
         9_999.5.. => format!("{:.0}k", number / 1e3),
@@ -45,11 +45,11 @@ pub(super) fn brief(number: f32) -> String {
     }
 }
 
-pub(super) fn shortened(text: &str, most: usize) -> String {
-    if text.chars().nth(most).is_none() {
+pub(super) fn shortened(text: &str, max_characters: usize) -> String {
+    if text.chars().nth(max_characters).is_none() {
         text.into()
     } else {
-        text.chars().take(most - 1).chain(['…']).collect()
+        text.chars().take(max_characters - 1).chain(['…']).collect()
     }
 }
 
@@ -58,21 +58,25 @@ pub(super) fn text(value: &Value, key: &str) -> String {
 }
 
 pub(super) fn message(value: &Value) -> Markup {
-    html! { pre { (shortened(&value.to_string(), LONGEST_SHOWN)) } }
+    html! { pre { (shortened(&value.to_string(), MAX_MESSAGE_CHARACTERS)) } }
 }
 
 /// The latest of the `changes` that `is_wanted`, each with its reason.
-pub(super) fn reasons(changes: &Changes, is_wanted: impl Fn(&Timed) -> bool, none: &str) -> Markup {
+pub(super) fn change_table(
+    changes: &ChangeLog,
+    is_wanted: impl Fn(&TimedChange) -> bool,
+    if_empty: &str,
+) -> Markup {
     let latest = Vec::from_iter(changes.after(0.0).into_iter().rev().filter(is_wanted).take(MAX_CHANGES));
     let start = Timestamp::now().as_millisecond() - (Instant::now() - changes.started).as_millis() as i64;
     let moment =
         |seconds: f64| Timestamp::from_millisecond(start + (seconds * 1e3) as i64).unwrap_or_default();
     html! {
-        @if latest.is_empty() { p.quiet { (none) } } @else {
+        @if latest.is_empty() { p.quiet { (if_empty) } } @else {
             table.changes {
                 thead { tr { th { "When" } th { "Where" } th { "Change" } th { "Reason" } } }
                 tbody {
-                    @for Timed { seconds, change } in &latest {
+                    @for TimedChange { seconds, change } in &latest {
                         tr {
                             td { (time(&format!("{:.0}", moment(*seconds)))) }
                             td { (change.name) }

@@ -1,0 +1,42 @@
+//! The HTTP status of each error.
+
+use axum::http::StatusCode;
+use flyball_component::web::Refusal;
+use flyball_workflow_host::InstanceError;
+
+use crate::jobs::JobsError;
+
+impl From<JobsError> for Refusal {
+    fn from(error: JobsError) -> Self {
+        let status = match error {
+            JobsError::Instance(error) => return instance_refusal(error),
+            JobsError::Invalid(_) => StatusCode::BAD_REQUEST,
+            JobsError::NotFound(_) => StatusCode::NOT_FOUND,
+            JobsError::ReadOnly
+            | JobsError::AlreadyEnded { .. }
+            | JobsError::NoDeadLetterFile(_)
+            | JobsError::UnreadableDeadLetters(_)
+            | JobsError::CannotClaim(_) => StatusCode::CONFLICT,
+            JobsError::TooManyJobs => StatusCode::TOO_MANY_REQUESTS,
+            JobsError::Stopping | JobsError::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error)
+    }
+}
+
+pub(super) fn instance_refusal(error: InstanceError) -> Refusal {
+    let status = match error {
+        InstanceError::Missing(_) => StatusCode::NOT_FOUND,
+        InstanceError::Refused(_) => StatusCode::CONFLICT,
+        InstanceError::Failed(_) => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    Refusal::new(status, error)
+}
+
+pub(super) fn bad_request(reason: impl ToString) -> Refusal {
+    Refusal::new(StatusCode::BAD_REQUEST, reason)
+}
+
+pub(super) fn unavailable(reason: impl ToString) -> Refusal {
+    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason)
+}

@@ -1,0 +1,63 @@
+//! Why a request about jobs is not served.
+
+use flyball_flow::{ConfigErrors, ReplayError};
+use flyball_workflow_host::InstanceError;
+
+use crate::view::Status;
+
+pub(super) const MAX_RUNNING_JOBS: usize = 10_000;
+pub(super) const MAX_ID_BYTES: usize = 200;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum JobsError {
+    #[error("there is no job `{0}`; `flyball jobs` shows them all")]
+    NotFound(String),
+    #[error(transparent)]
+    Invalid(#[from] InvalidSubmission),
+    #[error("this is the console of one run; `flyball serve` takes jobs")]
+    ReadOnly,
+    #[error("`{id}` has already {}", status.name())]
+    AlreadyEnded { id: String, status: Status },
+    #[error("`{0}` has no `dead_letter` file")]
+    NoDeadLetterFile(String),
+    #[error(transparent)]
+    UnreadableDeadLetters(ReplayError),
+    /// Another run has the job's state, or its checkpoint does not fit.
+    #[error(transparent)]
+    CannotClaim(flyball_store::Error),
+    #[error(transparent)]
+    Instance(#[from] InstanceError),
+    #[error("{MAX_RUNNING_JOBS} jobs are running; cancel some")]
+    TooManyJobs,
+    #[error("the server is stopping")]
+    Stopping,
+    #[error(transparent)]
+    Store(#[from] flyball_store::Error),
+}
+
+/// What is wrong with a submission, in the words of `flyball run`.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InvalidSubmission {
+    #[error("a job's id is a name of up to {MAX_ID_BYTES} bytes, without `/` or control characters")]
+    Id,
+    #[error("`threads` {0}")]
+    Threads(String),
+    #[error("{0}")]
+    File(ConfigErrors),
+    #[error("--set is for flows; a workflow takes `--input`")]
+    ParamsForWorkflow,
+    #[error("--input is for workflows; a flow names its files itself, and takes `--set`")]
+    InputForFlow,
+    #[error("the input: {0}")]
+    Input(String),
+    #[error(transparent)]
+    DeadLetters(#[from] ReplayError),
+    #[error("the job `{job}` declares the pool `{pool}` differently; make them the same, or rename one")]
+    PoolConflict { job: String, pool: String },
+}
+
+impl From<ConfigErrors> for InvalidSubmission {
+    fn from(errors: ConfigErrors) -> Self {
+        Self::File(errors)
+    }
+}

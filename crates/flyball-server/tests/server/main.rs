@@ -1,0 +1,6 @@
+//! The server through its API, with a registry that has no connectors.
+
+mod jobs;
+mod secrets;
+mod stored;
+mod test_server;
