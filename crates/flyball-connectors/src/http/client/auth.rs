@@ -1,0 +1,103 @@
+//! The `auth` of a call, in the form of the Open Workflow Specification.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flyball_component::BuildContext;
+use flyball_component::settings::{Pattern, Template};
+use flyball_engine::{Message, MessageError, Origin};
+use flyball_json::Value;
+use flyball_yaml::ConfigError;
+use reqwest::header::HeaderValue;
+use serde::Deserialize;
+
+use super::oauth::{OAuthSettings, TokenCache};
+use crate::http::headers::sensitive;
+
+#[derive(Deserialize)]
+pub(in crate::http) struct AuthSettings {
+    bearer: Option<Bearer>,
+    basic: Option<Basic>,
+    oauth2: Option<OAuthSettings>,
+}
+
+#[derive(Deserialize)]
+struct Basic {
+    username: Template,
+    password: Template,
+}
+
+#[derive(Deserialize)]
+struct Bearer {
+    token: Template,
+}
+
+pub(in crate::http) enum Auth {
+    Basic { username: Pattern, password: Pattern },
+    Bearer(Pattern),
+    OAuth2(Arc<TokenCache>),
+}
+
+impl AuthSettings {
+    pub fn compile(self, context: &BuildContext<'_>) -> Result<Auth, ConfigError> {
+        match (self.basic, self.bearer, self.oauth2) {
+            (Some(Basic { username, password }), None, None) => Ok(Auth::Basic {
+                username: compile_credential(&username, context)?,
+                password: compile_credential(&password, context)?,
+            }),
+            (None, Some(Bearer { token }), None) => Ok(Auth::Bearer(compile_credential(&token, context)?)),
+            (None, None, Some(settings)) => {
+                let tokens = TokenCache::new(settings).map_err(|error| context.error("auth", error))?;
+                Ok(Auth::OAuth2(tokens))
+            }
+            _ => Err(context.error("auth", "`auth` needs exactly one of `basic`, `bearer` and `oauth2`")),
+        }
+    }
+}
+
+fn compile_credential(
+    Template(scalar): &Template,
+    context: &BuildContext<'_>,
+) -> Result<Pattern, ConfigError> {
+    let pattern = context.compiler.pattern(scalar)?;
+    if matches!(pattern.constant(), Some(Value::Null)) {
+        return Err(scalar.error("this `${ }` gives null; set what it reads"));
+    }
+    Ok(pattern)
+}
+
+impl Auth {
+    /// The `Authorization` header, unless a token has to be fetched for it.
+    pub fn header(
+        &self,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<Option<HeaderValue>, MessageError> {
+        let text = |pattern: &Pattern| pattern.required_text("auth", message, origin);
+        match self {
+            Self::Basic { username, password } => basic(&text(username)?, &text(password)?).map(Some),
+            Self::Bearer(token) => bearer(&text(token)?).map(Some),
+            Self::OAuth2(_) => Ok(None),
+        }
+    }
+
+    /// What a server might repeat that is in no header as it stands.
+    pub fn secret(&self) -> Option<String> {
+        match self {
+            Self::Basic { password, .. } => password.fixed(),
+            Self::Bearer(_) => None,
+            Self::OAuth2(tokens) => tokens.client_secret(),
+        }
+    }
+}
+
+/// The `Authorization` header for a user and a password.
+pub fn basic(username: &str, password: &str) -> Result<HeaderValue, MessageError> {
+    let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
+    sensitive("Authorization", &format!("Basic {encoded}"))
+}
+
+/// The `Authorization` header for a token.
+pub fn bearer(token: &str) -> Result<HeaderValue, MessageError> {
+    sensitive("Authorization", &format!("Bearer {}", token.trim()))
+}

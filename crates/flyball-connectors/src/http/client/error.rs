@@ -1,0 +1,64 @@
+//! The errors of calls. `call` is the method and the server, as in `GET https://example.com`.
+
+use std::error::Error;
+use std::time::{Duration, SystemTime};
+
+use flyball_component::Secrets;
+use flyball_engine::{MessageError, Retryability};
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+
+use super::Response;
+
+/// A server cannot make a message wait for longer than this.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+/// For a call that has got no complete response.
+pub(super) fn transport_error(call: &str, error: reqwest::Error) -> MessageError {
+    let error = error.without_url();
+    let cause = root_cause(&error).to_string();
+    let mut detail = format!("{call} failed: {cause}");
+    let (kind, status, retryability) = if error.is_timeout() {
+        ("timeout", 408, Retryability::Overloaded)
+    } else if cause.contains("certificate") {
+        detail.push_str("; to trust your own authority, name its file in SSL_CERT_FILE");
+        ("connection", 502, Retryability::Permanent)
+    } else if error.is_redirect() || error.is_builder() {
+        ("connection", 502, Retryability::Permanent)
+    } else {
+        ("connection", 503, Retryability::Transient)
+    };
+    MessageError::new(kind, status, detail).with_retryability(retryability, None)
+}
+
+/// For a response whose status is not a success.
+pub(super) fn status_error(call: &str, response: &Response, secrets: &Secrets) -> MessageError {
+    let status = response.status;
+    let quote = secrets.quote_start(&String::from_utf8_lossy(&response.body));
+    MessageError::new("http", status.as_u16(), format_args!("{call} was answered with {status}{quote}"))
+        .with_retryability(retryability_of(status.as_u16()), retry_after(&response.headers))
+}
+
+fn retryability_of(status: u16) -> Retryability {
+    match status {
+        408 | 429 | 503 | 504 => Retryability::Overloaded,
+        500.. => Retryability::Transient,
+        _ => Retryability::Permanent,
+    }
+}
+
+/// The header gives either seconds or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let wait = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok()?,
+        Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok()?,
+    };
+    Some(wait.min(MAX_RETRY_AFTER))
+}
+
+fn root_cause(mut error: &dyn Error) -> &dyn Error {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error
+}

@@ -1,0 +1,204 @@
+//! The source behind `read_sql`: it runs a query once, or polls it.
+//!
+//! It sends no row twice in one run, so without a cursor a query that breaks off is not started again.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use flyball_component::meta::basic_meta;
+use flyball_component::{BuildContext, Logger};
+use flyball_engine::{Ack, Batch, JobError, Origin, Pull, Retryability, Source, SourceProjection};
+use flyball_json::{Object, Value};
+use flyball_sql::{Cursor, Error, Rows};
+use jiff::Timestamp;
+use tokio::runtime::Handle;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::error::message_error;
+use super::position::Position;
+use super::server::Server;
+
+pub(super) struct QuerySource {
+    server: Arc<Server>,
+    query: String,
+    poll_interval: Option<Duration>,
+    cursor: Option<Cursor>,
+    /// Only with a cursor.
+    position: Option<Position>,
+    /// The query that has given rows and not yet ended.
+    open_query: Option<Rows>,
+    /// When the query is to be run next. None before the first time.
+    next_poll: Option<Instant>,
+    rows_sent: u64,
+    step: String,
+    /// For `$meta.id`.
+    seed: u64,
+    log: Logger,
+}
+
+/// The origin of one batch of rows.
+struct RowOrigin {
+    first_index: u64,
+    /// With a cursor, a row is known by what it holds, because its index differs from run to run.
+    hashes: Vec<u64>,
+    seed: u64,
+    time: Timestamp,
+}
+
+impl QuerySource {
+    pub fn new(
+        server: Arc<Server>,
+        query: String,
+        poll_interval: Option<Duration>,
+        cursor: Option<Cursor>,
+        position: Option<Position>,
+        context: &BuildContext<'_>,
+    ) -> Self {
+        Self {
+            server,
+            query,
+            poll_interval,
+            cursor,
+            position,
+            open_query: None,
+            next_poll: None,
+            rows_sent: 0,
+            step: context.step.into(),
+            seed: xxh3_64(format!("{}/{}", context.flow.name, context.step).as_bytes()),
+            log: context.log(),
+        }
+    }
+
+    /// The next rows that are new, or none at the end of the query.
+    async fn fetch(&mut self) -> Result<Option<Vec<Value>>, Error> {
+        let can_restart = self.cursor.is_some() || self.open_query.is_none();
+        let mut attempts_made = 0;
+        loop {
+            attempts_made += 1;
+            let error = match self.fetch_once().await {
+                Ok(rows) => {
+                    self.server.note_answer();
+                    return Ok(rows);
+                }
+                Err(error) => error,
+            };
+            match self.server.backoff(attempts_made, &error) {
+                Some(pause) if can_restart => tokio::time::sleep(pause).await,
+                _ => return Err(error),
+            }
+        }
+    }
+
+    async fn fetch_once(&mut self) -> Result<Option<Vec<Value>>, Error> {
+        let mut query = match self.open_query.take() {
+            Some(query) => query,
+            None => self.server.database.read(&self.query, self.cursor.as_ref()).await?,
+        };
+        while let Some(rows) = query.next().await? {
+            let rows = self.keep_new(rows)?;
+            if !rows.is_empty() {
+                self.open_query = Some(query);
+                return Ok(Some(rows));
+            }
+        }
+        Ok(None)
+    }
+
+    fn keep_new(&mut self, rows: Vec<Value>) -> Result<Vec<Value>, Error> {
+        let Some(cursor) = &mut self.cursor else { return Ok(rows) };
+        let mut new_rows = Vec::with_capacity(rows.len());
+        for row in rows {
+            if cursor.admit(&row)? {
+                new_rows.push(row);
+            }
+        }
+        Ok(new_rows)
+    }
+
+    fn batch(&mut self, rows: Vec<Value>) -> Batch {
+        let ack = match self.saved_cursor() {
+            Some((position, cursor)) => position.track_batch(rows.len(), cursor),
+            None => Ack::new(drop),
+        };
+        let hash = |row: &Value| xxh3_64_with_seed(row.to_string().as_bytes(), self.seed);
+        let hashes = if self.cursor.is_some() { rows.iter().map(hash).collect() } else { Vec::new() };
+        let origin =
+            RowOrigin { first_index: self.rows_sent, hashes, seed: self.seed, time: Timestamp::now() };
+        self.rows_sent += rows.len() as u64;
+        Batch::new(Arc::new(origin), rows.into_iter(), ack)
+    }
+
+    fn end_query(&mut self) -> Pull {
+        if let Some((position, cursor)) = self.saved_cursor() {
+            position.save_when_done(cursor);
+        }
+        let Some(interval) = self.poll_interval else { return Pull::End };
+        let next_poll = Instant::now() + interval;
+        self.next_poll = Some(next_poll);
+        Pull::Later(next_poll)
+    }
+
+    /// The cursor and its position in the store, if it has both.
+    fn saved_cursor(&mut self) -> Option<(&mut Position, &mut Cursor)> {
+        self.position.as_mut().zip(self.cursor.as_mut())
+    }
+
+    fn runtime(&self) -> Result<Handle, JobError> {
+        self.server.network.handle().cloned().map_err(|error| self.fatal(error))
+    }
+
+    fn fatal(&self, cause: impl Display) -> JobError {
+        JobError::Fatal(format!("{cause} (in step `{}`)", self.step))
+    }
+}
+
+impl Source for QuerySource {
+    fn pull(&mut self, _projection: &SourceProjection, now: Instant) -> Result<Pull, JobError> {
+        let runtime = self.runtime()?;
+        let is_first_pull = self.next_poll.is_none();
+        if is_first_pull && let Some((position, cursor)) = self.saved_cursor() {
+            runtime.block_on(position.restore(cursor)).map_err(|error| self.fatal(error))?;
+        }
+        let next_poll = *self.next_poll.get_or_insert(now);
+        if next_poll > now {
+            return Ok(Pull::Later(next_poll));
+        }
+        match runtime.block_on(self.fetch()) {
+            Ok(Some(rows)) => return Ok(Pull::Batch(self.batch(rows))),
+            Ok(None) => {}
+            Err(error) => {
+                let error = message_error(&error);
+                if self.poll_interval.is_none() || error.retryability() == Retryability::Permanent {
+                    return Err(self.fatal(error));
+                }
+                self.log.warn(format_args!("{error}; the next poll tries again"));
+            }
+        }
+        Ok(self.end_query())
+    }
+
+    fn is_repeatable(&self) -> bool {
+        true
+    }
+
+    fn commit(&mut self) -> Result<(), JobError> {
+        let runtime = self.runtime()?;
+        let Some((position, cursor)) = self.saved_cursor() else { return Ok(()) };
+        runtime.block_on(position.commit(cursor)).map_err(|error| self.fatal(error))
+    }
+}
+
+impl Origin for RowOrigin {
+    fn meta(&self, record: u32) -> Object {
+        let mut meta = basic_meta(self.seed, self.first_index + u64::from(record), self.time);
+        if let Some(hash) = self.hashes.get(record as usize) {
+            meta.insert("id".into(), format!("{hash:016x}").into());
+        }
+        meta
+    }
+
+    fn place(&self, record: u32) -> String {
+        format!("row {}", self.first_index + u64::from(record) + 1)
+    }
+}

@@ -1,0 +1,97 @@
+//! The verb `write_sql`.
+//!
+//! As a rule it is a batch sink: all that gathers during one commit goes into the next. Where each message needs an
+//! outcome of its own before it goes on, as in a transaction, it writes one message at a time.
+
+use std::sync::Arc;
+
+use flyball_component::settings::{Expression, Template};
+use flyball_component::sink::{self, BatchSink, SinkOptions};
+use flyball_component::{BuildContext, Built, Component, Role};
+use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind};
+use flyball_sql::Session;
+use flyball_yaml::ConfigError;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::settings::DatabaseSetting;
+use super::table::Tables;
+use super::target::Target;
+
+/// Each batch waits for the database's disk once, so it has to be long.
+const MAX_BATCH_BYTES: usize = 8 << 20;
+const MAX_MESSAGES_IN_FLIGHT: usize = 16;
+
+/// Inserts rows into a table, in batches, and passes each message on once its rows are committed. See
+/// [SQL](sql.md#writing).
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct WriteSql {
+    /// A table that exists, as `name` or `schema.name`.
+    table: Template,
+    /// `sqlite:PATH`, `postgres://…` or `mysql://…`. Default: that of the transaction around the step.
+    database: Option<Template>,
+    /// Gives a message's rows: objects whose keys are columns, or lists of them. Default: the message.
+    rows: Option<Expression>,
+    /// The columns of a unique key. A row whose key is already there updates that row.
+    upsert_on: Option<Vec<String>>,
+}
+
+/// Writes each message by itself.
+struct PerMessageWriter(Tables);
+
+impl Component for WriteSql {
+    const NAME: &'static str = "write_sql";
+    const ROLE: Role = Role::Sink;
+
+    fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
+        let tables = Tables::new(
+            DatabaseSetting::compile(self.database, context)?,
+            context.compiler.pattern(&self.table.0)?,
+            self.rows.map(|rows| context.compiler.expression(&rows)).transpose()?,
+            self.upsert_on.unwrap_or_default(),
+        );
+        if context.nesting.is_in_transaction || context.flow.is_test || context.policy.is_per_message {
+            return Ok(Built::async_operator(PerMessageWriter(tables)));
+        }
+        let options = SinkOptions { max_batch_bytes: MAX_BATCH_BYTES, ..SinkOptions::new("the database") };
+        Ok(sink::build_routed(move |message, origin| tables.get(message, origin), options, context))
+    }
+
+    fn error_type(status: u16) -> &'static str {
+        super::error::error_type(status)
+    }
+}
+
+impl AsyncOperator for PerMessageWriter {
+    fn start(
+        &self,
+        message: &Message,
+        origin: &Arc<dyn Origin>,
+        call_context: &CallContext,
+    ) -> Result<CallFuture, MessageError> {
+        let sink = self.0.get(message, &**origin)?;
+        let rows = Arc::new(vec![sink.encode(message, &**origin)?]);
+        let target = Target::new(sink.server.clone(), &**origin);
+        let statement = move |session: Session| {
+            let sink = sink.clone();
+            let rows = rows.clone();
+            async move {
+                let mut refused = session.write(&sink.table, rows).await?;
+                match refused.pop() {
+                    Some((_, error)) => Err(error),
+                    None => Ok(()),
+                }
+            }
+        };
+        let writing = target.run(statement, message.clone(), origin.clone(), call_context.clone());
+        let value = message.value().clone();
+        Ok(Box::pin(async move {
+            writing.await?;
+            Ok(vec![value])
+        }))
+    }
+
+    fn wait(&self) -> WaitKind {
+        WaitKind::Call { has_effects: true, most: MAX_MESSAGES_IN_FLIGHT }
+    }
+}
