@@ -61,13 +61,6 @@ impl Document {
         &self.source
     }
 
-    /// Whether `text` stands anywhere in the file, other than as the start of a longer name.
-    pub fn mentions(&self, text: &str) -> bool {
-        let continues_name =
-            |rest: &str| rest.starts_with(|next: char| next.is_alphanumeric() || next == '_');
-        self.source.match_indices(text).any(|(at, _)| !continues_name(&self.source[at + text.len()..]))
-    }
-
     /// The top node. An empty file has null there.
     pub fn root(&self) -> &Node {
         &self.root

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use crate::test_dir::{Background, FLYBALL, Run, TestDir, repository};
+use crate::test_dir::{Background, FLYBALL, Run, TestDir, example_program, repository};
 
 #[test]
 fn the_examples_print_what_the_pages_show() {
@@ -80,7 +80,10 @@ fn serve(dir: &TestDir, servers: &mut Vec<Background>) -> String {
 
 fn run_command(dir: &TestDir, command: &str) -> String {
     let command = match command.strip_prefix("cargo run ").and_then(|rest| rest.split_once("-- ")) {
-        Some((_cargo_flags, arguments)) => format!("flyball {arguments}"),
+        Some((cargo_flags, arguments)) => match cargo_flags.strip_prefix("--example ") {
+            Some(name) => format!("'{}' {arguments}", example_program(name.trim()).display()),
+            None => format!("flyball {arguments}"),
+        },
         None => command.into(),
     };
     let path = format!("{}:{}", Path::new(FLYBALL).parent().unwrap().display(), env::var("PATH").unwrap());

@@ -11,7 +11,7 @@ use crate::test_dir::{TestDir, json_lines, steps};
 #[test]
 fn the_manual_has_the_example_that_the_doc_test_runs() {
     let (manual, example) =
-        (include_str!("../../../../docs/embedding.md"), include_str!("../../examples/embed.rs"));
+        (include_str!("../../../../docs/how-to/embedding.md"), include_str!("../../examples/embed.rs"));
     assert!(manual.contains(example) && example.lines().count() <= 30);
 }
 

@@ -16,6 +16,7 @@ mod docs;
 mod drop_folders;
 mod embedding;
 mod examples;
+mod extensions;
 mod fan_out;
 mod flows;
 mod http;

@@ -1,6 +1,6 @@
 //! `generate` with `cron`.
 
-use flyball_steps::Schedule;
+use flyball_component::settings::Schedule;
 use jiff::Timestamp;
 
 use crate::test_dir::{PRINT, TestDir, steps};

@@ -143,7 +143,7 @@ fn list_shows_keys_groups_results_and_cursors(store: Store) {
     );
     assert_eq!(
         *row("rows"),
-        json!({"flow": "polling", "id": "default", "step": "rows", "verb": "read_sql", "entries": 1})
+        json!({"flow": "polling", "id": "default", "step": "rows", "verb": "cursor", "entries": 1})
     );
     // The keys of `once` are shared by all ids.
     assert_eq!(row("send")["flow"], "flow");

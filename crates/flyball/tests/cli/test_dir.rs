@@ -52,6 +52,13 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// A program from `examples/`, which `cargo test` builds unless it is told which targets to test.
+pub fn example_program(name: &str) -> PathBuf {
+    let path = PathBuf::from(FLYBALL).with_file_name("examples").join(name);
+    assert!(path.exists(), "build it first: cargo build --example {name}");
+    path
+}
+
 /// The folder of public test sets.
 pub fn shared() -> PathBuf {
     std::env::var_os("FLYBALL_SHARED").expect("set FLYBALL_SHARED to the folder that holds `public`").into()

@@ -29,7 +29,7 @@ struct Server {
 }
 
 fn http() -> Client {
-    flyball_steps::web::choose_cryptography();
+    flyball_component::tls::install_crypto_provider();
     Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 

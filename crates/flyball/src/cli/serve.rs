@@ -1,0 +1,101 @@
+//! `flyball serve`.
+
+use std::path::{Path, PathBuf};
+
+use flyball_component::{Registry, Services};
+use flyball_flow::TICK;
+use flyball_server::{HttpServer, Jobs, ListenOptions, ServerOptions};
+use flyball_store::Store;
+
+use crate::cli::DEFAULT_STATE;
+use crate::cli::client::given_token;
+use crate::cli::discovery::{self, DEFAULT_ADDRESS};
+use crate::cli::error::CliError;
+use crate::cli::log::Log;
+use crate::cli::settings::Settings;
+use crate::cli::signals::Signals;
+use crate::setup::Setup;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The address, or a port on this machine alone
+    #[arg(long, value_name = "HOST:PORT", default_value = DEFAULT_ADDRESS)]
+    listen: String,
+    /// The settings file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder or `postgres://` address that keeps jobs, checkpoints and workflows
+    #[arg(long, value_name = "DIR|URL", default_value = DEFAULT_STATE)]
+    state: PathBuf,
+    /// Use TLS, with this certificate chain in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+pub fn serve(
+    Arguments { listen, config, state, tls_cert, tls_key }: Arguments,
+    registry: Registry,
+) -> Result<(), CliError> {
+    let settings = config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
+    let log = Log::open(&settings.log)?.logger;
+    let signals = Signals::listen()?;
+    let store = Store::open(&state).map_err(CliError::invalid)?;
+    let services = Services {
+        store: Some(store.clone()),
+        limits: settings.limits,
+        is_server: true,
+        ..Services::default()
+    };
+    let setup = Setup::new(registry, services, settings.declared_pools.clone(), &log);
+
+    let folder = if store.cluster().is_some() { Path::new(DEFAULT_STATE) } else { &state };
+    let taken = || {
+        CliError::Invalid(format!(
+            "{}: another server uses this state; give this one another `--state`",
+            folder.display()
+        ))
+    };
+    let job_store = store.roster()?.ok_or_else(taken)?;
+    let token = given_token().map_or_else(|| discovery::own_token(folder), Ok)?;
+    let mut server = HttpServer::bind(ListenOptions { listen, token, tls: tls_cert.zip(tls_key) })
+        .map_err(CliError::invalid)?;
+    let _announcement = discovery::announce(folder, &server.url);
+    let stats = settings.monitors.open()?;
+    let options = ServerOptions {
+        environment: setup.environment.clone(),
+        workflows: setup.workflows.clone(),
+        job_store,
+        threading: settings.threading.into(),
+        monitors_steps: stats.is_some(),
+        log: log.clone(),
+    };
+    let jobs = Jobs::new(options).map_err(CliError::failed)?;
+    jobs.restore()?;
+    server.serve(jobs.clone()).map_err(CliError::failed)?;
+    let probed = jobs.clone();
+    let _monitor = stats.and_then(|file| {
+        file.start(jobs.threads.clone(), move |now| probed.probe(now), jobs.changes.clone(), &log)
+    });
+
+    let log = log.named("server");
+    let token_file =
+        given_token().map_or_else(|| folder.join("token").display().to_string(), |_| "FLYBALL_TOKEN".into());
+    log.info(format_args!("the token is in {token_file}; listening on {}", server.url));
+    if server.is_exposed() {
+        log.warn("other machines can reach this without TLS, and could read the token; give `--tls-cert`");
+    }
+    while !signals.take() && jobs.failure().is_none() {
+        std::thread::sleep(4 * TICK);
+    }
+
+    let failure = jobs.failure();
+    let is_urgent = std::cell::Cell::new(failure.is_some());
+    jobs.close(|| {
+        is_urgent.set(is_urgent.get() || signals.take());
+        is_urgent.get()
+    });
+    failure.map_or(Ok(()), |error| Err(error.into()))
+}

@@ -1,0 +1,25 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::cli::error::CliError;
+
+/// Requests to stop.
+pub struct Signals(Arc<AtomicBool>);
+
+impl Signals {
+    pub fn listen() -> Result<Self, CliError> {
+        let arrived = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, arrived.clone())
+                .map_err(|error| CliError::Failed(format!("cannot listen for signals: {error}")))?;
+        }
+        Ok(Self(arrived))
+    }
+
+    /// Whether one has come since the last call.
+    pub fn take(&self) -> bool {
+        self.0.swap(false, Relaxed)
+    }
+}
