@@ -1,36 +1,48 @@
+//! One connection, over whichever driver it has. A call that is dropped half-way leaves it marked as running.
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use flyball_json::Value;
 
-use crate::address::Place;
-use crate::sink::Sink;
+use crate::address::Target;
+#[cfg(feature = "mysql")]
+use crate::mysql;
+#[cfg(feature = "postgres")]
+use crate::postgres;
+use crate::sink::RowSink;
+use crate::table::{Batch, Layout, Table};
 use crate::text::{Dialect, Script, Statement};
-use crate::write::{Batch, Layout, Table};
-use crate::{Address, Error, Kind, PATIENCE, mysql, postgres, sqlite};
+use crate::{Address, Error, Kind, LOCK_TIMEOUT, sqlite};
 
 /// What opens connections to one database.
 pub(crate) enum Connector {
     Sqlite(Arc<sqlite::Connector>),
+    #[cfg(feature = "postgres")]
     Postgres(Arc<postgres::Connector>),
+    #[cfg(feature = "mysql")]
     Mysql(Arc<mysql::Connector>),
 }
 
 impl Connector {
     pub fn new(address: &Address) -> Self {
-        match address.place.clone() {
-            Place::Sqlite(path) => Self::Sqlite(Arc::new(sqlite::Connector::new(path))),
-            Place::Postgres(server) => Self::Postgres(Arc::new(postgres::Connector::new(server))),
-            Place::Mysql(server) => Self::Mysql(Arc::new(mysql::Connector::new(server))),
+        match address.target.clone() {
+            Target::Sqlite(path) => Self::Sqlite(Arc::new(sqlite::Connector::new(path))),
+            #[cfg(feature = "postgres")]
+            Target::Postgres(server) => Self::Postgres(Arc::new(postgres::Connector::new(server))),
+            #[cfg(feature = "mysql")]
+            Target::Mysql(server) => Self::Mysql(Arc::new(mysql::Connector::new(server))),
         }
     }
 
     pub async fn connect(&self) -> Result<Connection, Error> {
         let (dialect, driver) = match self {
             Self::Sqlite(it) => (Dialect::Sqlite, Driver::Sqlite(it.connect().await?)),
+            #[cfg(feature = "postgres")]
             Self::Postgres(it) => {
                 (Dialect::Postgres, Driver::Postgres(Box::new(Box::pin(it.connect()).await?)))
             }
+            #[cfg(feature = "mysql")]
             Self::Mysql(it) => (Dialect::Mysql, Driver::Mysql(Box::new(Box::pin(it.connect()).await?))),
         };
         Ok(Connection { dialect, driver, state: State::Ready, in_transaction: false })
@@ -39,7 +51,9 @@ impl Connector {
 
 enum Driver {
     Sqlite(sqlite::Driver),
+    #[cfg(feature = "postgres")]
     Postgres(Box<postgres::Driver>),
+    #[cfg(feature = "mysql")]
     Mysql(Box<mysql::Driver>),
 }
 
@@ -65,7 +79,9 @@ macro_rules! call {
         $connection.state = State::Running;
         let result = match &mut $connection.driver {
             Driver::Sqlite(driver) => driver.$method($($argument),*).await,
+            #[cfg(feature = "postgres")]
             Driver::Postgres(driver) => Box::pin(driver.$method($($argument),*)).await,
+            #[cfg(feature = "mysql")]
             Driver::Mysql(driver) => Box::pin(driver.$method($($argument),*)).await,
         };
         $connection.state = match &result {
@@ -83,16 +99,16 @@ impl Connection {
         call!(self.control(sql))
     }
 
-    pub async fn run(&mut self, statement: &Statement, sink: &mut Sink) -> Result<(), Error> {
+    pub async fn run(&mut self, statement: &Statement, sink: &mut RowSink) -> Result<(), Error> {
         let in_transaction = self.in_transaction;
         call!(self.run(statement, sink, in_transaction))
     }
 
     /// Leaves the rows of the last statement in `sink`.
-    pub async fn run_script(&mut self, script: &Script, sink: &mut Sink) -> Result<(), Error> {
+    pub async fn run_script(&mut self, script: &Script, sink: &mut RowSink) -> Result<(), Error> {
         let Some((last, earlier)) = script.0.split_last() else { return Ok(()) };
         for statement in earlier {
-            self.run(statement, &mut Sink::default()).await?;
+            self.run(statement, &mut RowSink::default()).await?;
             self.in_transaction = statement.opens_transaction().unwrap_or(self.in_transaction);
         }
         self.run(last, sink).await?;
@@ -122,7 +138,9 @@ impl Connection {
         let level = if serializable { "isolation level serializable" } else { "" };
         let sql = match self.dialect {
             Dialect::Sqlite => "begin immediate".into(),
-            Dialect::Postgres => format!("begin {level}; set local lock_timeout = {}", PATIENCE.as_millis()),
+            Dialect::Postgres => {
+                format!("begin {level}; set local lock_timeout = {}", LOCK_TIMEOUT.as_millis())
+            }
             Dialect::Mysql if serializable => format!("set transaction {level}; start transaction"),
             Dialect::Mysql => "start transaction".into(),
         };
@@ -150,18 +168,21 @@ impl Connection {
     pub fn reports_transaction(&self) -> Option<bool> {
         match &self.driver {
             Driver::Sqlite(driver) => Some(driver.in_transaction),
+            #[cfg(feature = "postgres")]
             Driver::Postgres(_) => None,
+            #[cfg(feature = "mysql")]
             Driver::Mysql(driver) => driver.in_transaction(),
         }
     }
 
     /// Also stops the statement that is running, if any.
     pub async fn close(self) {
-        let cancel = self.state == State::Running;
         match self.driver {
             Driver::Sqlite(driver) => driver.close().await,
-            Driver::Postgres(driver) => driver.close(cancel).await,
-            Driver::Mysql(driver) => driver.close(cancel).await,
+            #[cfg(feature = "postgres")]
+            Driver::Postgres(driver) => driver.close(self.state == State::Running).await,
+            #[cfg(feature = "mysql")]
+            Driver::Mysql(driver) => driver.close(self.state == State::Running).await,
         }
     }
 }

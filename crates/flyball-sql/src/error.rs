@@ -1,3 +1,5 @@
+//! The one error type. Its kind says whether the work can be tried again.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -37,7 +39,7 @@ pub struct Error {
 }
 
 /// Servers quote whole rows and values.
-const LONGEST_MESSAGE: usize = 1000;
+const MAX_MESSAGE_BYTES: usize = 1000;
 
 impl Error {
     /// The class of the failure.
@@ -47,7 +49,7 @@ impl Error {
 
     pub(crate) fn new(kind: Kind, message: impl AsRef<str>) -> Self {
         let message = message.as_ref();
-        let kept = &message[..message.floor_char_boundary(LONGEST_MESSAGE)];
+        let kept = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
         let line = kept.replace(char::is_control, " ") + if kept.len() < message.len() { "…" } else { "" };
         Self { kind, message: line.into(), ends_connection: kind == Kind::Disconnected }
     }

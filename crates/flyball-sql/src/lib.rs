@@ -1,5 +1,7 @@
 //! SQLite, PostgreSQL and MySQL behind one small API that keeps every digit.
 //!
+//! SQLite is always there. The other two have the cargo features `postgres` and `mysql`.
+//!
 //! Futures need a tokio runtime and may be dropped at any point: the statement is then cancelled and its
 //! transaction rolled back. Nothing is retried here; an error's [`Kind`] says whether that is safe.
 //!
@@ -15,21 +17,30 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![cfg_attr(
+    not(all(feature = "postgres", feature = "mysql")),
+    allow(dead_code, unused_imports, reason = "shared modules have parts that only one driver uses")
+)]
+
 mod address;
 mod connection;
 mod cursor;
 mod database;
 mod error;
-mod held;
+#[cfg(feature = "mysql")]
 mod mysql;
+mod options;
 mod pool;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod rows;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod server;
 mod session;
 mod sink;
 mod sqlite;
+mod table;
 mod text;
-mod transaction;
 mod values;
 mod write;
 
@@ -38,12 +49,11 @@ pub use cursor::{Cursor, Lookback};
 pub use database::Database;
 pub use error::{Error, Kind};
 pub use rows::Rows;
-pub use session::Session;
-pub use transaction::Transaction;
-pub use write::Table;
+pub use session::{Session, Transaction};
+pub use table::Table;
 
 /// How long a lock is waited for.
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+const LOCK_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// How many prepared statements a connection keeps.
 const CACHED_STATEMENTS: usize = 128;

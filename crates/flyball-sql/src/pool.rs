@@ -1,3 +1,5 @@
+//! Pools of connections. A connection in a pool has no statement running and no transaction open.
+
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,48 +10,76 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use crate::connection::{Connection, Connector, State};
-use crate::{Error, Kind};
+use crate::text::Dialect;
+use crate::{Address, Error, Kind, LOCK_TIMEOUT, sqlite};
 
 /// A connection that answered this recently is not checked, so a busy pool pays no extra round trip.
-const JUST_USED: Duration = Duration::from_millis(5);
+const SKIP_PING_WITHIN: Duration = Duration::from_millis(5);
 
 /// The limit for checking, rolling back or cancelling on a server that may have gone silent.
-const HOUSEKEEPING: Duration = Duration::from_secs(5);
+const MAINTENANCE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Pool {
+/// All connections to one database.
+pub(crate) struct Pools {
+    pub dialect: Dialect,
+    general: Arc<Pool>,
+    /// SQLite's one writer. Waiting for it takes no thread, and no connection from the readers.
+    writer: Option<Arc<Pool>>,
+}
+
+impl Pools {
+    pub fn new(address: &Address) -> Self {
+        let dialect = address.dialect();
+        let connector = Arc::new(Connector::new(address));
+        let writer = (dialect == Dialect::Sqlite).then(|| Pool::new(connector.clone(), 1));
+        let general = Pool::new(connector, address.pool_size - usize::from(writer.is_some()));
+        Self { dialect, general, writer }
+    }
+
+    pub async fn acquire(&self, only_reads: bool) -> Result<PooledConnection, Error> {
+        match &self.writer {
+            Some(writer) if !only_reads => {
+                timeout(LOCK_TIMEOUT, writer.acquire()).await.map_err(|_| sqlite::busy())?
+            }
+            _ => self.general.acquire().await,
+        }
+    }
+}
+
+struct Pool {
     size: usize,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     idle: Mutex<Vec<(Connection, Instant)>>,
     connector: Arc<Connector>,
 }
 
 impl Pool {
-    pub fn new(connector: Arc<Connector>, size: usize) -> Arc<Self> {
-        Arc::new(Self { size, places: Arc::new(Semaphore::new(size)), idle: Mutex::default(), connector })
+    fn new(connector: Arc<Connector>, size: usize) -> Arc<Self> {
+        Arc::new(Self { size, permits: Arc::new(Semaphore::new(size)), idle: Mutex::default(), connector })
     }
 
-    pub async fn lease(self: &Arc<Self>) -> Result<Lease, Error> {
-        let place = self.places.clone().acquire_owned().await;
-        let place = place.map_err(|_| Error::new(Kind::Disconnected, "the pool is closed"))?;
-        let connection = match self.living_idle().await {
+    async fn acquire(self: &Arc<Self>) -> Result<PooledConnection, Error> {
+        let permit = self.permits.clone().acquire_owned().await;
+        let permit = permit.map_err(|_| Error::new(Kind::Disconnected, "the pool is closed"))?;
+        let connection = match self.take_idle().await {
             Some(connection) => connection,
             None => self.connector.connect().await?,
         };
-        Ok(Lease {
+        Ok(PooledConnection {
             connection: Some(connection),
-            place: Some(place),
+            permit: Some(permit),
             pool: self.clone(),
             runtime: Handle::current(),
         })
     }
 
-    async fn living_idle(&self) -> Option<Connection> {
+    async fn take_idle(&self) -> Option<Connection> {
         loop {
             let (mut connection, since) = self.idle.lock().pop()?;
-            if since.elapsed() < JUST_USED {
+            if since.elapsed() < SKIP_PING_WITHIN {
                 return Some(connection);
             }
-            match timeout(HOUSEKEEPING, connection.ping()).await {
+            match timeout(MAINTENANCE_TIMEOUT, connection.ping()).await {
                 Ok(Ok(())) => return Some(connection),
                 Ok(Err(_)) => {}
                 // The others have been idle for longer, and each would take as long to give up on.
@@ -66,55 +96,56 @@ impl Pool {
     }
 
     async fn recover(&self, mut connection: Connection) {
-        let _ = timeout(HOUSEKEEPING, connection.rollback()).await;
+        let _ = timeout(MAINTENANCE_TIMEOUT, connection.rollback()).await;
         match connection.state {
             State::Ready => self.keep(connection),
-            _ => drop(timeout(HOUSEKEEPING, connection.close()).await),
+            _ => drop(timeout(MAINTENANCE_TIMEOUT, connection.close()).await),
         }
     }
 }
 
-/// A connection on loan. It goes back only with no statement running and no transaction open.
-pub(crate) struct Lease {
+/// A connection taken from the pool. It goes back only with no statement running and no transaction open.
+pub(crate) struct PooledConnection {
     connection: Option<Connection>,
-    place: Option<OwnedSemaphorePermit>,
+    permit: Option<OwnedSemaphorePermit>,
     pool: Arc<Pool>,
-    /// A lease may be dropped on any thread.
+    /// It may be dropped on any thread.
     runtime: Handle,
 }
 
-impl Lease {
+impl PooledConnection {
     /// Stops counting against the size of the pool.
-    pub fn give_up_place(&mut self) {
-        self.place = None;
+    pub fn release_permit(&mut self) {
+        self.permit = None;
     }
 }
 
-impl Drop for Lease {
+impl Drop for PooledConnection {
     fn drop(&mut self) {
         let Some(mut connection) = self.connection.take() else { return };
         connection.in_transaction |= connection.reports_transaction() == Some(true);
         if connection.state == State::Ready && !connection.in_transaction {
             return self.pool.keep(connection);
         }
-        let (pool, place) = (self.pool.clone(), self.place.take());
+        let pool = self.pool.clone();
+        let permit = self.permit.take();
         self.runtime.spawn(async move {
             pool.recover(connection).await;
-            drop(place);
+            drop(permit);
         });
     }
 }
 
-impl Deref for Lease {
+impl Deref for PooledConnection {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {
-        self.connection.as_ref().expect("the connection stays until the lease is dropped")
+        self.connection.as_ref().expect("the connection stays until it goes back to the pool")
     }
 }
 
-impl DerefMut for Lease {
+impl DerefMut for PooledConnection {
     fn deref_mut(&mut self) -> &mut Connection {
-        self.connection.as_mut().expect("the connection stays until the lease is dropped")
+        self.connection.as_mut().expect("the connection stays until it goes back to the pool")
     }
 }

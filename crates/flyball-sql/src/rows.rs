@@ -1,11 +1,13 @@
+//! Streaming the rows of a query, in bounded memory.
+
 use flyball_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::pool::Lease;
-use crate::sink::{Chunks, Sink};
+use crate::pool::{PooledConnection, Pools};
+use crate::sink::{Chunks, RowSink};
 use crate::text::{Dialect, Script};
-use crate::{Cursor, Database, Error, Kind};
+use crate::{Cursor, Error, Kind};
 
 /// The rows of a query, fetched a little ahead of the reader. Dropping this cancels the query.
 pub struct Rows {
@@ -17,21 +19,17 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub(crate) async fn start(
-        database: &Database,
-        query: &str,
-        cursor: Option<&Cursor>,
-    ) -> Result<Self, Error> {
-        let mut script = Script::new(database.dialect(), query, &[])?;
+    pub(crate) async fn start(pools: &Pools, query: &str, cursor: Option<&Cursor>) -> Result<Self, Error> {
+        let mut script = Script::new(pools.dialect, query, &[])?;
         script.check_for_pool()?;
-        let mut lease = database.lease(script.only_reads()).await?;
+        let mut connection = pools.acquire(script.only_reads()).await?;
         match cursor {
-            Some(cursor) => script = cursor.poll(script, &mut lease).await?,
+            Some(cursor) => script = cursor.poll(script, &mut connection).await?,
             None => script.check_args(0)?,
         }
         let (sender, chunks) = mpsc::channel(1);
         let fetcher = tokio::spawn(async move {
-            let end = fetch(lease, &script, &sender).await;
+            let end = fetch(connection, &script, &sender).await;
             let end = end.map_err(|error| if script.only_reads() { error } else { error.while_committing() });
             let _ = sender.send(end.map(|()| Vec::new())).await;
         });
@@ -52,7 +50,8 @@ impl Rows {
                 end => end.map(drop),
             },
         };
-        self.ended.insert(ended).clone().map(|()| None)
+        self.ended = Some(ended.clone());
+        ended.map(|()| None)
     }
 }
 
@@ -62,23 +61,27 @@ impl Drop for Rows {
     }
 }
 
-async fn fetch(mut lease: Lease, script: &Script, sender: &Chunks) -> Result<(), Error> {
-    if lease.dialect == Dialect::Sqlite {
-        return fetch_through_spool(lease, script, sender).await;
+async fn fetch(mut connection: PooledConnection, script: &Script, sender: &Chunks) -> Result<(), Error> {
+    if connection.dialect == Dialect::Sqlite {
+        return fetch_through_spool(connection, script, sender).await;
     }
-    // The reader may be waiting for a write that needs a place in the pool.
-    lease.give_up_place();
-    let mut sink = Sink::sending(sender.clone());
-    lease.run_script(script, &mut sink).await?;
-    drop(lease);
+    // The reader may be waiting for a write that needs a permit of the pool.
+    connection.release_permit();
+    let mut sink = RowSink::sending(sender.clone());
+    connection.run_script(script, &mut sink).await?;
+    drop(connection);
     send(sender, sink.take()).await
 }
 
 /// A SQLite statement that is paused keeps writers out, so it runs to its end first.
-async fn fetch_through_spool(mut lease: Lease, script: &Script, sender: &Chunks) -> Result<(), Error> {
-    let mut sink = Sink::spooling();
-    lease.run_script(script, &mut sink).await?;
-    drop(lease);
+async fn fetch_through_spool(
+    mut connection: PooledConnection,
+    script: &Script,
+    sender: &Chunks,
+) -> Result<(), Error> {
+    let mut sink = RowSink::spooling();
+    connection.run_script(script, &mut sink).await?;
+    drop(connection);
     let mut spooled = spawn_blocking(|| sink.into_spooled()).await.map_err(|_| interrupted())??;
     loop {
         let chunk;

@@ -1,3 +1,5 @@
+//! Where the rows of a running statement go: into a bounded list, a channel or a temporary file.
+
 use std::io::{self, BufRead, BufReader, Seek, Write};
 
 use flyball_json::{Projection, Reader, Value};
@@ -14,10 +16,10 @@ pub(crate) type Chunks = Sender<Result<Vec<Value>, Error>>;
 
 /// Where a statement's rows go.
 #[derive(Default)]
-pub(crate) struct Sink {
+pub(crate) struct RowSink {
     rows: Vec<Value>,
     bytes: usize,
-    most_bytes: usize,
+    max_bytes: usize,
     when_full: WhenFull,
 }
 
@@ -33,9 +35,9 @@ pub(crate) enum WhenFull {
     Spool(SpooledTempFile),
 }
 
-impl Sink {
-    pub fn new(most_bytes: usize, when_full: WhenFull) -> Self {
-        Self { most_bytes, when_full, ..Self::default() }
+impl RowSink {
+    pub fn new(max_bytes: usize, when_full: WhenFull) -> Self {
+        Self { max_bytes, when_full, ..Self::default() }
     }
 
     pub fn sending(chunks: Chunks) -> Self {
@@ -70,11 +72,11 @@ impl Sink {
 
     /// For every kind of sink but one that sends.
     pub fn push_blocking(&mut self, row: Value) -> Result<(), Error> {
-        self.bytes = self.bytes.saturating_add(row.weight(self.most_bytes));
+        self.bytes = self.bytes.saturating_add(row.weight(self.max_bytes));
         self.rows.push(row);
         match self.when_full {
-            WhenFull::Stop if self.bytes > self.most_bytes => return Err(self.too_large()),
-            WhenFull::Discard if self.bytes > self.most_bytes => self.rows.clear(),
+            WhenFull::Stop if self.bytes > self.max_bytes => return Err(self.too_large()),
+            WhenFull::Discard if self.bytes > self.max_bytes => self.rows.clear(),
             WhenFull::Spool(_) if self.has_chunk() => self.spool()?,
             _ => {}
         }
@@ -82,7 +84,7 @@ impl Sink {
     }
 
     fn has_chunk(&self) -> bool {
-        self.rows.len() >= CHUNK_ROWS || self.bytes >= self.most_bytes
+        self.rows.len() >= CHUNK_ROWS || self.bytes >= self.max_bytes
     }
 
     fn spool(&mut self) -> Result<(), Error> {
@@ -96,7 +98,7 @@ impl Sink {
 
     /// The rows that are still here, after the statement has ended.
     pub fn finish(&mut self) -> Result<Vec<Value>, Error> {
-        if self.bytes > self.most_bytes { Err(self.too_large()) } else { Ok(self.take()) }
+        if self.bytes > self.max_bytes { Err(self.too_large()) } else { Ok(self.take()) }
     }
 
     /// The chunks that were spooled. Blocks, as does each step through them.
@@ -106,9 +108,10 @@ impl Sink {
             _ => SpooledTempFile::new(0),
         };
         file.rewind().map_err(spool_failed)?;
-        let (mut reader, needs) = (Reader::new(), Projection::all());
+        let mut reader = Reader::new();
+        let projection = Projection::all();
         let chunks = BufReader::with_capacity(64 << 10, file).lines().map(move |line| {
-            match reader.read(&line?, &needs).map_err(io::Error::other)? {
+            match reader.read(&line?, &projection).map_err(io::Error::other)? {
                 Value::Array(rows) => Ok(rows.into_iter().collect()),
                 _ => Err(io::ErrorKind::InvalidData.into()),
             }
@@ -117,7 +120,7 @@ impl Sink {
     }
 
     fn too_large(&self) -> Error {
-        let limit = self.most_bytes;
+        let limit = self.max_bytes;
         let advice = "ask for fewer rows, or stream them with `read_sql`";
         Error::new(Kind::TooLarge, format!("the result takes more than {limit} bytes; {advice}"))
     }

@@ -1,10 +1,12 @@
+//! The values of a cursor's column, and the lookback from them.
+
 use std::time::Duration;
 
 use flyball_json::{Number, Text, Value};
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
-use crate::values::{Digits, Moment};
+use crate::values::{Digits, IsoTime};
 
 /// How far behind its position a cursor reads again, for rows that commit late.
 #[derive(Clone, Debug)]
@@ -33,7 +35,7 @@ impl Key {
             Value::Number(Number::Int(whole)) => Some(Self::Number(i128::from(*whole) * BILLION)),
             Value::Number(_) => Self::of_digits(&value.to_string()),
             Value::String(text) => {
-                let time = Moment::parse(text).and_then(|moment| moment.in_utc());
+                let time = IsoTime::parse(text).and_then(|iso_time| iso_time.in_utc());
                 Some(time.map_or_else(|| Self::Text(text.clone()), Self::Time))
             }
             _ => None,
@@ -81,16 +83,16 @@ impl Key {
     }
 
     /// The key, or a little less, written in the same way as `model`.
-    pub fn spelled_like(&self, model: &Value) -> Value {
+    pub fn formatted_like(&self, model: &Value) -> Value {
         match self {
             // A column of whole numbers takes no other parameter.
             Self::Number(number) => Number::from_literal(&number.div_euclid(BILLION).to_string()).into(),
-            Self::Time(time) => match model.as_str().and_then(Moment::parse) {
-                Some(moment) if moment.clock().is_empty() => time.date().to_string().into(),
-                moment => {
+            Self::Time(time) => match model.as_str().and_then(IsoTime::parse) {
+                Some(iso_time) if iso_time.clock().is_empty() => time.date().to_string().into(),
+                iso_time => {
                     let between =
                         if model.as_str().is_some_and(|text| text.contains('T')) { 'T' } else { ' ' };
-                    let zone = if moment.is_some_and(|moment| moment.has_zone()) { "Z" } else { "" };
+                    let zone = if iso_time.is_some_and(|iso_time| iso_time.has_zone()) { "Z" } else { "" };
                     format!("{}{between}{:.0}{zone}", time.date(), time.time()).into()
                 }
             },

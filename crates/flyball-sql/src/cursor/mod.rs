@@ -66,7 +66,9 @@ impl Cursor {
         })?;
         let reads = self.reads.load(Ordering::Relaxed);
         if reads != self.last_read || reads == 0 {
-            (self.floor, self.last_read, self.polls) = (self.window_start()?, reads, self.polls + 1);
+            self.floor = self.window_start()?;
+            self.last_read = reads;
+            self.polls += 1;
         }
         let position = self.position.as_ref().map(|(key, _)| key);
         if matches!(key, Key::Text(_)) {
@@ -81,7 +83,7 @@ impl Cursor {
         }
         let content = xxh3_64(row.to_string().as_bytes());
         let identity = field(row, "id").map_or(content, |id| xxh3_64(format!("{id},{value}").as_bytes()));
-        Ok(self.window.meet(&key, value, Fingerprint { identity, content }, self.polls))
+        Ok(self.window.observe(&key, value, Fingerprint { identity, content }, self.polls))
     }
 
     fn advance(&mut self, key: Key, value: &Value) -> Result<(), Error> {
@@ -91,15 +93,17 @@ impl Cursor {
     }
 
     fn back_from(&self, key: &Key) -> Result<Key, Error> {
-        let wrong =
-            |holds| Error::new(Kind::Query, format!("the cursor column `{}` holds {holds}", self.column));
+        let wrong = |contents| {
+            Error::new(Kind::Query, format!("the cursor column `{}` holds {contents}", self.column))
+        };
         key.back(self.lookback.as_ref()).map_err(wrong)
     }
 
     fn window_start(&self) -> Result<Option<Key>, Error> {
         let Some((key, _)) = &self.position else { return Ok(None) };
         // After a restore with a longer lookback, the rows that were forgotten stay out.
-        Ok(Some(self.back_from(key)?).max(self.floor.clone().filter(|_| !matches!(key, Key::Text(_)))))
+        let start = Some(self.back_from(key)?);
+        Ok(if matches!(key, Key::Text(_)) { start } else { start.max(self.floor.clone()) })
     }
 
     fn missing_from(&self, row: &Value) -> Error {

@@ -1,3 +1,5 @@
+//! The query that a cursor runs for one poll.
+
 use std::sync::atomic::Ordering;
 
 use flyball_json::Value;
@@ -6,7 +8,7 @@ use super::Cursor;
 use super::key::Key;
 use crate::connection::Connection;
 use crate::text::{Dialect, Script, Statement};
-use crate::values::Moment;
+use crate::values::IsoTime;
 use crate::{Error, Kind};
 
 impl Cursor {
@@ -15,7 +17,8 @@ impl Cursor {
         let Ok([query]) = <[Statement; 1]>::try_from(script.0) else {
             return Err(Error::new(Kind::Query, "a query with a cursor must be one statement"));
         };
-        let (dialect, mut bound) = (query.dialect, self.lower_bound()?);
+        let dialect = query.dialect;
+        let mut bound = self.lower_bound()?;
         let filters_itself = match query.args_wanted() {
             0 => false,
             1 => true,
@@ -26,10 +29,10 @@ impl Cursor {
                 ));
             }
         };
-        let moment = bound.as_ref().and_then(Value::as_str).and_then(Moment::parse);
+        let iso_time = bound.as_ref().and_then(Value::as_str).and_then(IsoTime::parse);
         let column = format!("polled.{}", dialect.quote(&self.column));
         // SQLite compares timestamps as text, whose forms do not sort together. The date is for an index.
-        let (filter, order) = match (dialect, &bound, &moment) {
+        let (filter, order) = match (dialect, &bound, &iso_time) {
             (Dialect::Sqlite, _, Some(_)) => (
                 format!("{column} >= date($1, '-1 day') and julianday({column}) >= julianday($1)"),
                 format!("julianday({column}), {column}"),
@@ -43,7 +46,7 @@ impl Cursor {
         let filter =
             if filters_itself || bound.is_none() { String::new() } else { format!(" where {filter}") };
         if dialect != Dialect::Postgres
-            && let Some(utc) = moment.and_then(|moment| moment.without_zone())
+            && let Some(utc) = iso_time.and_then(|iso_time| iso_time.without_zone())
         {
             // As text too, this form is not above any other of the same time.
             bound = Some(utc.replace('T', " ").into());
@@ -61,7 +64,7 @@ impl Cursor {
         let (Some(floor), Some((_, position))) = (self.window_start()?, &self.position) else {
             return Ok(self.start.clone());
         };
-        let bound = floor.spelled_like(position);
+        let bound = floor.formatted_like(position);
         let start = self.start.as_ref().and_then(|start| match (&floor, start) {
             (Key::Text(_), _) => None,
             (Key::Number(_), Value::String(digits)) => Key::of_digits(digits),

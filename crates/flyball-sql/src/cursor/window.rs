@@ -1,3 +1,5 @@
+//! The rows within the lookback that have been delivered. What [`Window::save`] gives is stored state.
+
 use std::collections::BTreeMap;
 
 use flyball_json::{Array, Number, Value};
@@ -13,7 +15,7 @@ pub(super) struct Fingerprint {
 }
 
 #[derive(Clone)]
-struct Sightings {
+struct Occurrences {
     value: Value,
     /// Rows can be alike in every column.
     delivered: u32,
@@ -24,33 +26,33 @@ struct Sightings {
 /// The rows that were delivered and may be read again.
 #[derive(Clone, Default)]
 pub(super) struct Window {
-    rows: BTreeMap<(Key, Fingerprint), Sightings>,
+    rows: BTreeMap<(Key, Fingerprint), Occurrences>,
     /// `id` has turned out not to tell rows apart, as in a join.
     pub ids_repeat: bool,
 }
 
 impl Window {
     /// Notes a row of the poll numbered `poll`, and says whether it is new.
-    pub fn meet(&mut self, key: &Key, value: &Value, row: Fingerprint, poll: u64) -> bool {
+    pub fn observe(&mut self, key: &Key, value: &Value, row: Fingerprint, poll: u64) -> bool {
         let at = |content| (key.clone(), Fingerprint { content, ..row });
         let mut slot = at(row.content);
         if !self.ids_repeat
-            && let Some((known, sightings)) = self.rows.range(at(0)..=at(u64::MAX)).next()
+            && let Some((known, occurrences)) = self.rows.range(at(0)..=at(u64::MAX)).next()
             && *known != slot
         {
             // Either the row has been updated since an earlier poll, or two rows share an `id`.
-            self.ids_repeat = sightings.poll == poll;
+            self.ids_repeat = occurrences.poll == poll;
             slot = if self.ids_repeat { slot } else { known.clone() };
-        } else if self.rows.get(&slot).is_some_and(|sightings| sightings.poll == poll) {
+        } else if self.rows.get(&slot).is_some_and(|occurrences| occurrences.poll == poll) {
             self.ids_repeat |= row.identity != row.content;
         }
-        let fresh = || Sightings { value: value.clone(), delivered: 0, poll, in_that_poll: 0 };
-        let sightings = self.rows.entry(slot).or_insert_with(fresh);
-        sightings.in_that_poll =
-            if sightings.poll == poll { sightings.in_that_poll.saturating_add(1) } else { 1 };
-        sightings.poll = poll;
-        let is_new = sightings.in_that_poll > sightings.delivered;
-        sightings.delivered += u32::from(is_new);
+        let fresh = || Occurrences { value: value.clone(), delivered: 0, poll, in_that_poll: 0 };
+        let occurrences = self.rows.entry(slot).or_insert_with(fresh);
+        occurrences.in_that_poll =
+            if occurrences.poll == poll { occurrences.in_that_poll.saturating_add(1) } else { 1 };
+        occurrences.poll = poll;
+        let is_new = occurrences.in_that_poll > occurrences.delivered;
+        occurrences.delivered += u32::from(is_new);
         is_new
     }
 
@@ -70,12 +72,12 @@ impl Window {
 
     /// A list of `[cursor value, fingerprint, count]`.
     pub fn save(&self) -> Value {
-        let saved = self.rows.iter().map(|((_, row), sightings)| {
+        let saved = self.rows.iter().map(|((_, row), occurrences)| {
             let fingerprint = format!("{:016x}{:016x}", row.identity, row.content);
             Array::from_iter([
-                sightings.value.clone(),
+                occurrences.value.clone(),
                 fingerprint.into(),
-                i64::from(sightings.delivered).into(),
+                i64::from(occurrences.delivered).into(),
             ])
         });
         Value::Array(saved.map(Value::Array).collect())
@@ -92,7 +94,7 @@ impl Window {
             let delivered = (*count).try_into().ok()?;
             Some((
                 (Key::of(value)?, row),
-                Sightings { value: value.clone(), delivered, poll: 0, in_that_poll: 0 },
+                Occurrences { value: value.clone(), delivered, poll: 0, in_that_poll: 0 },
             ))
         };
         Self { rows: saved.iter().filter_map(entry).collect(), ids_repeat }

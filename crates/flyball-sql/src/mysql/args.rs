@@ -1,16 +1,18 @@
+//! The arguments of a statement for MySQL.
+
 use flyball_json::{Number, Value};
-use mysql_async::Value as Sent;
+use mysql_async::Value as MysqlValue;
 
 use crate::Error;
 use crate::text::Statement;
-use crate::values::{Cell, ColumnType, Digits, Moment};
+use crate::values::{Cell, ColumnType, Digits, IsoTime};
 
 /// The values of a statement's `?`.
 ///
 /// MariaDB refuses a zone in a timestamp, but does not say which parameters are timestamps, and a text
 /// column must get its string unchanged. So a zone is dropped only once the server has complained of it.
 pub(super) struct Args {
-    pub values: Vec<Sent>,
+    pub values: Vec<MysqlValue>,
     zoned: Vec<Zoned>,
 }
 
@@ -24,7 +26,7 @@ struct Zoned {
 }
 
 /// With more uses of one string than this, they are all changed together.
-const MAX_TOLD_APART: usize = 4;
+const MAX_INDEPENDENT_USES: usize = 4;
 
 impl Args {
     pub fn bind(statement: &Statement) -> Result<(String, Self), Error> {
@@ -41,15 +43,17 @@ impl Args {
         for (position, arg) in bound.into_iter().enumerate() {
             args.values.push(match arg {
                 Value::Number(Number::Literal(digits)) => digits.as_str().into(),
-                _ => sent(ColumnType::Untyped.cell(arg).unwrap_or(Cell::Json(arg)))?,
+                _ => to_mysql(ColumnType::Untyped.cell(arg).unwrap_or(Cell::Json(arg)))?,
             });
-            arg.as_str().inspect(|text| args.note_zone(position, text));
+            if let Some(text) = arg.as_str() {
+                args.note_zone(position, text);
+            }
         }
         Ok((sql, args))
     }
 
     fn note_zone(&mut self, position: usize, text: &str) {
-        let Some(in_utc) = Moment::parse(text).filter(Moment::has_zone).and_then(|it| it.without_zone())
+        let Some(in_utc) = IsoTime::parse(text).filter(IsoTime::has_zone).and_then(|it| it.without_zone())
         else {
             return;
         };
@@ -72,18 +76,20 @@ impl Args {
 
     pub fn drop_all_zones(&mut self) {
         for zoned in self.zoned.drain(..) {
-            zoned.positions.iter().for_each(|&position| self.values[position] = zoned.in_utc.as_str().into());
+            for position in zoned.positions {
+                self.values[position] = zoned.in_utc.as_str().into();
+            }
         }
     }
 
-    /// Changes the values that `complaint` quotes. Says whether there is anything new to try.
-    pub fn answer(&mut self, complaint: &str) -> bool {
+    /// Changes the values that a `message` of the server quotes. Says whether there is anything new to try.
+    pub fn adjust_for(&mut self, message: &str) -> bool {
         let Some(zoned) =
-            self.zoned.iter_mut().find(|zoned| complaint.contains(&format!("value: '{}'", zoned.text)))
+            self.zoned.iter_mut().find(|zoned| message.contains(&format!("value: '{}'", zoned.text)))
         else {
             return false;
         };
-        let bits = if zoned.positions.len() > MAX_TOLD_APART { 1 } else { zoned.positions.len() };
+        let bits = if zoned.positions.len() > MAX_INDEPENDENT_USES { 1 } else { zoned.positions.len() };
         zoned.changed += 1;
         for (bit, &position) in zoned.positions.iter().enumerate() {
             let is_changed = zoned.changed >> (bit % bits) & 1 == 1;
@@ -100,13 +106,13 @@ fn decimal_places(arg: &Value) -> Option<i64> {
     (places <= 30 && digits.magnitude().max(0) + places <= 65).then_some(places)
 }
 
-pub(super) fn sent(cell: Cell) -> Result<Sent, Error> {
+pub(super) fn to_mysql(cell: Cell) -> Result<MysqlValue, Error> {
     Ok(match cell {
-        Cell::Null | Cell::List(_) => Sent::NULL,
-        Cell::Int(whole) => Sent::Int(whole),
-        Cell::Float(float) => Sent::Double(float.clamp(f64::MIN, f64::MAX)),
-        Cell::Text(text) => Sent::Bytes(text.into_owned().into()),
-        Cell::Bytes(bytes) => Sent::Bytes(bytes),
-        Cell::Json(value) => Sent::Bytes(Cell::json(value)?),
+        Cell::Null | Cell::List(_) => MysqlValue::NULL,
+        Cell::Int(whole) => MysqlValue::Int(whole),
+        Cell::Float(float) => MysqlValue::Double(float.clamp(f64::MIN, f64::MAX)),
+        Cell::Text(text) => MysqlValue::Bytes(text.into_owned().into()),
+        Cell::Bytes(bytes) => MysqlValue::Bytes(bytes),
+        Cell::Json(value) => MysqlValue::Bytes(Cell::json(value)?),
     })
 }

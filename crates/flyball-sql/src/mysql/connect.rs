@@ -1,3 +1,5 @@
+//! Connecting to MySQL. Every connection is strict and in UTC.
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +11,8 @@ use parking_lot::Mutex;
 
 use super::Driver;
 use super::errors::is_about_tls;
-use crate::address::{Server, Tls, TlsMode};
-use crate::{CACHED_STATEMENTS, Error, Kind, PATIENCE};
+use crate::server::{Server, Tls, TlsMode};
+use crate::{CACHED_STATEMENTS, Error, Kind, LOCK_TIMEOUT};
 
 pub(crate) fn options(server: &Server) -> Result<OptsBuilder, String> {
     let options = Opts::from_url(&server.driver_url("mysql"));
@@ -30,23 +32,23 @@ pub(crate) fn options(server: &Server) -> Result<OptsBuilder, String> {
 pub(crate) struct Connector {
     server: Server,
     /// The options that worked last. Servers block a host after too many broken handshakes.
-    settled: Mutex<Option<Opts>>,
+    working_options: Mutex<Option<Opts>>,
 }
 
 impl Connector {
     pub fn new(server: Server) -> Self {
-        Self { server, settled: Mutex::default() }
+        Self { server, working_options: Mutex::default() }
     }
 
     pub async fn connect(self: &Arc<Self>) -> Result<Driver, Error> {
         let opened = self.server.connecting(1, self.open()).await;
-        *self.settled.lock() = opened.as_ref().ok().map(|driver| driver.conn.opts().clone());
+        *self.working_options.lock() = opened.as_ref().ok().map(|driver| driver.conn.opts().clone());
         opened
     }
 
     async fn open(self: &Arc<Self>) -> Result<Driver, Error> {
-        let settled = self.settled.lock().clone();
-        let mut conn = match settled {
+        let working_options = self.working_options.lock().clone();
+        let mut conn = match working_options {
             Some(options) => Conn::new(options).await?,
             None => self.negotiate().await?,
         };
@@ -55,21 +57,22 @@ impl Connector {
             "set autocommit = 1, time_zone = '+00:00', net_write_timeout = 31536000, \
              innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}, \
              sql_mode = concat_ws(',', nullif(@@sql_mode, ''), 'STRICT_ALL_TABLES')",
-            PATIENCE.as_secs()
+            LOCK_TIMEOUT.as_secs()
         );
         conn.query_drop(settings).await?;
-        let most_packet_bytes = conn.query_first("select @@max_allowed_packet").await?.unwrap_or(usize::MAX);
+        let max_packet_bytes = conn.query_first("select @@max_allowed_packet").await?.unwrap_or(usize::MAX);
         Ok(Driver {
             conn,
             connector: self.clone(),
-            most_packet_bytes,
+            max_packet_bytes,
             definitions: LruCache::new(CACHED_STATEMENTS),
             described: LruCache::new(CACHED_STATEMENTS),
         })
     }
 
     async fn negotiate(&self) -> Result<Conn, Error> {
-        let (mode, plain) = (self.server.tls.mode, options(&self.server));
+        let mode = self.server.tls.mode;
+        let plain = options(&self.server);
         let plain = plain.map_err(|message| Error::new(Kind::Query, message))?;
         if mode == TlsMode::Disable {
             return Ok(Conn::new(plain).await?);

@@ -1,20 +1,22 @@
+//! Turning MySQL's rows into values.
+
 use flyball_json::{Number, Object, Text, Value};
 use mysql_async::consts::ColumnFlags;
 use mysql_async::consts::ColumnType::*;
-use mysql_async::{Column, Row, Value as Received};
+use mysql_async::{Column, Row, Value as MysqlValue};
 
-use crate::values::{Echoes, base64, distinct_names, double, json_or_text, single, text_or_base64, truth};
+use crate::values::{TextArgs, base64, distinct_names, double, json_or_text, single, text_or_base64, truth};
 
 const BINARY: u16 = 63;
 
 /// Turns the rows of one result into objects, from either the text or the binary protocol.
 pub(super) struct Decoder<'a> {
-    columns: Vec<(Text, Reading)>,
-    echoes: &'a Echoes,
+    columns: Vec<(Text, Decoding)>,
+    text_args: &'a TextArgs,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Reading {
+enum Decoding {
     Number,
     Boolean,
     Bit,
@@ -43,83 +45,84 @@ pub(super) fn has_date(column: &Column) -> bool {
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(columns: &[Column], plain_texts: &[usize], echoes: &'a Echoes) -> Self {
-        let readings = columns.iter().enumerate().map(|(position, column)| match column.column_type() {
-            MYSQL_TYPE_TINY if column.column_length() == 1 => Reading::Boolean,
-            MYSQL_TYPE_BIT if column.column_length() == 1 => Reading::Bit,
-            MYSQL_TYPE_BIT => Reading::Bits,
-            MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => Reading::Date,
-            MYSQL_TYPE_TIMESTAMP => Reading::Clock { zone: "Z" },
-            MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIME => Reading::Clock { zone: "" },
-            MYSQL_TYPE_JSON => Reading::Json,
-            other if other.is_numeric_type() => Reading::Number,
-            _ if may_be_json(column) && !plain_texts.contains(&position) => Reading::Json,
-            _ if column.org_table_ref().is_empty() && column.character_set() != BINARY => Reading::Computed,
-            _ if column.character_set() == BINARY => Reading::Bytes,
-            _ => Reading::Text,
+    pub fn new(columns: &[Column], plain_texts: &[usize], text_args: &'a TextArgs) -> Self {
+        let decodings = columns.iter().enumerate().map(|(position, column)| match column.column_type() {
+            MYSQL_TYPE_TINY if column.column_length() == 1 => Decoding::Boolean,
+            MYSQL_TYPE_BIT if column.column_length() == 1 => Decoding::Bit,
+            MYSQL_TYPE_BIT => Decoding::Bits,
+            MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => Decoding::Date,
+            MYSQL_TYPE_TIMESTAMP => Decoding::Clock { zone: "Z" },
+            MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIME => Decoding::Clock { zone: "" },
+            MYSQL_TYPE_JSON => Decoding::Json,
+            other if other.is_numeric_type() => Decoding::Number,
+            _ if may_be_json(column) && !plain_texts.contains(&position) => Decoding::Json,
+            _ if column.org_table_ref().is_empty() && column.character_set() != BINARY => Decoding::Computed,
+            _ if column.character_set() == BINARY => Decoding::Bytes,
+            _ => Decoding::Text,
         });
         let names = distinct_names(columns.iter().map(Column::name_str));
-        Self { columns: names.into_iter().zip(readings).collect(), echoes }
+        Self { columns: names.into_iter().zip(decodings).collect(), text_args }
     }
 
     pub fn row(&self, row: &Row) -> Value {
-        let fields = self.columns.iter().enumerate().map(|(position, (name, reading))| {
+        let fields = self.columns.iter().enumerate().map(|(position, (name, decoding))| {
             (
                 name.clone(),
-                row.as_ref(position).map_or(Value::Null, |received| self.value(*reading, received)),
+                row.as_ref(position).map_or(Value::Null, |received| self.value(*decoding, received)),
             )
         });
         Object::from_distinct(fields).into()
     }
 
-    fn value(&self, reading: Reading, received: &Received) -> Value {
+    fn value(&self, decoding: Decoding, received: &MysqlValue) -> Value {
         match *received {
-            Received::NULL => Value::Null,
-            Received::Int(whole) if reading == Reading::Boolean => truth(whole),
-            Received::Int(whole) => whole.into(),
-            Received::UInt(whole) => whole.into(),
-            Received::Float(float) => single(float),
-            Received::Double(float) => double(float),
-            Received::Date(year, month, day, ..) if reading == Reading::Date => {
+            MysqlValue::NULL => Value::Null,
+            MysqlValue::Int(whole) if decoding == Decoding::Boolean => truth(whole),
+            MysqlValue::Int(whole) => whole.into(),
+            MysqlValue::UInt(whole) => whole.into(),
+            MysqlValue::Float(float) => single(float),
+            MysqlValue::Double(float) => double(float),
+            MysqlValue::Date(year, month, day, ..) if decoding == Decoding::Date => {
                 format!("{year:04}-{month:02}-{day:02}").into()
             }
-            Received::Date(year, month, day, hour, minute, second, micros) => {
+            MysqlValue::Date(year, month, day, hour, minute, second, micros) => {
                 let text =
                     format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{micros:06}");
-                self.spelled(reading, text.as_bytes())
+                self.decode_text(decoding, text.as_bytes())
             }
-            Received::Time(negative, days, hour, minute, second, micros) => {
-                let (sign, hours) = (if negative { "-" } else { "" }, u64::from(days) * 24 + u64::from(hour));
-                self.spelled(
-                    reading,
+            MysqlValue::Time(negative, days, hour, minute, second, micros) => {
+                let sign = if negative { "-" } else { "" };
+                let hours = u64::from(days) * 24 + u64::from(hour);
+                self.decode_text(
+                    decoding,
                     format!("{sign}{hours:02}:{minute:02}:{second:02}.{micros:06}").as_bytes(),
                 )
             }
-            Received::Bytes(ref bytes) => self.spelled(reading, bytes),
+            MysqlValue::Bytes(ref bytes) => self.decode_text(decoding, bytes),
         }
     }
 
-    fn spelled(&self, reading: Reading, bytes: &[u8]) -> Value {
+    fn decode_text(&self, decoding: Decoding, bytes: &[u8]) -> Value {
         let bits = || bytes.iter().fold(0_u64, |bits, &byte| bits << 8 | u64::from(byte));
-        match reading {
-            Reading::Boolean if matches!(bytes, b"0" | b"1") => (bytes == b"1").into(),
-            Reading::Number | Reading::Boolean => {
+        match decoding {
+            Decoding::Boolean if matches!(bytes, b"0" | b"1") => (bytes == b"1").into(),
+            Decoding::Number | Decoding::Boolean => {
                 // ZEROFILL pads with zeros, which JSON does not allow.
                 let padding = bytes.windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit());
                 Number::from_literal(&String::from_utf8_lossy(&bytes[padding.count()..])).into()
             }
-            Reading::Bit => (bits() != 0).into(),
-            Reading::Bits => bits().into(),
-            Reading::Clock { zone } => {
+            Decoding::Bit => (bits() != 0).into(),
+            Decoding::Bits => bits().into(),
+            Decoding::Clock { zone } => {
                 let text = String::from_utf8_lossy(bytes).replace(' ', "T");
                 let short =
                     if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
                 format!("{short}{zone}").into()
             }
-            Reading::Json => json_or_text(bytes),
-            Reading::Bytes => base64(bytes),
-            Reading::Date | Reading::Text => text_or_base64(bytes),
-            Reading::Computed => self.echoes.value_of(bytes),
+            Decoding::Json => json_or_text(bytes),
+            Decoding::Bytes => base64(bytes),
+            Decoding::Date | Decoding::Text => text_or_base64(bytes),
+            Decoding::Computed => self.text_args.value_of(bytes),
         }
     }
 }

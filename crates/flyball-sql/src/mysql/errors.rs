@@ -1,8 +1,10 @@
+//! The kinds of MySQL's errors.
+
 use std::io;
 
 use mysql_async::{DriverError, IoError, ServerError};
 
-use crate::address::Tls;
+use crate::server::Tls;
 use crate::{Error, Kind};
 
 impl From<mysql_async::Error> for Error {

@@ -1,3 +1,5 @@
+//! Looking up a table in MySQL.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -6,9 +8,9 @@ use mysql_async::prelude::Queryable;
 
 use super::Driver;
 use crate::Error;
+use crate::table::{Column, Layout, Table};
 use crate::text::Dialect;
 use crate::values::ColumnType;
-use crate::write::{Column, Layout, Table};
 
 impl Driver {
     pub async fn layout(&mut self, table: &Table) -> Result<Layout, Error> {
@@ -67,11 +69,12 @@ fn text(row: &Row, name: &str) -> String {
 }
 
 fn column(row: &Row, definition: &str) -> Column {
-    let (name, extra) = (text(row, "Field"), text(row, "Extra").to_lowercase());
+    let name = text(row, "Field");
+    let extra = text(row, "Extra").to_lowercase();
     let has_default = matches!(row.get_opt::<String, _>("Default"), Some(Ok(_)));
     let generated = extra.contains(" generated");
     Column {
-        holds: if checks_json(definition, &name) {
+        data_type: if checks_json(definition, &name) {
             ColumnType::Json
         } else {
             column_type(&text(row, "Type"))

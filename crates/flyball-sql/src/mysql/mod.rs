@@ -18,15 +18,15 @@ use mysql_async::consts::StatusFlags;
 use mysql_async::prelude::{Protocol, Queryable};
 use mysql_async::{Conn, QueryResult};
 
-use crate::sink::Sink;
+use crate::sink::RowSink;
 use crate::text::{Dialect, Statement};
-use crate::values::Echoes;
+use crate::values::TextArgs;
 use crate::{Error, Kind};
 
 pub(crate) struct Driver {
     conn: Conn,
     connector: Arc<Connector>,
-    most_packet_bytes: usize,
+    max_packet_bytes: usize,
     /// What `show create table` said, by quoted name. It is empty for anything but a table.
     definitions: LruCache<String, Arc<str>>,
     /// What [`Self::plain_texts`] has found, by statement.
@@ -39,7 +39,7 @@ const ORDINARY: &[&str] = &["select", "with", "insert", "update", "delete", "rep
 impl Driver {
     pub async fn control(&mut self, sql: &str) -> Result<(), Error> {
         let result = self.conn.query_iter(sql).await?;
-        receive(result, &mut Sink::default(), &[], &Echoes::new([])).await
+        receive(result, &mut RowSink::default(), &[], &TextArgs::new([])).await
     }
 
     pub async fn ping(&mut self) -> Result<(), Error> {
@@ -53,15 +53,16 @@ impl Driver {
     pub async fn run(
         &mut self,
         statement: &Statement,
-        sink: &mut Sink,
+        sink: &mut RowSink,
         _in_transaction: bool,
     ) -> Result<(), Error> {
         let (sql, mut args) = Args::bind(statement)?;
-        let (echoes, is_ordinary) = (Echoes::new(&statement.args), statement.word_is(0, ORDINARY));
+        let text_args = TextArgs::new(&statement.args);
+        let is_ordinary = statement.word_is(0, ORDINARY);
         if args.values.is_empty() && !is_ordinary {
             self.definitions.clear();
             self.described.clear();
-            return receive(self.conn.query_iter(sql).await?, sink, &[], &echoes).await;
+            return receive(self.conn.query_iter(sql).await?, sink, &[], &text_args).await;
         }
         self.check_size(&args.values)?;
         let described = statement.wraps.as_deref().map(Args::bind).transpose()?;
@@ -71,13 +72,13 @@ impl Driver {
         } else if args.has_zones() && statement.word_is(0, &["delete"]) {
             // A DELETE only warns of a zone that it ignores, and by then the wrong rows are gone.
             let trial = format!("select count(*) {}", sql.get("delete".len()..).unwrap_or_default());
-            match self.execute(&trial, &mut args, true, &mut Sink::default(), &[], &echoes).await {
+            match self.execute(&trial, &mut args, true, &mut RowSink::default(), &[], &text_args).await {
                 // Not every DELETE reads as a SELECT.
                 Err(error) if error.kind() == Kind::Query && !error.is_fatal() => args.drop_all_zones(),
                 tried => tried?,
             }
         }
-        self.execute(&sql, &mut args, statement.only_reads(), sink, &plain_texts, &echoes).await
+        self.execute(&sql, &mut args, statement.only_reads(), sink, &plain_texts, &text_args).await
     }
 
     /// Runs the statement again for as long as the server complains of a timestamp's zone.
@@ -86,23 +87,23 @@ impl Driver {
         sql: &str,
         args: &mut Args,
         only_reads: bool,
-        sink: &mut Sink,
+        sink: &mut RowSink,
         plain_texts: &[usize],
-        echoes: &Echoes,
+        text_args: &TextArgs,
     ) -> Result<(), Error> {
         loop {
             let result = match self.conn.exec_iter(sql, args.values.clone()).await {
-                Ok(result) => receive(result, sink, plain_texts, echoes).await,
+                Ok(result) => receive(result, sink, plain_texts, text_args).await,
                 Err(error) => Err(error.into()),
             };
-            let complaints = match &result {
+            let messages = match &result {
                 Err(error) if error.kind() == Kind::Data => vec![error.to_string()],
                 Ok(()) if only_reads && args.has_zones() && self.conn.get_warnings() > 0 => {
                     self.conn.query_map("show warnings", |(_, _, text): (String, u32, String)| text).await?
                 }
                 _ => return result,
             };
-            if !complaints.iter().any(|complaint| args.answer(complaint)) {
+            if !messages.iter().any(|message| args.adjust_for(message)) {
                 return result;
             }
             sink.take();
@@ -132,7 +133,7 @@ impl Driver {
 
     /// The server would answer a packet that is too large by hanging up.
     fn check_size(&self, values: &[mysql_async::Value]) -> Result<(), Error> {
-        let limit = self.most_packet_bytes;
+        let limit = self.max_packet_bytes;
         if values.iter().map(|value| value.bin_len() as usize + 3).sum::<usize>() + 16 < limit {
             return Ok(());
         }
@@ -163,15 +164,15 @@ impl Driver {
 /// Reads every result. A procedure can give several, of which the last with columns counts.
 async fn receive<P: Protocol>(
     mut result: QueryResult<'_, '_, P>,
-    sink: &mut Sink,
+    sink: &mut RowSink,
     plain_texts: &[usize],
-    echoes: &Echoes,
+    text_args: &TextArgs,
 ) -> Result<(), Error> {
     while let Some(columns) = result.columns() {
         if !columns.is_empty() && !sink.streams() {
             sink.take();
         }
-        let decoder = Decoder::new(&columns, plain_texts, echoes);
+        let decoder = Decoder::new(&columns, plain_texts, text_args);
         while let Some(row) = result.next().await? {
             sink.push(decoder.row(&row)).await?;
         }

@@ -1,11 +1,13 @@
+//! Inserting into MySQL.
+
 use std::ops::Range;
 
 use mysql_async::Statement;
 use mysql_async::prelude::Queryable;
 
 use super::Driver;
-use super::args::sent;
-use crate::write::{Batch, Insert};
+use super::args::to_mysql;
+use crate::table::{Batch, Insert};
 use crate::{Error, Kind};
 
 /// Statements with more parameters take too much of the server's memory to stay in the cache.
@@ -37,7 +39,7 @@ impl Driver {
         insert: Insert,
         last: &mut Option<Statement>,
     ) -> Result<(), Error> {
-        let values = insert.cells.iter().map(|&(row, column)| sent(batch.cell(row, column)?));
+        let values = insert.cells.iter().map(|&(row, column)| to_mysql(batch.cell(row, column)?));
         let values = values.collect::<Result<Vec<_>, _>>()?;
         self.check_size(&values)?;
         let statement = self.conn.prep(insert.sql).await?;

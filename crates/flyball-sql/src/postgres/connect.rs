@@ -1,14 +1,16 @@
+//! Connecting to PostgreSQL. Every connection is in UTC.
+
 use std::time::Duration;
 
 use hashlink::LruCache;
 use tokio::sync::OnceCell;
-use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
+use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::errors::{describe, is_about_tls};
 use super::{Driver, verifier};
-use crate::address::{Server, Tls, TlsMode};
+use crate::server::{Server, Tls, TlsMode};
 use crate::{CACHED_STATEMENTS, Error, Kind};
 
 pub(crate) fn config(server: &Server) -> Result<Config, String> {
@@ -55,6 +57,10 @@ impl Connector {
         self.server.connecting(hosts, self.open(config)).await
     }
 
+    pub async fn connect_bare(&self) -> Result<Client, Error> {
+        Ok(self.connect().await?.client)
+    }
+
     async fn open(&self, mut config: Config) -> Result<Driver, Error> {
         let tls = self.tls.get_or_try_init(async || verifier::connector(&self.server.tls)).await?.clone();
         let mut opened = config.connect(tls.clone()).await;
@@ -65,14 +71,6 @@ impl Connector {
         let socket = tokio::spawn(async { drop(socket.await) });
         client.batch_execute("set timezone = 'UTC'; set standard_conforming_strings = on").await?;
         Ok(Driver { client, socket, tls, prepared: LruCache::new(CACHED_STATEMENTS) })
-    }
-}
-
-impl crate::Address {
-    /// A bare connection, for a caller that has its own statements. None unless this is a PostgreSQL address.
-    pub async fn connect_to_postgres(&self) -> Option<Result<tokio_postgres::Client, Error>> {
-        let crate::address::Place::Postgres(server) = &self.place else { return None };
-        Some(Connector::new(server.clone()).connect().await.map(|driver| driver.client))
     }
 }
 

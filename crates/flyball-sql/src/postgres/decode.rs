@@ -1,3 +1,5 @@
+//! Turning PostgreSQL's binary rows into values.
+
 use std::fmt::Write;
 
 use bytes::Buf;
@@ -97,7 +99,8 @@ fn text(raw: &[u8]) -> Option<Value> {
 /// Groups of four digits, of which the one numbered `weight` is the last before the point.
 fn numeric(mut raw: &[u8]) -> Option<Value> {
     let [_count, weight, sign, places] = [(); 4].map(|()| raw.try_get_i16().ok());
-    let (weight, places) = (isize::from(weight?), usize::try_from(places?).unwrap_or(0));
+    let weight = isize::from(weight?);
+    let places = usize::try_from(places?).unwrap_or(0);
     let mut digits = match sign? as u16 {
         0 => String::new(),
         0x4000 => "-".into(),
@@ -157,7 +160,9 @@ fn timestamp(mut raw: &[u8], zone: &str) -> Option<Value> {
 
 /// In ISO 8601, with a sign for each part as PostgreSQL reads it.
 fn interval(mut raw: &[u8]) -> Option<Value> {
-    let (micros, days, months) = (raw.try_get_i64().ok()?, raw.try_get_i32().ok()?, raw.try_get_i32().ok()?);
+    let micros = raw.try_get_i64().ok()?;
+    let days = raw.try_get_i32().ok()?;
+    let months = raw.try_get_i32().ok()?;
     let part = |amount: i64, unit| if amount == 0 { String::new() } else { format!("{amount}{unit}") };
     let mut text = format!(
         "P{}{}{}",

@@ -1,3 +1,5 @@
+//! Turning values into the text that PostgreSQL reads.
+
 use std::io::Write;
 
 use bytes::BytesMut;
@@ -5,8 +7,8 @@ use flyball_json::{Number, Style, Value, write_number};
 use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 
 use crate::Error;
+use crate::table::refusal;
 use crate::values::{Cell, ColumnType};
-use crate::write::refusal;
 
 /// What a type holds. `modifier` is what stands in brackets after its name, or negative.
 pub(super) fn column_type(of: &Type, modifier: i32) -> ColumnType {
@@ -49,7 +51,9 @@ pub(super) fn write_text(cell: &Cell, out: &mut Vec<u8>) -> Result<(), Error> {
         Cell::Json(value) => Cell::write_json(value, out)?,
         Cell::Bytes(bytes) => {
             out.extend_from_slice(b"\\x");
-            bytes.iter().for_each(|byte| drop(write!(out, "{byte:02x}")));
+            for byte in bytes {
+                let _ = write!(out, "{byte:02x}");
+            }
         }
         Cell::List(items) => flyball_json::with_stack(|| write_list(items, out))?,
     }
@@ -59,7 +63,9 @@ pub(super) fn write_text(cell: &Cell, out: &mut Vec<u8>) -> Result<(), Error> {
 fn write_list(items: &[Cell], out: &mut Vec<u8>) -> Result<(), Error> {
     out.push(b'{');
     for (position, item) in items.iter().enumerate() {
-        out.extend((position > 0).then_some(b','));
+        if position > 0 {
+            out.push(b',');
+        }
         let quote = (!matches!(item, Cell::Null | Cell::List(_))).then_some(b'"');
         out.extend(quote);
         let start = out.len();
@@ -80,7 +86,8 @@ pub(super) fn escape_from(start: usize, out: &mut Vec<u8>, escape: impl Fn(u8) -
     if added == 0 {
         return;
     }
-    let (end, mut to) = (out.len(), out.len() + added);
+    let end = out.len();
+    let mut to = out.len() + added;
     out.resize(to, 0);
     for from in (start..end).rev() {
         let letter = escape(out[from]);

@@ -1,3 +1,5 @@
+//! The kinds and texts of PostgreSQL's errors.
+
 use std::error::Error as _;
 use std::io;
 

@@ -1,11 +1,13 @@
+//! Looking up a table in PostgreSQL.
+
 use tokio_postgres::types::Type;
 
 use super::Driver;
 use super::encode::column_type;
 use crate::Error;
+use crate::table::{Column, Layout, Table};
 use crate::text::Dialect;
 use crate::values::ColumnType;
-use crate::write::{Column, Layout, Table};
 
 /// Domains are followed down to their base types. A name that was created without quotes is in lower case.
 const COLUMNS: &str = "
@@ -36,10 +38,11 @@ impl Driver {
         let rows = self.client.query_typed(COLUMNS, &[(&name, Type::TEXT)]).await?;
         let first = rows.first().ok_or_else(|| table.missing())?;
         let columns = rows.iter().map(|row| {
-            let holds = column_type(&Type::from_oid(row.try_get(1)?).unwrap_or(Type::TEXT), row.try_get(2)?);
+            let data_type =
+                column_type(&Type::from_oid(row.try_get(1)?).unwrap_or(Type::TEXT), row.try_get(2)?);
             Ok(Column {
                 name: row.try_get(0)?,
-                holds: if row.try_get(3)? { ColumnType::List(Box::new(holds)) } else { holds },
+                data_type: if row.try_get(3)? { ColumnType::List(Box::new(data_type)) } else { data_type },
                 has_default: row.try_get(4)?,
                 not_null: row.try_get(5)?,
                 generated: row.try_get(6)?,

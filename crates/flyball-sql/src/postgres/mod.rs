@@ -24,7 +24,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::sink::Sink;
+use crate::sink::RowSink;
 use crate::text::Statement;
 use crate::{Error, Kind};
 
@@ -48,7 +48,7 @@ impl Driver {
     pub async fn run(
         &mut self,
         statement: &Statement,
-        sink: &mut Sink,
+        sink: &mut RowSink,
         in_transaction: bool,
     ) -> Result<(), Error> {
         if statement.word_is(0, &["copy"]) && statement.mentions(&["stdin", "stdout"]) {

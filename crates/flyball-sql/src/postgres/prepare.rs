@@ -1,3 +1,5 @@
+//! Preparing statements, and choosing the types of their parameters.
+
 use std::sync::Arc;
 
 use flyball_json::{Number, Text, Value};
@@ -10,7 +12,7 @@ use crate::values::distinct_names;
 use crate::{Error, Kind};
 
 /// Each costs two round trips, for a statement that may simply be wrong.
-const MAX_SINGLED_OUT: usize = 8;
+const MAX_TRIED_SINGLY: usize = 8;
 
 /// A statement's text, and the types that its arguments have by themselves.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -84,7 +86,8 @@ impl Driver {
                     Type::TEXT => or_text(own),
                     _ => inferred.clone(),
                 });
-                Vec::from_iter(Some(chosen.collect::<Vec<_>>()).filter(|chosen| chosen != statement.params()))
+                let chosen: Vec<_> = chosen.collect();
+                if chosen == statement.params() { Vec::new() } else { vec![chosen] }
             }
             Err(error) if natural.is_empty() || error.code().is_none() => Vec::new(),
             Err(error) if undecided.iter().any(|code| error.code() == Some(code)) || lacks_a_type(error) => {
@@ -101,13 +104,13 @@ impl Driver {
         Ok(inferred?)
     }
 
-    /// With `shielded`, a failure does not abort the transaction.
-    async fn attempt(&self, sql: &str, types: Vec<Type>, shielded: bool) -> Result<Attempt, Error> {
-        if shielded {
+    /// With `use_savepoint`, a failure does not abort the transaction.
+    async fn attempt(&self, sql: &str, types: Vec<Type>, use_savepoint: bool) -> Result<Attempt, Error> {
+        if use_savepoint {
             self.client.batch_execute("savepoint flyball_prepare").await?;
         }
         let attempt = self.client.prepare_typed(sql, &types).await;
-        if shielded {
+        if use_savepoint {
             let undo = if attempt.is_ok() { "" } else { "rollback to flyball_prepare; " };
             self.client.batch_execute(&format!("{undo}release flyball_prepare")).await?;
         }
@@ -117,7 +120,7 @@ impl Driver {
 
 /// The arguments' own types for all but one, and then for only one. The server infers the rest.
 fn partly_inferred(natural: &[Type]) -> impl Iterator<Item = Vec<Type>> {
-    let typed = (0..natural.len()).filter(|&at| natural[at] != Type::UNKNOWN).take(MAX_SINGLED_OUT);
+    let typed = (0..natural.len()).filter(|&at| natural[at] != Type::UNKNOWN).take(MAX_TRIED_SINGLY);
     [false, true].into_iter().flat_map(move |is_only| {
         typed.clone().map(move |single| {
             let pick = |(at, own): (usize, &Type)| {
@@ -135,12 +138,13 @@ fn lacks_a_type(error: &tokio_postgres::Error) -> bool {
 
 /// The same statement, with the server turning into JSON the columns whose binary form we do not read.
 fn converting(sql: &str, statement: &Statement) -> String {
-    let (names, outputs): (Vec<_>, Vec<_>) = (statement.columns().iter().enumerate())
-        .map(|(position, column)| {
-            let name = format!("c{position}");
-            (name.clone(), if decode::knows(column.type_()) { name } else { format!("to_json({name})") })
-        })
-        .unzip();
+    let mut names = Vec::new();
+    let mut outputs = Vec::new();
+    for (position, column) in statement.columns().iter().enumerate() {
+        let name = format!("c{position}");
+        outputs.push(if decode::knows(column.type_()) { name.clone() } else { format!("to_json({name})") });
+        names.push(name);
+    }
     format!(
         "with flyball_result ({}) as ({sql}) select {} from flyball_result",
         names.join(","),

@@ -1,3 +1,5 @@
+//! TLS for PostgreSQL, with the checks that `sslmode` asks for.
+
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -9,11 +11,12 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStor
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::Error;
-use crate::address::{Tls, TlsMode};
+use crate::server::{Tls, TlsMode};
 
 pub(super) fn connector(tls: &Tls) -> Result<MakeRustlsConnect, Error> {
     let unusable = |error: rustls::Error| Tls::refusal(&format!("cannot set up TLS: {error}"));
-    let (provider, authorities) = (Tls::provider(), tls.authorities()?);
+    let provider = Tls::provider();
+    let authorities = tls.authorities()?;
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(authorities.iter().cloned());
     let algorithms = provider.signature_verification_algorithms;

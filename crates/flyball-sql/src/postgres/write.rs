@@ -1,3 +1,5 @@
+//! Inserting into PostgreSQL, with `COPY` where that does what `INSERT` would.
+
 use std::ops::Range;
 use std::pin::pin;
 
@@ -11,14 +13,14 @@ use super::Driver;
 use super::encode::{Param, escape_from, write_text};
 use super::prepare::Signature;
 use crate::Error;
+use crate::table::{Batch, Insert, Row};
 use crate::values::Cell;
-use crate::write::{Batch, Insert, Row};
 
 /// Small enough that the server is soon at work, while the rest is still being encoded.
-const PIECE: usize = 32 << 10;
+const COPY_CHUNK_BYTES: usize = 32 << 10;
 
 /// How many statements are sent ahead of their answers.
-const PIPELINE: usize = 16;
+const MAX_PIPELINED: usize = 16;
 
 impl Driver {
     pub async fn insert(&mut self, batch: &Batch, rows: Range<usize>) -> Result<(), Error> {
@@ -30,18 +32,18 @@ impl Driver {
         if batch.layout.can_copy && batch.keys.is_empty() && !columns.is_empty() && !needs_default {
             return self.copy(batch, rows, &columns).await;
         }
-        let mut sent = FuturesOrdered::new();
+        let mut in_flight = FuturesOrdered::new();
         for insert in Insert::all(batch, rows) {
             let mut execution = Box::pin(self.execute(batch, insert));
             // The first poll sends it, which keeps the statements in order.
             let early = execution.as_mut().now_or_never();
-            sent.push_back(async { if let Some(result) = early { result } else { execution.await } });
-            if sent.len() >= PIPELINE {
-                sent.try_next().await?;
+            in_flight.push_back(async { if let Some(result) = early { result } else { execution.await } });
+            if in_flight.len() >= MAX_PIPELINED {
+                in_flight.try_next().await?;
             }
             tokio::task::yield_now().await;
         }
-        sent.try_collect().await
+        in_flight.try_collect().await
     }
 
     async fn execute(&self, batch: &Batch, insert: Insert) -> Result<(), Error> {
@@ -65,11 +67,11 @@ impl Driver {
         let mut sink = pin!(sink);
         let mut rows = rows.iter().peekable();
         while rows.peek().is_some() {
-            let mut piece = Vec::with_capacity(PIECE + PIECE / 8);
-            while let Some(&row) = rows.next_if(|_| piece.len() < PIECE) {
-                write_line(batch, row, columns, &mut piece)?;
+            let mut chunk = Vec::with_capacity(COPY_CHUNK_BYTES + COPY_CHUNK_BYTES / 8);
+            while let Some(&row) = rows.next_if(|_| chunk.len() < COPY_CHUNK_BYTES) {
+                write_line(batch, row, columns, &mut chunk)?;
             }
-            sink.send(Bytes::from(piece)).await?;
+            sink.send(Bytes::from(chunk)).await?;
         }
         Ok(sink.finish().await.map(drop)?)
     }

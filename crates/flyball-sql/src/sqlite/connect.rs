@@ -1,3 +1,5 @@
+//! Opening a SQLite file. Its waits for locks can be cancelled.
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +10,7 @@ use rusqlite::Connection;
 use tempfile::TempDir;
 
 use super::{Driver, stopped};
-use crate::{CACHED_STATEMENTS, Error, Kind, PATIENCE};
+use crate::{CACHED_STATEMENTS, Error, Kind, LOCK_TIMEOUT};
 
 /// Once a transaction's changes spill into the file, readers are locked out until it ends. This is 256 MiB.
 const PAGES_BEFORE_SPILLING: usize = 65_536;
@@ -43,21 +45,25 @@ impl Connector {
         let mut connection = Connection::open(&path).map_err(|_| {
             let has_folder =
                 path.parent().is_none_or(|folder| folder.as_os_str().is_empty() || folder.is_dir());
-            let (kind, reason) = match has_folder {
-                true => (Kind::Denied, "check that it is a file that you may read and write"),
-                false => (Kind::Missing, "its folder does not exist"),
+            let (kind, reason) = if has_folder {
+                (Kind::Denied, "check that it is a file that you may read and write")
+            } else {
+                (Kind::Missing, "its folder does not exist")
             };
             Error::new(kind, format!("cannot open {}: {reason}", path.display()))
         })?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         let cancelled = Arc::new(AtomicBool::new(false));
-        let (while_running, while_waiting, mut since) =
-            (cancelled.clone(), cancelled.clone(), Instant::now());
+        let while_running = cancelled.clone();
+        let while_waiting = cancelled.clone();
+        let mut since = Instant::now();
         connection.progress_handler(10_000, Some(move || while_running.load(Ordering::Relaxed)))?;
         connection.busy_handler(Some(move |tries: i32| {
-            since = if tries == 0 { Instant::now() } else { since };
+            if tries == 0 {
+                since = Instant::now();
+            }
             std::thread::sleep(Duration::from_micros(100 << tries.clamp(0, 5)));
-            since.elapsed() < PATIENCE && !while_waiting.load(Ordering::Relaxed)
+            since.elapsed() < LOCK_TIMEOUT && !while_waiting.load(Ordering::Relaxed)
         }))?;
         Ok(Driver {
             connection: Arc::new(Mutex::new(connection)),

@@ -1,10 +1,15 @@
+//! The kinds of SQLite's errors.
+
 use rusqlite::ErrorCode::*;
 
-use crate::{Error, Kind, PATIENCE};
+use crate::{Error, Kind, LOCK_TIMEOUT};
 
 pub(crate) fn busy() -> Error {
     let advice = "SQLite has one writer at a time, so look for a transaction that stays open";
-    Error::new(Kind::Busy, format!("the database is locked, and was waited for up to {PATIENCE:?}; {advice}"))
+    Error::new(
+        Kind::Busy,
+        format!("the database is locked, and was waited for up to {LOCK_TIMEOUT:?}; {advice}"),
+    )
 }
 
 impl From<rusqlite::Error> for Error {

@@ -18,9 +18,9 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::task::spawn_blocking;
 
-use crate::sink::Sink;
+use crate::sink::RowSink;
+use crate::table::{Batch, Layout, Table};
 use crate::text::Statement;
-use crate::write::{Batch, Layout, Table};
 use crate::{Error, Kind};
 
 pub(crate) struct Driver {
@@ -28,7 +28,7 @@ pub(crate) struct Driver {
     /// Stops the statement that is running or waiting for a lock, and all later ones.
     cancelled: Arc<AtomicBool>,
     pub in_transaction: bool,
-    /// Keeps the file of `:memory:` in being.
+    /// Keeps the file of `:memory:` from being removed.
     _connector: Arc<Connector>,
 }
 
@@ -37,12 +37,17 @@ impl Driver {
         &mut self,
         job: impl FnOnce(&mut Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let (connection, cancelled) = (self.connection.clone(), self.cancelled.clone());
+        let connection = self.connection.clone();
+        let cancelled = self.cancelled.clone();
         let done = spawn_blocking(move || {
             let mut connection = connection.lock();
-            (!cancelled.load(Ordering::Relaxed)).then(|| (job(&mut connection), !connection.is_autocommit()))
+            if cancelled.load(Ordering::Relaxed) {
+                return None;
+            }
+            let result = job(&mut connection);
+            Some((result, !connection.is_autocommit()))
         });
-        let (result, in_transaction) = done.await.ok().flatten().ok_or_else(stopped)?;
+        let Ok(Some((result, in_transaction))) = done.await else { return Err(stopped()) };
         self.in_transaction = in_transaction;
         result
     }
@@ -59,12 +64,14 @@ impl Driver {
     pub async fn run(
         &mut self,
         statement: &Statement,
-        sink: &mut Sink,
+        sink: &mut RowSink,
         _in_transaction: bool,
     ) -> Result<(), Error> {
-        let (statement, mut lent) = (statement.clone(), std::mem::take(sink));
-        *sink =
-            self.work(move |connection| query::run(connection, &statement, &mut lent).map(|()| lent)).await?;
+        let statement = statement.clone();
+        let mut moved_sink = std::mem::take(sink);
+        *sink = self
+            .work(move |connection| query::run(connection, &statement, &mut moved_sink).map(|()| moved_sink))
+            .await?;
         Ok(())
     }
 
@@ -74,7 +81,8 @@ impl Driver {
     }
 
     pub async fn insert(&mut self, batch: &Arc<Batch>, rows: Range<usize>) -> Result<(), Error> {
-        let (batch, cancelled) = (batch.clone(), self.cancelled.clone());
+        let batch = batch.clone();
+        let cancelled = self.cancelled.clone();
         self.work(move |connection| write::insert(connection, &batch, &batch.rows[rows], &cancelled)).await
     }
 

@@ -1,14 +1,20 @@
+//! Running one statement on SQLite.
+
 use flyball_json::{Object, Text, Value};
 use rusqlite::Connection;
 
 use super::rounding;
-use super::types::{Reading, bind, rounded};
+use super::types::{Decoding, bind, rounded};
 use crate::Error;
-use crate::sink::Sink;
+use crate::sink::RowSink;
 use crate::text::Statement;
-use crate::values::{Cell, ColumnType, Echoes, distinct_names};
+use crate::values::{Cell, ColumnType, TextArgs, distinct_names};
 
-pub(super) fn run(connection: &mut Connection, statement: &Statement, sink: &mut Sink) -> Result<(), Error> {
+pub(super) fn run(
+    connection: &mut Connection,
+    statement: &Statement,
+    sink: &mut RowSink,
+) -> Result<(), Error> {
     let (sql, args) = statement.renumbered('?');
     if args.iter().any(|arg| rounded(arg).is_some()) && !statement.only_reads() {
         return rounding::refuse_if_stored(connection, &args, |connection| {
@@ -18,7 +24,7 @@ pub(super) fn run(connection: &mut Connection, statement: &Statement, sink: &mut
     execute(connection, &sql, &args, sink)
 }
 
-fn execute(connection: &Connection, sql: &str, args: &[Value], sink: &mut Sink) -> Result<(), Error> {
+fn execute(connection: &Connection, sql: &str, args: &[Value], sink: &mut RowSink) -> Result<(), Error> {
     let mut prepared = connection.prepare_cached(sql)?;
     if prepared.parameter_count() != args.len() {
         return Err(Error::other_placeholders());
@@ -28,19 +34,24 @@ fn execute(connection: &Connection, sql: &str, args: &[Value], sink: &mut Sink) 
         let cell = ColumnType::Untyped.cell(arg).unwrap_or(Cell::Json(arg));
         bind(&mut prepared, position + 1, &cell, &ColumnType::Untyped)?;
     }
-    let (echoes, mut columns, mut rows) = (Echoes::new(args), None, prepared.raw_query());
+    let text_args = TextArgs::new(args);
+    let mut columns = None;
+    let mut rows = prepared.raw_query();
     while let Some(row) = rows.next()? {
         // The first step may prepare the statement anew, for a table that has changed.
         let columns = columns.get_or_insert_with(|| describe(row.as_ref()));
-        let fields = columns.iter().enumerate().map(|(position, (name, reading))| {
-            (name.clone(), row.get_ref(position).map_or(Value::Null, |stored| reading.value(stored, &echoes)))
+        let fields = columns.iter().enumerate().map(|(position, (name, decoding))| {
+            (
+                name.clone(),
+                row.get_ref(position).map_or(Value::Null, |stored| decoding.value(stored, &text_args)),
+            )
         });
         sink.push_blocking(Object::from_distinct(fields).into())?;
     }
     Ok(())
 }
 
-fn describe(prepared: &rusqlite::Statement) -> Vec<(Text, Reading)> {
+fn describe(prepared: &rusqlite::Statement) -> Vec<(Text, Decoding)> {
     let names = distinct_names(prepared.columns().map(|column| column.name().to_owned()));
-    names.into_iter().zip(prepared.columns().map(|column| Reading::new(column.decl_type()))).collect()
+    names.into_iter().zip(prepared.columns().map(|column| Decoding::new(column.decl_type()))).collect()
 }

@@ -9,8 +9,8 @@ use rusqlite::types::ValueRef;
 
 use super::types::rounded;
 use crate::Error;
+use crate::table::refusal;
 use crate::text::Dialect;
-use crate::write::refusal;
 
 /// Runs `statement`, and undoes it if a row that it wrote holds a rounded form of one of `args`.
 pub(super) fn refuse_if_stored(

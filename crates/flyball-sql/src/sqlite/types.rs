@@ -1,25 +1,34 @@
+//! SQLite's types, for writing and for reading.
+
 use flyball_json::Value;
 use rusqlite::Statement;
 use rusqlite::types::ValueRef;
 
 use crate::Error;
 use crate::values::{
-    Cell, ColumnType, Digits, Echoes, Moment, base64, double, json_or_text, text_or_base64, truth,
+    Cell, ColumnType, Digits, IsoTime, TextArgs, base64, double, json_or_text, text_or_base64, truth,
 };
 
 /// The type to write to, by SQLite's rules for affinity and the conventions for JSON and truth values.
 pub(super) fn column_type(declared: &str) -> ColumnType {
     let declared = declared.to_ascii_uppercase();
     let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
-    match () {
-        () if has(&["JSON"]) => ColumnType::Json,
-        () if has(&["BOOL"]) => ColumnType::Boolean,
-        () if has(&["INT"]) => ColumnType::Numeric,
-        () if has(&["CHAR", "CLOB", "TEXT"]) => ColumnType::Text,
-        () if has(&["BLOB"]) => ColumnType::Bytes,
-        () if declared.is_empty() || declared == "ANY" => ColumnType::Untyped,
-        () if has(&["REAL", "FLOA", "DOUB"]) => ColumnType::Double,
-        () => ColumnType::Numeric,
+    if has(&["JSON"]) {
+        ColumnType::Json
+    } else if has(&["BOOL"]) {
+        ColumnType::Boolean
+    } else if has(&["INT"]) {
+        ColumnType::Numeric
+    } else if has(&["CHAR", "CLOB", "TEXT"]) {
+        ColumnType::Text
+    } else if has(&["BLOB"]) {
+        ColumnType::Bytes
+    } else if declared.is_empty() || declared == "ANY" {
+        ColumnType::Untyped
+    } else if has(&["REAL", "FLOA", "DOUB"]) {
+        ColumnType::Double
+    } else {
+        ColumnType::Numeric
     }
 }
 
@@ -27,7 +36,7 @@ pub(super) fn bind(
     statement: &mut Statement,
     number: usize,
     cell: &Cell,
-    holds: &ColumnType,
+    data_type: &ColumnType,
 ) -> Result<(), Error> {
     let json;
     let value = match cell {
@@ -39,8 +48,9 @@ pub(super) fn bind(
         Cell::Json(value) => {
             json = Cell::json(value)?;
             // A column declared JSON has numeric affinity, which only leaves a blob's digits alone.
-            let would_round =
-                *holds == ColumnType::Json && matches!(value, Value::Number(_)) && rounded(value).is_some();
+            let would_round = *data_type == ColumnType::Json
+                && matches!(value, Value::Number(_))
+                && rounded(value).is_some();
             if would_round { ValueRef::Blob(&json) } else { ValueRef::Text(&json) }
         }
     };
@@ -58,7 +68,7 @@ pub(super) fn rounded(value: &Value) -> Option<f64> {
 
 /// How a result's column is read.
 #[derive(Clone, Copy)]
-pub(super) enum Reading {
+pub(super) enum Decoding {
     Json,
     Boolean,
     Timestamp,
@@ -68,7 +78,7 @@ pub(super) enum Reading {
     Computed,
 }
 
-impl Reading {
+impl Decoding {
     pub fn new(declared: Option<&str>) -> Self {
         let Some(declared) = declared.map(str::to_ascii_uppercase) else { return Self::Computed };
         let words = [
@@ -82,10 +92,10 @@ impl Reading {
         words
             .into_iter()
             .find(|(word, _)| declared.contains(word))
-            .map_or(Self::Stored, |(_, reading)| reading)
+            .map_or(Self::Stored, |(_, decoding)| decoding)
     }
 
-    pub fn value(self, stored: ValueRef, echoes: &Echoes) -> Value {
+    pub fn value(self, stored: ValueRef, text_args: &TextArgs) -> Value {
         let text = |bytes| str::from_utf8(bytes).ok();
         match (self, stored) {
             (_, ValueRef::Null) => Value::Null,
@@ -98,14 +108,14 @@ impl Reading {
             }
             (_, ValueRef::Blob(bytes)) => base64(bytes),
             (Self::Timestamp, ValueRef::Text(bytes)) => {
-                let iso = text(bytes).and_then(Moment::parse).and_then(|moment| moment.to_iso());
+                let iso = text(bytes).and_then(IsoTime::parse).and_then(|iso_time| iso_time.to_iso());
                 iso.map_or_else(|| text_or_base64(bytes), Value::from)
             }
             (Self::Decimal, ValueRef::Text(bytes)) => match json_or_text(bytes) {
                 number @ Value::Number(_) => number,
                 _ => text_or_base64(bytes),
             },
-            (Self::Computed, ValueRef::Text(bytes)) => echoes.value_of(bytes),
+            (Self::Computed, ValueRef::Text(bytes)) => text_args.value_of(bytes),
             (_, ValueRef::Text(bytes)) => text_or_base64(bytes),
         }
     }

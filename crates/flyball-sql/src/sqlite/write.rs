@@ -1,3 +1,5 @@
+//! Looking up a table in SQLite, and inserting into it.
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rusqlite::Connection;
@@ -5,8 +7,8 @@ use rusqlite::Connection;
 use super::stopped;
 use super::types::{bind, column_type};
 use crate::Error;
+use crate::table::{Batch, Column, Insert, Layout, Row, Table};
 use crate::text::Dialect;
-use crate::write::{Batch, Column, Insert, Layout, Row, Table};
 
 /// A lone INTEGER key numbers itself. Hidden columns are 1, and generated ones 2 or 3.
 const COLUMNS: &str = "
@@ -19,7 +21,7 @@ pub(super) fn layout(connection: &Connection, table: &Table) -> Result<Layout, E
     let columns = select.query_map((&table.name, &table.schema), |row| {
         Ok(Column {
             name: row.get(0)?,
-            holds: column_type(&row.get::<_, String>(1)?),
+            data_type: column_type(&row.get::<_, String>(1)?),
             has_default: row.get(2)?,
             not_null: row.get(3)?,
             generated: row.get(4)?,
@@ -58,7 +60,7 @@ pub(super) fn insert(
                     &mut prepared,
                     position + 1,
                     &batch.cell(row, column)?,
-                    &batch.layout.columns[column].holds,
+                    &batch.layout.columns[column].data_type,
                 )?;
             }
             prepared.raw_execute()?;

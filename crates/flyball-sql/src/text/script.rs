@@ -1,3 +1,5 @@
+//! A query, split into its statements.
+
 use flyball_json::Value;
 
 use super::statement::is_one_of;
@@ -96,7 +98,10 @@ fn split(query: &str, dialect: Dialect) -> Vec<&str> {
     let mut tokens = tokens(query, dialect).peekable();
     while let Some((_, first)) = tokens.peek().cloned() {
         let creates = is_one_of(&query[first.clone()], &["create"]);
-        let (mut end, mut brackets, mut blocks, mut has_body) = (first.start, 0, 0, false);
+        let mut end = first.start;
+        let mut brackets = 0;
+        let mut blocks = 0;
+        let mut has_body = false;
         while let Some((token, at)) = tokens.next() {
             let is = |choices: &[&str]| {
                 is_one_of(&query[at.clone()], choices) && !query[..at.start].ends_with('.')
@@ -114,19 +119,23 @@ fn split(query: &str, dialect: Dialect) -> Vec<&str> {
                 }
                 Token::Word if has_body && is(&["begin", "case"]) => blocks += 1,
                 Token::Word if is(&["begin"]) && next_is(&["not"]).is_some() => {
-                    (has_body, blocks) = (true, 1)
+                    has_body = true;
+                    blocks = 1;
                 }
                 Token::Word if has_body && is(&["end"]) => {
                     last = next_is(&["if", "loop", "while", "repeat", "for"]);
                     if last.is_none() {
-                        (blocks, last) = (blocks - 1, next_is(&["case"]));
+                        blocks -= 1;
+                        last = next_is(&["case"]);
                     }
                 }
                 _ => {}
             }
             end = last.map_or(at.end, |(_, at)| at.end);
         }
-        statements.extend(Some(&query[first.start..end]).filter(|text| !text.is_empty()));
+        if end > first.start {
+            statements.push(&query[first.start..end]);
+        }
     }
     statements
 }

@@ -1,3 +1,5 @@
+//! One statement: what kind it is, and its placeholders.
+
 use std::fmt::Write;
 
 use flyball_json::Value;
@@ -66,7 +68,8 @@ impl Statement {
 
     /// The text with each placeholder replaced by what `spell` appends for its number and argument.
     pub fn rewrite<'a>(&'a self, mut spell: impl FnMut(usize, &'a Value, &mut String)) -> String {
-        let (mut sql, mut copied) = (String::with_capacity(self.text.len()), 0);
+        let mut sql = String::with_capacity(self.text.len());
+        let mut copied = 0;
         for (token, at) in tokens(&self.text, self.dialect) {
             if let Token::Placeholder(number) = token {
                 sql.push_str(&self.text[copied..at.start]);
@@ -79,7 +82,8 @@ impl Statement {
 
     /// The text with placeholders that start with `sign` and are numbered without gaps, and their values.
     pub fn renumbered(&self, sign: char) -> (String, Vec<Value>) {
-        let (mut numbers, mut args) = (foldhash::HashMap::default(), Vec::new());
+        let mut numbers = foldhash::HashMap::default();
+        let mut args = Vec::new();
         let sql = self.rewrite(|number, arg, sql| {
             let renumbered = numbers.entry(number).or_insert_with(|| {
                 args.push(arg.clone());

@@ -1,3 +1,5 @@
+//! A tokenizer for the three dialects.
+
 use std::ops::Range;
 
 use super::Dialect;
@@ -12,12 +14,13 @@ pub(super) enum Token {
     Sign(u8),
 }
 
-/// The tokens of `sql` with their places, without spaces and comments. Mistakes are left to the database.
+/// The tokens of `sql` with their positions, without spaces and comments. Errors are left to the database.
 pub(super) fn tokens(sql: &str, dialect: Dialect) -> impl Iterator<Item = (Token, Range<usize>)> {
     let mut at = 0;
     std::iter::from_fn(move || {
         while at < sql.len() {
-            let (start, (token, length)) = (at, first_token(&sql.as_bytes()[at..], dialect));
+            let start = at;
+            let (token, length) = first_token(&sql.as_bytes()[at..], dialect);
             at += length;
             if let Some(token) = token {
                 return Some((token, start..at));
@@ -28,7 +31,8 @@ pub(super) fn tokens(sql: &str, dialect: Dialect) -> impl Iterator<Item = (Token
 }
 
 fn first_token(rest: &[u8], dialect: Dialect) -> (Option<Token>, usize) {
-    let (postgres, mysql) = (dialect == Dialect::Postgres, dialect == Dialect::Mysql);
+    let postgres = dialect == Dialect::Postgres;
+    let mysql = dialect == Dialect::Mysql;
     let quoted = |length| (Some(Token::Quoted), length);
     match rest {
         [space, ..] if space.is_ascii_whitespace() => (None, 1),
@@ -88,13 +92,20 @@ fn string(rest: &[u8], has_escapes: bool) -> usize {
 }
 
 fn nested_comment(rest: &[u8]) -> usize {
-    let (mut at, mut depth) = (2, 1);
+    let mut at = 2;
+    let mut depth = 1;
     while depth > 0 && at < rest.len() {
-        (at, depth) = match rest[at..] {
-            [b'/', b'*', ..] => (at + 2, depth + 1),
-            [b'*', b'/', ..] => (at + 2, depth - 1),
-            _ => (at + 1, depth),
-        };
+        match rest[at..] {
+            [b'/', b'*', ..] => {
+                depth += 1;
+                at += 2;
+            }
+            [b'*', b'/', ..] => {
+                depth -= 1;
+                at += 2;
+            }
+            _ => at += 1,
+        }
     }
     at
 }

@@ -1,9 +1,11 @@
+//! Values on their way into a column. One that would lose digits or time is refused.
+
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_json::{Number, Style, Value};
 
-use super::{Digits, Moment};
+use super::{Digits, IsoTime};
 
 /// What a column or parameter holds, as far as that changes how a value is sent or could be damaged.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +49,7 @@ pub(crate) enum Cell<'a> {
 }
 
 /// Why a column cannot take a value. It continues a sentence that names both.
-type Refusal = Cow<'static, str>;
+type Reason = Cow<'static, str>;
 
 const NO_FLOAT: &str =
     "it would lose digits as floating point; use a TEXT column (or DECIMAL, except in SQLite)";
@@ -55,7 +57,7 @@ const NO_FLOAT: &str =
 impl ColumnType {
     /// Refuses what the database would silently round or cut short.
     #[inline]
-    pub fn cell<'a>(&self, value: &'a Value) -> Result<Cell<'a>, Refusal> {
+    pub fn cell<'a>(&self, value: &'a Value) -> Result<Cell<'a>, Reason> {
         Ok(match (self, value) {
             (_, Value::Null) => Cell::Null,
             (_, Value::Number(Number::Float(float))) if float.is_nan() => Cell::Null,
@@ -77,7 +79,7 @@ impl ColumnType {
     }
 
     #[inline]
-    fn number_cell<'a>(&self, number: &'a Number) -> Result<Cell<'a>, Refusal> {
+    fn number_cell<'a>(&self, number: &'a Number) -> Result<Cell<'a>, Reason> {
         match (self, number) {
             (Self::Double, Number::Int(whole)) if whole.unsigned_abs() > 1 << 53 => {
                 self.text_cell(&whole.to_string()).map(|_| Cell::Int(*whole))
@@ -99,28 +101,28 @@ impl ColumnType {
     }
 
     #[inline]
-    fn text_cell<'a>(&self, text: &'a str) -> Result<Cell<'a>, Refusal> {
+    fn text_cell<'a>(&self, text: &'a str) -> Result<Cell<'a>, Reason> {
         let changed = match self {
-            Self::Whole | Self::Decimal { .. } | Self::Double | Self::Numeric => {
-                Digits::parse(text).map(|digits| self.digits_cell(&digits)).transpose()?.flatten()
-            }
+            Self::Whole | Self::Decimal { .. } | Self::Double | Self::Numeric => match Digits::parse(text) {
+                Some(digits) => self.digits_cell(&digits)?,
+                None => None,
+            },
             Self::Boolean if text.eq_ignore_ascii_case("true") => Some(Cell::Int(1)),
             Self::Boolean if text.eq_ignore_ascii_case("false") => Some(Cell::Int(0)),
             Self::Boolean => return Self::Whole.text_cell(text),
             Self::Bytes => Some(Cell::Bytes(BASE64_STANDARD.decode(text).map_err(|_| "it is not base64")?)),
             Self::Time { places } => check_seconds(text, *places).map(|()| None)?,
-            Self::Date | Self::Timestamp { .. } => Moment::parse(text)
-                .map(|moment| self.moment_text(&moment))
-                .transpose()?
-                .flatten()
-                .map(Cell::Text),
+            Self::Date | Self::Timestamp { .. } => match IsoTime::parse(text) {
+                Some(iso_time) => self.time_text(&iso_time)?.map(Cell::Text),
+                None => None,
+            },
             _ => None,
         };
         Ok(changed.unwrap_or(Cell::Text(text.into())))
     }
 
     /// `None` if the text can go as it is.
-    fn digits_cell(&self, digits: &Digits) -> Result<Option<Cell<'static>>, Refusal> {
+    fn digits_cell(&self, digits: &Digits) -> Result<Option<Cell<'static>>, Reason> {
         match self {
             Self::Decimal { places } if digits.fits_places(*places) => Ok(None),
             Self::Decimal { places } => Err(format!(
@@ -136,22 +138,22 @@ impl ColumnType {
         }
     }
 
-    fn moment_text<'a>(&self, moment: &Moment<'a>) -> Result<Option<Cow<'a, str>>, Refusal> {
+    fn time_text<'a>(&self, iso_time: &IsoTime<'a>) -> Result<Option<Cow<'a, str>>, Reason> {
         match self {
             Self::Timestamp { places, reads_zone } => {
-                check_seconds(moment.clock(), *places)?;
-                Ok(if *reads_zone { None } else { moment.without_zone() })
+                check_seconds(iso_time.clock(), *places)?;
+                Ok(if *reads_zone { None } else { iso_time.without_zone() })
             }
-            _ if moment.clock().contains(|digit| matches!(digit, '1'..='9')) => {
+            _ if iso_time.clock().contains(|digit| matches!(digit, '1'..='9')) => {
                 Err("a date would lose the time of day; give only the first 10 characters".into())
             }
-            _ => Ok(Some(moment.date().into())),
+            _ => Ok(Some(iso_time.date().into())),
         }
     }
 }
 
-fn check_seconds(clock: &str, places: usize) -> Result<(), Refusal> {
-    if Moment::places(clock) <= places {
+fn check_seconds(clock: &str, places: usize) -> Result<(), Reason> {
+    if IsoTime::places(clock) <= places {
         return Ok(());
     }
     Err(format!(

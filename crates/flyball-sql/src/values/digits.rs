@@ -1,3 +1,5 @@
+//! Decimal numbers in text.
+
 /// A decimal number in text, taken apart without copying.
 pub(crate) struct Digits<'a> {
     text: &'a str,

@@ -2,13 +2,13 @@
 
 mod cell;
 mod digits;
-mod moment;
+mod iso_time;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub(crate) use cell::{Cell, ColumnType};
 pub(crate) use digits::Digits;
 use flyball_json::{Number, Text, Value};
-pub(crate) use moment::Moment;
+pub(crate) use iso_time::IsoTime;
 
 /// The keys of a result's rows. A name that comes again gets `_2`, `_3`…
 pub(crate) fn distinct_names(names: impl Iterator<Item = impl AsRef<str>>) -> Vec<Text> {
@@ -57,19 +57,19 @@ pub(crate) fn truth(whole: i64) -> Value {
 }
 
 /// The arguments that a database without their type gets as text, so that `select $1` can give them back.
-pub(crate) struct Echoes(Vec<(String, Value)>);
+pub(crate) struct TextArgs(Vec<(String, Value)>);
 
-impl Echoes {
+impl TextArgs {
     pub fn new<'a>(args: impl IntoIterator<Item = &'a Value>) -> Self {
-        let is_spelled = |arg: &&Value| {
+        let is_sent_as_text = |arg: &&Value| {
             matches!(arg, Value::Array(_) | Value::Object(_) | Value::Number(Number::Literal(_)))
         };
-        Self(args.into_iter().filter(is_spelled).map(|arg| (arg.to_string(), arg.clone())).collect())
+        Self(args.into_iter().filter(is_sent_as_text).map(|arg| (arg.to_string(), arg.clone())).collect())
     }
 
     /// The value of text in a column that no table declares.
     pub fn value_of(&self, bytes: &[u8]) -> Value {
-        let echo = self.0.iter().find(|(text, _)| text.as_bytes() == bytes);
-        echo.map_or_else(|| text_or_base64(bytes), |(_, arg)| arg.clone())
+        let arg = self.0.iter().find(|(text, _)| text.as_bytes() == bytes);
+        arg.map_or_else(|| text_or_base64(bytes), |(_, arg)| arg.clone())
     }
 }

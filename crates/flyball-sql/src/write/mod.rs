@@ -1,21 +1,15 @@
 //! Writing batches of rows, and finding the messages in them that a database refuses.
 
-mod batch;
-mod insert;
-mod table;
-mod unit;
+mod atomicity;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use batch::{Batch, Row, refusal};
+pub(crate) use atomicity::Atomicity;
 use flyball_json::Object;
-pub(crate) use insert::Insert;
-pub use table::Table;
-pub(crate) use table::{Column, Layout};
-pub(crate) use unit::Unit;
 
 use crate::connection::Connection;
+use crate::table::{Batch, Table};
 use crate::text::Dialect;
 use crate::{Error, Kind};
 
@@ -23,11 +17,11 @@ type Refused = Vec<(usize, Error)>;
 
 pub(crate) async fn write(
     connection: &mut Connection,
-    unit: Unit,
+    atomicity: Atomicity,
     table: &Table,
     messages: Arc<Vec<Vec<Object>>>,
 ) -> Result<Refused, Error> {
-    let result = write_batch(connection, unit, table, messages).await;
+    let result = write_batch(connection, atomicity, table, messages).await;
     // The table may have changed.
     if !result.as_ref().is_ok_and(Vec::is_empty) {
         table.forget_layout();
@@ -37,26 +31,26 @@ pub(crate) async fn write(
 
 async fn write_batch(
     connection: &mut Connection,
-    unit: Unit,
+    atomicity: Atomicity,
     table: &Table,
     messages: Arc<Vec<Vec<Object>>>,
 ) -> Result<Refused, Error> {
-    unit.begin(connection).await?;
+    atomicity.begin(connection).await?;
     let batch = match plan(connection, table, messages).await {
         Ok(batch) => Arc::new(batch),
-        Err(error) => return unit.end(connection, Err(error)).await,
+        Err(error) => return atomicity.end(connection, Err(error)).await,
     };
     let mut refused = batch.refused.clone();
     if batch.layout.can_roll_back {
         let written = connection.insert(&batch, 0..batch.rows.len()).await;
-        match unit.end(connection, written).await {
-            Err(error) if blames_rows(&error) => unit.begin(connection).await?,
+        match atomicity.end(connection, written).await {
+            Err(error) if is_caused_by_rows(&error) => atomicity.begin(connection).await?,
             ended => return ended.map(|()| refused),
         }
     }
-    let sifted = sift(connection, unit, &batch, &mut refused).await;
+    let written = write_in_spans(connection, atomicity, &batch, &mut refused).await;
     refused.sort_by_key(|(position, _)| *position);
-    unit.end(connection, sifted).await.map(|()| refused)
+    atomicity.end(connection, written).await.map(|()| refused)
 }
 
 async fn plan(
@@ -64,35 +58,42 @@ async fn plan(
     table: &Table,
     messages: Arc<Vec<Vec<Object>>>,
 ) -> Result<Batch, Error> {
-    let cached =
-        table.cached_layout().map(|layout| Batch::plan(table, layout, messages.clone())).transpose()?;
-    let doubtful = match cached {
-        Some(batch) if batch.refused.is_empty() => return Ok(batch),
-        doubtful => doubtful,
-    };
+    let mut cached_plan = None;
+    if let Some(layout) = table.cached_layout() {
+        let batch = Batch::plan(table, layout, messages.clone())?;
+        if batch.refused.is_empty() {
+            return Ok(batch);
+        }
+        cached_plan = Some(batch);
+    }
     // Nothing is refused on the word of a cached layout, because a column may have been added since.
     let layout = table.cache_layout(connection.layout(table).await?);
-    doubtful.filter(|batch| batch.layout == layout).map_or_else(|| Batch::plan(table, layout, messages), Ok)
+    match cached_plan {
+        Some(batch) if batch.layout == layout => Ok(batch),
+        _ => Batch::plan(table, layout, messages),
+    }
 }
 
-fn blames_rows(error: &Error) -> bool {
+fn is_caused_by_rows(error: &Error) -> bool {
     error.kind() == Kind::Data && !error.is_fatal()
 }
 
 /// Writes spans of messages that halve after a failure and double after two successes. A lone bad message
 /// costs a logarithmic number of tries, and a run of bad ones one try each.
-async fn sift(
+async fn write_in_spans(
     connection: &mut Connection,
-    unit: Unit,
+    atomicity: Atomicity,
     batch: &Arc<Batch>,
     refused: &mut Refused,
 ) -> Result<(), Error> {
-    if unit == Unit::Transaction && connection.dialect == Dialect::Postgres {
+    if atomicity == Atomicity::Transaction && connection.dialect == Dialect::Postgres {
         connection.control("set constraints all immediate").await?;
     }
     connection.control("savepoint flyball_span").await?;
-    let longest = if batch.layout.can_roll_back { batch.accepted.len().div_ceil(2) } else { 1 };
-    let (mut rest, mut length, mut last_passed) = (&batch.accepted[..], longest, false);
+    let max_length = if batch.layout.can_roll_back { batch.accepted.len().div_ceil(2) } else { 1 };
+    let mut rest = &batch.accepted[..];
+    let mut length = max_length;
+    let mut last_passed = false;
     while let Some((position, first)) = rest.first() {
         let (span, after) = rest.split_at(length.clamp(1, rest.len()));
         let rows = first.start..span[span.len() - 1].1.end;
@@ -104,16 +105,18 @@ async fn sift(
         match inserted {
             Ok(()) => {
                 connection.control("release savepoint flyball_span; savepoint flyball_span").await?;
-                length = if last_passed { longest.min(span.len() * 2) } else { span.len().div_ceil(2) };
-                (rest, last_passed) = (after, true);
+                length = if last_passed { max_length.min(span.len() * 2) } else { span.len().div_ceil(2) };
+                rest = after;
+                last_passed = true;
             }
-            Err(error) if blames_rows(&error) => {
-                unit::undo(connection, "rollback to savepoint flyball_span", &error).await?;
+            Err(error) if is_caused_by_rows(&error) => {
+                atomicity::undo(connection, "rollback to savepoint flyball_span", &error).await?;
                 if span.len() == 1 {
                     refused.push((*position, error));
                     rest = after;
                 }
-                (length, last_passed) = (span.len() / 2, false);
+                length = span.len() / 2;
+                last_passed = false;
             }
             Err(error) => return Err(error),
         }

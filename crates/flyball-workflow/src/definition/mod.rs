@@ -66,7 +66,7 @@ pub(crate) enum Then {
 pub(crate) enum Kind {
     Do(Vec<TaskId>),
     Fork { branches: Vec<TaskId>, compete: bool },
-    For { items: Template, condition: Option<Expression>, each: Each },
+    For { items: Template, condition: Option<Box<Expression>>, each: Each },
     Try { body: TaskId, catch: Box<Catch> },
     Switch(Vec<(Option<Expression>, Then)>),
     Set(Template),

@@ -174,7 +174,7 @@ impl Turn<'_> {
         if position >= count {
             return Ok(Next::finish(data.clone()));
         }
-        match self.scope(branch).allows(condition.as_ref(), data) {
+        match self.scope(branch).allows(condition.as_deref(), data) {
             Ok(true) => Ok(self.frame(branch).enter(each.body, data.clone())),
             Ok(false) => Ok(Next::finish(data.clone())),
             Err(problem) => {

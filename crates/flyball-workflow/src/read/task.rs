@@ -160,7 +160,7 @@ impl Reader<'_> {
             let condition = task.with("while", |node| reader.condition(node))?;
             Ok((condition, reader.list(task.need("do")?, &format!("{pointer}/do"))?))
         })?;
-        Ok(Kind::For { items, condition, each: Each { item, index, body } })
+        Ok(Kind::For { items, condition: condition.map(Box::new), each: Each { item, index, body } })
     }
 
     fn switch(&self, list: &Node, location: TaskLocation<'_>) -> Result<Kind, ConfigError> {

@@ -1,10 +1,12 @@
+//! Dates and timestamps in text.
+
 use std::borrow::Cow;
 
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
 /// A date or timestamp in ISO 8601 or SQL form, taken apart without copying. The calendar is not checked.
-pub(crate) struct Moment<'a> {
+pub(crate) struct IsoTime<'a> {
     /// All but the zone.
     local: &'a str,
     zone: &'a str,
@@ -12,7 +14,7 @@ pub(crate) struct Moment<'a> {
 
 const DATE: usize = "2000-01-01".len();
 
-impl<'a> Moment<'a> {
+impl<'a> IsoTime<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, b'0'..=b'9', time @ ..] = text.as_bytes() else {
             return None;

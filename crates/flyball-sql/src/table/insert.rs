@@ -1,3 +1,5 @@
+//! The text of `INSERT` statements, in each dialect.
+
 use std::fmt::Write;
 
 use super::{Batch, Row};
@@ -25,7 +27,8 @@ impl Insert {
 
     /// For SQLite, which has no word for a default, all of `rows` must have the same fields.
     pub fn new(batch: &Batch, rows: &[Row]) -> Self {
-        let (layout, given) = (&batch.layout, batch.columns_of(rows));
+        let layout = &batch.layout;
+        let given = batch.columns_of(rows);
         let kept = kept_columns(batch, &given);
         let mut columns = [given.as_slice(), &kept].concat();
         let mut insert = Self { sql: format!("insert into {}", layout.quoted_name), cells: Vec::new() };
@@ -88,7 +91,10 @@ impl Insert {
 /// The required columns that an upsert lacks. Databases check them before they look for the row to update,
 /// so they are filled from that row.
 fn kept_columns(batch: &Batch, given: &[usize]) -> Vec<usize> {
-    let columns = batch.layout.columns.iter().enumerate().filter(|_| !batch.keys.is_empty());
+    if batch.keys.is_empty() {
+        return Vec::new();
+    }
+    let columns = batch.layout.columns.iter().enumerate();
     let required = columns.filter(|(_, column)| column.not_null && !column.has_default);
     required.map(|(position, _)| position).filter(|position| !given.contains(position)).collect()
 }
@@ -103,9 +109,13 @@ fn on_conflict(batch: &Batch, given: &[usize]) -> String {
         return format!(" on conflict ({}) do {action}", layout.quoted_list(&batch.keys));
     }
     // MySQL updates the row that any unique key clashes with. A select of two rows is the way to fail instead.
-    let guards = batch.keys.iter().map(|&key| layout.quoted(key)).map(|name| match layout.has_other_keys {
-        true => format!("{name} = if({name} <=> values({name}), {name}, (select 1 union all select 2))"),
-        false => format!("{name} = {name}"),
+    let guards = batch.keys.iter().map(|&key| {
+        let name = layout.quoted(key);
+        if layout.has_other_keys {
+            format!("{name} = if({name} <=> values({name}), {name}, (select 1 union all select 2))")
+        } else {
+            format!("{name} = {name}")
+        }
     });
     let changes = guards.chain(changed.map(|name| format!("{name} = values({name})")));
     format!(" on duplicate key update {}", changes.collect::<Vec<_>>().join(", "))
@@ -113,18 +123,35 @@ fn on_conflict(batch: &Batch, given: &[usize]) -> String {
 
 fn rows_in_one_statement(batch: &Batch, rows: &[Row]) -> usize {
     let width = batch.layout.columns.len();
-    let most_rows = MAX_ROWS.min(MAX_CELLS / (width * batch.keys.len().max(1)).max(1));
-    let (mut bytes, mut keys_met) = (0, foldhash::HashSet::default());
-    let fitting = rows.iter().take(most_rows).take_while(|&&row| {
+    let max_rows = MAX_ROWS.min(MAX_CELLS / (width * batch.keys.len().max(1)).max(1));
+    let mut bytes = 0;
+    let mut seen_keys = foldhash::HashSet::default();
+    let mut count = 0;
+    for &row in rows.iter().take(max_rows) {
         bytes += batch.object(row).values().map(|value| value.weight(MAX_BYTES)).sum::<usize>();
-        if bytes > MAX_BYTES || batch.keys.is_empty() {
-            return bytes <= MAX_BYTES;
+        if bytes > MAX_BYTES {
+            break;
         }
-        // One statement updates the same columns in every row, and in PostgreSQL no row twice.
-        let is_alike = || (0..width).all(|column| batch.has(row, column) == batch.has(rows[0], column));
-        let key = || batch.keys.iter().map(|&key| batch.value(row, key).to_string().replace('"', "") + ",");
-        (row.shape == rows[0].shape || is_alike())
-            && (batch.layout.dialect != Dialect::Postgres || keys_met.insert(key().collect::<String>()))
-    });
-    fitting.count().max(1).min(rows.len())
+        // One upsert updates the same columns in every row, and in PostgreSQL no row twice.
+        if !batch.keys.is_empty() {
+            if !have_same_columns(batch, row, rows[0]) {
+                break;
+            }
+            if batch.layout.dialect == Dialect::Postgres && !seen_keys.insert(key_text(batch, row)) {
+                break;
+            }
+        }
+        count += 1;
+    }
+    count.max(1).min(rows.len())
+}
+
+fn have_same_columns(batch: &Batch, left: Row, right: Row) -> bool {
+    left.shape == right.shape
+        || (0..batch.layout.columns.len()).all(|column| batch.has(left, column) == batch.has(right, column))
+}
+
+/// Without quotes, since `7` and `"7"` are one key to the database.
+fn key_text(batch: &Batch, row: Row) -> String {
+    batch.keys.iter().map(|&key| batch.value(row, key).to_string().replace('"', "") + ",").collect()
 }

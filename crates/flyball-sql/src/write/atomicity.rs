@@ -1,16 +1,18 @@
+//! The transaction or savepoint around one piece of work.
+
 use crate::connection::{Connection, State};
 use crate::{Error, Kind};
 
 /// What makes a piece of work all or nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Unit {
+pub(crate) enum Atomicity {
     Transaction,
     Savepoint,
     /// Only the transaction that is open already.
     Bare,
 }
 
-impl Unit {
+impl Atomicity {
     pub async fn begin(self, connection: &mut Connection) -> Result<(), Error> {
         match self {
             Self::Transaction => connection.begin(false).await,
@@ -30,14 +32,14 @@ impl Unit {
                 connection.rollback().await;
                 if connection.state == State::Ready { result } else { result.map_err(Error::fatal) }
             }
-            (Self::Savepoint, Ok(done)) => connection
-                .control("release savepoint flyball_unit")
-                .await
-                .map(|()| done)
-                .map_err(Error::fatal),
+            (Self::Savepoint, Ok(done)) => {
+                connection.control("release savepoint flyball_unit").await.map_err(Error::fatal)?;
+                Ok(done)
+            }
             (Self::Savepoint, Err(error)) => {
                 let sql = "rollback to savepoint flyball_unit; release savepoint flyball_unit";
-                undo(connection, sql, &error).await.and(Err(error))
+                undo(connection, sql, &error).await?;
+                Err(error)
             }
         }
     }

@@ -1,10 +1,12 @@
+//! The TLS options of an address, and the certificates that they name.
+
 use std::path::Path;
 
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::{Options, take};
+use crate::options::{Options, take};
 use crate::{Error, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -65,24 +67,23 @@ impl Tls {
 
     /// The error for a handshake that failed.
     pub fn refusal(reason: &str) -> Error {
-        let advice = match reason {
-            _ if reason.contains("UnknownIssuer") => {
-                "; to trust your own authority, name its file in `sslrootcert`"
-            }
-            _ if reason.contains("not valid for name") => {
-                "; use the name in the certificate, or sslmode=verify-ca"
-            }
-            _ => "",
+        let advice = if reason.contains("UnknownIssuer") {
+            "; to trust your own authority, name its file in `sslrootcert`"
+        } else if reason.contains("not valid for name") {
+            "; use the name in the certificate, or sslmode=verify-ca"
+        } else {
+            ""
         };
         Error::new(Kind::Denied, format!("{reason}{advice}"))
     }
 
     pub fn read_certificates(file: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
         let certificates = CertificateDer::pem_file_iter(Path::new(file)).and_then(Iterator::collect);
-        match certificates.map_err(|error| unreadable(file, error))? {
-            none if Vec::is_empty(&none) => Err(unreadable(file, "it holds no certificate in PEM form")),
-            certificates => Ok(certificates),
+        let certificates: Vec<_> = certificates.map_err(|error| unreadable(file, error))?;
+        if certificates.is_empty() {
+            return Err(unreadable(file, "it holds no certificate in PEM form"));
         }
+        Ok(certificates)
     }
 
     pub fn read_key(file: &str) -> Result<PrivateKeyDer<'static>, Error> {

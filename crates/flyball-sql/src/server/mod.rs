@@ -1,10 +1,15 @@
+//! The address of a database server. No message shows its password.
+
+mod tls;
+
 use std::fmt;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Tls, decode, split_options, take, take_pool_size};
+use crate::options::{decode, split_options, take, take_pool_size};
 use crate::{Error, Kind};
+pub(crate) use tls::{Tls, TlsMode};
 
 /// A server's URL, with the secrets taken out of what the driver parses and might quote.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -21,7 +26,7 @@ pub(crate) struct Server {
 
 impl Server {
     /// Reads what follows `://`. Also gives the size of the pool.
-    pub(super) fn parse(text: &str) -> Result<(Self, usize), String> {
+    pub fn parse(text: &str) -> Result<(Self, usize), String> {
         let (login, rest) = text.rsplit_once('@').unwrap_or(("", text));
         if login.contains(['/', '?']) {
             return Err("the address is ambiguous; in a password write / as %2F and ? as %3F, \
@@ -35,7 +40,8 @@ impl Server {
             let value = take(&mut options, &[name]).map_or_else(|| decode(written), Ok);
             value.map(|value| Some(value).filter(|value| !value.is_empty()))
         };
-        let (user, password) = (part("user", user)?, part("password", password)?);
+        let user = part("user", user)?;
+        let password = part("password", password)?;
         let seconds =
             take(&mut options, &["connecttimeout"]).map_or(Ok(10), |seconds| seconds.parse::<u32>());
         let seconds = seconds.ok().filter(|&seconds| seconds > 0);
@@ -61,8 +67,8 @@ impl Server {
         attempt: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         let limit = self.connect_timeout * hosts;
-        let silence = |_| Err(Error::new(Kind::Disconnected, format!("no answer within {limit:?}")));
-        let connected = tokio::time::timeout(limit, attempt).await.unwrap_or_else(silence);
+        let timed_out = |_| Err(Error::new(Kind::Disconnected, format!("no answer within {limit:?}")));
+        let connected = tokio::time::timeout(limit, attempt).await.unwrap_or_else(timed_out);
         connected.map_err(|error| Error::new(error.kind(), format!("cannot connect to {self}: {error}")))
     }
 }

@@ -1,3 +1,8 @@
+//! A table to write to, its columns, and the batches of rows that have been checked against them.
+
+mod batch;
+mod insert;
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -6,6 +11,8 @@ use crate::error::suggest;
 use crate::text::Dialect;
 use crate::values::ColumnType;
 use crate::{Error, Kind};
+pub(crate) use batch::{Batch, Row, refusal};
+pub(crate) use insert::Insert;
 
 /// A table of one database to write to. Clones share what has been looked up about its columns.
 #[derive(Clone)]
@@ -28,23 +35,24 @@ impl Table {
         Self { schema: schema.map(bare), name: bare(name), upsert_on, layout: Arc::default() }
     }
 
-    fn spelled(&self, spell: impl Fn(&str) -> String) -> String {
-        self.schema.iter().chain([&self.name]).map(|part| spell(part)).collect::<Vec<_>>().join(".")
+    fn full_name(&self, write_part: impl Fn(&str) -> String) -> String {
+        self.schema.iter().chain([&self.name]).map(|part| write_part(part)).collect::<Vec<_>>().join(".")
     }
 
     pub(crate) fn quoted(&self, dialect: Dialect) -> String {
-        self.spelled(|part| dialect.quote(part))
+        self.full_name(|part| dialect.quote(part))
     }
 
     pub(crate) fn missing(&self) -> Error {
         Error::new(
             Kind::Missing,
-            format!("there is no table `{}`; create it first", self.spelled(str::to_owned)),
+            format!("there is no table `{}`; create it first", self.full_name(str::to_owned)),
         )
     }
 
     pub(crate) fn lacks_unique_key(&self) -> Error {
-        let (table, columns) = (self.spelled(str::to_owned), self.upsert_on.join(", "));
+        let table = self.full_name(str::to_owned);
+        let columns = self.upsert_on.join(", ");
         Error::new(
             Kind::Query,
             format!("to upsert, `{table}` needs a primary key or unique index on ({columns})"),
@@ -53,23 +61,25 @@ impl Table {
 
     /// The column named `name`: exactly, or else without regard to case.
     pub(crate) fn find(&self, layout: &Layout, name: &str) -> Result<usize, Error> {
-        let (names, lower) = (layout.columns.iter().map(|column| column.name.as_str()), name.to_lowercase());
+        let names = layout.columns.iter().map(|column| column.name.as_str());
+        let lower = name.to_lowercase();
         let exact = names.clone().position(|column| column == name);
         exact.or_else(|| names.clone().position(|column| column.to_lowercase() == lower)).ok_or_else(|| {
-            let (table, advice) = (self.spelled(str::to_owned), suggest(name, names));
+            let table = self.full_name(str::to_owned);
+            let advice = suggest(name, names);
             Error::new(Kind::Missing, format!("the table `{table}` has no column `{name}`; {advice}"))
         })
     }
 
-    pub(super) fn cached_layout(&self) -> Option<Arc<Layout>> {
+    pub(crate) fn cached_layout(&self) -> Option<Arc<Layout>> {
         self.layout.lock().clone()
     }
 
-    pub(super) fn cache_layout(&self, layout: Layout) -> Arc<Layout> {
+    pub(crate) fn cache_layout(&self, layout: Layout) -> Arc<Layout> {
         self.layout.lock().insert(Arc::new(layout)).clone()
     }
 
-    pub(super) fn forget_layout(&self) {
+    pub(crate) fn forget_layout(&self) {
         *self.layout.lock() = None;
     }
 }
@@ -105,7 +115,7 @@ impl Layout {
 #[derive(PartialEq)]
 pub(crate) struct Column {
     pub name: String,
-    pub holds: ColumnType,
+    pub data_type: ColumnType,
     /// Whether leaving it out can differ from giving null.
     pub has_default: bool,
     pub not_null: bool,

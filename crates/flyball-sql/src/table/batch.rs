@@ -1,3 +1,5 @@
+//! A batch of rows. A message is accepted with all its rows, or refused with all of them.
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -127,18 +129,19 @@ impl Batch {
 
     #[inline]
     pub fn cell(&self, row: Row, column: usize) -> Result<Cell<'_>, Error> {
-        let (value, column) = (self.value(row, column), &self.layout.columns[column]);
+        let value = self.value(row, column);
+        let column = &self.layout.columns[column];
         column
-            .holds
+            .data_type
             .cell(value)
             .map_err(|reason| refusal(&format!("the column `{}`", column.name), value, &reason))
     }
 }
 
 #[cold]
-pub(crate) fn refusal(place: &str, value: &Value, reason: &str) -> Error {
+pub(crate) fn refusal(subject: &str, value: &Value, reason: &str) -> Error {
     let shown = value.to_string();
     let start = &shown[..shown.floor_char_boundary(80)];
     let more = if start.len() < shown.len() { "…" } else { "" };
-    Error::new(Kind::Data, format!("{place} cannot take {start}{more}: {reason}"))
+    Error::new(Kind::Data, format!("{subject} cannot take {start}{more}: {reason}"))
 }
