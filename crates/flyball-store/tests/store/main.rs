@@ -1,4 +1,4 @@
-//! The store through its interface, on SQLite.
+//! The store through its interface. Tests use SQLite unless they say otherwise.
 
 mod checkpoints;
 mod errors;
@@ -7,6 +7,9 @@ mod jobs;
 mod leases;
 mod namespaces;
 mod opening;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod workflows;
 
 use std::path::PathBuf;
 use std::pin::pin;
