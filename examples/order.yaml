@@ -7,7 +7,7 @@ do:
   - reserve:
       run:
         shell:
-          # Stands for a call to the warehouse, which can tell a repeat by its id.
+          # Stands for a call to the warehouse, which can recognise a repeated call by FLYBALL_CALL_ID.
           command: mkdir -p out && echo "$1 $FLYBALL_CALL_ID" >> out/reservations.txt
           arguments: ['${ .id }']
       output: {as: $input}

@@ -14,7 +14,7 @@ steps:
       done_dir: ${ $params.folder }/done
       record: Stmt
       namespaces: strip
-  # Banks reuse statement ids, so a statement is known by its file's content and its place in that.
+  # Banks reuse statement ids, so a statement is identified by its file's hash and its position in the file.
   - dedupe: '[$meta.file_hash, $meta.index]'
   - name: balance
     map: |

@@ -1,5 +1,5 @@
-# Delivers each event to three partners. Every queue is bounded, so partners behind one source would hold each other up.
-# Here each reads for itself, as each would have its own consumer on a broker. `flyball replay` delivers what is missing.
+# Delivers each event to three partners. Each partner has a source of its own, like a consumer on a broker, because with
+# one shared source the slowest partner would hold up the others. `flyball replay` delivers the events that have failed.
 flow: webhooks
 params:
   events: examples/orders.jsonl

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Takes an expression that gives a list, and sends each item as a message. A later `join` gathers them again.
-/// See [Fan-out](fan-out.md#split-and-join).
+/// See [Fan-out](../how-to/fan-out.md#split-and-join).
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Split(Expression);
 

@@ -20,7 +20,7 @@ use super::connection::{MAX_NAME_BYTES, Server, Session, classify};
 const PERSISTENT: u8 = 2;
 
 /// Publishes persistent messages to RabbitMQ, and passes each on once it is confirmed. One that reaches no queue fails. See
-/// [Brokers](brokers.md).
+/// [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct WriteAmqp {
     /// Without `exchange`, the name of a queue, which is made if it is fixed and missing.

@@ -31,7 +31,7 @@ const PREFETCH_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_PREFETCH: usize = 4 * Inbox::MAX_MESSAGES;
 const REPLY_SUCCESS: u16 = 200;
 
-/// A source of the messages in a RabbitMQ queue. Processes that read one queue share them. See [Brokers](brokers.md).
+/// A source of the messages in a RabbitMQ queue. Processes that read one queue share them. See [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ReadAmqp {
     /// The queue. One that is missing is made, as a durable one.

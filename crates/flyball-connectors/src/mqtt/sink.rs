@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use super::connection::{SCHEMES, classify, client_options, qos_from_setting};
 
-/// Publishes to an MQTT topic, and passes each message on once the broker has it. See [Brokers](brokers.md).
+/// Publishes to an MQTT topic, and passes each message on once the broker has it. See [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct WriteMqtt {
     /// The topic.

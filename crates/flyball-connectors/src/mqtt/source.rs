@@ -27,7 +27,7 @@ const RECEIVE_MAXIMUM: u16 = u16::MAX;
 const STALL_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A source of the messages of an MQTT topic. The broker keeps those that come while the flow is down. See
-/// [Brokers](brokers.md).
+/// [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ReadMqtt {
     /// The topic, which may have `+` and `#`.

@@ -21,7 +21,7 @@ use serde::Deserialize;
 
 use super::connection::Server;
 
-/// Publishes to JetStream, and passes each message on once it is stored. See [Brokers](brokers.md).
+/// Publishes to JetStream, and passes each message on once it is stored. See [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct WriteNats {
     /// The subject. If it is fixed and no stream has it, one is made.

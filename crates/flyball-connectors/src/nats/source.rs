@@ -24,7 +24,7 @@ use super::leases::Leases;
 /// How long one request for messages stands.
 const FETCH_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// A source of the messages in a JetStream stream. Processes with the same consumer share them. See [Brokers](brokers.md).
+/// A source of the messages in a JetStream stream. Processes with the same consumer share them. See [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ReadNats {
     /// The subject, which may have `*` and `>`.

@@ -14,7 +14,7 @@ use super::position::Position;
 use super::settings::{DatabaseSetting, query_text};
 use super::source::QuerySource;
 
-/// A source of the rows of a query, as they arrive. See [SQL](sql.md#reading).
+/// A source of the rows of a query, as they arrive. See [SQL](../how-to/sql.md#reading).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ReadSql {
     /// The query.

@@ -1,4 +1,4 @@
-//! Expressions whose outcome is written down: in `cases.txt`, and in the examples of docs/expressions.md.
+//! Expressions whose outcome is written down: in `cases.txt`, and in the examples of docs/reference/expressions.md.
 
 use std::borrow::Cow;
 
@@ -32,7 +32,7 @@ fn each_case_has_that_outcome_in_jq_too() {
 
 #[test]
 fn the_examples_in_the_docs_have_their_results() {
-    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/expressions.md");
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/expressions.md");
     let page = std::fs::read_to_string(page).unwrap();
     let examples: Vec<_> = page.lines().filter_map(|line| line.split_once("# → ")).collect();
     assert!(examples.len() > 5);

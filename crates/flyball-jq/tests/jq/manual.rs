@@ -6,7 +6,7 @@ use flyball_jq::Program;
 
 use crate::support::{json, required_variable, run, scope};
 
-/// A part of each example that comes out differently, for a reason that docs/expressions.md gives.
+/// A part of each example that comes out differently, for a reason that docs/reference/expressions.md gives.
 const DIFFERENT: &[&str] = &[
     // Whole numbers are exact, so adding 1 to a large one changes it.
     "$big + 1",

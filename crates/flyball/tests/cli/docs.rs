@@ -1,4 +1,4 @@
-//! Runs the examples in the README and the manual.
+//! Runs the examples in the README and the manual, and checks their links.
 //!
 //! A code block whose fence has `title=NAME` is saved as that file. In a `console` block, each `$` line is
 //! run, and must print the lines below it, where `…` stands for any text. `flyball serve` runs until the page ends.
@@ -22,9 +22,54 @@ fn the_examples_print_what_the_pages_show() {
 fn the_verb_reference_is_current() {
     let printed = Run::of(TestDir::new().command(&["verbs"]).spawn().unwrap()).ok();
     assert!(
-        printed == fs::read_to_string(repository().join("docs/verbs.md")).unwrap(),
-        "run `flyball verbs > docs/verbs.md`"
+        printed == fs::read_to_string(repository().join("docs/reference/verbs.md")).unwrap(),
+        "run `flyball verbs > docs/reference/verbs.md`"
     );
+}
+
+#[test]
+fn every_relative_link_leads_to_a_file_and_a_heading() {
+    let mut pages = pages_under(&repository().join("docs"));
+    pages.extend(["README.md", "CONTRIBUTING.md"].map(|name| repository().join(name)));
+    let mut checked = 0;
+    let mut broken = Vec::new();
+    for page in &pages {
+        for link in relative_links(&prose(page)) {
+            checked += 1;
+            if !link_resolves(page, link) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(checked >= 100, "only {checked} links were found");
+    assert!(broken.is_empty(), "these links are broken:\n{}", broken.join("\n"));
+}
+
+/// The text of a page without its code blocks.
+fn prose(page: &Path) -> String {
+    fs::read_to_string(page).unwrap().split("```").step_by(2).collect()
+}
+
+fn relative_links(prose: &str) -> Vec<&str> {
+    let links = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+    links.filter(|link| !link.contains("://")).collect()
+}
+
+fn link_resolves(page: &Path, link: &str) -> bool {
+    let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
+    let target = if path.is_empty() { page.to_path_buf() } else { page.parent().unwrap().join(path) };
+    if !target.exists() {
+        return false;
+    }
+    anchor.is_empty()
+        || prose(&target).lines().filter(|line| line.starts_with('#')).any(|line| anchor_of(line) == anchor)
+}
+
+/// The anchor that code hosts give a heading.
+fn anchor_of(heading: &str) -> String {
+    let mut title = heading.trim_start_matches('#').trim().to_lowercase();
+    title.retain(|letter| letter.is_alphanumeric() || " -_".contains(letter));
+    title.replace(' ', "-")
 }
 
 fn pages_under(folder: &Path) -> Vec<PathBuf> {

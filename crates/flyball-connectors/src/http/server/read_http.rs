@@ -18,7 +18,7 @@ const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: &str = "8080";
 
 /// A source of the bodies of HTTP requests. Without [`reply`](#reply), the answer is 202 once the message is done. See
-/// [Requests](brokers.md#requests-that-come-in).
+/// [Requests](../how-to/brokers.md#requests-that-come-in).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ReadHttp {
     /// The path. Default: `/`.
