@@ -2,30 +2,30 @@
 
 use flyball_pool::sizing::{Demand, SizingError};
 
-pub(crate) struct Family {
+pub(crate) struct RootId {
     pub name: &'static str,
     /// Each parameter with the paper's value.
     pub defaults: &'static [(&'static str, f64)],
     pub build: fn(&[f64]) -> Result<Demand, SizingError>,
 }
 
-const FAMILIES: [Family; 4] = [
-    Family {
+const FAMILIES: [RootId; 4] = [
+    RootId {
         name: "uniform",
         defaults: &[("low", 0.0), ("high", 10.0)],
         build: |values| Demand::uniform(values[0], values[1]),
     },
-    Family {
+    RootId {
         name: "exponential",
         defaults: &[("mean", 1.0)],
         build: |values| Demand::exponential(values[0]),
     },
-    Family {
+    RootId {
         name: "pareto",
         defaults: &[("shape", 1.0), ("minimum", 1.0)],
         build: |values| Demand::pareto(values[0], values[1]),
     },
-    Family {
+    RootId {
         name: "gamma",
         defaults: &[("shape", 2.0), ("scale", 1.0)],
         build: |values| Demand::gamma(values[0], values[1]),
@@ -36,6 +36,6 @@ pub(crate) fn names() -> String {
     FAMILIES.map(|family| family.name).join(", ")
 }
 
-pub(crate) fn find(name: &str) -> Option<&'static Family> {
+pub(crate) fn find(name: &str) -> Option<&'static RootId> {
     FAMILIES.iter().find(|family| family.name.eq_ignore_ascii_case(name))
 }

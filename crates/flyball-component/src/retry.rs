@@ -104,7 +104,7 @@ impl Retry {
     ) -> Result<bool, MessageError> {
         let Some(when) = &self.when else { return Ok(failure.retryability() != Retryability::Permanent) };
         // It sees the failed message as an `error` port would, with the fields of its error at the top too.
-        let mut letter = failure.letter(step, message, origin);
+        let mut letter = failure.dead_letter(step, message, origin);
         if let Some(Value::Object(error)) = letter.get(&"error".into()).cloned() {
             error.iter().for_each(|(key, value)| letter.insert(key.clone(), value.clone()));
         }

@@ -150,7 +150,7 @@ impl<S: Stateful> Operator<S> {
 }
 
 impl<S: Stateful> StatefulOperator for Operator<S> {
-    fn take(&mut self, input: &mut OperatorContext<'_>) -> Result<(), JobError> {
+    fn process(&mut self, input: &mut OperatorContext<'_>) -> Result<(), JobError> {
         self.restore()?;
         let now = self.now();
         self.inner.release(now, &mut self.released);
@@ -213,7 +213,7 @@ impl Origin for ReleasedOrigin {
         self.0[record as usize].clone()
     }
 
-    fn place(&self, record: u32) -> String {
+    fn location(&self, record: u32) -> String {
         let meta = Value::from(self.meta(record));
         match (meta.field("file"), meta.field("line")) {
             (Some(file), Some(line)) => format!("{}:{line}", file.to_text()),

@@ -101,11 +101,11 @@ pub enum JobError {
     /// A message failed and nothing takes failed messages.
     Unhandled {
         /// Where the message came from.
-        place: String,
+        location: String,
         /// The step that it failed in.
         step: String,
         /// What went wrong.
-        failure: Box<MessageError>,
+        error: Box<MessageError>,
     },
     /// Something other than one message went wrong, such as a full disk.
     Fatal(String),
@@ -118,7 +118,7 @@ pub enum JobError {
 impl fmt::Display for JobError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unhandled { place: location, step, failure: error } => {
+            Self::Unhandled { location, step, error } => {
                 write!(formatter, "{location}: {error}")?;
                 // An inner step's name starts with that of the step around it.
                 let names_inner_step = error.detail.contains(&format!("in step `{step}/"));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use flyball_json::Projection;
 
 use crate::step::{
-    AsyncOperator, BatchWriter, Encoder, LockNames, Rank, Source, SourceProjection, StatefulOperator,
+    AsyncOperator, BatchWriter, Encoder, LockNames, Prioritizer, Source, SourceProjection, StatefulOperator,
     Transform, Writer,
 };
 use crate::threading::Model;
@@ -59,7 +59,7 @@ pub struct PoolChoice {
     /// The pool's name.
     pub name: String,
     /// The order of its queue, if that is not first in, first out.
-    pub rank: Option<Arc<dyn Rank>>,
+    pub rank: Option<Arc<dyn Prioritizer>>,
 }
 
 /// The kinds of step.

@@ -2,7 +2,7 @@
 //!
 //! A [`Graph`] holds steps: a [`Source`], a [`Transform`], a [`StatefulOperator`], an [`AsyncOperator`], or a sink,
 //! which is a [`Writer`] or a [`BatchWriter`]. [`Job::start`] places them on the threads of a [`Runtime`] as the
-//! [`Threading`] says. `docs/architecture.md` explains how order, back-pressure and acknowledgements work.
+//! [`Threading`] says. `docs/internals/architecture.md` explains how order, back-pressure and acknowledgements work.
 //!
 //! The modules form layers. Each uses only its own and those above it in this table.
 //!
@@ -40,18 +40,18 @@ mod threading;
 pub use ack::Ack;
 pub use change::{Change, Observer, Setting};
 pub use error::{JobError, MessageError, Retryability};
-pub use executor::{Executor, GENERAL_POOL, Gate, Share, SharedPool, Task};
+pub use executor::{Executor, GENERAL_POOL, PoolGate, PoolQuota, SharedPool, Task};
 pub use graph::{Concurrency, Graph, Input, PoolChoice, Port, Step, StepId, Work};
 pub use job::{Backpressure, Job};
-pub use locks::{Claim, DistributedLock, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
+pub use locks::{DistributedLock, LockClaim, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
 pub use message::{Batch, Message, OperatorContext, Origin, ScopeData};
 pub use metrics::{StepReport, StepSnapshot};
 pub use runtime::{PoolRules, QueueRules, Runtime, ThreadRuntime};
-pub use scheduler::{Epoch, Stop};
+pub use scheduler::{Epoch, StopKind};
 pub use step::{
     AsyncOperator, BatchWriter, CallContext, CallFuture, Encoder, InFlightLimit, InFlightWrite, LockNames,
-    Pull, Rank, Resource, Source, SourceProjection, StatefulOperator, Transform, Unit, WaitKind, WriteError,
-    Writer,
+    LockTarget, Prioritizer, Pull, ScopeRun, Source, SourceProjection, StatefulOperator, Transform, WaitKind,
+    WriteError, Writer,
 };
 pub use tap::Tap;
 pub use threading::{Layer, Model, Preference, Preferences, Threading};

@@ -44,8 +44,8 @@ impl Environment {
 }
 
 impl DistributedLock for ClusterLocks {
-    fn bid(&self, names: &[Arc<str>]) -> Box<dyn LockRequest> {
-        Box::new(PendingLock(self.0.bid(names)))
+    fn request(&self, names: &[Arc<str>]) -> Box<dyn LockRequest> {
+        Box::new(PendingLock(self.0.request_locks(names)))
     }
 }
 

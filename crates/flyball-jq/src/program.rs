@@ -19,7 +19,7 @@ const REPLICAS: usize = 64;
 pub struct Program {
     source: Box<str>,
     scope: Scope,
-    reads: Reads,
+    reads: Box<Reads>,
     /// Each thread compiles a copy on first use. With one copy, threads would fight over the reference
     /// counts of its constants and over the working memory of its regexes.
     replicas: Box<[OnceLock<Box<Code>>]>,
@@ -32,7 +32,7 @@ impl Program {
         let mut replicas: Box<[_]> = (0..REPLICAS).map(|_| OnceLock::new()).collect();
         replicas[replica_of_this_thread()] = Box::new(code).into();
         let reads = crate::reads(source)?;
-        Ok(Self { source: source.into(), scope: scope.clone(), reads, replicas })
+        Ok(Self { source: source.into(), scope: scope.clone(), reads: reads.into(), replicas })
     }
 
     /// Compiles `source` for use as a condition, where `.a = 1` is refused as a typo for `.a == 1`.

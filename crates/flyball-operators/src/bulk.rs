@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 /// Cuts a list of tasks into batches, and runs steps for each batch on a pool. The result is their lists, joined
-/// in order. See [Fan-out](fan-out.md#bulk).
+/// in order. See [Fan-out](../how-to/fan-out.md#bulk).
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Bulk {
     /// Gives the list.
@@ -84,7 +84,7 @@ impl AsyncOperator for BulkStep {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Steps { has_effects: self.has_effects, spreads: true }
+        WaitKind::Steps { has_effects: self.has_effects, uses_pool: true }
     }
 }
 

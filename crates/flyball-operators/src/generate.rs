@@ -170,7 +170,7 @@ impl Origin for GeneratedOrigin {
         basic_meta(self.seed, self.first + u64::from(record), self.time)
     }
 
-    fn place(&self, record: u32) -> String {
+    fn location(&self, record: u32) -> String {
         format!("message {}", self.first + u64::from(record))
     }
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 /// Runs steps for each message as one unit. The last of them gives the result, and a failure inside fails the
-/// message. See [Fan-out](fan-out.md#scopes).
+/// message. See [Fan-out](../how-to/fan-out.md#scopes).
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Scope {
     /// A flow without a source, relative to this file.
@@ -23,7 +23,7 @@ pub(crate) struct Scope {
     /// A mapping of names to values, which the steps see as `$params`.
     #[serde(rename = "params")]
     _params: Option<AnyTree>,
-    /// A database. The steps' SQL then runs in [one transaction](sql.md#transactions).
+    /// A database. The steps' SQL then runs in [one transaction](../how-to/sql.md#transactions).
     transaction: Option<Template>,
 }
 
@@ -96,6 +96,6 @@ impl AsyncOperator for ScopeStep {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Steps { has_effects: true, spreads: false }
+        WaitKind::Steps { has_effects: true, uses_pool: false }
     }
 }

@@ -53,7 +53,7 @@ impl AsyncOperator for ThrottleStep {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Turn
+        WaitKind::Sequential
     }
 }
 

@@ -26,13 +26,13 @@ impl Database {
     }
 
     /// The size of the pool. Each open [`Rows`] of a server has a connection besides these.
-    pub fn most_connections(&self) -> usize {
+    pub fn max_connections(&self) -> usize {
         self.address.pool_size
     }
 
     /// How many transactions may be open while plain statements still get a connection.
-    pub fn most_transactions(&self) -> usize {
-        let size = self.most_connections();
+    pub fn max_transactions(&self) -> usize {
+        let size = self.max_connections();
         if self.pools.dialect == Dialect::Sqlite { 1 } else { (size - size.div_ceil(8)).max(1) }
     }
 

@@ -50,13 +50,6 @@ impl Error {
     }
 }
 
-/// Gives the kind [`ErrorKind::Other`].
-impl From<String> for Error {
-    fn from(message: String) -> Self {
-        Self { kind: ErrorKind::Other, message }
-    }
-}
-
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.message)

@@ -34,5 +34,6 @@ pub use lease::Lease;
 pub use namespace::{Namespace, NamespaceSummary};
 pub use store::Store;
 pub use workflows::{
-    Family, NewEvent, NewInstance, Record, Share, Status, StoredEvent, WorkflowStore, WorkflowTransaction,
+    InstanceInfo, InstanceRow, InstanceSet, NewEvent, RootId, Status, StoredEvent, WorkflowStore,
+    WorkflowTransaction,
 };

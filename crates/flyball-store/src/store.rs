@@ -70,7 +70,7 @@ impl Store {
     }
 
     /// A connection for the thread that runs workflows.
-    pub fn ledger(&self) -> Result<WorkflowStore, Error> {
+    pub fn workflow_store(&self) -> Result<WorkflowStore, Error> {
         WorkflowStore::open(&self.location, self.node)
     }
 
@@ -91,7 +91,7 @@ impl Store {
     }
 
     /// The jobs of the first server slot that is free. A folder has one slot, so this is None if another server uses it.
-    pub fn roster(&self) -> Result<Option<JobStore>, Error> {
+    pub fn job_store(&self) -> Result<Option<JobStore>, Error> {
         let slots = if self.cluster.is_some() { MAX_SERVERS } else { 1 };
         for slot in 0..slots {
             if let Some(lease) = Lease::acquire(&self.location, "the servers", Some(&slot.to_string()))? {

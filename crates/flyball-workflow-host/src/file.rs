@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use flyball_component::settings::{Limits, environment_variables};
-use flyball_workflow::{Library, Setting, Workflow};
+use flyball_workflow::{ExpressionConfig, Library, Workflow};
 use flyball_yaml::{Document, Files, InvalidFile};
 
 /// A workflow that has been read and checked.
@@ -50,6 +50,6 @@ impl WorkflowFile {
     }
 }
 
-pub(crate) fn interpreter_setting(limits: &Limits) -> Setting {
-    Setting { environment: environment_variables(), limits: limits.of_expressions() }
+pub(crate) fn interpreter_setting(limits: &Limits) -> ExpressionConfig {
+    ExpressionConfig { environment: environment_variables(), limits: limits.of_expressions() }
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use flyball_component::FlowResource;
-use flyball_store::{Error, ErrorKind, Share};
+use flyball_store::{Error, ErrorKind, InstanceSet};
 use parking_lot::Mutex;
 
 use crate::host::{Owner, Round};
@@ -30,7 +30,7 @@ pub(crate) struct RestCheck {
     owner: Owner,
     expiry_channels: Vec<String>,
     /// What a server runs for it. These can get events from outside, so they are at rest only once they have ended.
-    server_shares: Vec<Share>,
+    server_shares: Vec<InstanceSet>,
 }
 
 impl WorkflowRegistration {
@@ -71,7 +71,7 @@ impl WorkflowRegistration {
         RestCheck {
             owner: self.owner.clone(),
             expiry_channels: self.expiry_channels.lock().clone(),
-            server_shares: self.reserved.lock().iter().cloned().map(Share::Workflow).collect(),
+            server_shares: self.reserved.lock().iter().cloned().map(InstanceSet::Workflow).collect(),
         }
     }
 
@@ -103,7 +103,7 @@ impl WorkflowRegistration {
         let mut leased = Vec::new();
         for name in names {
             let lease = self.workflows.lease(&name, None)?;
-            leased.push((Share::Workflow(name), lease));
+            leased.push((InstanceSet::Workflow(name), lease));
         }
         let owner = self.owner.clone();
         self.workflows.execute(move |round| {

@@ -6,10 +6,10 @@ use crate::definition::Filter;
 use crate::expression::Variables;
 use crate::interest::canonical;
 use crate::matching::Correlated;
-use crate::{Arrival, Interest, Trigger};
+use crate::{Interest, ReceivedEvent, Trigger};
 
 /// Gives the first event after the one with a number which has a key, and which has started no instance.
-pub type Finder<'a, E> = dyn FnMut(&Interest, u64) -> Result<Option<Arrival>, E> + 'a;
+pub type EventLookup<'a, E> = dyn FnMut(&Interest, u64) -> Result<Option<ReceivedEvent>, E> + 'a;
 
 /// There is no instance yet.
 struct NoVariables;
@@ -22,7 +22,11 @@ impl Variables for NoVariables {
 
 impl Trigger {
     /// The events that `last` completes, in the order of the filters. Empty if it starts nothing.
-    pub fn convoy<E>(&self, last: &Arrival, find: &mut Finder<'_, E>) -> Result<Vec<Arrival>, E> {
+    pub fn convoy<E>(
+        &self,
+        last: &ReceivedEvent,
+        find: &mut EventLookup<'_, E>,
+    ) -> Result<Vec<ReceivedEvent>, E> {
         for (position, filter) in self.strategy.filters.iter().enumerate() {
             let Some(known) = fit(filter, last, &Correlated::new()) else { continue };
             if !self.strategy.needs_all {
@@ -36,18 +40,18 @@ impl Trigger {
     }
 
     /// The input of the instance that `members` start.
-    pub fn input(&self, members: &[Arrival]) -> Value {
+    pub fn input(&self, members: &[ReceivedEvent]) -> Value {
         Value::Array(members.iter().map(|member| self.read.of(&member.event)).collect())
     }
 
     fn gather<E>(
         &self,
-        last: &Arrival,
+        last: &ReceivedEvent,
         position: usize,
         mut known: Correlated,
-        find: &mut Finder<'_, E>,
-    ) -> Result<Option<Vec<Arrival>>, E> {
-        let mut members: Vec<Arrival> = Vec::new();
+        find: &mut EventLookup<'_, E>,
+    ) -> Result<Option<Vec<ReceivedEvent>>, E> {
+        let mut members: Vec<ReceivedEvent> = Vec::new();
         for (_, filter) in self.strategy.filters.iter().enumerate().filter(|&(at, _)| at != position) {
             let interest = filter.interest(&|name| known.get(name).map(String::as_str));
             let mut after = 0;
@@ -70,7 +74,7 @@ impl Trigger {
 }
 
 /// The values that the event gives the others, if it matches.
-fn fit(filter: &Filter, arrival: &Arrival, known: &Correlated) -> Option<Correlated> {
+fn fit(filter: &Filter, arrival: &ReceivedEvent, known: &Correlated) -> Option<Correlated> {
     let mut given = Correlated::new();
     for correlation in &filter.correlations {
         if let Some(expect) = &correlation.expect {

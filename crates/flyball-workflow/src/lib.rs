@@ -32,15 +32,15 @@ mod setting;
 mod stored;
 
 pub use call::{Action, Call, Exchange, HttpOutput, OpenApiDocument, Program, ProgramOutput, encode_for_url};
-pub use convoy::Finder;
+pub use convoy::EventLookup;
 pub use definition::{Schedule, Trigger, Workflow};
 pub use event::Event;
-pub use instance::{Arrival, Awaited, Instance, Note, Saved, World};
+pub use instance::{Awaited, Instance, Note, ReceivedEvent, RestoreError, Saved, World};
 pub use interest::{Indexer, Interest, Shape};
 pub use library::{Library, is_workflow};
 pub use problem::Problem;
 pub use schema::Schema;
-pub use setting::Setting;
+pub use setting::ExpressionConfig;
 
 /// Microseconds since 1970.
 pub type Time = i64;

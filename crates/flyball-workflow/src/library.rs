@@ -8,7 +8,7 @@ use flyball_yaml::{Document, InvalidFile, Node};
 
 use crate::files::Files;
 use crate::stored::v1;
-use crate::{Setting, Workflow, read};
+use crate::{ExpressionConfig, Workflow, read};
 
 /// Workflows by the names of their files.
 pub struct Library {
@@ -27,7 +27,7 @@ impl Library {
         path: &Path,
         document: &Document,
         others: &flyball_yaml::Files,
-        setting: &Setting,
+        setting: &ExpressionConfig,
     ) -> Result<(Self, String), Vec<InvalidFile>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let texts = BTreeMap::from([(name.clone(), document.source().into())]);
@@ -40,7 +40,7 @@ impl Library {
     }
 
     /// The reverse of [`Self::save`], for the workflow in `file` and those that it runs.
-    pub fn restore(saved: &str, file: &str, setting: &Setting) -> Result<Self, InvalidFile> {
+    pub fn restore(saved: &str, file: &str, setting: &ExpressionConfig) -> Result<Self, InvalidFile> {
         let stored: v1::Library<'_> =
             serde_json::from_str(saved).map_err(|error| format!("a stored workflow is damaged: {error}"))?;
         let files = Files { folder: None, texts: stored.files.into_owned(), pending: vec![file.into()] };
@@ -62,7 +62,7 @@ impl Library {
         self.workflows.values().flat_map(|workflow| &workflow.environment_reads).cloned().collect()
     }
 
-    fn read(mut files: Files, setting: &Setting) -> Result<Self, Vec<InvalidFile>> {
+    fn read(mut files: Files, setting: &ExpressionConfig) -> Result<Self, Vec<InvalidFile>> {
         let mut workflows = BTreeMap::new();
         let mut seen = BTreeSet::new();
         let mut invalid = Vec::new();

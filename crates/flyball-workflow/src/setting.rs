@@ -5,7 +5,7 @@ use flyball_json::Object;
 
 /// What expressions get from the machine.
 #[derive(Clone, Default)]
-pub struct Setting {
+pub struct ExpressionConfig {
     /// The environment, which also holds the secrets.
     pub environment: Object,
     /// What one expression may use.

@@ -38,7 +38,7 @@ pub struct Compiler {
 
 /// An expression that is ready to run.
 pub struct Compiled {
-    program: Box<Program>,
+    program: Program,
     log: Logger,
     clock: Clock,
 }
@@ -160,9 +160,7 @@ impl Compiler {
             (true, true) => with_constant_params().and_then(|_| with_variable_params()),
         };
         match program {
-            Ok(program) => {
-                Ok(Compiled { program: program.into(), log: self.log.clone(), clock: self.clock.clone() })
-            }
+            Ok(program) => Ok(Compiled { program, log: self.log.clone(), clock: self.clock.clone() }),
             Err(error) => Err(scalar.error_in_code(source.start + error.offset(), error)),
         }
     }

@@ -77,7 +77,7 @@ impl Origin for ReceivedBatch {
         meta
     }
 
-    fn place(&self, record: u32) -> String {
+    fn location(&self, record: u32) -> String {
         format!("message {}", self.messages[record as usize].envelope.id())
     }
 

@@ -143,7 +143,7 @@ impl Origin for NoOrigin {
         Object::new()
     }
 
-    fn place(&self, _record: u32) -> String {
+    fn location(&self, _record: u32) -> String {
         String::new()
     }
 }

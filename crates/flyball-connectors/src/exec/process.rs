@@ -8,7 +8,7 @@ use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use flyball_component::{Network, Secrets, too_large};
-use flyball_engine::{Claim, MessageError, Retryability};
+use flyball_engine::{LockClaim, MessageError, Retryability};
 use flyball_json::{Object, Value};
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
@@ -38,7 +38,7 @@ struct ProcessGroup {
     /// Only taken when this is dropped.
     child: Option<Child>,
     /// The message's locks.
-    claim: Option<Claim>,
+    claim: Option<LockClaim>,
     runtime: Handle,
 }
 
@@ -83,7 +83,7 @@ pub async fn run(
     stdin: Option<Vec<u8>>,
     max_bytes: usize,
     network: &Network,
-    claim: Option<Claim>,
+    claim: Option<LockClaim>,
 ) -> Result<ProcessOutput, MessageError> {
     command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });

@@ -14,7 +14,7 @@ use tokio::process::Command;
 use super::process;
 
 /// Runs a program for each message, with no shell. The result is `{code, stdout, stderr}`, and a code other
-/// than 0 fails the message. See [Calls](calls.md).
+/// than 0 fails the message. See [Calls](../how-to/calls.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Run {
     /// A list of the program and its arguments. Each item is one argument, whatever it holds.
@@ -118,6 +118,6 @@ impl AsyncOperator for RunOperator {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Call { has_effects: true, most: process::max_in_flight() }
+        WaitKind::Call { has_effects: true, max_concurrency: process::max_in_flight() }
     }
 }

@@ -17,7 +17,7 @@ use super::client::{Auth, AuthSettings, HttpClient, Redirects, attach_body, chec
 use super::headers::{header_name, sensitive};
 
 /// Makes an HTTP request for each message. The result is the body of the answer: its value if it is JSON, and
-/// otherwise its text. A status other than 2xx fails the message. See [Calls](calls.md).
+/// otherwise its text. A status other than 2xx fails the message. See [Calls](../how-to/calls.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct CallHttp {
     /// The address. Values after the server's name are percent-encoded.
@@ -32,7 +32,7 @@ pub(super) struct CallHttp {
     /// message for `POST`, `PUT` and `PATCH`.
     #[serde(rename = "body")]
     _body: Option<AnyTree>,
-    /// `basic`, `bearer` or `oauth2`; see [Authentication](calls.md#authentication).
+    /// `basic`, `bearer` or `oauth2`; see [Authentication](../how-to/calls.md#authentication).
     #[schemars(with = "Option<std::collections::BTreeMap<String, String>>")]
     auth: Option<AuthSettings>,
     /// The field of the message that gets the result. Default: the result replaces the message.
@@ -176,6 +176,9 @@ impl AsyncOperator for CallHttpOperator {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Call { has_effects: self.method != Method::GET, most: HttpClient::max_in_flight() }
+        WaitKind::Call {
+            has_effects: self.method != Method::GET,
+            max_concurrency: HttpClient::max_in_flight(),
+        }
     }
 }

@@ -16,7 +16,7 @@ use super::settings::{DatabaseSetting, query_text};
 /// More would only wait for a connection.
 const MAX_IN_FLIGHT: usize = 256;
 
-/// Runs a statement for each message. The result is a list of rows. See [SQL](sql.md#statements).
+/// Runs a statement for each message. The result is a list of rows. See [SQL](../how-to/sql.md#statements).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct CallSql {
     /// The statement, with `$1`, `$2`… for its values.
@@ -91,6 +91,6 @@ impl AsyncOperator for CallSqlOperator {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Call { has_effects: true, most: MAX_IN_FLIGHT }
+        WaitKind::Call { has_effects: true, max_concurrency: MAX_IN_FLIGHT }
     }
 }

@@ -56,7 +56,7 @@ impl Server {
         let database = Database::new(address.clone());
         Self {
             transaction_permits: Permits::new(
-                database.most_transactions(),
+                database.max_transactions(),
                 format!("a transaction on {address}"),
             ),
             conflict_permit: Permits::new(1, format!("its turn after a conflict on {address}")),

@@ -198,7 +198,7 @@ impl Origin for RowOrigin {
         meta
     }
 
-    fn place(&self, record: u32) -> String {
+    fn location(&self, record: u32) -> String {
         format!("row {}", self.first_index + u64::from(record) + 1)
     }
 }

@@ -6,7 +6,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use flyball_component::scope::{Deferred, ScopeValues, Transaction};
-use flyball_engine::{CallContext, Message, MessageError, Origin, Permits, Resource};
+use flyball_engine::{CallContext, LockTarget, Message, MessageError, Origin, Permits};
 use flyball_sql::{Error, Session};
 use parking_lot::Mutex;
 
@@ -52,7 +52,7 @@ impl Target {
         let Self { server, transaction } = self;
         let _permit = match &transaction {
             Some(open) => {
-                let permit = Resource::Permit(open.permit.clone());
+                let permit = LockTarget::Permit(open.permit.clone());
                 Some(call_context.acquire(permit, &message, &*origin).await?)
             }
             None => None,

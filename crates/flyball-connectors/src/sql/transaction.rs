@@ -9,7 +9,7 @@ use flyball_component::BuildContext;
 use flyball_component::retry::Retry;
 use flyball_component::scope::{ScopeValues, Transaction as _, TransactionRunner};
 use flyball_component::settings::Template;
-use flyball_engine::{CallContext, CallFuture, Message, MessageError, Origin, Resource};
+use flyball_engine::{CallContext, CallFuture, LockTarget, Message, MessageError, Origin};
 use flyball_json::Value;
 use flyball_sql::{Error, Kind, Transaction};
 use flyball_yaml::ConfigError;
@@ -84,7 +84,7 @@ impl ScopeRun {
             } else if error.kind() == Kind::Conflict {
                 conflicts += 1;
                 if conflicts == CONFLICTS_BEFORE_QUEUEING {
-                    let permit = Resource::Permit(self.target.server.conflict_permit.clone());
+                    let permit = LockTarget::Permit(self.target.server.conflict_permit.clone());
                     self.call_context = self.acquire(permit).await?;
                 }
                 AFTER_CONFLICTS.pause_after(conflicts)
@@ -103,7 +103,7 @@ impl ScopeRun {
             Some(parent) => &parent.permit,
             None => &server.transaction_permits,
         };
-        let call_context = self.acquire(Resource::Transaction(permits.clone())).await?;
+        let call_context = self.acquire(LockTarget::Transaction(permits.clone())).await?;
         let transaction = self.begin().await?;
 
         let open = Arc::new(OpenTransaction::new(server.clone(), transaction.session(), &*self.origin));
@@ -123,7 +123,7 @@ impl ScopeRun {
         Ok(results)
     }
 
-    async fn acquire(&self, resource: Resource) -> Result<CallContext, MessageError> {
+    async fn acquire(&self, resource: LockTarget) -> Result<CallContext, MessageError> {
         self.call_context.acquire(resource, &self.message, &*self.origin).await
     }
 
@@ -144,7 +144,7 @@ async fn commit_or_roll_back(
     transaction: Transaction,
     results: Result<Vec<Value>, MessageError>,
 ) -> Result<Vec<Value>, AttemptError> {
-    let error = match (transaction.doom(), results) {
+    let error = match (transaction.abort_cause(), results) {
         (None, Ok(results)) => {
             transaction.commit().await.map_err(AttemptError::Database)?;
             return Ok(results);

@@ -23,7 +23,7 @@ const MAX_BATCH_BYTES: usize = 8 << 20;
 const MAX_MESSAGES_IN_FLIGHT: usize = 16;
 
 /// Inserts rows into a table, in batches, and passes each message on once its rows are committed. See
-/// [SQL](sql.md#writing).
+/// [SQL](../how-to/sql.md#writing).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct WriteSql {
     /// A table that exists, as `name` or `schema.name`.
@@ -92,6 +92,6 @@ impl AsyncOperator for PerMessageWriter {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Call { has_effects: true, most: MAX_MESSAGES_IN_FLIGHT }
+        WaitKind::Call { has_effects: true, max_concurrency: MAX_MESSAGES_IN_FLIGHT }
     }
 }

@@ -13,7 +13,7 @@ use super::Runner;
 use super::suspension::{Resumed, Suspended};
 use crate::error::{JobError, MessageError};
 use crate::executor::PoolPermit;
-use crate::locks::{Claim, ClaimRequest, Requester};
+use crate::locks::{ClaimRequest, LockClaim, Requester};
 use crate::message::{DetachedOrigin, Message, Origin};
 use crate::scheduler::{Assignment, Operation, Outcome, Ticket};
 use crate::stage::{BoundedPool, Stage};
@@ -22,7 +22,7 @@ use crate::stage::{BoundedPool, Stage};
 pub(super) struct Admitted {
     pub assignment: Assignment,
     /// An error if the names of its locks could not be worked out.
-    pub claim: Result<Option<Claim>, MessageError>,
+    pub claim: Result<Option<LockClaim>, MessageError>,
 }
 
 /// An assignment at the gate of a bounded pool.
@@ -30,7 +30,7 @@ struct PoolTask {
     runner: Arc<Runner>,
     priority: f64,
     assignment: Assignment,
-    claim: Option<Claim>,
+    claim: Option<LockClaim>,
 }
 
 impl PoolTask {
@@ -67,20 +67,23 @@ impl Runner {
         message: &Message,
         origin: &dyn Origin,
         now: Instant,
-    ) -> Result<Claim, MessageError> {
+    ) -> Result<LockClaim, MessageError> {
         let names = match &stage.locks {
             Some(locks) => locks.names(message, origin)?,
             None => Vec::new(),
         };
-        let requester =
-            Requester { step: stage.step.name.clone(), location: origin.place(message.record()), since: now };
+        let requester = Requester {
+            step: stage.step.name.clone(),
+            location: origin.location(message.record()),
+            since: now,
+        };
         let request =
             ClaimRequest { names, permits: stage.permits.clone(), is_transaction: false, requester };
         Ok(self.runtime.locks().claim(request, self.parent_claim()))
     }
 
     /// The claim of the message that a scope runs for.
-    pub(super) fn parent_claim(&self) -> Option<&Claim> {
+    pub(super) fn parent_claim(&self) -> Option<&LockClaim> {
         self.parent.as_ref()?.claim.as_ref()
     }
 
@@ -114,7 +117,11 @@ impl Runner {
         }
     }
 
-    fn send_to_executor(self: &Arc<Self>, assignment: Assignment, claim: Option<Claim>) -> Option<Outcome> {
+    fn send_to_executor(
+        self: &Arc<Self>,
+        assignment: Assignment,
+        claim: Option<LockClaim>,
+    ) -> Option<Outcome> {
         if let Some(pool) = &self.stages[assignment.ticket.stage].bounded_pool
             && matches!(assignment.operation, Operation::Process(_))
             && assignment.is_for_head_stage()
@@ -131,7 +138,7 @@ impl Runner {
         self: &Arc<Self>,
         pool: &BoundedPool,
         mut assignment: Assignment,
-        claim: Option<Claim>,
+        claim: Option<LockClaim>,
     ) -> Option<Outcome> {
         let Operation::Process(batches) = &mut assignment.operation else {
             unreachable!("only messages go through a pool's gate")

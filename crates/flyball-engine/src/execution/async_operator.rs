@@ -10,7 +10,7 @@ use flyball_json::Value;
 use super::Runner;
 use super::suspension::Suspended;
 use crate::error::MessageError;
-use crate::locks::Claim;
+use crate::locks::LockClaim;
 use crate::message::Batch;
 use crate::scheduler::{Outcome, Ticket};
 use crate::stage::Action;
@@ -26,7 +26,7 @@ pub(super) struct PendingCall {
 pub(super) struct CallState {
     batch: Batch,
     started: Instant,
-    _claim: Option<Claim>,
+    _claim: Option<LockClaim>,
 }
 
 impl Runner {
@@ -36,7 +36,7 @@ impl Runner {
         ticket: &Ticket,
         operator: &dyn AsyncOperator,
         mut batch: Batch,
-        claim: Option<Claim>,
+        claim: Option<LockClaim>,
         started: Instant,
     ) -> Option<Outcome> {
         batch.detach_first();
@@ -57,7 +57,7 @@ impl Runner {
         }
     }
 
-    fn call_context(self: &Arc<Self>, ticket: &Ticket, claim: Option<&Claim>) -> CallContext {
+    fn call_context(self: &Arc<Self>, ticket: &Ticket, claim: Option<&LockClaim>) -> CallContext {
         CallContext {
             executor: self.executor(ticket.executor).clone(),
             runtime: self.runtime.clone(),

@@ -24,7 +24,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::error::JobError;
 use crate::executor::{Executor, PoolPermit};
-use crate::locks::Claim;
+use crate::locks::LockClaim;
 use crate::runtime::Runtime;
 use crate::scheduler::{Assignment, Operation, Outcome, QueuedBatch, Scheduler, Ticket};
 use crate::stage::{Action, ExecutorId, Plan, QueueBypass, SCOPE_EXECUTOR, Stage};
@@ -106,7 +106,7 @@ impl Runner {
         let is_work = |admitted: &Admitted| !matches!(admitted.assignment.operation, Operation::Pull);
         if !self.is_active.load(Relaxed) && (is_over || admitted.iter().any(is_work)) {
             self.is_active.store(true, Relaxed);
-            self.runtime.stirred();
+            self.runtime.job_became_active();
         }
         if is_over || scheduler.intake.is_closed() {
             self.state_changed.notify_all();
@@ -136,7 +136,7 @@ impl Runner {
     fn run_assignment(
         self: &Arc<Self>,
         assignment: Assignment,
-        claim: Option<Claim>,
+        claim: Option<LockClaim>,
         permit: Option<PoolPermit>,
     ) {
         let Assignment { ticket, operation } = assignment;
@@ -203,7 +203,7 @@ impl Runner {
         self: &Arc<Self>,
         ticket: &Ticket,
         operation: Operation,
-        claim: Option<Claim>,
+        claim: Option<LockClaim>,
     ) -> Option<Outcome> {
         let stage = &self.stages[ticket.stage];
         let now = self.runtime.now();

@@ -13,17 +13,17 @@ use parking_lot::Mutex;
 use super::Runner;
 use crate::error::{JobError, MessageError};
 use crate::executor::Executor;
-use crate::locks::Claim;
+use crate::locks::LockClaim;
 use crate::message::Batch;
 use crate::runtime::Runtime;
 use crate::scheduler::{QueuedBatch, Ticket};
 use crate::stage::{SCOPE_EXECUTOR, ScopePlan};
-use crate::step::{InnerSteps, Unit};
+use crate::step::{InnerSteps, ScopeRun};
 
 /// What the runner of a scope knows of the message that it works for.
 pub(super) struct ScopeParent {
     pub executor: Arc<dyn Executor>,
-    pub claim: Option<Claim>,
+    pub claim: Option<LockClaim>,
     /// Whether a call in progress blocks one of the threads of `executor`.
     pub calls_block_thread: bool,
     job: Weak<Runner>,
@@ -40,7 +40,7 @@ struct ScopeLauncher {
     job: Weak<Runner>,
 }
 
-/// The future behind a [`Unit`].
+/// The future behind a [`ScopeRun`].
 struct ScopeFuture {
     runner: Arc<Runner>,
     /// Taken at the first poll.
@@ -81,11 +81,11 @@ impl InnerSteps for ScopeLauncher {
         self.scope.pool.as_ref().unwrap_or(&self.executor).threads()
     }
 
-    fn run(&self, input: Batch, claim: Option<Claim>, in_caller: bool) -> Unit {
+    fn run(&self, input: Batch, claim: Option<LockClaim>, in_caller: bool) -> ScopeRun {
         let pool = if in_caller { None } else { self.scope.pool.as_ref() };
         let is_on_named_pool = if pool.is_some() { self.scope.is_pool_named } else { self.is_on_named_pool };
         // Statements that wait for each other's transactions could take every thread that a commit needs.
-        let is_in_transaction = claim.as_ref().is_some_and(Claim::is_in_transaction);
+        let is_in_transaction = claim.as_ref().is_some_and(LockClaim::is_in_transaction);
         let parent = ScopeParent {
             executor: pool.unwrap_or(&self.executor).clone(),
             claim,
@@ -94,7 +94,7 @@ impl InnerSteps for ScopeLauncher {
             waker: Mutex::default(),
         };
         let runner = Runner::new(&self.scope.plan, Some(parent), self.runtime.clone());
-        Unit::new(ScopeFuture { runner, input: Some(input), runs_on_polling_thread: pool.is_none() })
+        ScopeRun::new(ScopeFuture { runner, input: Some(input), runs_on_polling_thread: pool.is_none() })
     }
 }
 
@@ -115,8 +115,8 @@ impl ScopeFuture {
 
     /// The error of the outer message. Anything but the failure of an inner message also fails the job.
     fn propagate(&self, error: JobError) -> MessageError {
-        if let JobError::Unhandled { step, failure, .. } = error {
-            return failure.with_context(format_args!(" (in step `{step}`)"));
+        if let JobError::Unhandled { step, error, .. } = error {
+            return error.with_context(format_args!(" (in step `{step}`)"));
         }
         let message_error = MessageError::new("runtime", 500, &error);
         if let Some(job) = self.parent().job.upgrade() {

@@ -79,7 +79,6 @@ fn write_stream(
     runtime: &dyn Runtime,
 ) -> Result<(), JobError> {
     let stage = router.head_stage();
-    writer.preview(&mut unencoded_messages(&batches))?;
     process_all(router, batches, runtime, |batch| match batch.encoded.take() {
         Some(encoded) => {
             writer.write_encoded(&encoded.bytes)?;
@@ -107,12 +106,9 @@ fn write_each(stage: &Stage, writer: &mut dyn Writer, batch: &mut Batch) -> Resu
     let mut context = stage.begin_invocation(batch, usize::MAX);
     while let Some(message) = context.take() {
         match writer.write(&message, context.origin()) {
-            Ok(()) => {
-                let message = writer.result().map(|value| message.result(0, value)).unwrap_or(message);
-                context.send(0, message);
-            }
+            Ok(()) => context.send(0, message),
             Err(WriteError::Message(error)) => context.fail(&message, error),
-            Err(WriteError::Halt(error)) => return Err(error),
+            Err(WriteError::Job(error)) => return Err(error),
         }
     }
     Ok(stage.end_invocation(context))

@@ -36,7 +36,7 @@ fn process_all(
     router.push_input(batches);
     while let Some((id, mut batch)) = router.pending.pop() {
         let mut context = stage.begin_invocation(&mut batch, usize::MAX);
-        operator.take(&mut context)?;
+        operator.process(&mut context)?;
         let output = stage.end_invocation(context);
         router.record_progress(output.taken, runtime.now());
         router.route(id, batch, output);

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::Runner;
 use super::async_operator::PendingCall;
 use crate::error::MessageError;
-use crate::locks::Claim;
+use crate::locks::LockClaim;
 use crate::scheduler::{Assignment, Outcome, Ticket};
 
 type TaskId = u64;
@@ -26,12 +26,12 @@ pub(crate) struct Suspensions {
 
 pub(super) enum Suspended {
     /// It has yet to start.
-    ForClaim(Assignment, Claim),
+    ForClaim(Assignment, LockClaim),
     InCall(PendingCall),
 }
 
 pub(super) enum Resumed {
-    Granted(Assignment, Claim),
+    Granted(Assignment, LockClaim),
     Refused(Assignment, MessageError),
     Done(Outcome),
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 ///
 /// The pool's own bound will not do: a worker must never block on it, and it would count a thread as busy
 /// while that thread reports its result and is given the next message.
-pub struct Gate {
+pub struct PoolGate {
     permits: usize,
     rejects: bool,
     state: Mutex<State>,
@@ -26,9 +26,9 @@ struct State {
 }
 
 /// One message's permit. Dropping it lets the next message in.
-pub(crate) struct PoolPermit(Arc<Gate>);
+pub(crate) struct PoolPermit(Arc<PoolGate>);
 
-impl Gate {
+impl PoolGate {
     /// When all `permits` are taken, a message waits for one, or fails if the gate `rejects`.
     pub fn new(permits: usize, rejects: bool) -> Arc<Self> {
         Arc::new(Self { permits, rejects, state: Mutex::default() })

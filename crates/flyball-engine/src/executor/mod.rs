@@ -8,9 +8,9 @@ mod share;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use gate::Gate;
+pub use gate::PoolGate;
 pub(crate) use gate::PoolPermit;
-pub use share::Share;
+pub use share::PoolQuota;
 
 /// The pool of the `dynamic` steps that name no other.
 pub const GENERAL_POOL: &str = "general";
@@ -37,5 +37,5 @@ pub struct SharedPool {
     /// Its threads.
     pub executor: Arc<dyn Executor>,
     /// Present if it has rules for its queue. A step that names it then sends each message as a task.
-    pub gate: Option<Arc<Gate>>,
+    pub gate: Option<Arc<PoolGate>>,
 }

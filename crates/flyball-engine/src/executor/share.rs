@@ -12,7 +12,7 @@ use super::{Executor, Task};
 
 /// Runs a limited number of tasks at once on a pool.
 #[derive(Clone)]
-pub struct Share(Arc<Inner>);
+pub struct PoolQuota(Arc<Inner>);
 
 struct Inner {
     pool: Arc<dyn Executor>,
@@ -28,7 +28,7 @@ struct State {
     waiting: VecDeque<Task>,
 }
 
-impl Share {
+impl PoolQuota {
     /// A share of `max_threads` of the threads of `pool`.
     pub fn new(pool: Arc<dyn Executor>, max_threads: usize, timers: Arc<dyn Executor>) -> Self {
         Self(Arc::new(Inner { pool, timers, max_threads, state: Mutex::default() }))
@@ -55,7 +55,7 @@ impl Share {
     }
 }
 
-impl Executor for Share {
+impl Executor for PoolQuota {
     fn run(&self, _priority: f64, task: Task) {
         let mut state = self.0.state.lock();
         if state.running == self.0.max_threads {

@@ -16,7 +16,7 @@ use crate::graph::Graph;
 use crate::metrics::{StepMetrics, StepReport, StepSnapshot};
 use crate::plan::plan;
 use crate::runtime::Runtime;
-use crate::scheduler::Stop;
+use crate::scheduler::StopKind;
 use crate::stage::StageId;
 use crate::tap::Tap;
 use crate::threading::Threading;
@@ -64,7 +64,7 @@ impl Job {
     }
 
     /// The counts of the step that the sources are waiting for, if they are.
-    pub fn blocker(&self) -> Option<StepReport> {
+    pub fn blocking_step(&self) -> Option<StepReport> {
         let blocker = self.runner.scheduler.lock().blocking_stage(&self.runner.stages)?;
         Some(self.runner.stages[blocker].step.report())
     }
@@ -81,13 +81,13 @@ impl Job {
     }
 
     /// Whether it may need a tick although it is idle, since a step of it has deadlines.
-    pub fn has_keepers(&self) -> bool {
+    pub fn has_stateful_steps(&self) -> bool {
         !self.stateful_stages.is_empty()
     }
 
     /// Reads no more input, and lets the messages that are in progress finish. Of those that only wait for
     /// their first call or delay, it drops the ones that can be had again.
-    pub fn stop_intake(&self, stop: Stop) {
+    pub fn stop_intake(&self, stop: StopKind) {
         self.runner.update(|scheduler| scheduler.stop_intake(stop, &self.runner.stages));
     }
 

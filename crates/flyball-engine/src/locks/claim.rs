@@ -13,13 +13,13 @@ use crate::error::MessageError;
 
 /// Waits for some locks and a permit, and then holds them until its last clone is dropped.
 #[derive(Clone)]
-pub struct Claim(Arc<Inner>);
+pub struct LockClaim(Arc<Inner>);
 
 struct Inner {
     locks: Arc<Locks>,
     id: ClaimId,
     is_in_transaction: bool,
-    parent: Option<Claim>,
+    parent: Option<LockClaim>,
     /// The names that it also needs from the distributed lock.
     distributed_names: Vec<Arc<str>>,
     /// Its request for those of them that no ancestor has.
@@ -33,7 +33,7 @@ struct DistributedRequest {
     request: Box<dyn LockRequest>,
 }
 
-impl Claim {
+impl LockClaim {
     pub(super) fn new(locks: Arc<Locks>, id: ClaimId, request: &ClaimRequest, parent: Option<&Self>) -> Self {
         let is_distributed = locks.distributed.get().is_some();
         Self(Arc::new(Inner {
@@ -81,7 +81,7 @@ impl Claim {
         if names.is_empty() {
             return None;
         }
-        let request = Arc::new(DistributedRequest { request: distributed_lock.bid(&names), names });
+        let request = Arc::new(DistributedRequest { request: distributed_lock.request(&names), names });
         if let Some(outermost_transaction) = self.ancestors().filter(|claim| claim.is_in_transaction()).last()
         {
             outermost_transaction.0.retained.lock().push(request.clone());

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 use crate::error::MessageError;
 use crate::limit::ConcurrencyLimit;
-pub use claim::Claim;
+pub use claim::LockClaim;
 pub use snapshot::{LockParticipant, LockSnapshot};
 use table::{ClaimId, Table};
 
@@ -30,7 +30,7 @@ pub struct Locks {
 /// Decides between processes that share their locks. It is asked once a claim has the locks within this process.
 pub trait DistributedLock: Send + Sync {
     /// Requests all of `names` at once.
-    fn bid(&self, names: &[Arc<str>]) -> Box<dyn LockRequest>;
+    fn request(&self, names: &[Arc<str>]) -> Box<dyn LockRequest>;
 }
 
 /// A request to a [`DistributedLock`]. Dropping it releases the locks.
@@ -88,16 +88,20 @@ impl Locks {
     }
 
     /// Queues a claim. Locks that `parent` holds are open to it.
-    pub(crate) fn claim(self: &Arc<Self>, mut request: ClaimRequest, parent: Option<&Claim>) -> Claim {
+    pub(crate) fn claim(
+        self: &Arc<Self>,
+        mut request: ClaimRequest,
+        parent: Option<&LockClaim>,
+    ) -> LockClaim {
         request.names.sort();
         request.names.dedup();
         let request = Arc::new(request);
         let id = self.update(|state| {
             state.last_id += 1;
-            state.table.insert(state.last_id, parent.map(Claim::id), request.clone());
+            state.table.insert(state.last_id, parent.map(LockClaim::id), request.clone());
             state.last_id
         });
-        Claim::new(self.clone(), id, &request, parent)
+        LockClaim::new(self.clone(), id, &request, parent)
     }
 
     /// Takes up a change in the number of `permits`, and says whether a claim lacks nothing but one of them.

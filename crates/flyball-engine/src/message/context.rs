@@ -145,14 +145,14 @@ impl<'a> OperatorContext<'a> {
         let step = self.ports.step_name;
         let group_link = message.group_link.as_ref().and_then(|link| link.for_dead_letter(step, &error));
         if self.has_error_reader() {
-            let mut dead_letter = message.result(0, error.letter(step, message, self.origin).into());
+            let mut dead_letter = message.result(0, error.dead_letter(step, message, self.origin).into());
             dead_letter.group_link = group_link;
             let error_port = self.ports.readers.len() - 1;
             self.output.by_port[error_port].push_back(dead_letter);
         } else if group_link.is_none() {
-            let location = self.origin.place(message.record());
+            let location = self.origin.location(message.record());
             self.output.error =
-                Some(JobError::Unhandled { place: location, step: step.into(), failure: error.into() });
+                Some(JobError::Unhandled { location, step: step.into(), error: error.into() });
             self.max_taken = 0;
         }
     }

@@ -9,7 +9,7 @@ use crate::error::MessageError;
 
 impl MessageError {
     /// The dead letter, which is the value that leaves by the `error` port.
-    pub fn letter(&self, step: &str, message: &Message, origin: &dyn Origin) -> Object {
+    pub fn dead_letter(&self, step: &str, message: &Message, origin: &dyn Origin) -> Object {
         let error = Object::from_iter([
             ("type", self.kind().into()),
             ("status", i64::from(self.status()).into()),

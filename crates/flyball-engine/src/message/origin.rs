@@ -18,7 +18,7 @@ pub trait Origin: Send + Sync {
     fn meta(&self, record: u32) -> Object;
 
     /// Where a record came from, for errors: `orders.jsonl:17`.
-    fn place(&self, record: u32) -> String;
+    fn location(&self, record: u32) -> String;
 
     /// Gives the records their values. This is the part of reading that can use many threads.
     fn decode(&self, context: &mut OperatorContext<'_>) {
@@ -60,7 +60,7 @@ impl DetachedOrigin {
     pub fn new(origin: &dyn Origin, record: u32) -> Self {
         Self {
             meta: origin.meta(record),
-            location: origin.place(record),
+            location: origin.location(record),
             scope_data: origin.scope_data().cloned(),
         }
     }
@@ -71,7 +71,7 @@ impl Origin for DetachedOrigin {
         self.meta.clone()
     }
 
-    fn place(&self, _record: u32) -> String {
+    fn location(&self, _record: u32) -> String {
         self.location.clone()
     }
 

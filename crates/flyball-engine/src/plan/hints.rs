@@ -49,7 +49,7 @@ impl Planner<'_> {
 }
 
 fn default_concurrency(model: Model, wait: Option<WaitKind>) -> Concurrency {
-    let is_sequential = wait.is_some_and(|wait| wait == WaitKind::Turn || wait.has_effects());
+    let is_sequential = wait.is_some_and(|wait| wait == WaitKind::Sequential || wait.has_effects());
     if model == Model::Dynamic && !is_sequential { Concurrency::Auto } else { ONE_AT_A_TIME }
 }
 

@@ -137,10 +137,10 @@ impl Planner<'_> {
         wait: Option<WaitKind>,
         hints: &PlacementHints,
     ) -> Option<Arc<dyn Executor>> {
-        let Some(WaitKind::Steps { spreads, .. }) = wait else { return None };
+        let Some(WaitKind::Steps { uses_pool, .. }) = wait else { return None };
         match &hints.pool {
             Some(pool) => Some(self.pool(&pool.name)),
-            None if spreads => Some(self.pool(GENERAL_POOL)),
+            None if uses_pool => Some(self.pool(GENERAL_POOL)),
             None => None,
         }
     }
@@ -208,7 +208,7 @@ impl Planner<'_> {
         }
         let tuned = |max| ConcurrencyLimit::tuned(max, self.runtime.now(), executor);
         match (action.wait_kind(), inner_pool) {
-            (Some(WaitKind::Call { most: max, .. }), _) => tuned(max),
+            (Some(WaitKind::Call { max_concurrency: max, .. }), _) => tuned(max),
             (Some(WaitKind::Steps { .. }), Some(pool)) => {
                 ConcurrencyLimit::following_pool(pool, 0, usize::MAX)
             }

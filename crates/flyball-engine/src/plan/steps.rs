@@ -94,7 +94,7 @@ impl Planner<'_> {
         // Locks have to be held while a message is written, not while it is encoded.
         let encoder = if hints.has_locks { None } else { encoder };
         let write = Action::Write {
-            max_batch_bytes: writer.appetite(),
+            max_batch_bytes: 0,
             writer: Mutex::new(Some(SinkWriter::Stream(writer))),
             has_encoder: encoder.is_some(),
             is_in_scope: self.is_in_scope(),

@@ -32,7 +32,7 @@ pub trait Runtime: Send + Sync {
     fn now(&self) -> Instant;
 
     /// Hears that a job which was idle has work, and so needs its [ticks](crate::Job::tick) again.
-    fn stirred(&self) {}
+    fn job_became_active(&self) {}
 
     /// Takes note of a setting that the engine has changed.
     fn record(&self, _change: Change) {}

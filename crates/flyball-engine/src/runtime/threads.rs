@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::Runtime;
 use crate::change::{Change, Observer, Setting};
-use crate::executor::{Executor, Gate, SharedPool, Task};
+use crate::executor::{Executor, PoolGate, SharedPool, Task};
 use crate::locks::Locks;
 
 const IO_KEEP_ALIVE: Duration = Duration::from_millis(500);
@@ -47,7 +47,7 @@ pub struct QueueRules {
 #[derive(Clone)]
 struct NamedPool {
     executor: Arc<PoolExecutor>,
-    gate: Option<Arc<Gate>>,
+    gate: Option<Arc<PoolGate>>,
 }
 
 struct PoolExecutor {
@@ -75,7 +75,7 @@ impl ThreadRuntime {
 
     /// Moves the pool `name` towards one thread for each CPU, if it was fully busy at this call and the one
     /// before. Its steps never block, so no search is needed: fewer threads leave CPUs idle, and more compete for them.
-    pub fn steer(&self, name: &str, cpus: usize) {
+    pub fn resize_towards_cpus(&self, name: &str, cpus: usize) {
         let Some(NamedPool { executor, .. }) = self.pools.lock().get(name).cloned() else { return };
         let from = executor.pool.threads();
         let is_saturated = from != cpus && executor.pool.snapshot().running >= from.min(cpus + 1);
@@ -137,7 +137,8 @@ impl ThreadRuntime {
             .capacity(rules.queue.map_or(usize::MAX, |queue| queue.capacity));
         let executor = self.start(name, builder);
         let threads = executor.pool.threads();
-        let gate = rules.queue.map(|queue| Gate::new(threads.saturating_add(queue.capacity), queue.rejects));
+        let gate =
+            rules.queue.map(|queue| PoolGate::new(threads.saturating_add(queue.capacity), queue.rejects));
         NamedPool { executor, gate }
     }
 

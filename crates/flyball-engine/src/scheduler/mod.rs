@@ -20,7 +20,7 @@ use chain::OperatorChain;
 pub use intake::Epoch;
 use intake::Intake;
 pub(crate) use queue::QueuedBatch;
-pub use shutdown::Stop;
+pub use shutdown::StopKind;
 
 pub(crate) struct Scheduler {
     /// In the order of their stages.
@@ -28,7 +28,7 @@ pub(crate) struct Scheduler {
     /// Why the job has failed, and at which stage.
     error: Option<(StageId, JobError)>,
     /// Set when the job is told to stop.
-    stop: Option<Stop>,
+    stop: Option<StopKind>,
     /// The results of a scope run.
     gathered: Vec<Value>,
     gathered_bytes: usize,
@@ -203,7 +203,7 @@ impl Scheduler {
         if self.gathered_bytes > MAX_GATHERED_BYTES {
             let step = stages[to].step.name.to_string();
             let error =
-                JobError::Unhandled { place: String::new(), step, failure: gathered_too_much().into() };
+                JobError::Unhandled { location: String::new(), step, error: gathered_too_much().into() };
             self.fail_at(to, error, stages);
         }
     }

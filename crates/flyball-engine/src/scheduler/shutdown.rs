@@ -9,7 +9,7 @@ use crate::stage::{Action, Stage, StageId};
 
 /// What it means for a job if it is told to stop before it has dealt with all of its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stop {
+pub enum StopKind {
     /// That is how it was meant to end, so its writers commit.
     Normal,
     /// It has failed.
@@ -50,7 +50,7 @@ impl Scheduler {
     }
 
     /// Ends the sources, and lets what is in progress or cannot be had again go through.
-    pub fn stop_intake(&mut self, stop: Stop, stages: &[Stage]) {
+    pub fn stop_intake(&mut self, stop: StopKind, stages: &[Stage]) {
         self.stop = Some(stop);
         let mut has_unread = false;
         let mut has_shed = false;
@@ -104,7 +104,7 @@ impl Scheduler {
     }
 
     fn fail_if_stopped_early(&mut self) {
-        if self.stop == Some(Stop::Early) {
+        if self.stop == Some(StopKind::Early) {
             self.error.get_or_insert((0, JobError::Cancelled));
         }
     }

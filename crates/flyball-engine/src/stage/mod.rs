@@ -12,12 +12,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use crate::executor::{Executor, Gate};
+use crate::executor::{Executor, PoolGate};
 use crate::limit::ConcurrencyLimit;
 use crate::locks::Permits;
 use crate::message::{Batch, OperatorContext, OperatorOutput, Ports, SplitId};
 use crate::metrics::StepMetrics;
-use crate::step::{LockNames, Rank};
+use crate::step::{LockNames, Prioritizer};
 pub(crate) use action::{Action, SinkWriter};
 use batch_sizer::BatchSizer;
 pub(crate) use batch_sizer::TARGET_ASSIGNMENT_TIME;
@@ -98,8 +98,8 @@ pub(crate) struct QueueConfig {
 /// A pool that has rules for its queue, as one stage uses it.
 pub(crate) struct BoundedPool {
     pub name: String,
-    pub gate: Arc<Gate>,
-    pub rank: Option<Arc<dyn Rank>>,
+    pub gate: Arc<PoolGate>,
+    pub rank: Option<Arc<dyn Prioritizer>>,
 }
 
 impl Stage {

@@ -42,20 +42,20 @@ pub enum WaitKind {
     /// A time of its own, so that any number can overlap.
     Time,
     /// The message before it, as under a rate limit, so that there is no use in overlapping.
-    Turn,
+    Sequential,
     /// Something outside, whose best concurrency has to be found.
     Call {
         /// Whether the order of calls may matter.
         has_effects: bool,
         /// The highest concurrency that tuning may try.
-        most: usize,
+        max_concurrency: usize,
     },
     /// The steps inside it.
     Steps {
         /// Whether the order of messages may matter.
         has_effects: bool,
         /// Whether it runs them many times for one message, on a pool under any model.
-        spreads: bool,
+        uses_pool: bool,
     },
 }
 

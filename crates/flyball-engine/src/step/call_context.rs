@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{InnerSteps, Unit, attempt_outcome};
+use super::{InnerSteps, ScopeRun, attempt_outcome};
 use crate::error::MessageError;
 use crate::executor::Executor;
-use crate::locks::{Claim, ClaimRequest, Permits, Requester};
+use crate::locks::{ClaimRequest, LockClaim, Permits, Requester};
 use crate::message::{Batch, Message, Origin, ScopeData};
 use crate::metrics::StepMetrics;
 use crate::runtime::Runtime;
@@ -32,12 +32,12 @@ pub struct CallContext {
     /// Present if an attempt blocks a thread of its pool. It is set when the job has ended.
     pub(crate) blocking_cancelled: Option<Arc<AtomicBool>>,
     /// The innermost claim that the message has, here or in a step around this one.
-    pub(crate) claim: Option<Claim>,
+    pub(crate) claim: Option<LockClaim>,
     pub(crate) inner_steps: Option<Arc<dyn InnerSteps>>,
 }
 
 /// What a message can wait for while it is in a step.
-pub enum Resource {
+pub enum LockTarget {
     /// The lock with this name.
     Lock(Arc<str>),
     /// One of these permits.
@@ -85,18 +85,18 @@ impl CallContext {
     /// Waits for `resource`. It is held until the context that this gives, and all that it has started, is dropped.
     pub async fn acquire(
         &self,
-        resource: Resource,
+        resource: LockTarget,
         message: &Message,
         origin: &dyn Origin,
     ) -> Result<Self, MessageError> {
-        let is_transaction = matches!(resource, Resource::Transaction(_));
+        let is_transaction = matches!(resource, LockTarget::Transaction(_));
         let (names, permits) = match resource {
-            Resource::Lock(name) => (vec![name], None),
-            Resource::Permit(permits) | Resource::Transaction(permits) => (Vec::new(), Some(permits)),
+            LockTarget::Lock(name) => (vec![name], None),
+            LockTarget::Permit(permits) | LockTarget::Transaction(permits) => (Vec::new(), Some(permits)),
         };
         let requester = Requester {
             step: self.step.name.clone(),
-            location: origin.place(message.record()),
+            location: origin.location(message.record()),
             since: self.now(),
         };
         let request = ClaimRequest { names, permits, is_transaction, requester };
@@ -106,7 +106,7 @@ impl CallContext {
     }
 
     /// Keeps the message's locks and permit held, for what has to be cleared up after it.
-    pub fn claim(&self) -> Option<Claim> {
+    pub fn claim(&self) -> Option<LockClaim> {
         self.claim.clone()
     }
 
@@ -131,7 +131,7 @@ impl CallContext {
         origin: &dyn Origin,
         scope_data: Option<ScopeData>,
         in_caller: bool,
-    ) -> Unit {
+    ) -> ScopeRun {
         let inner_steps = self.inner_steps.as_ref().expect("the step has inner steps");
         inner_steps.run(Batch::scope_input(message, origin, scope_data), self.claim(), in_caller)
     }

@@ -14,11 +14,11 @@ use flyball_pool::control::Outcome;
 
 use crate::error::{MessageError, Retryability};
 pub use async_operator::{AsyncOperator, CallFuture, WaitKind};
-pub use call_context::{CallContext, Resource};
+pub use call_context::{CallContext, LockTarget};
 pub use in_flight::{InFlightLimit, InFlightWrite};
-pub use operator::{LockNames, Rank, StatefulOperator, Transform};
+pub use operator::{LockNames, Prioritizer, StatefulOperator, Transform};
 pub(crate) use scope::InnerSteps;
-pub use scope::Unit;
+pub use scope::ScopeRun;
 pub use sink::{BatchWriter, Encoder, WriteError, Writer};
 pub use source::{Pull, Source, SourceProjection};
 

@@ -24,7 +24,7 @@ pub trait Transform: Send + Sync {
 pub trait StatefulOperator: Send {
     /// Takes messages from `context` until it gives no more. One that it holds needs a share of
     /// [`OperatorContext::ack`].
-    fn take(&mut self, context: &mut OperatorContext<'_>) -> Result<(), JobError>;
+    fn process(&mut self, context: &mut OperatorContext<'_>) -> Result<(), JobError>;
 
     /// What it no longer holds. This is asked after it has taken messages, when it [is due](Self::is_due), and at
     /// the end.
@@ -44,7 +44,7 @@ pub trait LockNames: Send + Sync {
 }
 
 /// Orders the messages in a pool's queue.
-pub trait Rank: Send + Sync {
+pub trait Prioritizer: Send + Sync {
     /// The highest goes first.
     fn priority(&self, message: &Message, origin: &dyn Origin) -> Result<f64, MessageError>;
 }

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use flyball_json::Value;
 
 use crate::error::MessageError;
-use crate::locks::Claim;
+use crate::locks::LockClaim;
 use crate::message::Batch;
 
 /// The steps inside a step.
@@ -17,21 +17,21 @@ pub(crate) trait InnerSteps: Send + Sync {
     fn threads(&self) -> usize;
 
     /// Runs them for `input` inside `claim`: on their pool, or `in_caller` on the step's own threads.
-    fn run(&self, input: Batch, claim: Option<Claim>, in_caller: bool) -> Unit;
+    fn run(&self, input: Batch, claim: Option<LockClaim>, in_caller: bool) -> ScopeRun;
 }
 
 type ScopeResult = Result<Vec<Value>, MessageError>;
 
 /// One run of the steps inside a step, which gives the results of the last. Dropping it cancels them.
-pub struct Unit(Pin<Box<dyn Future<Output = ScopeResult> + Send + Sync>>);
+pub struct ScopeRun(Pin<Box<dyn Future<Output = ScopeResult> + Send + Sync>>);
 
-impl Unit {
+impl ScopeRun {
     pub(crate) fn new(run: impl Future<Output = ScopeResult> + Send + Sync + 'static) -> Self {
         Self(Box::pin(run))
     }
 }
 
-impl Future for Unit {
+impl Future for ScopeRun {
     type Output = ScopeResult;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {

@@ -35,25 +35,6 @@ pub trait Writer: Send {
     /// Encodes and writes one message.
     fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError>;
 
-    /// Sees all the messages that [`Self::write`] is about to be called for, in that order. A writer for which a
-    /// batch is cheaper can write them here, and then only give each one's outcome.
-    fn preview(
-        &mut self,
-        _messages: &mut dyn Iterator<Item = (&Message, &dyn Origin)>,
-    ) -> Result<(), JobError> {
-        Ok(())
-    }
-
-    /// What is passed on in place of the message that [`Self::write`] has just written.
-    fn result(&mut self) -> Option<Value> {
-        None
-    }
-
-    /// How many bytes of messages may gather for its next batch, if that is more than usual.
-    fn appetite(&self) -> usize {
-        0
-    }
-
     /// Called before the messages written so far are acknowledged and passed on.
     fn flush(&mut self) -> Result<(), JobError> {
         Ok(())
@@ -109,7 +90,7 @@ pub enum WriteError {
     /// This message cannot be written, but others can.
     Message(MessageError),
     /// Nothing more can be written.
-    Halt(JobError),
+    Job(JobError),
 }
 
 impl From<MessageError> for WriteError {
@@ -120,6 +101,6 @@ impl From<MessageError> for WriteError {
 
 impl From<JobError> for WriteError {
     fn from(error: JobError) -> Self {
-        Self::Halt(error)
+        Self::Job(error)
     }
 }

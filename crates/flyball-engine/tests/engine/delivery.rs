@@ -103,7 +103,7 @@ fn stopping_intake_finishes_what_was_read() {
     let job = simulation.start(graph, &threading(Model::Dedicated, 2, true));
     (0..500).for_each(|_| assert!(simulation.step()));
     let pulled = read.lock().pulled;
-    job.stop_intake(Stop::Normal);
+    job.stop_intake(StopKind::Normal);
     simulation.run_until_idle();
     job.finish().unwrap();
     assert_eq!(written.lock().written.len(), pulled);

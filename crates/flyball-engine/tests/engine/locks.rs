@@ -145,7 +145,7 @@ struct RecordingLock(Arc<Mutex<Vec<String>>>);
 struct Granted(Arc<Mutex<Vec<String>>>, String);
 
 impl DistributedLock for RecordingLock {
-    fn bid(&self, names: &[Arc<str>]) -> Box<dyn LockRequest> {
+    fn request(&self, names: &[Arc<str>]) -> Box<dyn LockRequest> {
         let names = names.join(",");
         self.0.lock().push(format!("lock {names}"));
         Box::new(Granted(self.0.clone(), names))

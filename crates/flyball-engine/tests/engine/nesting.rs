@@ -214,7 +214,7 @@ fn a_job_that_is_stopped_never_sends_a_group_with_parts_missing() {
         let simulation = Simulation::new(seed);
         let job = simulation.start(graph, &threading(MODELS[seed as usize % 3], 2, true));
         (0..seed).take_while(|_| simulation.step()).for_each(drop);
-        job.stop_intake(Stop::Early);
+        job.stop_intake(StopKind::Early);
         simulation.run_with_ticks(&job);
         assert!(job.wait(Duration::ZERO), "seed {seed} hangs");
         assert!(written.lock().written.iter().all(|text| expected.contains(text)), "seed {seed}");

@@ -11,7 +11,7 @@ use crate::steps::{Shared, after, numbers, sink, text, transform};
 
 struct ByNumber;
 
-impl Rank for ByNumber {
+impl Prioritizer for ByNumber {
     fn priority(&self, message: &Message, _origin: &dyn Origin) -> Result<f64, MessageError> {
         Ok(text(message).parse().unwrap())
     }
@@ -27,7 +27,7 @@ fn runtime(size: Size, capacity: usize) -> Arc<ThreadRuntime> {
 fn run(
     runtime: Arc<ThreadRuntime>,
     count: usize,
-    rank: Option<Arc<dyn Rank>>,
+    rank: Option<Arc<dyn Prioritizer>>,
     work: impl Fn(&str) + Send + Sync + 'static,
 ) -> Shared {
     let mut step = transform("work", move |text| {

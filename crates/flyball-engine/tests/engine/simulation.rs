@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use flyball_engine::{
-    Change, Executor, Gate, Graph, Job, Locks, Model, Preference, Preferences, Runtime, SharedPool, Task,
+    Change, Executor, Graph, Job, Locks, Model, PoolGate, Preference, Preferences, Runtime, SharedPool, Task,
     Threading,
 };
 use parking_lot::Mutex;
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 pub struct Simulation {
     me: Weak<Self>,
     pool: OnceLock<Arc<dyn Executor>>,
-    gate: Arc<Gate>,
+    gate: Arc<PoolGate>,
     locks: Arc<Locks>,
     state: Mutex<State>,
 }
@@ -49,7 +49,7 @@ impl Simulation {
         Arc::new_cyclic(|me| Self {
             me: me.clone(),
             pool: OnceLock::new(),
-            gate: Gate::new(2, false),
+            gate: PoolGate::new(2, false),
             locks: Arc::default(),
             state,
         })

@@ -25,7 +25,7 @@ struct Count {
 }
 
 impl StatefulOperator for Count {
-    fn take(&mut self, context: &mut OperatorContext<'_>) -> Result<(), JobError> {
+    fn process(&mut self, context: &mut OperatorContext<'_>) -> Result<(), JobError> {
         while context.take().is_some() {
             self.count += 1;
         }

@@ -81,10 +81,10 @@ impl Source for Numbers {
 
 impl Origin for Numbered {
     fn meta(&self, record: u32) -> Object {
-        Object::from_iter([("id", self.place(record).into())])
+        Object::from_iter([("id", self.location(record).into())])
     }
 
-    fn place(&self, record: u32) -> String {
+    fn location(&self, record: u32) -> String {
         format!("number {}", self.0 + record as usize)
     }
 }
@@ -174,14 +174,14 @@ impl AsyncOperator for Scope {
         Ok(Box::pin(async move {
             if let Some(connections) = connections {
                 call_context =
-                    call_context.acquire(Resource::Transaction(connections), &message, &*origin).await?;
+                    call_context.acquire(LockTarget::Transaction(connections), &message, &*origin).await?;
             }
             call_context.run_steps(&message, &*origin, None, false).await
         }))
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Steps { has_effects: false, spreads: false }
+        WaitKind::Steps { has_effects: false, uses_pool: false }
     }
 }
 

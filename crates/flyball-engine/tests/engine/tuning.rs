@@ -38,7 +38,7 @@ impl AsyncOperator for Collapsing {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Call { has_effects: false, most: 10_000 }
+        WaitKind::Call { has_effects: false, max_concurrency: 10_000 }
     }
 }
 

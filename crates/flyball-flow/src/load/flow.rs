@@ -198,7 +198,10 @@ impl Flow {
         steps.extend(builder.mocks.into_iter().flat_map(port_recorders));
 
         let mut declared = builder.declarations.take();
-        declared.input_files.extend(replay.as_ref().map(|letters| resolved(&letters.path)));
+        if let Some(letters) = &replay {
+            declared.input_files.push(resolved(&letters.path));
+            declared.add_resource(letters.temporary_files.clone());
+        }
         // A replay ends, even if its flow has no end.
         let is_unbounded = declared.is_unbounded() && !context.is_replay;
         let may_be_rewound = declared.is_unbounded() && context.is_replay && declared.replayable_sources > 0;

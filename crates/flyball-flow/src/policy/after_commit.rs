@@ -38,6 +38,6 @@ impl AsyncOperator for DeferredWrite {
     }
 
     fn wait(&self) -> flyball_engine::WaitKind {
-        flyball_engine::WaitKind::Turn
+        flyball_engine::WaitKind::Sequential
     }
 }

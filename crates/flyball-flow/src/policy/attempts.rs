@@ -33,7 +33,7 @@ pub(crate) fn with_attempts(
     let retry = context.policy.retry.clone();
     let timeout = context.policy.timeout;
     let has_keys = retry.is_some() || timeout.is_some() || repeat.is_some();
-    if !has_keys && matches!(inner.wait(), WaitKind::Time | WaitKind::Turn) {
+    if !has_keys && matches!(inner.wait(), WaitKind::Time | WaitKind::Sequential) {
         return inner;
     }
     let services = context.services();

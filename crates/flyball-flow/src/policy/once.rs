@@ -6,7 +6,7 @@ use flyball_component::BuildContext;
 use flyball_component::scope::ScopeValues;
 use flyball_component::settings::{Compiled, Expression};
 use flyball_engine::{
-    AsyncOperator, CallContext, CallFuture, LockNames, Message, MessageError, Origin, Resource, WaitKind,
+    AsyncOperator, CallContext, CallFuture, LockNames, LockTarget, Message, MessageError, Origin, WaitKind,
 };
 use flyball_json::Value;
 use flyball_store::{Namespace, Store};
@@ -86,7 +86,7 @@ impl AsyncOperator for Once {
         let call_context = call_context.clone();
         Ok(Box::pin(async move {
             // The message has this lock already, unless its key, such as one with a date, changed while it waited.
-            let call_context = call_context.acquire(Resource::Lock(lock), &message, &*origin).await?;
+            let call_context = call_context.acquire(LockTarget::Lock(lock), &message, &*origin).await?;
             if let Some(Value::Array(saved)) = namespace.get(&key).await.map_err(state_error)? {
                 return Ok(saved.to_vec());
             }

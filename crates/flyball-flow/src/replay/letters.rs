@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use flyball_codec::{Compression, Jsonl, NumberedRecord, ReadOptions, Records, decompress, ignore_warnings};
-use flyball_component::Logger;
 use flyball_component::paths::{hidden_sibling, open_locked, resolved};
+use flyball_component::{FlowResource, Logger};
 use flyball_json::Value;
+use parking_lot::Mutex;
 use tempfile::TempPath;
 
 const MAX_SHOWN_BYTES: u64 = 2 << 20;
@@ -19,12 +21,25 @@ pub struct DeadLetters {
     /// The steps that they have failed in, and the location of each one's first letter.
     pub(crate) steps: BTreeMap<String, String>,
     /// Gathers those that fail again.
-    pub(crate) remainder: TempPath,
+    pub(crate) remainder: PathBuf,
     pub(super) count: usize,
     length: u64,
     pub(crate) log: Logger,
-    /// Keeps other replays out. The name goes before the lock does.
-    _lock: (TempPath, File),
+    pub(crate) temporary_files: Arc<TemporaryFiles>,
+}
+
+/// The remainder, and the lock that keeps other replays out, whose name goes before the lock does. They are removed
+/// when the flow ends, since a thread may keep its source until the process has gone.
+pub(crate) struct TemporaryFiles(Mutex<Option<(TempPath, TempPath, File)>>);
+
+impl FlowResource for TemporaryFiles {
+    fn acquire(&self) -> Result<(), flyball_store::Error> {
+        Ok(())
+    }
+
+    fn release(&self) {
+        self.0.lock().take();
+    }
 }
 
 /// Why a file of dead letters cannot be used.
@@ -59,7 +74,7 @@ impl DeadLetters {
         }
         let lock_path = hidden_sibling(path, "turn");
         let lock = open_locked(&lock_path, |file| Ok(file.try_lock()?)).map_err(explain)?;
-        let _lock = (TempPath::try_from_path(lock_path).map_err(explain)?, lock);
+        let lock_path = TempPath::try_from_path(lock_path).map_err(explain)?;
 
         // Writers wait while the letters are counted.
         let locked_file = open_locked(path, File::lock).map_err(explain)?;
@@ -68,7 +83,8 @@ impl DeadLetters {
         File::create(&remainder)
             .and_then(|file| file.set_permissions(metadata.permissions()))
             .map_err(explain)?;
-        let remainder = TempPath::try_from_path(remainder).map_err(explain)?;
+        let files = (TempPath::try_from_path(&remainder).map_err(explain)?, lock_path, lock);
+        let temporary_files = Arc::new(TemporaryFiles(Mutex::new(Some(files))));
         let mut steps = BTreeMap::new();
         let mut count = 0;
         for letter in read(path)? {
@@ -76,7 +92,7 @@ impl DeadLetters {
             steps.entry(step_of(&letter).into()).or_insert(location);
             count += 1;
         }
-        Ok(Self { path: path.into(), steps, remainder, count, length: metadata.len(), log, _lock })
+        Ok(Self { path: path.into(), steps, remainder, count, length: metadata.len(), log, temporary_files })
     }
 
     /// The last `limit` letters in the file at `path`, latest first. A file that is missing has none.

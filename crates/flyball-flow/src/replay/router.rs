@@ -55,7 +55,7 @@ impl Transform for DeadLetterRouter {
                 (&Route::Stay(reason), _) => reason,
             };
             if !is_explained.swap(true, Relaxed) {
-                let location = input.origin().place(letter.record());
+                let location = input.origin().location(letter.record());
                 self.log.named(step).warn(format_args!("{location}: such letters stay, because {reason}"));
             }
             input.send(0, letter);

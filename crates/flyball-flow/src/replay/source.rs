@@ -89,7 +89,7 @@ impl Origin for LetterOrigin {
         self.meta.clone()
     }
 
-    fn place(&self, _record: u32) -> String {
+    fn location(&self, _record: u32) -> String {
         self.location.clone()
     }
 }

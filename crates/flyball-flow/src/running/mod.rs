@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use flyball_component::{FlowResource, Logger, Progress};
-use flyball_engine::{Job, JobError, Runtime, Stop, Threading};
+use flyball_engine::{Job, JobError, Runtime, StopKind, Threading};
 use parking_lot::Mutex;
 
 use crate::checkpoint::{Checkpoints, Ending};
@@ -33,7 +33,7 @@ pub struct Running {
     /// When it started.
     pub started: Instant,
     /// What being told to stop means. None if nothing is gained by finishing what is in progress.
-    stop: Option<Stop>,
+    stop: Option<StopKind>,
     checkpoints: Option<Box<Checkpoints>>,
     resources: Vec<Arc<dyn FlowResource>>,
     log: Logger,
@@ -62,8 +62,11 @@ impl Running {
     ) -> Arc<Self> {
         let Flow { graph, summary, progress, checkpoints, resources, .. } = flow;
         let checkpoints = checkpoints.into_inner();
-        let stop =
-            if summary.is_open_ended() { Some(Stop::Normal) } else { graph.waits().then_some(Stop::Early) };
+        let stop = if summary.is_open_ended() {
+            Some(StopKind::Normal)
+        } else {
+            graph.waits().then_some(StopKind::Early)
+        };
         let allowance = checkpoints.as_ref().map_or(usize::MAX, |checkpoints| checkpoints.first_allowance());
         let started = Instant::now();
         let running = Arc::new(Self {
@@ -87,7 +90,7 @@ impl Running {
     pub fn tick(self: &Arc<Self>) -> bool {
         let is_active = self.job.tick();
         if is_active {
-            self.stall.lock().observe(self.job.blocker(), &self.log);
+            self.stall.lock().observe(self.job.blocking_step(), &self.log);
         }
         self.ensure_checkpoint_thread(is_active);
         is_active

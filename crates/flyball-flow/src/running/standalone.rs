@@ -95,7 +95,7 @@ impl StandaloneRun {
             return false;
         }
         if let Some(cpus) = self.elastic_to {
-            self.runtime.steer(GENERAL_POOL, cpus);
+            self.runtime.resize_towards_cpus(GENERAL_POOL, cpus);
         }
         self.running.tick();
         if let Some(error) = self.cluster.as_ref().and_then(Cluster::failure) {

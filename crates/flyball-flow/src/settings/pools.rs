@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use flyball_component::settings::{Compiled, Compiler, Duration, Expression};
 use flyball_engine::{
-    GENERAL_POOL, Message, MessageError, Origin, PoolChoice, PoolRules, QueueRules, Rank, ThreadRuntime,
-    Threading,
+    GENERAL_POOL, Message, MessageError, Origin, PoolChoice, PoolRules, Prioritizer, QueueRules,
+    ThreadRuntime, Threading,
 };
 use flyball_json::Value;
 use flyball_pool::Size;
@@ -162,7 +162,7 @@ impl Pools {
             let advice = suggest(name, others.chain([GENERAL_POOL]));
             return Err(place.error(format_args!("no pool `{name}` is declared under `pools`; {advice}")));
         }
-        let rank = pool.and_then(|pool| Some(pool.priority.clone()? as Arc<dyn Rank>));
+        let rank = pool.and_then(|pool| Some(pool.priority.clone()? as Arc<dyn Prioritizer>));
         Ok(PoolChoice { name: name.into(), rank })
     }
 
@@ -217,7 +217,7 @@ impl Pool {
     }
 }
 
-impl Rank for Priority {
+impl Prioritizer for Priority {
     fn priority(&self, message: &Message, origin: &dyn Origin) -> Result<f64, MessageError> {
         let value = self.compiled.single(Some((message, origin)))?;
         let number = match &value {

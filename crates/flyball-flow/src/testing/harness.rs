@@ -101,14 +101,16 @@ impl Mocks for TestHarness {
             .iter()
             .find(|(name, _)| name.text() == context.step)
             .map(|(_, script)| script.clone());
-        let wait = if let Work::Async(operator) = work { operator.wait() } else { WaitKind::Turn };
+        let wait = if let Work::Async(operator) = work { operator.wait() } else { WaitKind::Sequential };
         if script.is_none() && !matches!(wait, WaitKind::Call { .. }) {
             // A sink only passes its messages on.
             return work.is_sink().then(|| Work::Transform(Box::new(Recorder(Record::default()))));
         }
         let into = context.settings.get("into").and_then(|into| into.read("`into`", context.compiler).ok());
         let wait = match wait {
-            WaitKind::Steps { has_effects, .. } => WaitKind::Call { has_effects, most: MAX_STUB_CONCURRENCY },
+            WaitKind::Steps { has_effects, .. } => {
+                WaitKind::Call { has_effects, max_concurrency: MAX_STUB_CONCURRENCY }
+            }
             other => other,
         };
         Some(Work::Async(Box::new(Stub {
@@ -154,7 +156,7 @@ impl Origin for MockOrigin {
         self.0.clone()
     }
 
-    fn place(&self, _record: u32) -> String {
+    fn location(&self, _record: u32) -> String {
         format!("message {}", self.0.get(&"index".into()).unwrap_or(&Value::Null))
     }
 }

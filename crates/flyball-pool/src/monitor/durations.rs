@@ -6,7 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 
 /// About 73 years, well inside what the histogram can grow to hold.
-const LONGEST_NANOS: u64 = 1 << 61;
+const MAX_NANOS: u64 = 1 << 61;
 
 /// Counts durations to within 1%, in at most 56 KiB.
 ///
@@ -37,7 +37,7 @@ impl DurationHistogram {
     /// Counts the same duration `times` times, as for the messages of a batch.
     pub fn record_many(&mut self, duration: Duration, times: u64) {
         if times > 0 {
-            let nanos = duration.as_nanos().min(LONGEST_NANOS.into()) as u64;
+            let nanos = duration.as_nanos().min(MAX_NANOS.into()) as u64;
             self.0.record_n(nanos, times).expect("the histogram grows to fit");
         }
     }

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
 
 use flyball_engine::{
-    Change, Executor, GENERAL_POOL, Locks, Observer, PoolRules, Preference, Preferences, Runtime, Share,
+    Change, Executor, GENERAL_POOL, Locks, Observer, PoolQuota, PoolRules, Preference, Preferences, Runtime,
     SharedPool, ThreadRuntime, Threading,
 };
 use flyball_flow::{ChangeLog, Pools, cpus};
@@ -131,7 +131,7 @@ impl SharedPools {
             None if self.general.gate.is_some() => self.general.clone(),
             None => {
                 let timers = self.threads.io_thread(&format!("{job}/timers"));
-                let share = Share::new(self.general.executor.clone(), self.threads_per_share, timers);
+                let share = PoolQuota::new(self.general.executor.clone(), self.threads_per_share, timers);
                 SharedPool { executor: Arc::new(share), gate: None }
             }
         };
@@ -151,7 +151,7 @@ impl JobRuntime {
         if self.is_elastic
             && let Some(name) = &self.own_general
         {
-            self.pools.threads.steer(name, cpus);
+            self.pools.threads.resize_towards_cpus(name, cpus);
         }
     }
 
@@ -192,7 +192,7 @@ impl Runtime for JobRuntime {
         Instant::now()
     }
 
-    fn stirred(&self) {
+    fn job_became_active(&self) {
         self.pools.has_any_woken.store(true, Release);
     }
 

@@ -72,7 +72,7 @@ impl SupervisedFlow {
             return true;
         };
         let is_active = self.running.tick();
-        self.needs_each_tick = is_active || self.running.job.has_keepers();
+        self.needs_each_tick = is_active || self.running.job.has_stateful_steps();
         if !is_active {
             return true;
         }

@@ -45,7 +45,7 @@ impl TestServer {
 
     pub fn try_start(state: &Path) -> Result<Self, Error> {
         let store = Store::open(state).unwrap();
-        let job_store = wait_for(|| store.roster().unwrap());
+        let job_store = wait_for(|| store.job_store().unwrap());
         let services = Services { store: Some(store), is_server: true, ..Services::default() };
         let workflows = Workflows::install(&services, Logger::none(), Arc::new(NoCalls));
         let mut registry = Registry::default();
@@ -105,7 +105,7 @@ impl Drop for TestServer {
 /// Works on the stored jobs of a server that has stopped.
 pub fn with_job_store<T>(state: &Path, work: impl FnOnce(&JobStore) -> T) -> T {
     let store = Store::open(state).unwrap();
-    let result = work(&wait_for(|| store.roster().unwrap()));
+    let result = work(&wait_for(|| store.job_store().unwrap()));
     store.close();
     result
 }

@@ -26,7 +26,7 @@ impl Transaction {
 
     /// What has ended the outermost transaction, if anything has: a conflict, a lost connection, or a call
     /// whose future was dropped half-way.
-    pub fn doom(&self) -> Option<Error> {
+    pub fn abort_cause(&self) -> Option<Error> {
         self.shared.abort_cause()
     }
 

@@ -46,7 +46,7 @@ fn transactions_leave_room_for_plain_statements() {
     for (url, limits) in
         [("sqlite:a.db", (1, 4)), ("postgres://db/a", (14, 16)), ("mysql://db/a?pool_size=2", (1, 2))]
     {
-        assert_eq!((open(url).most_transactions(), open(url).most_connections()), limits);
+        assert_eq!((open(url).max_transactions(), open(url).max_connections()), limits);
     }
 }
 

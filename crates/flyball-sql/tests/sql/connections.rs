@@ -125,7 +125,7 @@ mod of_servers {
         let transaction = db.database.session().begin().await.unwrap();
         kill(db, &transaction.session()).await;
         let error = db.query_in(&transaction.session().guarded(), "select 1", "[]").await.unwrap_err();
-        assert_eq!((error.kind(), transaction.doom().as_ref()), (Kind::Disconnected, Some(&error)));
+        assert_eq!((error.kind(), transaction.abort_cause().as_ref()), (Kind::Disconnected, Some(&error)));
         assert_eq!(transaction.commit().await, Err(error));
     }
 

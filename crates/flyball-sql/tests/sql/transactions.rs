@@ -76,7 +76,7 @@ async fn an_unguarded_failure_cannot_be_committed(db: &Fixture) {
     let transaction = db.database.session().begin().await.unwrap();
     db.run_in(&transaction.session(), "insert into @t values (1)").await;
     let error = db.query_in(&transaction.session(), "insert into @t values (1)", "[]").await.unwrap_err();
-    assert_eq!(transaction.doom(), None);
+    assert_eq!(transaction.abort_cause(), None);
     assert_eq!(transaction.commit().await, Err(error));
     assert_eq!(db.run("select count(*) from @t").await, "0");
 }
@@ -100,7 +100,7 @@ async fn concurrent_increments_lose_nothing(db: &Fixture) {
     }
 
     db.run("create table @t (n int); insert into @t values (0)").await;
-    let places = Arc::new(Semaphore::new(db.database.most_transactions().min(6)));
+    let places = Arc::new(Semaphore::new(db.database.max_transactions().min(6)));
     let tasks = (0..200).map(|_| {
         let (session, table, places) = (db.database.session(), db.name.clone(), places.clone());
         tokio::spawn(async move {

@@ -52,7 +52,7 @@ impl Cluster {
     }
 
     /// Queues a request for all of `names` at once.
-    pub fn bid(&self, names: &[Arc<str>]) -> ClusterLockRequest {
+    pub fn request_locks(&self, names: &[Arc<str>]) -> ClusterLockRequest {
         let state = Arc::<Mutex<RequestState>>::default();
         let names = names.iter().map(|name| index_key(name).into()).collect();
         // If the thread has ended, `failure` says why.

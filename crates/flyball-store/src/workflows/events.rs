@@ -1,6 +1,6 @@
 //! Events, and the keys by which they and instances find each other.
 
-use super::{Family, WorkflowTransaction};
+use super::{RootId, WorkflowTransaction};
 use crate::Error;
 use crate::database::{Row, params};
 use crate::key::index_key;
@@ -12,8 +12,8 @@ pub struct NewEvent<'a> {
     pub identity: &'a str,
     pub kind: &'a str,
     pub time: i64,
-    pub emitter: Option<(i64, Family)>,
-    pub audience: Option<Family>,
+    pub emitter: Option<(i64, RootId)>,
+    pub audience: Option<RootId>,
     pub expires: Option<i64>,
     pub channel: Option<&'a str>,
     pub body: &'a str,
@@ -71,7 +71,7 @@ impl WorkflowTransaction<'_> {
         key: i64,
         after: i64,
         taker: i64,
-        family: Family,
+        family: RootId,
     ) -> Result<Option<StoredEvent>, Error> {
         let sql = "SELECT number, time, emitter, body FROM event_keys CROSS JOIN events
                    WHERE key = ?1 AND event > ?2 AND number = event AND audience IN (0, ?3)
@@ -112,7 +112,7 @@ impl WorkflowTransaction<'_> {
     }
 
     /// The next events that one family has emitted.
-    pub fn emitted_by(&self, family: Family, after: i64, limit: i64) -> Result<Vec<StoredEvent>, Error> {
+    pub fn emitted_by(&self, family: RootId, after: i64, limit: i64) -> Result<Vec<StoredEvent>, Error> {
         let sql = "SELECT number, time, emitter, body FROM events WHERE family = ?1 AND number > ?2 ORDER BY number LIMIT ?3";
         self.rows(sql, params![family, after, limit], StoredEvent::read)
     }

@@ -19,15 +19,15 @@ macro_rules! select {
 }
 
 /// The number of an outermost instance, which stands for it and all that it has started.
-pub type Family = i64;
+pub type RootId = i64;
 
 /// Which instances a process runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Share {
+pub enum InstanceSet {
     /// All of the workflow with this name.
     Workflow(String),
     /// One, with those that it starts.
-    Family(Family),
+    RootId(RootId),
 }
 
 /// The phases of the specification that an instance can be in.
@@ -44,10 +44,10 @@ pub enum Status {
 /// What never changes about an instance.
 #[derive(Clone)]
 #[allow(missing_docs, reason = "the table explains its columns")]
-pub struct NewInstance {
+pub struct InstanceInfo {
     pub id: String,
     pub workflow: String,
-    pub root: Option<Family>,
+    pub root: Option<RootId>,
     pub parent: Option<i64>,
     pub channel: Option<String>,
     pub definition: i64,
@@ -56,9 +56,9 @@ pub struct NewInstance {
 
 /// An instance's row.
 #[allow(missing_docs, reason = "the table explains its columns")]
-pub struct Record {
+pub struct InstanceRow {
     pub number: i64,
-    pub fixed: NewInstance,
+    pub fixed: InstanceInfo,
     pub status: Status,
     pub turns: i64,
     pub due: Option<i64>,
@@ -93,11 +93,11 @@ impl Status {
     }
 }
 
-impl Record {
+impl InstanceRow {
     fn read(row: &mut Row<'_>) -> Self {
         Self {
             number: row.number(),
-            fixed: NewInstance {
+            fixed: InstanceInfo {
                 id: row.text(),
                 workflow: row.text(),
                 root: row.optional_number(),
@@ -119,17 +119,17 @@ impl Record {
     }
 
     /// The outermost instance around it, or itself.
-    pub fn family(&self) -> Family {
+    pub fn family(&self) -> RootId {
         self.fixed.root.unwrap_or(self.number)
     }
 }
 
-impl Share {
+impl InstanceSet {
     /// Whether it has the instances of this family, which is one of `workflow`.
-    pub fn has(&self, workflow: &str, family: Family) -> bool {
+    pub fn has(&self, workflow: &str, family: RootId) -> bool {
         match self {
             Self::Workflow(name) => name == workflow,
-            Self::Family(own) => *own == family,
+            Self::RootId(own) => *own == family,
         }
     }
 
@@ -137,7 +137,7 @@ impl Share {
     fn restrict(&self, sql: &str) -> (String, Param<'_>) {
         let (condition, param) = match self {
             Self::Workflow(name) => ("workflow = ?1", name.as_str().into()),
-            Self::Family(family) => ("(number = ?1 OR (root = ?1 AND outcome IS NULL))", (*family).into()),
+            Self::RootId(family) => ("(number = ?1 OR (root = ?1 AND outcome IS NULL))", (*family).into()),
         };
         (sql.replace("SHARE", condition), param)
     }
@@ -164,14 +164,14 @@ impl WorkflowTransaction<'_> {
     }
 
     /// Adds an instance that has yet to be [updated](Self::update), unless its workflow has one with that id.
-    pub fn create(&self, fixed: NewInstance, now: i64) -> Result<Option<Record>, Error> {
-        let NewInstance { id, workflow, root, parent, channel, definition, file } = &fixed;
+    pub fn create(&self, fixed: InstanceInfo, now: i64) -> Result<Option<InstanceRow>, Error> {
+        let InstanceInfo { id, workflow, root, parent, channel, definition, file } = &fixed;
         let number = self.insert(
             "INSERT INTO instances (id, workflow, root, parent, channel, definition, file, status, turns, started, updated, keys)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', 0, ?8, ?8, '') ON CONFLICT DO NOTHING",
             params![&**id, &**workflow, *root, *parent, channel.as_deref(), *definition, &**file, now],
         )?;
-        Ok(number.map(|number| Record {
+        Ok(number.map(|number| InstanceRow {
             number,
             fixed,
             status: Status::Running,
@@ -187,7 +187,7 @@ impl WorkflowTransaction<'_> {
     }
 
     /// Stores all that can change, and has the instance woken by exactly these `keys`.
-    pub fn update(&self, record: &mut Record, keys: Vec<i64>, now: i64) -> Result<(), Error> {
+    pub fn update(&self, record: &mut InstanceRow, keys: Vec<i64>, now: i64) -> Result<(), Error> {
         let number = record.number;
         for &key in record.keys.iter().filter(|key| !keys.contains(key)) {
             self.execute("DELETE FROM subscriptions WHERE key = ?1 AND instance = ?2", params![key, number])?;
@@ -202,7 +202,7 @@ impl WorkflowTransaction<'_> {
         record.keys = keys;
         record.turns += 1;
         record.updated = now;
-        let Record { status, turns, due, node, outcome, state, .. } = &*record;
+        let InstanceRow { status, turns, due, node, outcome, state, .. } = &*record;
         self.execute(
             "UPDATE instances SET status = ?2, turns = ?3, due = ?4, node = ?5, updated = ?6, keys = ?7, outcome = ?8, state = ?9
              WHERE number = ?1",
@@ -216,13 +216,13 @@ impl WorkflowTransaction<'_> {
     }
 
     /// The instance with this number.
-    pub fn instance(&self, number: i64) -> Result<Option<Record>, Error> {
-        Ok(self.rows(select!("WHERE number = ?1"), params![number], Record::read)?.pop())
+    pub fn instance(&self, number: i64) -> Result<Option<InstanceRow>, Error> {
+        Ok(self.rows(select!("WHERE number = ?1"), params![number], InstanceRow::read)?.pop())
     }
 
     /// The instances with this id, one for each workflow at most.
-    pub fn instances_named(&self, id: &str) -> Result<Vec<Record>, Error> {
-        self.rows(select!("WHERE id = ?1"), params![id], Record::read)
+    pub fn instances_named(&self, id: &str) -> Result<Vec<InstanceRow>, Error> {
+        self.rows(select!("WHERE id = ?1"), params![id], InstanceRow::read)
     }
 
     /// The next instances in the order of their start. An empty `workflow` or `status` stands for any.
@@ -232,11 +232,11 @@ impl WorkflowTransaction<'_> {
         workflow: &str,
         status: &str,
         limit: i64,
-    ) -> Result<Vec<Record>, Error> {
+    ) -> Result<Vec<InstanceRow>, Error> {
         let sql = select!(
             "WHERE number > ?1 AND ?2 IN ('', workflow) AND ?3 IN ('', status) ORDER BY number LIMIT ?4"
         );
-        self.rows(sql, params![number, workflow, status, limit], Record::read)
+        self.rows(sql, params![number, workflow, status, limit], InstanceRow::read)
     }
 
     /// Like [`Self::instances_after`], backwards.
@@ -246,11 +246,11 @@ impl WorkflowTransaction<'_> {
         workflow: &str,
         status: &str,
         limit: i64,
-    ) -> Result<Vec<Record>, Error> {
+    ) -> Result<Vec<InstanceRow>, Error> {
         let sql = select!(
             "WHERE number < ?1 AND ?2 IN ('', workflow) AND ?3 IN ('', status) ORDER BY number DESC LIMIT ?4"
         );
-        self.rows(sql, params![number, workflow, status, limit], Record::read)
+        self.rows(sql, params![number, workflow, status, limit], InstanceRow::read)
     }
 
     /// The names of the workflows that have active instances.
@@ -259,12 +259,12 @@ impl WorkflowTransaction<'_> {
     }
 
     /// The active instances that `parent` has started to await.
-    pub fn children(&self, parent: i64) -> Result<Vec<Record>, Error> {
-        self.rows(select!("WHERE parent = ?1 AND outcome IS NULL"), params![parent], Record::read)
+    pub fn children(&self, parent: i64) -> Result<Vec<InstanceRow>, Error> {
+        self.rows(select!("WHERE parent = ?1 AND outcome IS NULL"), params![parent], InstanceRow::read)
     }
 
     /// The numbers and times of those that need a turn soonest, maybe of those `with_calls` alone.
-    pub fn due(&self, share: &Share, with_calls: bool, limit: i64) -> Result<Vec<(i64, i64)>, Error> {
+    pub fn due(&self, share: &InstanceSet, with_calls: bool, limit: i64) -> Result<Vec<(i64, i64)>, Error> {
         let (sql, param) = share.restrict(if with_calls {
             "SELECT number, due FROM instances WHERE SHARE AND node IS NOT NULL AND node = ?3 AND due + 0 IS NOT NULL ORDER BY due + 0 LIMIT ?2"
         } else {
@@ -274,14 +274,14 @@ impl WorkflowTransaction<'_> {
     }
 
     /// Whether none has a timer or a call.
-    pub fn is_at_rest(&self, share: &Share) -> Result<bool, Error> {
+    pub fn is_at_rest(&self, share: &InstanceSet) -> Result<bool, Error> {
         let (sql, param) =
             share.restrict("SELECT number FROM instances WHERE SHARE AND node IS NOT NULL LIMIT 1");
         Ok(self.number(&sql, &[param])?.is_none() && self.due(share, false, 1)?.is_empty())
     }
 
     /// Whether any has not ended.
-    pub fn has_active(&self, share: &Share) -> Result<bool, Error> {
+    pub fn has_active(&self, share: &InstanceSet) -> Result<bool, Error> {
         let (sql, param) = share.restrict(
             "SELECT number FROM instances WHERE SHARE AND outcome IS NULL ORDER BY number DESC LIMIT 1",
         );
@@ -289,13 +289,13 @@ impl WorkflowTransaction<'_> {
     }
 
     /// How many have not ended.
-    pub fn count_active(&self, share: &Share) -> Result<i64, Error> {
+    pub fn count_active(&self, share: &InstanceSet) -> Result<i64, Error> {
         let (sql, param) = share.restrict("SELECT count(*) FROM instances WHERE SHARE AND outcome IS NULL");
         Ok(self.number(&sql, &[param])?.unwrap_or_default())
     }
 
     /// Gives a turn to those whose calls were in flight in a process that has ended.
-    pub fn recover(&self, share: &Share) -> Result<(), Error> {
+    pub fn recover(&self, share: &InstanceSet) -> Result<(), Error> {
         let (sql, param) = share.restrict(
             "UPDATE instances SET due = 0, node = NULL
              WHERE SHARE AND node IS NOT NULL AND node <> ?2 AND node NOT IN (SELECT node FROM nodes)",
@@ -331,8 +331,8 @@ impl WorkflowTransaction<'_> {
     }
 
     /// Stores the notes of the turn that an instance is having, and forgets those of turns long past.
-    pub fn add_history(&self, record: &Record, now: i64, notes: &str) -> Result<(), Error> {
-        let Record { number, turns, .. } = *record;
+    pub fn add_history(&self, record: &InstanceRow, now: i64, notes: &str) -> Result<(), Error> {
+        let InstanceRow { number, turns, .. } = *record;
         self.execute("INSERT INTO history VALUES (?1, ?2, ?3, ?4)", params![number, turns, now, notes])?;
         if turns > MAX_HISTORY_TURNS {
             self.execute(

@@ -10,7 +10,7 @@ use crate::Error;
 use crate::crash_point::crash_point;
 use crate::database::{Database, Location, Param, Row};
 pub use events::{NewEvent, StoredEvent};
-pub use instances::{Family, NewInstance, Record, Share, Status};
+pub use instances::{InstanceInfo, InstanceRow, InstanceSet, RootId, Status};
 
 /// One connection.
 pub struct WorkflowStore {
@@ -43,7 +43,7 @@ impl WorkflowStore {
     }
 
     /// Whether another connection may have committed since the last call.
-    pub fn has_news(&mut self) -> Result<bool, Error> {
+    pub fn has_changed(&mut self) -> Result<bool, Error> {
         let version = self.database.data_version()?;
         let has_changed = version != self.seen_version;
         self.seen_version = version;

@@ -48,12 +48,12 @@ impl WorkflowTransaction<'_> {
     }
 
     /// The number of the last event that the reader with this name is done with.
-    pub fn bookmark(&self, reader: &str) -> Result<i64, Error> {
+    pub fn reader_position(&self, reader: &str) -> Result<i64, Error> {
         Ok(self.number("SELECT event FROM readers WHERE name = ?1", params![reader])?.unwrap_or_default())
     }
 
-    /// Moves the [bookmark](Self::bookmark) of a reader.
-    pub fn set_bookmark(&self, reader: &str, event: i64) -> Result<(), Error> {
+    /// Moves the [bookmark](Self::reader_position) of a reader.
+    pub fn set_reader_position(&self, reader: &str, event: i64) -> Result<(), Error> {
         let sql = "INSERT INTO readers VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET event = ?2";
         self.execute(sql, params![reader, event]).map(drop)
     }

@@ -53,9 +53,9 @@ fn nodes_share_a_workflow_but_not_a_run_or_their_jobs() {
     let _run = first.lease_run("flow", "id").unwrap().unwrap();
     assert!(second.lease_run("flow", "id").unwrap().is_none());
 
-    let jobs = first.roster().unwrap().unwrap();
+    let jobs = first.job_store().unwrap().unwrap();
     jobs.put("job", "queued".into(), "{}".into()).unwrap();
-    assert!(second.roster().unwrap().unwrap().summaries().unwrap().is_empty());
+    assert!(second.job_store().unwrap().unwrap().summaries().unwrap().is_empty());
 }
 
 #[test]
@@ -63,12 +63,12 @@ fn a_lock_passes_to_the_next_node_when_it_is_given_up() {
     let database = TestDatabase::new(Engine::Postgres);
     let first = open(&database).unwrap();
     let second = open(&database).unwrap();
-    let held = first.cluster().unwrap().bid(&["account".into()]);
+    let held = first.cluster().unwrap().request_locks(&["account".into()]);
     wait_for(&held);
 
-    let waiting = second.cluster().unwrap().bid(&["account".into()]);
+    let waiting = second.cluster().unwrap().request_locks(&["account".into()]);
     // A node handles its requests in order, so the one above has been looked at once this is granted.
-    wait_for(&second.cluster().unwrap().bid(&["other".into()]));
+    wait_for(&second.cluster().unwrap().request_locks(&["other".into()]));
     assert!(waiting.poll(&Context::from_waker(Waker::noop())).is_pending());
     drop(held);
     wait_for(&waiting);
@@ -80,7 +80,7 @@ fn a_node_that_others_have_removed_has_lost_its_lease() {
     let store = open(&database).unwrap();
     database.execute("delete from flyball.nodes");
     assert_eq!(write(&store).unwrap_err().kind(), ErrorKind::LeaseLost);
-    assert_eq!(store.ledger().unwrap().begin().err().unwrap().kind(), ErrorKind::LeaseLost);
+    assert_eq!(store.workflow_store().unwrap().begin().err().unwrap().kind(), ErrorKind::LeaseLost);
 }
 
 #[test]

@@ -1,9 +1,9 @@
-use flyball_store::{NewEvent, NewInstance, Share};
+use flyball_store::{InstanceInfo, InstanceSet, NewEvent};
 
 use crate::StateDir;
 
-fn instance(id: &str) -> NewInstance {
-    NewInstance {
+fn instance(id: &str) -> InstanceInfo {
+    InstanceInfo {
         id: id.into(),
         workflow: "orders".into(),
         root: None,
@@ -18,11 +18,11 @@ fn instance(id: &str) -> NewInstance {
 fn an_id_is_taken_only_once_its_transaction_has_committed() {
     let folder = StateDir::new();
     let store = folder.open();
-    let mut abandoned = store.ledger().unwrap();
+    let mut abandoned = store.workflow_store().unwrap();
     assert!(abandoned.begin().unwrap().create(instance("a"), 0).unwrap().is_some());
     drop(abandoned);
 
-    let mut workflows = store.ledger().unwrap();
+    let mut workflows = store.workflow_store().unwrap();
     let transaction = workflows.begin().unwrap();
     assert!(transaction.create(instance("a"), 0).unwrap().is_some());
     assert!(transaction.commit().unwrap());
@@ -35,12 +35,12 @@ fn an_id_is_taken_only_once_its_transaction_has_committed() {
 fn an_event_wakes_the_instance_that_waits_for_its_key_and_is_taken_once() {
     const KEY: i64 = 77;
     let folder = StateDir::new();
-    let mut workflows = folder.open().ledger().unwrap();
+    let mut workflows = folder.open().workflow_store().unwrap();
     let transaction = workflows.begin().unwrap();
     let mut record = transaction.create(instance("a"), 0).unwrap().unwrap();
     record.state = Some("{}".into());
     transaction.update(&mut record, vec![KEY], 0).unwrap();
-    let all = Share::Workflow("orders".into());
+    let all = InstanceSet::Workflow("orders".into());
     assert_eq!(transaction.due(&all, false, 10).unwrap(), []);
 
     let event = NewEvent { identity: "1", kind: "paid", time: 5, body: "{}", ..NewEvent::default() };

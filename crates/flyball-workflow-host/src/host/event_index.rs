@@ -7,7 +7,7 @@ use std::fmt::Display;
 
 use flyball_json::Value;
 use flyball_store::{Error, ErrorKind, NewEvent, StoredEvent, WorkflowTransaction};
-use flyball_workflow::{Arrival, Event, Indexer, Shape};
+use flyball_workflow::{Event, Indexer, ReceivedEvent, Shape};
 
 const PAGE_SIZE: i64 = 1024;
 
@@ -20,8 +20,13 @@ pub(super) struct EventIndex {
     is_current: bool,
 }
 
-pub(super) fn arrival(stored: &StoredEvent) -> Result<Arrival, Error> {
-    Ok(Arrival { number: stored.number as u64, time: stored.time, is_own: false, event: parse(stored)? })
+pub(super) fn arrival(stored: &StoredEvent) -> Result<ReceivedEvent, Error> {
+    Ok(ReceivedEvent {
+        number: stored.number as u64,
+        time: stored.time,
+        is_own: false,
+        event: parse(stored)?,
+    })
 }
 
 fn parse(stored: &StoredEvent) -> Result<Event, Error> {

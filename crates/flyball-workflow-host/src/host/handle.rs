@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 
 use flyball_component::Logger;
 use flyball_store::{Error, ErrorKind, WorkflowStore};
-use flyball_workflow::Setting;
+use flyball_workflow::ExpressionConfig;
 use parking_lot::Mutex;
 
 use super::calls::CallDispatcher;
@@ -63,7 +63,7 @@ impl CommandSender {
 impl HostHandle {
     pub fn start(
         store: WorkflowStore,
-        setting: Setting,
+        setting: ExpressionConfig,
         executor: Arc<dyn CallExecutor>,
         log: Logger,
     ) -> Result<Self, Error> {

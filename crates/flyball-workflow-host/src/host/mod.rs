@@ -20,8 +20,8 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use flyball_component::Spawned;
-use flyball_store::{Error, Family, Share, WorkflowStore};
-use flyball_workflow::{Instance, Library, Setting, Time};
+use flyball_store::{Error, InstanceSet, RootId, WorkflowStore};
+use flyball_workflow::{ExpressionConfig, Instance, Library, Time};
 
 use crate::time::{now, until};
 use calls::CallDispatcher;
@@ -54,7 +54,7 @@ struct Host {
     /// By definition and file. One is kept while a file, a cached instance or `recent_libraries` has it.
     libraries: HashMap<(i64, String), Weak<Library>>,
     recent_libraries: VecDeque<Arc<Library>>,
-    setting: Setting,
+    setting: ExpressionConfig,
     event_index: EventIndex,
     calls: CallDispatcher,
     next_cleanup: Time,
@@ -70,19 +70,19 @@ struct CachedInstance {
     library: Arc<Library>,
     file: String,
     workflow: String,
-    family: Family,
+    family: RootId,
     /// By their serial numbers. Dropping one cancels it.
     calls_in_flight: HashMap<u64, Spawned<()>>,
 }
 
 impl CachedInstance {
-    fn is_in(&self, share: &Share) -> bool {
+    fn is_in(&self, share: &InstanceSet) -> bool {
         share.has(&self.workflow, self.family)
     }
 }
 
 impl Host {
-    fn new(setting: Setting, calls: CallDispatcher) -> Self {
+    fn new(setting: ExpressionConfig, calls: CallDispatcher) -> Self {
         Self {
             assignments: Vec::new(),
             channels: HashSet::new(),
@@ -112,7 +112,7 @@ impl Host {
             let tick = if is_idle { IDLE_TICK } else { TICK };
             let timeout = next_due.map_or(tick, |due| tick.min(until(due)));
             let (commands, is_closing) = receive(&requests, timeout);
-            let has_foreign_commits = store.has_news()?;
+            let has_foreign_commits = store.has_changed()?;
             self.calls.tick();
 
             let must_recover = store.is_shared() && last_recovery.elapsed() > RECOVERY_INTERVAL;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use flyball_store::{Error, Lease, Share};
+use flyball_store::{Error, InstanceSet, Lease};
 
 use super::{HostHandle, Round};
 
@@ -20,7 +20,7 @@ pub(crate) struct Owner {
 
 /// A share of the instances that the host runs for an owner.
 pub(super) struct Assignment {
-    pub share: Share,
+    pub share: InstanceSet,
     pub owner: Owner,
     _lease: Option<Lease>,
 }
@@ -52,7 +52,7 @@ impl Owner {
 
 impl Round<'_> {
     /// Runs the instances of `share` for `owner`, and holds `lease` for as long.
-    pub fn assign(&mut self, owner: &Owner, share: Share, lease: Option<Lease>) {
+    pub fn assign(&mut self, owner: &Owner, share: InstanceSet, lease: Option<Lease>) {
         self.host.assignments.push(Assignment { share, owner: owner.clone(), _lease: lease });
     }
 
@@ -82,7 +82,7 @@ impl Round<'_> {
         with_calls.any(|cached| shares.iter().any(|share| cached.is_in(share)))
     }
 
-    fn shares_of(&self, owner: &Owner) -> Vec<Share> {
+    fn shares_of(&self, owner: &Owner) -> Vec<InstanceSet> {
         let own = self.host.assignments.iter().filter(|assignment| assignment.owner.is(owner));
         own.map(|assignment| assignment.share.clone()).collect()
     }

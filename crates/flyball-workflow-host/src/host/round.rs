@@ -4,8 +4,8 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use flyball_json::{Object, Value};
-use flyball_store::{Error, Family, NewEvent, NewInstance, Record, Status, WorkflowTransaction};
-use flyball_workflow::{Arrival, Call, Event, Instance, Library, Problem, Time};
+use flyball_store::{Error, InstanceInfo, InstanceRow, NewEvent, RootId, Status, WorkflowTransaction};
+use flyball_workflow::{Call, Event, Instance, Library, Problem, ReceivedEvent, Time};
 
 use super::Host;
 use crate::file::WorkflowFile;
@@ -41,14 +41,14 @@ pub(crate) struct StartRequest {
     pub id: String,
     pub input: Value,
     /// The events that have led to it, which its own `listen` must not get again.
-    pub events: Vec<Arrival>,
+    pub events: Vec<ReceivedEvent>,
 }
 
 /// How an event from outside is delivered.
 #[derive(Clone, Default)]
 pub(crate) struct EventOptions {
     /// The only instances that can take it.
-    pub audience: Option<Family>,
+    pub audience: Option<RootId>,
     pub expires_after: Option<Time>,
     /// The channel that gets it if it expires.
     pub unclaimed_channel: Option<String>,
@@ -85,7 +85,7 @@ impl<'a> Round<'a> {
         self.host.libraries.insert((definition, file.key.clone()), Arc::downgrade(&file.library));
         let workflow = file.workflow();
         for StartRequest { id, input, events } in requests {
-            let fixed = NewInstance {
+            let fixed = InstanceInfo {
                 id,
                 workflow: workflow.name.clone(),
                 root: None,
@@ -110,7 +110,7 @@ impl<'a> Round<'a> {
     }
 
     /// The instance `id` of the workflow with this name.
-    pub fn find(&self, workflow: &str, id: &str) -> Result<Option<Record>, Error> {
+    pub fn find(&self, workflow: &str, id: &str) -> Result<Option<InstanceRow>, Error> {
         let named = self.transaction.instances_named(id)?;
         Ok(named.into_iter().find(|record| record.fixed.workflow == workflow))
     }
@@ -128,7 +128,7 @@ impl<'a> Round<'a> {
         self.host.event_index.add(&self.transaction, event, row)
     }
 
-    pub(super) fn take_event(&self, arrival: &Arrival, taker: i64) -> Result<(), Error> {
+    pub(super) fn take_event(&self, arrival: &ReceivedEvent, taker: i64) -> Result<(), Error> {
         self.transaction.take_event(arrival.number as i64, &arrival.event.identity(), taker)
     }
 
@@ -146,7 +146,7 @@ impl<'a> Round<'a> {
     }
 
     /// The definition that an instance was started with. The inner error concerns that instance alone.
-    pub fn library(&mut self, fixed: &NewInstance) -> Result<Result<Arc<Library>, Problem>, Error> {
+    pub fn library(&mut self, fixed: &InstanceInfo) -> Result<Result<Arc<Library>, Problem>, Error> {
         let key = (fixed.definition, fixed.file.clone());
         if let Some(library) = self.host.libraries.get(&key).and_then(Weak::upgrade) {
             return Ok(Ok(library));
@@ -240,7 +240,12 @@ impl<'a> Round<'a> {
     }
 
     /// Ends an instance, and those that it awaits. A faulted one keeps its state and its children.
-    pub(super) fn end(&mut self, mut record: Record, status: Status, outcome: &Value) -> Result<(), Error> {
+    pub(super) fn end(
+        &mut self,
+        mut record: InstanceRow,
+        status: Status,
+        outcome: &Value,
+    ) -> Result<(), Error> {
         let is_on_other_node = record.node.is_some_and(|node| node != self.transaction.node);
         if is_on_other_node {
             // That node has its calls in flight, and cancels them in the turn that this gives it.
@@ -273,11 +278,11 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
-    pub(super) fn fault(&mut self, record: Record, problem: &Problem) -> Result<(), Error> {
+    pub(super) fn fault(&mut self, record: InstanceRow, problem: &Problem) -> Result<(), Error> {
         self.end(record, Status::Faulted, &problem.to_value())
     }
 
-    pub fn terminate(&mut self, record: Record) -> Result<(), Error> {
+    pub fn terminate(&mut self, record: InstanceRow) -> Result<(), Error> {
         let problem = Problem::new("runtime", 499, "the instance was terminated");
         self.end(record, Status::Cancelled, &problem.to_value())
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use flyball_json::Value;
 use flyball_store::Error;
-use flyball_workflow::{Arrival, Interest, Schedule, Time, Trigger};
+use flyball_workflow::{Interest, ReceivedEvent, Schedule, Time, Trigger};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::event_index::arrival;
@@ -101,19 +101,19 @@ impl Round<'_> {
 }
 
 impl Scheduler {
-    fn get(&self, round: &Round<'_>, bookmark: Bookmark) -> Result<i64, Error> {
-        round.transaction.bookmark(&bookmark.key(&self.job))
+    fn get(&self, round: &Round<'_>, reader_position: Bookmark) -> Result<i64, Error> {
+        round.transaction.reader_position(&reader_position.key(&self.job))
     }
 
-    fn set(&self, round: &Round<'_>, bookmark: Bookmark, number: i64) -> Result<(), Error> {
-        round.transaction.set_bookmark(&bookmark.key(&self.job), number)
+    fn set(&self, round: &Round<'_>, reader_position: Bookmark, number: i64) -> Result<(), Error> {
+        round.transaction.set_reader_position(&reader_position.key(&self.job), number)
     }
 
     fn instance_id(&self, count: i64) -> String {
         format!("{}-{count}", self.job)
     }
 
-    fn start(&self, round: &mut Round<'_>, input: Value, events: Vec<Arrival>) -> Result<(), Error> {
+    fn start(&self, round: &mut Round<'_>, input: Value, events: Vec<ReceivedEvent>) -> Result<(), Error> {
         let mut count = self.get(round, Bookmark::InstanceCount)? + 1;
         while round.find(self.file.name(), &self.instance_id(count))?.is_some() {
             count += 1;
@@ -189,7 +189,7 @@ impl Scheduler {
         interest: &Interest,
         after: u64,
         baseline: u64,
-    ) -> Result<Option<Arrival>, Error> {
+    ) -> Result<Option<ReceivedEvent>, Error> {
         round.host.event_index.require(&round.transaction, &interest.shape)?;
         let from = after.max(self.taken_up_to.get(&interest.key).copied().unwrap_or(baseline));
         let Some(found) = round.transaction.next_event(interest.key, from as i64, self.taker, 0)? else {

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flyball_json::Value;
-use flyball_store::{Error, NewEvent, NewInstance, Record, Status};
+use flyball_store::{Error, InstanceInfo, InstanceRow, NewEvent, Status};
 use flyball_workflow::{
-    Arrival, Awaited, Call, Event, Instance, Interest, Library, Note, Problem, Time, Workflow, World,
+    Awaited, Call, Event, Instance, Interest, Library, Note, Problem, ReceivedEvent, RestoreError, Time,
+    Workflow, World,
 };
 
 use super::event_index::arrival;
@@ -26,7 +27,7 @@ const MAX_NESTING: usize = 100;
 /// The interpreter's view of the store during one turn.
 struct TurnContext<'a, 'b> {
     round: &'a mut Round<'b>,
-    record: &'a Record,
+    record: &'a InstanceRow,
     library: &'a Library,
     began: Instant,
     now: Time,
@@ -35,12 +36,12 @@ struct TurnContext<'a, 'b> {
     store_error: Option<Error>,
 }
 
-fn child_id(parent: &Record, serial: u64) -> String {
+fn child_id(parent: &InstanceRow, serial: u64) -> String {
     format!("{}~{serial}", parent.fixed.id)
 }
 
 /// The output or the error of an instance that has ended.
-pub(crate) fn result_of(record: &Record) -> Option<Result<Value, Problem>> {
+pub(crate) fn result_of(record: &InstanceRow) -> Option<Result<Value, Problem>> {
     Some(match record.outcome.as_ref()?.parse() {
         Ok(output) if record.status == Status::Completed => Ok(output),
         Ok(error) => Err(Problem::from_value(&error)),
@@ -71,17 +72,21 @@ impl Round<'_> {
     }
 
     /// Reads an instance and its definition. The inner error concerns that instance alone.
-    pub fn restore(&mut self, record: &Record) -> Result<Result<(Instance, Arc<Library>), Problem>, Error> {
+    pub fn restore(
+        &mut self,
+        record: &InstanceRow,
+    ) -> Result<Result<(Instance, Arc<Library>), Problem>, Error> {
         let library = self.library(&record.fixed)?;
         let state = record.state.as_deref().unwrap_or_default();
         Ok(match Instance::restore(state, || self.transaction.parts(record.number)) {
             Ok(instance) => library.map(|library| (instance, library)),
-            Err(error) => Err(Problem::new("runtime", 500, error)),
+            Err(RestoreError::Parts(error)) => return Err(error),
+            Err(damaged) => Err(Problem::new("runtime", 500, damaged)),
         })
     }
 
     /// What an instance waits for, as `flyball instances show` gives it.
-    pub fn waits(&mut self, record: &Record) -> Result<Vec<Value>, Error> {
+    pub fn waits(&mut self, record: &InstanceRow) -> Result<Vec<Value>, Error> {
         if !record.status.is_active() {
             return Ok(Vec::new());
         }
@@ -90,7 +95,7 @@ impl Round<'_> {
     }
 
     /// Stores a new instance, for a turn in a later round.
-    pub(super) fn defer(&mut self, mut record: Record, mut instance: Instance) -> Result<(), Error> {
+    pub(super) fn defer(&mut self, mut record: InstanceRow, mut instance: Instance) -> Result<(), Error> {
         if let Err(problem) = self.save(&mut record, &mut instance)? {
             return self.fault(record, &problem);
         }
@@ -98,7 +103,7 @@ impl Round<'_> {
         self.transaction.update(&mut record, Vec::new(), now())
     }
 
-    fn save(&self, record: &mut Record, instance: &mut Instance) -> Result<Result<(), Problem>, Error> {
+    fn save(&self, record: &mut InstanceRow, instance: &mut Instance) -> Result<Result<(), Problem>, Error> {
         let saved = match instance.save() {
             Ok(saved) => saved,
             Err(problem) => return Ok(Err(problem)),
@@ -111,7 +116,7 @@ impl Round<'_> {
     /// Runs an instance until it waits, ends or has used its time slice, and stores it.
     pub(super) fn advance(
         &mut self,
-        mut record: Record,
+        mut record: InstanceRow,
         mut instance: Instance,
         library: Arc<Library>,
     ) -> Result<(), Error> {
@@ -158,7 +163,7 @@ impl Round<'_> {
     /// Runs the interpreter and stores its notes. Returns when the instance is next due.
     fn interpret(
         &mut self,
-        record: &Record,
+        record: &InstanceRow,
         instance: &mut Instance,
         workflow: &Workflow,
         library: &Library,
@@ -188,7 +193,7 @@ impl Round<'_> {
         Ok(advanced.map_err(|_| Problem::new("runtime", 500, "the interpreter has panicked")))
     }
 
-    fn cache(&mut self, record: Record, instance: Instance, library: Arc<Library>) {
+    fn cache(&mut self, record: InstanceRow, instance: Instance, library: Arc<Library>) {
         let cached = CachedInstance {
             instance,
             library,
@@ -204,7 +209,7 @@ impl Round<'_> {
 
     fn deliver_child_results(
         &self,
-        parent: &Record,
+        parent: &InstanceRow,
         instance: &mut Instance,
         workflow: &Workflow,
     ) -> Result<(), Error> {
@@ -220,7 +225,11 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn terminate_abandoned_children(&mut self, parent: &Record, awaited: &[Awaited]) -> Result<(), Error> {
+    fn terminate_abandoned_children(
+        &mut self,
+        parent: &InstanceRow,
+        awaited: &[Awaited],
+    ) -> Result<(), Error> {
         for child in self.transaction.children(parent.number)? {
             let is_this_child = |awaited: &Awaited| match awaited {
                 Awaited::Workflow(serial) => child_id(parent, *serial) == child.fixed.id,
@@ -245,23 +254,23 @@ impl TurnContext<'_, '_> {
         }
     }
 
-    fn find_event(&mut self, interest: &Interest, after: u64) -> Result<Option<Arrival>, Error> {
+    fn find_event(&mut self, interest: &Interest, after: u64) -> Result<Option<ReceivedEvent>, Error> {
         let Round { transaction, host, .. } = self.round;
         host.event_index.require(transaction, &interest.shape)?;
         let found =
             transaction.next_event(interest.key, after as i64, self.record.number, self.record.family())?;
         let Some(stored) = found else { return Ok(None) };
-        Ok(Some(Arrival { is_own: stored.emitter == Some(self.record.number), ..arrival(&stored)? }))
+        Ok(Some(ReceivedEvent { is_own: stored.emitter == Some(self.record.number), ..arrival(&stored)? }))
     }
 }
 
 impl World for TurnContext<'_, '_> {
-    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<Arrival> {
+    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<ReceivedEvent> {
         let found = self.find_event(interest, after);
         self.keep_error(found)?
     }
 
-    fn take(&mut self, arrival: &Arrival) {
+    fn take(&mut self, arrival: &ReceivedEvent) {
         let taken = self.round.take_event(arrival, self.record.number);
         self.keep_error(taken);
     }
@@ -281,7 +290,7 @@ impl World for TurnContext<'_, '_> {
         }
         let workflow = self.library.get(file).expect("a library has the workflows that it runs");
         let instance = Instance::new(workflow, &id, input, fastrand::u64(..), self.now);
-        let fixed = NewInstance {
+        let fixed = InstanceInfo {
             id,
             root: Some(self.record.family()),
             parent: is_awaited.then_some(self.record.number),

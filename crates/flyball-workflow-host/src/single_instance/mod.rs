@@ -12,7 +12,7 @@ use std::sync::mpsc::TryRecvError;
 use std::time::Duration;
 
 use flyball_json::Value;
-use flyball_store::{Error, Family, Record, Share, StoredEvent};
+use flyball_store::{Error, InstanceRow, InstanceSet, RootId, StoredEvent};
 use flyball_workflow::{Event, Problem, Time};
 
 use crate::file::WorkflowFile;
@@ -31,7 +31,7 @@ const SHORT_WAIT: Time = 20_000;
 /// An instance that this process has the sole right to run.
 pub struct SingleInstanceRun {
     registration: WorkflowRegistration,
-    family: Family,
+    family: RootId,
     /// Whether an earlier run has started it.
     pub is_resumed: bool,
 }
@@ -64,7 +64,7 @@ struct PendingEvent {
 
 /// What a run asks of one round.
 struct Poll {
-    family: Family,
+    family: RootId,
     owner: Owner,
     event: Option<PendingEvent>,
     wants_emitted: bool,
@@ -100,7 +100,7 @@ impl SingleInstanceRun {
                 round.start(&file, None, vec![StartRequest::new(id.clone(), input)])?;
             }
             let family = round.find(file.name(), &id)?.expect("it has been started").number;
-            let share = Share::Family(family);
+            let share = InstanceSet::RootId(family);
             if is_resumed {
                 round.transaction.recover(&share)?;
             }
@@ -223,20 +223,20 @@ impl Poll {
         }
         let reader = format!("emitted by {}", self.family);
         if let Some(last) = self.written_up_to {
-            round.transaction.set_bookmark(&reader, last)?;
+            round.transaction.set_reader_position(&reader, last)?;
         }
-        round.transaction.emitted_by(self.family, round.transaction.bookmark(&reader)?, PAGE_SIZE)
+        round.transaction.emitted_by(self.family, round.transaction.reader_position(&reader)?, PAGE_SIZE)
     }
 }
 
 /// Gives the event back if the instance in `root` or one of its descendants has something else to do first.
 fn try_deliver(
     round: &mut Round<'_>,
-    root: &Record,
+    root: &InstanceRow,
     pending: PendingEvent,
 ) -> Result<Option<PendingEvent>, Error> {
     let family = root.number;
-    let due = round.transaction.due(&Share::Family(family), false, 1)?.first().map(|&(_, due)| due);
+    let due = round.transaction.due(&InstanceSet::RootId(family), false, 1)?.first().map(|&(_, due)| due);
     let horizon = pending.horizon.unwrap_or(now() + SHORT_WAIT);
     let is_about_to_wake = due.is_some_and(|due| due <= horizon) && wakes_by(round, root, horizon)?;
     if is_about_to_wake || due.is_some_and(|due| due <= now()) || round.has_answers() {
@@ -247,7 +247,7 @@ fn try_deliver(
 }
 
 /// Whether a wait that races no event ends by `time`.
-fn wakes_by(round: &mut Round<'_>, record: &Record, time: Time) -> Result<bool, Error> {
+fn wakes_by(round: &mut Round<'_>, record: &InstanceRow, time: Time) -> Result<bool, Error> {
     let Ok((instance, library)) = round.restore(record)? else { return Ok(false) };
     let wake = library.get(&record.fixed.file).and_then(|workflow| instance.next_unraced_wake(workflow));
     Ok(wake.is_some_and(|wake| wake <= time))

@@ -12,7 +12,7 @@ use flyball_engine::{
     Ack, Batch, JobError, MessageError, OperatorContext, Origin, Pull, Source, SourceProjection,
 };
 use flyball_json::{Object, Value};
-use flyball_store::{Error, ErrorKind, Share};
+use flyball_store::{Error, ErrorKind, InstanceSet};
 use flyball_workflow::Problem;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -91,7 +91,7 @@ impl Topic {
             Self::Emitted { reader, .. } => {
                 let after = match after {
                     Some(after) => after,
-                    None => round.transaction.bookmark(reader)?,
+                    None => round.transaction.reader_position(reader)?,
                 };
                 let events = round.transaction.events_after("", after, PAGE_SIZE)?;
                 let Some(position) = events.last().map(|last| last.number) else { return Ok(None) };
@@ -108,7 +108,7 @@ impl Topic {
             Self::Results { channel, .. } | Self::Unclaimed { channel } => {
                 round.transaction.remove_notices(channel, position)
             }
-            Self::Emitted { reader, .. } => round.transaction.set_bookmark(reader, position),
+            Self::Emitted { reader, .. } => round.transaction.set_reader_position(reader, position),
         }
     }
 
@@ -225,7 +225,7 @@ impl WorkflowSource {
 
     fn report_unfinished(&self, workflow: &str) -> Result<(), Error> {
         let workflows = &self.registration.workflows;
-        let share = Share::Workflow(workflow.into());
+        let share = InstanceSet::Workflow(workflow.into());
         let count = workflows.execute(move |round| round.transaction.count_active(&share))?;
         if count == 0 {
             return Ok(());
@@ -276,7 +276,7 @@ impl Origin for ItemOrigin {
         meta
     }
 
-    fn place(&self, record: u32) -> String {
+    fn location(&self, record: u32) -> String {
         let kind = if self.are_results { "instance" } else { "event" };
         format!("{kind} `{}`", self.id(record).to_text())
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flyball_json::{Object, Value};
-use flyball_store::{Error, Record, Status};
+use flyball_store::{Error, InstanceRow, Status};
 use flyball_workflow::{Event, Note, format_time};
 
 use super::Workflows;
@@ -112,7 +112,7 @@ impl Workflows {
         &self,
         id: &str,
         workflow: Option<&str>,
-        work: impl FnOnce(&mut Round<'_>, Record) -> Result<T, InstanceError> + Send + 'static,
+        work: impl FnOnce(&mut Round<'_>, InstanceRow) -> Result<T, InstanceError> + Send + 'static,
     ) -> Result<T, InstanceError> {
         let id = id.to_string();
         let workflow = workflow.map(String::from);
@@ -128,7 +128,7 @@ impl Workflows {
 }
 
 /// The instance `id`. The name of its `workflow` may lack the namespace.
-fn find_one(round: &Round<'_>, id: &str, workflow: Option<&str>) -> Result<Record, InstanceError> {
+fn find_one(round: &Round<'_>, id: &str, workflow: Option<&str>) -> Result<InstanceRow, InstanceError> {
     // PostgreSQL refuses such text, and its error would stop the host.
     let mut found = if id.contains('\0') { Vec::new() } else { round.transaction.instances_named(id)? };
     if let Some(wanted) = workflow {
@@ -145,7 +145,7 @@ fn find_one(round: &Round<'_>, id: &str, workflow: Option<&str>) -> Result<Recor
     found.pop().ok_or_else(|| InstanceError::Missing(id.into()))
 }
 
-fn summary(record: &Record) -> Object {
+fn summary(record: &InstanceRow) -> Object {
     Object::from_iter([
         ("id", record.fixed.id.as_str().into()),
         ("workflow", record.fixed.workflow.as_str().into()),
@@ -155,7 +155,7 @@ fn summary(record: &Record) -> Object {
     ])
 }
 
-fn history(round: &mut Round<'_>, record: &Record) -> Result<Value, Error> {
+fn history(round: &mut Round<'_>, record: &InstanceRow) -> Result<Value, Error> {
     let library = round.library(&record.fixed)?.ok();
     let workflow = library.as_ref().and_then(|library| library.get(&record.fixed.file));
     let mut entries = Vec::new();

@@ -97,7 +97,7 @@ impl Workflows {
     fn start_host(&self) -> Result<HostHandle, Error> {
         let Shared { store, limits, log, executor, .. } = &*self.0;
         let store = match store {
-            Some(store) => store.ledger()?,
+            Some(store) => store.workflow_store()?,
             None => WorkflowStore::temporary()?,
         };
         HostHandle::start(store, interpreter_setting(limits), executor.clone(), log.clone())

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use flyball_json::Value;
-use flyball_store::{Error, Share, Status};
+use flyball_store::{Error, InstanceSet, Status};
 use flyball_workflow::Problem;
 use parking_lot::Mutex;
 
@@ -50,7 +50,7 @@ impl Workflows {
             return Ok(());
         }
         let lease = self.lease(name, None)?;
-        let share = Share::Workflow(name.into());
+        let share = InstanceSet::Workflow(name.into());
         let owner = server.owner.clone();
         self.execute(move |round| {
             round.transaction.recover(&share)?;

@@ -46,11 +46,11 @@ fn a_schedule_keeps_its_bookmarks_under_their_released_names() {
     drop(process);
 
     let store = Store::open(state.path()).unwrap();
-    let mut workflows = store.ledger().unwrap();
+    let mut workflows = store.workflow_store().unwrap();
     let transaction = workflows.begin().unwrap();
-    let bookmark = |key| transaction.bookmark(key).unwrap();
-    assert_eq!(bookmark("schedule Instances ship"), 1);
-    assert_eq!(bookmark("schedule Origin ship"), 1);
-    assert_eq!(bookmark("schedule Event ship"), 2);
-    assert!(bookmark("schedule Time daily") > 0);
+    let reader_position = |key| transaction.reader_position(key).unwrap();
+    assert_eq!(reader_position("schedule Instances ship"), 1);
+    assert_eq!(reader_position("schedule Origin ship"), 1);
+    assert_eq!(reader_position("schedule Event ship"), 2);
+    assert!(reader_position("schedule Time daily") > 0);
 }

@@ -7,7 +7,7 @@ use flyball_json::Value;
 use super::data::Data;
 use super::scope::TaskScope;
 use super::state::{BranchId, Frame, Listening, Next, Progress, StrategyProgress};
-use super::{Arrival, Turn};
+use super::{ReceivedEvent, Turn};
 use crate::definition::{Correlation, Filter, Kind, Listen, Strategy, Until};
 use crate::interest::canonical;
 use crate::matching::Correlated;
@@ -17,7 +17,7 @@ const MAX_RECENT_KEYS: usize = 16;
 
 /// An event that a `listen` would take.
 pub(super) struct EventMatch {
-    pub arrival: Arrival,
+    pub arrival: ReceivedEvent,
     is_for_until: bool,
     filter: usize,
     learned: Correlated,
@@ -79,7 +79,7 @@ impl OpenFilter<'_> {
         self.filter.interest(&|name| self.expected(name))
     }
 
-    fn matches(&self, arrival: &Arrival, scope: &TaskScope<'_>) -> Option<Correlated> {
+    fn matches(&self, arrival: &ReceivedEvent, scope: &TaskScope<'_>) -> Option<Correlated> {
         // Otherwise a loop that listens to everything would feed on what it emits.
         if arrival.is_own && self.filter.kind.is_none() {
             return None;
@@ -159,7 +159,7 @@ impl Turn<'_> {
     }
 
     /// `taken_up_to` keeps a loop around a `listen` from passing over all its earlier events each time.
-    fn next_event(&mut self, interest: &Interest, cursor: u64) -> Option<Arrival> {
+    fn next_event(&mut self, interest: &Interest, cursor: u64) -> Option<ReceivedEvent> {
         let taken_up_to = &mut self.instance.taken_up_to;
         let known = taken_up_to.iter().position(|&(key, _)| key == interest.key);
         let first = self.world.next_event(interest, known.map_or(0, |at| taken_up_to[at].1))?;

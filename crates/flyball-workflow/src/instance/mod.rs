@@ -22,6 +22,7 @@ use crate::stored::v1;
 use crate::{Call, Event, Interest, Problem, Time, Workflow};
 pub use awaiting::Awaited;
 use data::Data;
+pub use restoring::RestoreError;
 pub use saving::Saved;
 use scope::TaskScope;
 use state::{Branch, BranchId, Frame, Next};
@@ -53,10 +54,10 @@ pub struct Instance {
 /// What a turn reads and does. All of it is committed together with the instance, or not at all.
 pub trait World {
     /// The first event after the one with that number which has this key, and which the instance has not taken.
-    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<Arrival>;
+    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<ReceivedEvent>;
 
     /// Takes note that the instance has used an event.
-    fn take(&mut self, arrival: &Arrival);
+    fn take(&mut self, arrival: &ReceivedEvent);
 
     /// Publishes an event.
     fn emit(&mut self, event: &Event);
@@ -76,7 +77,7 @@ pub trait World {
 
 /// A stored event.
 #[derive(Clone)]
-pub struct Arrival {
+pub struct ReceivedEvent {
     /// Events are numbered from 1 as they are stored.
     pub number: u64,
     /// When it was stored.

@@ -17,27 +17,37 @@ struct Parts(BTreeMap<u64, Data>);
 
 struct MissingPart;
 
+/// Why an instance cannot be restored.
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError<E> {
+    /// What is stored cannot be read.
+    #[error("an instance is damaged: {0}")]
+    Damaged(String),
+    /// Its parts could not be fetched.
+    #[error("{0}")]
+    Parts(E),
+}
+
 impl Instance {
-    /// The reverse of [`Self::save`]. `parts` is only called if there are any. An error made from a `String` means
-    /// that the instance is damaged.
-    pub fn restore<E: From<String>>(
+    /// The reverse of [`Self::save`]. `parts` is only called if there are any.
+    pub fn restore<E>(
         state: &str,
         parts: impl FnOnce() -> Result<Vec<(u64, String)>, E>,
-    ) -> Result<Self, E> {
+    ) -> Result<Self, RestoreError<E>> {
         let stored: v1::Instance<'_> = serde_json::from_str(state).map_err(damaged)?;
         let mut known = Parts::default();
         if !stored.parts.is_empty() {
-            for (number, json) in parts()? {
+            for (number, json) in parts().map_err(RestoreError::Parts)? {
                 let value = json.parse::<Value>().map_err(damaged)?;
                 known.0.insert(number, Data::from_part(number, value));
             }
         }
-        Ok(known.instance(stored).map_err(|MissingPart| damaged("a part is missing"))?)
+        known.instance(stored).map_err(|MissingPart| damaged("a part is missing"))
     }
 }
 
-fn damaged(reason: impl Display) -> String {
-    format!("an instance is damaged: {reason}")
+fn damaged<E>(reason: impl Display) -> RestoreError<E> {
+    RestoreError::Damaged(reason.to_string())
 }
 
 impl Parts {

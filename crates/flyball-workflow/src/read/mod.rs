@@ -18,7 +18,7 @@ use flyball_json::{Object, Text, Value};
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, suggest};
 use serde::Deserialize;
 
-use crate::Setting;
+use crate::ExpressionConfig;
 use crate::definition::{Task, Workflow};
 use crate::expression::{ARGUMENTS, secret_variable};
 use crate::files::Files;
@@ -49,7 +49,11 @@ enum Mode {
     Loose,
 }
 
-pub(crate) fn workflow(root: &Node, files: &mut Files, setting: &Setting) -> Result<Workflow, ConfigError> {
+pub(crate) fn workflow(
+    root: &Node,
+    files: &mut Files,
+    setting: &ExpressionConfig,
+) -> Result<Workflow, ConfigError> {
     let top = Mapping::new(root, "a workflow", KEYS)?;
     let head = Mapping::new(top.need("document")?, "`document`", HEAD_KEYS)?;
     let dsl = head.text("dsl")?;

@@ -1,7 +1,7 @@
 //! What an expression reads comes from the compiler, never from a search of its text.
 
 use flyball_json::{Object, Value};
-use flyball_workflow::{Instance, Library, Problem, Setting};
+use flyball_workflow::{ExpressionConfig, Instance, Library, Problem};
 
 use crate::support::{Simulated, library};
 
@@ -41,7 +41,7 @@ fn a_library_names_the_environment_variables_that_any_of_its_workflows_reads() {
         ("child.yaml", source("child", child).into()),
     ]);
     let library =
-        Library::restore(&Value::from(files).to_string(), "main.yaml", &Setting::default()).unwrap();
+        Library::restore(&Value::from(files).to_string(), "main.yaml", &ExpressionConfig::default()).unwrap();
     assert_eq!(Vec::from_iter(library.environment_reads()), ["BRACKETS", "DOTTED", "IN_CHILD"]);
 }
 

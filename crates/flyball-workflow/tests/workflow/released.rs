@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use flyball_json::{Object, Value};
-use flyball_workflow::{Awaited, Event, Instance, Library, Note, Setting, Time};
+use flyball_workflow::{Awaited, Event, ExpressionConfig, Instance, Library, Note, Time};
 use flyball_yaml::{Document, Files};
 use serde::Deserialize;
 
@@ -77,7 +77,7 @@ fn a_new_instance_is_stored_as_the_release_stored_it() {
         let path = path(&format!("{name}.yaml"));
         let document = Document::parse(name, &std::fs::read_to_string(&path).unwrap()).unwrap();
         let (library, file) =
-            Library::open(&path, &document, &Files::default(), &Setting::default()).unwrap();
+            Library::open(&path, &document, &Files::default(), &ExpressionConfig::default()).unwrap();
         let workflow = library.get(&file).unwrap();
         let seed = recording.number("/seed");
         let started = recording.number("/started");
@@ -95,8 +95,10 @@ fn a_new_instance_is_stored_as_the_release_stored_it() {
 
 #[test]
 fn a_released_instance_goes_on_to_its_output() {
-    let repaired =
-        Setting { environment: Object::from_iter([("REPAIRED", "yes".into())]), ..Setting::default() };
+    let repaired = ExpressionConfig {
+        environment: Object::from_iter([("REPAIRED", "yes".into())]),
+        ..ExpressionConfig::default()
+    };
     for (name, output) in OUTPUTS {
         let recording = Recording::read(name);
         let file = format!("{name}.yaml");
@@ -132,7 +134,8 @@ fn every_note_keeps_its_stored_name() {
 #[test]
 fn an_instance_without_its_parts_or_its_end_is_damaged() {
     let recording = Recording::read("for");
-    let error = |state: &str| Instance::restore::<String>(state, || Ok(Vec::new())).err().unwrap();
+    let error =
+        |state: &str| Instance::restore::<String>(state, || Ok(Vec::new())).err().unwrap().to_string();
     assert_eq!(error(&recording.state), "an instance is damaged: a part is missing");
     assert!(error(&recording.state[..100]).starts_with("an instance is damaged: EOF"));
 }

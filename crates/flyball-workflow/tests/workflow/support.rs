@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use flyball_json::{Object, Value};
 use flyball_workflow::{
-    Arrival, Call, Event, Indexer, Interest, Library, Note, Problem, Setting, Time, World,
+    Call, Event, ExpressionConfig, Indexer, Interest, Library, Note, Problem, ReceivedEvent, Time, World,
 };
 
 /// None if `text` is no valid workflow. Its file is `w.yaml`.
 pub fn library(text: &str) -> Option<Library> {
     let saved = Value::from(Object::from_iter([("w.yaml", text.into())]));
-    Library::restore(&saved.to_string(), "w.yaml", &Setting::default()).ok()
+    Library::restore(&saved.to_string(), "w.yaml", &ExpressionConfig::default()).ok()
 }
 
 #[derive(Default)]
@@ -24,14 +24,14 @@ pub struct Simulated {
 }
 
 impl World for Simulated {
-    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<Arrival> {
+    fn next_event(&mut self, interest: &Interest, after: u64) -> Option<ReceivedEvent> {
         let indexer = Indexer::new(interest.shape.clone());
         let mut numbered =
             (1..).zip(&self.events).filter(|(number, _)| *number > after && !self.taken.contains(number));
         let found = numbered.find(|(_, (_, event))| {
             event.kind() == interest.shape.kind && indexer.key(event) == Some(interest.key)
         });
-        found.map(|(number, (time, event))| Arrival {
+        found.map(|(number, (time, event))| ReceivedEvent {
             number,
             time: *time,
             is_own: true,
@@ -39,7 +39,7 @@ impl World for Simulated {
         })
     }
 
-    fn take(&mut self, arrival: &Arrival) {
+    fn take(&mut self, arrival: &ReceivedEvent) {
         assert!(self.taken.insert(arrival.number));
     }
 

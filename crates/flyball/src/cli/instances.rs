@@ -44,14 +44,14 @@ enum Action {
 
 /// Where the instances are.
 enum Backend {
-    State(Setup),
+    State(Box<Setup>),
     Server(Client),
 }
 
 pub fn instances(Arguments { action, state, workflow, json }: Arguments) -> Result<(), CliError> {
     let backend = match state {
         Some(state) if !Store::exists(&state) => return Err(CliError::no_state(&state)),
-        Some(state) => Backend::State(stored_workflows(&state)?),
+        Some(state) => Backend::State(stored_workflows(&state)?.into()),
         None => Backend::Server(Client::new()?),
     };
     act(&backend, &action, workflow.as_deref(), json)
@@ -76,7 +76,8 @@ fn act(backend: &Backend, action: &Action, workflow: Option<&str>, json: bool) -
             client.post(&["instances", id, "terminate"], &query, String::new())?
         }
         (Backend::Server(client), _) => client.get(&["instances", id], &query)?,
-        (Backend::State(Setup { workflows, .. }), _) => {
+        (Backend::State(setup), _) => {
+            let workflows = &setup.workflows;
             let done = match action {
                 Action::Resume { .. } => workflows.resume(id, workflow),
                 Action::Terminate { .. } => workflows.terminate(id, workflow),
@@ -108,9 +109,10 @@ fn list(backend: &Backend, json: bool) -> Result<(), CliError> {
             Backend::Server(client) => {
                 client.get(&["instances"], &[("after", Some(&last)), ("count", Some(&PAGE.to_string()))])?
             }
-            Backend::State(Setup { workflows, .. }) => {
-                workflows.list(Selection { after: last.parse().ok(), ..Selection::default() }, PAGE)?.into()
-            }
+            Backend::State(setup) => setup
+                .workflows
+                .list(Selection { after: last.parse().ok(), ..Selection::default() }, PAGE)?
+                .into(),
         };
         print(&page.field("instances").map_or(&[][..], Value::items).iter().map(line).collect::<String>())?;
         after = page.field("next").map(Value::to_string);

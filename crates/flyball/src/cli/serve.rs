@@ -58,7 +58,7 @@ pub fn serve(
             folder.display()
         ))
     };
-    let job_store = store.roster()?.ok_or_else(taken)?;
+    let job_store = store.job_store()?.ok_or_else(taken)?;
     let token = given_token().map_or_else(|| discovery::own_token(folder), Ok)?;
     let mut server = HttpServer::bind(ListenOptions { listen, token, tls: tls_cert.zip(tls_key) })
         .map_err(CliError::invalid)?;

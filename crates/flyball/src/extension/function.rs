@@ -102,6 +102,10 @@ impl AsyncOperator for FunctionStep {
     }
 
     fn wait(&self) -> WaitKind {
-        if self.blocks { WaitKind::Call { has_effects: true, most: MAX_BLOCKED } } else { WaitKind::Time }
+        if self.blocks {
+            WaitKind::Call { has_effects: true, max_concurrency: MAX_BLOCKED }
+        } else {
+            WaitKind::Time
+        }
     }
 }

@@ -214,7 +214,7 @@ impl Origin for SourceOrigin {
         basic_meta(self.seed, self.first_index + u64::from(record), self.time)
     }
 
-    fn place(&self, record: u32) -> String {
+    fn location(&self, record: u32) -> String {
         format!("message {}", self.first_index + u64::from(record))
     }
 }

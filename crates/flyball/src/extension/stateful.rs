@@ -1,4 +1,4 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, hash_map};
 
 use flyball_component::state::{Rows, StateHandle, StateKind, from_row};
 use flyball_component::stateful::{self, DamagedState, Micros, Released, Stateful};
@@ -159,10 +159,10 @@ impl<S: StatefulStep> Stateful for KeyedStep<S> {
             let key = key_of(&row).ok_or_else(damaged)?.to_string();
             if !row_key.starts_with(&this_run) && !has_earlier_row.insert(key.clone()) {
                 state.remove(row_key);
-            } else if !self.entries.contains_key(&key) {
+            } else if let hash_map::Entry::Vacant(vacant) = self.entries.entry(key) {
                 let bytes = ENTRY_BYTES + row.weight(usize::MAX);
                 let state = row.field("state").and_then(from_row).ok_or_else(damaged)?;
-                self.entries.insert(key, Entry { state, updates: 0, bytes });
+                vacant.insert(Entry { state, updates: 0, bytes });
                 self.bytes += bytes;
             }
         }

@@ -77,7 +77,7 @@ impl Origin for ChunkOrigin {
         meta
     }
 
-    fn place(&self, record: u32) -> String {
+    fn location(&self, record: u32) -> String {
         format!("{}:{}", self.file.name, self.chunk.line(record as usize))
     }
 

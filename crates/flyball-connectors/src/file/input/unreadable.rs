@@ -64,7 +64,7 @@ impl Origin for UnreadableOrigin {
         meta
     }
 
-    fn place(&self, _record: u32) -> String {
+    fn location(&self, _record: u32) -> String {
         self.file.location()
     }
 

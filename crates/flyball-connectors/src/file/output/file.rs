@@ -91,7 +91,7 @@ impl OutputFile {
             return Ok(());
         }
         self.begin(None).map_err(|error| match error {
-            WriteError::Halt(error) => error,
+            WriteError::Job(error) => error,
             WriteError::Message(error) => self.fatal(error),
         })
     }

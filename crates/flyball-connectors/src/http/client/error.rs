@@ -4,6 +4,7 @@ use std::error::Error;
 use std::time::{Duration, SystemTime};
 
 use flyball_component::Secrets;
+use flyball_component::retry::retryability_of_status;
 use flyball_engine::{MessageError, Retryability};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
@@ -35,15 +36,7 @@ pub(super) fn status_error(call: &str, response: &Response, secrets: &Secrets) -
     let status = response.status;
     let quote = secrets.quote_start(&String::from_utf8_lossy(&response.body));
     MessageError::new("http", status.as_u16(), format_args!("{call} was answered with {status}{quote}"))
-        .with_retryability(retryability_of(status.as_u16()), retry_after(&response.headers))
-}
-
-fn retryability_of(status: u16) -> Retryability {
-    match status {
-        408 | 429 | 503 | 504 => Retryability::Overloaded,
-        500.. => Retryability::Transient,
-        _ => Retryability::Permanent,
-    }
+        .with_retryability(retryability_of_status(status.as_u16()), retry_after(&response.headers))
 }
 
 /// The header gives either seconds or a date.

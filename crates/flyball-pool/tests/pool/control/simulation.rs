@@ -18,7 +18,7 @@ const CLIENT_COST: f64 = 0.000_19;
 const TIMER_SLACK: f64 = 0.000_5;
 
 /// About twice a second, the whole machine stands still for up to this long.
-const LONGEST_STALL: f64 = 0.02;
+const MAX_STALL: f64 = 0.02;
 
 /// How many results fit between two clients in series.
 const BUFFER: usize = 1000;
@@ -160,7 +160,7 @@ impl<'a> Simulation<'a> {
         match event {
             Event::Tick => {
                 if self.random.f64() < 2.0 * TICK {
-                    let stall = self.random.f64() * LONGEST_STALL;
+                    let stall = self.random.f64() * MAX_STALL;
                     self.pass_time(self.now + stall);
                 }
                 let now = self.instant();
