@@ -42,7 +42,9 @@ def first_segments(text: str) -> Iterator[str]:
 def owners(root_file: Path) -> dict[str, str]:
     """The top-level module behind each name that the crate's root declares or re-exports."""
     code = read_code(root_file)
-    modules = re.findall(r"\bmod (\w+);", code)
+    # A macro may declare them, so the files count too.
+    files = {path.stem for path in root_file.parent.iterdir()} - {"lib", "main"}
+    modules = files | set(re.findall(r"\bmod (\w+);", code))
     owner = {module: module for module in modules}
     for module, names in re.findall(r"\buse (?:crate::|self::)?(\w+)::([^;]+);", code):
         if module in modules:

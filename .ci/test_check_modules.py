@@ -65,3 +65,9 @@ def test_a_cycle_may_be_long_and_go_through_a_name_that_the_root_exports(tmp_pat
 def test_a_connector_may_not_use_another(tmp_path: Path) -> None:
     [problem] = check(tmp_path, {"a/mod.rs": "use crate::b::B;"}, "flyball-connectors")
     assert "the connector `a` uses `b`" in problem
+
+
+def test_a_connector_that_a_macro_declares_may_not_use_another(tmp_path: Path) -> None:
+    files = {"lib.rs": "connectors! { a; b; }", "a/mod.rs": "use crate::b::B;", "b/mod.rs": ""}
+    [problem] = check(tmp_path, files, "flyball-connectors")
+    assert "the connector `a` uses `b`" in problem

@@ -27,6 +27,7 @@ mod library;
 mod matching;
 mod problem;
 mod read;
+#[cfg_attr(not(feature = "json-schema"), path = "no_schema.rs")]
 mod schema;
 mod setting;
 mod stored;

@@ -1,0 +1,5 @@
+//! Loading and running flows whose verbs are known only by what they declare.
+
+mod declared;
+mod fixture;
+mod state;
