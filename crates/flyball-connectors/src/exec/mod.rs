@@ -2,6 +2,7 @@
 
 mod process;
 mod run;
+mod watchdog;
 
 use flyball_component::Registry;
 pub use process::{ProcessOutput, max_in_flight, run, spawn_error, stdin_bytes};

@@ -1,6 +1,7 @@
 //! Runs a program to its end, and captures its output.
 //!
-//! The program has a process group of its own. If its future is dropped early, the whole group is killed.
+//! The program has a process group of its own. If its future is dropped early, or this process dies, the whole group
+//! is killed.
 
 use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
@@ -16,6 +17,8 @@ use nix::unistd::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::runtime::Handle;
+
+use super::watchdog::{self, Watched};
 
 /// Tuning starts no more programs than this for each CPU, however well they seem to overlap.
 const MAX_PER_CPU: usize = 64;
@@ -40,6 +43,7 @@ struct ProcessGroup {
     /// The message's locks.
     claim: Option<LockClaim>,
     runtime: Handle,
+    _watched: Option<Watched>,
 }
 
 impl ProcessOutput {
@@ -89,12 +93,14 @@ pub async fn run(
     command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
 
     let runtime = network.handle()?;
+    watchdog::prepare();
     let spawned = {
         let _runtime = runtime.enter();
         command.spawn()
     };
     let child = spawned.map_err(|error| spawn_error(command.as_std(), &error))?;
-    let mut group = ProcessGroup { child: None, claim, runtime: runtime.clone() };
+    let _watched = child.id().map(Watched::new);
+    let mut group = ProcessGroup { child: None, claim, runtime: runtime.clone(), _watched };
     let child = group.child.insert(child);
 
     // All three at once, or a program that writes before it reads would wait for ever.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::pipes::terminate;
-use crate::test_dir::{PRINT, Run, TestDir, eventually, json_lines, steps};
+use crate::test_dir::{PRINT, Run, TestDir, eventually, json_lines, kill, steps};
 
 fn ids(dir: &TestDir) -> Vec<String> {
     std::fs::read_to_string(dir.path("ids")).unwrap_or_default().lines().map(String::from).collect()
@@ -67,6 +67,19 @@ fn a_timeout_ends_the_whole_process_group() {
     dir.run(&steps(&["generate: 1", step]), &[]).fails(1, &["no result within 1s"]);
     assert!(!ids(&dir).is_empty());
     eventually(|| ids(&dir).iter().all(has_ended));
+}
+
+#[test]
+fn a_killed_run_takes_its_programs_and_their_children_with_it() {
+    let dir = TestDir::new();
+    // `timeout` puts its child into another process group.
+    dir.put("child.sh", "echo $$ >> ids; exec sleep 900");
+    let step = "run: [sh, -c, 'echo $$ >> ids; sh child.sh & timeout 900 sh child.sh; echo went on > log']";
+    let child = dir.start(&steps(&["generate: 2", &format!("{step}\nconcurrency: 2")]), &[]);
+    eventually(|| ids(&dir).len() == 6);
+    kill(child);
+    eventually(|| ids(&dir).iter().all(has_ended));
+    assert!(!dir.path("log").exists());
 }
 
 #[test]
