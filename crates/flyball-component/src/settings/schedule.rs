@@ -1,8 +1,14 @@
+//! Cron patterns, and what they mean when a time zone's clocks change.
+//!
+//! A pattern for every hour follows real time. One that names hours follows the clock on the wall: a time that is
+//! skipped comes right after the gap, and one that is repeated comes once.
+
 use std::time::Duration;
 
 use croner::Cron;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use jiff::civil::DateTime;
+use jiff::tz::{AmbiguousOffset, TimeZone};
 
 /// A cron pattern in a time zone.
 pub struct Schedule {
@@ -30,12 +36,35 @@ impl Schedule {
     /// The first tick after `time`.
     pub fn after(&self, time: Timestamp) -> Option<Timestamp> {
         let whole_second = Timestamp::from_second(time.as_second()).ok()?;
-        Some(
-            self.cron
-                .find_next_occurrence(&whole_second.to_zoned_datetime(self.zone.clone()), false)
-                .ok()?
-                .timestamp(),
-        )
+        if self.is_for_every_hour() {
+            let zoned = whole_second.to_zoned_datetime(self.zone.clone());
+            return Some(self.cron.find_next_occurrence(&zoned, false).ok()?.timestamp());
+        }
+        let mut wall_time = self.zone.to_datetime(whole_second);
+        loop {
+            wall_time = self.cron.find_next_occurrence(&wall_time, false).ok()?;
+            let tick = self.first_reached(wall_time)?;
+            if tick > whole_second {
+                return Some(tick);
+            }
+        }
+    }
+
+    fn is_for_every_hour(&self) -> bool {
+        (0..24).all(|hour| self.cron.pattern.hour_match(hour).unwrap_or(false))
+    }
+
+    /// When the clock first shows `wall_time`, or jumps past it.
+    fn first_reached(&self, wall_time: DateTime) -> Option<Timestamp> {
+        match self.zone.to_ambiguous_timestamp(wall_time).offset() {
+            AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
+                offset.to_timestamp(wall_time).ok()
+            }
+            AmbiguousOffset::Gap { after, .. } => {
+                let before_gap = after.to_timestamp(wall_time).ok()?;
+                Some(self.zone.following(before_gap).next()?.timestamp())
+            }
+        }
     }
 
     /// How long it is from `now` to the first tick after `last`, which is nothing if that has been missed.
