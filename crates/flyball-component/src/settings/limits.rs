@@ -3,12 +3,14 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use bytesize::ByteSize;
 use serde::Deserialize;
 
+use super::container;
+
 const DEFAULT_RECORD_BYTES: usize = 256 << 20;
 const DEFAULT_RESPONSE_BYTES: usize = 64 << 20;
 const DEFAULT_REQUEST_BYTES: usize = 16 << 20;
 const DEFAULT_HELD_BYTES: usize = 1 << 30;
 
-/// The `limits` of a settings file. Each that is left out has its default.
+/// The `limits` of a settings file. Each that is left out has its default, which is lower in a small container.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 pub struct Limits {
     record: Option<Size>,
@@ -27,32 +29,37 @@ struct Size(usize);
 impl Limits {
     /// The most bytes in one record of a file.
     pub fn record(&self) -> usize {
-        self.record.map_or(DEFAULT_RECORD_BYTES, |size| size.0)
+        size_or(self.record, DEFAULT_RECORD_BYTES, 4)
     }
 
     /// The most bytes in the answer to a call, or in each output of a program.
     pub fn response(&self) -> usize {
-        self.response.map_or(DEFAULT_RESPONSE_BYTES, |size| size.0)
+        size_or(self.response, DEFAULT_RESPONSE_BYTES, 4)
     }
 
     /// The most bytes in the body of a request that comes in.
     pub fn request(&self) -> usize {
-        self.request.map_or(DEFAULT_REQUEST_BYTES, |size| size.0)
+        size_or(self.request, DEFAULT_REQUEST_BYTES, 4)
     }
 
     /// The most bytes that one step remembers.
     pub fn held(&self) -> usize {
-        self.held.map_or(DEFAULT_HELD_BYTES, |size| size.0)
+        size_or(self.held, DEFAULT_HELD_BYTES, 3)
     }
 
     /// The limits of one run of an expression.
     pub fn of_expressions(&self) -> flyball_jq::Limits {
         let mut limits = flyball_jq::Limits::default();
         limits.steps = self.steps.map_or(limits.steps, NonZeroU64::get);
-        limits.memory = self.memory.map_or(limits.memory, |size| size.0);
+        limits.memory = size_or(self.memory, limits.memory, 3);
         limits.depth = self.depth.map_or(limits.depth, NonZeroUsize::get);
         limits
     }
+}
+
+/// The `given` size, or else the `default`, but no more than one of so many `parts` of the container's memory.
+fn size_or(given: Option<Size>, default: usize, parts: usize) -> usize {
+    given.map_or_else(|| default.min(container::memory_limit() / parts), |size| size.0)
 }
 
 impl TryFrom<String> for Size {

@@ -130,7 +130,7 @@ impl Stateful for AggregateStep {
     }
 
     fn bytes(&self) -> usize {
-        self.held.bytes
+        self.held.bytes + held::table_bytes::<(Text, Vec<u64>)>(self.groups.capacity())
     }
 
     fn save(&mut self, state: &StateHandle) {

@@ -7,6 +7,16 @@ use flyball_component::stateful::{DamagedState, Micros};
 use flyball_engine::Ack;
 use flyball_json::{Object, Text, Value};
 
+/// What a message takes besides its content: its place in a tree whose nodes are half full, and in its step's index.
+const ENTRY_BYTES: usize = 2 * size_of::<(u64, HeldMessage, usize)>() + 64;
+/// Allocations are rounded up, and lists have room to grow. That adds about one part in this many.
+const SLACK_PARTS: usize = 4;
+
+/// The memory of a hash table with this `capacity`. While it grows it needs half as much again.
+pub(super) fn table_bytes<Entry>(capacity: usize) -> usize {
+    capacity * (size_of::<Entry>() + 1) * 8 / 7 * 3 / 2
+}
+
 pub(super) struct HeldMessage {
     pub key: Text,
     /// What it is sorted by, if anything.
@@ -69,10 +79,11 @@ impl StoredMessage {
 impl HeldMessages {
     /// Gives its number.
     pub fn add(&mut self, message: HeldMessage) -> u64 {
-        let bytes = 2 * size_of::<HeldMessage>()
-            + message.key.len()
+        let content = message.key.len()
+            + message.order.weight(usize::MAX)
             + message.value.weight(usize::MAX)
-            + message.meta.len() * 2 * size_of::<Value>();
+            + Value::from(message.meta.clone()).weight(usize::MAX);
+        let bytes = ENTRY_BYTES + content + content / SLACK_PARTS;
         let number = self.next;
         self.messages.insert(number, (message, bytes));
         self.next += 1;

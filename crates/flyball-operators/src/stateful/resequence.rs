@@ -15,8 +15,8 @@ use super::held::{self, HeldMessage, HeldMessages};
 
 /// The row `last KEY` has the last value that the sequence with that key has sent.
 const LAST_PREFIX: &str = "last ";
-/// Roughly what is remembered of a key that has nothing held.
-const KEY_BYTES: usize = 160;
+/// The first node of a sequence's tree of waiting messages, however few it has.
+const TREE_BYTES: usize = 16 + 11 * size_of::<(SortKey, u64)>();
 
 /// Puts messages in order. A whole number leaves as soon as the one before it has; any other message waits for `within` or
 /// the end of the input. One that comes after its turn leaves at once.
@@ -42,6 +42,8 @@ struct ResequenceStep {
     sequences: HashMap<Text, Sequence>,
     /// The sequences that have moved on since they were saved.
     moved: HashSet<Text>,
+    /// What the sequences take outside their table.
+    sequence_bytes: usize,
 }
 
 #[derive(Default)]
@@ -81,6 +83,7 @@ impl Component for Resequence {
             held: HeldMessages::default(),
             sequences: HashMap::new(),
             moved: HashSet::new(),
+            sequence_bytes: 0,
         };
         stateful::build(step, context)
     }
@@ -97,6 +100,11 @@ impl Component for Resequence {
 }
 
 impl Sequence {
+    fn bytes(&self) -> usize {
+        let tree = if self.waiting.is_empty() { 0 } else { TREE_BYTES };
+        tree + self.last.as_ref().map_or(0, |last| last.weight(usize::MAX) - size_of::<Value>())
+    }
+
     fn is_next(&self, order: &Value, from: f64) -> bool {
         match (&self.last, order) {
             (Some(last), _) if order.compare(last).is_le() => true,
@@ -122,9 +130,21 @@ impl ResequenceStep {
         Ok((key.as_ref().map(canonical_key).unwrap_or_default().into(), order))
     }
 
+    /// Changes the sequence with this key, which starts if it is new.
+    fn edit(&mut self, key: &Text, change: impl FnOnce(&mut Sequence)) {
+        let sequence = self.sequences.entry(key.clone()).or_insert_with(|| {
+            self.sequence_bytes += key.len();
+            Sequence::default()
+        });
+        self.sequence_bytes -= sequence.bytes();
+        change(sequence);
+        self.sequence_bytes += sequence.bytes();
+    }
+
     /// Releases what is in turn, and in any case all up to `through`.
     fn drain(&mut self, key: &Text, through: Option<&Value>, released: &mut Vec<Released>) {
         let Some(sequence) = self.sequences.get_mut(key) else { return };
+        self.sequence_bytes -= sequence.bytes();
         while let Some((SortKey(order), _)) = sequence.waiting.first()
             && (through.is_some_and(|through| order.compare(through).is_le())
                 || sequence.is_next(order, self.from))
@@ -135,6 +155,11 @@ impl ResequenceStep {
             sequence.last = sequence.last.take().into_iter().chain([order]).max_by(Value::compare);
             self.moved.insert(key.clone());
         }
+        if sequence.waiting.is_empty() {
+            // A tree that has been emptied keeps its first node.
+            sequence.waiting = BTreeSet::new();
+        }
+        self.sequence_bytes += sequence.bytes();
     }
 }
 
@@ -158,7 +183,7 @@ impl Stateful for ResequenceStep {
                         since: now,
                         ack,
                     });
-                    self.sequences.entry(key.clone()).or_default().waiting.insert((SortKey(order), number));
+                    self.edit(&key, |sequence| sequence.waiting.extend([(SortKey(order), number)]));
                     self.drain(&key, None, released);
                 }
                 Err(error) => input.fail(&message, error),
@@ -179,7 +204,9 @@ impl Stateful for ResequenceStep {
     }
 
     fn bytes(&self) -> usize {
-        self.held.bytes + self.sequences.len() * KEY_BYTES
+        let tables = held::table_bytes::<(Text, Sequence)>(self.sequences.capacity())
+            + held::table_bytes::<Text>(self.moved.capacity());
+        self.held.bytes + self.sequence_bytes + tables
     }
 
     fn save(&mut self, state: &StateHandle) {
@@ -206,6 +233,8 @@ impl Stateful for ResequenceStep {
                 .or_default()
                 .waiting
                 .insert((SortKey(held.order.clone()), number));
-        })
+        })?;
+        self.sequence_bytes = self.sequences.iter().map(|(key, sequence)| key.len() + sequence.bytes()).sum();
+        Ok(())
     }
 }

@@ -127,7 +127,8 @@ impl SeenKeys {
     }
 
     pub fn bytes(&self) -> usize {
-        self.tables.iter().map(|table| table.capacity() * (ENTRY_BYTES + 1)).sum()
+        let entries: usize = self.tables.iter().map(HashMap::capacity).sum();
+        entries * (ENTRY_BYTES + 1) + self.unsaved.as_ref().map_or(0, Vec::len) * ENTRY_BYTES
     }
 
     pub fn save(&mut self, state: &StateHandle) {
