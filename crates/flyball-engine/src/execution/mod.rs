@@ -66,9 +66,12 @@ impl Runner {
         })
     }
 
-    /// Tells the scheduler of an event, and submits the work that it makes possible.
+    /// Tells the scheduler of an event that concerns the whole job, and submits the work that it makes possible.
     pub fn update(self: &Arc<Self>, event: impl FnOnce(&mut Scheduler)) {
-        self.submit_all(self.advance(event));
+        self.submit_all(self.advance(|scheduler| {
+            event(scheduler);
+            scheduler.review_all();
+        }));
     }
 
     /// Tells the scheduler of an event, and gives the work that it makes possible.
@@ -96,7 +99,7 @@ impl Runner {
             }
         });
         if scheduler.intake.is_closed() {
-            scheduler.measure_slack(&self.stages, now);
+            scheduler.measure_slack(now);
         }
     }
 

@@ -63,6 +63,11 @@ impl Job {
         self.runner.scheduler.lock().has_dropped
     }
 
+    /// How often the scheduler has looked at a queue, which is a measure of its work.
+    pub fn scheduler_visits(&self) -> u64 {
+        self.runner.scheduler.lock().visits
+    }
+
     /// The counts of the step that the sources are waiting for, if they are.
     pub fn blocking_step(&self) -> Option<StepReport> {
         let blocker = self.runner.scheduler.lock().blocking_stage(&self.runner.stages)?;

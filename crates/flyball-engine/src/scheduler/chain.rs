@@ -43,6 +43,14 @@ pub(super) struct OperatorChain {
     pub blocking_time: Stopwatch,
     /// Whether work waits that only its concurrency limit holds back.
     pub has_backlog: bool,
+    /// Whether it is among the `blocked_senders` of another chain.
+    pub is_blocked: bool,
+    /// The positions of the chains that wait for room in its queue.
+    pub blocked_senders: Vec<usize>,
+    /// Whether it held a message when it was last visited.
+    pub was_busy: bool,
+    /// Whether it [had enough work](Self::has_enough_work) then.
+    pub was_supplied: bool,
     phase: Phase,
     config: QueueConfig,
     /// Stands in when there is work without input. At first it is the thread of the first source.
@@ -77,6 +85,10 @@ impl OperatorChain {
             is_shedding: false,
             blocking_time: Stopwatch::default(),
             has_backlog: false,
+            is_blocked: false,
+            blocked_senders: Vec::new(),
+            was_busy: false,
+            was_supplied: false,
             phase: Phase::Open,
             config,
             last_upstream_executor: 0,
@@ -173,6 +185,11 @@ impl OperatorChain {
     /// Whether it holds no message. A source may be waiting for more.
     pub fn is_quiescent(&self) -> bool {
         self.queue.is_empty() && self.outbox.is_empty() && (self.reorder.is_empty() || self.is_pulling)
+    }
+
+    /// Whether more input would only have to wait.
+    pub fn has_enough_work(&self, stage: &Stage) -> bool {
+        !self.queue.is_empty() || (stage.action.is_async() && self.reorder.in_progress() >= stage.limit.get())
     }
 
     pub fn has_ended(&self) -> bool {

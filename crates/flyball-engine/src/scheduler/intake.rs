@@ -6,7 +6,6 @@
 use std::time::{Duration, Instant};
 
 use super::Scheduler;
-use super::chain::OperatorChain;
 use super::load::Stopwatch;
 use crate::stage::{Stage, StageId};
 
@@ -91,13 +90,8 @@ impl Scheduler {
     }
 
     /// Measures the [slack](Epoch::slack), while the intake is closed.
-    pub fn measure_slack(&mut self, stages: &[Stage], now: Instant) {
-        let has_enough_work = |chain: &OperatorChain| {
-            let stage = &stages[chain.head];
-            !chain.queue.is_empty()
-                || (stage.action.is_async() && chain.reorder.in_progress() >= stage.limit.get())
-        };
-        let is_short_of_work = !self.chains.iter().any(has_enough_work) && !self.is_quiescent();
+    pub fn measure_slack(&mut self, now: Instant) {
+        let is_short_of_work = self.supplied_chains == 0 && !self.is_quiescent();
         self.intake.slack.set_running(is_short_of_work, now);
     }
 }

@@ -23,6 +23,11 @@ pub(super) struct Stopwatch {
 }
 
 impl Stopwatch {
+    /// The total, with the time for which it has been running by `now`.
+    fn total_at(&self, now: Option<Instant>) -> Duration {
+        self.total + now.zip(self.running_since).map_or(Duration::ZERO, |(now, since)| now - since)
+    }
+
     /// Counts the time since the last call if it was running then.
     pub fn set_running(&mut self, is_running: bool, now: Instant) {
         if let Some(since) = self.running_since {
@@ -33,10 +38,12 @@ impl Stopwatch {
 }
 
 impl Scheduler {
-    /// Measures each chain, once all that can start has. `on_backlog_change` hears of each stage for which it has
+    /// Measures each chain that has changed, once all that can start has. `on_backlog_change` hears of each stage for which it has
     /// changed whether work waits that only its concurrency limit holds back.
     pub fn measure_load(&mut self, stages: &[Stage], now: Instant, on_backlog_change: impl Fn(&Stage, bool)) {
-        for chain in &mut self.chains {
+        self.measured_at = Some(now);
+        for index in self.visited.drain(..) {
+            let chain = &mut self.chains[index];
             let stage = &stages[chain.head];
             let had_backlog = chain.has_backlog;
             chain.measure_load(stage, now);
@@ -49,7 +56,7 @@ impl Scheduler {
     pub fn loads(&self) -> Vec<ChainLoad> {
         let load = |chain: &OperatorChain| ChainLoad {
             head: chain.head,
-            blocking_time: chain.blocking_time.total,
+            blocking_time: chain.blocking_time.total_at(self.measured_at),
             queued: chain.queue.len(),
         };
         self.chains.iter().map(load).collect()

@@ -9,6 +9,9 @@ mod load;
 mod queue;
 mod reorder;
 mod shutdown;
+mod worklist;
+
+use std::time::Instant;
 
 use flyball_json::Value;
 
@@ -21,10 +24,24 @@ pub use intake::Epoch;
 use intake::Intake;
 pub(crate) use queue::QueuedBatch;
 pub use shutdown::StopKind;
+use worklist::Worklist;
 
 pub(crate) struct Scheduler {
     /// In the order of their stages.
     chains: Vec<OperatorChain>,
+    worklist: Worklist,
+    /// The chains that have been visited since their load was last measured.
+    visited: Vec<usize>,
+    /// The chains that any other can hold back.
+    shared_sources: Vec<usize>,
+    /// The chains before this one have ended.
+    first_open: usize,
+    /// How many chains held a message when they were last visited.
+    busy_chains: usize,
+    /// How many had enough work then.
+    supplied_chains: usize,
+    /// When the load was last measured.
+    measured_at: Option<Instant>,
     /// Why the job has failed, and at which stage.
     error: Option<(StageId, JobError)>,
     /// Set when the job is told to stop.
@@ -34,6 +51,8 @@ pub(crate) struct Scheduler {
     gathered_bytes: usize,
     /// How many assignments have done something.
     pub activity: u64,
+    /// How often a chain has been visited.
+    pub visits: u64,
     pub intake: Intake,
     /// Whether a message that had entered was dropped because the job was told to stop.
     pub has_dropped: bool,
@@ -55,13 +74,22 @@ impl Scheduler {
             }
         }
         let receivers: Vec<_> = chains.iter().flat_map(|chain| &chain.downstream).copied().collect();
+        let is_shared = |&index: &usize| stages[chains[index].head].is_shared_source;
         let mut scheduler = Self {
+            worklist: Worklist::new(chains.len()),
+            visited: Vec::new(),
+            shared_sources: (0..chains.len()).filter(is_shared).collect(),
+            first_open: 0,
+            busy_chains: 0,
+            supplied_chains: 0,
+            measured_at: None,
             chains,
             error: None,
             stop: None,
             gathered: Vec::new(),
             gathered_bytes: 0,
             activity: 0,
+            visits: 0,
             intake: Intake::open(usize::MAX),
             has_dropped: false,
         };
@@ -74,6 +102,7 @@ impl Scheduler {
     /// Gives a scope run its only input.
     pub fn push_input(&mut self, input: QueuedBatch) {
         self.chains[0].queue.push(input);
+        self.worklist.add(0);
     }
 
     /// The results of a scope run.
@@ -110,34 +139,58 @@ impl Scheduler {
         if self.intake.is_frozen {
             return assignments;
         }
-        loop {
-            let mut has_moved = false;
-            // Downstream first: finishing old messages comes before starting new ones.
-            for index in (0..self.chains.len()).rev() {
-                has_moved |= self.flush_outbox(index, stages);
-                let may_admit = self.may_admit(index, stages);
-                let chain = &mut self.chains[index];
-                while may_admit && let Some(assignment) = chain.admit(stages) {
-                    assignments.push(assignment);
+        // Downstream first: finishing old messages comes before starting new ones.
+        while let Some(index) = self.worklist.pop() {
+            self.visit(index, stages, &mut assignments);
+            if !self.shared_sources.contains(&index) {
+                for &source in &self.shared_sources {
+                    self.worklist.add(source);
                 }
-                if !chain.has_ended() && chain.is_drained() {
-                    chain.end();
-                    has_moved = true;
-                }
-            }
-            if !has_moved {
-                return assignments;
             }
         }
+        while self.chains.get(self.first_open).is_some_and(OperatorChain::has_ended) {
+            self.first_open += 1;
+        }
+        assignments
+    }
+
+    /// Has every chain visited, after a change that any may depend on, such as that of a concurrency limit.
+    pub fn review_all(&mut self) {
+        self.worklist.add_all();
+    }
+
+    fn visit(&mut self, index: usize, stages: &[Stage], assignments: &mut Vec<Assignment>) {
+        self.flush_outbox(index, stages);
+        let may_admit = self.may_admit(index, stages);
+        let chain = &mut self.chains[index];
+        while may_admit && let Some(assignment) = chain.admit(stages) {
+            assignments.push(assignment);
+        }
+        if !chain.has_ended() && chain.is_drained() {
+            chain.end();
+            self.worklist.add(index);
+        }
+        let is_busy = !chain.is_quiescent();
+        recount(&mut self.busy_chains, &mut chain.was_busy, is_busy);
+        let is_supplied = chain.has_enough_work(&stages[chain.head]);
+        recount(&mut self.supplied_chains, &mut chain.was_supplied, is_supplied);
+        if !chain.queue.is_full() || chain.is_shedding {
+            while let Some(sender) = self.chains[index].blocked_senders.pop() {
+                self.chains[sender].is_blocked = false;
+                self.worklist.add(sender);
+            }
+        }
+        self.visited.push(index);
+        self.visits += 1;
     }
 
     pub fn is_over(&self) -> bool {
-        self.chains.iter().all(OperatorChain::has_ended)
+        self.chains[self.first_open..].iter().all(OperatorChain::has_ended)
     }
 
     /// Whether no message is under way. Sources may be waiting for more.
     pub fn is_quiescent(&self) -> bool {
-        self.chains.iter().all(OperatorChain::is_quiescent)
+        self.busy_chains == 0 && self.chains.iter().all(OperatorChain::is_quiescent)
     }
 
     /// A shared source takes nothing from other processes while this job is behind.
@@ -148,29 +201,34 @@ impl Scheduler {
             || self.backlogged_stage(stages).is_none()
     }
 
-    /// Sends on as much of a chain's output as there is room for, and says whether anything has moved.
-    fn flush_outbox(&mut self, index: usize, stages: &[Stage]) -> bool {
-        let mut has_moved = false;
+    /// Sends on as much of a chain's output as there is room for.
+    fn flush_outbox(&mut self, index: usize, stages: &[Stage]) {
         while let Some(output) = self.chains[index].outbox.pop_front() {
             match output {
                 Output::Batch(queued) => match self.deliver(queued, stages) {
                     Delivery::Complete => {}
                     Delivery::Partial { rest } => {
                         self.chains[index].outbox.push_front(Output::Batch(rest));
-                        return true;
+                        return self.worklist.add(index);
                     }
                     Delivery::Refused(queued) => {
-                        self.chains[index].outbox.push_front(Output::Batch(queued));
-                        return has_moved;
+                        self.wait_for_room(index, queued.to);
+                        return self.chains[index].outbox.push_front(Output::Batch(queued));
                     }
                 },
                 Output::End { to } => self.chain(to).open_inputs -= 1,
                 Output::SourceExhausted => self.chains[index].open_inputs = 0,
                 Output::Error(error) => self.fail_at(self.chains[index].head, error, stages),
             }
-            has_moved = true;
         }
-        has_moved
+    }
+
+    fn wait_for_room(&mut self, sender: usize, receiver: StageId) {
+        if !self.chains[sender].is_blocked {
+            self.chains[sender].is_blocked = true;
+            let receiver = self.index_of(receiver);
+            self.chains[receiver].blocked_senders.push(sender);
+        }
     }
 
     /// A chain that sheds or has ended drops the batch.
@@ -179,7 +237,8 @@ impl Scheduler {
             self.gather(queued, stages);
             return Delivery::Complete;
         }
-        let receiver = self.chain(queued.to);
+        let index = self.index_of(queued.to);
+        let receiver = &mut self.chains[index];
         if receiver.is_shedding {
             self.record_drop();
             return Delivery::Complete;
@@ -190,6 +249,7 @@ impl Scheduler {
         if receiver.queue.is_full() {
             return Delivery::Refused(queued);
         }
+        self.worklist.add(index);
         match receiver.queue.push(queued) {
             Some(rest) => Delivery::Partial { rest },
             None => Delivery::Complete,
@@ -222,6 +282,7 @@ impl Scheduler {
         if !self.chains.iter().all(is_idle) {
             return;
         }
+        self.review_all();
         for chain in &mut self.chains {
             if stages[chain.head].action.is_pull() {
                 chain.end();
@@ -229,8 +290,22 @@ impl Scheduler {
         }
     }
 
+    /// The chain, to be changed. It is visited afterwards.
     fn chain(&mut self, head: StageId) -> &mut OperatorChain {
-        let index = self.chains.binary_search_by_key(&head, |chain| chain.head);
-        &mut self.chains[index.expect("output only goes to queued stages")]
+        let index = self.index_of(head);
+        self.worklist.add(index);
+        &mut self.chains[index]
     }
+
+    fn index_of(&self, head: StageId) -> usize {
+        self.chains
+            .binary_search_by_key(&head, |chain| chain.head)
+            .expect("output only goes to queued stages")
+    }
+}
+
+/// Keeps a count of the chains for which something holds.
+fn recount(count: &mut usize, has_held: &mut bool, holds: bool) {
+    *count = *count + usize::from(holds) - usize::from(*has_held);
+    *has_held = holds;
 }

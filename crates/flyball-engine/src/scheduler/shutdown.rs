@@ -37,6 +37,7 @@ impl Scheduler {
         if is_reported {
             self.error = Some((stage, error));
         }
+        self.review_all();
         for chain in &mut self.chains {
             let is_abandoned = match stages[chain.head].action {
                 Action::Pull(..) | Action::Async(_) => true,

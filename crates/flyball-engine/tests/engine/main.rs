@@ -2,6 +2,7 @@
 
 mod batch_sinks;
 mod delivery;
+mod growth;
 mod locks;
 mod models;
 mod nesting;

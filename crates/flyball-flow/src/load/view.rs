@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use flyball_engine::Port;
 use serde::Serialize;
 
@@ -24,10 +26,14 @@ pub(super) fn of(steps: &[UnwiredStep], links: &[Vec<Link>]) -> Vec<GraphView> {
             (from, steps[from].ports.get(port).cloned().or(steps[from].main_port.map(String::from)))
         }
     };
+    let mut senders = HashMap::new();
+    for (position, step) in steps.iter().enumerate() {
+        if let Some((name, _)) = &step.side_output {
+            senders.entry(name.as_str()).or_insert(position);
+        }
+    }
     let view = |(unwired, links): (&UnwiredStep, &Vec<Link>)| {
-        let sender = steps
-            .iter()
-            .position(|other| other.side_output.as_ref().is_some_and(|(name, _)| *name == unwired.name));
+        let sender = senders.get(unwired.name.as_str()).copied();
         let inputs = links.iter().map(named).chain(sender.map(|sender| (sender, None))).collect();
         GraphView {
             name: unwired.step.name.clone(),

@@ -1,6 +1,6 @@
 //! Connects steps as their `input` keys say.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use flyball_engine::{Graph, Input, Port, Step, StepId, Work};
 use flyball_yaml::{ConfigError, Scalar, suggest};
@@ -85,9 +85,10 @@ pub(super) fn wire(
         }
         ids.push(graph.add(step));
     }
-    let unread = (0..ids.len())
-        .map(|position| (position, Port::Error))
-        .filter(|error| !links.iter().flatten().any(|link| link == error));
+    let error_links = links.iter().flatten().filter(|(_, port)| *port == Port::Error);
+    let handled: HashSet<_> = error_links.map(|&(from, _)| from).collect();
+    let unread =
+        (0..ids.len()).filter(|position| !handled.contains(position)).map(|position| (position, Port::Error));
     let (mut end, inputs) = match ends {
         Ends::Flow { dead_letter: None, .. } => return Ok(Wired { graph, positions, view }),
         Ends::Flow { dead_letter: Some(work), .. } => {
