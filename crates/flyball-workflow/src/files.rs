@@ -11,6 +11,16 @@ pub(crate) struct Files {
     pub texts: BTreeMap<String, String>,
     /// The workflows that are still to be read.
     pub pending: Vec<String>,
+    /// The workflows that there are, once a task has asked for one.
+    pub catalog: Option<Vec<Listing>>,
+}
+
+/// Which workflow a file has.
+pub(crate) struct Listing {
+    namespace: String,
+    name: String,
+    version: String,
+    file: String,
 }
 
 impl Files {
@@ -30,15 +40,19 @@ impl Files {
 
     /// The file of a workflow in the same folder. Without a version, the highest is taken.
     pub fn workflow(&mut self, namespace: &str, name: &str, version: Option<&str>) -> Option<String> {
-        let mut found = Vec::new();
-        for (file, document) in self.used_documents().chain(self.folder_documents()) {
-            if let Some(own_version) = version_of(&document, namespace, name)
-                && version.is_none_or(|version| version == own_version)
-            {
-                found.push((version_order(&own_version), file));
-            }
+        if self.catalog.is_none() {
+            let documents = self.used_documents().chain(self.folder_documents());
+            self.catalog =
+                Some(documents.filter_map(|(file, document)| Listing::of(file, &document)).collect());
         }
-        let (_, file) = found.into_iter().max()?;
+        let is_wanted = |listing: &&Listing| {
+            listing.namespace == namespace
+                && listing.name == name
+                && version.is_none_or(|version| version == listing.version)
+        };
+        let wanted = self.catalog.iter().flatten().filter(is_wanted);
+        let file =
+            wanted.max_by_key(|listing| (version_order(&listing.version), &listing.file))?.file.clone();
         self.pending.push(file.clone());
         Some(file)
     }
@@ -62,14 +76,13 @@ fn is_yaml_or_json(path: &Path) -> bool {
     path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
 }
 
-/// None unless `document` is the workflow with this namespace and name.
-fn version_of(document: &Document, namespace: &str, name: &str) -> Option<String> {
-    let head = document.root().get("document")?;
-    let text = |key| head.get(key).and_then(Node::scalar).map(|scalar| scalar.text().to_string());
-    if text("namespace")? != namespace || text("name")? != name {
-        return None;
+impl Listing {
+    /// None unless `document` is a workflow.
+    fn of(file: String, document: &Document) -> Option<Self> {
+        let head = document.root().get("document")?;
+        let text = |key| head.get(key).and_then(Node::scalar).map(|scalar| scalar.text().to_string());
+        Some(Self { namespace: text("namespace")?, name: text("name")?, version: text("version")?, file })
     }
-    text("version")
 }
 
 fn version_order(version: &str) -> Vec<Option<u64>> {

@@ -21,6 +21,7 @@ mod duration;
 mod event;
 mod expression;
 mod files;
+mod history;
 mod instance;
 mod interest;
 mod library;
@@ -36,7 +37,8 @@ pub use call::{Action, Call, Exchange, HttpOutput, OpenApiDocument, Program, Pro
 pub use convoy::EventLookup;
 pub use definition::{Schedule, Trigger, Workflow};
 pub use event::Event;
-pub use instance::{Awaited, Instance, Note, ReceivedEvent, RestoreError, Saved, World};
+pub use history::HistoryEntry;
+pub use instance::{Awaited, Child, Instance, Note, ReceivedEvent, RestoreError, Saved, World};
 pub use interest::{Indexer, Interest, Shape};
 pub use library::{Library, is_workflow};
 pub use problem::Problem;

@@ -35,6 +35,7 @@ impl Library {
             folder: Some((path.parent().unwrap_or(path).into(), others.clone())),
             texts,
             pending: vec![name.clone()],
+            catalog: None,
         };
         Ok((Self::read(files, setting)?, name))
     }
@@ -43,7 +44,12 @@ impl Library {
     pub fn restore(saved: &str, file: &str, setting: &ExpressionConfig) -> Result<Self, InvalidFile> {
         let stored: v1::Library<'_> =
             serde_json::from_str(saved).map_err(|error| format!("a stored workflow is damaged: {error}"))?;
-        let files = Files { folder: None, texts: stored.files.into_owned(), pending: vec![file.into()] };
+        let files = Files {
+            folder: None,
+            texts: stored.files.into_owned(),
+            pending: vec![file.into()],
+            catalog: None,
+        };
         Self::read(files, setting).map_err(|mut all| all.swap_remove(0))
     }
 

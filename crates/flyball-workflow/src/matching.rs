@@ -23,6 +23,11 @@ impl Filter {
         Interest::new(self.kind.as_deref().unwrap_or_default(), &known)
     }
 
+    /// Whether an event that matches now will match later too, whatever becomes of the variables.
+    pub fn reads_only_event(&self) -> bool {
+        read_only_input(&self.attributes) && self.correlations.iter().all(|one| one.from.reads_only_input())
+    }
+
     /// None unless the event matches. An expression that fails on an event does not match it.
     pub fn matches(
         &self,
@@ -41,6 +46,14 @@ impl Filter {
         });
         values.collect()
     }
+}
+
+fn read_only_input(patterns: &[(Text, Pattern)]) -> bool {
+    patterns.iter().all(|(_, pattern)| match pattern {
+        Pattern::Equal(_) => true,
+        Pattern::Fields(patterns) => read_only_input(patterns),
+        Pattern::Test(test) => test.reads_only_input(),
+    })
 }
 
 fn fields_fit(patterns: &[(Text, Pattern)], value: &Value, variables: &dyn Variables) -> bool {

@@ -6,6 +6,9 @@ use flyball_json::{Object, Value};
 
 const DOMAINS: [&str; 2] = ["https://open-workflow-specification.org", "https://serverlessworkflow.io"];
 const STANDARD_PATHS: [&str; 2] = ["/spec/1.0.0/errors/", "/dsl/errors/types/"];
+/// What the history keeps of a large error.
+const MAX_NOTED_BYTES: usize = 8 << 10;
+const MAX_NOTED_CHARS: usize = 1000;
 
 /// An error, in the form of RFC 7807.
 #[derive(Clone, Debug)]
@@ -43,6 +46,23 @@ impl Problem {
     /// Its status, or 500 if that is no small number.
     pub fn status(&self) -> u16 {
         self.text("status").and_then(|status| status.parse().ok()).unwrap_or(500)
+    }
+
+    /// Itself if it is small, and otherwise its standard fields, each cut short.
+    pub(crate) fn abridged(&self) -> Self {
+        if self.to_value().weight(MAX_NOTED_BYTES) <= MAX_NOTED_BYTES {
+            return self.clone();
+        }
+        let value = self.to_value();
+        let fields = ["type", "status", "title", "detail", "instance"].into_iter().filter_map(|key| {
+            let field = value.field(key)?;
+            let text = field.to_text();
+            Some(match text.char_indices().nth(MAX_NOTED_CHARS) {
+                Some((end, _)) => (key, format!("{}…", &text[..end]).into()),
+                None => (key, field.clone()),
+            })
+        });
+        Self(Object::from_iter(fields))
     }
 
     /// Names the task that it comes from, unless it names one.

@@ -1,5 +1,7 @@
 //! Instances, their definitions and their history.
 
+use std::collections::BTreeSet;
+
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::WorkflowTransaction;
@@ -189,10 +191,12 @@ impl WorkflowTransaction<'_> {
     /// Stores all that can change, and has the instance woken by exactly these `keys`.
     pub fn update(&self, record: &mut InstanceRow, keys: Vec<i64>, now: i64) -> Result<(), Error> {
         let number = record.number;
-        for &key in record.keys.iter().filter(|key| !keys.contains(key)) {
+        let old_keys = BTreeSet::from_iter(&record.keys);
+        let new_keys = BTreeSet::from_iter(&keys);
+        for &&key in old_keys.difference(&new_keys) {
             self.execute("DELETE FROM subscriptions WHERE key = ?1 AND instance = ?2", params![key, number])?;
         }
-        for &key in keys.iter().filter(|key| !record.keys.contains(key)) {
+        for &&key in new_keys.difference(&old_keys) {
             self.execute(
                 "INSERT INTO subscriptions VALUES (?1, ?2) ON CONFLICT DO NOTHING",
                 params![key, number],

@@ -2,7 +2,7 @@
 //!
 //! A call starts only after the round that asked for it has committed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -34,6 +34,8 @@ pub(super) struct CallDispatcher {
     network: Network,
     /// Each call in flight has a clone of its own task's.
     clients: HashMap<TaskKey, Arc<TaskClient>>,
+    /// As it was when the others were last dropped.
+    clients_in_use: usize,
     detached_permits: Arc<Semaphore>,
     /// Each program that is yet to be detached has a clone.
     unstarted: Arc<()>,
@@ -63,6 +65,7 @@ impl CallDispatcher {
             log,
             network: Network::default(),
             clients: HashMap::new(),
+            clients_in_use: 0,
             unstarted: Arc::default(),
         }
     }
@@ -76,7 +79,8 @@ impl CallDispatcher {
     ) -> Result<(), Error> {
         let workflow = cached.library.get(&cached.file).expect("a cached instance has its workflow");
         let all_awaited = cached.instance.awaited(workflow);
-        cached.calls_in_flight.retain(|&serial, _| all_awaited.contains(&Awaited::Call(serial)));
+        let wanted: HashSet<_> = all_awaited.iter().collect();
+        cached.calls_in_flight.retain(|&serial, _| wanted.contains(&Awaited::Call(serial)));
         for awaited in all_awaited {
             let Awaited::Call(serial) = awaited else { continue };
             if cached.calls_in_flight.contains_key(&serial) {
@@ -109,8 +113,9 @@ impl CallDispatcher {
         if let Some(client) = self.clients.get(&key) {
             return client.clone();
         }
-        if self.clients.len() >= MAX_IDLE_CLIENTS {
+        if self.clients.len() >= self.clients_in_use + MAX_IDLE_CLIENTS {
             self.clients.retain(|_, client| is_in_use(client));
+            self.clients_in_use = self.clients.len();
         }
         let secrets = Secrets::default().with(workflow.secret_texts());
         let client = self.executor.client(&call.action, secrets, &self.network);

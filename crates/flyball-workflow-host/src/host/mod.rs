@@ -2,14 +2,16 @@
 //!
 //! It works in rounds. A round is one transaction: it runs the commands that have arrived during the last commit, gives
 //! turns to the instances that are due, and commits. Only then does it reply and make calls. An instance is in memory
-//! only during its turn and while it has calls in flight.
+//! only during its turn and while it has calls in flight, but for a few large ones in `resting`.
 
 mod calls;
 mod changes;
+mod children;
 mod event_index;
 mod handle;
 mod limiter;
 mod owner;
+mod resting;
 mod round;
 mod scheduler;
 mod turn;
@@ -31,6 +33,7 @@ pub(crate) use handle::HostHandle;
 use handle::{Command, Request};
 use owner::Assignment;
 pub(crate) use owner::Owner;
+use resting::RestingInstances;
 pub(crate) use round::{EventOptions, Round, StartRequest};
 use scheduler::Scheduler;
 pub(crate) use turn::result_of;
@@ -51,6 +54,7 @@ struct Host {
     channels: HashSet<String>,
     /// By the numbers of the instances.
     cached: HashMap<i64, CachedInstance>,
+    resting: RestingInstances,
     /// By definition and file. One is kept while a file, a cached instance or `recent_libraries` has it.
     libraries: HashMap<(i64, String), Weak<Library>>,
     recent_libraries: VecDeque<Arc<Library>>,
@@ -87,6 +91,7 @@ impl Host {
             assignments: Vec::new(),
             channels: HashSet::new(),
             cached: HashMap::new(),
+            resting: RestingInstances::default(),
             libraries: HashMap::new(),
             recent_libraries: VecDeque::new(),
             setting,

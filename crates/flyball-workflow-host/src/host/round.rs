@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use flyball_json::{Object, Value};
 use flyball_store::{Error, InstanceInfo, InstanceRow, NewEvent, RootId, Status, WorkflowTransaction};
-use flyball_workflow::{Call, Event, Instance, Library, Problem, ReceivedEvent, Time};
+use flyball_workflow::{
+    Call, Event, HistoryEntry, Instance, Library, Note, Problem, ReceivedEvent, Time, Workflow,
+};
 
-use super::Host;
+use super::{Host, result_of};
 use crate::file::WorkflowFile;
 use crate::time::{SECOND, microseconds, now};
 
@@ -282,9 +284,22 @@ impl<'a> Round<'a> {
         self.end(record, Status::Faulted, &problem.to_value())
     }
 
+    /// Ends an instance for good. A faulted one keeps its error.
     pub fn terminate(&mut self, record: InstanceRow) -> Result<(), Error> {
-        let problem = Problem::new("runtime", 499, "the instance was terminated");
-        self.end(record, Status::Cancelled, &problem.to_value())
+        let terminated = Problem::new("runtime", 499, "the instance was terminated");
+        let library = self.library(&record.fixed)?.ok();
+        let root = library.and_then(|library| library.get(&record.fixed.file).map(Workflow::root));
+        let entry = HistoryEntry::new(root.unwrap_or_default(), Note::Cancelled, Some(&terminated));
+        self.transaction.add_history(&record, now(), &HistoryEntry::save_all(&[entry]))?;
+        self.host.resting.take(&record);
+
+        let Some(Err(fault)) = result_of(&record) else {
+            return self.end(record, Status::Cancelled, &terminated.to_value());
+        };
+        for child in self.faulted_children(&record)? {
+            self.terminate(child)?;
+        }
+        self.end(record, Status::Cancelled, &fault.to_value())
     }
 
     /// Commits, then makes the calls that have been stored. Says whether anything has changed.

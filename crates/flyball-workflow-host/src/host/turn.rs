@@ -10,16 +10,19 @@ use std::time::{Duration, Instant};
 use flyball_json::Value;
 use flyball_store::{Error, InstanceInfo, InstanceRow, NewEvent, Status};
 use flyball_workflow::{
-    Awaited, Call, Event, Instance, Interest, Library, Note, Problem, ReceivedEvent, RestoreError, Time,
-    Workflow, World,
+    Awaited, Call, Child, Event, HistoryEntry, Instance, Interest, Library, Note, Problem, ReceivedEvent,
+    RestoreError, Time, Workflow, World,
 };
 
+use super::children::child_id;
 use super::event_index::arrival;
 use super::{CachedInstance, Round};
 use crate::time::now;
 
 /// How long an instance may run while others wait.
 const TIME_SLICE: Duration = Duration::from_millis(5);
+/// And this much longer for each of its branches. Storing them would otherwise take most of its time.
+const TIME_PER_BRANCH: Duration = Duration::from_micros(20);
 /// The history keeps this many notes of a turn, half from its start and half from its end.
 const MAX_NOTES: usize = 200;
 const MAX_NESTING: usize = 100;
@@ -29,15 +32,11 @@ struct TurnContext<'a, 'b> {
     round: &'a mut Round<'b>,
     record: &'a InstanceRow,
     library: &'a Library,
-    began: Instant,
+    deadline: Instant,
     now: Time,
-    notes: Vec<(usize, Note)>,
+    notes: Vec<HistoryEntry>,
     /// The first error of the store. The interpreter is not told, since the round is lost anyway.
     store_error: Option<Error>,
-}
-
-fn child_id(parent: &InstanceRow, serial: u64) -> String {
-    format!("{}~{serial}", parent.fixed.id)
 }
 
 /// The output or the error of an instance that has ended.
@@ -53,10 +52,14 @@ impl Round<'_> {
     pub(super) fn turn(&mut self, number: i64) -> Result<(), Error> {
         let Some(mut record) = self.transaction.instance(number)? else { return Ok(()) };
         let cached = self.host.cached.remove(&number).filter(|cached| cached.turns == record.turns);
+        let resting = self.host.resting.take(&record);
         if !record.status.is_active() {
             record.due = None;
             record.node = None;
             return self.transaction.update(&mut record, Vec::new(), now());
+        }
+        if let Some((instance, library)) = resting {
+            return self.advance(record, instance, library);
         }
         let Some(cached) = cached else {
             return match self.restore(&record)? {
@@ -90,8 +93,22 @@ impl Round<'_> {
         if !record.status.is_active() {
             return Ok(Vec::new());
         }
-        let Ok((instance, library)) = self.restore(record)? else { return Ok(Vec::new()) };
-        Ok(library.get(&record.fixed.file).map(|workflow| instance.waits(workflow)).unwrap_or_default())
+        Ok(self.inspect(record, Instance::waits)?.unwrap_or_default())
+    }
+
+    /// Asks a `question` about an instance as it is stored. There is no answer if it cannot be read.
+    pub fn inspect<T>(
+        &mut self,
+        record: &InstanceRow,
+        question: impl FnOnce(&Instance, &Workflow) -> T,
+    ) -> Result<Option<T>, Error> {
+        let ask = |instance: &Instance, library: &Library| {
+            library.get(&record.fixed.file).map(|workflow| question(instance, workflow))
+        };
+        if let Some((instance, library)) = self.host.resting.get(record) {
+            return Ok(ask(instance, library));
+        }
+        Ok(self.restore(record)?.ok().and_then(|(instance, library)| ask(&instance, &library)))
     }
 
     /// Stores a new instance, for a turn in a later round.
@@ -103,14 +120,19 @@ impl Round<'_> {
         self.transaction.update(&mut record, Vec::new(), now())
     }
 
-    fn save(&self, record: &mut InstanceRow, instance: &mut Instance) -> Result<Result<(), Problem>, Error> {
+    /// Gives the size of the instance's parts.
+    fn save(
+        &self,
+        record: &mut InstanceRow,
+        instance: &mut Instance,
+    ) -> Result<Result<usize, Problem>, Error> {
         let saved = match instance.save() {
             Ok(saved) => saved,
             Err(problem) => return Ok(Err(problem)),
         };
         record.state = Some(saved.state);
         self.transaction.change_parts(record.number, &saved.new_parts, &saved.old_parts)?;
-        Ok(Ok(()))
+        Ok(Ok(saved.part_bytes))
     }
 
     /// Runs an instance until it waits, ends or has used its time slice, and stores it.
@@ -122,7 +144,12 @@ impl Round<'_> {
     ) -> Result<(), Error> {
         let workflow = library.get(&record.fixed.file).expect("a library has the file that it was read for");
         let now = now();
-        self.deliver_child_results(&record, &mut instance, workflow)?;
+        if workflow.has_children() {
+            if instance.ending().is_some() {
+                self.resume_children(&record, &mut instance, workflow)?;
+            }
+            self.deliver_child_results(&record, &mut instance, workflow)?;
+        }
         let due = match self.interpret(&record, &mut instance, workflow, &library, now)? {
             Ok(due) => due,
             Err(problem) => return self.fault(record, &problem),
@@ -137,9 +164,10 @@ impl Round<'_> {
             return self.end(record, Status::Completed, output);
         }
         // A faulted instance is saved too, so that it can be resumed.
-        if let Err(problem) = self.save(&mut record, &mut instance)? {
-            return self.fault(record, &problem);
-        }
+        let part_bytes = match self.save(&mut record, &mut instance)? {
+            Ok(bytes) => bytes,
+            Err(problem) => return self.fault(record, &problem),
+        };
         if let Some(Err(problem)) = ending {
             return self.fault(record, &problem);
         }
@@ -156,6 +184,8 @@ impl Round<'_> {
         self.transaction.update(&mut record, keys, now)?;
         if has_calls {
             self.cache(record, instance, library);
+        } else {
+            self.host.resting.keep(&record, instance, library, part_bytes);
         }
         Ok(())
     }
@@ -173,7 +203,7 @@ impl Round<'_> {
             round: self,
             record,
             library,
-            began: Instant::now(),
+            deadline: Instant::now() + TIME_SLICE + TIME_PER_BRANCH * instance.width() as u32,
             now,
             notes: Vec::new(),
             store_error: None,
@@ -187,8 +217,7 @@ impl Round<'_> {
             return Err(error);
         }
         if !notes.is_empty() {
-            let notes = serde_json::to_string(&notes).expect("notes are JSON");
-            self.transaction.add_history(record, now, &notes)?;
+            self.transaction.add_history(record, now, &HistoryEntry::save_all(&notes))?;
         }
         Ok(advanced.map_err(|_| Problem::new("runtime", 500, "the interpreter has panicked")))
     }
@@ -205,41 +234,6 @@ impl Round<'_> {
         };
         self.host.cached.insert(record.number, cached);
         self.touched.push(record.number);
-    }
-
-    fn deliver_child_results(
-        &self,
-        parent: &InstanceRow,
-        instance: &mut Instance,
-        workflow: &Workflow,
-    ) -> Result<(), Error> {
-        for awaited in instance.awaited(workflow) {
-            let Awaited::Workflow(serial) = awaited else { continue };
-            let named = self.transaction.instances_named(&child_id(parent, serial))?;
-            if let Some(child) = named.iter().find(|child| child.fixed.parent == Some(parent.number))
-                && let Some(result) = result_of(child)
-            {
-                instance.answer(serial, result, child.updated);
-            }
-        }
-        Ok(())
-    }
-
-    fn terminate_abandoned_children(
-        &mut self,
-        parent: &InstanceRow,
-        awaited: &[Awaited],
-    ) -> Result<(), Error> {
-        for child in self.transaction.children(parent.number)? {
-            let is_this_child = |awaited: &Awaited| match awaited {
-                Awaited::Workflow(serial) => child_id(parent, *serial) == child.fixed.id,
-                _ => false,
-            };
-            if !awaited.iter().any(is_this_child) {
-                self.terminate(child)?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -282,14 +276,14 @@ impl World for TurnContext<'_, '_> {
         self.keep_error(added);
     }
 
-    fn start(&mut self, serial: u64, file: &str, input: Value, is_awaited: bool) -> Result<(), Problem> {
+    fn start(&mut self, Child { serial, seed, file, input, is_awaited }: Child<'_>) -> Result<(), Problem> {
         let id = child_id(self.record, serial);
         if id.matches('~').count() > MAX_NESTING {
             let reason = format_args!("workflows are nested more than {MAX_NESTING} deep");
             return Err(Problem::new("runtime", 413, reason));
         }
         let workflow = self.library.get(file).expect("a library has the workflows that it runs");
-        let instance = Instance::new(workflow, &id, input, fastrand::u64(..), self.now);
+        let instance = Instance::new(workflow, &id, input, seed, self.now);
         let fixed = InstanceInfo {
             id,
             root: Some(self.record.family()),
@@ -311,14 +305,14 @@ impl World for TurnContext<'_, '_> {
         self.round.detached.push(call);
     }
 
-    fn note(&mut self, task: usize, note: Note) {
+    fn note(&mut self, task: usize, note: Note, error: Option<&Problem>) {
         if self.notes.len() == MAX_NOTES {
             self.notes.remove(MAX_NOTES / 2);
         }
-        self.notes.push((task, note));
+        self.notes.push(HistoryEntry::new(task, note, error));
     }
 
     fn is_time_up(&mut self) -> bool {
-        self.began.elapsed() > TIME_SLICE || self.store_error.is_some()
+        Instant::now() > self.deadline || self.store_error.is_some()
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use flyball_json::Value;
 use flyball_store::{Error, InstanceRow, InstanceSet, RootId, StoredEvent};
-use flyball_workflow::{Event, Problem, Time};
+use flyball_workflow::{Event, Instance, Problem, Time};
 
 use crate::file::WorkflowFile;
 use crate::host::{EventOptions, Owner, Round, StartRequest, result_of};
@@ -248,7 +248,6 @@ fn try_deliver(
 
 /// Whether a wait that races no event ends by `time`.
 fn wakes_by(round: &mut Round<'_>, record: &InstanceRow, time: Time) -> Result<bool, Error> {
-    let Ok((instance, library)) = round.restore(record)? else { return Ok(false) };
-    let wake = library.get(&record.fixed.file).and_then(|workflow| instance.next_unraced_wake(workflow));
+    let wake = round.inspect(record, Instance::next_unraced_wake)?.flatten();
     Ok(wake.is_some_and(|wake| wake <= time))
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use flyball_json::{Object, Value};
 use flyball_store::{Error, InstanceRow, Status};
-use flyball_workflow::{Event, Note, format_time};
+use flyball_workflow::{Event, HistoryEntry, format_time};
 
 use super::Workflows;
 use crate::host::{EventOptions, Round, result_of};
-use crate::time::{microseconds, now};
+use crate::time::microseconds;
 
 /// Why an instance cannot be shown or changed.
 #[derive(Debug, thiserror::Error)]
@@ -72,11 +72,11 @@ impl Workflows {
         })
     }
 
-    /// Lets a faulted instance go on at the task that failed.
+    /// Lets a faulted instance go on at the task that failed, and with it the workflows that it awaits.
     pub fn resume(&self, id: &str, workflow: Option<&str>) -> Result<(), InstanceError> {
         let name = self.with_instance(id, workflow, |_, record| Ok(record.fixed.workflow))?;
         self.adopt(&name).map_err(|error| InstanceError::Refused(error.to_string()))?;
-        self.with_instance(id, workflow, |round, mut record| {
+        self.with_instance(id, workflow, |round, record| {
             if record.status != Status::Faulted {
                 return Err(InstanceError::Refused(format!(
                     "`{}` is {}; only a faulted instance can be resumed",
@@ -84,10 +84,7 @@ impl Workflows {
                     record.status.name()
                 )));
             }
-            record.status = Status::Running;
-            record.outcome = None;
-            record.due = Some(now());
-            Ok(round.transaction.update(&mut record, Vec::new(), now())?)
+            Ok(round.resume(record)?)
         })
     }
 
@@ -160,32 +157,17 @@ fn history(round: &mut Round<'_>, record: &InstanceRow) -> Result<Value, Error> 
     let workflow = library.as_ref().and_then(|library| library.get(&record.fixed.file));
     let mut entries = Vec::new();
     for (time, notes) in round.transaction.history(record.number)? {
-        let notes: Vec<(usize, Note)> = serde_json::from_str(&notes).unwrap_or_default();
-        for (task, note) in notes {
-            entries.push(Value::from(Object::from_iter([
+        for HistoryEntry { task, note, error } in HistoryEntry::restore_all(&notes) {
+            let mut entry = Object::from_iter([
                 ("time", format_time(time).into()),
                 ("task", workflow.map_or("", |workflow| workflow.pointer(task)).into()),
                 ("event", format!("{note:?}").to_lowercase().into()),
-            ])));
+            ]);
+            if let Some(error) = error {
+                entry.insert("error".into(), error.to_value());
+            }
+            entries.push(Value::from(entry));
         }
     }
     Ok(Value::Array(entries.into_iter().collect()))
-}
-
-/// One of the `waits` that [`Workflows::show`] gives, in words that follow "waits".
-pub fn describe_wait(wait: &Value) -> String {
-    let text = |key| wait.field(key).map(|field| field.to_text().into_owned());
-    let what = if let Some(event) = text("event") {
-        match text("correlate").unwrap_or_default().as_str() {
-            "{}" => format!("for the event `{event}`"),
-            correlation => format!("for the event `{event}` with {correlation}"),
-        }
-    } else if let Some(until) = text("until") {
-        format!("until {until}")
-    } else if let Some(timeout) = text("timeout") {
-        format!("at most until {timeout}")
-    } else {
-        "for an answer".into()
-    };
-    format!("{what}, in {}", text("task").unwrap_or_default())
 }

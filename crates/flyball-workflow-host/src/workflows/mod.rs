@@ -2,6 +2,7 @@
 
 mod inspect;
 mod server;
+mod waits;
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,9 +13,10 @@ use flyball_store::{Error, ErrorKind, Lease, Store, WorkflowStore};
 use crate::executor::CallExecutor;
 use crate::file::interpreter_setting;
 use crate::host::{HostHandle, Round};
-pub use inspect::{InstanceError, Selection, describe_wait};
+pub use inspect::{InstanceError, Selection};
 pub use server::InstanceStatus;
 pub(crate) use server::ServerState;
+pub use waits::describe_wait;
 
 /// The workflows of a process. Their thread starts on first use.
 #[derive(Clone)]

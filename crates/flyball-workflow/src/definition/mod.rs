@@ -30,6 +30,7 @@ pub struct Workflow {
     pub(crate) tasks: Vec<Task>,
     pub(crate) root: TaskId,
     pub(crate) functions: Vec<TaskId>,
+    pub(crate) has_children: bool,
 }
 
 pub(crate) struct Task {
@@ -146,6 +147,8 @@ pub(crate) struct Strategy {
 pub(crate) struct Filter {
     /// The type, if only one can match.
     pub kind: Option<String>,
+    /// Its `with`.
+    pub written: Value,
     pub attributes: Vec<(Text, Pattern)>,
     pub correlations: Vec<Correlation>,
 }
@@ -228,8 +231,13 @@ impl Workflow {
         self.tasks.get(task).map_or("", |task| &task.pointer)
     }
 
+    /// The task that stands for the whole workflow.
+    pub fn root(&self) -> usize {
+        self.root
+    }
+
     /// Whether it starts other workflows.
     pub fn has_children(&self) -> bool {
-        self.tasks.iter().any(|task| matches!(task.kind, Kind::Workflow { .. }))
+        self.has_children
     }
 }

@@ -6,11 +6,11 @@ use super::Instance;
 use super::listening::{OpenFilter, open_filters};
 use super::scope::TaskScope;
 use super::state::{Branch, Next};
-use crate::definition::Kind;
+use crate::definition::{Filter, Kind, Until};
 use crate::{Call, Interest, Problem, Time, Workflow, format_time};
 
 /// Something outside that has to [answer](Instance::answer), by its serial number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Awaited {
     /// One to make if it is not in flight.
     Call(u64),
@@ -31,27 +31,22 @@ impl Instance {
 
     /// The call that is [awaited](Self::awaited) under this number.
     pub fn call(&self, workflow: &Workflow, wanted: u64) -> Result<Call, Problem> {
-        let found = self.branches.iter().find_map(|(&id, branch)| match &branch.next {
-            Next::Await { serial, context, .. } if *serial == wanted => Some((id, context)),
-            _ => None,
-        });
-        let (branch, context) = found.expect("the call is awaited");
+        let branch = self.awaiting[&wanted];
+        let Next::Await { context, .. } = &self.branches[&branch].next else {
+            unreachable!("the call is awaited")
+        };
         TaskScope { context, ..TaskScope::new(self, workflow, branch, self.depth(branch)) }.call()
     }
 
     /// Takes in an answer that came at `time`, unless nothing waits for it any more.
     pub fn answer(&mut self, wanted: u64, result: Result<Value, Problem>, time: Time) {
-        for branch in self.branches.values_mut() {
-            if let Next::Await { serial, answer: answer @ None, .. } = &mut branch.next
-                && *serial == wanted
-            {
-                let next = match result {
-                    Ok(output) => Next::finish(output),
-                    Err(problem) => Next::Fail(problem.to_value().into()),
-                };
-                *answer = Some((time, next.into()));
-                return;
-            }
+        let Some(&branch) = self.awaiting.get(&wanted) else { return };
+        if let Next::Await { answer: answer @ None, .. } = &mut self.branch(branch).next {
+            let next = match result {
+                Ok(output) => Next::finish(output),
+                Err(problem) => Next::Fail(problem.to_value().into()),
+            };
+            *answer = Some((time, next.into()));
         }
     }
 
@@ -76,6 +71,8 @@ impl Instance {
     }
 
     /// One object for each thing that it waits for, with `task` and one of `event`, `until`, `timeout` and `answer`.
+    ///
+    /// With `event` comes `correlate`, and where they apply `from`, `with`, `needs`, `ends` and `ends_when`.
     pub fn waits(&self, workflow: &Workflow) -> Vec<Value> {
         let mut waits = Vec::new();
         if self.ending.is_some() {
@@ -114,13 +111,30 @@ fn filters<'a>(branch: &'a Branch, workflow: &'a Workflow) -> Vec<OpenFilter<'a>
 }
 
 fn described(open: &OpenFilter<'_>) -> Vec<(&'static str, Value)> {
-    let known = open
-        .filter
-        .correlations
-        .iter()
-        .filter_map(|one| Some((&*one.name, open.expected(&one.name)?.into())));
-    vec![
-        ("event", open.filter.kind.as_deref().unwrap_or("*").into()),
+    let Filter { kind, written, correlations, .. } = open.filter;
+    let known = correlations.iter().filter_map(|one| Some((&*one.name, open.expected(&one.name)?.into())));
+    let mut details = vec![
+        ("event", kind.as_deref().unwrap_or("*").into()),
         ("correlate", Object::from_iter(known).into()),
-    ]
+    ];
+    if !correlations.is_empty() {
+        let sources = correlations.iter().map(|one| (&*one.name, one.from.source.as_str().into()));
+        details.push(("from", Object::from_iter(sources).into()));
+    }
+    if let Value::Object(attributes) = written {
+        let mut others = attributes.clone();
+        others.retain(|key, _| kind.is_none() || key.as_str() != "type");
+        if !others.is_empty() {
+            details.push(("with", others.into()));
+        }
+    }
+    if open.strategy.filters.len() > 1 {
+        details.push(("needs", if open.strategy.needs_all { "all" } else { "any" }.into()));
+    }
+    if open.is_for_until {
+        details.push(("ends", true.into()));
+    } else if let Some(Until::Holds(condition)) = &open.listen.until {
+        details.push(("ends_when", condition.source.as_str().into()));
+    }
+    details
 }

@@ -13,11 +13,26 @@ pub(super) struct Data(Arc<Shared>);
 struct Shared {
     value: Value,
     part: OnceLock<u64>,
+    size: OnceLock<usize>,
 }
 
+/// Values are measured no further than this.
+pub(super) const MAX_BYTES: usize = 256 << 20;
+
 impl Data {
+    /// One of `known` if that is the very same list or object, so that it is not stored a second time.
+    pub fn among(value: Value, known: &[&Data]) -> Self {
+        let found = address(&value).and_then(|own| known.iter().find(|data| address(data) == Some(own)));
+        found.map_or_else(|| value.into(), |&data| data.clone())
+    }
+
+    /// About how much memory it takes.
+    pub fn size(&self) -> usize {
+        *self.0.size.get_or_init(|| self.weight(MAX_BYTES))
+    }
+
     pub fn from_part(number: u64, value: Value) -> Self {
-        Self(Arc::new(Shared { value, part: number.into() }))
+        Self(Arc::new(Shared { value, part: number.into(), size: OnceLock::new() }))
     }
 
     pub fn value(&self) -> Value {
@@ -35,9 +50,19 @@ impl Data {
     }
 }
 
+/// Where its content is in memory, and how long that is. Clones of a value share their content.
+fn address(value: &Value) -> Option<(usize, usize)> {
+    let (first, length) = match value {
+        Value::Array(_) => (value.items().first()?, value.items().len()),
+        Value::Object(fields) => (fields.values().next()?, fields.len()),
+        _ => return None,
+    };
+    Some((std::ptr::from_ref(first).addr(), length))
+}
+
 impl From<Value> for Data {
     fn from(value: Value) -> Self {
-        Self(Arc::new(Shared { value, part: OnceLock::new() }))
+        Self(Arc::new(Shared { value, ..Shared::default() }))
     }
 }
 

@@ -1,7 +1,5 @@
 //! Errors: who catches them, and how an instance goes on after one that nobody did.
 
-use flyball_json::Value;
-
 use super::scope::TaskScope;
 use super::state::{BranchId, Next, Progress, derive_key};
 use super::{Instance, Note, Turn, World};
@@ -19,15 +17,24 @@ enum Recovery {
 impl Turn<'_> {
     /// Raises `problem` from the step that `branch` has just tried.
     pub(super) fn fail(&mut self, branch: BranchId, problem: Problem) {
-        let has_effect = matches!(self.task(branch).kind, Kind::Call { .. } | Kind::Workflow { .. });
         if self.raise(branch, self.instance.depth(branch), problem) {
             return;
         }
-        // The instance stays as it was before the step, but a call is made again, since it is the answer that failed.
-        let branch = self.instance.branch(branch);
-        if has_effect || matches!(branch.next, Next::Enter { .. }) {
-            let frame = branch.frames.pop().expect("the step was in a task");
-            branch.next = Next::Enter { task: frame.task, key: frame.key, input: frame.raw_input };
+        // The instance stays as it was before the step, unless that step could only fail again.
+        let kind = &self.task(branch).kind;
+        match (kind, &self.instance.branches[&branch].next) {
+            // The child is resumed with its parent, so that what it has done is not done again.
+            (Kind::Workflow { yields, .. }, Next::Fail(_)) if self.answered.is_some() => {
+                if *yields {
+                    self.instance.leave_run_queue(branch);
+                }
+                self.instance.branch(branch).next = self.answered.take().expect("it was just seen");
+            }
+            // A call is made again, since it is the answer that failed.
+            (Kind::Call { is_awaited: true, .. }, _) | (_, Next::Enter { .. } | Next::Fail(_)) => {
+                self.instance.branch(branch).enter_again();
+            }
+            _ => {}
         }
     }
 
@@ -36,7 +43,7 @@ impl Turn<'_> {
         let tasks = &self.workflow.tasks;
         let failed = self.instance.branches[&branch].frames[depth].task;
         let mut problem = problem.at(&tasks[failed].pointer);
-        self.note(failed, Note::Faulted);
+        self.world.note(failed, Note::Faulted, Some(&problem));
         let around = self.instance.frames_from(branch, depth).skip(1);
         let tries =
             around.filter_map(|(branch, depth, frame)| match (&tasks[frame.task].kind, &frame.progress) {
@@ -57,10 +64,14 @@ impl Turn<'_> {
                     self.instance.branch(branch).frames.truncate(depth);
                     let has_turn = self.instance.run_queue.front() == Some(&branch);
                     self.unwind_to(owner, owner_depth, Next::Wake, has_turn);
-                    self.instance.branch(owner).next = self.handle(owner, catch, recovery, error, retries);
+                    let next = self.handle(owner, catch, recovery, &problem, retries);
+                    self.set_next(owner, next);
                     return true;
                 }
-                Err(other) => problem = other.at(&tasks[task].pointer),
+                Err(other) => {
+                    problem = other.at(&tasks[task].pointer);
+                    self.world.note(task, Note::Faulted, Some(&problem));
+                }
             }
         }
         self.instance.ending = Some(Err(problem.to_value().into()));
@@ -72,12 +83,12 @@ impl Turn<'_> {
         branch: BranchId,
         catch: &Catch,
         recovery: Recovery,
-        error: Value,
+        problem: &Problem,
         retries: u32,
     ) -> Next {
         let frame = self.frame(branch);
         let Recovery::Retry(delay) = recovery else {
-            frame.progress = Progress::Caught(error.into());
+            frame.progress = Progress::Caught(problem.to_value().into());
             let input = frame.input().clone();
             return match catch.body {
                 Some(body) => frame.enter(body, input),
@@ -88,8 +99,8 @@ impl Turn<'_> {
         frame.entered = 0;
         frame.progress = Progress::Try { retries: retries.saturating_add(1) };
         let task = frame.task;
-        self.note(task, Note::Retried);
-        self.instance.run_queue.retain(|&other| other != branch);
+        self.world.note(task, Note::Retried, Some(problem));
+        self.instance.leave_run_queue(branch);
         Next::Sleep { until: self.now + delay, serial: self.instance.next_serial() }
     }
 
@@ -98,21 +109,35 @@ impl Turn<'_> {
     pub(super) fn unwind_to(&mut self, branch: BranchId, depth: usize, next: Next, inherits_turn: bool) {
         let mut cancelled = self.instance.branch(branch).frames.split_off(depth + 1);
         let mut gone = vec![branch];
-        // A branch has a higher number than its parent, so one pass finds all descendants.
-        self.instance.branches.retain(|&id, other| {
-            let is_inside = other.parent.is_some_and(|(parent, _)| gone.binary_search(&parent).is_ok());
-            if is_inside {
-                gone.push(id);
-                cancelled.append(&mut other.frames);
-            }
-            !is_inside
-        });
+        let mut visited = 0;
+        while let Some(&parent) = gone.get(visited) {
+            let forked = self.instance.forked.range((parent, 0)..=(parent, BranchId::MAX));
+            gone.extend(forked.map(|&(_, child)| child));
+            visited += 1;
+        }
+        // A branch has a higher number than its parent, so `branch` stays first.
+        gone.sort_unstable();
+        // The one that has the turn may be waiting, but no other branch in the run queue is.
+        let first = self.instance.run_queue.front().copied();
+        let is_queued = |id: &&BranchId| first == Some(**id) || !self.instance.branches[*id].next.is_wait();
+        let mut queued = gone.iter().filter(is_queued).count();
+        for &id in &gone[1..] {
+            cancelled.append(&mut self.instance.remove_branch(id).frames);
+        }
         for frame in cancelled.iter().rev() {
             self.note(frame.task, Note::Cancelled);
         }
         self.instance.branch(branch).next = next;
+
+        let is_gone = |id: &BranchId| gone.binary_search(id).is_ok();
         let run_queue = &mut self.instance.run_queue;
-        run_queue.retain(|other| gone.binary_search(other).is_err());
+        while queued > 0 && run_queue.front().is_some_and(is_gone) {
+            run_queue.pop_front();
+            queued -= 1;
+        }
+        if queued > 0 {
+            run_queue.retain(|id| !is_gone(id));
+        }
         if inherits_turn { run_queue.push_front(branch) } else { run_queue.push_back(branch) }
     }
 }
@@ -167,13 +192,39 @@ fn delay(retry: &Retry, retries: u32, scope: TaskScope<'_>, now: Time) -> Result
 }
 
 impl Instance {
+    /// For a faulted instance that is about to be [resumed](Self::resume): the workflows that it awaits, which now
+    /// include those whose fault it had yet to deal with. Its owner resumes those that have faulted.
+    pub fn reopen_children(&mut self, workflow: &Workflow) -> Vec<u64> {
+        let mut serials = Vec::new();
+        for branch in self.branches.values_mut() {
+            let (Next::Await { serial, answer, .. }, Some(frame)) = (&mut branch.next, branch.frames.last())
+            else {
+                continue;
+            };
+            if matches!(workflow.tasks[frame.task].kind, Kind::Workflow { .. }) {
+                answer.take_if(|(_, next)| matches!(**next, Next::Fail(_)));
+                serials.extend(answer.is_none().then_some(*serial));
+            }
+        }
+        serials
+    }
+
+    /// Has a new workflow started in place of an awaited one that cannot go on.
+    pub fn restart_child(&mut self, serial: u64) {
+        let Some(branch) = self.awaiting.remove(&serial) else { return };
+        self.branch(branch).enter_again();
+        if self.run_queue.front() != Some(&branch) {
+            self.run_queue.push_back(branch);
+        }
+    }
+
     /// Lets a faulted instance go on at the task that failed. Timeouts and retries start afresh.
     pub fn resume(&mut self, workflow: &Workflow, world: &mut dyn World, now: Time) {
         if !matches!(self.ending, Some(Err(_))) {
             return;
         }
         self.ending = None;
-        world.note(workflow.root, Note::Resumed);
+        world.note(workflow.root, Note::Resumed, None);
         for frame in self.branches.values_mut().flat_map(|branch| &mut branch.frames) {
             if let Some(timeout) = &mut frame.timeout {
                 timeout.at = now + timeout.length;

@@ -28,9 +28,11 @@ pub(super) struct OutOfTime;
 /// A filter that is still waited for.
 pub(super) struct OpenFilter<'a> {
     pub filter: &'a Filter,
+    pub strategy: &'a Strategy,
+    pub listen: &'a Listen,
+    pub is_for_until: bool,
     position: usize,
     progress: &'a StrategyProgress,
-    is_for_until: bool,
 }
 
 /// Those of `until` come first, since its events are no part of the output.
@@ -44,7 +46,7 @@ pub(super) fn open_filters<'a>(frame: &'a Frame, workflow: &'a Workflow) -> Vec<
     let mut add = |strategy: &'a Strategy, progress: &'a StrategyProgress, is_for_until| {
         for (position, filter) in strategy.filters.iter().enumerate() {
             if !(strategy.needs_all && progress.is_met[position]) {
-                open.push(OpenFilter { filter, position, progress, is_for_until });
+                open.push(OpenFilter { filter, strategy, listen, is_for_until, position, progress });
             }
         }
     };

@@ -1,5 +1,6 @@
 //! The interpreter. An instance has one logical thread, which its branches take turns on.
 
+mod agenda;
 mod awaiting;
 mod data;
 mod faults;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::definition::Task;
 use crate::stored::v1;
 use crate::{Call, Event, Interest, Problem, Time, Workflow};
+use agenda::Agenda;
 pub use awaiting::Awaited;
 use data::Data;
 pub use restoring::RestoreError;
@@ -39,6 +41,10 @@ pub struct Instance {
     input: Data,
     context: Data,
     branches: BTreeMap<BranchId, Branch>,
+    /// An index of `branches`: pairs of a branch and one that it has forked.
+    forked: BTreeSet<(BranchId, BranchId)>,
+    /// An index of `branches` between turns: the branch that awaits each serial number.
+    awaiting: BTreeMap<u64, BranchId>,
     /// The branches that can go on. The first has the turn.
     run_queue: VecDeque<BranchId>,
     /// The last number that was given to a branch, a wait, an event or a part.
@@ -62,17 +68,31 @@ pub trait World {
     /// Publishes an event.
     fn emit(&mut self, event: &Event);
 
-    /// Starts the workflow in `file`. If it is awaited, its ending is for [`Instance::answer`].
-    fn start(&mut self, serial: u64, file: &str, input: Value, is_awaited: bool) -> Result<(), Problem>;
+    /// Starts another workflow. If it is awaited, its ending is for [`Instance::answer`].
+    fn start(&mut self, child: Child<'_>) -> Result<(), Problem>;
 
     /// Makes a call that nothing waits for.
     fn detach(&mut self, call: Call);
 
     /// Adds to the history.
-    fn note(&mut self, task: usize, note: Note);
+    fn note(&mut self, task: usize, note: Note, error: Option<&Problem>);
 
     /// Whether other instances should have a turn.
     fn is_time_up(&mut self) -> bool;
+}
+
+/// A workflow that an instance starts.
+pub struct Child<'a> {
+    /// Tells it from the instance's other children.
+    pub serial: u64,
+    /// For [`Instance::new`]. It is the same when the task is retried, and so are the ids of the child's calls.
+    pub seed: u64,
+    /// The file that defines it.
+    pub file: &'a str,
+    /// Its input.
+    pub input: Value,
+    /// Whether the instance waits for its ending.
+    pub is_awaited: bool,
 }
 
 /// A stored event.
@@ -108,6 +128,9 @@ struct Turn<'a> {
     workflow: &'a Workflow,
     world: &'a mut dyn World,
     now: Time,
+    agenda: Agenda,
+    /// The wait that an answer has last ended, without that answer.
+    answered: Option<Next>,
 }
 
 impl Instance {
@@ -122,6 +145,8 @@ impl Instance {
             input,
             context: Value::Object(Object::new()).into(),
             branches: [(0, Branch { parent: None, frames: Vec::new(), next })].into(),
+            forked: BTreeSet::new(),
+            awaiting: BTreeMap::new(),
             run_queue: [0].into(),
             serial: 0,
             taken_up_to: VecDeque::new(),
@@ -133,26 +158,15 @@ impl Instance {
     /// Runs until the instance has ended, has to wait, or is out of time. Gives the time at which to call this
     /// again if no event or answer comes first.
     pub fn advance(&mut self, workflow: &Workflow, world: &mut dyn World, now: Time) -> Option<Time> {
-        let mut turn = Turn { instance: self, workflow, world, now };
-        let mut entered = 0;
-        while turn.instance.ending.is_none() {
-            match turn.instance.running() {
-                Some((_, Next::Enter { .. })) if entered >= MIN_TASKS_PER_TURN && turn.world.is_time_up() => {
-                    turn.interrupt_if_late();
-                    return turn.instance.ending.is_none().then_some(now);
-                }
-                Some((branch, next)) => {
-                    entered += u32::from(matches!(next, Next::Enter { .. }));
-                    turn.step(branch);
-                }
-                None if entered > 0 && turn.world.is_time_up() => return Some(now),
-                None => match turn.wake_earliest() {
-                    Ok(()) => entered = 1,
-                    Err(idle) => return idle.until,
-                },
-            }
-        }
-        None
+        let agenda = Agenda::of(self);
+        let due = Turn { instance: self, workflow, world, now, agenda, answered: None }.run();
+        self.awaiting = index_awaiting(&self.branches);
+        due
+    }
+
+    /// How many branches it has. Storing it, and starting a turn, take time in proportion.
+    pub fn width(&self) -> usize {
+        self.branches.len()
     }
 
     /// Its output or its fault, once it has one.
@@ -168,6 +182,25 @@ impl Instance {
         let first = *self.run_queue.front()?;
         let next = &self.branches[&first].next;
         if next.is_wait() { None } else { Some((first, next)) }
+    }
+
+    /// A branch is nearly always at one end of the queue when it leaves.
+    fn leave_run_queue(&mut self, branch: BranchId) {
+        if self.run_queue.front() == Some(&branch) {
+            self.run_queue.pop_front();
+        } else if self.run_queue.back() == Some(&branch) {
+            self.run_queue.pop_back();
+        } else {
+            self.run_queue.retain(|&other| other != branch);
+        }
+    }
+
+    fn remove_branch(&mut self, id: BranchId) -> Branch {
+        let branch = self.branches.remove(&id).expect("only live branches are referred to");
+        if let Some((parent, _)) = branch.parent {
+            self.forked.remove(&(parent, id));
+        }
+        branch
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -195,7 +228,38 @@ impl Instance {
     }
 }
 
+fn index_awaiting(branches: &BTreeMap<BranchId, Branch>) -> BTreeMap<u64, BranchId> {
+    branches.iter().filter_map(|(&id, branch)| Some((branch.next.awaited()?, id))).collect()
+}
+
 impl<'a> Turn<'a> {
+    fn run(&mut self) -> Option<Time> {
+        let mut entered = 0;
+        while self.instance.ending.is_none() {
+            match self.instance.running() {
+                Some((_, Next::Enter { .. })) if entered >= MIN_TASKS_PER_TURN && self.world.is_time_up() => {
+                    self.interrupt_if_late();
+                    return self.instance.ending.is_none().then_some(self.now);
+                }
+                Some((branch, next)) => {
+                    entered += u32::from(matches!(next, Next::Enter { .. }));
+                    self.step(branch);
+                }
+                None if entered > 0 && self.world.is_time_up() => return Some(self.now),
+                None => match self.wake_earliest() {
+                    Ok(()) => entered = 1,
+                    Err(idle) => return idle.until,
+                },
+            }
+        }
+        None
+    }
+
+    fn set_next(&mut self, branch: BranchId, next: Next) {
+        self.agenda.add_wait(branch, &next);
+        self.instance.branch(branch).next = next;
+    }
+
     fn frame(&mut self, branch: BranchId) -> &mut Frame {
         self.instance.branch(branch).frames.last_mut().expect("the branch is in a task")
     }
@@ -211,7 +275,7 @@ impl<'a> Turn<'a> {
 
     fn note(&mut self, task: usize, note: Note) {
         if self.workflow.tasks[task].name.is_some() || task == self.workflow.root {
-            self.world.note(task, note);
+            self.world.note(task, note, None);
         }
     }
 }

@@ -7,7 +7,7 @@ use flyball_json::Value;
 
 use super::data::Data;
 use super::state::{Branch, Frame, Listening, Next, Progress, StrategyProgress, Timeout};
-use super::{Instance, Note};
+use super::{Instance, Note, index_awaiting};
 use crate::definition::Then;
 use crate::stored::v1;
 
@@ -56,7 +56,10 @@ impl Parts {
         for (id, branch) in stored.branches {
             branches.insert(id, self.branch(branch)?);
         }
+        let forked = branches.iter().filter_map(|(&id, branch)| Some((branch.parent?.0, id))).collect();
         Ok(Instance {
+            forked,
+            awaiting: index_awaiting(&branches),
             id: stored.id.into_owned(),
             seed: stored.seed,
             started: stored.started,
@@ -118,7 +121,11 @@ impl Parts {
             v1::Progress::For { items, index } => Progress::For { items: self.data(items)?, index },
             v1::Progress::Fork(outputs) => {
                 let outputs = outputs.into_iter().map(|output| self.optional_data(output));
-                Progress::Fork(outputs.collect::<Result<_, _>>()?)
+                let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+                Progress::Fork {
+                    unfinished: outputs.iter().filter(|output| output.is_none()).count(),
+                    outputs,
+                }
             }
             v1::Progress::Try { retries } => Progress::Try { retries },
             v1::Progress::Caught(error) => Progress::Caught(self.data(error)?),

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use super::data::Data;
+use super::data::{Data, MAX_BYTES};
 use super::state::{Branch, Frame, Listening, Next, Progress, StrategyProgress};
 use super::{Instance, Note};
 use crate::Problem;
@@ -15,8 +15,6 @@ use crate::definition::Then;
 use crate::stored::{Json, to_json, v1};
 
 const MAX_INLINE_BYTES: usize = 8 << 10;
-/// For the parts that one turn adds.
-const MAX_BYTES: usize = 256 << 20;
 
 /// What has to be written for an instance.
 pub struct Saved {
@@ -26,6 +24,8 @@ pub struct Saved {
     pub new_parts: Vec<(u64, String)>,
     /// Parts to remove.
     pub old_parts: Vec<u64>,
+    /// About how much memory all its parts take.
+    pub part_bytes: usize,
 }
 
 impl Instance {
@@ -34,24 +34,29 @@ impl Instance {
         let mut parts = BTreeSet::new();
         let mut new_parts = Vec::new();
         let mut serial = self.serial;
-        let mut bytes = 0;
+        let mut new_bytes = 0;
+        let mut part_bytes = 0;
         for data in self.all_data() {
             if data.part().is_none() && data.weight(MAX_INLINE_BYTES) > MAX_INLINE_BYTES {
-                bytes += data.weight(MAX_BYTES);
-                if bytes > MAX_BYTES {
+                new_bytes += data.size();
+                if new_bytes > MAX_BYTES {
                     return Err(unsavable(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
                 }
                 serial += 1;
                 data.set_part(serial);
                 new_parts.push((serial, to_json(data).map_err(unsavable)?));
             }
-            parts.extend(data.part());
+            if let Some(part) = data.part()
+                && parts.insert(part)
+            {
+                part_bytes += data.size();
+            }
         }
         let old_parts = self.parts.difference(&parts).copied().collect();
         self.parts = parts;
         self.serial = serial;
         let state = serde_json::to_string(&self.to_stored()).map_err(unsavable)?;
-        Ok(Saved { state, new_parts, old_parts })
+        Ok(Saved { state, new_parts, old_parts, part_bytes })
     }
 
     fn all_data(&self) -> Vec<&Data> {
@@ -117,7 +122,7 @@ impl Frame {
         all.extend(&self.transformed_input);
         match &self.progress {
             Progress::For { items: data, .. } | Progress::Caught(data) => all.push(data),
-            Progress::Fork(outputs) => all.extend(outputs.iter().flatten()),
+            Progress::Fork { outputs, .. } => all.extend(outputs.iter().flatten()),
             Progress::Listen(listening) => {
                 all.extend(&listening.item);
                 all.extend(&listening.events);
@@ -147,7 +152,7 @@ impl Progress {
             Self::None => v1::Progress::None,
             Self::Do(position) => v1::Progress::Do(*position),
             Self::For { items, index } => v1::Progress::For { items: items.to_stored(), index: *index },
-            Self::Fork(outputs) => v1::Progress::Fork(
+            Self::Fork { outputs, .. } => v1::Progress::Fork(
                 outputs.iter().map(|output| output.as_ref().map(Data::to_stored)).collect(),
             ),
             Self::Try { retries } => v1::Progress::Try { retries: *retries },

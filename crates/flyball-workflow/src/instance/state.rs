@@ -40,7 +40,7 @@ pub(super) enum Progress {
     None,
     Do(usize),
     For { items: Data, index: usize },
-    Fork(Vec<Option<Data>>),
+    Fork { outputs: Vec<Option<Data>>, unfinished: usize },
     Try { retries: u32 },
     Caught(Data),
     Listen(Box<Listening>),
@@ -105,6 +105,14 @@ pub(super) enum Next {
     Join,
 }
 
+impl Branch {
+    /// Goes back to before its innermost task.
+    pub fn enter_again(&mut self) {
+        let frame = self.frames.pop().expect("the branch is in a task");
+        self.next = Next::Enter { task: frame.task, key: frame.key, input: frame.raw_input };
+    }
+}
+
 impl Frame {
     pub fn input(&self) -> &Data {
         self.transformed_input.as_ref().unwrap_or(&self.raw_input)
@@ -124,6 +132,11 @@ pub(super) fn derive_key(key: u64, number: u64) -> u64 {
 impl Next {
     pub fn finish(output: impl Into<Data>) -> Self {
         Self::Finish { output: output.into(), then: None }
+    }
+
+    /// The serial number of the call or workflow that it awaits.
+    pub fn awaited(&self) -> Option<u64> {
+        if let Self::Await { serial, .. } = self { Some(*serial) } else { None }
     }
 
     pub fn is_wait(&self) -> bool {

@@ -1,11 +1,12 @@
 //! The steps of a task: entering it, running it and finishing it. A step that fails leaves what a resumption needs.
 
 use flyball_json::Value;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::data::Data;
 use super::scope::TaskScope;
-use super::state::{Branch, BranchId, Frame, Next, Progress, Timeout};
-use super::{Note, Turn};
+use super::state::{Branch, BranchId, Frame, Next, Progress, Timeout, derive_key};
+use super::{Child, Instance, Note, Turn};
 use crate::definition::{Kind, TaskId, Then, Transformation};
 use crate::{Event, Problem};
 
@@ -36,9 +37,9 @@ impl Turn<'_> {
                         Kind::Call { yields: false, .. } | Kind::Workflow { yields: false, .. }
                     );
                 if next.is_wait() && !keeps_turn {
-                    self.instance.run_queue.retain(|&other| other != branch);
+                    self.instance.leave_run_queue(branch);
                 }
-                self.instance.branch(branch).next = next;
+                self.set_next(branch, next);
             }
             Err(problem) => self.fail(branch, problem),
         }
@@ -65,11 +66,14 @@ impl Turn<'_> {
         self.note(id, Note::Started);
         check(&task.input, "input", input)?;
         if let Some(template) = &task.input.template {
-            self.frame(branch).transformed_input = Some(self.scope(branch).value(template)?.into());
+            let transformed = self.scope(branch).value(template)?;
+            let known = [input, &self.instance.context, &self.instance.input];
+            self.frame(branch).transformed_input = Some(Data::among(transformed, &known));
         }
         if let Some(template) = &task.timeout {
             let length = self.scope(branch).duration(template, self.now)?;
             self.frame(branch).timeout = Some(Timeout { at: self.now + length, length });
+            self.agenda.timeouts.insert((self.now + length, branch, self.instance.depth(branch)));
         }
         self.begin(branch)
     }
@@ -136,7 +140,9 @@ impl Turn<'_> {
             Kind::Workflow { file, input: own, is_awaited, .. } => {
                 let own = own.as_ref().map_or(Ok(input.value()), |own| self.scope(branch).value(own))?;
                 let next = self.awaiting();
-                self.world.start(self.instance.serial, file, own, *is_awaited)?;
+                let seed = derive_key(self.instance.seed, self.frame(branch).key);
+                let serial = self.instance.serial;
+                self.world.start(Child { serial, seed, file, input: own, is_awaited: *is_awaited })?;
                 if *is_awaited { next } else { Next::finish(input) }
             }
         })
@@ -153,11 +159,15 @@ impl Turn<'_> {
     fn emit(&mut self, attributes: &Value) -> Result<Value, Problem> {
         let Value::Object(attributes) = attributes else { unreachable!("`with` is a mapping") };
         let source = format!("/{}/{}", self.workflow.name, self.workflow.version);
-        let id = format!("{:016x}-{}", self.instance.seed, self.instance.serial + 1);
+        // A child that is started again has the seed of the one before, but its events are new.
+        let Instance { id, seed, serial, .. } = &*self.instance;
+        let prefix = if id.contains('~') { xxh3_64_with_seed(id.as_bytes(), *seed) } else { *seed };
+        let id = format!("{prefix:016x}-{}", serial + 1);
         let event = Event::with_defaults(attributes, &source, &id, self.now)
             .map_err(|reason| Problem::new("validation", 400, format_args!("the event {reason}")))?;
         self.instance.next_serial();
         self.world.emit(&event);
+        self.agenda.note_event();
         Ok(event.envelope().clone())
     }
 
@@ -228,14 +238,15 @@ impl Turn<'_> {
         let scope = TaskScope { raw_output: Some(raw), ..self.scope(branch) };
         let transformed =
             task.output.template.as_ref().map(|template| template.value(raw, &scope)).transpose()?;
-        let output = transformed.map_or_else(|| raw.clone(), Data::from);
+        let known = [raw, scope.frame().input(), &self.instance.context, &self.instance.input];
+        let output = transformed.map_or_else(|| raw.clone(), |output| Data::among(output, &known));
         check(&task.output, "output", &output)?;
         let scope = TaskScope { output: Some(&output), ..scope };
         let context =
             task.export.template.as_ref().map(|template| template.value(&output, &scope)).transpose()?;
         check(&task.export, "context", context.as_ref().unwrap_or(&self.instance.context))?;
         if let Some(context) = context {
-            self.instance.context = context.into();
+            self.instance.context = Data::among(context, &[&self.instance.context, &output]);
         }
         let id = self.frame(branch).task;
         self.note(id, Note::Completed);
@@ -254,15 +265,23 @@ impl Turn<'_> {
                 format_args!("there are more than {MAX_BRANCHES} branches"),
             ));
         }
-        self.frame(branch).progress = Progress::Fork(vec![None; tasks.len()]);
-        // The fork's own turn passes to its branches.
+        self.frame(branch).progress =
+            Progress::Fork { outputs: vec![None; tasks.len()], unfinished: tasks.len() };
+        let mut forked = Vec::new();
         for (position, &task) in tasks.iter().enumerate() {
             let id = self.instance.next_serial();
             let next = self.frame(branch).enter(task, input.clone());
             self.instance
                 .branches
                 .insert(id, Branch { parent: Some((branch, position)), frames: Vec::new(), next });
-            self.instance.run_queue.insert(position, id);
+            self.instance.forked.insert((branch, id));
+            forked.push(id);
+        }
+        // The fork's own turn passes to its branches. It stays in front of them until its step is over.
+        let run_queue = &mut self.instance.run_queue;
+        run_queue.pop_front();
+        for id in forked.into_iter().rev().chain([branch]) {
+            run_queue.push_front(id);
         }
         Ok(Next::Join)
     }
@@ -271,21 +290,24 @@ impl Turn<'_> {
         if then == Then::End {
             return self.unwind_to(0, 0, Next::finish(output), true);
         }
-        let parent = self.instance.branches.remove(&branch).and_then(|ended| ended.parent);
+        let parent = self.instance.remove_branch(branch).parent;
         self.instance.run_queue.pop_front();
         let Some((parent, position)) = parent else {
             self.instance.ending = Some(Ok(output));
             return;
         };
         let competes = matches!(self.task(parent).kind, Kind::Fork { compete: true, .. });
-        let Progress::Fork(outputs) = &mut self.frame(parent).progress else { unreachable!("it has forked") };
+        let Progress::Fork { outputs, unfinished } = &mut self.frame(parent).progress else {
+            unreachable!("it has forked")
+        };
         outputs[position] = Some(output.clone());
+        *unfinished -= 1;
         let result = if competes {
             output
+        } else if *unfinished == 0 {
+            Value::Array(outputs.iter().flatten().map(Data::value).collect()).into()
         } else {
-            let all = outputs.iter().map(|output| output.as_ref().map(Data::value)).collect();
-            let Some(all) = all else { return };
-            Value::Array(all).into()
+            return;
         };
         self.unwind_to(parent, self.instance.depth(parent), Next::finish(result), true);
     }

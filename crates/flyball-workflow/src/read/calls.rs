@@ -125,7 +125,8 @@ impl Reader<'_> {
     }
 
     fn secret(&self, name: &str) -> Result<Template, flyball_jq::CompileError> {
-        let expression = self.compile(&format!("$secrets[{}]", Value::from(name)), Program::compile)?;
+        let mut expression = self.compile(&format!("$secrets[{}]", Value::from(name)), Program::compile)?;
+        expression.missing_secret = self.secrets.field(name).is_none().then(|| name.into());
         Ok(Template::Expression(expression.into()))
     }
 }

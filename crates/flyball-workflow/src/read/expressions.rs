@@ -40,8 +40,8 @@ impl Reader<'_> {
         let program = compile(source, &scope)?;
         let reads = program.reads();
         self.environment_reads.borrow_mut().extend(reads.fields("ENV").map(String::from));
-        let missing_secret =
-            reads.fields("secrets").find(|name| self.secrets.field(name).is_none()).map(String::from);
+        let is_missing = |name: &&str| self.secrets.field(name).is_none() && requires_secret(source, name);
+        let missing_secret = reads.fields("secrets").find(is_missing).map(String::from);
         Ok(Expression {
             program,
             source: source.trim().into(),
@@ -97,6 +97,12 @@ impl Reader<'_> {
         duration::length(&written, 0).map_err(|reason| node.error(reason))?;
         Ok(Template::Plain(written))
     }
+}
+
+/// Of the ways to read a secret, only `$secrets.name` insists on it. The others, such as `has`, are how one asks
+/// whether it is there. They mean the same to jq, so only the spelling tells them apart.
+fn requires_secret(source: &str, name: &str) -> bool {
+    source.split("$secrets.").skip(1).any(|rest| rest.split(ends_name).next() == Some(name))
 }
 
 fn ends_name(letter: char) -> bool {

@@ -81,7 +81,8 @@ impl Reader<'_> {
             let expect = correlation.with("expect", |node| self.template(node))?;
             Ok(Correlation { name: name.text().into(), from: self.expression(from)?, expect })
         });
-        Ok(Filter { kind, attributes, correlations: correlations.collect::<Result<_, _>>()? })
+        let correlations = correlations.collect::<Result<_, _>>()?;
+        Ok(Filter { kind, written: with.to_value(&Verbatim)?, attributes, correlations })
     }
 
     fn patterns(&self, entries: &[(Scalar, Node)]) -> Result<Vec<(Text, Pattern)>, ConfigError> {

@@ -19,7 +19,7 @@ use flyball_yaml::{ConfigError, Node, Scalar, Verbatim, suggest};
 use serde::Deserialize;
 
 use crate::ExpressionConfig;
-use crate::definition::{Task, Workflow};
+use crate::definition::{Kind, Task, Workflow};
 use crate::expression::{ARGUMENTS, secret_variable};
 use crate::files::Files;
 use mapping::Mapping;
@@ -95,6 +95,7 @@ pub(crate) fn workflow(
         written: root.to_value(&Verbatim)?,
         secrets,
         environment_reads: environment_reads.into_inner(),
+        has_children: tasks.iter().any(|task| matches!(task.kind, Kind::Workflow { .. })),
         tasks,
         root: main,
         functions,

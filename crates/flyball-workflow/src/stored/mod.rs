@@ -8,6 +8,7 @@
 //! |---|---|
 //! | [`v1`] | 1 to 3 |
 
+pub(crate) mod history;
 mod json;
 pub(crate) mod v1;
 

@@ -1,5 +1,6 @@
 //! Workflows through the crate's interface.
 
+mod growth;
 mod random;
 mod reads;
 mod released;

@@ -46,12 +46,17 @@ fn a_library_names_the_environment_variables_that_any_of_its_workflows_reads() {
 }
 
 #[test]
-fn a_missing_secret_is_refused_however_it_is_read() {
-    for expression in ["$secrets.key", r#"$secrets["key"]"#, "$secrets | .key"] {
-        let problem = evaluate(expression).unwrap_err();
-        assert_eq!(problem.status(), 403, "{expression}");
-        assert!(problem.to_string().contains("FLYBALL_SECRET_KEY"), "{problem}");
-    }
+fn a_missing_secret_is_refused_only_where_it_is_named_with_a_dot() {
+    let problem = evaluate("$secrets.key").unwrap_err();
+    assert_eq!(problem.status(), 403);
+    assert!(problem.to_string().contains("FLYBALL_SECRET_KEY"), "{problem}");
+    let asked = evaluate(r#"${ [($secrets | has("key")), $secrets["key"], ($secrets | .key)] }"#);
+    assert_eq!(asked.unwrap().to_string(), "[false,null,null]");
+
+    let bearer = "{uri: 'http://shop.invalid', authentication: {bearer: {use: key}}}";
+    let (_, instance) =
+        first_turn(&format!("[only: {{call: http, with: {{method: get, endpoint: {bearer}}}}}]"));
+    assert_eq!(instance.ending().unwrap().unwrap_err().status(), 403);
     assert_eq!(evaluate(r#""$secrets.key""#).unwrap().as_str(), Some("$secrets.key"));
 }
 

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use flyball_json::{Object, Value};
 use flyball_workflow::{
-    Call, Event, ExpressionConfig, Indexer, Interest, Library, Note, Problem, ReceivedEvent, Time, World,
+    Call, Child, Event, ExpressionConfig, Indexer, Interest, Library, Note, Problem, ReceivedEvent, Time,
+    World,
 };
 
 /// None if `text` is no valid workflow. Its file is `w.yaml`.
@@ -19,12 +20,15 @@ pub struct Simulated {
     pub events: Vec<(Time, Event)>,
     pub taken: HashSet<u64>,
     pub notes: Vec<(usize, Note)>,
+    /// How often it has been asked for an event.
+    pub searches: usize,
     /// Ends turns as early as it can.
     pub is_hasty: bool,
 }
 
 impl World for Simulated {
     fn next_event(&mut self, interest: &Interest, after: u64) -> Option<ReceivedEvent> {
+        self.searches += 1;
         let indexer = Indexer::new(interest.shape.clone());
         let mut numbered =
             (1..).zip(&self.events).filter(|(number, _)| *number > after && !self.taken.contains(number));
@@ -47,7 +51,7 @@ impl World for Simulated {
         self.events.push((self.now, event.clone()));
     }
 
-    fn start(&mut self, _: u64, _: &str, _: Value, _: bool) -> Result<(), Problem> {
+    fn start(&mut self, _: Child<'_>) -> Result<(), Problem> {
         Ok(())
     }
 
@@ -55,7 +59,7 @@ impl World for Simulated {
         unreachable!()
     }
 
-    fn note(&mut self, task: usize, note: Note) {
+    fn note(&mut self, task: usize, note: Note, _: Option<&Problem>) {
         self.notes.push((task, note));
     }
 

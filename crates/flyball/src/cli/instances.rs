@@ -120,6 +120,13 @@ fn list(backend: &Backend, json: bool) -> Result<(), CliError> {
     Ok(())
 }
 
+fn history_line(entry: &Value) -> String {
+    let [time, event, task] = ["time", "event", "task"].map(|key| text(entry, key));
+    let Some(error) = entry.field("error") else { return format!("{time}  {event:<9}  {task}\n") };
+    let words = ["detail", "title", "type"].into_iter().find(|key| error.field(key).is_some());
+    format!("{time}  {event:<9}  {task}  {}\n", text(error, words.unwrap_or("status")))
+}
+
 fn details(shown: &Value) -> String {
     let items = |key| shown.field(key).map_or(&[][..], Value::items);
     let keys = ["id", "workflow", "status", "started", "output", "error"]
@@ -127,8 +134,6 @@ fn details(shown: &Value) -> String {
         .filter(|key| shown.field(key).is_some());
     let facts = keys.map(|key| format!("{key:<9} {}\n", text(shown, key)));
     let waits = items("waits").iter().map(|wait| format!("waits     {}\n", one_line(&describe_wait(wait))));
-    let history = items("history")
-        .iter()
-        .map(|note| format!("{}  {:<9}  {}\n", text(note, "time"), text(note, "event"), text(note, "task")));
+    let history = items("history").iter().map(history_line);
     facts.chain(waits).chain(["\n".into()]).chain(history).collect()
 }
