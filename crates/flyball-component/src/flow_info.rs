@@ -66,6 +66,6 @@ impl FlowFacts {
         }
         // `$meta` may reach a later expression as data: passed on whole, or as the `meta` of a failed message.
         let is_passed_on = self.reads.uses_whole("meta") || self.reads.names_key("meta");
-        is_passed_on && self.reads.names_key(field)
+        is_passed_on && (self.reads.names_key(field) || self.reads.has_string(field))
     }
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::cluster::Cluster;
 use crate::database::{Database, Location};
 use crate::namespace::{ONCE, POSITION};
+use crate::schema;
 use crate::writer::StoreWriter;
 use crate::{Checkpoint, Error, ErrorKind, JobStore, Lease, Namespace, NamespaceSummary, WorkflowStore};
 
@@ -26,8 +27,18 @@ pub struct Store {
 impl Store {
     /// Opens the state in a folder, which is made if it is missing, or at a `postgres://` address.
     pub fn open(location: &Path) -> Result<Self, Error> {
+        Self::open_at_least(location, schema::LATEST)
+    }
+
+    /// Like [`Self::open`], for a caller that writes nothing. State that can be read as it is stays in its format, so
+    /// the release that has written it can go on with it.
+    pub fn open_to_read(location: &Path) -> Result<Self, Error> {
+        Self::open_at_least(location, schema::READABLE)
+    }
+
+    fn open_at_least(location: &Path, format: i64) -> Result<Self, Error> {
         let location = if is_address(location) { parse_address(location)? } else { create_folder(location)? };
-        let database = Database::open(&location)?;
+        let database = Database::open_at_least(&location, format)?;
         let node = fastrand::i64(1..);
         let cluster = if database.is_shared() { Some(Cluster::join(&location, node)?) } else { None };
         let writer = StoreWriter::start(database, node)?;

@@ -24,8 +24,6 @@ pub struct BuildContext<'a> {
     pub verb: &'static str,
     /// The step's name in logs, reports and errors.
     pub step: &'a str,
-    /// Whether the step has a `name`, and so its state belongs to that.
-    pub is_named: bool,
     /// The verb's settings as they were written.
     pub settings: &'a Node,
     /// Compiles its expressions and templates.
@@ -86,6 +84,9 @@ pub struct Nesting {
     pub file: PathBuf,
     /// Its name, after those of the steps around it. No other step of the flow has the same.
     pub path: String,
+    /// If it has a `name`: that, after those of the steps around it that have one. Unlike `path`, it does not change
+    /// when steps are added.
+    pub given_names: Option<String>,
     /// Whether it is inside another step.
     pub is_inner: bool,
     /// Whether it is inside a transaction.
@@ -188,12 +189,10 @@ impl BuildContext<'_> {
         description: String,
         identity: Vec<(String, String)>,
     ) -> StateHandle {
-        let step = if self.is_named { &self.nesting.path } else { self.step };
-        let verb = self.verb.into();
         self.flow.state.declare(StateDeclaration {
-            step: step.into(),
-            is_named: self.is_named,
-            verb,
+            step: self.nesting.given_names.clone().unwrap_or_else(|| self.step.into()),
+            is_named: self.nesting.given_names.is_some(),
+            verb: self.verb.into(),
             kind,
             description,
             identity,

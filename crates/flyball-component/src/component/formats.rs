@@ -12,7 +12,7 @@ use serde::de::{Deserializer, EnumAccess, Visitor};
 use super::BuildContext;
 
 /// Only for the message about a value that is not text at all.
-const USUAL_NAMES: &[&str] = &["jsonl", "json", "csv", "tsv", "xml", "xlsx", "lines"];
+const COMMON_NAMES: &[&str] = &["jsonl", "json", "csv", "tsv", "xml", "xlsx", "lines"];
 
 /// The name of a format, which [`BuildContext::format`] looks up.
 #[derive(JsonSchema)]
@@ -21,7 +21,7 @@ pub struct FormatName(String);
 
 impl<'de> Deserialize<'de> for FormatName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_enum("FormatName", USUAL_NAMES, NameVisitor)
+        deserializer.deserialize_enum("FormatName", COMMON_NAMES, NameVisitor)
     }
 }
 

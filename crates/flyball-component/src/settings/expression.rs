@@ -1,6 +1,7 @@
 //! Settings that are jq expressions.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 
 use flyball_engine::{Message, MessageError, Origin};
@@ -109,9 +110,9 @@ impl Compiler {
         Self { file_reads: ReadsLog::default(), ..self.clone() }.with_params(Object::new(), Vec::new())
     }
 
-    /// Whether any expression of the file that has been compiled so far reads `$params.NAME`.
-    pub fn has_read_param(&self, name: &str) -> bool {
-        self.file_reads.get().fields("params").any(|field| field == name)
+    /// The names in `$params` that the file's expressions read, as far as they have been compiled.
+    pub fn params_read(&self) -> BTreeSet<String> {
+        self.file_reads.get().fields("params").map(String::from).collect()
     }
 
     /// Sets `$params`. Those named in `varying` differ from message to message.

@@ -3,7 +3,7 @@ use flyball_json::Value;
 /// What a step says about its state, so that a later run can tell whose it is and whether it still fits.
 #[derive(Clone, Debug)]
 pub struct StateDeclaration {
-    /// The step's name, after those of the steps around it.
+    /// The step's name, after those of the named steps around it.
     pub step: String,
     /// Whether the flow gives that name, which otherwise changes with the step's position.
     pub is_named: bool,

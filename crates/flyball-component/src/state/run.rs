@@ -80,9 +80,19 @@ impl RunState {
         StateHandle { run: self.clone(), index: declarations.len() - 1 }
     }
 
-    /// All that has been declared, in order.
+    /// All that has been declared, in order. A name that several steps have, in scopes without names, tells none of them
+    /// apart, so they count as having none and are numbered.
     pub fn declarations(&self) -> Vec<StateDeclaration> {
-        self.declarations.lock().clone()
+        let mut declarations = self.declarations.lock().clone();
+        let names = Vec::from_iter(declarations.iter().map(|declaration| declaration.step.clone()));
+        for (index, declaration) in declarations.iter_mut().enumerate() {
+            let count_in = |names: &[String]| names.iter().filter(|name| **name == declaration.step).count();
+            if count_in(&names) > 1 {
+                declaration.step = format!("{}-{}", declaration.step, count_in(&names[..=index]));
+                declaration.is_named = false;
+            }
+        }
+        declarations
     }
 
     /// Says that the flow is about to start, with a checkpoint or without one.

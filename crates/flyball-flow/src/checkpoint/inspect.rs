@@ -53,7 +53,9 @@ pub enum ForgetError {
     UnknownStep { step: String, advice: String },
     #[error("several runs have state for `{step}`; choose one: {choices}")]
     Ambiguous { step: String, choices: String },
-    #[error("a run of `{flow}` with the id `{id}` is using this state; stop it first")]
+    #[error(
+        "a run of `{flow}` with the id `{id}` is using this state; stop it first, on a server with `flyball cancel {id}`"
+    )]
     InUse { flow: String, id: String },
     #[error("the state of `{step}` has no keys; leave out `--key` to drop all of it")]
     NoKeys { step: String },

@@ -92,7 +92,7 @@ impl Rule {
 
 fn conflict(declaration: &StateDeclaration, owner: &Owner) -> Option<String> {
     if owner.verb != declaration.verb {
-        return Some(format!("it was a `{}` and is now a `{}`", owner.verb, declaration.verb));
+        return Some(format!("its verb was `{}` and is now `{}`", owner.verb, declaration.verb));
     }
     let names = Vec::from_iter(declaration.identity.iter().map(|(name, _)| name.as_str()));
     let saved = match owner.version_1_settings() {

@@ -23,6 +23,8 @@ pub(crate) struct RunPlan {
     pub input_versions: Vec<InputVersions>,
     /// Changes with all that can change the flow's results.
     pub fingerprint: String,
+    /// The same for each file of inner steps.
+    pub included_files: BTreeMap<String, String>,
     /// Whether a checkpoint that no longer fits is given up, if no message is lost by that.
     pub may_start_afresh: bool,
 }
@@ -77,7 +79,7 @@ fn open(flow: &FlowContext, plan: &RunPlan) -> Result<Resumption, Error> {
     let compares_inputs = is_periodic && !plan.is_unbounded;
     let inputs =
         plan.input_versions.iter().filter(|_| compares_inputs).flat_map(|versions| versions()).collect();
-    let difference = if plan.is_unbounded { None } else { difference(&last, &plan.fingerprint, &inputs) };
+    let difference = if plan.is_unbounded { None } else { difference(&last, plan, &inputs) };
     // Running such a flow twice over the same input would spoil its output.
     let is_cumulative = plan.appends || has_state(StateKind::Keys);
     let continues = match (last.phase, difference) {
@@ -116,6 +118,7 @@ fn open(flow: &FlowContext, plan: &RunPlan) -> Result<Resumption, Error> {
         seed: if last.run == 0 { fastrand::u64(..) } else { last.seed },
         dead_letters: if continues && !plan.is_unbounded { last.dead_letters } else { 0 },
         fingerprint: plan.fingerprint.clone(),
+        included_files: plan.included_files.clone(),
         inputs,
         phase: Phase::Running,
         steps: owners,
@@ -140,11 +143,16 @@ fn open(flow: &FlowContext, plan: &RunPlan) -> Result<Resumption, Error> {
 }
 
 /// What keeps a run from going on with the checkpoint that has this header.
-fn difference(last: &Header, fingerprint: &str, inputs: &BTreeMap<String, String>) -> Option<String> {
+fn difference(last: &Header, plan: &RunPlan, inputs: &BTreeMap<String, String>) -> Option<String> {
     if let Some((path, _)) = last.inputs.iter().find(|&(path, version)| inputs.get(path) != Some(version)) {
         return Some(format!("the input {path}"));
     }
-    (last.fingerprint != fingerprint).then(|| "the flow or one of its parameters".into())
+    if let Some((file, _)) =
+        last.included_files.iter().find(|&(file, known)| plan.included_files.get(file) != Some(known))
+    {
+        return Some(format!("the flow's file {file}"));
+    }
+    (last.fingerprint != plan.fingerprint).then(|| "the flow or one of its parameters".into())
 }
 
 /// Passes the state of the last run on to the steps of this one. Nothing is stored until `edits` are.
@@ -247,7 +255,7 @@ fn fate_of_unused(owner: &Owner, must_fit: bool, log: &Logger) -> Result<Fate, E
         StateKind::Position if !must_fit => Ok(Fate::Drop),
         StateKind::Keys if owner.is_named => {
             log.warn(format_args!(
-                "no step is named `{}`, so its state is kept but not used; {} drops it",
+                "the state of `{}` is kept but not used, since no step with that name has any; {} drops it",
                 owner.label(),
                 forget_command(owner)
             ));
@@ -255,7 +263,7 @@ fn fate_of_unused(owner: &Owner, must_fit: bool, log: &Logger) -> Result<Fate, E
         }
         StateKind::Keys if !must_fit => {
             log.warn(format_args!(
-                "the state of `{}` is dropped, because no step fits it any more; a step with a `name` is refused instead",
+                "the state of `{}` is dropped, because no step has its settings any more",
                 owner.description
             ));
             Ok(Fate::Drop)

@@ -32,6 +32,9 @@ pub(super) struct Header {
     pub phase: Phase,
     pub dead_letters: u64,
     pub publications: Vec<StoredPublication>,
+    /// The fingerprints of the files of inner steps. Version 1 has none.
+    #[serde(default)]
+    pub included_files: BTreeMap<String, String>,
     /// By namespace.
     #[serde(default)]
     pub steps: BTreeMap<String, Owner>,

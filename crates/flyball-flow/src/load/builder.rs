@@ -35,6 +35,8 @@ pub(super) struct StepList {
     pub files: Vec<PathBuf>,
     /// The names of the steps around it, outermost first.
     pub outer_names: Vec<String>,
+    /// Those of them that the flow has given.
+    pub outer_given_names: Vec<String>,
     pub is_in_transaction: bool,
     /// Whether a step around it, inside the same transaction, may go on after a failure.
     pub may_survive_failure: bool,

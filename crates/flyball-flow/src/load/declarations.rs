@@ -1,6 +1,6 @@
 //! Adds up the capabilities that the steps of a flow declare.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,6 +21,8 @@ pub(super) struct Declarations {
     /// The step that reads it.
     pub standard_input: Option<String>,
     pub writes_standard_output: bool,
+    /// The files that have inner steps, and the fingerprint of each.
+    pub included_files: BTreeMap<String, String>,
     pub input_files: Vec<PathBuf>,
     /// The step that writes each.
     pub output_files: HashMap<PathBuf, String>,

@@ -134,6 +134,7 @@ impl Flow {
             compiler,
             files: vec![path.into()],
             outer_names: Vec::new(),
+            outer_given_names: Vec::new(),
             is_in_transaction: false,
             may_survive_failure: false,
         };
@@ -147,6 +148,15 @@ impl Flow {
                 Ok(flow)
             }
             _ => {
+                // A parameter that is missing because its `--set` is misspelled is no fault of the file.
+                if list
+                    .compiler
+                    .params_read()
+                    .iter()
+                    .any(|name| params.values.get(&name.as_str().into()).is_none())
+                {
+                    params.check_used(document, &list.compiler)?;
+                }
                 errors.extend(built.err());
                 Err(ConfigErrors(document.explain_all(errors)))
             }
@@ -228,6 +238,7 @@ impl Flow {
             appends: declared.appends,
             input_versions: declared.input_versions,
             fingerprint: fingerprint(root, list.compiler.params().0)?,
+            included_files: declared.included_files,
             may_start_afresh: false,
         };
         let summary = FlowSummary {
@@ -280,6 +291,7 @@ fn dead_letter_sink(
         inputs: &Default::default(),
         name: DEAD_LETTER,
         step_name: DEAD_LETTER,
+        is_named: false,
         settings: root,
         may_survive_failure: false,
         inner: Default::default(),
@@ -288,7 +300,6 @@ fn dead_letter_sink(
         flow: builder.flow,
         verb: DEAD_LETTER,
         step: DEAD_LETTER,
-        is_named: false,
         settings: root,
         compiler: &list.compiler,
         policy: &Policy::default(),

@@ -12,7 +12,7 @@ use flyball_json::Text;
 use flyball_yaml::{ConfigError, Node, Scalar, suggest};
 
 use super::builder::{FlowBuilder, StepList};
-use super::file::FlowFile;
+use super::file::{FlowFile, fingerprint};
 use super::params;
 use super::view::GraphView;
 use super::wiring::{self, Ends};
@@ -28,6 +28,7 @@ pub(super) struct StepLoader<'a> {
     /// Its name in that list, and its name in reports.
     pub name: &'a str,
     pub step_name: &'a str,
+    pub is_named: bool,
     pub settings: &'a Node,
     pub may_survive_failure: bool,
     /// The steps inside it, once its verb has asked for them.
@@ -90,11 +91,13 @@ impl StepLoader<'_> {
             *error = explain(error.clone());
         }
         built.map_err(explain)?;
+        let version = fingerprint(document.root(), Default::default()).map_err(explain)?;
+        self.builder.declarations.borrow_mut().included_files.insert(file.display().to_string(), version);
 
         // An expression that was not reached because of an error may be the one that reads a parameter.
         let is_complete = self.builder.errors.borrow().len() == known_errors;
         let is_known =
-            |name: &str| defaults.get(&name.into()).is_some() || list.compiler.has_read_param(name);
+            |name: &str| defaults.get(&name.into()).is_some() || list.compiler.params_read().contains(name);
         if let Some((name, _)) = given.iter().find(|(name, _)| is_complete && !is_known(name.text())) {
             let advice = suggest(name.text(), defaults.keys().map(|key| key.as_str()));
             return Err(name.error(format_args!(
@@ -138,6 +141,7 @@ impl StepLoader<'_> {
         let mut list = self.list.clone();
         list.compiler = compiler.with_params(params.fixed.clone(), varying);
         list.outer_names.push(self.name.into());
+        list.outer_given_names.extend(self.is_named.then(|| self.name.into()));
         list.is_in_transaction |= is_transaction;
         list.may_survive_failure = !is_transaction && self.may_survive_failure;
         Ok(list)

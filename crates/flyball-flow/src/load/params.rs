@@ -1,7 +1,7 @@
 //! A file's `$params`.
 
 use flyball_component::settings::Compiler;
-use flyball_json::{Object, Value};
+use flyball_json::{Object, Text, Value};
 use flyball_yaml::{ConfigError, Document, InvalidFile, suggest};
 
 /// The values of a flow's parameters.
@@ -38,7 +38,8 @@ impl Params {
 
     /// Refuses a `--set` of a name that has no default and that no expression compiled by `compiler` has read.
     pub fn check_used(&self, document: &Document, compiler: &Compiler) -> Result<(), InvalidFile> {
-        let is_known = |name| self.defaults.get(name).is_some() || compiler.has_read_param(name);
+        let read = compiler.params_read();
+        let is_known = |name: &Text| self.defaults.get(name).is_some() || read.contains(name.as_str());
         let Some(name) = self.values.keys().find(|name| !is_known(name)) else { return Ok(()) };
         let advice = suggest(name, self.defaults.keys().map(|key| key.as_str()));
         Err(format!("--set {}: {} has no such parameter; {advice}", name.as_str(), document.name()).into())

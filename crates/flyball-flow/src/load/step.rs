@@ -97,13 +97,14 @@ impl<'a> StepReader<'a> {
         let mut keys: CommonKeys = node.without(verb.name).read("a step", compiler)?;
         let name = keys.name.clone().unwrap_or_else(|| format!("{}-{position}", verb.name));
         let policy = self.policy(&mut keys, verb, node)?;
-        let nesting = self.nesting(&name, &policy);
+        let nesting = self.nesting(&name, keys.name.is_some(), &policy);
         let step_name = keys.name.clone().unwrap_or_else(|| nesting.path.clone());
         let loader = StepLoader {
             builder: self.builder,
             list: self.list,
             inputs: &self.inputs,
             name: &name,
+            is_named: keys.name.is_some(),
             step_name: &step_name,
             settings,
             may_survive_failure: nesting.may_survive_failure,
@@ -113,7 +114,6 @@ impl<'a> StepReader<'a> {
             flow: self.builder.flow,
             verb: verb.name,
             step: &step_name,
-            is_named: keys.name.is_some(),
             settings,
             compiler,
             policy: &policy,
@@ -172,11 +172,14 @@ impl<'a> StepReader<'a> {
         })
     }
 
-    fn nesting(&self, name: &str, policy: &Policy) -> Nesting {
+    fn nesting(&self, name: &str, is_named: bool, policy: &Policy) -> Nesting {
         let list = self.list;
+        let after =
+            |outer: &[String]| Vec::from_iter(outer.iter().map(String::as_str).chain([name])).join("/");
         Nesting {
             file: list.files.last().cloned().unwrap_or_default(),
-            path: Vec::from_iter(list.outer_names.iter().map(String::as_str).chain([name])).join("/"),
+            path: after(&list.outer_names),
+            given_names: is_named.then(|| after(&list.outer_given_names)),
             is_inner: !list.outer_names.is_empty(),
             is_in_transaction: list.is_in_transaction,
             may_survive_failure: list.may_survive_failure || policy.retry.is_some() || self.reads_error_port,

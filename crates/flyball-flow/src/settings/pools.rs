@@ -175,12 +175,12 @@ impl Pool {
     fn read(name: &str, node: &Node, compiler: &Compiler) -> Result<Self, ConfigError> {
         let PoolSettings { threads, core, max, keep_alive, mut queue } =
             node.read(&format!("the pool `{name}`"), compiler)?;
-        let mistake = |key: &str, message: &str| node.get(key).unwrap_or(node).error(message);
+        let error_at = |key: &str, message: &str| node.get(key).unwrap_or(node).error(message);
         let (size, max_threads) = if core.is_none() && max.is_none() && keep_alive.is_none() {
             let count = threads.and_then(|threads| threads.0);
             (count.map_or(Size::auto(), |count| Size::fixed(count.0.get())), count)
         } else if threads.is_some() {
-            return Err(mistake(
+            return Err(error_at(
                 "threads",
                 "a pool has either `threads`, or `core`, `max` and `keep_alive`; remove one kind",
             ));
@@ -188,13 +188,13 @@ impl Pool {
             let core = core.unwrap_or(1);
             let max = max
                 .map_or_else(|| core.to_string().parse(), Ok)
-                .map_err(|reason| mistake("core", &format!("`core` {reason}")))?;
+                .map_err(|reason| error_at("core", &format!("`core` {reason}")))?;
             let size = Size::elastic(core, max.0.get(), keep_alive.map_or(DEFAULT_KEEP_ALIVE, |wait| wait.0));
             drop(
                 flyball_pool::Pool::builder()
                     .size(size)
                     .build()
-                    .map_err(|error| mistake("core", &error.to_string()))?,
+                    .map_err(|error| error_at("core", &error.to_string()))?,
             );
             // Such a pool grows when its queue is full, so the queue must have a bound.
             queue.get_or_insert_default();

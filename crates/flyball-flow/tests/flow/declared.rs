@@ -71,6 +71,7 @@ fn a_field_of_meta_is_wanted_only_if_an_expression_can_see_it() {
         ("scope: {steps: [map: '$meta | .raw']}", true),
         ("map: $meta, map: .raw", true),
         ("map: .meta.raw", true),
+        ("map: '{f: \"raw\"}', map: '$meta[.f]'", true),
         ("map: .raw", false),
         ("map: '{raw: $meta.id}'", false),
         ("map: '[$meta, \"$meta.raw\"]'", false),
@@ -86,6 +87,8 @@ fn a_parameter_without_a_default_has_to_be_read_by_an_expression() {
     for read in ["$params.size", "$params[\"size\"]", "$params | .size"] {
         fixture.load(&format!("steps: [generate: 1, map: '{read}']"), &[("size", "1")]).unwrap();
     }
+    let error = fixture.load("steps: [generate: 1, map: $params.size]", &[("sise", "1")]).err().unwrap();
+    assert!(error.starts_with("--set sise: flow has no such parameter"), "{error}");
     let error = fixture.load("# $params.size\nsteps: [generate: 1]", &[("size", "1")]).err().unwrap();
     assert!(error.starts_with("--set size: flow has no such parameter"), "{error}");
 }

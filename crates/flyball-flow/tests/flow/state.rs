@@ -80,8 +80,20 @@ fn the_keys_of_a_step_that_is_gone_are_never_dropped_silently() {
     assert_eq!(fixture.run("generate: 2").unwrap(), "0 1");
     let warnings = fixture.log.lock().join("\n");
     assert!(
-        warnings.contains("no step is named `seen`") && warnings.contains("`dedupe: [.]` is dropped"),
+        warnings.contains("the state of `seen` is kept") && warnings.contains("`dedupe: [.]` is dropped"),
         "{warnings}"
     );
     assert_eq!(fixture.run("generate: 3, {name: seen, dedupe: .}").unwrap(), "2");
+}
+
+#[test]
+fn steps_in_scopes_without_names_keep_their_keys_when_a_step_is_added() {
+    for (first, second) in [("s", "s"), ("s", "t")] {
+        let fixture = Fixture::new();
+        let scope = |name: &str| format!("scope: {{steps: [{{name: {name}, dedupe: .}}, map: . + 10]}}");
+        let scopes = format!("{}, {}", scope(first), scope(second));
+        assert_eq!(fixture.run(&format!("generate: 2, {scopes}")).unwrap(), "20 21");
+        assert_eq!(fixture.run(&format!("generate: 3, map: ., {scopes}")).unwrap(), "22");
+        assert!(entries(&fixture).iter().all(|(_, keys)| *keys == 3));
+    }
 }

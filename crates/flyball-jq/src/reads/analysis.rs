@@ -48,7 +48,8 @@ impl<'s> Analysis<'s> {
     fn visit_form(&mut self, form: &Form<'s>, input: &Aliases<'s>) -> Aliases<'s> {
         let mut results = Aliases::new();
         match form {
-            Form::Literal(_) | Form::Break(_) | Form::Empty => {}
+            Form::Literal(value) => self.reads.strings.extend(value.as_str().map(String::from)),
+            Form::Break(_) | Form::Empty => {}
             Form::Identity => results.extend(input),
             Form::Variable(name) => results = self.variable(name),
             Form::Format(_) | Form::Descend => self.use_whole(input),

@@ -30,6 +30,7 @@ pub fn reads(source: &str) -> Result<Reads, CompileError> {
 pub struct Reads {
     variables: BTreeMap<String, Usage>,
     keys: BTreeSet<String>,
+    strings: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -66,6 +67,11 @@ impl Reads {
         self.keys.contains(key)
     }
 
+    /// Whether this is one of its string literals, which a computed key may come from.
+    pub fn has_string(&self, text: &str) -> bool {
+        self.strings.contains(text)
+    }
+
     /// Adds what `other` reads.
     pub fn merge(&mut self, other: &Reads) {
         for (variable, theirs) in &other.variables {
@@ -74,6 +80,7 @@ impl Reads {
             ours.whole |= theirs.whole;
         }
         self.keys.extend(other.keys.iter().cloned());
+        self.strings.extend(other.strings.iter().cloned());
     }
 
     fn usage(&mut self, variable: &str) -> &mut Usage {

@@ -45,7 +45,7 @@ pub(super) struct Node {
 
 impl Node {
     pub fn register(location: &Location, id: i64) -> Result<Self, Error> {
-        let database = Database::open(location)?;
+        let database = Database::open_at_least(location, crate::schema::READABLE)?;
         // If the server crashes, every node has lost its lease anyway.
         database.execute("SET synchronous_commit = off", &[])?;
         database.execute(&format!("INSERT INTO nodes VALUES (?1, {NOW} + ?2)"), params![id, LEASE_MICROS])?;

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::{DriverError, Error};
+use crate::schema;
 #[cfg(feature = "postgres")]
 use postgres::Postgres;
 use sqlite::Sqlite;
@@ -70,12 +71,12 @@ impl fmt::Display for Location {
 }
 
 impl Driver {
-    fn open(location: &Location) -> Result<Self, DriverError> {
+    fn open(location: &Location, format: i64) -> Result<Self, DriverError> {
         Ok(match location {
-            Location::Temporary => Self::Sqlite(Sqlite::open(None)?),
-            Location::File(path) => Self::Sqlite(Sqlite::open(Some(path))?),
+            Location::Temporary => Self::Sqlite(Sqlite::open(None, format)?),
+            Location::File(path) => Self::Sqlite(Sqlite::open(Some(path), format)?),
             #[cfg(feature = "postgres")]
-            Location::Postgres(address) => Self::Postgres(Box::new(Postgres::open(address)?)),
+            Location::Postgres(address) => Self::Postgres(Box::new(Postgres::open(address, format)?)),
         })
     }
 }
@@ -83,7 +84,12 @@ impl Driver {
 impl Database {
     /// Also brings the tables to the latest format.
     pub fn open(location: &Location) -> Result<Self, Error> {
-        let driver = Driver::open(location).map_err(|error| error.at(location))?;
+        Self::open_at_least(location, schema::LATEST)
+    }
+
+    /// Brings the tables to `format`, unless they have a later one.
+    pub fn open_at_least(location: &Location, format: i64) -> Result<Self, Error> {
+        let driver = Driver::open(location, format).map_err(|error| error.at(location))?;
         Ok(Self { location: location.clone(), driver })
     }
 

@@ -24,7 +24,7 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub fn open(address: &Address) -> Result<Self, DriverError> {
+    pub fn open(address: &Address, format: i64) -> Result<Self, DriverError> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let Some(client) = runtime.block_on(address.connect_to_postgres()) else {
             return Err(DriverError::new(ErrorKind::Other, "give a folder, or a `postgres://` address"));
@@ -36,7 +36,7 @@ impl Postgres {
             NODE_LEASE.as_millis()
         ))?;
         this.choose_schema()?;
-        this.migrate()?;
+        this.migrate(format)?;
         this.commit()?;
         Ok(this)
     }
@@ -52,12 +52,12 @@ impl Postgres {
         Ok(())
     }
 
-    fn migrate(&self) -> Result<(), DriverError> {
+    fn migrate(&self, format: i64) -> Result<(), DriverError> {
         if self.script("SELECT 1 WHERE to_regclass('format') IS NULL")? > 0 {
             self.script("CREATE TABLE format AS SELECT 0::bigint AS version; CREATE SEQUENCE commits; CREATE SEQUENCE bid_numbers")?;
         }
         let version = self.number("SELECT version FROM format", &[])?.unwrap_or_default();
-        for script in schema::migrations_after(version)? {
+        for script in schema::migrations(version, format)? {
             let script = schema::for_postgres(script);
             self.script(&format!("{script}; UPDATE format SET version = version + 1"))?;
         }

@@ -27,20 +27,20 @@ pub(super) struct Sqlite {
 
 impl Sqlite {
     /// Without a file, the database is temporary.
-    pub fn open(file: Option<&Path>) -> Result<Self, DriverError> {
+    pub fn open(file: Option<&Path>, format: i64) -> Result<Self, DriverError> {
         let connection = Connection::open(file.unwrap_or(Path::new("")))?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         let mut this = Self { connection, fairness_lock: None };
         // Looking first means that state which is current or refused needs no write.
-        let needs_migration = !this.pending_migrations()?.is_empty();
+        let needs_migration = !this.pending_migrations(format)?.is_empty();
         if let Some(file) = file {
             this.fairness_lock = Some(File::create(file.with_extension("turn"))?);
         }
         // Both under one lock: SQLite refuses the switch to WAL, without waiting, while another process migrates.
         this.with_fairness_lock(|| {
             if needs_migration {
-                this.migrate()?;
+                this.migrate(format)?;
             }
             this.connection.pragma_update(None, "journal_mode", "WAL").map_err(DriverError::from)
         })?;
@@ -49,7 +49,7 @@ impl Sqlite {
         Ok(this)
     }
 
-    fn pending_migrations(&self) -> Result<&'static [&'static str], DriverError> {
+    fn pending_migrations(&self, format: i64) -> Result<&'static [&'static str], DriverError> {
         let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
         let (application, version, tables): (i64, i64, i64) =
             self.connection.query_row(sql, [], |row| row.try_into())?;
@@ -57,16 +57,21 @@ impl Sqlite {
             let cause = "it is another program's database; give `--state` another folder";
             return Err(DriverError::new(ErrorKind::Other, cause));
         }
-        schema::migrations_after(version)
+        schema::migrations(version, format)
     }
 
-    fn migrate(&self) -> Result<(), DriverError> {
+    fn migrate(&self, format: i64) -> Result<(), DriverError> {
         self.execute("BEGIN IMMEDIATE", &[])?;
-        for script in self.pending_migrations()? {
+        // Another process may have migrated it meanwhile.
+        let scripts = self.pending_migrations(format)?;
+        if scripts.is_empty() {
+            return self.commit();
+        }
+        for script in scripts {
             self.connection.execute_batch(script)?;
         }
         self.connection.pragma_update(None, "application_id", APPLICATION_ID)?;
-        self.connection.pragma_update(None, "user_version", schema::LATEST)?;
+        self.connection.pragma_update(None, "user_version", format)?;
         self.commit()
     }
 

@@ -9,9 +9,13 @@ const MIGRATIONS: &[&str] =
 
 pub(crate) const LATEST: i64 = MIGRATIONS.len() as i64;
 
-/// The scripts that lead from `version` to the latest.
-pub(crate) fn migrations_after(version: i64) -> Result<&'static [&'static str], DriverError> {
-    MIGRATIONS.get(version as usize..).ok_or_else(|| {
+/// The earliest format that has today's tables, so that it can be read as it is.
+pub(crate) const READABLE: i64 = 2;
+
+/// The scripts that lead from `version` to `target`, if it is below that.
+pub(crate) fn migrations(version: i64, target: i64) -> Result<&'static [&'static str], DriverError> {
+    let end = version.max(target).min(LATEST);
+    MIGRATIONS.get(version as usize..end as usize).ok_or_else(|| {
         let cause = format!(
             "a newer Flyball has written it in format {version}, and this one reads up to {LATEST}; upgrade Flyball"
         );

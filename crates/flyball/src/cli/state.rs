@@ -52,7 +52,8 @@ pub fn state(Arguments { action, state, flow, id }: Arguments, registry: &Regist
     if !Store::exists(&state) {
         return Err(CliError::no_state(&state));
     }
-    let store = Store::open(&state).map_err(CliError::invalid)?;
+    let open = if matches!(action, Action::List { .. }) { Store::open_to_read } else { Store::open };
+    let store = open(&state).map_err(CliError::invalid)?;
     let filter = StateFilter { flow: flow.as_deref(), id: id.as_deref() };
     let output = match action {
         Action::List { json } => list(&store, registry, filter, json),
@@ -101,5 +102,6 @@ fn forget(
         (None, 1) => "1 entry".into(),
         (None, entries) => format!("{entries} entries"),
     };
-    Ok(format!("{}\n", one_line(&format!("`{step}` has forgotten {what}"))))
+    let scope = if forgotten.iter().any(|state| state.id.is_none()) { ", for all ids" } else { "" };
+    Ok(format!("{}\n", one_line(&format!("`{step}` has forgotten {what}{scope}"))))
 }

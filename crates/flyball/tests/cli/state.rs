@@ -246,3 +246,12 @@ fn forget_refuses_state_that_a_run_has(store: Store) {
     eventually(|| forget(&dir, &["groups"]).code == Some(0));
     assert!(!has_groups());
 }
+
+#[test]
+fn listing_leaves_released_state_in_its_format() {
+    let dir = restore("format-2/flows", Store::Sqlite);
+    let listed = Run::of(dir.command(&["state", "list", "--state", "state"]).spawn().unwrap()).ok();
+    assert!(listed.contains("dedupe"), "{listed}");
+    let database = rusqlite::Connection::open(dir.path("state/state.db")).unwrap();
+    assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
+}
