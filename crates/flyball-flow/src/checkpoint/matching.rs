@@ -3,11 +3,11 @@
 //! A named step's state belongs to its name. Other state is found by its step's settings, so that steps can be added,
 //! moved and given a name. No namespace goes to two steps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flyball_component::state::{StateDeclaration, identity_settings};
 
-use super::stored::{Owner, free_namespace};
+use super::stored::{NamespaceNames, Owner};
 
 /// The saved state that is a step's.
 #[derive(Clone)]
@@ -22,11 +22,13 @@ pub(super) fn match_steps(
     declarations: &[StateDeclaration],
     saved: &BTreeMap<String, Owner>,
 ) -> Vec<Option<Match>> {
-    let mut first_names: Vec<String> = Vec::new();
+    let mut names = NamespaceNames::default();
+    let mut taken = BTreeSet::new();
+    let mut first_names = Vec::new();
     for declaration in declarations {
-        first_names.push(free_namespace(&declaration.description, |name| {
-            first_names.iter().any(|taken| taken == name)
-        }));
+        let name = names.next(&declaration.description, |name| taken.contains(name));
+        taken.insert(name.clone());
+        first_names.push(name);
     }
 
     let mut unmatched = saved.clone();

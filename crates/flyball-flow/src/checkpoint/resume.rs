@@ -8,7 +8,7 @@ use flyball_store::{Edit, Error, ErrorKind};
 
 use super::coordinator::{Checkpoints, publish};
 use super::matching::{Match, match_steps};
-use super::stored::{self, Header, Owner, Phase, free_namespace};
+use super::stored::{self, Header, NamespaceNames, Owner, Phase};
 
 const ADVICE: &str = "put it back as it was, or give the run another `--id` to start afresh";
 
@@ -218,14 +218,15 @@ impl StateHandover<'_> {
                 Fate::Keep => _ = self.owners.insert(namespace, owner),
             }
         }
+        let mut names = NamespaceNames::default();
         let namespaces = declarations.iter().zip(namespaces);
         Ok(namespaces
-            .map(|(declaration, found)| found.unwrap_or_else(|| self.add_namespace(declaration)))
+            .map(|(declaration, found)| found.unwrap_or_else(|| self.add_namespace(declaration, &mut names)))
             .collect())
     }
 
-    fn add_namespace(&mut self, declaration: &StateDeclaration) -> String {
-        let namespace = free_namespace(&declaration.description, |name| self.owners.contains_key(name));
+    fn add_namespace(&mut self, declaration: &StateDeclaration, names: &mut NamespaceNames) -> String {
+        let namespace = names.next(&declaration.description, |name| self.owners.contains_key(name));
         self.owners.insert(namespace.clone(), declaration.into());
         namespace
     }

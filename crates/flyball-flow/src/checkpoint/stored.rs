@@ -132,12 +132,26 @@ impl Owner {
     }
 }
 
-/// The first name for a namespace with this description that is not `is_taken`. Version 1 named them all so.
-pub(super) fn free_namespace(description: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let start = &description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)];
-    let name =
-        |twin: u32| format!("{start} #{:08x}", xxh3_64(format!("{twin} {description}").as_bytes()) as u32);
-    (0..).map(name).find(|name| !is_taken(name)).expect("there is no end of names")
+/// Gives names to namespaces. Version 1 named them all so.
+#[derive(Default)]
+pub(super) struct NamespaceNames {
+    /// For each description, how many of its names have been tried.
+    tried: BTreeMap<String, u32>,
+}
+
+impl NamespaceNames {
+    /// The first name with this description that has not been given and is not `is_taken`.
+    pub fn next(&mut self, description: &str, is_taken: impl Fn(&str) -> bool) -> String {
+        let start = &description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)];
+        let twin = self.tried.entry(description.into()).or_default();
+        loop {
+            let name = format!("{start} #{:08x}", xxh3_64(format!("{twin} {description}").as_bytes()) as u32);
+            *twin += 1;
+            if !is_taken(&name) {
+                return name;
+            }
+        }
+    }
 }
 
 /// The header, and the rows of each namespace that has any.
