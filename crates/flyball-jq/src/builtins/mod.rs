@@ -5,6 +5,7 @@ mod dates;
 mod decimals;
 mod formats;
 mod general;
+mod hashes;
 mod keyed;
 mod lenient;
 mod lists;
@@ -33,6 +34,7 @@ static TABLES: &[&[Builtin]] = &[
     formats::FUNCTIONS,
     dates::FUNCTIONS,
     decimals::FUNCTIONS,
+    hashes::FUNCTIONS,
     math::ROUNDING,
     math::UNARY,
     math::TESTS,

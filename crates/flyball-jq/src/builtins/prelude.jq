@@ -76,10 +76,7 @@ def gsub($regex; replacement; flags): sub($regex; replacement; flags + "g");
 # Dates
 def todate: strftime("%Y-%m-%dT%H:%M:%SZ");
 def todateiso8601: todate;
-def fromdate:
-  if type == "string" and .[19:20] == "." and test("^.{19}\\.[0-9]+Z$")
-  then (.[:19] + "Z" | fromdate) + ("0" + .[19:-1] | tonumber)
-  else strptime("%Y-%m-%dT%H:%M:%SZ") | mktime end;
+def fromdate: _from_rfc3339 // (strptime("%Y-%m-%dT%H:%M:%SZ") | mktime);
 def fromdateiso8601: fromdate;
 
 # Loops

@@ -62,7 +62,7 @@ fn standard_functions_agree_with_jq() {
     ];
 
     /// jq lacks these.
-    const ADDED: &[&str] = &["many", "text", "decimal_"];
+    const ADDED: &[&str] = &["many", "text", "decimal_", "md5", "sha", "hmac_", "in_zone"];
 
     let (functions, _) = run(&compile("builtins[]", &scope()), Cow::Owned(json("null")));
     let functions: Vec<_> = functions

@@ -3,6 +3,7 @@
 mod calendar;
 mod format;
 mod parse;
+mod rfc3339;
 
 use flyball_json::Value;
 use jiff::Timestamp;
@@ -32,6 +33,8 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     function("strftime", 1, |call| write(&call, "strftime", Zone::Utc)),
     function("strflocaltime", 1, |call| write(&call, "strflocaltime", Zone::Local)),
     function("strptime", 1, read),
+    function("_from_rfc3339", 0, rfc3339::to_seconds),
+    function("in_zone", 1, rfc3339::in_zone),
 ];
 
 #[derive(Clone, Copy)]
