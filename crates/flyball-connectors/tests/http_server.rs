@@ -23,10 +23,14 @@ impl Server {
 
     /// The status and the body of the response.
     fn post(&self, content_type: &str, body: &str) -> (u16, String) {
+        self.send(&format!("Content-Type: {content_type}"), body.as_bytes())
+    }
+
+    fn send(&self, headers: &str, body: &[u8]) -> (u16, String) {
         let mut socket = TcpStream::connect(&self.address).unwrap();
-        let headers = format!("Content-Type: {content_type}\r\nContent-Length: {}", body.len());
-        write!(socket, "POST / HTTP/1.1\r\nHost: test\r\nConnection: close\r\n{headers}\r\n\r\n{body}")
-            .unwrap();
+        let headers = format!("{headers}\r\nContent-Length: {}", body.len());
+        write!(socket, "POST / HTTP/1.1\r\nHost: test\r\nConnection: close\r\n{headers}\r\n\r\n").unwrap();
+        socket.write_all(body).unwrap();
         let mut response = String::new();
         socket.read_to_string(&mut response).unwrap();
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
@@ -101,4 +105,49 @@ fn a_workbook_is_refused_when_the_flow_is_loaded() {
         errors.contains("a workbook is not text") || errors.contains("this build leaves out"),
         "{errors}"
     );
+}
+
+#[test]
+fn a_body_is_read_in_its_compression_charset_and_type() {
+    let server = Server::start(&["read_http: {listen: 0}", "map: '[.]'", "reply: {}"]);
+    let mut gzip = flyball_codec::Compression::Gzip.writer(Vec::new()).unwrap();
+    gzip.write_all(b"1\r\n\n{\"a\":2}\n").unwrap();
+    let lines = "Content-Type: application/x-ndjson\r\nContent-Encoding: gzip";
+    assert_eq!(server.send(lines, &gzip.finish().unwrap()).1, r#"[[1,{"a":2}]]"#);
+    assert_eq!(server.send(lines, b"1\n").0, 400);
+    assert_eq!(server.send("Content-Encoding: br", b"1").0, 415);
+    assert_eq!(server.post("application/x-ndjson", "1\n").1, "[[1]]");
+    assert_eq!(server.send("Content-Type: application/json; charset=latin1", b"\"\xF8\"").1, r#"["ø"]"#);
+    assert_eq!(server.post("application/json; charset=latin1", "\"ø\"").1, r#"["ø"]"#);
+    let form = "--b\r\ncontent-disposition: form-data; name=a\r\n\r\n1\r\n--b--";
+    assert_eq!(server.post("multipart/form-data; boundary=\"b\"", form).1, r#"[{"a":"1"}]"#);
+    server.flow.stop();
+}
+
+#[test]
+fn only_a_request_with_the_right_signature_makes_a_message() {
+    // Test case 2 of RFC 4231.
+    let body = "what do ya want for nothing?";
+    let hex = "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843";
+    let base64 = "W9zBRr9gdU5qBCQmCJV1x1oAPwidJzmDnexYuWTsOEM=";
+    for (encoding, signature) in [("hex", hex), ("base64", base64)] {
+        let settings = format!("{{header: X-Sig, secret: Jefe, prefix: v=, encoding: {encoding}}}");
+        let source = format!("read_http: {{listen: 0, format: text, signature: {settings}}}");
+        let server = Server::start(&[&source, "log: 'got ${ $meta.index }'"]);
+        let right = format!("x-sig: v={signature}");
+        assert_eq!(server.send(&right, b"another body").0, 401);
+        for wrong in ["Other: 1", "X-Sig: v=", &format!("X-Sig: {signature}"), &right[..right.len() - 4]] {
+            assert_eq!(server.send(wrong, body.as_bytes()).0, 401, "{wrong}");
+        }
+        assert_eq!(server.send(&right, body.as_bytes()).0, 202);
+        assert_eq!(server.flow.await_log("got "), "0");
+        server.flow.stop();
+    }
+}
+
+#[test]
+fn a_signature_with_no_secret_is_refused_when_the_flow_is_loaded() {
+    let source = "read_http: {listen: 0, signature: {header: X-Sig, secret: '${ $ENV.FLYBALL_NOT_SET }'}}";
+    let errors = load(&[source], Logger::none()).err().unwrap().to_string();
+    assert!(errors.contains("needs a `secret`"), "{errors}");
 }

@@ -12,17 +12,17 @@ use axum::http::header::{
     CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderValue, StatusCode};
-use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::get;
-use axum_server::Handle;
-use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use axum_server::{Handle, Server};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use flyball_component::tls::install_crypto_provider;
 use flyball_component::web::{Refusal, check_token};
 use tokio::runtime::Runtime;
 
+use crate::connections::{ApiListener, Peer, keep_open};
 use crate::{Jobs, api, console};
 
 /// Reading a deeply nested file takes more than a thread usually has.
@@ -50,7 +50,7 @@ pub struct HttpServer {
     socket: Option<TcpListener>,
     tls: Option<RustlsConfig>,
     access: Arc<AccessRules>,
-    handle: Handle<SocketAddr>,
+    handle: Handle<Peer>,
 }
 
 /// Why the API cannot be served.
@@ -124,10 +124,11 @@ impl HttpServer {
     /// Begins to answer.
     pub fn serve(&mut self, jobs: Arc<Jobs>) -> Result<(), HttpServerError> {
         let (Some(runtime), Some(socket)) = (&self.runtime, self.socket.take()) else { return Ok(()) };
-        let service = router(self.access.clone()).with_state(jobs).into_make_service();
+        let service =
+            router(self.access.clone()).with_state(jobs).into_make_service_with_connect_info::<Peer>();
         let _entered = runtime.enter();
-        let server = axum_server::from_tcp(socket).map_err(HttpServerError::Listen)?;
-        let server = server.handle(self.handle.clone()).acceptor(NoDelayAcceptor);
+        let socket = tokio::net::TcpListener::from_std(socket).map_err(HttpServerError::Listen)?;
+        let server = Server::<Peer>::from_listener(ApiListener::new(socket)).handle(self.handle.clone());
         match self.tls.clone() {
             Some(tls) => {
                 runtime.spawn(server.map(|plain| RustlsAcceptor::new(tls).acceptor(plain)).serve(service))
@@ -168,7 +169,7 @@ fn router(access: Arc<AccessRules>) -> Router<Arc<Jobs>> {
     let private = private.layer(from_fn_with_state(access.clone(), require_token));
     let metrics = get(api::metrics).layer(from_fn_with_state(access, require_token_unless_local));
     let public = console::shell().route("/healthz", get(api::health)).route("/metrics", metrics);
-    private.merge(public).layer(map_response(add_security_headers))
+    private.merge(public).layer(map_response(add_security_headers)).layer(from_fn(keep_open))
 }
 
 async fn require_token(

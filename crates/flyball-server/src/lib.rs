@@ -8,11 +8,12 @@
 //! | `submission`, `view` | What the API takes and gives |
 //! | `api` | `/api/v1`, `/metrics` and `/healthz` |
 //! | `console` | The pages. They are drawn here, and a short script keeps them current |
-//! | `http_server` | The socket, TLS and the token |
+//! | `http_server`, `connections` | The socket, TLS, the token, and the limit on clients |
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 mod api;
+mod connections;
 mod console;
 mod graph_layout;
 mod history;

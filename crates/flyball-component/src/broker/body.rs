@@ -43,6 +43,9 @@ pub enum BodyError {
     /// JSON and text have to be UTF-8.
     #[error("the body is not UTF-8 text")]
     NotUtf8,
+    /// It is not text in the charset with this name, which its sender has declared.
+    #[error("the body is not {0} text")]
+    NotInCharset(&'static str),
     /// It is not in its format.
     #[error("the body is not valid {format}: {reason}")]
     Invalid {

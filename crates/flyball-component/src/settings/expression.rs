@@ -223,7 +223,8 @@ impl Compiled {
         })
     }
 
-    pub(super) fn is_constant(&self) -> bool {
+    /// Whether it gives the same for every message.
+    pub fn is_constant(&self) -> bool {
         self.program.is_constant()
     }
 

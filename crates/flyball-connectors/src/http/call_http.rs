@@ -9,15 +9,17 @@ use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageErr
 use flyball_yaml::{ConfigError, Node};
 use futures_util::future::BoxFuture;
 use reqwest::header::AUTHORIZATION;
-use reqwest::{Method, Request};
+use reqwest::{Method, Request, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::client::{Auth, AuthSettings, HttpClient, Redirects, attach_body, check_url, fill_url};
+use super::client::{
+    Auth, AuthSettings, HttpClient, PreviousPage, Redirects, attach_body, check_url, fill_url,
+};
 use super::headers::{header_name, sensitive};
 
-/// Makes an HTTP request for each message. The result is the body of the answer: its value if it is JSON, and
-/// otherwise its text. A status other than 2xx fails the message. See [Calls](../how-to/calls.md).
+/// Makes an HTTP request for each message. The result is the body of the answer: its value if it is JSON, a list
+/// for JSON Lines, and otherwise [its text](../how-to/calls.md#bodies). A status other than 2xx fails the message. See [Calls](../how-to/calls.md).
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct CallHttp {
     /// The address. Values after the server's name are percent-encoded.
@@ -28,8 +30,8 @@ pub(super) struct CallHttp {
     /// A mapping of names to values. One that is null is left out.
     #[serde(rename = "headers")]
     _headers: Option<AnyTree>,
-    /// A string is sent as it is, and anything else as JSON, or as a form if `Content-Type` says so. Default: the
-    /// message for `POST`, `PUT` and `PATCH`.
+    /// A string is sent as it is, and anything else as JSON, unless `headers` [say otherwise](../how-to/calls.md#bodies).
+    /// Default: the message for `POST`, `PUT` and `PATCH`.
     #[serde(rename = "body")]
     _body: Option<AnyTree>,
     /// `basic`, `bearer` or `oauth2`; see [Authentication](../how-to/calls.md#authentication).
@@ -124,8 +126,13 @@ impl From<HttpMethod> for Method {
 }
 
 impl CallHttpOperator {
-    fn request(&self, message: &Message, origin: &dyn Origin) -> Result<Request, MessageError> {
-        let url = fill_url(&self.url, Some((message, origin)))?;
+    fn request(
+        &self,
+        message: &Message,
+        origin: &dyn Origin,
+        base: Option<Url>,
+    ) -> Result<Request, MessageError> {
+        let url = fill_url(&self.url, Some((message, origin)), base)?;
         let mut request = Request::new(self.method.clone(), url);
         if let Some(headers) = &self.headers {
             for (name, text) in headers.pairs("headers", message, origin)? {
@@ -151,10 +158,13 @@ impl AsyncOperator for CallHttpOperator {
         &self,
         message: &Message,
         origin: &Arc<dyn Origin>,
-        _call_context: &CallContext,
+        call_context: &CallContext,
     ) -> Result<CallFuture, MessageError> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
-        let request = self.request(message, &**origin)?;
+        let repeat_state = call_context.repeat_state();
+        let base = repeat_state.and_then(|state| state.with(|page: &mut PreviousPage| page.url()));
+        let request = self.request(message, &**origin, base)?;
+        let paging = repeat_state.map(|state| Box::new((state.clone(), request.url().clone())));
         // Boxed apart, so that the many calls without a token do not carry room for fetching one.
         let exchange: BoxFuture<'static, _> = if let Some(Auth::OAuth2(tokens)) = &self.auth {
             let client = self.client.clone();
@@ -171,6 +181,9 @@ impl AsyncOperator for CallHttpOperator {
                 Output::Content => response.content()?,
                 Output::Response => response.to_value()?,
             };
+            if let Some((state, requested)) = paging.as_deref() {
+                state.with(|page: &mut PreviousPage| page.set(response.url, requested));
+            }
             Ok(destination.fill(result))
         }))
     }

@@ -44,8 +44,14 @@ impl Runner {
         if !stage.awaits_groups {
             stage.step.enter(started);
         }
-        let future =
-            operator.start(&batch.messages[0], &batch.origin, &self.call_context(ticket, claim.as_ref()));
+        if operator.repeats() {
+            batch.repeat_state.get_or_insert_default();
+        }
+        let future = operator.start(
+            &batch.messages[0],
+            &batch.origin,
+            &self.call_context(ticket, &batch, claim.as_ref()),
+        );
         let state = CallState { batch, started, _claim: claim };
         match future {
             Ok(future) => {
@@ -57,7 +63,12 @@ impl Runner {
         }
     }
 
-    fn call_context(self: &Arc<Self>, ticket: &Ticket, claim: Option<&LockClaim>) -> CallContext {
+    fn call_context(
+        self: &Arc<Self>,
+        ticket: &Ticket,
+        batch: &Batch,
+        claim: Option<&LockClaim>,
+    ) -> CallContext {
         CallContext {
             executor: self.executor(ticket.executor).clone(),
             runtime: self.runtime.clone(),
@@ -65,6 +76,7 @@ impl Runner {
             blocking_cancelled: self.blocks_thread(ticket).then(|| self.suspensions.cancelled.clone()),
             claim: claim.or(self.parent_claim()).cloned(),
             inner_steps: self.inner_steps(ticket),
+            repeat_state: batch.repeat_state.clone(),
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use flyball_json::Value;
 
+use super::RepeatState;
 use super::{Message, Origin, ScopeData};
 use crate::ack::Ack;
 
@@ -20,6 +21,8 @@ pub struct Batch {
     pub(crate) messages: VecDeque<Message>,
     /// Set between an encoder and its writer. `messages` is then empty unless a later step reads them.
     pub(crate) encoded: Option<Encoded>,
+    /// Set while its messages are the next inputs of a step that repeats.
+    pub(crate) repeat_state: Option<Arc<RepeatState>>,
 }
 
 pub(crate) struct Encoded {
@@ -32,7 +35,7 @@ impl Batch {
     /// [`Origin::decode`] replaces.
     pub fn new(origin: Arc<dyn Origin>, values: impl Iterator<Item = Value>, ack: Ack) -> Self {
         let messages = values.enumerate().map(|(record, value)| Message::new(record as u32, value)).collect();
-        Self { origin, ack, messages, encoded: None }
+        Self { origin, ack, messages, encoded: None, repeat_state: None }
     }
 
     /// The input of the steps inside a step. The outer message keeps its acknowledgement and its group.
@@ -40,7 +43,13 @@ impl Batch {
         let (mut message, mut origin) = message.detach(origin);
         message.group_link = None;
         origin.scope_data = scope_data;
-        Self { origin: Arc::new(origin), ack: Ack::none(), messages: [message].into(), encoded: None }
+        Self {
+            origin: Arc::new(origin),
+            ack: Ack::none(),
+            messages: [message].into(),
+            encoded: None,
+            repeat_state: None,
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -49,7 +58,13 @@ impl Batch {
 
     /// A batch of messages that come from those of this one.
     pub(crate) fn derive(&self, messages: VecDeque<Message>) -> Self {
-        Self { origin: self.origin.clone(), ack: self.ack.share(), messages, encoded: None }
+        Self {
+            origin: self.origin.clone(),
+            ack: self.ack.share(),
+            messages,
+            encoded: None,
+            repeat_state: None,
+        }
     }
 
     /// Splits off the first `count` messages, unless that would leave nothing or cut encoded text.

@@ -7,6 +7,7 @@ mod context;
 mod dead_letter;
 mod group;
 mod origin;
+mod repeat_state;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use group::GroupLink;
 pub(crate) use group::{HEAD_PORT, MAX_GATHERED_BYTES, SplitId, gathered_too_much};
 pub(crate) use origin::DetachedOrigin;
 pub use origin::{Origin, ScopeData};
+pub use repeat_state::RepeatState;
 
 /// A value on its way through a flow, and which record of its [`Origin`] it comes from.
 #[derive(Clone, Debug)]

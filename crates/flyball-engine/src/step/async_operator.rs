@@ -30,6 +30,11 @@ pub trait AsyncOperator: Send + Sync {
         WaitKind::Time
     }
 
+    /// Whether it may have a next input, and so needs a [`CallContext::repeat_state`].
+    fn repeats(&self) -> bool {
+        false
+    }
+
     /// The step's next input, if one follows from `result`.
     fn next_input(&self, _result: &Message, _origin: &dyn Origin) -> Result<Option<Value>, MessageError> {
         Ok(None)

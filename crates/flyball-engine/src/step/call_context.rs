@@ -16,7 +16,7 @@ use super::{InnerSteps, ScopeRun, attempt_outcome};
 use crate::error::MessageError;
 use crate::executor::Executor;
 use crate::locks::{ClaimRequest, LockClaim, Permits, Requester};
-use crate::message::{Batch, Message, Origin, ScopeData};
+use crate::message::{Batch, Message, Origin, RepeatState, ScopeData};
 use crate::metrics::StepMetrics;
 use crate::runtime::Runtime;
 
@@ -34,6 +34,7 @@ pub struct CallContext {
     /// The innermost claim that the message has, here or in a step around this one.
     pub(crate) claim: Option<LockClaim>,
     pub(crate) inner_steps: Option<Arc<dyn InnerSteps>>,
+    pub(crate) repeat_state: Option<Arc<RepeatState>>,
 }
 
 /// What a message can wait for while it is in a step.
@@ -57,6 +58,11 @@ impl CallContext {
     /// The time.
     pub fn now(&self) -> Instant {
         self.runtime.now()
+    }
+
+    /// What the message's earlier rounds have left, in a step that repeats.
+    pub fn repeat_state(&self) -> Option<&Arc<RepeatState>> {
+        self.repeat_state.as_ref()
     }
 
     /// Whether the step has more in progress than it would without tuning, so that an overload is the

@@ -251,9 +251,7 @@ fn wrap(
 ) -> Result<Step, ConfigError> {
     step.work = match step.work {
         Work::Async(operator) => {
-            let repeat =
-                keys.repeat.as_ref().map(|repeat| context.compiler.expression(repeat)).transpose()?;
-            let operator = with_attempts(operator, repeat, context);
+            let operator = with_attempts(operator, keys.repeat.as_ref(), context)?;
             match &keys.once {
                 Some(key) => Work::Async(with_once(operator, &mut step.locks, key, context)?),
                 None => Work::Async(operator),

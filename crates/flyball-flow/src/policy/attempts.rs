@@ -6,11 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flyball_component::retry::{Retry, timed_out, with_timeout};
-use flyball_component::settings::Compiled;
+use flyball_component::settings::{Compiled, Expression};
 use flyball_component::{BuildContext, Network};
 use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind};
 use flyball_json::Value;
+use flyball_yaml::ConfigError;
 use futures_util::future::{Either, select};
+
+use super::loops::LoopCheck;
 
 struct WithAttempts(Arc<Attempts>);
 
@@ -20,6 +23,7 @@ struct Attempts {
     retry: Option<Arc<Retry>>,
     timeout: Option<Duration>,
     repeat: Option<Compiled>,
+    loop_check: Option<LoopCheck>,
     /// What keeps the time limit. None in a simulation.
     network: Option<Network>,
 }
@@ -27,25 +31,30 @@ struct Attempts {
 /// A call is wrapped even without these keys, because tuning learns from its attempts.
 pub(crate) fn with_attempts(
     inner: Box<dyn AsyncOperator>,
-    repeat: Option<Compiled>,
+    repeat_key: Option<&Expression>,
     context: &BuildContext<'_>,
-) -> Box<dyn AsyncOperator> {
+) -> Result<Box<dyn AsyncOperator>, ConfigError> {
+    let repeat = repeat_key.map(|key| context.compiler.expression(key)).transpose()?;
+    let loop_check = repeat_key.zip(repeat.as_ref()).and_then(|(key, repeat)| {
+        LoopCheck::new(key.text(), repeat.is_constant(), inner.wait(), context.log())
+    });
     let retry = context.policy.retry.clone();
     let timeout = context.policy.timeout;
     let has_keys = retry.is_some() || timeout.is_some() || repeat.is_some();
     if !has_keys && matches!(inner.wait(), WaitKind::Time | WaitKind::Sequential) {
-        return inner;
+        return Ok(inner);
     }
     let services = context.services();
     let network = (!services.clock.is_simulated()).then(|| services.network.clone());
-    Box::new(WithAttempts(Arc::new(Attempts {
+    Ok(Box::new(WithAttempts(Arc::new(Attempts {
         inner,
         step: context.step.into(),
         retry,
         timeout,
         repeat,
+        loop_check,
         network,
-    })))
+    }))))
 }
 
 impl AsyncOperator for WithAttempts {
@@ -62,6 +71,10 @@ impl AsyncOperator for WithAttempts {
         self.0.inner.wait()
     }
 
+    fn repeats(&self) -> bool {
+        self.0.repeat.is_some()
+    }
+
     fn next_input(&self, result: &Message, origin: &dyn Origin) -> Result<Option<Value>, MessageError> {
         let Some(repeat) = &self.0.repeat else { return Ok(None) };
         let mut next = None;
@@ -74,6 +87,11 @@ impl AsyncOperator for WithAttempts {
 }
 
 impl Attempts {
+    fn is_loop(&self, message: &Message, results: &[Value], call_context: &CallContext) -> bool {
+        let check = self.loop_check.as_ref().zip(call_context.repeat_state());
+        check.is_some_and(|(check, state)| check.is_loop(state, message.value(), results))
+    }
+
     async fn limited(
         &self,
         attempt: CallFuture,
@@ -106,6 +124,7 @@ impl Attempts {
                 Err(error) => Err(error),
             };
             let error = match result {
+                Ok(results) if self.is_loop(&message, &results, &call_context) => return Ok(Vec::new()),
                 Ok(results) => return Ok(results),
                 Err(error) => error,
             };

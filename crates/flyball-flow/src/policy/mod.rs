@@ -2,6 +2,7 @@
 
 mod after_commit;
 mod attempts;
+mod loops;
 mod once;
 
 pub(crate) use after_commit::defer_until_commit;

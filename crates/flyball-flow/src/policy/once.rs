@@ -105,6 +105,10 @@ impl AsyncOperator for Once {
         self.inner.wait()
     }
 
+    fn repeats(&self) -> bool {
+        self.inner.repeats()
+    }
+
     fn next_input(&self, result: &Message, origin: &dyn Origin) -> Result<Option<Value>, MessageError> {
         self.inner.next_input(result, origin)
     }

@@ -2,10 +2,10 @@
 
 use axum::Json;
 use axum::extract::{Query, State};
-use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_component::settings::Duration;
+use flyball_component::web::{ContentType, decode_json_lines, decode_text};
 use flyball_json::{Object, Value};
 use flyball_workflow::Event;
 use percent_encoding::percent_decode;
@@ -67,39 +67,73 @@ pub(super) async fn send_events(
 
 /// The events of a request, in whichever mode it is.
 fn envelopes(headers: &HeaderMap, body: &[u8]) -> ApiResult<Vec<Value>> {
-    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let mut envelope = header_attributes(headers);
-    if envelope.is_empty() || content_type.starts_with("application/cloudevents") {
-        return Ok(match parse_json(body)? {
+    let content_type = ContentType::of(headers);
+    let media_type = content_type.as_str().to_ascii_lowercase();
+    let is_structured = media_type.starts_with("application/cloudevents");
+    let mut envelope = if is_structured { Object::new() } else { header_attributes(headers)? };
+    if envelope.is_empty() {
+        return Ok(match parse_json(body, content_type)? {
             Value::Array(batch) => batch.to_vec(),
             one => vec![one],
         });
     }
-    if !content_type.is_empty() {
-        envelope.insert("datacontenttype".into(), content_type.into());
+    if !media_type.is_empty() {
+        envelope.insert("datacontenttype".into(), content_type.as_str().into());
     }
-    match str::from_utf8(body) {
-        Ok("") => {}
-        Ok(_) if content_type.contains("json") => envelope.insert("data".into(), parse_json(body)?),
-        Ok(text) if content_type.starts_with("text/") => envelope.insert("data".into(), text.into()),
+    if body.is_empty() {
+        return Ok(vec![envelope.into()]);
+    }
+    match decode_text(body, content_type) {
+        Ok(_) if media_type.contains("json") => {
+            envelope.insert("data".into(), parse_json(body, content_type)?)
+        }
+        Ok(text) if media_type.starts_with("text/") => envelope.insert("data".into(), (*text).into()),
         // Tools send JSON under the type of a form unless they are told otherwise.
-        Ok(text) => envelope.insert("data".into(), parse_json(body).unwrap_or_else(|_| text.into())),
+        Ok(text) => envelope.insert("data".into(), text.parse().unwrap_or_else(|_| (*text).into())),
         Err(_) => envelope.insert("data_base64".into(), BASE64_STANDARD.encode(body).into()),
     }
     Ok(vec![envelope.into()])
 }
 
-/// The attributes in `ce-` headers.
-fn header_attributes(headers: &HeaderMap) -> Object {
-    let attributes = headers.iter().filter_map(|(name, value)| {
-        let name = name.as_str().strip_prefix("ce-")?;
-        let value = percent_decode(value.as_bytes()).decode_utf8_lossy();
-        Some((name, Value::from(&*value)))
-    });
-    attributes.collect()
+/// The attributes in `ce-` headers, as section 3.1.3.2 of the HTTP binding decodes them.
+fn header_attributes(headers: &HeaderMap) -> ApiResult<Object> {
+    let mut attributes = Object::new();
+    for (header, value) in headers {
+        let Some(name) = header.as_str().strip_prefix("ce-") else { continue };
+        let unquoted = unquote(value.as_bytes());
+        let Ok(text) = percent_decode(&unquoted).decode_utf8() else {
+            return Err(bad_request(format_args!("the header `{header}` is not percent-encoded UTF-8")));
+        };
+        if attributes.get(&name.into()).is_some_and(|earlier| earlier.as_str() != Some(&*text)) {
+            return Err(bad_request(format_args!("the header `{header}` has two values; send one")));
+        }
+        attributes.insert(name.into(), (*text).into());
+    }
+    Ok(attributes)
 }
 
-fn parse_json(body: &[u8]) -> ApiResult<Value> {
-    let parsed = String::from_utf8_lossy(body).parse::<Value>();
+/// The content of a quoted string (RFC 7230, section 3.2.6). Any other value stays as it is.
+fn unquote(value: &[u8]) -> Vec<u8> {
+    let [b'"', quoted @ .., b'"'] = value else { return value.to_vec() };
+    let mut content = Vec::new();
+    let mut bytes = quoted.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => return value.to_vec(),
+            b'\\' => content.push(bytes.next().unwrap_or(byte)),
+            _ => content.push(byte),
+        }
+    }
+    content
+}
+
+/// JSON Lines give a list.
+fn parse_json(body: &[u8], content_type: ContentType<'_>) -> ApiResult<Value> {
+    if content_type.is_json_lines() {
+        return decode_json_lines(body, content_type).map_err(bad_request);
+    }
+    // JSON is UTF-8 whatever charset a client's library has added to its type.
+    let text = decode_text(body, ContentType::default()).or_else(|_| decode_text(body, content_type));
+    let parsed = text.map_err(bad_request)?.parse::<Value>();
     parsed.map_err(|error| bad_request(format_args!("the body is not valid JSON: {error}")))
 }

@@ -18,7 +18,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use flyball_component::web::{Refusal, read_body};
+use flyball_component::web::{Refusal, decompress_request, read_body};
 use flyball_json::Value;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
@@ -53,7 +53,7 @@ struct Problem {
 /// An extractor whose refusal has the shape of all others.
 pub(crate) struct Extract<T>(pub T);
 
-/// A body within the limit.
+/// A decompressed body within the limit.
 struct LimitedBody(Bytes);
 
 pub(crate) fn router() -> Router<Arc<Jobs>> {
@@ -130,6 +130,8 @@ impl FromRequest<Arc<Jobs>> for LimitedBody {
 
     async fn from_request(request: Request, jobs: &Arc<Jobs>) -> ApiResult<Self> {
         let (parts, body) = request.into_parts();
-        read_body(&parts.headers, body, jobs.environment.services.limits.request()).await.map(Self)
+        let max_bytes = jobs.environment.services.limits.request();
+        let body = read_body(&parts.headers, body, max_bytes).await?;
+        decompress_request(&parts.headers, body, max_bytes).map(Self)
     }
 }

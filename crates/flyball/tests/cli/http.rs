@@ -205,3 +205,95 @@ fn a_server_is_trusted_only_with_a_known_certificate() {
         "\"safe\"\n"
     );
 }
+
+#[test]
+fn a_redirect_leaves_out_a_body_only_if_the_server_has_taken_it() {
+    let service = Service::start(|request| match &request.target[1..] {
+        "slash" => answer(302, &["location: /slash/"], ""),
+        "circle" => answer(307, &["location: /circle"], ""),
+        path => match path.parse() {
+            Ok(status) => answer(status, &["location: /new"], ""),
+            Err(_) => json(json!(format!("{} {}", request.method, request.body))),
+        },
+    });
+    let post = |paths| {
+        call(&TestDir::new(), &service.url, paths, "{url: '${ $params.base }/${ . }', body: order}", &[])
+    };
+    let results = json_lines(&post("301\n307\n308\n\"slash\"\n303").ok());
+    assert_eq!(results, ["POST order", "POST order", "POST order", "POST order", "GET "]);
+    post("302").fails(1, &["does not say whether the body was taken"]);
+    post("\"circle\"").fails(1, &["too many redirects"]);
+}
+
+#[test]
+fn a_redirect_takes_no_secret_to_another_origin() {
+    let other = Service::start(|_| json(json!(1)));
+    let location = format!("location: {}/file", other.url);
+    let first = Service::start(move |request| match &*request.target {
+        "/here" => answer(307, &["location: /away"], ""),
+        _ => answer(307, &[&location], ""),
+    });
+    let base = first.url.replace("//", "//ann:p%40w@");
+    let send = |more: &str| {
+        let settings = format!("{{url: '${{ $params.base }}/here', {more}}}");
+        call(&TestDir::new(), &base, "1", &settings, &[("KEY", "made up/key")])
+    };
+    assert_eq!(send("headers: {X-Key: k, Accept: a/b}, body: order").ok(), "1\n");
+    let same_origin = first.requests().remove(1);
+    assert_eq!(
+        [&same_origin.headers["x-key"], &same_origin.headers["authorization"]],
+        ["k", "Basic YW5uOnBAdw=="]
+    );
+    let moved = other.requests().remove(0);
+    assert_eq!([&moved.body, &moved.headers["accept"]], ["order", "a/b"]);
+    assert!(!moved.headers.contains_key("x-key") && !moved.headers.contains_key("authorization"));
+
+    let form = "headers: {Content-Type: application/x-www-form-urlencoded}, body: {key: '${ $ENV.KEY }'}";
+    send(form).fails(1, &["may hold a secret"]);
+    send(&format!("auth: {{oauth2: {{authority: '{}', client: {{id: me, secret: s}}}}}}", first.url))
+        .fails(1, &["may hold a secret"]);
+    assert_eq!(other.requests().len(), 1);
+}
+
+/// The `n` of each page that is read from `/start` on, and the log.
+fn read_pages(service: &Service, repeat: &str) -> (Vec<serde_json::Value>, String) {
+    let start = format!("map: '\"{}/start\"'", service.url);
+    let pages = format!("call_http: ${{ . }}\nrepeat: '{repeat}'");
+    let run = TestDir::new().run(&steps(&["generate: 1", &start, &pages, "map: .n", "write_file: '-'"]), &[]);
+    let log = run.err.clone();
+    (json_lines(&run.ok()), log)
+}
+
+#[test]
+fn paging_follows_relative_links_and_gives_each_page_of_a_circle_once() {
+    let service = Service::start(|request| match &*request.target {
+        "/start" => answer(302, &["location: /v2/items"], ""),
+        "/v2/items" => json(json!({"n": 1, "next": "?page=2"})),
+        "/v2/items?page=2" => json(json!({"n": 2, "next": "more"})),
+        "/v2/more" => json(json!({"n": 3, "next": "/v2/items"})),
+        _ => answer(404, &[], ""),
+    });
+    let (pages, log) = read_pages(&service, ".next");
+    assert_eq!(pages, [1, 2, 3]);
+    assert!(log.contains("so it stops there"), "{log}");
+}
+
+#[test]
+fn a_page_that_names_itself_ends_paging_but_not_polling_or_a_cursor() {
+    let until_the_fifth = |n: fn(usize) -> usize| {
+        Service::start(move |request| {
+            json(json!({"n": n(request.repeats), "next": (request.repeats < 4).then_some("/start")}))
+        })
+    };
+    assert_eq!(read_pages(&until_the_fifth(|_| 0), ".next").0, [0]);
+    assert_eq!(read_pages(&until_the_fifth(|_| 0), "select(.n == 0) | .next").0, [0; 5]);
+    assert_eq!(read_pages(&until_the_fifth(|repeats| repeats), ".next").0, [0, 1, 2, 3, 4]);
+}
+
+#[test]
+fn an_answer_of_json_lines_is_a_list_and_an_empty_post_says_its_length() {
+    let service = Service::start(|_| answer(200, &["content-type: application/x-ndjson"], "1\n[2]\n"));
+    let run = call(&TestDir::new(), &service.url, "\"\"", "{url: '${ $params.base }', method: POST}", &[]);
+    assert_eq!(run.ok(), "[1,[2]]\n");
+    assert_eq!(service.requests()[0].headers["content-length"], "0");
+}

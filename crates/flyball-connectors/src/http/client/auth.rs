@@ -8,7 +8,9 @@ use flyball_component::settings::{Pattern, Template};
 use flyball_engine::{Message, MessageError, Origin};
 use flyball_json::Value;
 use flyball_yaml::ConfigError;
-use reqwest::header::HeaderValue;
+use percent_encoding::percent_decode_str;
+use reqwest::Request;
+use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde::Deserialize;
 
 use super::oauth::{OAuthSettings, TokenCache};
@@ -93,8 +95,25 @@ impl Auth {
 
 /// The `Authorization` header for a user and a password.
 pub fn basic(username: &str, password: &str) -> Result<HeaderValue, MessageError> {
-    let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
-    sensitive("Authorization", &format!("Basic {encoded}"))
+    Ok(basic_header(format!("{username}:{password}").as_bytes()))
+}
+
+fn basic_header(login: &[u8]) -> HeaderValue {
+    sensitive("Authorization", &format!("Basic {}", BASE64_STANDARD.encode(login))).expect("base64 is ASCII")
+}
+
+/// Takes a `USER:PASSWORD@` out of the request's URL. It becomes the `Authorization` header, unless there is one.
+pub fn move_login_to_header(request: &mut Request) {
+    let url = request.url_mut();
+    if url.username().is_empty() && url.password().is_none() {
+        return;
+    }
+    let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    // These fail only for a URL with no host.
+    let _ = url.set_password(None);
+    let _ = url.set_username("");
+    let header = basic_header(&Vec::from_iter(percent_decode_str(&login)));
+    request.headers_mut().entry(AUTHORIZATION).or_insert(header);
 }
 
 /// The `Authorization` header for a token.

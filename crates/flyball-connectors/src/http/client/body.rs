@@ -1,37 +1,31 @@
 //! The body of a request.
 
-use flyball_component::unwritable;
+use flyball_component::web::encode_body;
 use flyball_engine::MessageError;
-use flyball_json::{Object, Style, Value};
-use reqwest::Request;
-use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use flyball_json::Value;
+use reqwest::header::CONTENT_LENGTH;
+use reqwest::{Method, Request};
 
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 pub(super) const JSON: &str = "application/json";
 
-/// Sends a string as it is, and any other value as JSON unless the request's type is that of a form.
+/// Sends `body` as the request's headers describe it. By default, a string is text and any other value is JSON.
 pub fn attach_body(body: &Value, request: &mut Request) -> Result<(), MessageError> {
-    let default_type = if body.as_str().is_some() { "text/plain; charset=utf-8" } else { JSON };
-    let content_type =
-        request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(default_type));
-    let is_form = content_type.as_bytes().to_ascii_lowercase().starts_with(FORM.as_bytes());
-    let mut bytes = Vec::new();
-    match body {
-        Value::String(text) => bytes.extend_from_slice(text.as_bytes()),
-        Value::Object(fields) if is_form => bytes = encode_form(fields).into(),
-        other => flyball_json::write(other, Style::AsRead, &mut bytes).map_err(unwritable)?,
-    }
+    let bytes = encode_body(body, request.headers_mut())?;
+    // A length that was copied from another request would cut this body short.
+    request.headers_mut().remove(CONTENT_LENGTH);
     *request.body_mut() = Some(bytes.into());
     Ok(())
 }
 
-/// Fields that are null are left out.
-fn encode_form(fields: &Object) -> String {
-    let mut form = form_urlencoded::Serializer::new(String::new());
-    for (name, value) in fields.iter() {
-        if !matches!(value, Value::Null) {
-            form.append_pair(name, &value.to_text());
-        }
+pub(super) fn body_of(request: &Request) -> &[u8] {
+    request.body().and_then(|body| body.as_bytes()).unwrap_or_default()
+}
+
+/// Some servers refuse a `POST` that does not say its length, even if it has no body.
+pub(super) fn declare_empty_body(request: &mut Request) {
+    if matches!(*request.method(), Method::POST | Method::PUT | Method::PATCH) && body_of(request).is_empty()
+    {
+        request.headers_mut().insert(CONTENT_LENGTH, 0.into());
     }
-    form.finish()
 }

@@ -5,13 +5,27 @@ use std::time::{Duration, SystemTime};
 
 use flyball_component::Secrets;
 use flyball_component::retry::retryability_of_status;
+use flyball_component::web::{ContentType, decode_text};
 use flyball_engine::{MessageError, Retryability};
+use reqwest::Request;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
 use super::Response;
+use super::redirect::RedirectError;
 
 /// A server cannot make a message wait for longer than this.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+/// The `call` of `request`.
+pub(super) fn describe(request: &Request) -> String {
+    format!("{} {}", request.method(), request.url().origin().ascii_serialization())
+}
+
+/// For a redirect that is not followed.
+pub(super) fn redirect_error(call: &str, cause: &RedirectError) -> MessageError {
+    MessageError::new("connection", 502, format_args!("{call} failed: {cause}"))
+        .with_retryability(Retryability::Permanent, None)
+}
 
 /// For a call that has got no complete response.
 pub(super) fn transport_error(call: &str, error: reqwest::Error) -> MessageError {
@@ -23,7 +37,7 @@ pub(super) fn transport_error(call: &str, error: reqwest::Error) -> MessageError
     } else if cause.contains("certificate") {
         detail.push_str("; to trust your own authority, name its file in SSL_CERT_FILE");
         ("connection", 502, Retryability::Permanent)
-    } else if error.is_redirect() || error.is_builder() {
+    } else if error.is_builder() {
         ("connection", 502, Retryability::Permanent)
     } else {
         ("connection", 503, Retryability::Transient)
@@ -34,7 +48,8 @@ pub(super) fn transport_error(call: &str, error: reqwest::Error) -> MessageError
 /// For a response whose status is not a success.
 pub(super) fn status_error(call: &str, response: &Response, secrets: &Secrets) -> MessageError {
     let status = response.status;
-    let quote = secrets.quote_start(&String::from_utf8_lossy(&response.body));
+    let text = decode_text(&response.body, ContentType::of(&response.headers));
+    let quote = secrets.quote_start(&text.unwrap_or_else(|_| String::from_utf8_lossy(&response.body)));
     MessageError::new("http", status.as_u16(), format_args!("{call} was answered with {status}{quote}"))
         .with_retryability(retryability_of_status(status.as_u16()), retry_after(&response.headers))
 }

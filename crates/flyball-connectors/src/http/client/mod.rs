@@ -6,6 +6,7 @@ mod auth;
 mod body;
 mod error;
 mod oauth;
+mod redirect;
 mod response;
 mod url;
 
@@ -14,18 +15,19 @@ use std::time::Duration;
 
 use flyball_component::{Network, Secrets};
 use flyball_engine::MessageError;
-use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Request, StatusCode};
 
 pub use super::headers::{header_name, headers_as_value, sensitive};
 pub(super) use auth::{Auth, AuthSettings};
-pub use auth::{basic, bearer};
+pub use auth::{basic, bearer, move_login_to_header};
 pub use body::attach_body;
 pub use oauth::{OAuthSettings, OAuthSettingsError, TokenCache};
+use redirect::{BodyPrivacy, MAX_REDIRECTS, RedirectError};
 pub use response::Response;
 pub use url::parse_url;
-pub(super) use url::{check_url, fill_url};
+pub(super) use url::{PreviousPage, check_url, fill_url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IN_FLIGHT: usize = 10_000;
@@ -84,29 +86,75 @@ impl HttpClient {
     }
 
     /// Gives a successful response with all of its body.
-    ///
-    /// Not an `async fn`, whose future would keep room for the request: thousands wait at once.
     pub fn send(
         self: &Arc<Self>,
         request: Request,
     ) -> impl Future<Output = Result<Response, MessageError>> + use<> {
-        let call = format!("{} {}", request.method(), request.url().origin().ascii_serialization());
-        let credentials = request.headers().values().filter(|value| value.is_sensitive());
-        let credentials = Vec::from_iter(credentials.cloned());
-        let sending = match self.client.get_or_init(|| build_client(self.redirects)) {
-            Ok(client) => Ok(client.execute(request)),
-            Err(error) => Err(error.clone()),
-        };
+        self.send_with(request, BodyPrivacy::Ordinary)
+    }
+
+    /// Not an `async fn`, whose future would keep room for the request twice: thousands wait at once.
+    fn send_with(
+        self: &Arc<Self>,
+        request: Request,
+        privacy: BodyPrivacy,
+    ) -> impl Future<Output = Result<Response, MessageError>> + use<> {
         let this = self.clone();
+        let mut request = Box::new(request);
         async move {
-            let response = sending?.await.map_err(|error| error::transport_error(&call, error))?;
-            let response = Box::pin(Response::read(response, this.max_response_bytes, &call)).await?;
-            if this.accepts(response.status) {
-                return Ok(response);
+            let mut redirect_count = 0;
+            loop {
+                let receiving = {
+                    let response = this.execute(&mut request)?.await;
+                    let response = response
+                        .map_err(|error| error::transport_error(&error::describe(&request), error))?;
+                    Box::pin(this.receive(response, &mut request, redirect_count, privacy))
+                };
+                if let Some(response) = receiving.await? {
+                    return Ok(response);
+                }
+                redirect_count += 1;
             }
-            let secrets = this.secrets.with(credentials.iter().filter_map(last_word));
-            Err(error::status_error(&call, &response, &secrets))
         }
+    }
+
+    fn execute(
+        &self,
+        request: &mut Request,
+    ) -> Result<impl Future<Output = reqwest::Result<reqwest::Response>> + use<>, MessageError> {
+        let client = self.client.get_or_init(build_client).as_ref().map_err(Clone::clone)?;
+        move_login_to_header(request);
+        // The copy shares the body's bytes.
+        let mut copy = request.try_clone().expect("a body is never a stream");
+        body::declare_empty_body(&mut copy);
+        Ok(client.execute(copy))
+    }
+
+    /// Gives none if it is a redirect, for which `request` has been changed.
+    async fn receive(
+        &self,
+        response: reqwest::Response,
+        request: &mut Request,
+        redirect_count: usize,
+        privacy: BodyPrivacy,
+    ) -> Result<Option<Response>, MessageError> {
+        let call = error::describe(request);
+        let status = response.status();
+        if self.redirects != Redirects::Fail
+            && let Some(target) = redirect::location(request.url(), status, response.headers())
+        {
+            let followed = match redirect_count {
+                MAX_REDIRECTS => Err(RedirectError::TooMany),
+                _ => redirect::follow(request, status, target, privacy, &self.secrets),
+            };
+            return followed.map(|()| None).map_err(|cause| error::redirect_error(&call, &cause));
+        }
+        let response = Response::read(response, self.max_response_bytes, &call).await?;
+        if self.accepts(status) {
+            return Ok(Some(response));
+        }
+        let credentials = request.headers().values().filter(|value| value.is_sensitive());
+        Err(error::status_error(&call, &response, &self.secrets.with(credentials.filter_map(last_word))))
     }
 
     fn accepts(&self, status: StatusCode) -> bool {
@@ -119,7 +167,7 @@ fn last_word(value: &HeaderValue) -> Option<String> {
     String::from_utf8_lossy(value.as_bytes()).rsplit(' ').next().map(String::from)
 }
 
-fn build_client(redirects: Redirects) -> Result<Client, MessageError> {
+fn build_client() -> Result<Client, MessageError> {
     flyball_component::tls::install_crypto_provider();
     let builder = || {
         Client::builder()
@@ -128,7 +176,10 @@ fn build_client(redirects: Redirects) -> Result<Client, MessageError> {
             .referer(false)
             // `retry` is a step's key, and the client would keep a copy of each request for its own.
             .retry(reqwest::retry::never().max_retries_per_request(0))
-            .redirect(if redirects == Redirects::Fail { Policy::none() } else { Policy::default() })
+            // The library's own would drop bodies, pass keys on, and read only the first member of a gzip stream.
+            .redirect(Policy::none())
+            .no_gzip()
+            .default_headers(HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("gzip"))]))
     };
     // A machine with no certificates can still speak plain HTTP.
     let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());

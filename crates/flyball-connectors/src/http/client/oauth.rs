@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 
 use super::auth::{basic, bearer};
 use super::body::{FORM, JSON, attach_body};
+use super::redirect::BodyPrivacy;
 use super::{HttpClient, parse_url};
 
 /// A token is renewed this long before it expires, or after nine tenths of a short life.
@@ -134,7 +135,7 @@ impl TokenCache {
 
     async fn fetch(&self, client: &Arc<HttpClient>) -> Result<Token, MessageError> {
         let requested_at = Instant::now();
-        let answer = client.send(self.request()?).await?.content()?;
+        let answer = client.send_with(self.request()?, BodyPrivacy::Secret).await?.content()?;
         let Some(token) = answer.field("access_token").and_then(Value::as_str) else {
             return Err(MessageError::new("decode", 502, "the answer has no `access_token`"));
         };

@@ -2,12 +2,16 @@
 
 use std::fmt::Display;
 
-use encoding_rs::{Encoding, UTF_8};
+use bytes::Bytes;
+use flyball_component::broker::BodyError;
 use flyball_component::too_large;
+use flyball_component::web::{
+    CompressionError, ContentType, decode_json_lines, decode_multipart, decode_text, decompress,
+};
 use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
-use reqwest::StatusCode;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap};
+use reqwest::{StatusCode, Url};
 
 use super::error::transport_error;
 use crate::http::headers::headers_as_value;
@@ -21,8 +25,10 @@ pub struct Response {
     pub status: StatusCode,
     /// Its headers.
     pub headers: HeaderMap,
-    /// Its body. That of a status other than 2xx may be cut short.
-    pub body: Vec<u8>,
+    /// Its body, decompressed. That of a status other than 2xx may be cut short.
+    pub body: Bytes,
+    /// Where it is from, after any redirects.
+    pub(in crate::http) url: Url,
 }
 
 impl Response {
@@ -46,27 +52,49 @@ impl Response {
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Self { status, headers: std::mem::take(response.headers_mut()), body })
+        let mut headers = std::mem::take(response.headers_mut());
+        let max_bytes = if is_success { max_bytes } else { MAX_ERROR_BYTES };
+        let sent = Bytes::from(body);
+        let body = match decompress(&headers, sent.clone(), max_bytes) {
+            Ok(body) => body,
+            Err(CompressionError::TooLarge(_)) if is_success => return Err(past_limit()),
+            Err(error) if is_success => {
+                return Err(MessageError::new(
+                    "decode",
+                    502,
+                    format_args!("in the answer to {call}, {error}"),
+                ));
+            }
+            // The status matters more than the page that explains it.
+            Err(CompressionError::TooLarge(start)) => start,
+            Err(_) => Bytes::new(),
+        };
+        if headers.contains_key(CONTENT_ENCODING) && body != sent {
+            headers.remove(CONTENT_ENCODING);
+            headers.remove(CONTENT_LENGTH);
+        }
+        Ok(Self { status, headers, body, url: response.url().clone() })
     }
 
-    /// The value of JSON, the string of other text, and null for no body.
+    /// The value of JSON, the list of JSON Lines, the fields of a multipart form, the string of other text, and null
+    /// for no body.
     pub fn content(&self) -> Result<Value, MessageError> {
-        let content_type = self.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let content_type = content_type.map(str::to_ascii_lowercase);
-        let encoding = content_type.as_deref().and_then(charset).unwrap_or(UTF_8);
-        let (text, encoding, is_damaged) = encoding.decode(&self.body);
-        if is_damaged {
-            return Err(invalid_body(format_args!("{} text", encoding.name())));
+        let content_type = ContentType::of(&self.headers);
+        if content_type.is_json_lines() {
+            return decode_json_lines(&self.body, content_type).map_err(undecodable);
         }
+        if content_type.is_multipart_form() && !self.body.is_empty() {
+            return decode_multipart(&self.body, content_type).map_err(undecodable);
+        }
+        let text = decode_text(&self.body, content_type).map_err(undecodable)?;
         if text.is_empty() {
-            return Ok(Value::Null);
-        }
-        match content_type {
-            Some(content_type) if is_json(&content_type) => {
-                text.parse().map_err(|error| invalid_body(format_args!("JSON: {error}")))
-            }
-            Some(_) => Ok((*text).into()),
-            None => Ok(text.parse().unwrap_or_else(|_| (*text).into())),
+            Ok(Value::Null)
+        } else if content_type.is_json() {
+            text.parse().map_err(|error| invalid_body(format_args!("JSON: {error}")))
+        } else if content_type.as_str().is_empty() {
+            Ok(text.parse().unwrap_or_else(|_| (*text).into()))
+        } else {
+            Ok((*text).into())
         }
     }
 
@@ -81,15 +109,12 @@ impl Response {
     }
 }
 
-fn charset(content_type: &str) -> Option<&'static Encoding> {
-    let (_, rest) = content_type.split_once("charset=")?;
-    let label = rest.split(';').next()?.trim_matches('"');
-    Encoding::for_label(label.as_bytes())
-}
-
-fn is_json(content_type: &str) -> bool {
-    let media_type = content_type.split(';').next().unwrap_or_default().trim_end();
-    media_type.ends_with("/json") || media_type.ends_with("+json")
+fn undecodable(error: BodyError) -> MessageError {
+    match error {
+        BodyError::NotUtf8 => invalid_body("UTF-8 text"),
+        BodyError::NotInCharset(charset) => invalid_body(format_args!("{charset} text")),
+        BodyError::Invalid { format, reason } => invalid_body(format_args!("{format}: {reason}")),
+    }
 }
 
 fn invalid_body(expected: impl Display) -> MessageError {

@@ -12,18 +12,42 @@ use reqwest::Url;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const RESERVED_IN_SERVER: &AsciiSet = &RESERVED.remove(b':').remove(b'[').remove(b']');
 
-/// The URL for a message.
+/// The address of the answer in the last round of a `repeat`, from which a relative link starts.
+#[derive(Default)]
+pub(in crate::http) struct PreviousPage(Option<Url>);
+
+impl PreviousPage {
+    /// A login in the URL that was `requested` holds for the further pages of its origin.
+    pub fn set(&mut self, mut answered: Url, requested: &Url) {
+        if answered.origin() == requested.origin() {
+            let _ = answered.set_username(requested.username());
+            let _ = answered.set_password(requested.password());
+        }
+        self.0 = Some(answered);
+    }
+
+    pub fn url(&self) -> Option<Url> {
+        self.0.clone()
+    }
+}
+
+/// The URL for a message. With a `base`, it may be relative.
 pub(in crate::http) fn fill_url(
     pattern: &Pattern,
     message: Option<(&Message, &dyn Origin)>,
+    base: Option<Url>,
 ) -> Result<Url, MessageError> {
-    parse_url(&pattern.text_with(message, insert)?)
+    let text = pattern.text_with(message, insert)?;
+    match base.filter(|_| !text.trim().is_empty()).map(|base| base.join(&text)) {
+        Some(Ok(url)) => parse_url(url.as_str()),
+        Some(Err(_)) | None => parse_url(&text),
+    }
 }
 
 /// Finds what is wrong with a URL whatever the message.
 pub(in crate::http) fn check_url(pattern: &Pattern) -> Result<(), MessageError> {
     if pattern.is_fixed() {
-        fill_url(pattern, None)?;
+        fill_url(pattern, None, None)?;
     } else if let Some(Part::Literal(start)) = pattern.parts().first()
         && start.contains('/')
     {

@@ -1,8 +1,8 @@
 //! The value of a request's body.
 
 use axum::http::HeaderMap;
-use axum::http::header::CONTENT_TYPE;
 use flyball_component::broker::{BodyError, BodyFormat};
+use flyball_component::web::{ContentType, decode_form, decode_json_lines, decode_multipart, decode_text};
 use flyball_json::{Reader, Value};
 
 /// Decodes `body` in the step's `format`. Without one, the body and its content type decide.
@@ -11,26 +11,37 @@ pub(super) fn decode(
     headers: &HeaderMap,
     format: Option<&BodyFormat>,
 ) -> Result<Value, BodyError> {
+    let content_type = ContentType::of(headers);
     let mut reader = Reader::new();
     if let Some(format) = format {
-        return format.decode(body, &mut reader);
+        // JSON is UTF-8 whatever charset a client's library has added to its type.
+        if format.content_type() == BodyFormat::JSON.content_type()
+            && let Ok(value) = format.decode(body, &mut reader)
+        {
+            return Ok(value);
+        }
+        return format.decode(decode_text(body, content_type)?.as_bytes(), &mut reader);
     }
     if body.is_empty() {
         return Ok(Value::Null);
     }
+    if content_type.is_json_lines() {
+        return decode_json_lines(body, content_type);
+    }
     // Tools send JSON under the type of a form or of text unless they are told otherwise, so JSON is tried first.
-    let json_error = match BodyFormat::JSON.decode(body, &mut reader) {
-        Ok(value) => return Ok(value),
-        Err(error) => error,
-    };
-    let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
-    if content_type.contains("x-www-form-urlencoded") && looks_like_form(body) {
-        Ok(form_fields(body))
-    } else if content_type.starts_with("text/") || content_type.contains("xml") {
-        BodyFormat::TEXT.decode(body, &mut reader)
-    } else {
-        Err(json_error)
+    if let Ok(value) = BodyFormat::JSON.decode(body, &mut reader) {
+        return Ok(value);
+    }
+    if content_type.is_multipart_form() {
+        return decode_multipart(body, content_type);
+    }
+    if content_type.is_form() && looks_like_form(body) {
+        return decode_form(body, content_type);
+    }
+    let text = decode_text(body, content_type)?;
+    match BodyFormat::JSON.decode(text.as_bytes(), &mut reader) {
+        Err(_) if is_text(content_type) => Ok((*text).into()),
+        json => json,
     }
 }
 
@@ -39,8 +50,7 @@ fn looks_like_form(body: &[u8]) -> bool {
     body.contains(&b'=') && !body.starts_with(b"{") && !body.starts_with(b"[")
 }
 
-/// The fields of a form, or of a query string.
-pub(super) fn form_fields(encoded: &[u8]) -> Value {
-    let fields = form_urlencoded::parse(encoded).map(|(name, value)| (name.into_owned(), (*value).into()));
-    Value::Object(fields.collect())
+fn is_text(content_type: ContentType<'_>) -> bool {
+    let content_type = content_type.as_str().to_ascii_lowercase();
+    content_type.starts_with("text/") || content_type.contains("xml")
 }

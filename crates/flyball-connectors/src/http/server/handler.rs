@@ -1,18 +1,18 @@
 //! From a request to a message, and from the end of that message to a response.
 //!
-//! A request whose flow stops before it is done goes to the flow that replaces it, if that has the same token.
+//! A request whose flow stops before it is done goes to the flow that replaces it, if that has the same token and signature.
 
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, COOKIE};
+use axum::extract::{ConnectInfo, Request, State};
+use axum::http::header::{AUTHORIZATION, CONNECTION, COOKIE};
 use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use flyball_component::broker::BodyError;
 use flyball_component::source::{Delivery, Envelope};
-use flyball_component::web::{Refusal, check_token, read_body};
+use flyball_component::web::{Client, Refusal, check_token, decode_query, decompress_request, read_body};
 use flyball_engine::Ack;
 use flyball_json::{Object, Value};
 use tokio::sync::oneshot;
@@ -33,15 +33,33 @@ struct RequestEnvelope {
     value: Result<Value, BodyError>,
 }
 
-pub(super) async fn handle(State(state): State<HandlerState>, request: Request) -> Result<Response, Refusal> {
+pub(super) async fn handle(
+    State(state): State<HandlerState>,
+    ConnectInfo(client): ConnectInfo<Client>,
+    request: Request,
+) -> Response {
+    let mut response = respond(&state, &client, request).await.unwrap_or_else(IntoResponse::into_response);
+    if client.are_others_waiting() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+async fn respond(state: &HandlerState, client: &Client, request: Request) -> Result<Response, Refusal> {
+    let mut active = client.begin_request();
     let (mut parts, body) = request.into_parts();
     let Some(mut route) = state.routes.find(parts.uri.path(), None).await else {
         return Err(Refusal::new(StatusCode::NOT_FOUND, "no step reads this path"));
     };
-    if let Some(token) = &route.token {
+    if let Some(token) = &route.access.token {
         check_token(&parts.headers, token)?;
     }
     let body = read_body(&parts.headers, body, state.max_body_bytes).await?;
+    if let Some(signature) = &route.access.signature {
+        signature.check(&parts.headers, &body)?;
+    }
+    active.begin_work();
+    let body = decompress_request(&parts.headers, body, state.max_body_bytes)?;
     // Secrets must not reach `$meta`.
     parts.headers.remove(AUTHORIZATION);
     parts.headers.remove(COOKIE);
@@ -54,7 +72,7 @@ pub(super) async fn handle(State(state): State<HandlerState>, request: Request) 
             return Ok(response);
         }
         route = match state.routes.find(parts.uri.path(), Some(&route)).await {
-            Some(successor) if successor.token == route.token => successor,
+            Some(successor) if successor.access == route.access => successor,
             _ => {
                 let detail = "the flow has stopped before this was done; send it again";
                 return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, detail));
@@ -93,7 +111,7 @@ impl Envelope for RequestEnvelope {
     fn add_meta(&self, meta: &mut Object) {
         let Parts { method, uri, headers, .. } = &*self.parts;
         meta.insert("method".into(), method.as_str().into());
-        meta.insert("query".into(), body::form_fields(uri.query().unwrap_or_default().as_bytes()));
+        meta.insert("query".into(), decode_query(uri.query().unwrap_or_default()));
         meta.insert("headers".into(), headers_as_value(headers));
     }
 

@@ -5,17 +5,24 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use axum::handler::Handler;
-use axum::serve::ListenerExt;
+use flyball_component::Network;
+use flyball_component::web::{Client, Connections};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
 use super::handler::{HandlerState, handle};
 use super::routes::{PathTaken, Route, Routes};
+
+const MAX_CONNECTIONS: usize = 20_000;
+
+/// Descriptors belong to the process, so all its listeners share one limit.
+static CONNECTIONS: LazyLock<Arc<Connections>> =
+    LazyLock::new(|| Connections::new(MAX_CONNECTIONS.min(Network::room_for(2)), Connections::IDLE_TIMEOUT));
 
 /// The listeners of a process, by address.
 #[derive(Default)]
@@ -85,10 +92,8 @@ impl Listener {
         let state = HandlerState { routes: self.routes.clone(), max_body_bytes: self.max_body_bytes };
         let routes = self.routes.clone();
         let shutdown = async move { routes.when_empty(|| is_closing.store(true, SeqCst)).await };
-        let tcp = tcp.tap_io(|stream| {
-            let _ = stream.set_nodelay(true);
-        });
-        let server = axum::serve(tcp, handle.with_state(state).into_make_service());
+        let service = handle.with_state(state).into_make_service_with_connect_info::<Client>();
+        let server = axum::serve(CONNECTIONS.limit(tcp), service);
         let _ = server.with_graceful_shutdown(shutdown).await;
     }
 

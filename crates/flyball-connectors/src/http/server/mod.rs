@@ -9,6 +9,7 @@ mod pending;
 mod read_http;
 mod reply;
 mod routes;
+mod signature;
 
 use flyball_component::Registry;
 

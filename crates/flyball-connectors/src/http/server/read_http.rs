@@ -12,7 +12,8 @@ use serde::Deserialize;
 
 use super::listener::{Listener, Listeners};
 use super::pending::PendingRequests;
-use super::routes::Route;
+use super::routes::{Access, Route};
+use super::signature::SignatureSettings;
 
 const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: &str = "8080";
@@ -27,8 +28,11 @@ pub(super) struct ReadHttp {
     listen: Option<String>,
     /// What requests must send as `Authorization: Bearer`. Default: none is needed.
     token: Option<String>,
+    /// `{header, secret, prefix, encoding}`: requests must have an HMAC-SHA256 of their body; see
+    /// [Signed requests](../how-to/brokers.md#signed-requests).
+    signature: Option<SignatureSettings>,
     /// `json`, `text` for a body that is a string as it is, `xml`, or a format such as `csv`, in which a body is the list of
-    /// its records. Default: JSON, a form or text, whichever the request has.
+    /// its records. Default: JSON, JSON Lines, a form or text, whichever the request has.
     format: Option<String>,
 }
 
@@ -57,6 +61,11 @@ impl Component for ReadHttp {
                 context.error("token", "`token` is empty; if it comes from `$ENV`, set that variable")
             );
         }
+        if context.settings.get("signature").is_some() && self.signature.is_none() {
+            return Err(context.error("signature", "`signature` is empty; give it a `header` and a `secret`"));
+        }
+        let signature = self.signature.map(|signature| signature.compile(context)).transpose()?;
+        let access = Access { token: self.token, signature };
         let Some(address) = socket_address(self.listen.as_deref().unwrap_or(DEFAULT_PORT)) else {
             return Err(context.error("listen", "`listen` must be `HOST:PORT`, as in `0.0.0.0:8080`"));
         };
@@ -66,8 +75,7 @@ impl Component for ReadHttp {
         };
         let path = self.path.unwrap_or_default();
         let requests = PendingRequests::of(context.flow);
-        let route =
-            Arc::new(Route::new(&path, self.token, format.clone(), context.flow.id.clone(), requests));
+        let route = Arc::new(Route::new(&path, access, format.clone(), context.flow.id.clone(), requests));
         let services = context.services();
         let listeners = services.shared.get_or_insert_with(Listeners::default);
         let listener = listeners

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use flyball_component::meta::message_id;
 use flyball_component::settings::{AnyTree, Tree};
+use flyball_component::web::encode_body;
 use flyball_component::{BuildContext, Built, Component};
 use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform};
 use flyball_json::Value;
@@ -20,7 +20,8 @@ use crate::http::headers::{header_name, sensitive};
 /// Answers the request that the message comes from, and passes the message on. Only the first answer counts.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Reply {
-    /// A string is sent as plain text, and anything else as JSON. Default: the message.
+    /// A string is sent as plain text, and anything else as JSON, unless `headers` [say otherwise](../how-to/calls.md#bodies).
+    /// Default: the message.
     body: Option<AnyTree>,
     /// Default: 200.
     #[serde(rename = "status")]
@@ -80,10 +81,7 @@ impl Responder {
             Some(body) => body.value(message, origin)?,
             None => message.value().clone(),
         };
-        let content_type =
-            if body.as_str().is_some() { "text/plain; charset=utf-8" } else { "application/json" };
-        response.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
-        *response.body_mut() = body.to_text().into_owned().into();
+        *response.body_mut() = encode_body(&body, response.headers_mut())?.into();
         Ok(response)
     }
 

@@ -12,6 +12,7 @@ use flyball_component::source::Inbox;
 use tokio::sync::watch;
 
 use super::pending::PendingRequests;
+use super::signature::Signature;
 
 /// How long a request waits for a step that has been loaded to start.
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -24,13 +25,20 @@ pub(super) struct Routes(watch::Sender<HashMap<String, Vec<Arc<Route>>>>);
 pub(super) struct Route {
     /// Without slashes around it.
     path: String,
-    pub token: Option<String>,
+    pub access: Access,
     pub format: Option<BodyFormat>,
     pub job: String,
     /// Each flow has its own.
     pub requests: Arc<PendingRequests>,
     /// Set when the step starts.
     inbox: OnceLock<Arc<Inbox>>,
+}
+
+/// What a request has to show.
+#[derive(PartialEq)]
+pub(super) struct Access {
+    pub token: Option<String>,
+    pub signature: Option<Signature>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -44,12 +52,12 @@ pub(super) enum PathTaken {
 impl Route {
     pub fn new(
         path: &str,
-        token: Option<String>,
+        access: Access,
         format: Option<BodyFormat>,
         job: String,
         requests: Arc<PendingRequests>,
     ) -> Self {
-        Self { path: path.trim_matches('/').into(), token, format, job, requests, inbox: OnceLock::new() }
+        Self { path: path.trim_matches('/').into(), access, format, job, requests, inbox: OnceLock::new() }
     }
 
     pub fn inbox(&self) -> &Inbox {

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_component::Secrets;
+use flyball_component::web::{ContentType, decode_text};
 use flyball_connectors::http::client::{
     HttpClient, Redirects, Response, TokenCache, basic, bearer, headers_as_value, parse_url,
 };
@@ -154,7 +155,8 @@ impl RequestClient {
         let url = parse_url(address)?;
         let request = Request::new(Method::GET, url.clone());
         let response = self.send(request, authentication.as_ref(), Redirects::Accept).await?;
-        let api = Api::parse(&String::from_utf8_lossy(&response.body), url)?;
+        let text = decode_text(&response.body, ContentType::of(&response.headers));
+        let api = Api::parse(&text.unwrap_or_else(|_| String::from_utf8_lossy(&response.body)), url)?;
         insert_bounded(&mut apis, address.clone(), api.clone());
         Ok(api)
     }

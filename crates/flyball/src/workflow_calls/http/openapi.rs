@@ -11,6 +11,7 @@ use reqwest::{Request, Url};
 use super::request::{build_request, configuration_error};
 
 const FORM: &str = "application/x-www-form-urlencoded";
+const MULTIPART_FORM: &str = "multipart/form-data";
 const MAX_REFERENCE_CHAIN: usize = 16;
 
 #[derive(Clone)]
@@ -62,8 +63,8 @@ impl Api {
         let operation = self.operation(id)?;
         let Arguments { path, mut headers, query, form, cookies, body, undeclared } =
             self.sort_arguments(id, &operation, given)?;
-        if !form.is_empty() || self.takes_only_forms(&operation) {
-            headers.insert("content-type".into(), FORM.into());
+        if let Some(form_type) = self.form_type(&operation).or((!form.is_empty()).then_some(FORM)) {
+            headers.insert("content-type".into(), form_type.into());
         }
         if !cookies.is_empty() {
             headers.insert("cookie".into(), cookies.join("; ").into());
@@ -110,10 +111,17 @@ impl Api {
         Ok(sorted)
     }
 
-    fn takes_only_forms(&self, operation: &Operation<'_>) -> bool {
+    /// The type of its body, if it takes only forms.
+    fn form_type(&self, operation: &Operation<'_>) -> Option<&'static str> {
         let content =
             operation.definition.field("requestBody").and_then(|body| self.resolve(body).field("content"));
-        fields(content).map(|(media_type, _)| media_type).eq([FORM])
+        let consumes = operation.definition.field("consumes").map_or(&[][..], Value::items);
+        let mut types = Vec::from_iter(fields(content).map(|(media_type, _)| media_type));
+        types.extend(consumes.iter().filter_map(Value::as_str));
+        if !types.iter().all(|media_type| [FORM, MULTIPART_FORM].contains(media_type)) {
+            return None;
+        }
+        [FORM, MULTIPART_FORM].into_iter().find(|form_type| types.contains(form_type))
     }
 
     fn operations(&self) -> impl Iterator<Item = Operation<'_>> {

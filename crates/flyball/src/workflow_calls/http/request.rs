@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use flyball_connectors::http::client::{attach_body, header_name, parse_url, sensitive};
+use flyball_connectors::http::client::{
+    attach_body, header_name, move_login_to_header, parse_url, sensitive,
+};
 use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
 use reqwest::Request;
@@ -28,6 +30,8 @@ pub(super) fn build_request(
     for (name, value) in headers.iter() {
         request.headers_mut().append(header_name(name)?, sensitive(name, &value.to_text())?);
     }
+    // At once, so that a task's output does not show it.
+    move_login_to_header(&mut request);
     if let Some(body) = body {
         attach_body(body, &mut request)?;
     }

@@ -86,5 +86,8 @@ fn cloud_events_come_in_each_mode_and_once() {
         [answer(binary("d", "application/json", "[1]")).0, answer(binary("e", "text/plain", "1")).0],
         [202, 202]
     );
+    let (_, receipt) = answer(binary(r#""\%65""#, "text/plain", "a quoted id of `e`"));
+    assert_eq!(json_lines(&receipt), [json!({"accepted": 0, "repeated": 1})]);
+    assert_eq!(answer(binary("%C0%A0", "text/plain", "")).0, 400);
     eventually(|| server.get("instances/all")["output"] == json!(["a", "b", "c", [1], "1"]));
 }

@@ -1,5 +1,13 @@
 //! What steps, the server and its clients all do with HTTP.
 
+mod body;
+mod charset;
+mod compression;
+mod connections;
+mod content_type;
+mod form;
+mod multipart;
+
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
@@ -9,6 +17,14 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use flyball_json::{Object, Value};
 use subtle::ConstantTimeEq;
+
+pub use body::{decode_json_lines, encode_body};
+pub use charset::decode_text;
+pub use compression::{CompressionError, decompress};
+pub use connections::{ActiveRequest, Client, Connection, Connections, LimitedListener};
+pub use content_type::ContentType;
+pub use form::{decode_form, decode_query};
+pub use multipart::decode_multipart;
 
 /// A client that sends its body more slowly is holding memory for nothing.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
@@ -56,21 +72,30 @@ pub fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Refusal> {
     })
 }
 
-/// A body of at most `max_bytes` bytes.
+/// A body of at most `max_bytes` bytes, as it was sent.
 pub async fn read_body(headers: &HeaderMap, body: Body, max_bytes: usize) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        let detail =
-            format_args!("the body is larger than the limit of {}", bytesize::ByteSize(max_bytes as u64));
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
-    };
     // One that is not far too large is read on, since many clients look at no answer until they have sent it all.
     let declared = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     if declared.is_some_and(|length: usize| length > 4 * max_bytes) {
-        return Err(too_large());
+        return Err(too_large(max_bytes));
     }
     match tokio::time::timeout(UPLOAD_TIMEOUT, to_bytes(body, 4 * max_bytes)).await {
         Ok(Ok(body)) if body.len() <= max_bytes => Ok(body),
-        Ok(_) => Err(too_large()),
+        Ok(_) => Err(too_large(max_bytes)),
         Err(_) => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body has not come in time")),
     }
+}
+
+/// The decompressed body of a request, which also has at most `max_bytes` bytes.
+pub fn decompress_request(headers: &HeaderMap, body: Bytes, max_bytes: usize) -> Result<Bytes, Refusal> {
+    decompress(headers, body, max_bytes).map_err(|error| match error {
+        CompressionError::TooLarge(_) => too_large(max_bytes),
+        CompressionError::Unsupported(_) => Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error),
+        CompressionError::Invalid(..) => Refusal::new(StatusCode::BAD_REQUEST, error),
+    })
+}
+
+fn too_large(max_bytes: usize) -> Refusal {
+    let limit = bytesize::ByteSize(max_bytes as u64);
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format_args!("the body is larger than the limit of {limit}"))
 }
