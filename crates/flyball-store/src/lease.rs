@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::database::{Database, Location, params};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, private};
 
 /// Held until it is dropped.
 #[derive(Default)]
@@ -52,9 +52,10 @@ impl Lease {
 
 /// The holder of an item shares the lock of its group, which keeps out anyone who wants the whole group.
 fn lock_files(folder: &Path, group: &str, item: Option<&str>) -> Result<Vec<File>, TryLockError> {
-    std::fs::create_dir_all(folder).map_err(TryLockError::Error)?;
+    private::create_folder(folder).map_err(TryLockError::Error)?;
     let open = |name: &str| {
-        File::create(folder.join(format!("{:032x}", xxh3_128(name.as_bytes())))).map_err(TryLockError::Error)
+        let path = folder.join(format!("{:032x}", xxh3_128(name.as_bytes())));
+        private::open_lock_file(&path).map_err(TryLockError::Error)
     };
     let group_file = open(group)?;
     let Some(item) = item else {

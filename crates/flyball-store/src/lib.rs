@@ -21,6 +21,7 @@ mod jobs;
 mod key;
 mod lease;
 mod namespace;
+mod private;
 mod schema;
 mod store;
 mod workflows;

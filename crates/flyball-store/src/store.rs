@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::cluster::Cluster;
 use crate::database::{Database, Location};
 use crate::namespace::{ONCE, POSITION};
+use crate::private;
 use crate::schema;
 use crate::writer::StoreWriter;
 use crate::{Checkpoint, Error, ErrorKind, JobStore, Lease, Namespace, NamespaceSummary, WorkflowStore};
@@ -143,6 +144,6 @@ fn parse_address(_address: &Path) -> Result<Location, Error> {
 }
 
 fn create_folder(folder: &Path) -> Result<Location, Error> {
-    std::fs::create_dir_all(folder).map_err(|error| Error::at(folder.display(), ErrorKind::Io, error))?;
+    private::create_folder(folder).map_err(|error| Error::at(folder.display(), ErrorKind::Io, error))?;
     Ok(Location::File(folder.join(FILE)))
 }

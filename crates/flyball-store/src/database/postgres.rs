@@ -19,13 +19,30 @@ const EXCLUSIVE_LOCK: &str = "pg_advisory_xact_lock(hashtext('flyball ledger'), 
 
 pub(super) struct Postgres {
     client: Client,
-    runtime: Runtime,
+    runtime: OwnRuntime,
     prepared: RefCell<HashMap<String, Statement>>,
+}
+
+/// A runtime that can be dropped within a task of another, where tokio's own would panic.
+struct OwnRuntime(Option<Runtime>);
+
+impl OwnRuntime {
+    fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.0.as_ref().expect("the runtime is there until it is dropped").block_on(future)
+    }
+}
+
+impl Drop for OwnRuntime {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
 }
 
 impl Postgres {
     pub fn open(address: &Address, format: i64) -> Result<Self, DriverError> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let runtime = OwnRuntime(Some(Builder::new_current_thread().enable_all().build()?));
         let Some(client) = runtime.block_on(address.connect_to_postgres()) else {
             return Err(DriverError::new(ErrorKind::Other, "give a folder, or a `postgres://` address"));
         };

@@ -9,7 +9,7 @@ use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
 use super::{Columns, Param};
 use crate::error::{DriverError, ErrorKind};
-use crate::schema;
+use crate::{private, schema};
 
 /// "Flyb", so that another program's database is never taken for state.
 const APPLICATION_ID: i64 = 0x466C_7962;
@@ -28,6 +28,9 @@ pub(super) struct Sqlite {
 impl Sqlite {
     /// Without a file, the database is temporary.
     pub fn open(file: Option<&Path>, format: i64) -> Result<Self, DriverError> {
+        if let Some(file) = file {
+            private::create_database(file);
+        }
         let connection = Connection::open(file.unwrap_or(Path::new("")))?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
@@ -35,7 +38,8 @@ impl Sqlite {
         // Looking first means that state which is current or refused needs no write.
         let needs_migration = !this.pending_migrations(format)?.is_empty();
         if let Some(file) = file {
-            this.fairness_lock = Some(File::create(file.with_extension("turn"))?);
+            private::restrict_state(file);
+            this.fairness_lock = Some(private::open_lock_file(&file.with_extension("turn"))?);
         }
         // Both under one lock: SQLite refuses the switch to WAL, without waiting, while another process migrates.
         this.with_fairness_lock(|| {

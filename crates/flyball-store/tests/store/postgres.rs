@@ -106,3 +106,11 @@ fn an_older_format_is_migrated_and_a_newer_one_refused() {
     assert_eq!(error.kind(), ErrorKind::NewerFormat);
     assert!(error.to_string().contains("in format 4, and this one reads up to 3"), "{error}");
 }
+
+#[test]
+fn a_lease_can_be_dropped_in_an_asynchronous_task() {
+    let database = TestDatabase::new(Engine::Postgres);
+    let jobs = open(&database).unwrap().job_store().unwrap().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    runtime.block_on(async move { drop(jobs) });
+}
