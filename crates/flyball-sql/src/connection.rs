@@ -158,10 +158,16 @@ impl Connection {
 
     /// If this fails the connection is broken, and closing it rolls back.
     pub async fn rollback(&mut self) {
+        self.in_transaction &= !self.has_rolled_back();
         if self.state == State::Ready && self.in_transaction && self.control("rollback").await.is_err() {
             self.state = State::Broken;
         }
         self.in_transaction = false;
+    }
+
+    /// Whether SQLite has ended the transaction by itself, as a trigger or a conflict clause can have it do.
+    pub fn has_rolled_back(&self) -> bool {
+        self.in_transaction && self.dialect == Dialect::Sqlite && self.reports_transaction() == Some(false)
     }
 
     /// Whether the database says that a transaction is open, if it has said.

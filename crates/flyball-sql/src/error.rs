@@ -36,6 +36,7 @@ pub struct Error {
     kind: Kind,
     message: Arc<str>,
     ends_connection: bool,
+    may_be_of_row: bool,
 }
 
 /// Servers quote whole rows and values.
@@ -51,7 +52,7 @@ impl Error {
         let message = message.as_ref();
         let kept = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
         let line = kept.replace(char::is_control, " ") + if kept.len() < message.len() { "…" } else { "" };
-        Self { kind, message: line.into(), ends_connection: kind == Kind::Disconnected }
+        Self { kind, message: line.into(), ends_connection: kind == Kind::Disconnected, may_be_of_row: false }
     }
 
     pub(crate) fn other_placeholders() -> Self {
@@ -65,6 +66,21 @@ impl Error {
 
     pub(crate) fn is_fatal(&self) -> bool {
         self.ends_connection
+    }
+
+    /// Marks an error that came while rows were being processed, as from a trigger, whatever its kind.
+    pub(crate) fn of_row(self) -> Self {
+        Self { may_be_of_row: true, ..self }
+    }
+
+    /// Whether a write could succeed without some of its rows.
+    pub(crate) fn is_caused_by_rows(&self) -> bool {
+        (self.kind == Kind::Data || self.may_be_of_row) && !self.ends_connection
+    }
+
+    /// The error for a message to which it has been traced. The statement was not what was wrong.
+    pub(crate) fn into_refusal(self) -> Self {
+        if self.kind == Kind::Query { Self { kind: Kind::Data, ..self } } else { self }
     }
 
     /// What the error means if the server may have been committing.

@@ -30,6 +30,7 @@ mod error;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod options;
+mod original;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -48,6 +49,7 @@ pub use address::Address;
 pub use cursor::{Cursor, Lookback};
 pub use database::Database;
 pub use error::{Error, Kind};
+pub use original::{attach_originals, take_originals};
 pub use rows::Rows;
 pub use session::{Session, Transaction};
 pub use table::Table;

@@ -39,6 +39,8 @@ impl Rows {
     }
 
     /// The next rows: at least one, and at most about 1,000 or 1 MiB. Dropping the future loses none.
+    ///
+    /// Each must go through [`crate::take_originals`], unless it is only written to a table.
     pub async fn next(&mut self) -> Result<Option<Vec<Value>>, Error> {
         if let Some(first) = self.first.take() {
             return Ok(Some(first));

@@ -124,6 +124,11 @@ impl Position {
         })
     }
 
+    /// For when the cursor has changed without a row being sent.
+    pub fn note_change(&mut self) {
+        self.rows_since_snapshot += 1;
+    }
+
     /// Has `cursor` saved once the rows so far are done, unless a failure of the run could still lose them.
     pub fn save_when_done(&mut self, cursor: &Cursor) {
         if !self.flow.facts().stages_files() {

@@ -25,12 +25,14 @@ pub(super) struct ReadSql {
     database: Template,
     /// Runs the query again this long after it has ended, without end. Default: it runs once.
     every: Option<Duration>,
-    /// A column that grows with each new row. Each row is then read once, and with `--state` also across runs.
+    /// A column that grows with each new or changed row. Each is then read once, and with `--state` also across runs.
     cursor: Option<String>,
     /// How far back from the cursor to look for rows that commit late: a number, or a duration for a timestamp.
     /// Default: `100` or `1m`.
     #[schemars(with = "Option<String>")]
     lookback: Option<LookbackSetting>,
+    /// Whether a row that changes within the `lookback` is read again. Default: `true`, unless the `cursor` is `id`.
+    changes: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -48,11 +50,17 @@ impl Component for ReadSql {
         if self.lookback.is_some() && self.cursor.is_none() {
             return Err(context.error("lookback", "`lookback` counts back from a `cursor`; name that column"));
         }
+        if self.changes.is_some() && self.cursor.is_none() {
+            return Err(context.error("changes", "`changes` are found with a `cursor`; name that column"));
+        }
         let query = query_text(&self.query, context)?;
         let poll_interval = self.every.map(|every| every.0);
         let lookback = self.lookback.map(|lookback| lookback.0);
         let position = self.cursor.as_deref().and_then(|column| Position::new(column, context));
-        let cursor = self.cursor.map(|column| Cursor::new(&column, lookback));
+        let mut cursor = self.cursor.map(|column| Cursor::new(&column, lookback));
+        if let Some(changes) = self.changes {
+            cursor = cursor.map(|cursor| cursor.with_changes(changes));
+        }
 
         let source = QuerySource::new(server, query, poll_interval, cursor, position, context);
         Ok(Built::source(source).with(Capabilities {

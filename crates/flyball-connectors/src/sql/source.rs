@@ -10,7 +10,7 @@ use flyball_component::meta::basic_meta;
 use flyball_component::{BuildContext, Logger};
 use flyball_engine::{Ack, Batch, JobError, Origin, Pull, Retryability, Source, SourceProjection};
 use flyball_json::{Object, Value};
-use flyball_sql::{Cursor, Error, Rows};
+use flyball_sql::{Cursor, Error, Rows, take_originals};
 use jiff::Timestamp;
 use tokio::runtime::Handle;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -42,8 +42,17 @@ struct RowOrigin {
     first_index: u64,
     /// With a cursor, a row is known by what it holds, because its index differs from run to run.
     hashes: Vec<u64>,
+    /// For each row, what `write_sql` needs to copy it exactly.
+    originals: Vec<Value>,
     seed: u64,
     time: Timestamp,
+}
+
+/// Rows to send, and the originals of each.
+#[derive(Default)]
+struct NewRows {
+    rows: Vec<Value>,
+    originals: Vec<Value>,
 }
 
 impl QuerySource {
@@ -71,7 +80,7 @@ impl QuerySource {
     }
 
     /// The next rows that are new, or none at the end of the query.
-    async fn fetch(&mut self) -> Result<Option<Vec<Value>>, Error> {
+    async fn fetch(&mut self) -> Result<Option<NewRows>, Error> {
         let can_restart = self.cursor.is_some() || self.open_query.is_none();
         let mut attempts_made = 0;
         loop {
@@ -90,41 +99,53 @@ impl QuerySource {
         }
     }
 
-    async fn fetch_once(&mut self) -> Result<Option<Vec<Value>>, Error> {
+    async fn fetch_once(&mut self) -> Result<Option<NewRows>, Error> {
         let mut query = match self.open_query.take() {
             Some(query) => query,
             None => self.server.database.read(&self.query, self.cursor.as_ref()).await?,
         };
         while let Some(rows) = query.next().await? {
-            let rows = self.keep_new(rows)?;
-            if !rows.is_empty() {
+            let new = self.keep_new(rows)?;
+            if !new.rows.is_empty() {
                 self.open_query = Some(query);
-                return Ok(Some(rows));
+                return Ok(Some(new));
             }
+        }
+        if let Some(cursor) = &mut self.cursor
+            && cursor.end_poll()?
+            && let Some(position) = &mut self.position
+        {
+            position.note_change();
         }
         Ok(None)
     }
 
-    fn keep_new(&mut self, rows: Vec<Value>) -> Result<Vec<Value>, Error> {
-        let Some(cursor) = &mut self.cursor else { return Ok(rows) };
-        let mut new_rows = Vec::with_capacity(rows.len());
-        for row in rows {
-            if cursor.admit(&row)? {
-                new_rows.push(row);
+    fn keep_new(&mut self, rows: Vec<Value>) -> Result<NewRows, Error> {
+        let mut new = NewRows::default();
+        for mut row in rows {
+            let originals = take_originals(&mut row);
+            if self.cursor.as_mut().map_or(Ok(true), |cursor| cursor.admit(&row))? {
+                new.rows.push(row);
+                new.originals.push(originals);
             }
         }
-        Ok(new_rows)
+        Ok(new)
     }
 
-    fn batch(&mut self, rows: Vec<Value>) -> Batch {
+    fn batch(&mut self, NewRows { rows, originals }: NewRows) -> Batch {
         let ack = match self.saved_cursor() {
             Some((position, cursor)) => position.track_batch(rows.len(), cursor),
             None => Ack::new(drop),
         };
         let hash = |row: &Value| xxh3_64_with_seed(row.to_string().as_bytes(), self.seed);
         let hashes = if self.cursor.is_some() { rows.iter().map(hash).collect() } else { Vec::new() };
-        let origin =
-            RowOrigin { first_index: self.rows_sent, hashes, seed: self.seed, time: Timestamp::now() };
+        let origin = RowOrigin {
+            first_index: self.rows_sent,
+            hashes,
+            originals,
+            seed: self.seed,
+            time: Timestamp::now(),
+        };
         self.rows_sent += rows.len() as u64;
         Batch::new(Arc::new(origin), rows.into_iter(), ack)
     }
@@ -196,6 +217,10 @@ impl Origin for RowOrigin {
             meta.insert("id".into(), format!("{hash:016x}").into());
         }
         meta
+    }
+
+    fn annotation(&self, record: u32) -> Option<&Value> {
+        self.originals.get(record as usize)
     }
 
     fn location(&self, record: u32) -> String {

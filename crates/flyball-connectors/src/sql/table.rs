@@ -11,7 +11,7 @@ use flyball_component::sink::{BatchSink, Items, Outcome, SinkError};
 use flyball_component::unwritable;
 use flyball_engine::{Message, MessageError, Origin};
 use flyball_json::{Object, Value};
-use flyball_sql::{Session, Table};
+use flyball_sql::{Session, Table, attach_originals};
 use parking_lot::Mutex;
 
 use super::error::message_error;
@@ -106,6 +106,11 @@ impl BatchSink for TableSink {
             })?;
         } else {
             add(message.value());
+        }
+        if let Some(originals) = origin.annotation(message.record()) {
+            for row in &mut rows {
+                attach_originals(row, originals);
+            }
         }
         match wrong_type {
             None => Ok(rows),

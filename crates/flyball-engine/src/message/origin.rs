@@ -37,6 +37,11 @@ pub trait Origin: Send + Sync {
         None
     }
 
+    /// What the source has noted of a record for the sink of its own connector.
+    fn annotation(&self, _record: u32) -> Option<&Value> {
+        None
+    }
+
     /// For a message inside another step.
     fn scope_data(&self) -> Option<&ScopeData> {
         None
@@ -53,6 +58,7 @@ pub trait Origin: Send + Sync {
 pub(crate) struct DetachedOrigin {
     meta: Object,
     location: String,
+    annotation: Option<Value>,
     pub(super) scope_data: Option<ScopeData>,
 }
 
@@ -61,6 +67,7 @@ impl DetachedOrigin {
         Self {
             meta: origin.meta(record),
             location: origin.location(record),
+            annotation: origin.annotation(record).cloned(),
             scope_data: origin.scope_data().cloned(),
         }
     }
@@ -73,6 +80,10 @@ impl Origin for DetachedOrigin {
 
     fn location(&self, _record: u32) -> String {
         self.location.clone()
+    }
+
+    fn annotation(&self, _record: u32) -> Option<&Value> {
+        self.annotation.as_ref()
     }
 
     fn scope_data(&self) -> Option<&ScopeData> {

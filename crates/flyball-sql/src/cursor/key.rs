@@ -6,7 +6,7 @@ use flyball_json::{Number, Text, Value};
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
-use crate::values::{Digits, IsoTime};
+use crate::values::{Digits, IsoTime, split_long_year};
 
 /// How far behind its position a cursor reads again, for rows that commit late.
 #[derive(Clone, Debug)]
@@ -20,11 +20,15 @@ pub enum Lookback {
 /// A value of the cursor's column, in a form that sorts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Key {
+    /// Before all others, as a zero date or `-infinity` is.
+    Lowest,
     /// In billionths.
     Number(i128),
     Time(DateTime),
     /// Only the database knows the order of these, and nothing can be subtracted from them.
     Text(Text),
+    /// After all others, as `infinity` is. It is never the position, for no new row would be beyond it.
+    Highest,
 }
 
 const BILLION: i128 = 1_000_000_000;
@@ -34,11 +38,23 @@ impl Key {
         match value {
             Value::Number(Number::Int(whole)) => Some(Self::Number(i128::from(*whole) * BILLION)),
             Value::Number(_) => Self::of_digits(&value.to_string()),
-            Value::String(text) => {
-                let time = IsoTime::parse(text).and_then(|iso_time| iso_time.in_utc());
-                Some(time.map_or_else(|| Self::Text(text.clone()), Self::Time))
-            }
+            Value::String(text) => Some(Self::of_text(text)),
             _ => None,
+        }
+    }
+
+    fn of_text(text: &Text) -> Self {
+        if let Some(iso_time) = IsoTime::parse(text) {
+            return match iso_time.in_utc().or_else(|| before_first_day(iso_time.date())) {
+                Some(time) if time.year() > 0 => Self::Time(time),
+                _ if text.starts_with("0000") => Self::Lowest,
+                _ => Self::Text(text.clone()),
+            };
+        }
+        match (text.as_str(), split_long_year(text)) {
+            ("" | "-infinity" | "-Infinity", _) | (_, Some((..=0, _))) => Self::Lowest,
+            ("infinity" | "Infinity" | "NaN", _) | (_, Some(_)) => Self::Highest,
+            _ => Self::Text(text.clone()),
         }
     }
 
@@ -55,6 +71,7 @@ impl Key {
             Self::Time(time.saturating_sub(span).max(jiff::civil::date(1, 1, 1).into()).min(time))
         };
         match (self, lookback) {
+            (Self::Lowest | Self::Highest, _) => Ok(self.clone()),
             (_, Some(Lookback::Amount(amount))) if amount.to_f64() == 0.0 => Ok(self.clone()),
             (_, Some(Lookback::Time(Duration::ZERO))) | (Self::Text(_), None) => Ok(self.clone()),
             (Self::Number(number), None) => Ok(Self::Number(number.saturating_sub(100 * BILLION))),
@@ -76,6 +93,7 @@ impl Key {
 
     pub fn to_value(&self) -> Value {
         match self {
+            Self::Lowest | Self::Highest => Value::Null,
             Self::Number(number) => Number::from_literal(&format!("{number}e-9")).into(),
             Self::Time(time) => time.to_string().into(),
             Self::Text(text) => text.clone().into(),
@@ -85,6 +103,7 @@ impl Key {
     /// The key, or a little less, written in the same way as `model`.
     pub fn formatted_like(&self, model: &Value) -> Value {
         match self {
+            Self::Lowest | Self::Highest => model.clone(),
             // A column of whole numbers takes no other parameter.
             Self::Number(number) => Number::from_literal(&number.div_euclid(BILLION).to_string()).into(),
             Self::Time(time) => match model.as_str().and_then(IsoTime::parse) {
@@ -99,4 +118,13 @@ impl Key {
             Self::Text(text) => text.clone().into(),
         }
     }
+}
+
+/// MySQL allows 0 for a month or a day. Such a date sorts just before the first day of its year or month.
+fn before_first_day(date: &str) -> Option<DateTime> {
+    let first_day = match date.split_at_checked(4)? {
+        (year, rest) if rest.starts_with("-00") => format!("{year}-01-01"),
+        _ => format!("{}-01", date.strip_suffix("-00")?),
+    };
+    first_day.parse::<DateTime>().ok()?.checked_sub(SignedDuration::from_nanos(1)).ok()
 }

@@ -5,7 +5,7 @@ mod poll;
 mod window;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use flyball_json::{Object, Value};
 use key::Key;
@@ -18,13 +18,16 @@ use crate::{Error, Kind};
 
 /// How far polling has come, and which rows behind that point have been delivered.
 ///
-/// Rows with the same cursor value are told apart by their `id` column. If they have none, or it repeats,
-/// they are told apart by their content, and one that changes within the lookback is delivered again.
+/// Rows are told apart by their content, so one that changes within the lookback is delivered again. Without
+/// [`Cursor::with_changes`] they are told apart by their `id` column, unless they have none or it repeats.
 #[derive(Clone)]
 pub struct Cursor {
     column: String,
     lookback: Option<Lookback>,
     start: Option<Value>,
+    changes: bool,
+    /// Whether the query may leave out rows that are still there.
+    is_limited: Arc<AtomicBool>,
     /// The highest value so far.
     position: Option<(Key, Value)>,
     window: Window,
@@ -43,6 +46,8 @@ impl Cursor {
             column: column.into(),
             lookback,
             start: None,
+            changes: !column.eq_ignore_ascii_case("id"),
+            is_limited: Arc::default(),
             position: None,
             window: Window::default(),
             floor: None,
@@ -57,6 +62,11 @@ impl Cursor {
         Self { start: Some(start).filter(|start| !matches!(start, Value::Null)), ..self }
     }
 
+    /// Sets whether a row that changes is delivered again. By default it is, unless the cursor's column is `id`.
+    pub fn with_changes(self, changes: bool) -> Self {
+        Self { changes, ..self }
+    }
+
     /// Notes a row, and says whether it is new. Each row of a read is to be given once, in order.
     pub fn admit(&mut self, row: &Value) -> Result<bool, Error> {
         let value = field(row, &self.column).ok_or_else(|| self.missing_from(row))?;
@@ -64,26 +74,44 @@ impl Cursor {
             let advice = "it must be a number, timestamp or text; leave such rows out of the query";
             Error::new(Kind::Data, format!("the cursor column `{}` holds {value}, but {advice}", self.column))
         })?;
+        self.begin_poll()?;
+        let position = self.position.as_ref().map(|(key, _)| key);
+        match (&key, position) {
+            (Key::Highest, _) => {}
+            (Key::Text(_), _) if position == Some(&key) => {}
+            (Key::Text(_), _) => {
+                self.window.forget_all_but_highest();
+                self.advance(key.clone(), value)?;
+            }
+            // The database has sorted it after a text, such as `n/a` in one of SQLite's columns.
+            (Key::Number(_) | Key::Time(_), Some(Key::Text(_))) => {
+                self.floor = None;
+                self.advance(key.clone(), value)?;
+            }
+            _ if self.floor.as_ref().is_some_and(|floor| key < *floor) => return Ok(false),
+            _ if position.is_none_or(|position| key > *position) => self.advance(key.clone(), value)?,
+            _ => {}
+        }
+        let content = xxh3_64(row.to_string().as_bytes());
+        let identity = field(row, "id").map_or(content, |id| xxh3_64(format!("{id},{value}").as_bytes()));
+        Ok(self.window.observe(&key, value, Fingerprint { identity, content }, self.polls, self.changes))
+    }
+
+    /// For when all rows of a read have been admitted. Says whether that has changed what [`Cursor::save`] gives.
+    pub fn end_poll(&mut self) -> Result<bool, Error> {
+        self.begin_poll()?;
+        Ok(self.changes && !self.is_limited.load(Ordering::Relaxed) && self.window.forget_unseen(self.polls))
+    }
+
+    /// Does nothing if the present read has been noted already.
+    fn begin_poll(&mut self) -> Result<(), Error> {
         let reads = self.reads.load(Ordering::Relaxed);
         if reads != self.last_read || reads == 0 {
             self.floor = self.window_start()?;
             self.last_read = reads;
             self.polls += 1;
         }
-        let position = self.position.as_ref().map(|(key, _)| key);
-        if matches!(key, Key::Text(_)) {
-            if position != Some(&key) {
-                self.window.clear();
-                self.advance(key.clone(), value)?;
-            }
-        } else if self.floor.as_ref().is_some_and(|floor| key < *floor) {
-            return Ok(false);
-        } else if position.is_none_or(|position| key > *position) {
-            self.advance(key.clone(), value)?;
-        }
-        let content = xxh3_64(row.to_string().as_bytes());
-        let identity = field(row, "id").map_or(content, |id| xxh3_64(format!("{id},{value}").as_bytes()));
-        Ok(self.window.observe(&key, value, Fingerprint { identity, content }, self.polls))
+        Ok(())
     }
 
     fn advance(&mut self, key: Key, value: &Value) -> Result<(), Error> {
@@ -147,6 +175,10 @@ impl Cursor {
         self.position = field(saved, "position").and_then(|value| Some((Key::of(value)?, value.clone())));
         self.floor = field(saved, "floor").and_then(Key::of);
         self.last_read = 0;
+        // Earlier releases could save such a position. It does not say how far they had come.
+        if self.position.take_if(|(key, _)| *key == Key::Highest).is_some() {
+            self.floor = None;
+        }
     }
 }
 

@@ -18,6 +18,7 @@ impl Cursor {
             return Err(Error::new(Kind::Query, "a query with a cursor must be one statement"));
         };
         let dialect = query.dialect;
+        self.is_limited.store(query.mentions(&["limit", "fetch"]), Ordering::Relaxed);
         let mut bound = self.lower_bound()?;
         let filters_itself = match query.args_wanted() {
             0 => false,
@@ -64,6 +65,9 @@ impl Cursor {
         let (Some(floor), Some((_, position))) = (self.window_start()?, &self.position) else {
             return Ok(self.start.clone());
         };
+        if floor == Key::Lowest {
+            return Ok(self.start.clone());
+        }
         let bound = floor.formatted_like(position);
         let start = self.start.as_ref().and_then(|start| match (&floor, start) {
             (Key::Text(_), _) => None,

@@ -33,10 +33,13 @@ pub(super) struct Window {
 
 impl Window {
     /// Notes a row of the poll numbered `poll`, and says whether it is new.
-    pub fn observe(&mut self, key: &Key, value: &Value, row: Fingerprint, poll: u64) -> bool {
+    ///
+    /// With `changes`, a row that has changed is new. Otherwise it is known by its `id`.
+    pub fn observe(&mut self, key: &Key, value: &Value, row: Fingerprint, poll: u64, changes: bool) -> bool {
         let at = |content| (key.clone(), Fingerprint { content, ..row });
         let mut slot = at(row.content);
-        if !self.ids_repeat
+        if !changes
+            && !self.ids_repeat
             && let Some((known, occurrences)) = self.rows.range(at(0)..=at(u64::MAX)).next()
             && *known != slot
         {
@@ -62,12 +65,25 @@ impl Window {
         }
     }
 
+    /// Forgets the rows that a whole poll did not give. They have changed or gone, so they are new if they come back.
+    pub fn forget_unseen(&mut self, poll: u64) -> bool {
+        let before = self.rows.len();
+        self.rows.retain(|_, occurrences| occurrences.poll == poll);
+        let mut has_forgotten = self.rows.len() < before;
+        for occurrences in self.rows.values_mut() {
+            has_forgotten |= occurrences.in_that_poll < occurrences.delivered;
+            occurrences.delivered = occurrences.delivered.min(occurrences.in_that_poll);
+        }
+        has_forgotten
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len()
     }
 
-    pub fn clear(&mut self) {
-        self.rows.clear();
+    /// Those that are never the position stay, since every poll reads them.
+    pub fn forget_all_but_highest(&mut self) {
+        self.forget_before(&Key::Highest);
     }
 
     /// A list of `[cursor value, fingerprint, count]`.

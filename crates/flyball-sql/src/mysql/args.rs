@@ -108,7 +108,7 @@ fn decimal_places(arg: &Value) -> Option<i64> {
 
 pub(super) fn to_mysql(cell: Cell) -> Result<MysqlValue, Error> {
     Ok(match cell {
-        Cell::Null | Cell::List(_) => MysqlValue::NULL,
+        Cell::Null | Cell::List(..) | Cell::Record(_) | Cell::Hstore(_) => MysqlValue::NULL,
         Cell::Int(whole) => MysqlValue::Int(whole),
         Cell::Float(float) => MysqlValue::Double(float.clamp(f64::MIN, f64::MAX)),
         Cell::Text(text) => MysqlValue::Bytes(text.into_owned().into()),

@@ -5,6 +5,7 @@ use mysql_async::consts::ColumnFlags;
 use mysql_async::consts::ColumnType::*;
 use mysql_async::{Column, Row, Value as MysqlValue};
 
+use crate::original::{Form, Originals};
 use crate::values::{TextArgs, base64, distinct_names, double, json_or_text, single, text_or_base64, truth};
 
 const BINARY: u16 = 63;
@@ -64,14 +65,33 @@ impl<'a> Decoder<'a> {
         Self { columns: names.into_iter().zip(decodings).collect(), text_args }
     }
 
-    pub fn row(&self, row: &Row) -> Value {
+    pub fn row(&self, row: &Row, with_originals: bool) -> Value {
         let fields = self.columns.iter().enumerate().map(|(position, (name, decoding))| {
             (
                 name.clone(),
                 row.as_ref(position).map_or(Value::Null, |received| self.value(*decoding, received)),
             )
         });
-        Object::from_distinct(fields).into()
+        let mut fields = Object::from_distinct(fields);
+        if with_originals {
+            self.originals(row, &fields).append_to(&mut fields);
+        }
+        fields.into()
+    }
+
+    fn originals(&self, row: &Row, fields: &Object) -> Originals {
+        let mut originals = Originals::default();
+        for (position, (name, decoding)) in self.columns.iter().enumerate() {
+            let Some(MysqlValue::Bytes(bytes)) = row.as_ref(position) else { continue };
+            let value = fields.at(position).1;
+            let is_enum = || row.columns_ref()[position].flags().contains(ColumnFlags::ENUM_FLAG);
+            if *decoding == Decoding::Json {
+                originals.add_json(name, value, bytes);
+            } else if bytes.is_empty() && (*decoding == Decoding::Bytes || is_enum()) {
+                originals.add(name, value, Form::Empty, "");
+            }
+        }
+        originals
     }
 
     fn value(&self, decoding: Decoding, received: &MysqlValue) -> Value {

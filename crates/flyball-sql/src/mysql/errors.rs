@@ -52,6 +52,8 @@ pub(super) fn is_about_tls(error: &mysql_async::Error) -> bool {
 
 fn kind(report: &ServerError) -> Kind {
     match (report.code, report.state.get(..2).unwrap_or_default()) {
+        // A trigger can signal any state and any number.
+        (1643 | 1644, _) | (_, "45") => Kind::Data,
         (1020 | 1213, _) => Kind::Conflict,
         (1205 | 3572, _) => Kind::Busy,
         (1021 | 1037 | 1040 | 1041 | 1114 | 1203 | 1226 | 1461, _) => Kind::Overloaded,
@@ -59,7 +61,7 @@ fn kind(report: &ServerError) -> Kind {
         | (_, "28") => Kind::Denied,
         (1049 | 1051 | 1054 | 1109 | 1146 | 1046, _) => Kind::Missing,
         (1053 | 1152..=1161 | 1927 | 4031, _) | (_, "08") => Kind::Disconnected,
-        (1242 | 1265 | 1364 | 1366 | 1369 | 1423 | 1526 | 1644 | 3819, _) | (_, "22" | "23") => Kind::Data,
+        (1242 | 1265 | 1364 | 1366 | 1369 | 1423 | 1526 | 3819, _) | (_, "22" | "23") => Kind::Data,
         _ => Kind::Query,
     }
 }

@@ -12,6 +12,19 @@ use crate::table::{Column, Layout, Table};
 use crate::text::Dialect;
 use crate::values::ColumnType;
 
+const SENT_AS_BYTES: &[&str] = &[
+    "geometry",
+    "point",
+    "linestring",
+    "polygon",
+    "multipoint",
+    "multilinestring",
+    "multipolygon",
+    "geometrycollection",
+    "geomcollection",
+    "vector",
+];
+
 impl Driver {
     pub async fn layout(&mut self, table: &Table) -> Result<Layout, Error> {
         let name = table.quoted(Dialect::Mysql);
@@ -94,14 +107,20 @@ fn column_type(declared: &str) -> ColumnType {
     let places = sizes.parse().unwrap_or(0);
     match (name, scale) {
         ("tinyint" | "bit", _) if sizes == "1" => ColumnType::Boolean,
-        ("tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "bit" | "year", _) => ColumnType::Whole,
-        ("decimal" | "float" | "double", Some(places)) => ColumnType::Decimal { places },
+        ("tinyint" | "smallint" | "mediumint" | "int" | "bigint", _) => ColumnType::Whole,
+        ("bit", _) => ColumnType::Bits,
+        ("year", _) => ColumnType::Year,
+        ("decimal" | "double", Some(places)) => ColumnType::Decimal { places },
+        ("float", places) => ColumnType::Single { places },
         ("double", _) => ColumnType::Double,
         ("json", _) => ColumnType::Json,
         ("binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob", _) => ColumnType::Bytes,
-        ("date", _) => ColumnType::Date,
-        ("time", _) => ColumnType::Time { places },
-        ("datetime" | "timestamp", _) => ColumnType::Timestamp { places, reads_zone: false },
+        _ if SENT_AS_BYTES.contains(&name) => ColumnType::Bytes,
+        ("date", _) => ColumnType::Date { has_eras: false },
+        ("time", _) => ColumnType::Time { places, reads_zone: false },
+        ("datetime" | "timestamp", _) => ColumnType::Timestamp { places, reads_zone: false, has_eras: false },
+        ("enum", _) if declared.contains("''") => ColumnType::MaybeEmpty,
+        ("enum" | "uuid" | "inet4" | "inet6", _) => ColumnType::Other,
         _ => ColumnType::Text,
     }
 }

@@ -147,6 +147,10 @@ impl Driver {
         let columns = self.conn.prep(Args::bind(statement)?.0).await?.columns();
         Ok(match columns.iter().find(|column| column.name_str().eq_ignore_ascii_case(name)) {
             Some(column) if column.column_type().is_numeric_type() => i64::MIN.into(),
+            // MySQL's versions are below 10, and it refuses to compare with a zero date.
+            Some(column) if decode::has_date(column) && self.conn.server_version().0 >= 10 => {
+                "0000-00-00".into()
+            }
             Some(column) if decode::has_date(column) => "0001-01-01".into(),
             _ => "".into(),
         })
@@ -174,7 +178,7 @@ async fn receive<P: Protocol>(
         }
         let decoder = Decoder::new(&columns, plain_texts, text_args);
         while let Some(row) = result.next().await? {
-            sink.push(decoder.row(&row)).await?;
+            sink.push(decoder.row(&row, sink.streams())).await?;
         }
     }
     Ok(result.drop_result().await?)

@@ -1,4 +1,4 @@
-//! Connecting to PostgreSQL. Every connection is in UTC.
+//! Connecting to PostgreSQL. A connection is in UTC and writes ISO dates, unless its address says otherwise.
 
 use std::time::Duration;
 
@@ -69,9 +69,22 @@ impl Connector {
         }
         let (client, socket) = opened.map_err(refusal)?;
         let socket = tokio::spawn(async { drop(socket.await) });
-        client.batch_execute("set timezone = 'UTC'; set standard_conforming_strings = on").await?;
+        client.batch_execute(&settings(config.get_options().unwrap_or_default())).await?;
         Ok(Driver { client, socket, tls, prepared: LruCache::new(CACHED_STATEMENTS) })
     }
+}
+
+/// What is set on a new connection, whose address has these `options`.
+fn settings(options: &str) -> String {
+    let options = options.to_ascii_lowercase();
+    let mut settings = String::from("set standard_conforming_strings = on");
+    // Ranges and geometric types are read as text, which these make exact.
+    for (name, value) in [("timezone", "UTC"), ("datestyle", "ISO"), ("extra_float_digits", "3")] {
+        if !options.contains(&format!("{name}=")) {
+            settings += &format!("; set {name} = '{value}'");
+        }
+    }
+    settings
 }
 
 fn refusal(error: tokio_postgres::Error) -> Error {

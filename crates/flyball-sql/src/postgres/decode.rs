@@ -9,44 +9,103 @@ use jiff::civil::{DateTime, Time, datetime};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Kind, Type};
 
+use super::encode::{column_type, write_text};
 use crate::Error;
-use crate::values::{base64, double, json_or_text, single, text_or_base64};
+use crate::original::{Form, Originals};
+use crate::values::{Cell, ColumnType, base64, double, json_or_text, single, text_or_base64};
 
 const EPOCH: DateTime = datetime(2000, 1, 1, 0, 0, 0, 0);
 const DAY: i64 = 86_400_000_000;
+/// The calendar repeats after this many days, which are 400 years.
+const CYCLE: i64 = 146_097;
 
 type Decoder = fn(&[u8]) -> Option<Value>;
 
-pub(super) fn row(names: &[Text], row: &Row) -> Result<Value, Error> {
+pub(super) fn row(names: &[Text], row: &Row, with_originals: bool) -> Result<Value, Error> {
     let mut fields = Object::with_capacity(names.len());
-    for (position, name) in names.iter().enumerate() {
-        let value = row.try_get(position).map_err(|_| {
+    let mut originals = Originals::default();
+    for (position, (name, column)) in names.iter().zip(row.columns()).enumerate() {
+        let Some(Raw(raw)) = row.try_get(position)? else {
+            fields.push_distinct(name.clone(), Value::Null);
+            continue;
+        };
+        let value = value(column.type_(), raw).ok_or_else(|| {
             Error::new(
                 crate::Kind::Data,
                 format!("a value in the column `{name}` is out of range; cast it to text"),
             )
-        });
-        fields.push_distinct(name.clone(), value.map(|Decoded(value)| value)?);
+        })?;
+        if with_originals {
+            note_original(&mut originals, name, &value, base(column.type_()), raw);
+        }
+        fields.push_distinct(name.clone(), value);
     }
+    originals.append_to(&mut fields);
     Ok(fields.into())
 }
 
-struct Decoded(Value);
+struct Raw<'a>(&'a [u8]);
 
-type Failure = Box<dyn std::error::Error + Sync + Send>;
-
-impl FromSql<'_> for Decoded {
-    fn from_sql(of: &Type, raw: &[u8]) -> Result<Self, Failure> {
-        value(of, raw).map(Self).ok_or_else(|| "out of range".into())
-    }
-
-    fn from_sql_null(_: &Type) -> Result<Self, Failure> {
-        Ok(Self(Value::Null))
+impl<'a> FromSql<'a> for Raw<'a> {
+    fn from_sql(_: &Type, raw: &'a [u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
+        Ok(Self(raw))
     }
 
     fn accepts(_: &Type) -> bool {
         true
     }
+}
+
+fn base(of: &Type) -> &Type {
+    if let Kind::Domain(inner) = of.kind() { base(inner) } else { of }
+}
+
+#[inline]
+fn note_original(originals: &mut Originals, name: &Text, value: &Value, of: &Type, raw: &[u8]) {
+    match (of, value) {
+        // What is read as JSON may also be of a type that the server has converted.
+        (&Type::JSON | &Type::JSONB, Value::String(text)) if text.is_empty() => {
+            originals.add(name, value, Form::Empty, "");
+        }
+        (&Type::JSON, _) => originals.add_json(name, value, raw),
+        (&Type::JSONB, Value::Null | Value::String(_)) => originals.add_json(name, value, &raw[1..]),
+        (&Type::TEXT | &Type::VARCHAR, _) => {}
+        (_, Value::String(text)) if text.is_empty() => originals.add(name, value, Form::Empty, ""),
+        (_, Value::Array(_)) => {
+            if let Kind::Array(item) = of.kind()
+                && let Some(literal) = array_literal(base(item), raw)
+            {
+                originals.add(name, value, Form::Array, &literal);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The text of an array that a list does not describe: it holds JSON, or its items are not numbered from 1.
+fn array_literal(item: &Type, mut raw: &[u8]) -> Option<String> {
+    let [dimensions, _has_nulls, _item] = [(); 3].map(|()| raw.try_get_u32().ok());
+    let mut bounds = Vec::new();
+    for _ in 0..dimensions? {
+        let length = i64::from(raw.try_get_i32().ok()?);
+        bounds.push((i64::from(raw.try_get_i32().ok()?), length));
+    }
+    let is_json = matches!(*item, Type::JSON | Type::JSONB);
+    if bounds.is_empty() || (!is_json && bounds.iter().all(|(first, _)| *first == 1)) {
+        return None;
+    }
+    let lengths: Vec<_> = bounds.iter().map(|(_, length)| *length as u64).collect();
+    let (decode, item_type): (Decoder, _) = match *item {
+        Type::JSON => (text, ColumnType::Text),
+        Type::JSONB => (|raw| text(raw.get(1..)?), ColumnType::Text),
+        _ => (decoder(item)?, column_type(item, -1)),
+    };
+    let list = items(&decode, &lengths, &mut raw)?;
+    let cell: Cell = ColumnType::List(Box::new(item_type)).cell(&list).ok()?;
+    let ranges = bounds.iter().map(|(first, length)| format!("[{first}:{}]", first + length - 1));
+    let mut literal = (ranges.collect::<String>() + "=").into_bytes();
+    write_text(&cell, &mut literal).ok()?;
+    String::from_utf8(literal).ok()
 }
 
 pub(super) fn knows(of: &Type) -> bool {
@@ -74,9 +133,8 @@ fn decoder(of: &Type) -> Option<Decoder> {
         Type::FLOAT4 => |mut raw| raw.try_get_f32().ok().map(single),
         Type::FLOAT8 => |mut raw| raw.try_get_f64().ok().map(double),
         Type::NUMERIC => numeric,
-        Type::TEXT | Type::VARCHAR | Type::BPCHAR | Type::NAME | Type::CHAR | Type::XML | Type::UNKNOWN => {
-            text
-        }
+        Type::TEXT | Type::VARCHAR | Type::BPCHAR | Type::NAME | Type::XML | Type::UNKNOWN => text,
+        Type::CHAR => single_byte,
         Type::JSON => |raw| Some(json_or_text(raw)),
         Type::JSONB => |raw| raw.get(1..).map(json_or_text),
         Type::BYTEA => |raw| Some(base64(raw)),
@@ -94,6 +152,15 @@ fn decoder(of: &Type) -> Option<Decoder> {
 
 fn text(raw: &[u8]) -> Option<Value> {
     Some(text_or_base64(raw))
+}
+
+/// The type `"char"`, as PostgreSQL writes it.
+fn single_byte(raw: &[u8]) -> Option<Value> {
+    match raw {
+        [0] => text(b""),
+        [byte @ 128..=255] => Some(format!("\\{byte:o}").into()),
+        _ => text(raw),
+    }
 }
 
 /// Groups of four digits, of which the one numbered `weight` is the last before the point.
@@ -134,12 +201,17 @@ fn date(mut raw: &[u8]) -> Option<Value> {
     Some(match raw.try_get_i32().ok()? {
         i32::MAX => "infinity".into(),
         i32::MIN => "-infinity".into(),
-        days => EPOCH
-            .checked_add(SignedDuration::from_hours(i64::from(days) * 24))
-            .ok()?
-            .date()
-            .to_string()
-            .into(),
+        days => iso_date(days.into())?.into(),
+    })
+}
+
+/// A year beyond 0 to 9999 has a sign and six digits or more, as in ISO 8601.
+fn iso_date(days: i64) -> Option<String> {
+    let date = EPOCH.checked_add(SignedDuration::from_hours(days.rem_euclid(CYCLE) * 24)).ok()?;
+    let (month, day) = (date.month(), date.day());
+    Some(match i64::from(date.year()) + days.div_euclid(CYCLE) * 400 {
+        year @ 0..=9999 => format!("{year:04}-{month:02}-{day:02}"),
+        year => format!("{year:+07}-{month:02}-{day:02}"),
     })
 }
 
@@ -154,7 +226,13 @@ fn timestamp(mut raw: &[u8], zone: &str) -> Option<Value> {
     Some(match raw.try_get_i64().ok()? {
         i64::MAX => "infinity".into(),
         i64::MIN => "-infinity".into(),
-        micros => format!("{}{zone}", EPOCH.checked_add(SignedDuration::from_micros(micros)).ok()?).into(),
+        micros => {
+            let time =
+                Time::midnight().checked_add(SignedDuration::from_micros(micros.rem_euclid(DAY))).ok()?;
+            let mut text = iso_date(micros.div_euclid(DAY))?;
+            write!(text, "T{time}{zone}").ok()?;
+            text.into()
+        }
     })
 }
 
@@ -163,6 +241,11 @@ fn interval(mut raw: &[u8]) -> Option<Value> {
     let micros = raw.try_get_i64().ok()?;
     let days = raw.try_get_i32().ok()?;
     let months = raw.try_get_i32().ok()?;
+    match (micros, days, months) {
+        (i64::MAX, i32::MAX, i32::MAX) => return Some("infinity".into()),
+        (i64::MIN, i32::MIN, i32::MIN) => return Some("-infinity".into()),
+        _ => {}
+    }
     let part = |amount: i64, unit| if amount == 0 { String::new() } else { format!("{amount}{unit}") };
     let mut text = format!(
         "P{}{}{}",
@@ -183,17 +266,17 @@ fn array(item: &Type, mut raw: &[u8]) -> Option<Value> {
     let [dimensions, _has_nulls, _item] = [(); 3].map(|()| raw.try_get_u32().ok());
     // Each length is followed by the number of the first item.
     let lengths: Option<Vec<_>> = (0..dimensions?).map(|_| Some(raw.try_get_u64().ok()? >> 32)).collect();
-    items(item, &lengths?, &mut raw)
+    items(&|raw| value(item, raw), &lengths?, &mut raw)
 }
 
-fn items(item: &Type, lengths: &[u64], raw: &mut &[u8]) -> Option<Value> {
+fn items(decode: &dyn Fn(&[u8]) -> Option<Value>, lengths: &[u64], raw: &mut &[u8]) -> Option<Value> {
     let (&length, inner) = lengths.split_first().unwrap_or((&0, &[]));
     let next = |_| match inner {
         [] => match usize::try_from(raw.try_get_i32().ok()?) {
-            Ok(size) => value(item, raw.split_off(..size)?),
+            Ok(size) => decode(raw.split_off(..size)?),
             Err(_) => Some(Value::Null),
         },
-        _ => items(item, inner, raw),
+        _ => items(decode, inner, raw),
     };
     (0..length).map(next).collect::<Option<_>>().map(Value::Array)
 }

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use bytes::BytesMut;
-use flyball_json::{Number, Style, Value, write_number};
-use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type, to_sql_checked};
+use flyball_json::{Number, Object, Style, Value, write_number};
+use tokio_postgres::types::{Field, Format, IsNull, Kind, ToSql, Type, to_sql_checked};
 
 use crate::Error;
 use crate::table::refusal;
@@ -21,20 +21,41 @@ pub(super) fn column_type(of: &Type, modifier: i32) -> ColumnType {
         (&Type::NUMERIC, _) if modifier >= 4 => {
             ColumnType::Decimal { places: ((modifier - 4) << 21 >> 21).into() }
         }
+        (&Type::MONEY, _) => ColumnType::Decimal { places: if modifier < 0 { 2 } else { modifier.into() } },
+        (&Type::FLOAT4, _) => ColumnType::Single { places: None },
         (&Type::FLOAT8, _) => ColumnType::Double,
         (&Type::JSON | &Type::JSONB, _) => ColumnType::Json,
         (&Type::BYTEA, _) => ColumnType::Bytes,
-        (&Type::DATE, _) => ColumnType::Date,
-        (&Type::TIME | &Type::TIMETZ, _) => ColumnType::Time { places },
-        (&Type::TIMESTAMP, _) => ColumnType::Timestamp { places, reads_zone: false },
-        (&Type::TIMESTAMPTZ, _) => ColumnType::Timestamp { places, reads_zone: true },
-        _ => ColumnType::Other,
+        (&Type::DATE, _) => ColumnType::Date { has_eras: true },
+        (&Type::TIME | &Type::TIMETZ, _) => ColumnType::Time { places, reads_zone: *of == Type::TIMETZ },
+        (&Type::TIMESTAMP | &Type::TIMESTAMPTZ, _) => {
+            ColumnType::Timestamp { places, reads_zone: *of == Type::TIMESTAMPTZ, has_eras: true }
+        }
+        (_, Kind::Range(bound) | Kind::Multirange(bound))
+            if [Type::DATE, Type::TIMESTAMP, Type::TIMESTAMPTZ].contains(bound) =>
+        {
+            ColumnType::Period
+        }
+        (&Type::BOX, _) => ColumnType::Rectangle,
+        (_, Kind::Composite(fields)) => {
+            let field = |field: &Field| (field.name().to_owned(), column_type(field.type_(), -1));
+            ColumnType::Record(fields.iter().map(field).collect())
+        }
+        (_, Kind::Enum(labels)) if labels.iter().any(String::is_empty) => ColumnType::MaybeEmpty,
+        _ => match of.name() {
+            "text" | "varchar" | "bpchar" | "name" | "char" | "citext" => ColumnType::Text,
+            "varbit" | "xml" | "tsvector" | "tsquery" | "ltree" => ColumnType::MaybeEmpty,
+            "hstore" => ColumnType::Hstore,
+            _ => ColumnType::Other,
+        },
     }
 }
 
-pub(super) fn params(types: &[Type], args: &[Value]) -> Result<Vec<Param>, Error> {
+pub(super) fn params(types: &[Type], args: &[Value], only_reads: bool) -> Result<Vec<Param>, Error> {
     let params = types.iter().zip(args).map(|(of, arg)| {
-        let cell = column_type(of, -1).cell(arg);
+        // A bound to compare with may have any digits.
+        let is_bound = only_reads && matches!(*of, Type::FLOAT4 | Type::MONEY);
+        let cell = if is_bound { ColumnType::Other.cell(arg) } else { column_type(of, -1).cell(arg) };
         Param::new(&cell.map_err(|reason| refusal(&format!("a parameter of type {of}"), arg, &reason))?)
     });
     params.collect()
@@ -55,27 +76,63 @@ pub(super) fn write_text(cell: &Cell, out: &mut Vec<u8>) -> Result<(), Error> {
                 let _ = write!(out, "{byte:02x}");
             }
         }
-        Cell::List(items) => flyball_json::with_stack(|| write_list(items, out))?,
+        Cell::List(items, separator) => flyball_json::with_stack(|| write_list(items, *separator, out))?,
+        Cell::Record(fields) => write_record(fields, out)?,
+        Cell::Hstore(pairs) => write_hstore(pairs, out)?,
     }
     Ok(())
 }
 
-fn write_list(items: &[Cell], out: &mut Vec<u8>) -> Result<(), Error> {
+fn write_list(items: &[Cell], separator: u8, out: &mut Vec<u8>) -> Result<(), Error> {
     out.push(b'{');
     for (position, item) in items.iter().enumerate() {
         if position > 0 {
-            out.push(b',');
+            out.push(separator);
         }
-        let quote = (!matches!(item, Cell::Null | Cell::List(_))).then_some(b'"');
-        out.extend(quote);
-        let start = out.len();
-        write_text(item, out)?;
-        escape_from(start, out, |byte| {
-            Some(byte).filter(|byte| quote.is_some() && matches!(byte, b'"' | b'\\'))
-        });
-        out.extend(quote);
+        match item {
+            Cell::Null | Cell::List(..) => write_text(item, out)?,
+            _ => write_quoted(item, out)?,
+        }
     }
     out.push(b'}');
+    Ok(())
+}
+
+fn write_record(fields: &[Cell], out: &mut Vec<u8>) -> Result<(), Error> {
+    out.push(b'(');
+    for (position, field) in fields.iter().enumerate() {
+        if position > 0 {
+            out.push(b',');
+        }
+        if !matches!(field, Cell::Null) {
+            write_quoted(field, out)?;
+        }
+    }
+    out.push(b')');
+    Ok(())
+}
+
+fn write_hstore(pairs: &Object, out: &mut Vec<u8>) -> Result<(), Error> {
+    for (position, (key, value)) in pairs.iter().enumerate() {
+        if position > 0 {
+            out.push(b',');
+        }
+        write_quoted(&Cell::Text(key.as_str().into()), out)?;
+        out.extend_from_slice(b"=>");
+        match value {
+            Value::Null => write_text(&Cell::Null, out)?,
+            _ => write_quoted(&Cell::Text(value.to_text()), out)?,
+        }
+    }
+    Ok(())
+}
+
+fn write_quoted(cell: &Cell, out: &mut Vec<u8>) -> Result<(), Error> {
+    out.push(b'"');
+    let start = out.len();
+    write_text(cell, out)?;
+    escape_from(start, out, |byte| Some(byte).filter(|byte| matches!(byte, b'"' | b'\\')));
+    out.push(b'"');
     Ok(())
 }
 

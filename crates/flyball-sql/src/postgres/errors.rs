@@ -12,7 +12,8 @@ impl From<tokio_postgres::Error> for Error {
         let message = describe(&error);
         match error.as_db_error() {
             Some(report) if report.parsed_severity() == Some(Severity::Error) => {
-                Self::new(kind(report), message)
+                let error = Self::new(kind(report), message);
+                if may_be_of_row(report) { error.of_row() } else { error }
             }
             Some(report) => match kind(report) {
                 kind @ (Kind::Denied | Kind::Missing | Kind::Overloaded) => Self::new(kind, message).fatal(),
@@ -35,6 +36,17 @@ fn kind(report: &DbError) -> Kind {
         ("42P01" | "42703" | "3D000" | "3F000", _) => Kind::Missing,
         ("54000" | "P0001", _) | (_, "21" | "22" | "23" | "27" | "44") => Kind::Data,
         _ => Kind::Query,
+    }
+}
+
+/// An error has a context if it comes from a function, such as a trigger's, or from reading a line or a parameter.
+fn may_be_of_row(report: &DbError) -> bool {
+    let is_from_policy = report.routine() == Some("ExecWithCheckOptions");
+    match kind(report) {
+        Kind::Conflict => false,
+        Kind::Query if !report.code().code().starts_with("42") => true,
+        Kind::Query | Kind::Denied | Kind::Missing => report.where_().is_some() || is_from_policy,
+        _ => report.routine() == Some("exec_stmt_raise"),
     }
 }
 

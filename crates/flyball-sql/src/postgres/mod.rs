@@ -58,11 +58,12 @@ impl Driver {
             ));
         }
         let (sql, args) = statement.renumbered('$');
+        let only_reads = !args.is_empty() && statement.only_reads();
         let signature = Signature::new(sql, &args);
         let (prepared, rows) = loop {
             let was_cached = self.prepared.contains_key(&signature);
             let prepared = self.prepare(&signature, in_transaction).await?;
-            let params = encode::params(prepared.statement.params(), &args);
+            let params = encode::params(prepared.statement.params(), &args, only_reads);
             let params = params.inspect_err(|_| drop(self.prepared.remove(&signature)))?;
             let error = match self.client.query_raw(&prepared.statement, params).await {
                 Ok(rows) => break (prepared, rows),
@@ -82,7 +83,7 @@ impl Driver {
         let mut rows = pin!(rows);
         while let Some(row) = rows.try_next().await? {
             // The remaining rows are skipped, but the statement might go on to commit.
-            sink.push(decode::row(&prepared.names, &row).map_err(Error::fatal)?).await?;
+            sink.push(decode::row(&prepared.names, &row, sink.streams()).map_err(Error::fatal)?).await?;
         }
         Ok(())
     }

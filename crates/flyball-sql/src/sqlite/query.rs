@@ -4,8 +4,9 @@ use flyball_json::{Object, Text, Value};
 use rusqlite::Connection;
 
 use super::rounding;
-use super::types::{Decoding, bind, rounded};
+use super::types::{Decoding, bind, column_type, note_original, rounded};
 use crate::Error;
+use crate::original::Originals;
 use crate::sink::RowSink;
 use crate::text::Statement;
 use crate::values::{Cell, ColumnType, TextArgs, distinct_names};
@@ -40,18 +41,30 @@ fn execute(connection: &Connection, sql: &str, args: &[Value], sink: &mut RowSin
     while let Some(row) = rows.next()? {
         // The first step may prepare the statement anew, for a table that has changed.
         let columns = columns.get_or_insert_with(|| describe(row.as_ref()));
-        let fields = columns.iter().enumerate().map(|(position, (name, decoding))| {
+        let fields = columns.iter().enumerate().map(|(position, (name, decoding, _))| {
             (
                 name.clone(),
                 row.get_ref(position).map_or(Value::Null, |stored| decoding.value(stored, &text_args)),
             )
         });
-        sink.push_blocking(Object::from_distinct(fields).into())?;
+        let mut fields = Object::from_distinct(fields);
+        if sink.streams() {
+            let mut originals = Originals::default();
+            for (position, (_, _, of)) in columns.iter().enumerate() {
+                note_original(&mut originals, fields.at(position), row.get_ref(position)?, of);
+            }
+            originals.append_to(&mut fields);
+        }
+        sink.push_blocking(fields.into())?;
     }
     Ok(())
 }
 
-fn describe(prepared: &rusqlite::Statement) -> Vec<(Text, Decoding)> {
+fn describe(prepared: &rusqlite::Statement) -> Vec<(Text, Decoding, ColumnType)> {
     let names = distinct_names(prepared.columns().map(|column| column.name().to_owned()));
-    names.into_iter().zip(prepared.columns().map(|column| Decoding::new(column.decl_type()))).collect()
+    let columns = names.into_iter().zip(prepared.columns()).map(|(name, column)| {
+        let declared = column.decl_type();
+        (name, Decoding::new(declared), column_type(declared.unwrap_or_default()))
+    });
+    columns.collect()
 }

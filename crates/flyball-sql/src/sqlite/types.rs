@@ -1,10 +1,11 @@
 //! SQLite's types, for writing and for reading.
 
-use flyball_json::Value;
+use flyball_json::{Text, Value};
 use rusqlite::Statement;
 use rusqlite::types::ValueRef;
 
 use crate::Error;
+use crate::original::{Form, Originals};
 use crate::values::{
     Cell, ColumnType, Digits, IsoTime, TextArgs, base64, double, json_or_text, text_or_base64, truth,
 };
@@ -40,7 +41,7 @@ pub(super) fn bind(
 ) -> Result<(), Error> {
     let json;
     let value = match cell {
-        Cell::Null | Cell::List(_) => ValueRef::Null,
+        Cell::Null | Cell::List(..) | Cell::Record(_) | Cell::Hstore(_) => ValueRef::Null,
         Cell::Int(whole) => ValueRef::Integer(*whole),
         Cell::Float(float) => ValueRef::Real(*float),
         Cell::Text(text) => ValueRef::Text(text.as_bytes()),
@@ -64,6 +65,39 @@ pub(super) fn rounded(value: &Value) -> Option<f64> {
     };
     let digits = Digits::parse(text)?;
     (digits.to_i64().is_none() && digits.to_double().is_none()).then(|| digits.nearest_double())
+}
+
+/// Notes what was `stored`, if writing `value` to a column of the same type would store something else.
+#[inline]
+pub(super) fn note_original(
+    originals: &mut Originals,
+    (name, value): (&Text, &Value),
+    stored: ValueRef,
+    of: &ColumnType,
+) {
+    let mut add = |form, text: &str| originals.add_for_sqlite(name, value, form, text, of);
+    let is_bytes = *of == ColumnType::Bytes;
+    match stored {
+        ValueRef::Integer(whole) if is_bytes => add(Form::Integer, &whole.to_string()),
+        ValueRef::Real(float)
+            if is_bytes || float.is_infinite() || (*of == ColumnType::Untyped && float.fract() == 0.0) =>
+        {
+            add(Form::Real, &float.to_string());
+        }
+        ValueRef::Blob([]) if is_bytes => add(Form::Empty, ""),
+        ValueRef::Blob(bytes) if !is_bytes => add(Form::Blob, base64(bytes).as_str().unwrap_or_default()),
+        ValueRef::Text(bytes) => {
+            let is_changed = match of {
+                ColumnType::Text | ColumnType::Untyped => false,
+                ColumnType::Numeric => bytes.is_empty() || value.as_str().map(str::as_bytes) != Some(bytes),
+                _ => true,
+            };
+            if is_changed && let Ok(text) = str::from_utf8(bytes) {
+                add(Form::Text, text);
+            }
+        }
+        _ => {}
+    }
 }
 
 /// How a result's column is read.

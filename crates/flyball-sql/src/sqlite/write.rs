@@ -6,9 +6,9 @@ use rusqlite::Connection;
 
 use super::stopped;
 use super::types::{bind, column_type};
-use crate::Error;
 use crate::table::{Batch, Column, Insert, Layout, Row, Table};
 use crate::text::Dialect;
+use crate::{Error, Kind};
 
 /// A lone INTEGER key numbers itself. Hidden columns are 1, and generated ones 2 or 3.
 const COLUMNS: &str = "
@@ -63,7 +63,11 @@ pub(super) fn insert(
                     &batch.layout.columns[column].data_type,
                 )?;
             }
-            prepared.raw_execute()?;
+            prepared.raw_execute().map_err(|error| match Error::from(error) {
+                // The statement was prepared, so this comes from a row.
+                error if error.kind() == Kind::Query => error.of_row(),
+                error => error,
+            })?;
         }
     }
     Ok(())

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use flyball_json::{Object, Text, Value};
 
-use super::{Layout, Table};
-use crate::values::Cell;
-use crate::{Error, Kind};
+use super::{Column, Layout, Table};
+use crate::text::Dialect;
+use crate::values::{Cell, ColumnType};
+use crate::{Error, Kind, original};
 
 /// Messages whose fields have been matched with a table's columns, and whose values have been checked.
 pub(crate) struct Batch {
@@ -36,6 +37,8 @@ struct Shape {
     names: Vec<Text>,
     /// For each column, the position of its field.
     fields: Vec<Option<usize>>,
+    /// The position of the field with the originals, if the row was read from a database.
+    originals: Option<usize>,
 }
 
 type KnownShapes = foldhash::HashMap<Vec<Text>, Result<usize, Error>>;
@@ -85,8 +88,14 @@ impl Batch {
         let refuse = |message| Err(Error::new(Kind::Data, message));
         let columns = &self.layout.columns;
         let mut fields = vec![None; columns.len()];
-        for (position, name) in names.iter().enumerate() {
+        let originals = names.iter().position(|name| name.as_str() == original::FIELD);
+        for (position, name) in names.iter().enumerate().filter(|(position, _)| Some(*position) != originals)
+        {
             let column = self.table.find(&self.layout, name)?;
+            // In the copy of a row, the database computes it again.
+            if columns[column].generated && originals.is_some() {
+                continue;
+            }
             if columns[column].generated {
                 return refuse(format!("the column `{name}` is generated; leave that field out"));
             }
@@ -98,7 +107,7 @@ impl Batch {
         if let Some(&key) = self.keys.iter().find(|&&key| is_lacking(key)) {
             return refuse(format!("the row has no field `{}` to upsert on", columns[key].name));
         }
-        self.shapes.push(Shape { names: names.into(), fields });
+        self.shapes.push(Shape { names: names.into(), fields, originals });
         Ok(self.shapes.len() - 1)
     }
 
@@ -129,13 +138,38 @@ impl Batch {
 
     #[inline]
     pub fn cell(&self, row: Row, column: usize) -> Result<Cell<'_>, Error> {
-        let value = self.value(row, column);
+        let shape = &self.shapes[row.shape];
+        let Some(position) = shape.fields[column] else { return Ok(Cell::Null) };
+        let object = self.object(row);
+        let (name, value) = object.at(position);
         let column = &self.layout.columns[column];
+        if let Some(originals) = shape.originals
+            && let Some(cell) =
+                original::cell(object.at(originals).1, (name, value), &column.data_type, self.layout.dialect)
+        {
+            return Ok(cell);
+        }
+        match value.as_str() {
+            Some("") if takes_empty_for_null(column) => return Ok(Cell::Null),
+            // SQLite would keep these as text.
+            Some(text @ ("Infinity" | "-Infinity"))
+                if self.layout.dialect == Dialect::Sqlite && column.data_type == ColumnType::Double =>
+            {
+                return Ok(Cell::Float(text.parse().unwrap_or_default()));
+            }
+            _ => {}
+        }
         column
             .data_type
             .cell(value)
             .map_err(|reason| refusal(&format!("the column `{}`", column.name), value, &reason))
     }
+}
+
+/// An empty cell is null, unless the column is text, or cannot be null and has an empty value.
+fn takes_empty_for_null(column: &Column) -> bool {
+    let is_text = matches!(column.data_type, ColumnType::Text | ColumnType::Untyped);
+    !(is_text || (column.not_null && column.data_type.has_empty_value()))
 }
 
 #[cold]

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flyball_json::{Number, Style, Value};
+use flyball_json::{Number, Object, Style, Value};
 
-use super::{Digits, IsoTime};
+use super::{Digits, time_text};
 
 /// What a column or parameter holds, as far as that changes how a value is sent or could be damaged.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +15,13 @@ pub(crate) enum ColumnType {
         places: i64,
     },
     Double,
+    /// MySQL can limit its decimal places too.
+    Single {
+        places: Option<i64>,
+    },
+    /// MySQL's `bit(n)`.
+    Bits,
+    Year,
     /// SQLite's integer and numeric affinities, which turn all but whole numbers into floating point.
     Numeric,
     /// A column of SQLite that has no affinity.
@@ -23,15 +30,28 @@ pub(crate) enum ColumnType {
     Text,
     Json,
     Bytes,
-    Date,
+    Date {
+        has_eras: bool,
+    },
     Time {
         places: usize,
+        reads_zone: bool,
     },
     Timestamp {
         places: usize,
         reads_zone: bool,
+        has_eras: bool,
     },
+    /// A range of dates or timestamps.
+    Period,
     List(Box<ColumnType>),
+    /// The one type whose arrays have semicolons between their items.
+    Rectangle,
+    /// The fields of a composite type.
+    Record(Vec<(String, ColumnType)>),
+    Hstore,
+    /// One of whose values has no text, such as a bit string.
+    MaybeEmpty,
     /// The database reads the text and complains if it must.
     Other,
 }
@@ -45,16 +65,30 @@ pub(crate) enum Cell<'a> {
     Bytes(Vec<u8>),
     /// To be sent as JSON text.
     Json(&'a Value),
-    List(Vec<Cell<'a>>),
+    /// With what separates the items.
+    List(Vec<Cell<'a>>, u8),
+    Record(Vec<Cell<'a>>),
+    Hstore(&'a Object),
 }
 
 /// Why a column cannot take a value. It continues a sentence that names both.
-type Reason = Cow<'static, str>;
+pub(super) type Reason = Cow<'static, str>;
 
+const NOT_WHOLE: &str = "it is not a whole number";
 const NO_FLOAT: &str =
     "it would lose digits as floating point; use a TEXT column (or DECIMAL, except in SQLite)";
 
+const NO_SINGLE: &str = "it would lose digits in single precision; use a DOUBLE PRECISION or DECIMAL column";
+
 impl ColumnType {
+    /// Whether the empty string stands for one of its values.
+    pub fn has_empty_value(&self) -> bool {
+        matches!(
+            self,
+            Self::Text | Self::Untyped | Self::Json | Self::Bytes | Self::Hstore | Self::MaybeEmpty
+        )
+    }
+
     /// Refuses what the database would silently round or cut short.
     #[inline]
     pub fn cell<'a>(&self, value: &'a Value) -> Result<Cell<'a>, Reason> {
@@ -65,14 +99,17 @@ impl ColumnType {
             (Self::Json, _) => Cell::Json(value),
             (_, Value::String(text)) => return self.text_cell(text),
             (Self::Bytes, _) => return Err("bytes must be given as base64 text".into()),
-            (Self::Text | Self::Other, _) => Cell::Json(value),
+            (Self::Text | Self::Other | Self::MaybeEmpty, _) => Cell::Json(value),
+            (Self::Record(fields), Value::Object(object)) => return record_cell(fields, object),
+            (Self::Hstore, Value::Object(object)) => Cell::Hstore(object),
             (_, Value::Number(number)) => return self.number_cell(number),
             (_, Value::Bool(truth)) => Cell::Int((*truth).into()),
             (Self::List(item), Value::Array(items)) => {
                 // Lists within the list are further dimensions, unless they are JSON.
                 let is_nested = |value: &Value| matches!(value, Value::Array(_)) && **item != Self::Json;
                 let cell = |value| if is_nested(value) { self.cell(value) } else { item.cell(value) };
-                Cell::List(flyball_json::with_stack(|| items.iter().map(cell).collect::<Result<_, _>>())?)
+                let cells = flyball_json::with_stack(|| items.iter().map(cell).collect::<Result<_, _>>())?;
+                Cell::List(cells, if **item == Self::Rectangle { b';' } else { b',' })
             }
             _ => Cell::Json(value),
         })
@@ -87,7 +124,14 @@ impl ColumnType {
             (Self::Decimal { places }, Number::Int(whole)) if *places < 0 => {
                 self.text_cell(&whole.to_string()).map(|_| Cell::Int(*whole))
             }
+            (Self::Single { .. } | Self::Year, Number::Int(whole)) => {
+                self.text_cell(&whole.to_string()).map(|_| Cell::Int(*whole))
+            }
             (_, Number::Int(whole)) => Ok(Cell::Int(*whole)),
+            (Self::Bits | Self::Year, Number::Float(float)) if float.fract() != 0.0 => Err(NOT_WHOLE.into()),
+            (Self::Single { .. }, Number::Float(float)) if (*float as f32).is_normal() => {
+                Ok(Cell::Float((*float as f32).into()))
+            }
             // What lies beyond 15 digits is the noise of arithmetic, and may be rounded away.
             (Self::Whole | Self::Decimal { .. }, Number::Float(float)) => {
                 self.text_cell(&format!("{float:.14e}"))?;
@@ -103,19 +147,39 @@ impl ColumnType {
     #[inline]
     fn text_cell<'a>(&self, text: &'a str) -> Result<Cell<'a>, Reason> {
         let changed = match self {
-            Self::Whole | Self::Decimal { .. } | Self::Double | Self::Numeric => match Digits::parse(text) {
+            Self::Whole
+            | Self::Decimal { .. }
+            | Self::Double
+            | Self::Single { .. }
+            | Self::Numeric
+            | Self::Bits
+            | Self::Year => match Digits::parse(text) {
                 Some(digits) => self.digits_cell(&digits)?,
+                // The server would store the bytes of the text.
+                None if *self == Self::Bits => return Err(NOT_WHOLE.into()),
                 None => None,
             },
             Self::Boolean if text.eq_ignore_ascii_case("true") => Some(Cell::Int(1)),
             Self::Boolean if text.eq_ignore_ascii_case("false") => Some(Cell::Int(0)),
             Self::Boolean => return Self::Whole.text_cell(text),
+            // As the server writes the bytes within a composite value. No base64 has a backslash.
+            Self::Bytes if text.starts_with("\\x") => {
+                Some(Cell::Bytes(hex(&text[2..]).ok_or("it is not base64")?))
+            }
             Self::Bytes => Some(Cell::Bytes(BASE64_STANDARD.decode(text).map_err(|_| "it is not base64")?)),
-            Self::Time { places } => check_seconds(text, *places).map(|()| None)?,
-            Self::Date | Self::Timestamp { .. } => match IsoTime::parse(text) {
-                Some(iso_time) => self.time_text(&iso_time)?.map(Cell::Text),
-                None => None,
-            },
+            Self::Time { places, reads_zone } => {
+                time_text::check_time(text, *places, *reads_zone).map(|()| None)?
+            }
+            Self::Date { has_eras } => Some(Cell::Text(time_text::date(text, *has_eras)?)),
+            Self::Timestamp { places, reads_zone, has_eras } => {
+                Some(Cell::Text(time_text::timestamp(text, *places, *reads_zone, *has_eras)?))
+            }
+            Self::Period => time_text::check_literal(text).map(|()| None)?,
+            Self::List(item)
+                if matches!(**item, Self::Date { .. } | Self::Timestamp { .. } | Self::Period) =>
+            {
+                time_text::check_literal(text).map(|()| None)?
+            }
             _ => None,
         };
         Ok(changed.unwrap_or(Cell::Text(text.into())))
@@ -129,37 +193,41 @@ impl ColumnType {
                 "it would be rounded to {places} decimal places; widen the column, or use decimal_round({places})"
             )
             .into()),
-            Self::Whole if digits.fits_places(0) => Ok(digits.to_i64().map(Cell::Int)),
-            Self::Whole => Err("it is not a whole number".into()),
+            Self::Whole | Self::Bits | Self::Year if !digits.fits_places(0) => Err(NOT_WHOLE.into()),
+            Self::Year if matches!(digits.to_i64(), Some(1..100)) => Err("a year needs four digits".into()),
+            Self::Whole | Self::Year => Ok(digits.to_i64().map(Cell::Int)),
+            Self::Bits => {
+                let bits = digits.scaled(0).and_then(|bits| u64::try_from(bits).ok());
+                Ok(Some(Cell::Bytes(bits.ok_or("it is out of range")?.to_be_bytes().into())))
+            }
+            Self::Single { places } => {
+                if let Some(places) = *places {
+                    Self::Decimal { places }.digits_cell(digits)?;
+                }
+                Ok(Some(Cell::Float(digits.to_single().ok_or(NO_SINGLE)?.into())))
+            }
             _ => match digits.to_i64().filter(|_| *self == Self::Numeric) {
                 Some(whole) => Ok(Some(Cell::Int(whole))),
                 None => Ok(Some(Cell::Float(digits.to_double().ok_or(NO_FLOAT)?))),
             },
         }
     }
-
-    fn time_text<'a>(&self, iso_time: &IsoTime<'a>) -> Result<Option<Cow<'a, str>>, Reason> {
-        match self {
-            Self::Timestamp { places, reads_zone } => {
-                check_seconds(iso_time.clock(), *places)?;
-                Ok(if *reads_zone { None } else { iso_time.without_zone() })
-            }
-            _ if iso_time.clock().contains(|digit| matches!(digit, '1'..='9')) => {
-                Err("a date would lose the time of day; give only the first 10 characters".into())
-            }
-            _ => Ok(Some(iso_time.date().into())),
-        }
-    }
 }
 
-fn check_seconds(clock: &str, places: usize) -> Result<(), Reason> {
-    if IsoTime::places(clock) <= places {
-        return Ok(());
+fn record_cell<'a>(fields: &[(String, ColumnType)], object: &'a Object) -> Result<Cell<'a>, Reason> {
+    if let Some(unknown) = object.keys().find(|key| fields.iter().all(|(name, _)| name != key.as_str())) {
+        return Err(format!("its type has no field `{unknown}`").into());
     }
-    Err(format!(
-        "its seconds would be cut to {places} decimal places; widen the column, or shorten the value"
-    )
-    .into())
+    let cells = fields.iter().map(|(name, of)| match (of, object.get(&name.as_str().into())) {
+        (_, None | Some(Value::Null)) => Ok(Cell::Null),
+        (ColumnType::Json, Some(value)) => Ok(Cell::Json(value)),
+        (_, Some(value)) => of.cell(value),
+    });
+    cells.collect::<Result<_, _>>().map(Cell::Record)
+}
+
+fn hex(text: &str) -> Option<Vec<u8>> {
+    (0..text.len()).step_by(2).map(|at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok()).collect()
 }
 
 /// A CSV cell can hold a document only as text. Any other string is a JSON string.

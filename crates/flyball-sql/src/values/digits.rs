@@ -77,14 +77,22 @@ impl<'a> Digits<'a> {
     /// The floating-point number from which these digits can be had again, if there is one.
     pub fn to_double(&self) -> Option<f64> {
         let float = self.nearest_double();
+        let is_kept = (float.is_normal() && self.significant().count() <= 15) || self.is_spelled_by(float);
+        is_kept.then_some(float)
+    }
+
+    /// The same for single precision.
+    pub fn to_single(&self) -> Option<f32> {
+        self.text.parse().ok().filter(|&float: &f32| self.is_spelled_by(float))
+    }
+
+    fn is_spelled_by(&self, float: impl std::fmt::LowerExp) -> bool {
         let spells =
             |text: String| Digits::parse(&text).is_some_and(|it| it.significant().eq(self.significant()));
-        let is_kept = match self.significant().count() {
+        match self.significant().count() {
             0 => true,
-            1..=15 if float.is_normal() => true,
-            count @ 1..=17 => spells(format!("{float:e}")) || spells(format!("{float:.*e}", count - 1)),
-            _ => false,
-        };
-        is_kept.then_some(float)
+            18.. => false,
+            count => spells(format!("{float:e}")) || spells(format!("{float:.*e}", count - 1)),
+        }
     }
 }

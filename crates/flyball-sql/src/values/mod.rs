@@ -3,12 +3,14 @@
 mod cell;
 mod digits;
 mod iso_time;
+mod time_text;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub(crate) use cell::{Cell, ColumnType};
 pub(crate) use digits::Digits;
 use flyball_json::{Number, Text, Value};
 pub(crate) use iso_time::IsoTime;
+pub(crate) use time_text::split_long_year;
 
 /// The keys of a result's rows. A name that comes again gets `_2`, `_3`…
 pub(crate) fn distinct_names(names: impl Iterator<Item = impl AsRef<str>>) -> Vec<Text> {

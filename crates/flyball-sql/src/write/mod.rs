@@ -1,12 +1,13 @@
 //! Writing batches of rows, and finding the messages in them that a database refuses.
 
 mod atomicity;
+mod spans;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use atomicity::Atomicity;
 use flyball_json::Object;
+use spans::{Span, Spans};
 
 use crate::connection::Connection;
 use crate::table::{Batch, Table};
@@ -44,13 +45,35 @@ async fn write_batch(
     if batch.layout.can_roll_back {
         let written = connection.insert(&batch, 0..batch.rows.len()).await;
         match atomicity.end(connection, written).await {
-            Err(error) if is_caused_by_rows(&error) => atomicity.begin(connection).await?,
+            Err(error) if error.is_caused_by_rows() => atomicity.begin(connection).await?,
             ended => return ended.map(|()| refused),
         }
     }
-    let written = write_in_spans(connection, atomicity, &batch, &mut refused).await;
+    let written = write_with_savepoints(connection, atomicity, &batch).await;
+    refused.extend(match atomicity.end(connection, written).await {
+        Err(error)
+            if error.is_caused_by_rows()
+                && atomicity == Atomicity::Transaction
+                && batch.layout.can_roll_back =>
+        {
+            write_with_transactions(connection, &batch).await?
+        }
+        ended => ended?,
+    });
     refused.sort_by_key(|(position, _)| *position);
-    atomicity.end(connection, written).await.map(|()| refused)
+    if is_about_the_table(&refused, &batch) {
+        return Err(refused.swap_remove(0).1);
+    }
+    Ok(refused)
+}
+
+/// Whether every message was refused for the same missing thing or permission.
+fn is_about_the_table(refused: &Refused, batch: &Batch) -> bool {
+    let Some((_, first)) = refused.first() else { return false };
+    matches!(first.kind(), Kind::Missing | Kind::Denied)
+        && batch.refused.is_empty()
+        && refused.len() == batch.accepted.len()
+        && refused.iter().all(|(_, error)| error == first)
 }
 
 async fn plan(
@@ -74,63 +97,62 @@ async fn plan(
     }
 }
 
-fn is_caused_by_rows(error: &Error) -> bool {
-    error.kind() == Kind::Data && !error.is_fatal()
-}
-
-/// Writes spans of messages that halve after a failure and double after two successes. A lone bad message
-/// costs a logarithmic number of tries, and a run of bad ones one try each.
-async fn write_in_spans(
+/// Leaves out the messages that are refused, within the transaction that is open.
+async fn write_with_savepoints(
     connection: &mut Connection,
     atomicity: Atomicity,
     batch: &Arc<Batch>,
-    refused: &mut Refused,
-) -> Result<(), Error> {
+) -> Result<Refused, Error> {
     if atomicity == Atomicity::Transaction && connection.dialect == Dialect::Postgres {
         connection.control("set constraints all immediate").await?;
     }
     connection.control("savepoint flyball_span").await?;
-    let max_length = if batch.layout.can_roll_back { batch.accepted.len().div_ceil(2) } else { 1 };
-    let mut rest = &batch.accepted[..];
-    let mut length = max_length;
-    let mut last_passed = false;
-    while let Some((position, first)) = rest.first() {
-        let (span, after) = rest.split_at(length.clamp(1, rest.len()));
-        let rows = first.start..span[span.len() - 1].1.end;
-        let inserted = if span.len() == 1 {
-            insert_message(connection, batch, rows).await
-        } else {
-            connection.insert(batch, rows).await
-        };
-        match inserted {
+    let mut spans = Spans::new(batch);
+    while let Some(span) = spans.next() {
+        match insert_span(connection, batch, span).await {
             Ok(()) => {
                 connection.control("release savepoint flyball_span; savepoint flyball_span").await?;
-                length = if last_passed { max_length.min(span.len() * 2) } else { span.len().div_ceil(2) };
-                rest = after;
-                last_passed = true;
+                spans.pass();
             }
-            Err(error) if is_caused_by_rows(&error) => {
+            Err(error) if error.is_caused_by_rows() && !connection.has_rolled_back() => {
                 atomicity::undo(connection, "rollback to savepoint flyball_span", &error).await?;
-                if span.len() == 1 {
-                    refused.push((*position, error));
-                    rest = after;
-                }
-                length = span.len() / 2;
-                last_passed = false;
+                spans.fail(error);
             }
             Err(error) => return Err(error),
         }
     }
-    connection.control("release savepoint flyball_span").await
+    connection.control("release savepoint flyball_span").await?;
+    Ok(spans.refused)
+}
+
+/// For refusals that savepoints cannot contain: those that end the transaction, or come only with its commit.
+async fn write_with_transactions(connection: &mut Connection, batch: &Arc<Batch>) -> Result<Refused, Error> {
+    let mut spans = Spans::new(batch);
+    let mut has_committed = false;
+    while let Some(span) = spans.next() {
+        let mut written = Atomicity::Transaction.begin(connection).await;
+        if written.is_ok() {
+            let inserted = insert_span(connection, batch, span).await;
+            written = Atomicity::Transaction.end(connection, inserted).await;
+        }
+        match written {
+            Ok(()) => {
+                has_committed = true;
+                spans.pass();
+            }
+            Err(error) if error.is_caused_by_rows() => spans.fail(error),
+            // An error for the whole batch would have the committed messages written again.
+            Err(error) if has_committed => spans.refuse_rest(&error),
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(spans.refused)
 }
 
 /// PostgreSQL refuses a statement that updates a row twice, and only it knows which spellings are one key.
-async fn insert_message(
-    connection: &mut Connection,
-    batch: &Arc<Batch>,
-    rows: Range<usize>,
-) -> Result<(), Error> {
-    if batch.keys.is_empty() || connection.dialect != Dialect::Postgres {
+async fn insert_span(connection: &mut Connection, batch: &Arc<Batch>, span: &Span) -> Result<(), Error> {
+    let rows = span[0].1.start..span[span.len() - 1].1.end;
+    if span.len() > 1 || batch.keys.is_empty() || connection.dialect != Dialect::Postgres {
         return connection.insert(batch, rows).await;
     }
     for row in rows {

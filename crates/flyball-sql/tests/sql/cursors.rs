@@ -1,14 +1,16 @@
 use std::time::Duration;
 
 use flyball_json::Value;
-use flyball_sql::{Cursor, Error, Kind, Lookback};
+use flyball_sql::{Cursor, Error, Kind, Lookback, take_originals};
 
 use crate::fixture::{Fixture, assert_fails, cells, json};
 
 contract!(
     a_row_that_commits_late_is_delivered_once,
     ties_and_twins_are_delivered_once,
-    an_updated_row_is_not_delivered_again,
+    a_cursor_on_the_id_delivers_each_row_once,
+    a_row_that_changes_within_the_lookback_is_delivered_again,
+    zero_and_infinite_dates_hide_no_row,
     a_query_may_place_the_position_itself,
     nothing_before_the_start_is_read,
     text_and_dates_can_be_cursors,
@@ -23,12 +25,14 @@ async fn poll(db: &Fixture, query: &str, cursor: &mut Cursor) -> Result<String, 
     restored.restore(&json(&cursor.save().to_string()));
     let (mut rows, mut new) = (db.database.read(&db.sql(query), Some(cursor)).await?, Vec::new());
     while let Some(chunk) = rows.next().await? {
-        for row in chunk {
+        for mut row in chunk {
+            take_originals(&mut row);
             let is_new = cursor.admit(&row)?;
             assert_eq!(restored.admit(&row)?, is_new);
             new.extend(is_new.then_some(row));
         }
     }
+    cursor.end_poll()?;
     Ok(cells(&new))
 }
 
@@ -69,7 +73,7 @@ async fn ties_and_twins_are_delivered_once(db: &Fixture) {
     follow(db, ALL, Cursor::new("at", None), &steps).await;
 }
 
-async fn an_updated_row_is_not_delivered_again(db: &Fixture) {
+async fn a_cursor_on_the_id_delivers_each_row_once(db: &Fixture) {
     db.run("create table @t (id int, done int)").await;
     let steps = [
         ("insert into @t values (1, 0)", "1,0"),
@@ -82,6 +86,45 @@ async fn an_updated_row_is_not_delivered_again(db: &Fixture) {
         ("insert into @t values (1, 4)", "1,4"),
     ];
     follow(db, ALL, Cursor::new("id", None), &joined).await;
+}
+
+async fn a_row_that_changes_within_the_lookback_is_delivered_again(db: &Fixture) {
+    db.run("create table @t (id int, state int, version int)").await;
+    let steps = [
+        ("delete from @t; insert into @t values (1, 0, 5), (2, 0, 6)", "1,0,5 2,0,6"),
+        ("update @t set state = 1 where id = 1", "1,1,5"),
+        ("update @t set state = 0 where id = 1", "1,0,5"),
+    ];
+    follow(db, ALL, Cursor::new("version", None), &steps).await;
+    follow(db, "select id as code, state, version from @t", Cursor::new("version", None), &steps).await;
+    follow(db, ALL, Cursor::new("id", None).with_changes(true), &steps).await;
+}
+
+async fn zero_and_infinite_dates_hide_no_row(db: &Fixture) {
+    db.run(&format!("create table @t (id int, at {})", db.pick("datetime", "timestamp", "datetime"))).await;
+    let lowest = db.pick("", "-infinity", "0000-00-00T00:00:00");
+    let odd = db.pick("0000-00-00", "infinity", "2026-00-00T00:00:00");
+    let insert = |id, at| (format!("insert into @t values ({id}, '{at}')"), format!(r#"{id},"{at}""#));
+    let rows = [
+        insert(1, lowest),
+        insert(2, odd),
+        insert(3, "2026-01-01T10:00:00"),
+        insert(4, "2026-02-01T10:00:00"),
+    ];
+    let steps = rows.each_ref().map(|(change, row)| (change.as_str(), row.as_str()));
+    follow(db, ALL, Cursor::new("at", None), &steps).await;
+    db.run("delete from @t").await;
+    follow(db, "select * from @t where at >= $1", Cursor::new("at", None), &steps).await;
+}
+
+#[test]
+fn a_saved_position_at_a_zero_or_infinite_date_goes_on() {
+    for stuck in ["0000-00-00T00:00:00", "-infinity", "infinity"] {
+        let mut cursor = Cursor::new("at", None);
+        cursor.restore(&json(&format!(r#"{{"position":"{stuck}","floor":"{stuck}","window":[]}}"#)));
+        assert!(cursor.admit(&json(r#"{"at":"2026-01-01T10:00:00"}"#)).unwrap(), "{stuck}");
+        assert_eq!(cursor.save().field("position"), Some(&json(r#""2026-01-01T10:00:00""#)));
+    }
 }
 
 async fn a_query_may_place_the_position_itself(db: &Fixture) {

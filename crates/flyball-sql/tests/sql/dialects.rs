@@ -2,9 +2,9 @@
 
 use flyball_sql::Kind;
 
-use crate::fixture::{Fixture, assert_fails};
+use crate::fixture::{Fixture, assert_fails, open};
 
-contract!([postgres] [its_types_come_back_as_they_went, arguments_get_sensible_types, a_deferred_constraint_refuses_one_message]);
+contract!([postgres] [its_types_come_back_as_they_went, arguments_get_sensible_types, a_deferred_constraint_refuses_one_message, the_zone_is_utc_unless_the_address_names_one]);
 contract!([mysql] [its_own_types_come_back, a_procedure_gives_its_rows, a_table_without_rollback_gets_no_row_twice, a_value_too_large_to_send_is_refused]);
 contract!([sqlite] [a_conflict_clause_that_rolls_back_dooms_the_transaction, a_large_transaction_lets_readers_in]);
 
@@ -48,7 +48,8 @@ async fn its_types_come_back_as_they_went(db: &Fixture) {
     .await;
     assert_fails(db.refusal(r#"{"v":1.505}"#).await, Kind::Data, "2 decimal places");
     assert_eq!(db.run("insert into @t values (2) returning @t").await, r#"{"v":2.00}"#);
-    assert_fails(db.query("select '99999-01-01'::date as far", "[]").await, Kind::Data, "`far`");
+    let far = db.run("select '99999-01-01'::date, '0044-03-15 BC'::date").await;
+    assert_eq!(far, r#""+099999-01-01","-000043-03-15""#);
 }
 
 async fn arguments_get_sensible_types(db: &Fixture) {
@@ -66,6 +67,13 @@ async fn arguments_get_sensible_types(db: &Fixture) {
 async fn a_deferred_constraint_refuses_one_message(db: &Fixture) {
     db.run("create table @t (n int unique deferrable initially deferred)").await;
     assert_eq!(db.refused(&[], r#"[{"n":1},{"n":1},{"n":2}]"#).await, [1]);
+}
+
+async fn the_zone_is_utc_unless_the_address_names_one(db: &Fixture) {
+    let day = "select '2026-04-01 01:30Z'::timestamptz::date";
+    assert_eq!(db.run(day).await, r#""2026-04-01""#);
+    let zoned = open(&format!("{}?options=-c%20TimeZone%3DAmerica/New_York", db.url));
+    assert_eq!(db.run_in(&zoned.session(), day).await, r#""2026-03-31""#);
 }
 
 async fn its_own_types_come_back(db: &Fixture) {

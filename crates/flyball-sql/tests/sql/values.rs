@@ -9,6 +9,7 @@ contract!(
     text_with_any_characters_comes_back,
     a_zone_is_converted_for_timestamps_and_kept_for_text,
     nothing_is_rounded_silently,
+    an_empty_cell_is_null_unless_its_column_is_text,
 );
 
 async fn create_typed(db: &Fixture) {
@@ -52,9 +53,9 @@ async fn json_of_every_type_comes_back(db: &Fixture) {
 async fn text_with_any_characters_comes_back(db: &Fixture) {
     let (bytes, charset) = db.pick(("blob", ""), ("bytea", ""), ("blob", "charset utf8mb4"));
     db.run(&format!("create table @t (n int, word text, raw {bytes}) {charset}")).await;
-    let rows = r#"[{"n":1,"word":"\\N\t\r\n\\.\n'\"😀","raw":"AP9cCg=="},{"n":2,"word":"","raw":""},{"n":3,"word":1.50}]"#;
+    let rows = r#"[{"n":1,"word":"\\N\t\r\n\\.\n'\"😀","raw":"AP9cCg=="},{"n":2,"word":"","raw":"AA=="},{"n":3,"word":1.50}]"#;
     db.write_all(&[], rows).await;
-    let expected = r#""\\N\t\r\n\\.\n'\"😀","AP9cCg==" "","" "1.50",null"#;
+    let expected = r#""\\N\t\r\n\\.\n'\"😀","AP9cCg==" "","AA==" "1.50",null"#;
     assert_eq!(db.run("select word, raw from @t order by n").await, expected);
     assert_fails(db.refusal(r#"{"raw":"not base64"}"#).await, Kind::Data, "`raw` cannot take \"not base64\"");
 }
@@ -100,4 +101,24 @@ async fn nothing_is_rounded_silently(db: &Fixture) {
         assert_fails(db.refusal(r#"{"code":"abc"}"#).await, Kind::Data, "code");
     }
     assert_eq!(db.run("select count(*) from @t").await, "2");
+}
+
+async fn an_empty_cell_is_null_unless_its_column_is_text(db: &Fixture) {
+    create_typed(db).await;
+    let bytes = db.pick("blob", "bytea", "blob");
+    db.run(&format!("alter table @t add raw {bytes}")).await;
+    db.write_all(
+        &[],
+        r#"[{"id":"","amt":"","at":"","ratio":"","ok":"","doc":"","day":"","note":"","raw":""}]"#,
+    )
+    .await;
+    let amount = db.pick(r#""""#, "null", "null");
+    assert_eq!(
+        db.run("select * from @t").await,
+        format!(r#"null,{amount},null,null,null,null,null,"",null"#)
+    );
+
+    db.run(&format!("drop table @t; create table @t (n int not null, raw {bytes} not null)")).await;
+    assert_eq!(db.refused(&[], r#"[{"n":"","raw":""},{"n":1,"raw":""}]"#).await, [0]);
+    assert_eq!(db.run("select * from @t").await, r#"1,"""#);
 }

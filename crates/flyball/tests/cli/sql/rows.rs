@@ -3,6 +3,7 @@ use crate::test_dir::{PRINT, Run, TestDir, json_lines, steps};
 
 on!([sqlite, postgres, mysql] [
     every_digit_survives_map_csv_and_sql,
+    a_copy_keeps_json_strings_and_nulls,
     a_bad_row_is_dead_lettered_alone,
     an_upsert_updates_and_values_stay_values,
     a_missing_table_or_column_is_named,
@@ -19,6 +20,19 @@ fn every_digit_survives_map_csv_and_sql(db: &Database) {
     db.run(&["read_file: in.jsonl", "map: '{id, amt}'", "write_file: mid.csv"]).ok();
     db.run(&["read_file: mid.csv", WRITE]).ok();
     assert_eq!(db.run(&["read_sql: {query: select * from @t, database: @db}", PRINT]).ok(), row);
+}
+
+fn a_copy_keeps_json_strings_and_nulls(db: &Database) {
+    db.ask("create table @t (id int, doc json)");
+    db.ask(r#"insert into @t values (1, '"[1]"'), (2, 'null'), (3, null), (4, '""'), (5, 'null')"#);
+    let edit = "map: '.id += 10 | if .id == 15 then .doc = [5] else . end'";
+    db.run(&["read_sql: {query: select * from @t, database: @db}", edit, WRITE]).ok();
+    let copies =
+        "read_sql: {query: select doc from @t where id > 10 and doc is not null order by id, database: @db}";
+    assert_eq!(
+        db.run(&[copies, "map: .doc", "map: '[.]'", PRINT]).ok(),
+        "[\"[1]\"]\n[null]\n[\"\"]\n[[5]]\n"
+    );
 }
 
 fn a_bad_row_is_dead_lettered_alone(db: &Database) {
