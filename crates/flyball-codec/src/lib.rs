@@ -6,7 +6,7 @@
 //! | Read or write a whole body | [`decode_all`], [`decode_body`], [`encode_body`] |
 //! | Read a stream record by record | [`Records`] |
 //! | Read a stream in chunks that other threads decode | [`RecordReader`] |
-//! | Write a stream | [`Format::printer`], [`Compressor`] |
+//! | Write a stream | [`printer_for`], [`Compressor`] |
 //! | Add a format | [`Format`] |
 //!
 //! No caller tells formats apart by name. What differs between them is declared in [`Capabilities`].
@@ -28,11 +28,11 @@ pub use compression::{Compression, Compressor, decompress};
 pub use error::{DecodeError, EncodeError, FormatError, ReadError, SettingError};
 pub use format::{
     ByteStream, Capabilities, DecodeContext, Decoder, Format, Frame, Framer, JsonText, LineFramer, Printer,
-    Record, Start, TextStream, Warn, ignore_warnings,
+    Record, Start, TextStream, Warn, ignore_warnings, printer_for,
 };
 pub use options::{
     ColumnType, ColumnTypes, DEFAULT_MAX_RECORD_BYTES, DateOrder, DecimalMark, Delimiter, EncodingLabel,
-    Namespaces, ReadOptions, WriteOptions,
+    Marker, Namespaces, OutputEncoding, ReadOptions, ShortRows, TextList, WriteOptions,
 };
 pub use reader::{Chunk, NumberedRecord, RecordReader, Records};
 pub use registry::Formats;

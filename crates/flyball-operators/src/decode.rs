@@ -1,19 +1,23 @@
 //! The verb `decode`.
 
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use flyball_codec::{ColumnTypes, DateOrder, DecimalMark, Delimiter, Format, Namespaces, ReadOptions, Warn};
+use flyball_codec::{
+    ColumnTypes, DateOrder, DecimalMark, Delimiter, Format, Marker, Namespaces, ReadOptions, ShortRows,
+    TextList, Warn,
+};
 use flyball_component::settings::{Compiled, Expression};
 use flyball_component::{BuildContext, Built, Component, Destination, FormatName, Logger};
 use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform};
 use flyball_json::Value;
 use flyball_yaml::ConfigError;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Reads text in a message as [`read_file`](#read_file) would, and sends each record. JSON is one value, even if it is a
-/// list. If a record cannot be read, the message fails and none is sent.
+/// list, unless `record` is set. If a record cannot be read, the message fails and none is sent.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Decode {
     /// `json`, `jsonl`, `csv`, `tsv`, `xml` or `lines`.
@@ -25,6 +29,21 @@ pub(crate) struct Decode {
     /// As for `read_file`.
     delimiter: Option<Delimiter>,
     /// As for `read_file`.
+    quote: Option<Marker>,
+    /// As for `read_file`.
+    escape: Option<Marker>,
+    /// As for `read_file`.
+    comment: Option<Marker>,
+    /// As for `read_file`.
+    header: Option<bool>,
+    /// As for `read_file`.
+    header_rows: Option<usize>,
+    /// As for `read_file`.
+    #[serde(default)]
+    nulls: TextList,
+    /// As for `read_file`.
+    short_rows: Option<ShortRows>,
+    /// As for `read_file`.
     skip_rows: Option<usize>,
     /// As for `read_file`.
     columns: Option<ColumnTypes>,
@@ -33,7 +52,9 @@ pub(crate) struct Decode {
     /// As for `read_file`.
     date_order: Option<DateOrder>,
     /// As for `read_file`.
-    record: Option<String>,
+    earliest_year: Option<u16>,
+    /// As for `read_file`.
+    record: Option<TextList>,
     /// As for `read_file`.
     #[serde(default)]
     lists: Vec<String>,
@@ -54,17 +75,28 @@ impl Component for Decode {
 
     fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
         let format = context.text_format(&self.format)?;
+        let record = self.record.unwrap_or_default();
         let options = ReadOptions {
             delimiter: self.delimiter,
+            quote: self.quote,
+            escape: self.escape,
+            comment: self.comment,
+            header: self.header,
+            header_rows: self.header_rows,
+            nulls: self.nulls.all(),
+            short_rows: self.short_rows.unwrap_or_default(),
+            earliest_year: self.earliest_year,
             skip_rows: self.skip_rows,
             columns: self.columns.unwrap_or_default(),
             decimal_mark: self.decimal_mark,
             date_order: self.date_order,
-            record: self.record,
+            record: record.last(),
+            record_parents: record.before_last(),
             lists: self.lists.into(),
             namespaces: self.namespaces.unwrap_or_default(),
             ..ReadOptions::default()
         };
+        options.check().map_err(|error| context.setting_error(error))?;
         let from = self.from.map(|from| context.compiler.expression(&from)).transpose()?;
         Ok(Built::transform(DecodeTransform {
             format,
@@ -76,11 +108,14 @@ impl Component for Decode {
     }
 }
 
-/// Logs only the first guess, since each message may need the same.
+/// Logs each advice once, since each message may need the same. The advice comes last, and has nothing of the message.
 fn warn_once(log: Logger) -> Warn {
-    let has_warned = AtomicBool::new(false);
+    const MAX_WARNINGS: usize = 16;
+    let given = Mutex::new(HashSet::new());
     Arc::new(move |text| {
-        if !has_warned.swap(true, Relaxed) {
+        let advice = text.rsplit("; ").next().unwrap_or(text);
+        let mut given = given.lock();
+        if given.len() < MAX_WARNINGS && given.insert(advice.to_string()) {
             log.warn(text);
         }
     })

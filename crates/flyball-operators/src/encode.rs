@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flyball_codec::{Delimiter, Format, Namespaces, WriteOptions, encode_body_with_meta};
+use flyball_codec::{DecimalMark, Delimiter, Format, Namespaces, WriteOptions, encode_body_with_meta};
 use flyball_component::settings::{Compiled, Expression};
 use flyball_component::{BuildContext, Built, Component, Destination, FormatName, unwritable};
 use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform};
@@ -25,6 +25,8 @@ pub(crate) struct Encode {
     columns: Option<Vec<String>>,
     /// As for `write_file`.
     delimiter: Option<Delimiter>,
+    /// As for `write_file`.
+    decimal_mark: Option<DecimalMark>,
     /// As for `write_file`.
     #[serde(default)]
     for_spreadsheet: bool,
@@ -51,6 +53,7 @@ impl Component for Encode {
         let options = WriteOptions {
             columns: self.columns,
             delimiter: self.delimiter,
+            decimal_mark: self.decimal_mark,
             for_spreadsheet: self.for_spreadsheet,
             root: self.root,
             record: self.record,
@@ -58,6 +61,9 @@ impl Component for Encode {
             ..WriteOptions::default()
         };
         options.check().map_err(|error| context.setting_error(error))?;
+        options
+            .check_against(format.capabilities().settings)
+            .map_err(|error| context.setting_error(error))?;
         let from = self.from.map(|from| context.compiler.expression(&from)).transpose()?;
         Ok(Built::transform(EncodeTransform { format, options, from, into: self.into }))
     }

@@ -99,6 +99,14 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor.visit_string(self.parse("text", |text| Some(text.into()))?)
     }
 
+    /// Unlike a string, an identifier can be `NULL`.
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
+        match self.node.scalar() {
+            Some(scalar) if self.node.is_null() => visitor.visit_str(scalar.text()),
+            _ => self.deserialize_string(visitor),
+        }
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ConfigError> {
         // A `${ }` that gives null leaves the setting out. One that fails is left to the inner type,
         // which may want it unexpanded.
@@ -190,7 +198,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     forward!(deserialize_u8 deserialize_u16 deserialize_u32 => deserialize_u64);
-    forward!(deserialize_str deserialize_char deserialize_identifier => deserialize_string);
+    forward!(deserialize_str deserialize_char => deserialize_string);
     serde::forward_to_deserialize_any!(i8 i16 i32 i64 f32 bytes byte_buf unit unit_struct tuple);
 }
 

@@ -3,15 +3,23 @@
 use crate::error::SettingError;
 
 /// Each setting that only some formats have, what it is for, and a format that has it.
-const SETTINGS: [(&str, &str, &str); 11] = [
+const SETTINGS: [(&str, &str, &str); 19] = [
     ("columns", "tables", "csv"),
     ("skip_rows", "tables", "csv"),
     ("decimal_mark", "tables", "csv"),
     ("date_order", "tables", "csv"),
     ("for_spreadsheet", "tables", "csv"),
     ("delimiter", "tables", "csv"),
+    ("header", "tables", "csv"),
+    ("header_rows", "tables", "csv"),
+    ("nulls", "tables", "csv"),
+    ("short_rows", "tables", "csv"),
+    ("earliest_year", "tables", "csv"),
+    ("quote", "tables", "csv"),
+    ("escape", "tables", "csv"),
+    ("comment", "tables", "csv"),
     ("sheet", "workbooks", "xlsx"),
-    ("record", "XML", "xml"),
+    ("record", "XML and for reading JSON", "xml"),
     ("root", "XML", "xml"),
     ("lists", "XML", "xml"),
     ("namespaces", "XML", "xml"),

@@ -8,6 +8,7 @@ mod line_cutter;
 mod print;
 mod read;
 mod text;
+mod transcode;
 mod whole;
 
 use std::io;
@@ -22,7 +23,8 @@ pub(crate) use line_cutter::LineCutter;
 pub use print::{JsonText, Printer, Record, Start};
 pub use read::{DecodeContext, Decoder, Frame, Framer, LineFramer};
 pub use text::{ByteStream, TextStream};
-pub(crate) use whole::print_all;
+pub use transcode::printer_for;
+pub(crate) use whole::{decode_frames, print_all};
 
 /// Is told what a format has had to guess, such as a table's delimiter.
 pub type Warn = Arc<dyn Fn(&str) + Send + Sync>;
@@ -109,7 +111,7 @@ pub trait Format: Send + Sync {
 
     /// The records of a body. Override it only if a body is read differently from a file.
     fn decode_text(&self, text: &str, options: &ReadOptions, warn: Warn) -> Result<Vec<Value>, DecodeError> {
-        whole::decode_all(&mut *self.framer(options, warn), text)
+        decode_frames(&mut *self.framer(options, warn), text)
     }
 
     /// The body for a value. Override it only if a body is written differently from a file.

@@ -6,7 +6,7 @@ use super::{DecodeContext, Framer, Printer, Record, Start};
 use crate::error::{DecodeError, EncodeError};
 use crate::position::column_after;
 
-pub(super) fn decode_all(framer: &mut dyn Framer, text: &str) -> Result<Vec<Value>, DecodeError> {
+pub(crate) fn decode_frames(framer: &mut dyn Framer, text: &str) -> Result<Vec<Value>, DecodeError> {
     let bytes = text.as_bytes();
     let mut context = DecodeContext { line: 1, projection: &Projection::all(), json: &mut Reader::new() };
     let mut records = Vec::new();

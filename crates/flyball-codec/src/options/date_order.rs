@@ -19,8 +19,6 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
-/// As in POSIX, a year of two digits from here on is in the last century.
-const PIVOT: i16 = 69;
 
 /// The order of a date's numbers.
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -36,8 +34,11 @@ pub enum DateOrder {
 }
 
 impl DateOrder {
+    /// The first year that two digits stand for in POSIX.
+    pub(crate) const EARLIEST_YEAR: i16 = 1969;
+
     /// The date that `text` is in this order. A month's name, or a year of four digits in front, overrules that.
-    pub(crate) fn read(self, text: &str) -> Option<Date> {
+    pub(crate) fn read(self, text: &str, earliest_year: i16) -> Option<Date> {
         let text = without_time(text).to_lowercase();
         let is_short_for = |name: &str, word: &str| word.len() >= 3 && name.starts_with(word);
         let words =
@@ -58,14 +59,14 @@ impl DateOrder {
         let (year, month, day) = match self {
             _ if first.len() == 4 && first.parse::<u16>().is_ok() => (first, second, third),
             _ if named(first).is_some() => (third, first, second),
-            _ if named(second).is_some() => (third, second, first),
             Self::Ymd if third.len() <= 2 => (first, second, third),
+            _ if named(second).is_some() => (third, second, first),
             Self::Mdy => (third, first, second),
             Self::Dmy => (third, second, first),
             Self::Ymd => return None,
         };
         let year = match (year.len(), year.parse::<i16>().ok()?) {
-            (2, year) => year + if year >= PIVOT { 1900 } else { 2000 },
+            (2, year) => earliest_year + (year - earliest_year).rem_euclid(100),
             (4, year) => year,
             _ => return None,
         };
@@ -75,7 +76,7 @@ impl DateOrder {
 
     /// The order, if only one makes `text` a date.
     pub(crate) fn evident_in(text: &str) -> Option<Self> {
-        match (Self::Dmy.read(text), Self::Mdy.read(text)) {
+        match (Self::Dmy.read(text, Self::EARLIEST_YEAR), Self::Mdy.read(text, Self::EARLIEST_YEAR)) {
             (Some(_), None) => Some(Self::Dmy),
             (None, Some(_)) => Some(Self::Mdy),
             _ => None,

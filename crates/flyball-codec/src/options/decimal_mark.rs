@@ -5,6 +5,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::currency::without_currency;
+
 /// What stands between a number's whole part and its fraction.
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -61,16 +63,23 @@ impl DecimalMark {
     }
 }
 
-/// Takes off a currency's sign, and a minus in front, behind or as brackets. Says whether there was a minus.
+/// Takes off a currency, and a minus in front, behind or as brackets. Says whether there was a minus.
 fn without_signs(text: &str) -> Option<(bool, &str)> {
-    fn bare(text: &str) -> &str {
-        text.trim_matches(|sign: char| sign.is_whitespace() || "€$£¥₹".contains(sign))
-    }
-    let text = bare(text);
+    let text = without_dash_for_cents(without_currency(text));
     let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
     let negated = text.strip_prefix(['-', '−', '–']).or(text.strip_suffix('-')).or_else(in_brackets);
-    let rest = bare(negated.or(text.strip_prefix('+')).unwrap_or(text));
+    let rest = without_currency(negated.or(text.strip_prefix('+')).unwrap_or(text));
+    let rest = without_dash_for_cents(rest);
     (!rest.is_empty()).then_some((negated.is_some(), rest))
+}
+
+/// A dash right after the decimal mark, as in `12,-`, says that there are no cents.
+fn without_dash_for_cents(text: &str) -> &str {
+    let rest = text.trim_end_matches(['-', '−', '–', '—']);
+    let is_after_mark = rest
+        .strip_suffix([',', '.'])
+        .is_some_and(|whole| whole.ends_with(|sign: char| sign.is_ascii_digit()));
+    if is_after_mark { rest } else { text }
 }
 
 impl FromStr for DecimalMark {

@@ -14,7 +14,7 @@ pub fn json(text: &str) -> Value {
 
 /// A file of `records`.
 pub fn write(format: &dyn Format, options: &WriteOptions, records: &[Value]) -> Vec<u8> {
-    let printer = format.printer(options);
+    let printer = flyball_codec::printer_for(format, options);
     let mut out = printer.opening(Start { first: records.first(), ..Start::default() }).unwrap();
     for (index, value) in records.iter().enumerate() {
         let mut printed = Vec::new();
@@ -41,6 +41,46 @@ pub fn read(format: &dyn Format, options: &ReadOptions, bytes: impl Read + Send 
 
 pub fn read_bytes(name: &str, options: &ReadOptions, bytes: &[u8]) -> Vec<String> {
     read(&*format(name), options, Cursor::new(bytes.to_vec()))
+}
+
+/// A setting, from its text.
+pub fn setting<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
+    Some(serde_json::from_value(text.into()).unwrap())
+}
+
+pub fn with(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
+    let mut options = ReadOptions::default();
+    change(&mut options);
+    options
+}
+
+/// The records, with `'` for each `"`, and the warnings. They must be the same if the bytes come one by one.
+pub fn read_with_warnings(
+    name: &str,
+    options: &ReadOptions,
+    bytes: impl AsRef<[u8]>,
+) -> (String, Vec<String>) {
+    let (sender, warnings) = std::sync::mpsc::channel();
+    let warn = Arc::new(move |text: &str| sender.send(text.to_string()).unwrap());
+    let bytes = Cursor::new(bytes.as_ref().to_vec());
+    let trickle = Trickle { bytes: bytes.clone(), random: fastrand::Rng::with_seed(0), max_read: 1 };
+    assert_eq!(read(&*format(name), options, trickle), read(&*format(name), options, bytes.clone()));
+    let mut records = Vec::new();
+    for record in Records::new(&*format(name), options, bytes, warn).unwrap() {
+        records.push(match record.map(|record| record.value) {
+            Ok(Ok(value)) => value.to_string().replace('"', "'"),
+            Ok(Err(error)) => format!("bad: {error}"),
+            Err(error) => format!("stop: {error}"),
+        });
+    }
+    (records.join(" "), warnings.try_iter().collect())
+}
+
+/// The records of an input that gives no warning.
+pub fn read_quietly(name: &str, options: &ReadOptions, bytes: impl AsRef<[u8]>) -> String {
+    let (records, warnings) = read_with_warnings(name, options, bytes);
+    assert_eq!(warnings, [""; 0], "{records}");
+    records
 }
 
 /// Gives its bytes in reads of random sizes, as a pipe may.

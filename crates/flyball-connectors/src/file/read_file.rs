@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flyball_codec::{ColumnTypes, DateOrder, DecimalMark, Delimiter, EncodingLabel, Namespaces, ReadOptions};
+use flyball_codec::{
+    ColumnTypes, DateOrder, DecimalMark, Delimiter, EncodingLabel, Marker, Namespaces, ReadOptions,
+    ShortRows, TextList,
+};
 use flyball_component::paths::resolved;
 use flyball_component::settings::Duration;
 use flyball_component::state::StateKind;
@@ -30,8 +33,23 @@ pub(super) struct ReadFile {
     /// A label such as `windows-1252` or `utf-16le`. Default: what an XML file declares, or UTF-8. A byte order mark overrides it.
     #[schemars(with = "Option<String>")]
     encoding: Option<EncodingLabel>,
-    /// For tables, the character between cells. Default: whichever of `,` `;` tab and `|` fits.
+    /// For tables, the character or characters between cells. Default: whichever of `,` `;` tab and `|` fits.
     delimiter: Option<Delimiter>,
+    /// For tables, the character around a cell, or `none` if quotes are text. Default: `"`.
+    quote: Option<Marker>,
+    /// For tables, the character that makes text of a quote, a delimiter or a line end after it, such as `\`.
+    escape: Option<Marker>,
+    /// For tables, the first character of lines to leave out, such as `'#'`.
+    comment: Option<Marker>,
+    /// For tables, `false` if there is no header. Keys are then the names in `columns`, in order, or `"1"`, `"2"` and so on.
+    header: Option<bool>,
+    /// For tables, the number of rows that are joined into names, as in `Q1 qty`. Default: 1.
+    header_rows: Option<usize>,
+    /// For tables, the texts that mean null, such as `[NULL, n/a]`.
+    #[serde(default)]
+    nulls: TextList,
+    /// For tables, `pad` to read cells that are missing at the end of a row as null. Default: `fail`.
+    short_rows: Option<ShortRows>,
     /// For tables, the number of rows above the header. Default: a title is recognised and skipped.
     skip_rows: Option<usize>,
     /// For tables, names and their [types](files.md#typed-columns): `string`, `integer`, `decimal`, `boolean` or `date`.
@@ -40,10 +58,13 @@ pub(super) struct ReadFile {
     decimal_mark: Option<DecimalMark>,
     /// For typed columns, `dmy`, `mdy` or `ymd`. Default: as the table's other dates show.
     date_order: Option<DateOrder>,
+    /// For typed columns, the first of the hundred years that two digits can stand for. Default: 1969.
+    earliest_year: Option<u16>,
     /// For workbooks, the sheet's name, or its number from 1. Default: the first that is visible and has cells, and the names in `columns`.
     sheet: Option<String>,
     /// For [XML](files.md#xml), the local name of the elements whose content is a message. Default: the document is one message.
-    record: Option<String>,
+    /// For [JSON](files.md#a-list-inside-json), the key of the list whose items are the messages, or the list of keys that lead to it.
+    record: Option<TextList>,
     /// For XML, the names of the elements that are a list even if there is only one.
     #[serde(default)]
     lists: Vec<String>,
@@ -87,19 +108,30 @@ impl Component for ReadFile {
             DropFolder::new(settle, context.services().shared.get_or_insert_with(DirectoryWatcher::default))
         });
         let state = context.state_for(StateKind::Position, Some(("path", &pattern)));
+        let record = self.record.unwrap_or_default();
         let options = ReadOptions {
             encoding: self.encoding,
             max_record_bytes: context.services().limits.record(),
             delimiter: self.delimiter,
+            quote: self.quote,
+            escape: self.escape,
+            comment: self.comment,
+            header: self.header,
+            header_rows: self.header_rows,
+            nulls: self.nulls.all(),
+            short_rows: self.short_rows.unwrap_or_default(),
+            earliest_year: self.earliest_year,
             skip_rows: self.skip_rows,
             columns: self.columns.unwrap_or_default(),
             decimal_mark: self.decimal_mark,
             date_order: self.date_order,
             sheet: self.sheet,
-            record: self.record,
+            record: record.last(),
+            record_parents: record.before_last(),
             lists: self.lists.into(),
             namespaces: self.namespaces.unwrap_or_default(),
         };
+        options.check().map_err(|error| context.setting_error(error))?;
         let config = InputConfig {
             pattern,
             done_dir: self.done_dir,

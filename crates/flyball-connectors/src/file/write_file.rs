@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flyball_codec::{Delimiter, Format, Namespaces, WriteOptions};
+use flyball_codec::{DecimalMark, Delimiter, Format, Namespaces, OutputEncoding, WriteOptions};
 use flyball_component::paths::{is_pipe_or_device, is_standard_output, resolved};
 use flyball_component::settings::Template;
 use flyball_component::state::StateKind;
@@ -31,8 +31,12 @@ pub(super) struct WriteFile {
     /// For tables, the fields to write. Default: those of the first message, and a later message with
     /// another field fails.
     columns: Option<Vec<String>>,
-    /// For tables, the character between cells. Default: `,` for `csv` and tab for `tsv`.
+    /// For tables, the character or characters between cells. Default: `,` for `csv` and tab for `tsv`.
     delimiter: Option<Delimiter>,
+    /// For tables, `comma` to write numbers as `2,5`. Default: `point`.
+    decimal_mark: Option<DecimalMark>,
+    /// A label such as `windows-1252` or `utf-16le`. A character that it lacks fails its message. Default: UTF-8.
+    encoding: Option<OutputEncoding>,
     /// For tables, adds a byte order mark, ends rows with CRLF, and puts `'` before text that a spreadsheet
     /// would run as a formula. A workbook needs none of that.
     #[serde(default)]
@@ -64,6 +68,8 @@ impl Component for WriteFile {
         let options = WriteOptions {
             columns: self.columns,
             delimiter: self.delimiter,
+            decimal_mark: self.decimal_mark,
+            encoding: self.encoding,
             for_spreadsheet: self.for_spreadsheet,
             sheet: self.sheet,
             root: self.root,
@@ -117,6 +123,22 @@ fn check_format(
 ) -> Result<Arc<dyn Format>, ConfigError> {
     let format = config.format_of(path).map_err(|error| context.error("path", error))?;
     context.check_format_settings(&*format)?;
+    let options = &config.options;
+    options.check_against(format.capabilities().settings).map_err(|error| context.setting_error(error))?;
+    if let Some(encoding) = &options.encoding {
+        if format.capabilities().binary.is_some() {
+            return Err(context.error("encoding", "`encoding` is for text; remove it, or set `format: csv`"));
+        }
+        if !encoding.can_be_appended_to() {
+            let reason =
+                "UTF-16 cannot be appended to, or written by a flow with no end; set another `encoding`";
+            let error = context.error("encoding", reason);
+            if capabilities.appends {
+                return Err(error);
+            }
+            capabilities.error_if_unbounded = Some(error);
+        }
+    }
     if let Some(reason) = format.capabilities().needs_end {
         capabilities.commit = CommitKind::AtEnd;
         capabilities.error_if_unbounded = Some(context.error("path", reason));

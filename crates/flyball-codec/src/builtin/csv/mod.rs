@@ -4,9 +4,11 @@
 //! error in one row.
 
 mod cells;
+mod checks;
 mod heading;
 mod print;
 mod read;
+mod rows;
 mod sample;
 
 use std::sync::Arc;
@@ -16,8 +18,22 @@ use crate::options::{ReadOptions, WriteOptions};
 use print::CsvPrinter;
 use read::CsvFramer;
 
-const SETTINGS: &[&str] =
-    &["columns", "skip_rows", "decimal_mark", "date_order", "for_spreadsheet", "delimiter"];
+const SETTINGS: &[&str] = &[
+    "columns",
+    "skip_rows",
+    "decimal_mark",
+    "date_order",
+    "for_spreadsheet",
+    "delimiter",
+    "header",
+    "header_rows",
+    "nulls",
+    "short_rows",
+    "earliest_year",
+    "quote",
+    "escape",
+    "comment",
+];
 
 /// The format `csv`: a table with a header. It is written with commas, and read with whichever delimiter fits.
 pub struct Csv;

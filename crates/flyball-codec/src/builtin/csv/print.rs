@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 
 use flyball_json::{Style, Value};
 
+use super::cells::Dialect;
 use super::heading;
 use crate::builtin::table::Header;
 use crate::error::EncodeError;
 use crate::format::{Printer, Record, Start};
-use crate::options::{ReadOptions, WriteOptions};
+use crate::options::{DecimalMark, Delimiter, ReadOptions, WriteOptions};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
@@ -21,7 +22,8 @@ pub(in crate::builtin) struct CsvPrinter {
 
 struct Layout {
     header: Header,
-    delimiter: u8,
+    dialect: Dialect,
+    has_decimal_comma: bool,
     line_end: &'static [u8],
     for_spreadsheet: bool,
 }
@@ -33,10 +35,11 @@ impl CsvPrinter {
 
     fn new_layout(&self, first: Option<&Value>) -> Result<Layout, EncodeError> {
         let WriteOptions { delimiter, for_spreadsheet, .. } = self.options;
-        let delimiter = delimiter.map_or(self.default_delimiter, |delimiter| delimiter.0);
+        let delimiter = delimiter.unwrap_or(Delimiter::ascii(self.default_delimiter));
         Ok(Layout {
             header: Header::new(&self.options, first)?,
-            delimiter,
+            dialect: Dialect::new(delimiter, &ReadOptions::default()),
+            has_decimal_comma: self.options.decimal_mark == Some(DecimalMark::Comma),
             line_end: if for_spreadsheet { b"\r\n" } else { b"\n" },
             for_spreadsheet,
         })
@@ -60,7 +63,8 @@ impl CsvPrinter {
                 names: heading.names.into_iter().map(Into::into).collect(),
                 may_drop_fields: self.options.columns.is_some(),
             },
-            delimiter: heading.dialect.delimiter,
+            dialect: heading.dialect,
+            has_decimal_comma: self.options.decimal_mark == Some(DecimalMark::Comma),
             line_end: if existing[heading.length..].starts_with(b"\r\n") { b"\r\n" } else { b"\n" },
             for_spreadsheet: self.options.for_spreadsheet,
         }))
@@ -94,15 +98,18 @@ impl Printer for CsvPrinter {
 impl Layout {
     fn row(&self, row: &Value, out: &mut Vec<u8>) -> Result<(), EncodeError> {
         let start = out.len();
+        let delimiter = &self.dialect.delimiter;
         self.header.each_cell(row, |position, cell| {
-            if position > 0 {
-                out.push(self.delimiter);
+            match delimiter.as_byte() {
+                _ if position == 0 => {}
+                Some(byte) => out.push(byte),
+                None => out.extend_from_slice(delimiter.as_bytes()),
             }
             self.cell(cell, out)
         })?;
         // Readers skip a blank row, but not one that starts with a quoted cell.
-        if out[start..].iter().all(|&byte| byte == self.delimiter || byte.is_ascii_whitespace()) {
-            let first = out[start..].iter().take_while(|&&byte| byte != self.delimiter).count();
+        if self.dialect.is_blank(&out[start..]) {
+            let first = out[start..].iter().take_while(|&&byte| byte != delimiter.first()).count();
             out.insert(start + first, b'"');
             out.insert(start, b'"');
         }
@@ -123,7 +130,15 @@ impl Layout {
             }
             other => flyball_json::write(other, Style::AsRead, out).map_err(EncodeError::record)?,
         }
-        if out[start..].iter().any(|&byte| byte == self.delimiter || matches!(byte, b'"' | b'\n' | b'\r')) {
+        if self.has_decimal_comma
+            && matches!(value, Value::Number(_))
+            && let Some(point) = out[start..].iter_mut().find(|byte| **byte == b'.')
+        {
+            *point = b',';
+        }
+        // A part of a long delimiter could make a whole one with what follows the cell.
+        let delimiter = self.dialect.delimiter.first();
+        if out[start..].iter().any(|&byte| byte == delimiter || matches!(byte, b'"' | b'\n' | b'\r')) {
             let bare = out.split_off(start);
             out.push(b'"');
             for byte in bare {

@@ -1,15 +1,18 @@
 //! The rows of delimited text as objects. No row is cut before the header is settled.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use flyball_json::{Object, Value};
 
 use super::cells::Dialect;
+use super::checks::RowChecks;
 use super::heading::{self, Heading};
-use crate::builtin::table::{Column, TotalsCheck};
+use super::rows::RowCutter;
+use crate::builtin::table::{Column, Doubts, TotalsCheck};
 use crate::error::DecodeError;
 use crate::format::{DecodeContext, Decoder, Frame, Framer, LineCutter, Warn};
-use crate::options::ReadOptions;
+use crate::options::{ReadOptions, ShortRows};
 
 /// Above this, the search for the header is repeated only when the text has doubled.
 const EAGER_BYTES: usize = 1 << 20;
@@ -17,18 +20,31 @@ const EAGER_BYTES: usize = 1 << 20;
 pub(in crate::builtin) struct CsvFramer {
     options: ReadOptions,
     default_delimiter: u8,
-    rows: LineCutter,
+    title: LineCutter,
     rows_to_skip: usize,
     retry_at: usize,
-    table: Option<Arc<CsvDecoder>>,
+    /// The line that the unread text starts on.
+    line: u64,
+    body: Option<Body>,
     totals: TotalsCheck,
+    doubts: Doubts,
     warn: Warn,
+}
+
+/// What reads the rows below the header.
+struct Body {
+    rows: RowCutter,
+    checks: RowChecks,
+    decoder: Arc<CsvDecoder>,
 }
 
 struct CsvDecoder {
     dialect: Dialect,
     columns: Vec<Column>,
     required: usize,
+    has_nulls: bool,
+    has_header: bool,
+    short_rows: ShortRows,
 }
 
 impl CsvFramer {
@@ -37,10 +53,12 @@ impl CsvFramer {
         Self {
             options,
             default_delimiter,
-            rows: LineCutter::default(),
+            title: LineCutter::default(),
             rows_to_skip,
             retry_at: 0,
-            table: None,
+            line: 1,
+            body: None,
+            doubts: Doubts::new(warn.clone()),
             totals: TotalsCheck::default(),
             warn,
         }
@@ -48,7 +66,7 @@ impl CsvFramer {
 
     fn cut_heading(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Frame>, DecodeError> {
         if self.rows_to_skip > 0 {
-            let Some(frame) = self.rows.cut(unread, at_end) else { return Ok(None) };
+            let Some(frame) = self.title.cut(unread, at_end) else { return Ok(None) };
             if frame.record.is_some() {
                 self.rows_to_skip -= 1;
             }
@@ -66,9 +84,20 @@ impl CsvFramer {
         for warning in &heading.warnings {
             (self.warn)(warning);
         }
-        self.rows = LineCutter::of_table(heading.dialect.delimiter);
-        self.table =
-            Some(Arc::new(CsvDecoder { dialect: heading.dialect, columns, required: heading.required }));
+        let Heading { dialect, required, .. } = heading;
+        let header = &unread[heading.start..heading.length];
+        self.body = Some(Body {
+            rows: RowCutter::new(dialect),
+            checks: RowChecks::new(dialect, header, required, &self.options, self.doubts.clone()),
+            decoder: Arc::new(CsvDecoder {
+                dialect,
+                columns,
+                required,
+                has_nulls: !self.options.nulls.is_empty(),
+                has_header: self.options.has_header(),
+                short_rows: self.options.short_rows,
+            }),
+        });
         Ok(Some(Frame::skip(heading.length, heading.line_ends)))
     }
 
@@ -85,7 +114,7 @@ impl CsvFramer {
         at_end: bool,
     ) -> Result<Option<Vec<Column>>, DecodeError> {
         let is_all = at_end || body.len() > EAGER_BYTES;
-        let mut cutter = LineCutter::of_table(dialect.delimiter);
+        let mut cutter = RowCutter::new(*dialect);
         let mut rows = Vec::new();
         while !self.options.columns.is_empty()
             && let Some(cut) = cutter.cut(body, at_end)
@@ -94,7 +123,8 @@ impl CsvFramer {
             rows.push(Vec::from_iter(dialect.cells(&row).map_while(|cell| Some(cell.ok()?.into_owned()))));
             body = &body[cut.length..];
         }
-        let columns = Column::all(&self.options, names, &rows, dialect.delimiter == b';')?;
+        let may_have_commas = dialect.delimiter.as_byte() == Some(b';');
+        let columns = Column::all(&self.options, names, &rows, may_have_commas, &self.doubts)?;
         let is_in_doubt =
             || rows.iter().any(|row| columns.iter().zip(row).any(|(column, cell)| column.is_ambiguous(cell)));
         Ok((is_all || !is_in_doubt()).then_some(columns))
@@ -103,15 +133,23 @@ impl CsvFramer {
 
 impl Framer for CsvFramer {
     fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Frame>, DecodeError> {
-        let Some(table) = &self.table else { return self.cut_heading(unread, at_end) };
-        let Some(frame) = self.rows.cut(unread, at_end) else { return Ok(None) };
-        let frame = frame.skip_if(unread, |row| table.dialect.is_blank(row));
+        let Some(body) = &mut self.body else {
+            let frame = self.cut_heading(unread, at_end)?;
+            self.line += frame.map_or(0, |frame| frame.line_ends);
+            return Ok(frame);
+        };
+        let Some(frame) = body.rows.cut(unread, at_end) else { return Ok(None) };
+        let frame = frame.skip_if(unread, |row| body.decoder.dialect.is_blank(row));
+        if let Some(length) = frame.record {
+            body.checks.see(&unread[..length], self.line, body.rows.had_odd_quote || frame.line_ends > 1);
+        }
+        self.line += frame.line_ends;
         self.totals.see(&frame, unread, &self.warn);
         Ok(Some(frame))
     }
 
     fn decoder(&mut self) -> Arc<dyn Decoder> {
-        self.table.clone().expect("rows are only cut below a header")
+        self.body.as_ref().expect("rows are only cut below a header").decoder.clone()
     }
 }
 
@@ -126,6 +164,12 @@ impl Decoder for CsvDecoder {
             let cell = cell?;
             match self.columns.get(count) {
                 Some(_) if count >= self.required && cell.trim().is_empty() => {}
+                // What has been escaped, as in `\\N`, is text.
+                Some(column)
+                    if self.has_nulls && matches!(cell, Cow::Borrowed(text) if column.is_null(text)) =>
+                {
+                    fields.push_distinct(column.name.clone(), Value::Null)
+                }
                 Some(column) if projection.of_field(&column.name).is_some() => {
                     fields.push_distinct(column.name.clone(), column.value(&cell)?)
                 }
@@ -136,19 +180,34 @@ impl Decoder for CsvDecoder {
             }
             count += 1;
         }
+        if count < self.required && self.short_rows == ShortRows::Pad {
+            for column in &self.columns[count..self.required] {
+                fields.push_distinct(column.name.clone(), Value::Null);
+            }
+        } else if count < self.required || overflows {
+            return Err(self.wrong_width(count));
+        }
+        Ok(fields.into())
+    }
+}
+
+impl CsvDecoder {
+    #[cold]
+    fn wrong_width(&self, count: usize) -> DecodeError {
         let advice = if count < self.required {
-            "add the missing cells, even if they are empty"
-        } else if overflows {
+            "add the missing cells, even if they are empty, or set `short_rows: pad`"
+        } else if self.has_header {
             "quote cells that hold the delimiter, or set `skip_rows` if the header is further down"
         } else {
-            return Ok(fields.into());
+            "quote cells that hold the delimiter, or name all cells in `columns`"
         };
         let cells = if count == 1 { "cell" } else { "cells" };
-        let delimiter = char::from(self.dialect.delimiter);
-        Err(format!(
-            "split at {delimiter:?}, the row has {count} {cells} but the header names {}; {advice}",
+        let expected = if self.has_header { "the header names" } else { "the table has" };
+        let delimiter = self.dialect.delimiter;
+        format!(
+            "split at {delimiter:?}, the row has {count} {cells} but {expected} {}; {advice}",
             self.required
         )
-        .into())
+        .into()
     }
 }

@@ -1,8 +1,12 @@
 //! `columns`: which cell is of which type, and how its table spells numbers and dates.
 
+use std::sync::Arc;
+
 use flyball_json::{Number, Text, Value};
 use jiff::ToSpan;
+use jiff::civil::Date;
 
+use super::{Doubt, Doubts};
 use crate::error::DecodeError;
 use crate::options::{ColumnType, DateOrder, DecimalMark, ReadOptions};
 use crate::suggest::suggest;
@@ -10,6 +14,8 @@ use crate::suggest::suggest;
 const MAX_QUOTED: usize = 60;
 /// Those of 1990 to 2099. Other numbers in a text are more likely an error.
 const LIKELY_DAY_NUMBERS: std::ops::RangeInclusive<i64> = 32_874..=73_050;
+/// The first year that two digits stand for in a spreadsheet.
+const SPREADSHEET_EARLIEST_YEAR: i16 = 1930;
 
 pub(in crate::builtin) struct Column {
     pub name: Text,
@@ -18,6 +24,9 @@ pub(in crate::builtin) struct Column {
     order: Spelling<DateOrder>,
     /// Whether its table is of a kind that those who write a decimal comma use.
     may_have_commas: bool,
+    earliest_year: Option<i16>,
+    nulls: Arc<[String]>,
+    doubts: Doubts,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +64,7 @@ impl Column {
         names: &[String],
         rows: &[Vec<String>],
         may_have_commas: bool,
+        doubts: &Doubts,
     ) -> Result<Vec<Column>, DecodeError> {
         let untyped = |name: &String| Column {
             name: name.as_str().into(),
@@ -62,6 +72,9 @@ impl Column {
             mark: Spelling::Unknown,
             order: Spelling::Unknown,
             may_have_commas,
+            earliest_year: options.earliest_year.and_then(|year| year.try_into().ok()),
+            nulls: options.nulls.clone(),
+            doubts: doubts.clone(),
         };
         let mut columns = Vec::from_iter(names.iter().map(untyped));
         for (name, kind) in options.columns.iter() {
@@ -136,9 +149,20 @@ impl<T: Copy> Spelling<T> {
 
 impl Column {
     #[inline]
+    pub fn is_null(&self, cell: &str) -> bool {
+        self.nulls.iter().any(|null| null == cell || null == cell.trim())
+    }
+
+    /// The value of a cell that is not null.
+    #[inline]
     pub fn value(&self, cell: &str) -> Result<Value, DecodeError> {
+        self.value_with(cell, self.mark)
+    }
+
+    #[inline]
+    fn value_with(&self, cell: &str, mark: Spelling<DecimalMark>) -> Result<Value, DecodeError> {
         let Some(kind) = self.kind.filter(|&kind| kind != ColumnType::String) else { return Ok(cell.into()) };
-        self.typed(kind, cell.trim()).map_err(|reason| {
+        self.typed(kind, cell.trim(), mark).map_err(|reason| {
             let name = &self.name;
             let cell = &cell[..cell.floor_char_boundary(MAX_QUOTED)];
             DecodeError::from(match reason {
@@ -154,24 +178,31 @@ impl Column {
     #[cfg(feature = "xlsx")]
     pub fn native(&self, cell: Value) -> Result<Value, DecodeError> {
         match (self.kind, &cell) {
+            (_, Value::Null) if self.is_null("") => Ok(Value::Null),
+            _ if !self.nulls.is_empty() && !matches!(cell, Value::Null) && self.is_null(&cell.to_text()) => {
+                Ok(Value::Null)
+            }
             (None, _) | (Some(ColumnType::Decimal), Value::Number(_)) => Ok(cell),
-            (Some(ColumnType::Date), &Value::Number(Number::Int(days @ 61..2_958_466))) => {
+            // A smaller number is more likely a year, and a larger one a date without its dashes.
+            (Some(ColumnType::Date), &Value::Number(Number::Int(days @ 3000..100_000))) => {
                 Ok(day_number(days))
             }
-            (_, Value::Number(_)) => {
-                Self { mark: Spelling::Set(DecimalMark::Point), name: self.name.clone(), ..*self }
-                    .value(&cell.to_text())
-            }
+            (_, Value::Number(_)) => self.value_with(&cell.to_text(), Spelling::Set(DecimalMark::Point)),
             (_, Value::Null) => self.value(""),
             _ => self.value(&cell.to_text()),
         }
     }
 
     pub fn is_ambiguous(&self, cell: &str) -> bool {
-        self.kind.is_some_and(|kind| matches!(self.typed(kind, cell.trim()), Err(CellError::Ambiguous(_))))
+        let error = match self.kind {
+            _ if self.is_null(cell) => None,
+            Some(ColumnType::Date) => self.date(cell.trim()).err(),
+            kind => kind.and_then(|kind| self.typed(kind, cell.trim(), self.mark).err()),
+        };
+        matches!(error, Some(CellError::Ambiguous(_)))
     }
 
-    fn typed(&self, kind: ColumnType, text: &str) -> Result<Value, CellError> {
+    fn typed(&self, kind: ColumnType, text: &str, mark: Spelling<DecimalMark>) -> Result<Value, CellError> {
         match kind {
             _ if text.is_empty() => Ok(Value::Null),
             ColumnType::String => Ok(text.into()),
@@ -179,11 +210,11 @@ impl Column {
                 Ok(whole.into())
             }
             ColumnType::Decimal => {
-                let number = self.number(text, (!text.contains(',')).then_some(DecimalMark::Point))?;
+                let number = self.number(text, mark, (!text.contains(',')).then_some(DecimalMark::Point))?;
                 Ok(Number::from_literal(&number).into())
             }
             ColumnType::Integer => {
-                let number = self.number(text, (!text.contains('.')).then_some(DecimalMark::Point))?;
+                let number = self.number(text, mark, (!text.contains('.')).then_some(DecimalMark::Point))?;
                 let (whole, fraction) = number.split_once('.').unwrap_or((&number, ""));
                 let is_whole = !whole.contains(['e', 'E']) && fraction.bytes().all(|digit| digit == b'0');
                 if is_whole {
@@ -204,21 +235,74 @@ impl Column {
                 Ok(day_number(days))
             }
             ColumnType::Date => {
-                let orders = [DateOrder::Dmy, DateOrder::Mdy];
-                match self.order.pick(orders, DateOrder::usual_for(text), |order| order.read(text)) {
-                    Ok(date) => date.map(|date| date.to_string().into()).ok_or(CellError::Wrong("a date")),
-                    Err([one, other]) => Err(CellError::Ambiguous(format!(
-                        "{one} or {other}; add `date_order: dmy` or `date_order: mdy`"
-                    ))),
-                }
+                let date = self.date(text)?;
+                self.check_century(text, date);
+                self.check_order(text, date);
+                Ok(date.to_string().into())
             }
         }
     }
 
-    fn number(&self, text: &str, usual: Option<DecimalMark>) -> Result<String, CellError> {
+    fn read_date(&self, text: &str, order: DateOrder) -> Option<Date> {
+        order.read(text, self.earliest_year.unwrap_or(DateOrder::EARLIEST_YEAR))
+    }
+
+    fn date(&self, text: &str) -> Result<Date, CellError> {
+        let orders = [DateOrder::Dmy, DateOrder::Mdy];
+        match self.order.pick(orders, DateOrder::usual_for(text), |order| self.read_date(text, order)) {
+            Ok(date) => date.ok_or(CellError::Wrong("a date")),
+            Err([one, other]) => Err(CellError::Ambiguous(format!(
+                "{one} or {other}; add `date_order: dmy` or `date_order: mdy`"
+            ))),
+        }
+    }
+
+    /// Warns of a year of two digits that a spreadsheet would put in another century.
+    fn check_century(&self, text: &str, date: Date) {
+        let year = date.year();
+        let is_disputed = (SPREADSHEET_EARLIEST_YEAR..DateOrder::EARLIEST_YEAR).contains(&(year - 100));
+        if is_disputed && self.earliest_year.is_none() && !text.contains(&year.to_string()) {
+            self.doubts.warn(Doubt::Century, || format!(
+                "took `{text}` in the column `{}` as {date}, although it could be in {}; set `earliest_year` to the first year that two digits stand for, such as 1930 or 2000",
+                self.name,
+                year - 100
+            ));
+        }
+    }
+
+    /// Warns of a date that is in another order than the others, or whose short year could be in front.
+    fn check_order(&self, text: &str, date: Date) {
+        let is_iso = text.as_bytes().get(..4).is_some_and(|year| year.iter().all(u8::is_ascii_digit));
+        if is_iso || matches!(self.order, Spelling::Set(_)) || self.doubts.has_warned(Doubt::DateOrder) {
+            return;
+        }
+        let may_start_with_year = DateOrder::usual_for(text).is_none() && !text.contains(char::is_alphabetic);
+        let doubt = match self.order {
+            Spelling::Shown(order) if self.read_date(text, order).is_none() => {
+                "other dates have their day and month the other way round".to_string()
+            }
+            _ if may_start_with_year
+                && let Some(other) = self.read_date(text, DateOrder::Ymd).filter(|&other| other != date) =>
+            {
+                format!("it could be {other}")
+            }
+            _ => return,
+        };
+        self.doubts.warn(Doubt::DateOrder, || format!(
+            "took `{text}` in the column `{}` as {date}, although {doubt}; set `date_order` to `dmy`, `mdy` or `ymd`",
+            self.name
+        ));
+    }
+
+    fn number(
+        &self,
+        text: &str,
+        mark: Spelling<DecimalMark>,
+        usual: Option<DecimalMark>,
+    ) -> Result<String, CellError> {
         let marks = [DecimalMark::Point, DecimalMark::Comma];
         let usual = usual.filter(|_| !self.may_have_commas);
-        match self.mark.pick(marks, usual, |mark| mark.read(text)) {
+        match mark.pick(marks, usual, |mark| mark.read(text)) {
             Ok(number) => number.ok_or(CellError::Wrong("a number")),
             Err([one, other]) => Err(CellError::Ambiguous(format!(
                 "{one} or {other}; add `decimal_mark: point` or `decimal_mark: comma`"

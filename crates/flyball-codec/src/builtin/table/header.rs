@@ -1,12 +1,12 @@
 //! Finds the header among a table's first rows.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::ops::Range;
 
 use super::columns::is_same_name;
-use super::title;
+use super::names;
 pub(in crate::builtin) use super::title::Confidence;
+use super::title::{self, is_number, is_year};
 use crate::options::ReadOptions;
 
 pub(in crate::builtin) const MAX_ROWS: usize = 64;
@@ -23,21 +23,54 @@ pub(in crate::builtin) struct Row {
     pub after_gap: bool,
     /// Whether it has delimiters, and a space after each.
     pub is_spaced: bool,
+    /// Whether its format says which cells are merged, so that an empty one is just empty.
+    pub has_merges: bool,
 }
 
-/// The position of the header, and how sure that is.
+/// The positions of the header's rows, and how sure that is. For a table that has a header.
 pub(in crate::builtin) fn choose(
     rows: &[Row],
     options: &ReadOptions,
     at_end: bool,
-) -> Option<(usize, Confidence)> {
-    let rows_above = |limit| if options.skip_rows.is_some() { 0 } else { limit };
-    let has_names = |&at: &usize| {
-        options.columns.iter().all(|(name, _)| rows[at].cells.iter().any(|cell| is_same_name(cell, name)))
+) -> Option<(Range<usize>, Confidence)> {
+    match options.header_rows {
+        Some(count @ 2..) => choose_several(rows, count, options, at_end),
+        _ => choose_one(rows, options, at_end).map(|(at, confidence)| (at..at + 1, confidence)),
+    }
+}
+
+/// The upper rows of such a header look like a title, so only `columns` or a blank row can show that there is one.
+fn choose_several(
+    rows: &[Row],
+    count: usize,
+    options: &ReadOptions,
+    at_end: bool,
+) -> Option<(Range<usize>, Confidence)> {
+    if rows.is_empty() || (rows.len() <= MAX_TITLE_ROWS && !at_end) {
+        return None;
+    }
+    let starting_at = |start: usize| {
+        start..start + 1 + rows[start + 1..].iter().take(count - 1).take_while(|row| !row.after_gap).count()
     };
-    let named = (0..rows.len().min(rows_above(MAX_ROWS) + 1))
-        .filter(|_| !options.columns.is_empty())
-        .filter(has_names);
+    let starts = 0..if options.skip_rows.is_some() { 1 } else { rows.len() };
+    let has_names = |range: &Range<usize>| has_columns(&names::joined(&rows[range.clone()]), options);
+    if let Some(range) = starts.clone().map(starting_at).find(has_names) {
+        return Some((range, Confidence::Named));
+    }
+    let after_title = starts.take_while(|&start| start == 0 || rows[start - 1].has_one_text());
+    let start = after_title.filter(|&start| rows[start].after_gap).last().unwrap_or(0);
+    Some((starting_at(start), Confidence::Yes))
+}
+
+fn has_columns(names: &[String], options: &ReadOptions) -> bool {
+    let is_there = |name: &str| names.iter().any(|cell| is_same_name(cell, name));
+    !options.columns.is_empty() && options.columns.iter().all(|(name, _)| is_there(name))
+}
+
+fn choose_one(rows: &[Row], options: &ReadOptions, at_end: bool) -> Option<(usize, Confidence)> {
+    let rows_above = |limit| if options.skip_rows.is_some() { 0 } else { limit };
+    let named =
+        (0..rows.len().min(rows_above(MAX_ROWS) + 1)).filter(|&at| has_columns(&rows[at].cells, options));
     if let Some(at) = named.min_by_key(|&at| Reverse(rows[at].filled())) {
         return Some((at, Confidence::Named));
     }
@@ -48,25 +81,84 @@ pub(in crate::builtin) fn choose(
         .min_by_key(|&(at, _)| Reverse((rows[at].extent(), rows[at].filled())))
 }
 
-pub(in crate::builtin) fn title_warning(line: u64) -> String {
-    format!("took line {line} as the header and what is above it as a title; `skip_rows` overrides this")
+/// What may be wrong with taking the rows in `range` as the header.
+pub(in crate::builtin) fn warnings(
+    rows: &[Row],
+    range: Range<usize>,
+    confidence: Confidence,
+    options: &ReadOptions,
+) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if confidence == Confidence::Named {
+        return warnings;
+    }
+    let first = &rows[range.start];
+    let line = first.line_ends + 1;
+    if range.start > 0 {
+        warnings.push(format!(
+            "took line {line} as the header and what is above it as a title; `skip_rows` overrides this"
+        ));
+    }
+    if range.len() > 1 && options.skip_rows.is_none() && first.has_one_text() && !first.cells[0].is_empty() {
+        warnings.push(format!("took line {line} as a part of the header, although it looks like a title; `skip_rows` overrides this"));
+    }
+    if options.header.is_some() || options.header_rows.is_some() {
+        return warnings;
+    }
+    let below = &rows[range.end..];
+    if looks_like_data(first, below) {
+        warnings.push(format!("took line {line} as the header, although it looks like data; set `header: false`, or `header: true` if it is the header"));
+    } else if looks_like_upper_row(first, below) {
+        warnings.push(format!("took only line {line} as the header, although the next looks like a part of it; set `header_rows: 2`, or `header_rows: 1` if that is data"));
+    }
+    warnings
 }
 
-/// Names a column without a name, or with one that is taken, after its position.
-pub(in crate::builtin) fn distinct_names(cells: &[String]) -> Vec<String> {
-    let written: HashSet<_> = cells.iter().collect();
-    let mut taken = HashSet::new();
-    let name = |(position, cell): (usize, &String)| {
-        if !cell.is_empty() && taken.insert(cell.clone()) {
-            return cell.clone();
+pub(in crate::builtin) fn repeated_warning(line: u64) -> String {
+    format!(
+        "line {line} repeats the header, and is read as a row; drop it with a `filter`, or set `header: false` if both are data"
+    )
+}
+
+/// Whether `rows` have cells in `column`, and all of them pass the `test`.
+fn all_in(rows: &[Row], column: usize, test: impl Fn(&str) -> bool) -> bool {
+    let mut cells =
+        rows.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty()).peekable();
+    cells.peek().is_some() && cells.all(|cell| test(cell))
+}
+
+fn names_numbers(row: &Row, below: &[Row]) -> bool {
+    let is_name = |cell: &str| !cell.is_empty() && !is_number(cell);
+    row.cells.iter().enumerate().any(|(column, cell)| is_name(cell) && all_in(below, column, is_number))
+}
+
+/// Whether a name is like the cells below it, and none stands over numbers.
+fn looks_like_data(header: &Row, below: &[Row]) -> bool {
+    let shape = |cell: &str| cell.replace(|sign: char| sign.is_ascii_digit(), "0");
+    let is_like_cells = |(column, name): (usize, &String)| {
+        if is_number(name) && is_year(name) {
+            all_in(below, column, is_year)
+        } else if is_number(name) {
+            below.is_empty()
+                || below.iter().any(|row| row.cells.get(column).is_some_and(|cell| is_number(cell)))
+        } else if name.contains('@') {
+            all_in(below, column, |cell| cell.contains('@'))
+        } else if name.bytes().filter(u8::is_ascii_digit).count() > 2 {
+            all_in(below, column, |cell| shape(cell) == shape(name))
+        } else {
+            !name.is_empty()
+                && below.iter().any(|row| row.cells.get(column) == Some(name) && row.cells != header.cells)
         }
-        let mut name = format!("{}_{}", if cell.is_empty() { "column" } else { cell }, position + 1);
-        while written.contains(&name) || !taken.insert(name.clone()) {
-            name.push('_');
-        }
-        name
     };
-    cells.iter().enumerate().map(name).collect()
+    header.cells.iter().enumerate().any(is_like_cells) && !names_numbers(header, below)
+}
+
+/// Whether names are missing or repeated, and the next row has names for columns of numbers.
+fn looks_like_upper_row(header: &Row, below: &[Row]) -> bool {
+    let [next, rest @ ..] = below else { return false };
+    let names = &header.cells[..next.extent().min(header.cells.len())];
+    let has_groups = names.windows(2).any(|pair| pair[1].is_empty() || pair[0] == pair[1]);
+    has_groups && !next.cells.iter().any(|cell| is_number(cell)) && names_numbers(next, rest)
 }
 
 impl Row {
@@ -77,6 +169,12 @@ impl Row {
 
     pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// Whether it has one cell, or one that is merged.
+    fn has_one_text(&self) -> bool {
+        let mut texts = self.cells.iter().filter(|cell| !cell.is_empty());
+        texts.next().is_some_and(|first| texts.all(|text| text == first))
     }
 
     pub fn fits(&self, width: usize) -> bool {

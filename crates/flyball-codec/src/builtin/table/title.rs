@@ -54,10 +54,10 @@ pub(super) fn above(rows: &[Row], at: usize, at_end: bool) -> Confidence {
     }
 }
 
-fn is_number(cell: &str) -> bool {
+pub(super) fn is_number(cell: &str) -> bool {
     cell.contains(|sign: char| sign.is_ascii_digit()) && !cell.contains(char::is_alphabetic)
 }
 
-fn is_year(cell: &str) -> bool {
+pub(super) fn is_year(cell: &str) -> bool {
     cell.len() == 4 && (cell.starts_with("19") || cell.starts_with("20"))
 }

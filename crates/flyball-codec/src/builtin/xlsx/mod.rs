@@ -1,8 +1,11 @@
 //! Workbooks. A sheet is first turned into text, with a JSON list of cells for each row, so that it has lines like any file.
 
+mod cell;
 mod print;
 mod read;
 mod sheet;
+mod survey;
+mod text;
 
 use std::io;
 use std::sync::Arc;
@@ -23,7 +26,19 @@ impl Format for Xlsx {
 
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            settings: &["columns", "skip_rows", "decimal_mark", "date_order", "for_spreadsheet", "sheet"],
+            settings: &[
+                "columns",
+                "skip_rows",
+                "decimal_mark",
+                "date_order",
+                "for_spreadsheet",
+                "sheet",
+                "header",
+                "header_rows",
+                "nulls",
+                "short_rows",
+                "earliest_year",
+            ],
             binary: Some("a workbook is not text; use `read_file` or `write_file`"),
             cannot_append: Some("a document or a workbook cannot be appended to; use `jsonl` or `csv`"),
             needs_end: Some(

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use flyball_json::{Object, Projection, Value};
+use memchr::memmem;
 
-use crate::builtin::table::header::{self, Confidence, MAX_ROWS, Row, distinct_names, title_warning};
-use crate::builtin::table::{Column, TotalsCheck};
+use super::cell::{self, MERGED_MARK};
+use crate::builtin::table::header::{self, Confidence, MAX_ROWS, Row, repeated_warning};
+use crate::builtin::table::{Column, Doubt, Doubts, TotalsCheck, names};
 use crate::error::DecodeError;
 use crate::format::{DecodeContext, Decoder, Frame, Framer, LineCutter, Warn};
-use crate::options::ReadOptions;
+use crate::options::{ColumnType, ReadOptions};
 
 /// The header, and how numbers and dates are spelled, are found in this much.
 const SAMPLE_BYTES: usize = 1 << 20;
@@ -17,7 +19,13 @@ pub(in crate::builtin) struct XlsxFramer {
     options: ReadOptions,
     rows: LineCutter,
     sheet: Option<Arc<SheetDecoder>>,
+    /// The text of the last row of the header, if there is one.
+    header: Vec<u8>,
+    /// The row that the unread text starts on.
+    line: u64,
+    merged_mark: memmem::Finder<'static>,
     totals: TotalsCheck,
+    doubts: Doubts,
     warn: Warn,
 }
 
@@ -25,44 +33,109 @@ struct SheetDecoder {
     columns: Vec<Column>,
     /// Whether each has a name in the header. The others count only in rows that have something there.
     are_named: Vec<bool>,
+    has_header: bool,
 }
 
 impl XlsxFramer {
     pub fn new(options: ReadOptions, warn: Warn) -> Self {
-        Self { options, rows: LineCutter::default(), sheet: None, totals: TotalsCheck::default(), warn }
+        Self {
+            options,
+            rows: LineCutter::default(),
+            sheet: None,
+            header: Vec::new(),
+            line: 1,
+            merged_mark: memmem::Finder::new(MERGED_MARK),
+            doubts: Doubts::new(warn.clone()),
+            totals: TotalsCheck::default(),
+            warn,
+        }
     }
 
     fn cut_header(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Frame>, DecodeError> {
         let rows = sample(unread, self.options.skip_rows.unwrap_or(0));
-        let Some((at, confidence)) = header::choose(&header_candidates(&rows), &self.options, at_end) else {
+        if !self.options.has_header() {
+            return self.start_without_header(&rows);
+        }
+        let (margin, candidates) = header_candidates(&rows, self.options.header_rows > Some(1));
+        let Some((range, confidence)) = header::choose(&candidates, &self.options, at_end) else {
             return Ok(None);
         };
-        let header = &rows[at];
+        let header = &rows[range.end - 1];
         let number = header.line_ends + 1;
-        match confidence {
-            Confidence::Perhaps => {
-                let above = number - 1;
-                return Err(DecodeError::new(format_args!(
-                    "row {number} and those below have more cells than the first; if it is the header, set `skip_rows: {above}`, and otherwise `skip_rows: 0`"
-                )));
-            }
-            Confidence::Yes if at > 0 => (self.warn)(&title_warning(number)),
-            _ => {}
+        if confidence == Confidence::Perhaps {
+            let above = number - 1;
+            return Err(DecodeError::new(format_args!(
+                "row {number} and those below have more cells than the first; if it is the header, set `skip_rows: {above}`, and otherwise `skip_rows: 0`"
+            )));
         }
-        let names = trimmed_texts(&header.cells);
+        let mut names = vec![String::new(); margin];
+        if self.options.header_rows == Some(1) {
+            names = trimmed_texts(&header.cells, true);
+        } else {
+            names.extend(names::joined(&candidates[range.clone()]));
+        }
+        self.start_body(&names, &rows[range.end..])?;
+        for warning in header::warnings(&candidates, range, confidence, &self.options) {
+            (self.warn)(&warning);
+        }
+        self.header = unread[header.start..header.end].into();
+        if self.options.header_rows.is_none() && header.cells.iter().any(cell::is_merged) {
+            self.doubts.warn(Doubt::MergedCells, || format!(
+                "took only row {number} as the header, although it has merged cells; set `header_rows` to the number of its rows"
+            ));
+        }
+        self.line = number;
+        Ok(Some(Frame::skip(header.end, header.line_ends)))
+    }
+
+    fn start_without_header(&mut self, rows: &[SampleRow]) -> Result<Option<Frame>, DecodeError> {
+        let Some(first) = rows.first() else { return Ok(None) };
+        let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+        // Names in `columns` start where the table does, and positions at column A.
+        let margin = match self.options.columns.len() {
+            0 => 0,
+            declared => margin(rows).min(width.saturating_sub(declared)),
+        };
+        let mut names = vec![String::new(); margin];
+        names.extend(names::by_position(&self.options, width - margin));
+        self.start_body(&names, rows)?;
+        self.line = first.line_ends + 1;
+        Ok(Some(Frame::skip(first.start, first.line_ends)))
+    }
+
+    fn start_body(&mut self, names: &[String], rows: &[SampleRow]) -> Result<(), DecodeError> {
         let strings =
             |row: &SampleRow| row.cells.iter().map(|cell| cell.as_str().unwrap_or_default().into()).collect();
-        let body: Vec<_> = rows[at + 1..].iter().map(strings).collect();
-        let columns = Column::all(&self.options, &distinct_names(&names), &body, false)?;
+        let body: Vec<_> = rows.iter().map(strings).collect();
+        let columns = Column::all(&self.options, &names::distinct(names), &body, false, &self.doubts)?;
         let are_named = names.iter().map(|name| !name.is_empty()).collect();
-        self.sheet = Some(Arc::new(SheetDecoder { columns, are_named }));
-        Ok(Some(Frame::skip(header.end, header.line_ends)))
+        self.sheet =
+            Some(Arc::new(SheetDecoder { columns, are_named, has_header: self.options.has_header() }));
+        Ok(())
+    }
+
+    fn check_row(&self, row: &[u8]) {
+        let line = self.line;
+        if row == self.header {
+            self.doubts.warn(Doubt::RepeatedHeader, || repeated_warning(line));
+        }
+        if self.options.header_rows.is_none() && self.merged_mark.find(row).is_some() {
+            let advice = if self.options.has_header() {
+                "; set `header_rows` to the number of rows of the header if that is meant"
+            } else {
+                ""
+            };
+            self.doubts.warn(Doubt::MergedCells, || {
+                format!("row {line} has merged cells, and each of them is read as their value{advice}")
+            });
+        }
     }
 }
 
 /// A whole row that is not blank.
 struct SampleRow {
     cells: Vec<Value>,
+    start: usize,
     /// The offset of its line end.
     end: usize,
     /// The line ends before its own.
@@ -74,37 +147,49 @@ fn sample(text: &[u8], skip_rows: usize) -> Vec<SampleRow> {
     let mut start = 0;
     for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
         let end = start + line.len();
-        start = end + 1;
         if index >= skip_rows
             && let Some(cells) = parse_row(line)
             && !is_blank(&cells)
         {
-            rows.push(SampleRow { cells: cells.items().to_vec(), end, line_ends: index as u64 });
+            rows.push(SampleRow { cells: cells.items().to_vec(), start, end, line_ends: index as u64 });
         }
+        start = end + 1;
     }
     rows
 }
 
-/// The first rows, all of one width, without the empty columns on their left.
-fn header_candidates(rows: &[SampleRow]) -> Vec<Row> {
+/// The number of empty columns on the left.
+fn margin(rows: &[SampleRow]) -> usize {
     let first_filled = |row: &SampleRow| row.cells.iter().position(|cell| !matches!(cell, Value::Null));
-    let margin = rows.iter().filter_map(first_filled).min().unwrap_or(0);
+    rows.iter().filter_map(first_filled).min().unwrap_or(0)
+}
+
+/// The margin, and the first rows without it, all of one width.
+fn header_candidates(rows: &[SampleRow], fills_merges: bool) -> (usize, Vec<Row>) {
+    let margin = margin(rows);
     let rows = &rows[..rows.len().min(MAX_ROWS)];
     let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
     let mut candidates = Vec::new();
     for (at, row) in rows.iter().enumerate() {
-        let mut cells = trimmed_texts(&row.cells[margin..]);
+        let mut cells = trimmed_texts(&row.cells[margin..], fills_merges);
         cells.resize(width - margin, String::new());
         let after_gap = at > 0 && row.line_ends > rows[at - 1].line_ends + 1;
-        candidates.push(Row { cells, after_gap, ..Row::default() });
+        candidates.push(Row {
+            cells,
+            after_gap,
+            line_ends: row.line_ends,
+            has_merges: true,
+            ..Row::default()
+        });
     }
-    candidates
+    (margin, candidates)
 }
 
-fn trimmed_texts(cells: &[Value]) -> Vec<String> {
+fn trimmed_texts(cells: &[Value], fills_merges: bool) -> Vec<String> {
     let text = |cell: &Value| match cell {
         Value::Null => String::new(),
-        cell => cell.to_text().trim().into(),
+        cell if cell::is_merged(cell) && !fills_merges => String::new(),
+        cell => cell::content(cell, false).to_text().trim().into(),
     };
     cells.iter().map(text).collect()
 }
@@ -137,6 +222,10 @@ impl Framer for XlsxFramer {
         }
         let Some(frame) = self.rows.cut(unread, at_end) else { return Ok(None) };
         let frame = frame.skip_if(unread, is_blank_line);
+        if let Some(length) = frame.record {
+            self.check_row(&unread[..length]);
+        }
+        self.line += frame.line_ends;
         self.totals.see(&frame, unread, &self.warn);
         Ok(Some(frame))
     }
@@ -151,10 +240,20 @@ impl Decoder for SheetDecoder {
         let row = context.json.read(record, &Projection::all()).map_err(DecodeError::new)?;
         let mut fields = Object::with_capacity(self.columns.len());
         for position in 0..row.items().len().max(self.columns.len()) {
-            match (self.columns.get(position), row.items().get(position).cloned().unwrap_or_default()) {
+            match (self.columns.get(position), row.items().get(position).unwrap_or(&Value::Null)) {
                 (_, Value::Null) if self.are_named.get(position) != Some(&true) => {}
-                (Some(column), cell) => fields.push_distinct(column.name.clone(), column.native(cell)?),
-                (None, cell) => fields.insert(format!("column_{}", position + 1).into(), cell),
+                (Some(column), cell) => {
+                    let wants_number = column.kind.is_some_and(|kind| kind != ColumnType::String);
+                    let value = column.native(cell::content(cell, wants_number).clone())?;
+                    fields.push_distinct(column.name.clone(), value);
+                }
+                (None, cell) => {
+                    let prefix = if self.has_header { "column_" } else { "" };
+                    fields.insert(
+                        format!("{prefix}{}", position + 1).into(),
+                        cell::content(cell, false).clone(),
+                    );
+                }
             }
         }
         Ok(fields.into())

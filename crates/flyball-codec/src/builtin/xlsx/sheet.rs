@@ -1,12 +1,14 @@
 //! One sheet's rows as text. Line 7 is row 7.
 
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, Cursor, Read};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use bytesize::ByteSize;
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
-use flyball_json::{Number, Value};
+use calamine::{Reader, SheetType, SheetVisible, Xlsx};
 
+use super::cell::{Shown, value_of};
+use super::survey::Survey;
+use super::text::SheetText;
 use crate::builtin::table::columns::is_same_name;
 use crate::builtin::table::header::MAX_ROWS;
 use crate::format::Warn;
@@ -18,8 +20,6 @@ const BLOCK_BYTES: usize = 128 << 10;
 const MAX_COMPRESSION_RATIO: u64 = 200;
 const ALWAYS_UNPACKED: u64 = 32 << 20;
 const MAX_UNPACKED: u64 = 8 << 30;
-const LAST_ROW: u32 = 1 << 20;
-const LAST_COLUMN: u32 = 1 << 14;
 
 type Workbook = Xlsx<Cursor<Vec<u8>>>;
 
@@ -96,6 +96,10 @@ fn chosen(workbook: &Workbook, wanted: Option<&str>) -> io::Result<Vec<String>> 
 /// Whether a sheet has cells, and at its top the names of all declared columns.
 fn fits(workbook: &mut Workbook, sheet: &str, options: &ReadOptions) -> bool {
     let mut missing = Vec::from_iter(options.columns.iter().map(|(name, _)| name));
+    if !options.has_header() || options.header_rows > Some(1) {
+        // The names are not the text of any cell.
+        missing.clear();
+    }
     let mut has_cells = false;
     let top = options.skip_rows.unwrap_or(0).saturating_add(MAX_ROWS);
     let Ok(mut cells) = workbook.worksheet_cells_reader(sheet) else { return false };
@@ -103,7 +107,7 @@ fn fits(workbook: &mut Workbook, sheet: &str, options: &ReadOptions) -> bool {
         && let Ok(Some(cell)) = cells.next_cell()
         && (missing.is_empty() || (cell.get_position().0 as usize) < top)
     {
-        if let Some(value) = value_of(cell.get_value()) {
+        if let Some(value) = value_of(cell.get_value(), &Shown::Plain, false) {
             has_cells = true;
             missing.retain(|name| !is_same_name(&value.to_text(), name));
         }
@@ -120,6 +124,7 @@ fn send_rows(
     let damaged = |error| io::Error::other(format!("the workbook is damaged: {error}"));
     let send =
         |text: &mut Vec<u8>| sender.send(Ok(std::mem::take(text))).map_err(|_| io::ErrorKind::BrokenPipe);
+    let survey = Survey::of(&packed)?;
     let mut workbook = Workbook::new(Cursor::new(packed)).map_err(damaged)?;
     let names = chosen(&workbook, options.sheet.as_deref())?;
     let fitting = names.iter().filter(|name| names.len() > 1 && fits(&mut workbook, name, options));
@@ -127,82 +132,31 @@ fn send_rows(
     if let [taken, other] = fitting[..] {
         warn(&format!("took the sheet `{taken}`, although `{other}` fits too; `sheet` overrides this"));
     }
+    let is_1904 = workbook.has_1904_epoch();
     for name in fitting.into_iter().chain(&names) {
+        if let Some(warning) = survey.formula_warning(&mut workbook, name).map_err(damaged)? {
+            warn(&warning);
+        }
+        let mut merges = Vec::new();
+        if survey.may_have_merges {
+            merges = workbook.merge_cells_by_sheet_name(name).map_err(damaged)?;
+        }
+        let mut sheet = SheetText::new(merges);
         let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
-        let mut text = Vec::new();
-        let mut last = None;
-        while let Some(cell) = cells.next_cell().map_err(damaged)? {
-            let Some(value) = value_of(cell.get_value()) else { continue };
-            let (row, column) = cell.get_position();
-            if Some((row, column)) <= last || row >= LAST_ROW || column >= LAST_COLUMN {
-                return Err(io::Error::other(format!(
-                    "the workbook is damaged: a cell of row {} is out of place",
-                    row + 1
-                )));
-            }
-            let skipped = match last {
-                Some((last_row, last_column)) if last_row == row => {
-                    text.push(b',');
-                    column - last_column - 1
-                }
-                Some((last_row, _)) => {
-                    write!(text, "]{}[", "\n".repeat((row - last_row) as usize))?;
-                    column
-                }
-                None => {
-                    write!(text, "{}[", "\n".repeat(row as usize))?;
-                    column
-                }
-            };
-            last = Some((row, column));
-            write!(text, "{}{value}", "null,".repeat(skipped as usize))?;
-            if text.len() > BLOCK_BYTES {
-                send(&mut text)?;
+        let formats = Vec::from_iter(cells.styles().iter().map(Shown::of));
+        while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
+            let shown = formats.get(style).unwrap_or(&Shown::Plain);
+            let Some(value) = value_of(cell.get_value(), shown, is_1904) else { continue };
+            sheet.add(cell.get_position(), value)?;
+            if sheet.text.len() > BLOCK_BYTES {
+                send(&mut sheet.text)?;
             }
         }
-        if last.is_some() {
-            text.push(b']');
-            return Ok(send(&mut text)?);
+        if sheet.end_row()? {
+            return Ok(send(&mut sheet.text)?);
         }
     }
     Ok(())
-}
-
-fn value_of(cell: &DataRef<'_>) -> Option<Value> {
-    let value = match cell {
-        DataRef::Empty => return None,
-        DataRef::Int(whole) => (*whole).into(),
-        DataRef::Float(float) => number(*float),
-        DataRef::Bool(flag) => (*flag).into(),
-        DataRef::SharedString(text) => (*text).into(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
-            text.as_str().into()
-        }
-        DataRef::DateTime(moment) => time(moment).into(),
-        DataRef::Error(error) => error.to_string().into(),
-    };
-    Some(value).filter(|value: &Value| value.as_str() != Some(""))
-}
-
-/// A spreadsheet shows 15 digits. Any more of a fraction are only left over from its arithmetic.
-fn number(float: f64) -> Value {
-    let shown = if float.fract() == 0.0 { float } else { format!("{float:.14e}").parse().unwrap_or(float) };
-    if shown.is_finite() { Number::from_literal(&shown.to_string()).into() } else { Value::Null }
-}
-
-fn time(moment: &ExcelDateTime) -> String {
-    let seconds = (moment.as_f64() * 86_400.0).round() as i64;
-    if moment.is_duration() || !(86_400..253_402_300_800).contains(&seconds) {
-        let sign = if seconds < 0 { "-" } else { "" };
-        let seconds = seconds.unsigned_abs();
-        return format!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-    }
-    match moment.to_ymd_hms_milli() {
-        (year, month, day, 0, 0, 0, 0) => format!("{year:04}-{month:02}-{day:02}"),
-        (year, month, day, hour, minute, second, _) => {
-            format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}")
-        }
-    }
 }
 
 impl Read for Blocks {

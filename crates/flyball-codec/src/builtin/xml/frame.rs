@@ -52,6 +52,9 @@ fn ends_name(byte: u8) -> bool {
 
 impl Framer for XmlFramer {
     fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Frame>, DecodeError> {
+        if !self.decoder.options.record_parents.is_empty() {
+            return Err("for XML, `record` is one name, which is found at any depth".into());
+        }
         if unread.len() < self.retry_at && !at_end {
             return Ok(None);
         }

@@ -112,11 +112,13 @@ fn bind(prefix: &str, uri: &str, out: &mut Vec<u8>) -> Result<(), EncodeError> {
 impl Printer for XmlPrinter {
     fn opening(&self, Start { existing, first, is_in_place }: Start<'_>) -> Result<Vec<u8>, EncodeError> {
         let mut shape = self.shape.lock();
-        let mut out = Vec::from(DECLARATION);
+        let encoding = self.options.encoding.as_ref().map_or("UTF-8", |encoding| encoding.name());
+        let declaration = DECLARATION.replace("UTF-8", encoding);
+        let mut out = Vec::from(declaration.as_bytes());
         let may_be_alone = self.options.root.is_none()
             && self.options.record.is_none()
             && first.and_then(only_element).is_some();
-        match existing.strip_prefix(DECLARATION.as_bytes()).unwrap_or(existing) {
+        match existing.strip_prefix(declaration.as_bytes()).unwrap_or(existing) {
             _ if !matches!(*shape, Shape::Unknown) => {}
             [] if may_be_alone => {
                 *shape = if is_in_place { Shape::Alone(None) } else { Shape::Undecided(None) }
@@ -129,7 +131,7 @@ impl Printer for XmlPrinter {
                 ));
             }
         }
-        Ok(out.split_off(if existing.is_empty() { 0 } else { DECLARATION.len() }))
+        Ok(out.split_off(if existing.is_empty() { 0 } else { declaration.len() }))
     }
 
     fn print(&self, record: Record<'_>, out: &mut Vec<u8>) -> Result<(), EncodeError> {
@@ -138,6 +140,10 @@ impl Printer for XmlPrinter {
         }
         let mut shape = self.shape.lock();
         let text = self.document(record)?;
+        // It may be kept back, and has to fail while it is still its own message.
+        if let Some(encoding) = &self.options.encoding {
+            encoding.encode(&text)?;
+        }
         match &mut *shape {
             Shape::Undecided(kept @ None) => *kept = Some(text),
             Shape::Undecided(Some(first)) => {

@@ -17,7 +17,7 @@ use crate::file::format_choice::FormatChoice;
 /// How a step writes its files.
 pub(in crate::file) struct OutputConfig {
     format: FormatChoice,
-    pub(super) options: WriteOptions,
+    pub options: WriteOptions,
     pub(super) mode: Mode,
     pub(super) flow: Arc<FlowInfo>,
     pub(super) state: StateHandle,

@@ -164,8 +164,9 @@ impl OutputFile {
         } else {
             Existing::default()
         };
-        if !existing.is_utf8() {
-            return Err(self.fatal("it is not UTF-8, and only that can be appended to").into());
+        let writes_utf8 = self.config.options.encoding.as_ref().is_none_or(|encoding| encoding.is_utf8());
+        if writes_utf8 && !existing.is_utf8() {
+            return Err(self.fatal("it is not UTF-8; set `encoding` to the one that it is in").into());
         }
         let start = Start { existing: &existing.start, first, is_in_place: self.config.is_unbounded() };
         let mut opening = self.printer.opening(start).map_err(|error| self.write_error(error))?;

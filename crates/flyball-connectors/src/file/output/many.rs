@@ -60,7 +60,11 @@ impl ManyFiles {
         {
             return Err(UnusableFormat::Restricted(reason));
         }
-        let file = OutputFile::new(path.clone(), format.printer(&self.config.options), self.config.clone());
+        let file = OutputFile::new(
+            path.clone(),
+            flyball_codec::printer_for(&*format, &self.config.options),
+            self.config.clone(),
+        );
         let position = self.files.len();
         self.files.push(Tracked { file, is_dirty: false });
         self.positions.insert(path, position);

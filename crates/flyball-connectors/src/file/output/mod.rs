@@ -25,7 +25,7 @@ pub(super) use path_pattern::PathPattern;
 use printing::ParallelEncoder;
 
 pub(super) fn to_one_file(path: PathBuf, format: &dyn Format, config: OutputConfig) -> Work {
-    let printer = format.printer(&config.options);
+    let printer = flyball_codec::printer_for(format, &config.options);
     let file = OutputFile::new(path, printer.clone(), Arc::new(config));
     Work::Sink(Some(Box::new(ParallelEncoder(printer))), Box::new(file))
 }

@@ -105,7 +105,7 @@ fn workloads(arguments: &Arguments) -> Result<Vec<Workload>, CliError> {
         name: path,
         path: readable,
         is_json: is_json(readable),
-        options: ReadOptions { encoding, skip_rows, ..ReadOptions::default() },
+        options: ReadOptions { encoding, skip_rows, header: Some(true), ..ReadOptions::default() },
         log: Log::standard_error()?,
     };
     if input.is_json

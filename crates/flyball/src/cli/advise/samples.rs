@@ -32,7 +32,7 @@ pub fn read(
     // A lone column with decimal commas has no other delimiter to show that its commas are none.
     let column = collect(input, wanted).or_else(|reason| {
         let mut lone = input.clone();
-        lone.options.delimiter = Some(Delimiter(b';'));
+        lone.options.delimiter = Some(Delimiter::ascii(b';'));
         let is_sound =
             |column: &Column| !column.name.contains(',') && column.cells.keys().all(|text| is_number(text));
         collect(&lone, wanted).ok().filter(is_sound).ok_or(reason)

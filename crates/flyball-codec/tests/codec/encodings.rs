@@ -1,0 +1,42 @@
+use flyball_codec::{EncodeError, ReadOptions, Record, Start, WriteOptions, printer_for};
+
+use crate::support::{format, json, read_bytes, setting, write};
+
+fn in_encoding(label: &str) -> WriteOptions {
+    WriteOptions { encoding: setting(label), ..WriteOptions::default() }
+}
+
+#[test]
+fn every_text_format_is_read_back_from_the_encoding_that_it_was_written_in() {
+    let records = [json(r#"{"a":"Köln €"}"#), json(r#"{"a":"é"}"#)];
+    for name in ["csv", "json", "jsonl", "xml", "lines"] {
+        let plain = write(&*format(name), &WriteOptions::default(), &records);
+        for label in ["windows-1252", "utf-16le", "utf-16be", "utf-8-sig"] {
+            let bytes = write(&*format(name), &in_encoding(label), &records);
+            let is_declared = name == "xml" || label.starts_with("utf");
+            let options =
+                ReadOptions { encoding: setting(label).filter(|_| !is_declared), ..ReadOptions::default() };
+            assert_ne!(bytes, plain);
+            assert_eq!(read_bytes(name, &options, &bytes), read_bytes(name, &ReadOptions::default(), &plain));
+        }
+    }
+}
+
+#[test]
+fn a_character_that_the_encoding_lacks_fails_its_record() {
+    for (label, text) in [("windows-1252", "ł"), ("latin1", "€"), ("ascii", "ö"), ("shift_jis", "¥")] {
+        let printer = printer_for(&*format("lines"), &in_encoding(label));
+        let error = printer.print(Record::new(&text.into()), &mut Vec::new()).unwrap_err();
+        assert!(matches!(&error, EncodeError::Record(reason) if reason.contains(text)), "{error}");
+    }
+}
+
+#[test]
+fn a_table_is_only_appended_to_in_its_own_encoding() {
+    let options = WriteOptions { decimal_mark: setting("comma"), ..in_encoding("windows-1252") };
+    let printer = printer_for(&*format("csv"), &options);
+    assert!(printer.opening(Start { existing: "größe\n".as_bytes(), ..Start::default() }).is_err());
+    let mut out = printer.opening(Start { existing: b"gr\xF6\xDFe;b\n1;2\n", ..Start::default() }).unwrap();
+    printer.print(Record::new(&json(r#"{"b":"ö.","größe":2.50}"#)), &mut out).unwrap();
+    assert_eq!(out, b"2,50;\xF6.\n");
+}
