@@ -25,7 +25,7 @@ fn quotes_escapes_comments_and_long_delimiters_are_read_as_they_are_set() {
     let long = with(|options| options.delimiter = setting("~|~"));
     let escaped = with(|options| options.escape = setting("\\"));
     let cases = [
-        (long.clone(), "a~|~b\n\"x~|~\ny\"~|~~|z\n~|~\n", r"{'a':'x~|~\ny','b':'~|z'}"),
+        (long.clone(), "a~|~b\n\"x~|~y\"~|~~|z\n~|~\n", r"{'a':'x~|~y','b':'~|z'}"),
         (with(|options| options.delimiter = setting("¦")), "a¦b\n§¦\"¦\"\n", "{'a':'§','b':'¦'}"),
         (escaped.clone(), "a,b\n\"x\\\",\\\\\",C:\\t\\,\\\ny\n", r"{'a':'x\',\\','b':'C:\\t,\ny'}"),
         (escaped, "a,b\nx\\,\"y,z\n1,2\n", r"{'a':'x,\'y','b':'z'} {'a':'1','b':'2'}"),

@@ -31,10 +31,13 @@ pub(super) fn of_header(header: &Row, dialect: &Dialect, options: &ReadOptions) 
     let is_part = |sign: &char| sign.is_ascii_punctuation() && !"'\"()[]{}_.".contains(*sign);
     let all_end_alike = |sign| cells[..cells.len() - 1].iter().all(|cell| cell.ends_with(sign));
     let all_start_alike = |sign| cells[1..].iter().all(|cell| cell.starts_with(sign));
-    let before = first.chars().next_back().filter(is_part).is_some_and(all_end_alike);
-    let after = cells[1].chars().next().filter(is_part).is_some_and(all_start_alike);
+    let before = first.chars().next_back().filter(is_part).filter(|&sign| all_end_alike(sign));
+    let after = cells[1].chars().next().filter(is_part).filter(|&sign| all_start_alike(sign));
     let is_doubled = cells.iter().enumerate().all(|(at, cell)| cell.is_empty() == (at % 2 == 1));
-    let is_longer = (before && after) || (options.has_header() && (before || after || is_doubled));
+    // On one side only, most signs are a part of a name, as in `#` or `share %`.
+    let is_one_sided = before.or(after).is_some_and(|sign| "~|^".contains(sign));
+    let is_longer =
+        (before.is_some() && after.is_some()) || is_one_sided || (is_doubled && options.has_header());
     is_longer.then(|| {
         format!(
             "split line {line} at {:?}, which looks like a part of a longer delimiter; `delimiter` overrides this",

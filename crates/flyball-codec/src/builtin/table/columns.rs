@@ -168,7 +168,7 @@ impl Column {
             DecodeError::from(match reason {
                 CellError::Ambiguous(advice) => format!("`{cell}` in the column `{name}` could be {advice}"),
                 CellError::Wrong(expected) => format!(
-                    "`{cell}` in the column `{name}` is not {expected}; correct it, or the type in `columns`"
+                    "`{cell}` in the column `{name}` is not {expected}; correct it, or the type in `columns`, or list it in `nulls`"
                 ),
             })
         })
