@@ -43,6 +43,7 @@ pub use error::{JobError, MessageError, Retryability};
 pub use executor::{Executor, GENERAL_POOL, PoolGate, PoolQuota, SharedPool, Task};
 pub use graph::{Concurrency, Graph, Input, PoolChoice, Port, Step, StepId, Work};
 pub use job::{Backpressure, Job};
+pub use limit::LimitCause;
 pub use locks::{DistributedLock, LockClaim, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
 pub use message::{Batch, Message, OperatorContext, Origin, RepeatState, ScopeData};
 pub use metrics::{StepReport, StepSnapshot};

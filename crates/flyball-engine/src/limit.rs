@@ -14,6 +14,33 @@ use crate::executor::Executor;
 /// Where tuning starts. Even a service that takes one call at a time should not be hurt by it.
 const INITIAL_TUNED_LIMIT: usize = 2;
 
+/// What has decided a step's concurrency limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LimitCause {
+    /// The kind of step, so that no setting changes it.
+    #[default]
+    Inherent,
+    /// The step's own setting.
+    Given,
+    /// It is 1, because the order of the step's effects may matter.
+    Effects,
+    /// It is 1, because the threading model is not `dynamic`.
+    Model {
+        /// The model's name.
+        model: &'static str,
+        /// Whether the step waits, and so could overlap messages on its one thread.
+        waits: bool,
+    },
+    /// The size of the pool that the step names.
+    Pool,
+    /// The job's threads, on which the step computes.
+    Threads,
+    /// The job's threads, because tuning is off.
+    Frozen,
+    /// Tuning.
+    Tuned,
+}
+
 pub(crate) struct ConcurrencyLimit {
     value: AtomicUsize,
     rule: Rule,

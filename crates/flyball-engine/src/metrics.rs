@@ -2,7 +2,8 @@
 //!
 //! Counting takes no lock. Only a monitored job keeps histograms, which do.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::change::{Change, Setting};
-use crate::limit::ConcurrencyLimit;
+use crate::limit::{ConcurrencyLimit, LimitCause};
 use crate::runtime::Runtime;
 use crate::tap::Taps;
 
@@ -21,7 +22,9 @@ use crate::tap::Taps;
 pub(crate) struct StepMetrics {
     pub name: Arc<str>,
     limit: OnceLock<Arc<ConcurrencyLimit>>,
+    pub limit_cause: LimitCause,
     busy_nanos: AtomicU64,
+    activity: Activity,
     pub received: AtomicU64,
     pub sent: AtomicU64,
     pub failed: AtomicU64,
@@ -29,6 +32,22 @@ pub(crate) struct StepMetrics {
     peak_in_progress: AtomicUsize,
     monitor: Option<Mutex<Monitor>>,
     pub taps: Arc<Taps>,
+}
+
+/// The time in which a step has had anything in progress, in nanoseconds.
+#[derive(Default)]
+struct Activity {
+    /// That of the periods which have ended.
+    total: AtomicU64,
+    first_start: OnceLock<Instant>,
+    /// When the current period began, after `first_start`.
+    since: AtomicU64,
+}
+
+impl Activity {
+    fn offset(&self, now: Instant) -> u64 {
+        now.saturating_duration_since(*self.first_start.get_or_init(|| now)).as_nanos() as u64
+    }
 }
 
 struct Monitor {
@@ -55,6 +74,9 @@ pub struct StepReport {
     /// The most that may be in progress now.
     #[serde(skip)]
     pub level: usize,
+    /// What has decided that.
+    #[serde(skip)]
+    pub limit_cause: LimitCause,
     /// The messages in progress now.
     #[serde(skip)]
     pub running: usize,
@@ -133,14 +155,21 @@ impl StepMetrics {
     }
 
     pub fn enter(&self, now: Instant) {
-        let in_progress = self.in_progress.fetch_add(1, Relaxed) + 1;
+        let in_progress = self.in_progress.fetch_add(1, AcqRel) + 1;
+        if in_progress == 1 {
+            self.activity.since.store(self.activity.offset(now), Relaxed);
+        }
         self.peak_in_progress.fetch_max(in_progress, Relaxed);
         self.update_monitor(now, |_| {});
     }
 
     pub fn leave(&self, messages: usize, entered: Instant, now: Instant) {
         let elapsed = now - entered;
-        self.in_progress.fetch_sub(1, Relaxed);
+        // Read first, since the next period may begin as soon as this one has ended.
+        let since = self.activity.since.load(Relaxed);
+        if self.in_progress.fetch_sub(1, AcqRel) == 1 {
+            self.activity.total.fetch_add(self.activity.offset(now).saturating_sub(since), Relaxed);
+        }
         self.received.fetch_add(messages as u64, Relaxed);
         self.busy_nanos.fetch_add(elapsed.as_nanos() as u64, Relaxed);
         self.update_monitor(now, |monitor| {
@@ -149,12 +178,22 @@ impl StepMetrics {
         });
     }
 
+    /// For how long anything has been in progress, with what is in progress `now`.
+    pub fn active_time(&self, now: Instant) -> Duration {
+        let mut nanos = self.activity.total.load(Relaxed);
+        if self.in_progress.load(Relaxed) > 0 {
+            nanos += self.activity.offset(now).saturating_sub(self.activity.since.load(Relaxed));
+        }
+        Duration::from_nanos(nanos)
+    }
+
     pub fn report(&self) -> StepReport {
         StepReport {
             name: self.name.to_string(),
             received: self.received.load(Relaxed),
             sent: self.sent.load(Relaxed),
             failed: self.failed.load(Relaxed),
+            limit_cause: self.limit_cause,
             peak_concurrency: self.peak_in_progress.load(Relaxed),
             level: self.limit().get(),
             running: self.in_progress.load(Relaxed),

@@ -43,7 +43,7 @@ pub(crate) struct Runner {
     /// Whether it has had work since a tick last found it idle. It changes only under the scheduler's lock.
     pub is_active: AtomicBool,
     executors: Arc<[Arc<dyn Executor>]>,
-    runtime: Arc<dyn Runtime>,
+    pub runtime: Arc<dyn Runtime>,
     /// Present for a scope run.
     parent: Option<ScopeParent>,
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::Planner;
 use crate::executor::Executor;
-use crate::graph::{Concurrency, PoolChoice, Step};
+use crate::graph::{Concurrency, PoolChoice, Step, Work};
+use crate::limit::LimitCause;
 use crate::stage::Action;
 use crate::step::WaitKind;
 use crate::threading::Model;
@@ -44,6 +45,42 @@ impl Planner<'_> {
             scope_pool,
             has_locks,
             has_permits: if self.is_in_scope() { step.concurrency.is_some() } else { has_locks },
+        }
+    }
+
+    /// Why `step` gets the concurrency limit that it does.
+    pub(super) fn limit_cause(
+        &self,
+        step: &Step,
+        wait: Option<WaitKind>,
+        hints: &PlacementHints,
+    ) -> LimitCause {
+        let (waits, has_effects) = match &step.work {
+            Work::Transform(_) => (false, false),
+            Work::Async(_) if wait != Some(WaitKind::Sequential) => {
+                (true, wait.is_some_and(WaitKind::has_effects))
+            }
+            Work::BatchSink(writer) if writer.max_in_flight() > 1 => (true, true),
+            _ => return LimitCause::Inherent,
+        };
+        let one_thread = match hints.model {
+            Model::Manual => Some("manual"),
+            Model::Dedicated => Some("dedicated"),
+            _ => None,
+        };
+        match (step.concurrency, one_thread) {
+            (None, _) if has_effects => LimitCause::Effects,
+            (None, Some(model)) => LimitCause::Model { model, waits },
+            (_, Some(model)) if !waits && hints.pool.is_none() => LimitCause::Model { model, waits },
+            (Some(Concurrency::Max(_)), _) => LimitCause::Given,
+            _ if hints.pool.is_some() => LimitCause::Pool,
+            _ if !waits => LimitCause::Threads,
+            _ if !self.threading.elastic => LimitCause::Frozen,
+            _ => match wait {
+                Some(WaitKind::Time) => LimitCause::Inherent,
+                Some(WaitKind::Steps { uses_pool: true, .. }) => LimitCause::Threads,
+                _ => LimitCause::Tuned,
+            },
         }
     }
 }

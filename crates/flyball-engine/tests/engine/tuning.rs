@@ -7,7 +7,7 @@ use std::time::Duration;
 use flyball_engine::*;
 
 use crate::simulation::{Simulation, threading};
-use crate::steps::{Shared, after, numbers, sink, transform};
+use crate::steps::{Shared, after, async_operator, numbers, scope, sink, transform};
 
 /// A service that slows down with the square of its load, so that it does best at its capacity.
 struct Collapsing {
@@ -83,4 +83,42 @@ fn a_light_port_loses_its_queue_unless_the_job_is_frozen() {
             |change: &Change| change.name == "light" && change.setting == Setting::Queue && change.to == 0;
         assert!(if elastic { changes.iter().any(is_unqueued) } else { changes.is_empty() }, "{changes:?}");
     }
+}
+
+fn wait(name: &str, seconds: u64) -> Step {
+    async_operator(name, move |text| (Duration::from_secs(seconds), Some(vec![(0, text.into())])))
+}
+
+#[test]
+fn a_slow_step_is_the_bottleneck_although_nothing_waits_for_it() {
+    for model in [Model::Manual, Model::Dedicated] {
+        let simulation = Simulation::new(3);
+        let mut graph = Graph::default();
+        let source = graph.add(numbers(1, 1).0);
+        graph.add(after(source, wait("slow", 10)));
+        let job = simulation.start(graph, &threading(model, 2, true));
+        while job.report()[1].running == 0 {
+            assert!(simulation.step());
+        }
+        let earlier = job.backpressure();
+        simulation.pass(Duration::from_secs(1));
+        assert_eq!(job.backpressure().bottleneck_since(&earlier, Duration::from_secs(1)), Some("slow"));
+        assert!(matches!(job.report()[1].limit_cause, LimitCause::Model { waits: true, .. }));
+    }
+}
+
+#[test]
+fn the_bottleneck_is_where_the_time_goes_and_not_where_messages_queue_briefly() {
+    let simulation = Simulation::new(4);
+    let mut graph = Graph::default();
+    let source = graph.add(numbers(3, 3).0);
+    let mut queueing = wait("queueing", 1);
+    queueing.concurrency = Some(Concurrency::Max(std::num::NonZeroUsize::MIN));
+    let queueing = graph.add(after(source, queueing));
+    let mut outer = scope("outer", false, |inner, input| inner.add(after(input, wait("inner", 5))));
+    outer.concurrency = Some(Concurrency::Max(3.try_into().unwrap()));
+    graph.add(after(queueing, outer));
+    let job = simulation.start(graph, &threading(Model::Dynamic, 2, true));
+    simulation.run_with_ticks(&job);
+    assert_eq!(job.backpressure().bottleneck(Duration::from_secs(8)), Some("inner"));
 }
