@@ -28,7 +28,7 @@ pub use checkpoint::{ForgetError, SavedState, StateFilter, forget_state, list_st
 pub use environment::Environment;
 pub use load::{ConfigErrors, Flow, FlowSummary, GraphView, Submission};
 pub use reference::reference;
-pub use replay::{DeadLetters, ReplayError};
+pub use replay::{DeadLetters, LetterIndex, LetterOwner, OwnLetters, ReplayError};
 pub use running::{ChangeLog, FinishedRun, Outcome, Running, StandaloneRun, TICK, TimedChange, cpus};
 pub use schema::flow_schema;
 pub use settings::{Pools, ThreadCount, ThreadingSettings};

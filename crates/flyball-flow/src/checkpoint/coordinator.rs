@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use flyball_component::state::{PendingChanges, Publication, RunState, StateKind};
@@ -27,6 +27,8 @@ pub(crate) struct Checkpoints {
     is_unbounded: bool,
     /// From before the job last stood still.
     uncommitted: Mutex<PendingChanges>,
+    /// The dead letters of this run up to its last snapshot. Later ones come again in the run that goes on from there.
+    saved_dead_letters: AtomicU64,
     /// Once a commit has failed, later changes would have a gap before them.
     has_failed: AtomicBool,
 }
@@ -58,6 +60,7 @@ impl Checkpoints {
             lease,
             is_unbounded,
             uncommitted: Mutex::default(),
+            saved_dead_letters: 0.into(),
             has_failed: false.into(),
         }
     }
@@ -126,7 +129,8 @@ impl Checkpoints {
             Ending::Stopped => self.commit(),
             Ending::Failed => {
                 self.commit()?;
-                self.checkpoint.write(vec![self.header(Phase::Failed, dead_letters).to_edit()?])
+                let header = self.header(Phase::Failed, self.saved_dead_letters.load(Relaxed));
+                self.checkpoint.write(vec![header.to_edit()?])
             }
             Ending::Complete if self.is_unbounded => {
                 self.snapshot(0);
@@ -159,6 +163,7 @@ impl Checkpoints {
         let PendingChanges { mut edits, files, after_commit } = self.state.take_pending();
         if !edits.is_empty() && dead_letters > 0 {
             edits.extend(self.header(Phase::Running, dead_letters).to_edit());
+            self.saved_dead_letters.store(dead_letters, Relaxed);
         }
         let mut uncommitted = self.uncommitted.lock();
         uncommitted.edits.extend(edits);

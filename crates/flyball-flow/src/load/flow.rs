@@ -19,12 +19,12 @@ use super::inner::StepLoader;
 use super::mocks::Mocks;
 use super::params::Params;
 use super::step::UnwiredStep;
-use super::summary::FlowSummary;
+use super::summary::{DEAD_LETTER_STEPS, FlowSummary};
 use super::view::GraphView;
 use super::wiring::{self, Ends, Wired};
 use crate::checkpoint::{self, Checkpoints, Resumption, RunPlan};
 use crate::environment::Environment;
-use crate::replay::DeadLetters;
+use crate::replay::{AddOwner, DEFAULT_ID, DeadLetters, LetterOwner, OwnLetters};
 use crate::settings::Pools;
 
 const DEAD_LETTER: &str = "dead_letter";
@@ -183,17 +183,28 @@ impl Flow {
         list: &StepList,
         root: &Node,
         file: FlowFile,
-        replay: Option<DeadLetters>,
+        mut replay: Option<DeadLetters>,
     ) -> Result<Self, ConfigError> {
         builder.add_pools(root, &list.compiler);
         let own_pools = Pools::default().with(root, &list.compiler).unwrap_or_default();
         let mut threading = file.threading.unwrap_or_default();
         threading.threads = own_pools.general_threads().or(threading.threads);
 
+        let owner = LetterOwner { flow: context.name.clone(), id: context.id.clone() };
+        let own_letters = match &replay {
+            _ if context.services.is_server => OwnLetters::of_job(owner),
+            Some(letters) => {
+                letters.of_run(owner).map_err(|error| root.get(DEAD_LETTER).unwrap_or(root).error(error))?
+            }
+            None => OwnLetters::of_run(owner),
+        };
+        if let Some(letters) = &mut replay {
+            letters.choose(own_letters.clone());
+        }
         let dead_letter_file = replay.as_ref().map(|letters| letters.path.clone()).or(file.dead_letter);
         let written_file = replay.as_ref().map(|letters| &*letters.remainder).or(dead_letter_file.as_deref());
         let dead_letter = match written_file.map(|path| dead_letter_sink(path, builder, list, root)) {
-            Some(Ok(work)) => Some(work),
+            Some(Ok(work)) => Some((AddOwner::new(&own_letters.owner), work)),
             Some(Err(error)) => {
                 builder.report([error]);
                 None
@@ -218,6 +229,7 @@ impl Flow {
         if is_unbounded {
             builder.report(declared.errors_if_unbounded);
         }
+        let replay = replay.map(Box::new);
         let Wired { graph, positions, view } =
             wiring::wire(steps, Ends::Flow { dead_letter, replay }, &mut builder.errors.borrow_mut())?;
 
@@ -242,10 +254,11 @@ impl Flow {
             may_start_afresh: false,
         };
         let summary = FlowSummary {
-            first_inner: positions.len() + usize::from(dead_letter_file.is_some()),
+            first_inner: positions.len() + dead_letter_file.as_ref().map_or(0, |_| DEAD_LETTER_STEPS),
             steps: positions,
             side_outputs: side_output_names,
             dead_letter: dead_letter_file,
+            own_letters,
             is_unbounded,
             reads_standard_input: declared.standard_input.is_some() && !context.is_replay,
             writes_standard_output: declared.writes_standard_output,
@@ -332,7 +345,7 @@ impl Default for Submission {
         Self {
             params: Vec::new(),
             log: Logger::none(),
-            id: "default".into(),
+            id: DEFAULT_ID.into(),
             files: Files::default(),
             replay: None,
             may_start_afresh: false,

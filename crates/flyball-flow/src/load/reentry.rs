@@ -21,13 +21,14 @@ pub(super) fn attach(
     let mut routes = Vec::new();
     let is_side_output =
         |name: &str| steps.iter().any(|other| other.side_output.as_ref().is_some_and(|(own, _)| own == name));
-    for (name, location) in &letters.steps {
+    let failed_steps = letters.steps();
+    for (name, location) in &failed_steps {
         let position = steps.iter().position(|unwired| unwired.name == *name);
         let position = position.ok_or_else(|| unknown_step(name, location, steps, &node))?;
         let port = routes.len() + 1;
         let link = (router, Port::Output(port));
         let route = match groups.outermost_join_around(position) {
-            Some(join) if letters.steps.contains_key(&steps[join].name) => Route::Covered,
+            Some(join) if failed_steps.contains_key(&steps[join].name) => Route::Covered,
             Some(_) => {
                 Route::Stay("they are parts of a message whose letter, from the `join`, is not in the file")
             }

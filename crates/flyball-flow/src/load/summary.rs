@@ -4,6 +4,11 @@ use std::path::{Path, PathBuf};
 use flyball_component::paths::{is_pipe_or_device, resolved};
 use flyball_engine::StepReport;
 
+use crate::replay::OwnLetters;
+
+/// One adds the owner to a letter, and the next writes it.
+pub(super) const DEAD_LETTER_STEPS: usize = 2;
+
 /// What the caller has to know about a flow while its graph runs. `counts` are those of the graph.
 #[derive(Clone)]
 pub struct FlowSummary {
@@ -12,6 +17,7 @@ pub struct FlowSummary {
     /// Where the steps that are inside others begin among the counts.
     pub(super) first_inner: usize,
     pub(super) dead_letter: Option<PathBuf>,
+    pub(super) own_letters: OwnLetters,
     pub(super) reads_standard_input: bool,
     pub(super) writes_standard_output: bool,
     pub(super) is_unbounded: bool,
@@ -41,9 +47,14 @@ impl FlowSummary {
         self.dead_letter.as_deref()
     }
 
+    /// Which of the letters there are its own.
+    pub fn own_letters(&self) -> &OwnLetters {
+        &self.own_letters
+    }
+
     /// How many have gone there.
     pub fn dead_letters(&self, counts: &[StepReport]) -> u64 {
-        self.dead_letter.as_ref().map_or(0, |_| counts[self.steps.len()].sent)
+        self.dead_letter.as_ref().map_or(0, |_| counts[self.first_inner - 1].sent)
     }
 
     /// Whether its input may never end, so that being told to stop is its normal way to finish.

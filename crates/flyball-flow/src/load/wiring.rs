@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flyball_engine::{Graph, Input, Port, Step, StepId, Work};
+use flyball_engine::{Graph, Input, Model, Port, Step, StepId, Work};
 use flyball_yaml::{ConfigError, Scalar, suggest};
 
 use super::step::UnwiredStep;
 use super::{GraphView, groups, reentry, view};
-use crate::replay::DeadLetters;
+use crate::replay::{AddOwner, DeadLetters};
 
 /// A port of the step at a position in the file.
 pub(super) type Link = (usize, Port);
@@ -15,9 +15,9 @@ pub(super) type Link = (usize, Port);
 /// What comes before and after a list of steps.
 pub(super) enum Ends {
     Flow {
-        dead_letter: Option<Work>,
+        dead_letter: Option<(AddOwner, Work)>,
         /// What it reads in place of its sources.
-        replay: Option<DeadLetters>,
+        replay: Option<Box<DeadLetters>>,
     },
     /// The first step reads the message of the step with this name, and the last gives its result.
     Inside(String),
@@ -25,7 +25,7 @@ pub(super) enum Ends {
 
 pub(super) struct Wired {
     pub graph: Graph,
-    /// Each step's position in the graph of a flow, and whether it is a source. The dead letter step comes last.
+    /// Each step's position in the graph of a flow, and whether it is a source. The two steps for dead letters come last.
     pub positions: Vec<(usize, bool)>,
     pub view: Vec<GraphView>,
 }
@@ -52,7 +52,7 @@ pub(super) fn wire(
     let groups = groups::pair(&steps, &links, &rank(&steps, &links)?)?;
     let replay = if let Ends::Flow { replay, .. } = &mut ends { replay.take() } else { None };
     let staying =
-        replay.map(|letters| reentry::attach(letters, &mut steps, &mut links, &groups)).transpose()?;
+        replay.map(|letters| reentry::attach(*letters, &mut steps, &mut links, &groups)).transpose()?;
     let ranks = rank(&steps, &links)?;
     let view = view::of(&steps, &links);
     let is_source = steps.iter().map(UnwiredStep::is_source);
@@ -89,15 +89,23 @@ pub(super) fn wire(
     let handled: HashSet<_> = error_links.map(|&(from, _)| from).collect();
     let unread =
         (0..ids.len()).filter(|position| !handled.contains(position)).map(|position| (position, Port::Error));
-    let (mut end, inputs) = match ends {
-        Ends::Flow { dead_letter: None, .. } => return Ok(Wired { graph, positions, view }),
-        Ends::Flow { dead_letter: Some(work), .. } => {
-            (Step::new("dead_letter", work), unread.chain(staying).collect())
+    let input_of = |(from, port): Link| Input(ids[ranks[from]], port);
+    match ends {
+        Ends::Flow { dead_letter: None, .. } => {}
+        Ends::Flow { dead_letter: Some((add_owner, write)), .. } => {
+            let mut add_owner = Step::new("dead_letter", Work::Transform(Box::new(add_owner)));
+            add_owner.model = Some(Model::Manual);
+            add_owner.inputs = unread.chain(staying).map(input_of).collect();
+            let mut write = Step::new("dead_letter", write);
+            write.inputs = vec![Input(graph.add(add_owner), Port::Output(0))];
+            graph.add(write);
         }
-        Ends::Inside(name) => (Step::new(name, Work::ScopeOutput), vec![(last, Port::Output(0))]),
-    };
-    end.inputs = inputs.into_iter().map(|(from, port)| Input(ids[ranks[from]], port)).collect();
-    graph.add(end);
+        Ends::Inside(name) => {
+            let mut output = Step::new(name, Work::ScopeOutput);
+            output.inputs = vec![input_of((last, Port::Output(0)))];
+            graph.add(output);
+        }
+    }
     Ok(Wired { graph, positions, view })
 }
 

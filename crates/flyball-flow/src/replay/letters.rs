@@ -1,31 +1,46 @@
 //! A file of dead letters, which a replay replaces with those that still fail.
+//!
+//! A replay takes only its own letters. Those of other runs stay in the file.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, BufWriter, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flyball_codec::{Compression, Jsonl, NumberedRecord, ReadOptions, Records, decompress, ignore_warnings};
+use flyball_codec::{
+    Compression, Compressor, Jsonl, NumberedRecord, ReadOptions, Records, decompress, ignore_warnings,
+};
 use flyball_component::paths::{hidden_sibling, open_locked, resolved};
 use flyball_component::{FlowResource, Logger};
 use flyball_json::Value;
 use parking_lot::Mutex;
 use tempfile::TempPath;
 
-const MAX_SHOWN_BYTES: u64 = 2 << 20;
+use super::owner::{DEFAULT_ID, LetterOwner, OwnLetters};
+
+/// The most owners that a message names.
+const MAX_NAMED: usize = 5;
 
 /// The letters that a file had when it was opened. A running flow may add more meanwhile.
 pub struct DeadLetters {
     pub(crate) path: PathBuf,
-    /// The steps that they have failed in, and the location of each one's first letter.
-    pub(crate) steps: BTreeMap<String, String>,
+    by_owner: BTreeMap<Option<LetterOwner>, Summary>,
+    /// None until they are [chosen](Self::choose).
+    own: Option<OwnLetters>,
     /// Gathers those that fail again.
     pub(crate) remainder: PathBuf,
-    pub(super) count: usize,
     length: u64,
     pub(crate) log: Logger,
     pub(crate) temporary_files: Arc<TemporaryFiles>,
+}
+
+/// The letters of one owner.
+#[derive(Default)]
+struct Summary {
+    count: usize,
+    /// The steps that they have failed in, and the location of each one's first letter.
+    steps: BTreeMap<String, String>,
 }
 
 /// The remainder, and the lock that keeps other replays out, whose name goes before the lock does. They are removed
@@ -58,6 +73,8 @@ pub enum ReplayError {
     CannotShow(PathBuf),
     #[error("{0}: letters were removed while it was replayed")]
     Shrunk(PathBuf),
+    #[error("{path}: it has letters of several runs of `{flow}`; choose one with `--id`: {ids}")]
+    SeveralRuns { path: PathBuf, flow: String, ids: String },
     #[error("{location}: {reason}")]
     Malformed { location: String, reason: String },
 }
@@ -85,59 +102,114 @@ impl DeadLetters {
             .map_err(explain)?;
         let files = (TempPath::try_from_path(&remainder).map_err(explain)?, lock_path, lock);
         let temporary_files = Arc::new(TemporaryFiles(Mutex::new(Some(files))));
-        let mut steps = BTreeMap::new();
-        let mut count = 0;
+        let mut by_owner = BTreeMap::<_, Summary>::new();
         for letter in read(path)? {
             let (letter, location) = letter?;
-            steps.entry(step_of(&letter).into()).or_insert(location);
-            count += 1;
+            let summary = by_owner.entry(LetterOwner::of(&letter)).or_default();
+            summary.steps.entry(step_of(&letter).into()).or_insert(location);
+            summary.count += 1;
         }
-        Ok(Self { path: path.into(), steps, remainder, count, length: metadata.len(), log, temporary_files })
+        let length = metadata.len();
+        Ok(Self { path: path.into(), by_owner, own: None, remainder, length, log, temporary_files })
     }
 
-    /// The last `limit` letters in the file at `path`, latest first. A file that is missing has none.
-    pub fn latest(path: &Path, limit: usize) -> Result<Vec<Value>, ReplayError> {
-        let mut letters = VecDeque::new();
-        let mut keep = |letter| {
-            letters.push_front(letter);
-            letters.truncate(limit);
-        };
-        match File::open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            _ if !path.is_file() => return Err(ReplayError::CannotShow(path.into())),
-            _ if Compression::of_path(path).is_some() => {
-                for letter in read(path)? {
-                    keep(letter?.0);
+    /// The letters that a replay by `owner` on the command line takes. Without an id, and without letters of a run
+    /// that had none, those are the letters of the flow's only run.
+    pub(crate) fn of_run(&self, mut owner: LetterOwner) -> Result<OwnLetters, ReplayError> {
+        let runs = Vec::from_iter(self.by_owner.keys().flatten().filter(|run| run.flow == owner.flow));
+        if owner.id == DEFAULT_ID && !runs.contains(&&owner) {
+            match runs[..] {
+                [] => {}
+                [only] => owner = only.clone(),
+                _ => {
+                    let ids = list(runs.iter().map(|run| format!("`{}`", run.id)).collect());
+                    return Err(ReplayError::SeveralRuns { path: self.path.clone(), flow: owner.flow, ids });
                 }
             }
-            file => {
-                let tail =
-                    file.and_then(tail_of).map_err(|error| ReplayError::CannotRead(path.into(), error))?;
-                let lines = String::from_utf8_lossy(&tail);
-                let values = lines.lines().filter_map(|line| line.parse().ok());
-                values.filter(|letter| !step_of(letter).is_empty()).for_each(keep);
-            }
         }
-        Ok(letters.into())
+        Ok(OwnLetters::of_run(owner))
     }
 
-    /// Replaces the file with the remainder, and with what has been added to it meanwhile.
+    /// Leaves all but `own` out of the replay.
+    pub(crate) fn choose(&mut self, own: OwnLetters) {
+        let mut others = Vec::new();
+        for (owner, Summary { count, .. }) in &self.by_owner {
+            if let Some(owner) = owner.as_ref().filter(|owner| !own.include(Some(owner))) {
+                others.push(format!("{count} of the flow `{}` with the id `{}`", owner.flow, owner.id));
+            }
+        }
+        self.own = Some(own);
+        if others.is_empty() {
+            return;
+        }
+        let log = self.log.named("replay");
+        let others = format!("{}: the letters of other runs stay: {}", self.path.display(), list(others));
+        if self.own_count() == 0 {
+            log.warn(format_args!("{others}. This run has none; to take those, use their `flow` and `--id`"));
+        } else {
+            log.info(others);
+        }
+    }
+
+    /// The steps that its own letters have failed in, and the location of a letter of each.
+    pub(crate) fn steps(&self) -> BTreeMap<String, String> {
+        self.own_summaries().flat_map(|summary| summary.steps.clone()).collect()
+    }
+
+    pub(super) fn own_count(&self) -> usize {
+        self.own_summaries().map(|summary| summary.count).sum()
+    }
+
+    pub(super) fn is_own(&self, letter: &Value) -> bool {
+        self.includes(LetterOwner::of(letter).as_ref())
+    }
+
+    fn includes(&self, owner: Option<&LetterOwner>) -> bool {
+        self.own.as_ref().is_none_or(|own| own.include(owner))
+    }
+
+    fn own_summaries(&self) -> impl Iterator<Item = &Summary> {
+        self.by_owner.iter().filter(|(owner, _)| self.includes(owner.as_ref())).map(|(_, summary)| summary)
+    }
+
+    /// Replaces the file with the remainder, the letters of other runs, and what has been added to it meanwhile.
     pub(super) fn replace_with_remainder(&self) -> io::Result<()> {
+        if self.own_count() == 0 {
+            return Ok(());
+        }
         let _writers_wait = open_locked(&self.path, File::lock)?;
-        let mut added = File::open(&self.path)?;
         let mut remainder = File::options().append(true).open(&self.remainder)?;
+        self.copy_others(&mut remainder)?;
+        let mut added = File::open(&self.path)?;
         added.seek(SeekFrom::Start(self.length))?;
         io::copy(&mut added, &mut remainder)?;
         remainder.sync_all()?;
         fs::rename(&self.remainder, resolved(&self.path))
     }
+
+    fn copy_others(&self, remainder: &mut File) -> io::Result<()> {
+        let total: usize = self.by_owner.values().map(|summary| summary.count).sum();
+        if total == self.own_count() {
+            return Ok(());
+        }
+        let mut output = Compressor::new(BufWriter::new(remainder), Compression::of_path(&self.path))?;
+        for letter in read(&self.path).map_err(io::Error::other)?.take(total) {
+            let (letter, _) = letter.map_err(io::Error::other)?;
+            if !self.is_own(&letter) {
+                output.write_all(format!("{letter}\n").as_bytes())?;
+            }
+        }
+        output.finish()?.flush()
+    }
 }
 
-fn tail_of(mut file: File) -> io::Result<Vec<u8>> {
-    let mut tail = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_SHOWN_BYTES)))?;
-    file.take(MAX_SHOWN_BYTES).read_to_end(&mut tail)?;
-    Ok(tail)
+fn list(mut items: Vec<String>) -> String {
+    if items.len() > MAX_NAMED {
+        let more = items.len() - MAX_NAMED;
+        items.truncate(MAX_NAMED);
+        items.push(format!("and {more} more"));
+    }
+    items.join(", ")
 }
 
 pub(super) fn step_of(letter: &Value) -> &str {

@@ -17,7 +17,7 @@ type Read = Result<(Value, String), ReplayError>;
 pub(crate) struct DeadLetterSource {
     letters: DeadLetters,
     reader: Option<Receiver<Read>>,
-    sent: usize,
+    unsent: usize,
 }
 
 /// A letter keeps the `$meta` of its message.
@@ -28,7 +28,7 @@ struct LetterOrigin {
 
 impl DeadLetterSource {
     pub fn new(letters: DeadLetters) -> Self {
-        Self { letters, reader: None, sent: 0 }
+        Self { unsent: letters.own_count(), letters, reader: None }
     }
 }
 
@@ -53,15 +53,17 @@ fn start_reader(letters: &DeadLetters) -> Receiver<Read> {
 
 impl Source for DeadLetterSource {
     fn pull(&mut self, _projection: &SourceProjection, _now: Instant) -> Result<Pull, JobError> {
-        if self.sent == self.letters.count {
+        if self.unsent == 0 {
             return Ok(Pull::End);
         }
         let reader = self.reader.get_or_insert_with(|| start_reader(&self.letters));
-        let next = reader.recv().unwrap_or_else(|_| Err(ReplayError::Shrunk(self.letters.path.clone())));
+        let is_own = |read: &Read| read.as_ref().map_or(true, |(letter, _)| self.letters.is_own(letter));
+        let next =
+            reader.iter().find(is_own).unwrap_or_else(|| Err(ReplayError::Shrunk(self.letters.path.clone())));
         let (letter, location) = next.map_err(|error| JobError::Fatal(error.to_string()))?;
         let meta =
             if let Some(Value::Object(meta)) = letter.field("meta") { meta.clone() } else { Object::new() };
-        self.sent += 1;
+        self.unsent -= 1;
         Ok(Pull::Batch(Batch::new(
             Arc::new(LetterOrigin { meta, location }),
             [letter].into_iter(),
@@ -74,7 +76,7 @@ impl Source for DeadLetterSource {
     }
 
     fn commit(&mut self) -> Result<(), JobError> {
-        if self.sent < self.letters.count {
+        if self.unsent > 0 {
             return Ok(());
         }
         let path = self.letters.path.display();

@@ -167,3 +167,58 @@ fn a_replay_that_is_stopped_leaves_the_letters_and_the_output_as_they_were() {
     replaying.stop().fails(1, &["stopped"]);
     assert!((dir.read("bad.jsonl"), dir.read("out.jsonl")) == before);
 }
+
+#[test]
+fn a_replay_takes_only_the_letters_of_its_flow_and_id() {
+    for file in ["bad.jsonl", "bad.jsonl.gz"] {
+        let dir = TestDir::new();
+        let flow = |name: &str, number: u32| {
+            let list = ["generate: 1", &format!("map: '{number}'"), PICKY, PRINT];
+            format!("flow: {name}\n{}", flow(&list).replace("bad.jsonl", file))
+        };
+        let replay = |name: &str, flags: &[&str]| {
+            let mut command = dir.put("flow.yaml", flow(name, 0)).command(&["replay", "flow.yaml", file]);
+            Run::of(command.args(flags).spawn().unwrap())
+        };
+        dir.run(&flow("a", 2), &[]).fails(1, &["1 message"]);
+        dir.run(&flow("b", 3), &["--id", "north"]).fails(1, &["1 message"]);
+        dir.run(&flow("b", 4), &["--id", "south"]).fails(1, &["1 message"]);
+
+        replay("a", &[]).fails(1, &["1 message"]);
+        assert_eq!(replay("a", &["--set", "from=9"]).ok(), "2\n");
+        let again = replay("a", &["--set", "from=9"]);
+        assert!(again.err.contains("1 of the flow `b` with the id `north`"), "{}", again.err);
+        assert_eq!(again.ok(), "");
+        replay("b", &["--set", "from=9"]).fails(2, &["`--id`: `north`, `south`"]);
+        assert_eq!(replay("b", &["--set", "from=9", "--id", "south"]).ok(), "4\n");
+        // The only run that is left needs no id, and keeps a letter that fails again.
+        replay("b", &[]).fails(1, &["1 message"]);
+        assert_eq!(replay("b", &["--set", "from=9", "--id", "north"]).ok(), "3\n");
+    }
+}
+
+#[test]
+fn a_letter_without_an_owner_is_replayed_by_any_run() {
+    let dir = TestDir::new();
+    dir.put("flow.yaml", flow(&["generate: 1", PICKY, PRINT]));
+    dir.put("bad.jsonl", r#"{"message":7,"meta":{"id":"x"},"step":"picky","error":{"type":"expression"}}"#);
+    assert_eq!(replay(&dir, &["--set", "from=9", "--id", "other"]).ok(), "7\n");
+    assert_eq!(dir.read("bad.jsonl"), "");
+}
+
+#[test]
+fn letters_that_come_again_after_a_full_disk_are_written_and_counted_once() {
+    let dir = TestDir::new();
+    dir.put("in.jsonl", "1\n".repeat(4000));
+    let text = flow(&["read_file: in.jsonl", "map: error(\"x\" * 1000)"]);
+    let limited = "trap '' XFSZ; ulimit -f 2000; exec \"$0\" run flow.yaml --state state";
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", limited, crate::test_dir::FLYBALL]).current_dir(dir.put("flow.yaml", &text).path(""));
+    Run::from(command.output().unwrap()).fails(1, &["bad.jsonl: cannot be written"]);
+    // Another run's letters have the same ids, and must not be taken for this one's.
+    let written = dir.read("bad.jsonl");
+    dir.put("bad.jsonl", &written[..written.rfind('\n').map_or(0, |end| end + 1)]);
+    dir.run(&text, &["--state", "state", "--id", "other"]).fails(1, &["4000 messages failed"]);
+    dir.run(&text, &["--state", "state"]).fails(1, &["4000 messages failed"]);
+    assert_eq!(letters(&dir, "/owner/id").iter().filter(|id| *id == "default").count(), 4000);
+}

@@ -10,7 +10,14 @@ use std::path::Path;
 use flyball_json::Value;
 
 #[derive(Default)]
-pub(super) struct WrittenLetters(HashSet<String>);
+pub(super) struct WrittenLetters(HashSet<LetterKey>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct LetterKey {
+    id_and_step: String,
+    /// Runs over the same input give their messages the same ids. The first release wrote no owner.
+    owner: Option<String>,
+}
 
 impl WrittenLetters {
     /// Reads those after `offset`. It also removes a last line that was cut short.
@@ -43,16 +50,21 @@ impl WrittenLetters {
         }
         let mut new_lines = Vec::new();
         for line in lines.split_inclusive(|&byte| byte == b'\n') {
-            let is_written = letter_key(line).is_some_and(|key| self.0.remove(&key));
+            let is_written = letter_key(line).is_some_and(|key| self.remove(key));
             if !is_written {
                 new_lines.extend_from_slice(line);
             }
         }
         *lines = new_lines;
     }
+
+    fn remove(&mut self, key: LetterKey) -> bool {
+        self.0.remove(&key) || self.0.remove(&LetterKey { owner: None, ..key })
+    }
 }
 
-fn letter_key(line: &[u8]) -> Option<String> {
+fn letter_key(line: &[u8]) -> Option<LetterKey> {
     let letter: Value = str::from_utf8(line).ok()?.parse().ok()?;
-    Some(format!("{} {}", letter.field("meta")?.field("id")?, letter.field("step")?))
+    let id_and_step = format!("{} {}", letter.field("meta")?.field("id")?, letter.field("step")?);
+    Some(LetterKey { id_and_step, owner: letter.field("owner").map(Value::to_string) })
 }
