@@ -27,11 +27,14 @@ pub(crate) struct JobView {
     /// The file that its failed messages go to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dead_letter: Option<String>,
-    /// How many it has sent there.
+    /// How many of its letters that file has now.
     pub dead_letters: u64,
     /// The step that holds it back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bottleneck: Option<String>,
+    /// Why that step does no more at once, and what to set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
     /// In the order of the file, with those inside others last. They count from the job's last start.
     pub steps: Vec<StepView>,
 }
@@ -130,6 +133,7 @@ impl JobView {
             dead_letter: None,
             dead_letters: 0,
             bottleneck: None,
+            advice: None,
             steps: Vec::new(),
         }
     }

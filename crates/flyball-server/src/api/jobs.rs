@@ -26,7 +26,7 @@ pub(super) async fn submit_job(State(jobs): AppState, LimitedBody(body): Limited
     blocking(jobs, move |jobs| {
         let submission = serde_json::from_slice(&body)
             .map_err(|error| bad_request(format_args!("this is not a submission: {error}")))?;
-        Ok((StatusCode::CREATED, Json(jobs.submit(submission)?.view())))
+        Ok((StatusCode::CREATED, Json(jobs.show(&*jobs.submit(submission)?))))
     })
     .await
 }
@@ -34,13 +34,13 @@ pub(super) async fn submit_job(State(jobs): AppState, LimitedBody(body): Limited
 /// Shows one job.
 #[utoipa::path(get, path = "/api/v1/jobs/{id}", tag = "jobs", params(("id" = String, Path)), responses((status = OK, description = "The job", body = JobView)))]
 pub(super) async fn show_job(State(jobs): AppState, Extract(Path(id)): Id) -> ApiResult<Json<JobView>> {
-    blocking(jobs, move |jobs| Ok(Json(jobs.find_refreshed(&id)?.view()))).await
+    blocking(jobs, move |jobs| Ok(Json(jobs.show(&*jobs.find_refreshed(&id)?)))).await
 }
 
 /// Cancels a job. The messages in progress get 5 s to finish.
 #[utoipa::path(post, path = "/api/v1/jobs/{id}/cancel", tag = "jobs", params(("id" = String, Path)), responses((status = OK, description = "It has ended", body = JobView)))]
 pub(super) async fn cancel_job(State(jobs): AppState, Extract(Path(id)): Id) -> ApiResult<Json<JobView>> {
-    blocking(jobs, move |jobs| Ok(Json(jobs.cancel(&id)?.view()))).await
+    blocking(jobs, move |jobs| Ok(Json(jobs.show(&*jobs.cancel(&id)?)))).await
 }
 
 /// Lists the latest changes of level in a job's steps, as `{seconds, name, setting, from, to, reason}`.
@@ -52,11 +52,11 @@ pub(super) async fn list_changes(
     Ok(Json(jobs.find(&id)?.changes.after(0.0)))
 }
 
-/// Lists the last 100 dead letters of a job, as `{message, meta, step, error}`, with secrets masked.
+/// Lists the last 100 of a job's own dead letters, as `{message, meta, step, error, owner}`, with secrets masked.
 #[utoipa::path(get, path = "/api/v1/jobs/{id}/dead-letters", tag = "jobs", params(("id" = String, Path)), responses((status = OK, description = "Latest first", body = Vec<Object>)))]
 pub(super) async fn list_dead_letters(State(jobs): AppState, Extract(Path(id)): Id) -> ApiResult<Response> {
     blocking(jobs, move |jobs| {
-        let letters = jobs.find(&id)?.dead_letters()?;
+        let letters = jobs.dead_letters(&*jobs.find(&id)?)?;
         Ok(json(Value::Array(letters.into_iter().collect())))
     })
     .await
@@ -65,5 +65,5 @@ pub(super) async fn list_dead_letters(State(jobs): AppState, Extract(Path(id)): 
 /// Sends a job's dead letters through its flow again, as the job `{id}.replay`.
 #[utoipa::path(post, path = "/api/v1/jobs/{id}/replay", tag = "jobs", params(("id" = String, Path)), responses((status = CREATED, description = "The replay", body = JobView)))]
 pub(super) async fn replay_dead_letters(State(jobs): AppState, Extract(Path(id)): Id) -> ApiResult<Started> {
-    blocking(jobs, move |jobs| Ok((StatusCode::CREATED, Json(jobs.replay(&id)?.view())))).await
+    blocking(jobs, move |jobs| Ok((StatusCode::CREATED, Json(jobs.show(&*jobs.replay(&id)?))))).await
 }

@@ -11,7 +11,7 @@ use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder}
 
 use super::{ApiResult, AppState, blocking, unavailable};
 use crate::Jobs;
-use crate::view::{Status, StepView};
+use crate::view::{JobView, Status, StepView};
 
 /// Its name, its help and its value. Those that end in `_total` are counters.
 type Metric<T> = (&'static str, &'static str, fn(&T) -> f64);
@@ -41,6 +41,10 @@ const PROCESS: &[Metric<ProcessUsage>] = &[
     }),
     ("process_resident_memory_bytes", "Physical memory in use.", |usage| usage.memory.unwrap_or(0) as f64),
 ];
+const EACH_JOB: &[Metric<JobView>] = &[
+    ("flyball_job_failed", "1 if the job has failed, else 0.", |job| f64::from(job.status == Status::Failed)),
+    ("flyball_job_dead_letters", "The job's letters that its file has now.", |job| job.dead_letters as f64),
+];
 const JOBS: &[Metric<usize>] = &[("flyball_jobs", "Jobs by status.", |&count| count as f64)];
 const LOCKS: &[Metric<usize>] =
     &[("flyball_lock_waiters", "Messages that wait for a lock.", |&count| count as f64)];
@@ -56,8 +60,9 @@ fn gather(jobs: &Jobs) -> prometheus::Result<String> {
     let counts =
         Status::ALL.map(|status| (status.name(), views.iter().filter(|job| job.status == status).count()));
     add(&registry, JOBS, ["status"], counts.iter().map(|(status, count)| ([*status], count)))?;
-    let running = views.iter().filter(|job| job.status == Status::Running);
-    let steps = running.flat_map(|job| job.steps.iter().map(|step| ([&*job.id, &*step.name], step)));
+    let reported = views.iter().filter(|job| has_series(job));
+    add(&registry, EACH_JOB, ["job_id"], reported.clone().map(|job| ([&*job.id], job)))?;
+    let steps = reported.flat_map(|job| job.steps.iter().map(|step| ([&*job.id, &*step.name], step)));
     // Prometheus keeps the label `job` for itself.
     add(&registry, STEPS, ["job_id", "step"], steps)?;
     let pools = jobs.threads.snapshots();
@@ -66,6 +71,13 @@ fn gather(jobs: &Jobs) -> prometheus::Result<String> {
     add(&registry, LOCKS, [], [([], &waiters)].into_iter())?;
     add(&registry, PROCESS, [], ProcessUsage::now().iter().map(|usage| ([], usage)))?;
     TextEncoder::new().encode_to_string(&registry.gather())
+}
+
+/// A failure has to outlast its job, or no alert would see it. Jobs that have ended well would only add series.
+fn has_series(job: &JobView) -> bool {
+    matches!(job.status, Status::Running | Status::Failed)
+        || job.dead_letters > 0
+        || job.steps.iter().any(|step| step.failed > 0)
 }
 
 fn add<'a, T: 'a, const N: usize>(

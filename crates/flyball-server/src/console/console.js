@@ -1,6 +1,9 @@
 // Keeps the page that the address names current, and sends what its buttons and forms ask for.
 
 const INTERVAL = 1000;
+// A page is called stale when the server has been silent for the first of these, and asked for again after the second.
+const STALE_AFTER = 3000;
+const REFRESH_TIMEOUT = 30000;
 const MAX_SAMPLES = 50;
 
 const [main, trouble, signIn, pause] = ["main", "#trouble", "#sign-in", "#pause"].map((name) => document.querySelector(name));
@@ -32,23 +35,55 @@ function showSignIn(error) {
   signIn.elements.token.focus();
 }
 
+// What tells a node from its siblings, so that a row, link or button never turns into another one.
+// It reads attributes, because a form's property `id` is its input of that name.
+function keyOf(node) {
+  const identity = ["id", "href", "data-post", "data-tap"].map((name) => node.getAttribute?.(name)).find(Boolean);
+  return `${node.nodeName} ${identity ?? ""}`;
+}
+
 // Changes only what differs, so that the focus, a selection and what has been typed all stay.
 function morph(old, fresh) {
-  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.hasAttribute("data-keep") || old.isEqualNode(fresh)) return;
+  if (old.hasAttribute("data-keep") || old.ariaBusy || old.isEqualNode(fresh)) return;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   morphChildren(old, fresh);
 }
 
 function morphChildren(old, fresh) {
-  const children = [...fresh.childNodes];
-  children.forEach((child, at) => (old.childNodes[at] ? morph(old.childNodes[at], child) : old.append(child)));
-  while (old.childNodes.length > children.length) old.lastChild.remove();
+  const unmatched = new Map();
+  for (const child of old.childNodes) {
+    const key = keyOf(child);
+    if (!unmatched.has(key)) unmatched.set(key, []);
+    unmatched.get(key).push(child);
+  }
+  const children = [...fresh.childNodes].map((child) => {
+    const match = unmatched.get(keyOf(child))?.shift();
+    if (match) morph(match, child);
+    return match ?? child;
+  });
+  for (const child of [...unmatched.values()].flat()) child.remove();
+  let next = old.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else old.insertBefore(child, next);
+  }
+}
+
+function update(content) {
+  const focused = document.activeElement;
+  morphChildren(main, content);
+  // A node loses the focus by being moved. If it has gone, nothing that acts may inherit the focus.
+  if (document.activeElement !== focused) (focused.isConnected ? focused : main).focus({ preventScroll: true });
+}
+
+function markStale(text) {
+  main.toggleAttribute("data-stale", true);
+  warn(text);
 }
 
 async function refresh() {
@@ -56,13 +91,17 @@ async function refresh() {
   if (!sessionStorage.token) return;
   const thisRefresh = ++latestRefresh;
   const route = location.hash.slice(2) || "jobs";
+  const silent = `The server has not answered since ${new Date().toLocaleTimeString()}, so this page is out of date.`;
+  const watchdog = setTimeout(() => thisRefresh === latestRefresh && markStale(silent), STALE_AFTER);
   try {
-    const html = await (await request(`console/${route}`)).text();
+    const html = await (await request(`console/${route}`, { signal: AbortSignal.timeout(REFRESH_TIMEOUT) })).text();
     if (thisRefresh === latestRefresh) show(route, html);
   } catch (error) {
     if (thisRefresh !== latestRefresh || !sessionStorage.token) return;
     if (error instanceof Refusal) main.replaceChildren();
-    warn(explain(error));
+    markStale(explain(error));
+  } finally {
+    clearTimeout(watchdog);
   }
   if (thisRefresh === latestRefresh && pause.ariaPressed === "false" && !document.hidden) timer = setTimeout(refresh, INTERVAL);
 }
@@ -75,39 +114,58 @@ function show(route, html) {
   }
   const page = route.split("?")[0];
   if (main.dataset.page === page) {
-    morphChildren(main, content);
+    update(content);
   } else {
     tapping?.abort();
     main.replaceChildren(content);
     main.dataset.page = page;
     main.focus({ preventScroll: true });
+    scrollTo(0, 0);
   }
+  main.removeAttribute("data-stale");
   if (!trouble.hasAttribute("data-lasts")) warn("");
   document.title = `${main.querySelector("h1").textContent} · Flyball`;
   for (const link of document.querySelectorAll("header nav a")) link.ariaCurrent = `#/${page}`.startsWith(link.hash) ? "page" : null;
 }
 
-async function act({ post, confirm: question, showsJob }) {
-  if (question && !confirm(question)) return;
+async function act(button) {
+  const { post, confirm: question, showsJob } = button.dataset;
+  if (button.ariaBusy || (question && !confirm(question))) return;
   warn("");
-  const answer = await (await request(`api/v1/${post}`, { method: "POST" })).json();
-  if (showsJob !== undefined) location.hash = `/jobs/${encodeURIComponent(answer.id)}`;
-  await refresh();
+  button.ariaBusy = "true";
+  try {
+    const answer = await (await request(`api/v1/${post}`, { method: "POST" })).json();
+    if (showsJob !== undefined) location.hash = `/jobs/${encodeURIComponent(answer.id)}`;
+    await refresh();
+  } finally {
+    button.ariaBusy = null;
+  }
 }
 
-async function tap({ tap: path, step }) {
+async function tap(button) {
+  const { tap: path, step } = button.dataset;
   const panel = main.querySelector("#samples");
-  const list = panel.querySelector("ol");
+  const [note, list] = ["p", "ol"].map((name) => panel.querySelector(name));
   tapping?.abort();
   panel.hidden = !path;
   if (!path) return;
   tapping = new AbortController();
+  const { signal } = tapping;
   panel.querySelector("h2").textContent = `Samples of what ${step} sends`;
+  note.textContent = "";
   list.replaceChildren();
   list.focus();
-  let unfinished = "";
-  const response = await request(`api/v1/${path}`, { signal: tapping.signal });
+  try {
+    await showSamples(await request(`api/v1/${path}`, { signal }), list);
+    note.textContent = "The tap has ended, because the job has ended or was replaced.";
+  } catch (error) {
+    if (!signal.aborted) note.textContent = `The tap has ended. ${explain(error)}`;
+  }
+}
+
+async function showSamples(response, list) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
   for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
     const lines = (unfinished + piece.value).split("\n");
     unfinished = lines.pop();
@@ -155,10 +213,12 @@ function enter(token) {
   refresh();
 }
 
-main.addEventListener("click", ({ target }) => {
-  const asked = target.closest("button")?.dataset ?? {};
-  const work = asked.post ? act : asked.tap === undefined ? null : tap;
-  work?.(asked).catch((error) => error.name === "AbortError" || warn(explain(error), true));
+main.addEventListener("click", ({ target, detail: clicks }) => {
+  const button = target.closest("button");
+  // The second half of a double click would repeat the request, or hit whatever has taken the button's place.
+  if (!button || clicks > 1) return;
+  if (button.dataset.post) act(button).catch((error) => warn(explain(error), true));
+  else if (button.dataset.tap !== undefined) tap(button);
 });
 main.addEventListener("change", async ({ target }) => {
   if (target.name === "main" && target.files.length) target.form.elements.text.value = await target.files[0].text();

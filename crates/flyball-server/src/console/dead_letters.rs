@@ -3,7 +3,7 @@
 use axum::extract::{Path, State};
 use maud::{Markup, html};
 
-use super::widgets::{empty, encoded, message, text};
+use super::widgets::{count, empty, encoded, message, text};
 use crate::api::{ApiResult, AppState, Extract, blocking};
 
 pub(super) async fn page(
@@ -12,8 +12,8 @@ pub(super) async fn page(
 ) -> ApiResult<Markup> {
     blocking(jobs, move |jobs| {
         let job = jobs.find(&id)?;
-        let letters = job.dead_letters()?;
-        let file = job.view().dead_letter;
+        let letters = jobs.dead_letters(&job)?;
+        let view = jobs.show(&job);
         Ok(html! {
             div.title {
                 h1 { "Dead letters of " a href={ "#/jobs/" (encoded(&id)) } { (id) } }
@@ -21,11 +21,14 @@ pub(super) async fn page(
                     button.primary data-post={ "jobs/" (encoded(&id)) "/replay" } data-shows-job { "Replay all" }
                 }
             }
-            @match file {
+            @match &view.dead_letter {
                 None => (empty("This flow keeps no dead letters", html! { "Give it a " code { "dead_letter" } " file to set failed messages aside and go on." })),
                 Some(file) if letters.is_empty() => (empty("No dead letters", html! { "Messages that fail will be in " code { (file) } "." })),
                 Some(file) => div.card {
-                    p.quiet { "The latest in " code { (file) } ". A replay sends each to the step where it failed, and keeps those that fail again." }
+                    p.quiet {
+                        @if view.dead_letters > letters.len() as u64 { "The latest " (letters.len()) " of " }
+                        (count(view.dead_letters)) " in " code { (file) } ". A replay sends each to the step where it failed, and keeps those that fail again."
+                    }
                     table #letters {
                         thead { tr { th { "Step" } th { "Error" } th { "Message" } } }
                         tbody {

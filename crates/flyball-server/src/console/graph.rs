@@ -33,8 +33,13 @@ pub(super) fn draw(layout: &GraphLayout, steps: &[GraphView], job: &JobView, cho
     }
 }
 
+/// Steps inside others are not drawn, so the one around them stands for them.
+fn contains(step: &GraphView, name: &str) -> bool {
+    step.name == name || step.inner.iter().any(|inner| contains(inner, name))
+}
+
 fn node(step: &GraphView, view: &StepView, corner: Point, job: &JobView, chosen: &str) -> Markup {
-    let is_bottleneck = job.bottleneck.as_ref() == Some(&step.name);
+    let is_bottleneck = job.bottleneck.as_deref().is_some_and(|name| contains(step, name));
     html! {
         a href={ "#/jobs/" (encoded(&job.id)) "?step=" (encoded(&step.name)) } aria-label=(step.name) {
             g.step.slowest[is_bottleneck].chosen[step.name == chosen] transform=(format!("translate({:.0} {:.0})", corner.x, corner.y)) {

@@ -5,11 +5,12 @@ use flyball_json::Value;
 use flyball_workflow_host::describe_wait;
 use maud::{Markup, html};
 
-use super::widgets::{badge, empty, encoded, message, text, time};
+use super::widgets::{badge, empty, encoded, message, shortened, text, time};
 use crate::api::{ApiResult, AppState, Extract, InstancesQuery, WorkflowQuery, blocking};
 
 const STATUSES: [&str; 6] = ["", "running", "waiting", "faulted", "completed", "cancelled"];
 const MAX_NOTES: usize = 500;
+const MAX_ERROR_CHARACTERS: usize = 500;
 
 pub(super) async fn list(
     State(jobs): AppState,
@@ -35,7 +36,7 @@ pub(super) async fn list(
                     thead { tr { th { "Instance" } th { "Workflow" } th { "Status" } th { "Started" } th { "Updated" } } }
                     tbody {
                         @for instance in instances {
-                            tr {
+                            tr id=(route(instance, "")) {
                                 td { a href={ "#/" (route(instance, "")) } { (text(instance, "id")) } }
                                 td { (text(instance, "workflow")) }
                                 td { (badge(&text(instance, "status"))) }
@@ -44,7 +45,7 @@ pub(super) async fn list(
                         }
                     }
                 }
-                @if let Some(next) = next { p { a href={ (link(&chosen)) "&before=" (next) } { "Older instances" } } }
+                @if let Some(next) = next { p { a #older href={ (link(&chosen)) "&before=" (next) } { "Older instances" } } }
             }
         }
     })
@@ -56,6 +57,16 @@ fn route(instance: &Value, action: &str) -> String {
         encoded(&text(instance, "id")),
         encoded(&text(instance, "workflow"))
     )
+}
+
+/// An error in a few words. Each of its fields is optional.
+fn problem(error: &Value) -> Markup {
+    match ["detail", "title"].into_iter().find(|key| error.field(key).is_some()) {
+        Some(key) => html! {
+            (shortened(&text(error, key), MAX_ERROR_CHARACTERS)) small { (text(error, "type")) " " (text(error, "status")) }
+        },
+        None => message(error),
+    }
 }
 
 pub(super) async fn page(
@@ -80,18 +91,21 @@ pub(super) async fn page(
             div { dt { "Started" } dd { (time(&text(&instance, "started"))) } }
             div { dt { "Updated" } dd { (time(&text(&instance, "updated"))) } }
         }
-        @if !waits.is_empty() { section.card { h2 { "It waits" } ul { @for wait in waits { li { (describe_wait(wait)) } } } } }
+        @if !waits.is_empty() { section #waits .card { h2 { "It waits" } ul { @for wait in waits { li { (describe_wait(wait)) } } } } }
         @for (key, title) in [("error", "Error"), ("output", "Output")] {
-            @if let Some(value) = instance.field(key) { section.card { h2 { (title) } (message(value)) } }
+            @if let Some(value) = instance.field(key) { section.card id=(key) { h2 { (title) } (message(value)) } }
         }
         section.card {
             h2 { "History" }
             @if history.len() > MAX_NOTES { p.quiet { "These are the last " (MAX_NOTES) " entries." } }
             table #history {
-                thead { tr { th { "When" } th { "Task" } th { "Event" } } }
+                thead { tr { th { "When" } th { "Task" } th { "Event" } th { "Error" } } }
                 tbody {
                     @for note in &history[history.len().saturating_sub(MAX_NOTES)..] {
-                        tr { td { (time(&text(note, "time"))) } td { (text(note, "task")) } td { (badge(&text(note, "event"))) } }
+                        tr {
+                            td { (time(&text(note, "time"))) } td { (text(note, "task")) } td { (badge(&text(note, "event"))) }
+                            td { @if let Some(error) = note.field("error") { (problem(error)) } }
+                        }
                     }
                 }
             }

@@ -7,7 +7,7 @@ use flyball_engine::Setting;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::widgets::{badge, change_table, compact_number, count, empty, encoded, time};
+use super::widgets::{badge, change_table, compact_number, count, empty, encoded, time, with_code};
 use super::{chart, graph};
 use crate::Jobs;
 use crate::api::{ApiResult, AppState, Extract, blocking};
@@ -26,7 +26,7 @@ pub(super) async fn page(
 ) -> ApiResult<Markup> {
     blocking(jobs, move |jobs| {
         let job = jobs.find_refreshed(&id)?;
-        let view = job.view();
+        let view = jobs.show(&job);
         Ok(html! {
             (heading(jobs, &view))
             @match view.kind {
@@ -53,7 +53,10 @@ fn heading(jobs: &Jobs, view: &JobView) -> Markup {
                 button.danger data-post={ "jobs/" (id) "/cancel" } data-confirm={ "Cancel " (view.id) "?" } { "Cancel job" }
             }
         }
-        @if let Some(error) = &view.error { p.mistake { (error) } }
+        @if let Some(error) = &view.error { p #error .mistake { (error) } }
+        @if view.kind == Kind::Replay && view.status == Status::Finished && view.dead_letters > 0 {
+            p #letters-left .mistake { "Dead letters that are still in the file: " (count(view.dead_letters)) "." }
+        }
         dl.facts {
             div { dt { "Name" } dd { (view.name) } }
             @if matches!(view.kind, Kind::Flow | Kind::Replay) {
@@ -72,12 +75,18 @@ fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
     let chosen = &view.steps[position];
     let series = job.series(position);
     html! {
-        section.card.graph aria-label="The flow" { (graph::draw(job.layout(), &job.graph, view, &chosen.name)) }
-        div.columns {
+        section #graph .card.graph aria-label="The flow" { (graph::draw(job.layout(), &job.graph, view, &chosen.name)) }
+        @if let Some(step) = &view.bottleneck {
+            p #bottleneck .card.found { "The bottleneck is " code { (step) } ". " (with_code(view.advice.as_deref().unwrap_or_default())) }
+        } @else if view.status == Status::Running {
+            // It keeps the place, so that the page does not jump when a bottleneck comes and goes.
+            p #bottleneck .card.quiet { "No step holds this job back now." }
+        }
+        div #charts .columns {
             section.card { h2 { (chosen.name) " over time" } (chart::over_time(&series, "messages a second", "level")) }
             section.card {
                 h2 { "Why levels changed" }
-                (change_table(&job.changes, |timed| timed.change.setting != Setting::Threads, "No level has changed. Those of steps that call other systems are tuned while work waits for them."))
+                (change_table(&job.changes, |timed| timed.change.setting != Setting::Threads, "No change of level is on record."))
             }
         }
         section.card {
@@ -92,6 +101,7 @@ fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
         }
         section #samples .card data-keep hidden {
             div.title { h2 {} button data-tap="" { "Stop" } }
+            p.quiet role="status" {}
             ol tabindex="0" {}
         }
     }
@@ -100,7 +110,7 @@ fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
 fn row(view: &JobView, id: &str, step: &StepView) -> Markup {
     let route = format!("jobs/{id}?step={}", encoded(&step.name));
     html! {
-        tr {
+        tr id={ "step-" (encoded(&step.name)) } {
             td { a href={ "#/" (route) } { (step.name) } @if view.bottleneck.as_ref() == Some(&step.name) { " " (badge("bottleneck")) } }
             @for number in [step.received, step.sent, step.failed] { td.number { (count(number)) } }
             td.number { (compact_number(step.rate)) }

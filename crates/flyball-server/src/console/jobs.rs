@@ -4,8 +4,9 @@ use axum::extract::State;
 use maud::{Markup, html};
 
 use super::widgets::{badge, compact_number, count, empty, encoded, time};
+use crate::Jobs;
 use crate::api::{ApiResult, AppState, blocking};
-use crate::view::{JobView, Kind, Status};
+use crate::view::{JobView, Kind, Status, StepView};
 
 pub(super) async fn page(State(jobs): AppState) -> ApiResult<Markup> {
     blocking(jobs, |jobs| {
@@ -20,7 +21,7 @@ pub(super) async fn page(State(jobs): AppState) -> ApiResult<Markup> {
                             th { "Job" } th { "Status" } th { "Threading" } th.number { "Read" } th.number { "A second" }
                             th.number { "Failed" } th { "Bottleneck" } th { "Submitted" }
                         } }
-                        tbody { @for job in &views { (row(job)) } }
+                        tbody { @for job in &views { (row(jobs, job)) } }
                     }
                 }
             } @else if jobs.takes_submissions() {
@@ -33,7 +34,13 @@ pub(super) async fn page(State(jobs): AppState) -> ApiResult<Markup> {
     .await
 }
 
-fn row(job: &JobView) -> Markup {
+fn row(jobs: &Jobs, job: &JobView) -> Markup {
+    let found = jobs.find(&job.id).ok();
+    let graph = found.as_ref().map_or(&[][..], |found| &found.graph);
+    // What fails inside a step also fails that step, so only the outer ones count.
+    let outer = || graph.iter().zip(&job.steps);
+    let sources: Vec<&StepView> =
+        outer().filter(|(node, _)| node.inputs.is_empty()).map(|(_, step)| step).collect();
     html! {
         tr id={ "job-" (encoded(&job.id)) } {
             td { a href={ "#/jobs/" (encoded(&job.id)) } { (job.id) } @if job.name != job.id { small { (job.name) } } }
@@ -45,9 +52,9 @@ fn row(job: &JobView) -> Markup {
                     Kind::Flow | Kind::Replay => { (job.threading.chosen) small { "from " (job.threading.source) } }
                 }
             }
-            td.number { @if let Some(first) = job.steps.first() { (count(first.received)) } }
-            td.number { @if let Some(first) = job.steps.first() { (compact_number(first.rate)) } }
-            td.number { @if !job.steps.is_empty() { (count(job.steps.iter().map(|step| step.failed).sum())) } }
+            td.number { @if !sources.is_empty() { (count(sources.iter().map(|step| step.received).sum())) } }
+            td.number { @if !sources.is_empty() { (compact_number(sources.iter().map(|step| step.rate).sum())) } }
+            td.number { @if !job.steps.is_empty() { (count(outer().map(|(_, step)| step.failed).sum())) } }
             td { (job.bottleneck.as_deref().unwrap_or_default()) }
             td { (time(&job.submitted)) }
         }

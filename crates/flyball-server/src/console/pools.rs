@@ -54,7 +54,7 @@ fn table(pools: &[(String, Snapshot)]) -> Markup {
                 } }
                 tbody {
                     @for (name, pool) in pools {
-                        tr {
+                        tr id={ "pool-" (encoded(name)) } {
                             td { a href={ "#/pools?pool=" (encoded(name)) } { (name) } }
                             @for number in [pool.threads, pool.max_threads, pool.running, pool.queued, pool.delayed] { td.number { (count(number as u64)) } }
                             @for number in [pool.done, pool.rejected] { td.number { (count(number)) } }

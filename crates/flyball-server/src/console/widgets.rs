@@ -25,6 +25,11 @@ pub(super) fn empty(title: &str, advice: Markup) -> Markup {
     html! { div.card.empty { h2 { (title) } p { (advice) } } }
 }
 
+/// A sentence in which backquotes mark names and settings.
+pub(super) fn with_code(sentence: &str) -> Markup {
+    html! { @for (position, part) in sentence.split('`').enumerate() { @if position % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
 /// The script shows it in the reader's time zone.
 pub(super) fn time(moment: &str) -> Markup {
     html! { time datetime=(moment) { (moment) } }
@@ -35,7 +40,7 @@ pub(super) fn count(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
 }
 
-/// In at max_characters five characters.
+/// In at most five characters.
 pub(super) fn compact_number(number: f32) -> String {
     match number {
         999_500.0.. => format!("{:.1}M", number / 1e6),

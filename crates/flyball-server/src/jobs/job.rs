@@ -1,22 +1,19 @@
 //! One job, running or ended.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use flyball_component::Secrets;
 use flyball_engine::Backpressure;
-use flyball_flow::{ChangeLog, DeadLetters, GraphView, Running};
-use flyball_json::Value;
+use flyball_flow::{ChangeLog, GraphView, Running};
 use parking_lot::Mutex;
 
-use super::JobsError;
+use super::advice;
 use super::pools::JobRuntime;
 use crate::graph_layout::GraphLayout;
 use crate::history::{History, SAMPLE_INTERVAL, Sample};
 use crate::view::{JobView, Status, StepView};
-
-const MAX_SHOWN_DEAD_LETTERS: usize = 100;
 
 pub(crate) struct Job {
     pub id: String,
@@ -49,6 +46,8 @@ pub(super) struct ActiveFlow {
     sampled_at: Instant,
     /// Its counts at that time.
     sampled: Backpressure,
+    /// In how many samples each step has been the bottleneck.
+    bottlenecks: BTreeMap<String, u64>,
 }
 
 /// What outlasts a restart of a job, beside its request.
@@ -67,7 +66,13 @@ impl ActiveFlow {
         for step in &mut at_start.steps {
             step.received = 0;
         }
-        Self { sampled_at: running.started, sampled: at_start, running, runtime }
+        Self {
+            sampled_at: running.started,
+            sampled: at_start,
+            bottlenecks: BTreeMap::new(),
+            running,
+            runtime,
+        }
     }
 }
 
@@ -127,14 +132,6 @@ impl Job {
         let state = self.state.lock();
         state.history.series(position, state.stopped_at.unwrap_or_else(Instant::now))
     }
-
-    /// The latest, with secrets masked.
-    pub fn dead_letters(&self) -> Result<Vec<Value>, JobsError> {
-        let Some(path) = self.state.lock().view.dead_letter.clone() else { return Ok(Vec::new()) };
-        let letters = DeadLetters::latest(path.as_ref(), MAX_SHOWN_DEAD_LETTERS)
-            .map_err(JobsError::UnreadableDeadLetters)?;
-        Ok(letters.iter().map(|letter| self.secrets.mask(letter)).collect())
-    }
 }
 
 impl JobState {
@@ -173,7 +170,11 @@ impl JobState {
             samples.push(Sample { level: step.level as f32, rate });
         }
         self.history.add(now, flow.running.summary.steps(&samples).into());
-        self.view.bottleneck = current.bottleneck_since(&flow.sampled, elapsed).map(String::from);
+        let bottleneck = current.bottleneck_since(&flow.sampled, elapsed);
+        if let Some(step) = bottleneck {
+            *flow.bottlenecks.entry(step.into()).or_default() += 1;
+        }
+        set_bottleneck(&mut self.view, &current, bottleneck);
         flow.sampled = current;
         flow.sampled_at = now;
     }
@@ -190,9 +191,20 @@ impl JobState {
         }
         let flow = self.flow.take()?;
         let has_worked = self.view.steps.iter().any(|step| step.received > 0);
-        let bottleneck = flow.sampled.bottleneck(now - flow.running.started);
-        self.view.bottleneck = bottleneck.filter(|_| has_worked).map(String::from);
+        let mut bottleneck = flow.sampled.bottleneck(now - flow.running.started);
+        // A flow with no end may have waited for input most of its life, which says nothing of its steps.
+        if flow.running.summary.is_open_ended()
+            && let Some((step, _)) = flow.bottlenecks.iter().max_by_key(|&(_, samples)| samples)
+        {
+            bottleneck = Some(step);
+        }
+        set_bottleneck(&mut self.view, &flow.sampled, bottleneck.filter(|_| has_worked));
         self.stopped_at = Some(now);
         Some(flow)
     }
+}
+
+fn set_bottleneck(view: &mut JobView, steps: &Backpressure, name: Option<&str>) {
+    view.bottleneck = name.map(String::from);
+    view.advice = name.and_then(|name| advice::on_bottleneck(steps, name));
 }

@@ -2,6 +2,8 @@
 //!
 //! A job is stored before it has any effect, and a new status is stored before anyone sees it.
 
+mod advice;
+mod dead_letters;
 mod ending;
 mod error;
 mod id_locks;
@@ -26,6 +28,7 @@ use parking_lot::Mutex;
 
 use crate::history::History;
 use crate::view::{JobView, Kind};
+use dead_letters::LetterIndexes;
 pub(crate) use error::JobsError;
 use id_locks::IdLocks;
 pub(crate) use job::Job;
@@ -49,6 +52,7 @@ pub struct Jobs {
     /// None if there is only one run to show.
     launcher: Option<Launcher>,
     by_id: Mutex<BTreeMap<String, Arc<Job>>>,
+    letter_indexes: LetterIndexes,
     /// Goes up whenever a flow starts or ends.
     generation: AtomicU64,
     is_closing: AtomicBool,
@@ -156,6 +160,7 @@ impl Jobs {
             log: Logger::none(),
             launcher: None,
             by_id: Mutex::default(),
+            letter_indexes: LetterIndexes::default(),
             generation: AtomicU64::new(0),
             is_closing: AtomicBool::new(false),
         }
@@ -204,7 +209,7 @@ impl Jobs {
     /// All of them as they stand now, latest first.
     pub(crate) fn views(&self) -> Vec<JobView> {
         self.refresh_instance_jobs();
-        let mut views: Vec<_> = self.list().iter().map(|job| job.view()).collect();
+        let mut views: Vec<_> = self.list().iter().map(|job| self.show(job)).collect();
         views.sort_by(|left, right| right.submitted.cmp(&left.submitted));
         views
     }

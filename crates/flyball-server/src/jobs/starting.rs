@@ -7,6 +7,7 @@ use std::time::Duration;
 use flyball_component::Secrets;
 use flyball_flow::{ChangeLog, Running};
 
+use super::dead_letters::REPLAY_SUFFIX;
 use super::error::{InvalidSubmission, MAX_RUNNING_JOBS};
 use super::job::{ActiveFlow, JobRecord};
 use super::prepare::{JobRequest, LoadContext, PreparedJob, Replay, Work, choose_id};
@@ -62,7 +63,7 @@ impl Jobs {
         let mut request = launcher.stored.request(id)?;
         // The replay of a replay is one more of the original job.
         let replay = request.replay.get_or_insert(Replay { job: id.into(), dead_letter_file });
-        let replay_id = format!("{}.replay", replay.job);
+        let replay_id = format!("{}{REPLAY_SUFFIX}", replay.job);
         request.submission.id = Some(replay_id.clone());
         self.replace(&replay_id, &request)
     }
@@ -94,6 +95,7 @@ impl Jobs {
         };
         self.log.named(id).info(if old.is_some() { "replaced" } else { "submitted" });
         self.forget_oldest(launcher);
+        self.letter_indexes.keep_only(&self.list());
         Ok(job)
     }
 

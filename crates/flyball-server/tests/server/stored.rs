@@ -32,7 +32,9 @@ fn a_released_summary_is_read_and_written_back_with_the_same_fields() {
     expected["view"]["status"] = json!("failed");
     expected["view"]["ended"] = job["ended"].clone();
     expected["view"]["error"] = job["error"].clone();
-    assert_eq!(job, expected["view"]);
+    let mut shown = expected["view"].clone();
+    shown["dead_letters"] = json!(0);
+    assert_eq!(job, shown);
     let stored = with_job_store(state.path(), |jobs| jobs.summaries().unwrap().remove(0));
     assert_eq!(serde_json::from_str::<Value>(&stored).unwrap(), expected);
 }

@@ -72,7 +72,7 @@ fn details(job: &Value) -> String {
     let threading = job.field("threading").cloned().unwrap_or_default();
     let [chosen, threads, elastic, source] =
         ["chosen", "threads", "elastic", "source"].map(|key| text(&threading, key));
-    let keys = ["id", "name", "status", "submitted", "ended", "error", "bottleneck"]
+    let keys = ["id", "name", "status", "submitted", "ended", "error", "bottleneck", "advice"]
         .into_iter()
         .filter(|key| job.field(key).is_some());
     let facts: String = keys.map(|key| format!("{key:<11}{}\n", text(job, key))).collect();

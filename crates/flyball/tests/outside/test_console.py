@@ -47,6 +47,71 @@ def test_a_job_is_submitted_with_an_override_and_its_numbers_move(page):
     expect(status(page)).to_have_text("cancelled")
 
 
+def await_refreshes(page, count=2):
+    for _ in range(count + 1):
+        with page.expect_response(re.compile("/console/")):
+            pass
+
+
+def test_what_is_typed_in_the_form_stays(page):
+    page.get_by_role("link", name="Submit", exact=True).click()
+    page.get_by_label("Flow or workflow").fill("steps: [generate: 1]")
+    page.get_by_label("Job id").fill("slowly")
+    await_refreshes(page)
+    expect(page.get_by_label("Job id")).to_be_focused()
+    expect(page.get_by_label("Flow or workflow")).to_have_value("steps: [generate: 1]")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("slowly")
+
+
+def test_the_focus_stays_on_its_row_while_the_list_changes(page, server):
+    server.submit("order-1", WORKFLOW)
+    page.get_by_role("link", name="Instances").click()
+    page.get_by_role("link", name="order-1").focus()
+    server.submit("order-2", WORKFLOW)
+    expect(page.get_by_role("link", name="order-2")).to_be_visible()
+    expect(page.get_by_role("link", name="order-1")).to_be_focused()
+
+
+def test_a_call_that_runs_one_at_a_time_is_marked_and_explained(page, server):
+    server.submit("post", "steps: [generate: {}, {name: call, run: [sleep, '0.5']}]")
+    page.get_by_role("link", name="post").click()
+    advice = re.compile("call takes one message at a time, because it has effects.*concurrency: auto")
+    expect(page.locator("#bottleneck")).to_contain_text(advice)
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Cancel job").click()
+    expect(status(page)).to_have_text("cancelled")
+    expect(page.locator("#bottleneck")).to_contain_text(advice)
+
+
+def test_a_failure_inside_a_scope_counts_once(page, server):
+    server.submit("load", "dead_letter: dead.jsonl\nsteps: [generate: 3, scope: {steps: [map: error]}]")
+    expect(page.locator("#job-load .badge")).to_have_text("finished")
+    expect(page.locator("#job-load td").nth(5)).to_have_text("3")
+
+
+def test_a_tap_says_when_it_has_ended_and_keeps_its_samples(page, server):
+    flow = "steps: [generate: {every: 50ms}, {name: check, run: [test, '!', -e, broken]}]"
+    server.submit("ticks", flow)
+    page.get_by_role("link", name="ticks").click()
+    for end in [lambda: server.submit("ticks", flow), (server.folder / "broken").touch]:
+        page.get_by_role("button", name="Tap check").click()
+        expect(page.locator("#samples p")).to_be_empty()
+        expect(page.locator("#samples li").first).to_be_visible()
+        end()
+        expect(page.locator("#samples p")).to_contain_text("The tap has ended")
+    expect(status(page)).to_have_text("failed")
+    expect(page.locator("#samples li").first).to_be_visible()
+
+
+def test_it_says_when_the_server_is_silent(page):
+    held = []
+    page.route("**/console/**", lambda route: held.append(route), times=1)
+    expect(page.locator("#trouble")).to_contain_text("this page is out of date")
+    held[0].continue_()
+    expect(page.locator("#trouble")).to_be_hidden()
+
+
 def test_files_travel_with_the_form(page, server):
     def file(name, text):
         return {"name": name, "mimeType": "text/yaml", "buffer": text.encode()}
@@ -72,8 +137,9 @@ def test_an_instance_is_resumed_and_terminated(page, server):
     page.get_by_role("link", name="order-7").click()
     expect(page.locator("#history")).to_contain_text(re.compile("/do/0/check.*faulted"))
     (server.folder / "mended").touch()
-    page.get_by_role("button", name="Resume").click()
+    page.get_by_role("button", name="Resume").press("Enter")
     expect(status(page)).to_have_text("waiting")
+    expect(page.locator("main")).to_be_focused()
     expect(page.locator("#history")).to_contain_text(re.compile("/do/0/check.*completed"))
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Terminate").click()

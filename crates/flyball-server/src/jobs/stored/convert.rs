@@ -66,6 +66,7 @@ impl From<JobView> for v1::Job {
             dead_letter: job.dead_letter,
             dead_letters: job.dead_letters,
             bottleneck: job.bottleneck,
+            advice: job.advice,
             steps: convert_all(job.steps),
         }
     }
@@ -86,6 +87,7 @@ impl From<v1::Job> for JobView {
             dead_letter: job.dead_letter,
             dead_letters: job.dead_letters,
             bottleneck: job.bottleneck,
+            advice: job.advice,
             steps: convert_all(job.steps),
         }
     }

@@ -40,6 +40,8 @@ pub(super) struct Job {
     pub dead_letters: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bottleneck: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
     pub steps: Vec<Step>,
 }
 

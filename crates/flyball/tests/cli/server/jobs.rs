@@ -154,3 +154,53 @@ fn a_job_that_has_gone_quiet_still_notices_a_file_and_a_deadline() {
     eventually(|| server.home.path("done/a.jsonl").exists());
     assert_eq!(server.home.lines("out.jsonl"), ["[1,2]"]);
 }
+
+#[test]
+fn jobs_that_share_a_file_count_see_and_replay_only_their_own_letters() {
+    for file in ["dead.jsonl", "dead.jsonl.zst"] {
+        let mut server = Server::start();
+        for (id, count) in [("north", 2), ("south", 3)] {
+            let list: [&str; 5] = [
+                &format!("generate: {count}"),
+                "map: '{n: .}'",
+                "run: {command: [test, -e, mended], into: ran}",
+                "map: .n",
+                &format!("write_file: {id}.jsonl"),
+            ];
+            server.submit(id, &format!("flow: stock\ndead_letter: {file}\n{}", steps(&list)), &[]);
+            server.await_status(&format!("jobs/{id}"), "finished");
+        }
+        let counts = |server: &Server| {
+            ["north", "south"].map(|id| {
+                let listed = server.get(&format!("jobs/{id}/dead-letters")).as_array().unwrap().len();
+                assert_eq!(server.get(&format!("jobs/{id}"))["dead_letters"], listed);
+                listed
+            })
+        };
+        assert_eq!(counts(&server), [2, 3]);
+        server.home.put("mended", "");
+        assert_eq!(answer(server.request("POST", "/api/v1/jobs/south/replay")).0, 201);
+        server.await_status("jobs/south.replay", "finished");
+        assert_eq!(server.home.lines("south.jsonl"), ["0", "1", "2"]);
+        assert_eq!(counts(&server), [2, 0]);
+        server.stop();
+        server.restart();
+        assert_eq!(counts(&server), [2, 0]);
+    }
+}
+
+#[test]
+fn a_job_that_has_failed_stays_in_the_metrics() {
+    let mut server = Server::start();
+    server.submit("payroll", &steps(&["generate: 1", "name: pay\nmap: error(\"no\")"]), &[]);
+    server.await_status("jobs/payroll", "failed");
+    server.stop();
+    server.restart();
+    let metrics = answer(server.request("GET", "/metrics")).1;
+    for line in [
+        r#"flyball_job_failed{job_id="payroll"} 1"#,
+        r#"flyball_step_failed_total{job_id="payroll",step="pay"} 1"#,
+    ] {
+        assert!(metrics.contains(line), "{metrics}");
+    }
+}
