@@ -1,4 +1,4 @@
-//! The format of bodies, through real brokers.
+//! Bodies, headers, subscriptions and refusals, through real brokers.
 #![cfg(any(feature = "amqp", feature = "mqtt", feature = "nats"))]
 
 mod background;
@@ -74,4 +74,209 @@ fn a_table_goes_through_amqp_as_one_message_with_its_content_type() {
         message.delivery.properties.content_type().as_ref().map(ToString::to_string)
     });
     assert_eq!(content_type.as_deref(), Some("text/csv"));
+}
+
+/// Runs a flow that ends, and gives why it has failed, if it has, and its log.
+fn run(steps: &[&str]) -> (Option<String>, Vec<String>) {
+    let (sender, lines) = std::sync::mpsc::channel();
+    let log = Logger::to_lines(flyball_component::Level::Info, move |line| drop(sender.send(line.message)));
+    let (flow, environment) = load(steps, log.clone()).unwrap_or_else(|errors| panic!("{errors}"));
+    flow.claim().unwrap();
+    let finished = flow.run_to_end(&environment, log, || false);
+    (finished.outcome.error.map(|error| error.to_string()), lines.try_iter().collect())
+}
+
+/// Sends the numbers up to `count`, made into messages by `map`, and gives the `n` of those that `writer` has failed.
+fn refused(count: usize, map: &str, writer: &str) -> Vec<String> {
+    let (error, log) = run(&[
+        &format!("generate: {count}"),
+        &format!("map: '{map}'"),
+        &format!("{{name: writer, {writer}}}"),
+        "{from: writer.error, log: 'refused ${ .n }'}",
+    ]);
+    assert_eq!(error, None);
+    log.iter().filter_map(|line| line.strip_prefix("refused ")).map(String::from).collect()
+}
+
+/// Two equal bodies with headers go from `writer` to `reader`, each of which lacks its closing brace.
+fn check_headers_and_ids(reader: &str, ready: &str, writer: &str, headers: &str) {
+    let reading = BackgroundFlow::start(&[
+        &format!("{reader}}}"),
+        &format!("log: 'got ${{ $meta.headers == {headers} }} ${{ $meta.id }}'"),
+    ]);
+    reading.await_log(ready);
+    let writer = format!("{writer}, headers: '${{ {headers} + {{absent: null}} }}'}}");
+    assert_eq!(run(&["generate: 2", "map: '{}'", &writer]).0, None);
+    let got = [reading.await_log("got "), reading.await_log("got ")];
+    assert!(got.iter().all(|line| line.starts_with("true ")), "{got:?}");
+    assert_ne!(got[0], got[1]);
+    reading.stop();
+}
+
+/// Makes a request to JetStream, and gives its answer.
+#[cfg(feature = "nats")]
+fn ask_nats(broker: &Broker, request: &str, body: serde_json::Value) -> serde_json::Value {
+    use flyball_test_servers::{PASSWORD, USER};
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let options = async_nats::ConnectOptions::with_user_and_password(USER.into(), PASSWORD.into());
+        let client = options.connect(format!("127.0.0.1:{}", broker.port())).await.unwrap();
+        let answer: serde_json::Value =
+            async_nats::jetstream::new(client).request(request.to_string(), &body).await.unwrap();
+        assert!(answer["error"].is_null(), "{answer}");
+        answer
+    })
+}
+
+#[test]
+#[cfg(feature = "nats")]
+fn nats_keeps_repeated_headers_and_tells_equal_bodies_apart() {
+    let broker = start(Protocol::Nats);
+    let settings = format!("{{url: '{}', subject: a", broker.url());
+    let headers = r#"{one: "007", many: ["a", "b"]}"#;
+    check_headers_and_ids(
+        &format!("read_nats: {settings}"),
+        "made the stream",
+        &format!("write_nats: {settings}"),
+        headers,
+    );
+}
+
+#[test]
+#[cfg(feature = "nats")]
+fn a_full_stream_fails_its_messages_and_their_neighbours_are_stored_once() {
+    use serde_json::json;
+    let broker = start(Protocol::Nats);
+    let small = json!({"name": "small", "subjects": ["small"], "max_msgs": 1, "discard": "new"});
+    ask_nats(&broker, "STREAM.CREATE.small", small);
+    ask_nats(&broker, "STREAM.CREATE.big", json!({"name": "big", "subjects": ["big"]}));
+    let writer = format!("write_nats: {{url: '{}', subject: '${{ .to }}'}}", broker.url());
+    let map = r#"{n: ., to: (["small", "small", "nowhere"][.] // "big")}"#;
+    assert_eq!(refused(10, map, &writer), ["1", "2"]);
+    assert_eq!(ask_nats(&broker, "STREAM.INFO.big", json!({}))["state"]["messages"], 7);
+}
+
+#[test]
+#[cfg(feature = "nats")]
+fn a_consumer_is_read_within_its_limits_and_only_if_it_selects_the_subject() {
+    use serde_json::json;
+    let broker = start(Protocol::Nats);
+    let url = broker.url();
+    ask_nats(&broker, "STREAM.CREATE.eu", json!({"name": "eu", "subjects": ["orders.eu.*"]}));
+    ask_nats(&broker, "STREAM.CREATE.us", json!({"name": "us", "subjects": ["orders.us.*"]}));
+    let config = json!({
+        "durable_name": "old", "ack_policy": "explicit", "max_batch": 2, "max_bytes": 500, "max_expires": 100_000_000,
+    });
+    ask_nats(&broker, "CONSUMER.DURABLE.CREATE.eu.old", json!({"stream_name": "eu", "config": config}));
+    let writer = format!("write_nats: {{url: '{url}', subject: orders.eu.new}}");
+    assert!(refused(5, r#"{n: ., pad: ("x" * (. * 200 + 1))}"#, &writer).is_empty());
+
+    let reader = |settings: &str| format!("read_nats: {{url: '{url}', consumer: old, {settings}}}");
+    for (settings, reason) in [
+        ("subject: orders.eu.paid", "selects `>`"),
+        ("subject: orders.*.new", "spans the streams"),
+        ("subject: orders.us.new, stream: eu", "nothing of `orders.us.new`"),
+    ] {
+        let error = run(&[&reader(settings), "log: got"]).0.unwrap();
+        assert!(error.contains(reason), "{error}");
+    }
+    let reading = BackgroundFlow::start(&[&reader("subject: orders.eu.>"), "log: 'got ${ .n }'"]);
+    assert_eq!([(); 5].map(|()| reading.await_log("got ")), ["0", "1", "2", "3", "4"]);
+    reading.stop();
+}
+
+#[test]
+#[cfg(feature = "mqtt")]
+fn mqtt_keeps_repeated_headers_and_tells_equal_bodies_apart() {
+    let broker = start(Protocol::Mqtt);
+    let settings = format!("{{url: '{}', topic: a", broker.url());
+    let headers = r#"{one: "007", many: ["a", "b"]}"#;
+    check_headers_and_ids(
+        &format!("read_mqtt: {settings}"),
+        "subscribed",
+        &format!("write_mqtt: {settings}"),
+        headers,
+    );
+}
+
+#[test]
+#[cfg(feature = "mqtt")]
+fn a_session_with_an_older_subscription_gives_what_the_topic_says_now_once() {
+    let broker = start(Protocol::Mqtt);
+    let url = broker.url();
+    let read = |topic: &str| {
+        let reader = format!("read_mqtt: {{url: '{url}', client_id: same, topic: '{topic}'}}");
+        let reading = BackgroundFlow::start(&[&reader, "log: 'got ${ .n }'"]);
+        reading.await_log("subscribed");
+        reading
+    };
+    read("old").stop();
+    read("new/#").stop();
+    let reading = read("new/a");
+    let writer = format!("write_mqtt: {{url: '{url}', topic: '${{ .to }}'}}");
+    let map = r#"{n: ., to: ["new/a", "old", "new/b", "bad\ntopic", "new/a", "new/a"][.]}"#;
+    assert_eq!(refused(6, map, &writer), ["3"]);
+    let mut got = Vec::new();
+    while got.last().is_none_or(|n| n != "5") {
+        got.push(reading.await_log("got "));
+    }
+    // Until its own subscription has brought one, the reader cannot know a copy.
+    got.retain(|n| n != "0");
+    assert_eq!(got, ["4", "5"]);
+    reading.stop();
+}
+
+#[test]
+#[cfg(feature = "amqp")]
+#[ignore = "needs rabbitmq-server"]
+fn amqp_keeps_headers_and_every_kind_of_queue() {
+    use lapin::options::QueueDeclareOptions;
+    use lapin::types::{AMQPValue, FieldTable};
+
+    let broker = start(Protocol::Amqp);
+    let url = broker.url();
+    let reader = |queue: &str| format!("read_amqp: {{url: '{url}', queue: {queue}");
+    let writer = |queue: &str| format!("write_amqp: {{url: '{url}', routing_key: {queue}");
+    let headers =
+        r#"{text: "a", n: -1, x: 1.5, flag: true, list: [1, null], table: {a: {}}, bytes: {base64: "/w=="}}"#;
+    check_headers_and_ids(&reader("typed"), "made the queue", &writer("typed"), headers);
+
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let connection = runtime.block_on(lapin::Connection::connect(&url, Default::default())).unwrap();
+    let channel = runtime.block_on(connection.create_channel()).unwrap();
+    let declare = |queue: &str, options: QueueDeclareOptions, arguments: &[(&str, AMQPValue)]| {
+        let mut table = FieldTable::default();
+        for (name, value) in arguments {
+            table.insert((*name).into(), value.clone());
+        }
+        runtime.block_on(channel.queue_declare(queue.into(), options, table)).unwrap();
+    };
+    let text = |text: &str| AMQPValue::LongString(text.into());
+    let durable = QueueDeclareOptions::durable();
+
+    declare(
+        "full",
+        durable,
+        &[("x-max-length", AMQPValue::LongInt(2)), ("x-overflow", text("reject-publish"))],
+    );
+    assert_eq!(refused(4, "{n: .}", &format!("{}}}", writer("full"))), ["2", "3"]);
+
+    declare("private", QueueDeclareOptions { exclusive: true, ..Default::default() }, &[]);
+    assert!(refused(1, "{n: .}", &format!("{}}}", writer("private"))).is_empty());
+    assert!(run(&[&format!("{}}}", reader("private")), "log: got"]).0.unwrap().contains("exclusive"));
+
+    declare("brief", QueueDeclareOptions { auto_delete: true, ..durable }, &[]);
+    declare("quorum", durable, &[("x-queue-type", text("quorum"))]);
+    declare("stream", durable, &[("x-queue-type", text("stream"))]);
+    for (queue, more) in [("brief", ""), ("quorum", ""), ("stream", ", start: earliest")] {
+        assert!(refused(600, "{n: .}", &format!("{}}}", writer(queue))).is_empty());
+        // The group is larger than the first prefetch, so the subscription is replaced.
+        let reading = BackgroundFlow::start(&[
+            &format!("{}{more}}}", reader(queue)),
+            "{delay: 0s, concurrency: 4}",
+            "aggregate: {size: 600}",
+            "log: 'got ${ map(.n) == [range(600)] }'",
+        ]);
+        assert_eq!(reading.await_log("got "), "true", "{queue}");
+        reading.stop();
+    }
 }

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use flyball_engine::{Message, MessageError, Origin};
+use flyball_json::{Text, Value};
 
-use super::{BodyFormat, BrokerAddress};
+use super::{BodyFormat, BrokerAddress, Headers};
 use crate::settings::Pattern;
 use crate::sink::{Outcome, SinkOptions};
 
@@ -23,6 +24,8 @@ pub struct Publication {
     pub routing_key: String,
     /// The id by which the broker knows a duplicate.
     pub id: Option<String>,
+    /// Its headers, none of which is null.
+    pub headers: Vec<(Text, Value)>,
     /// Its value, encoded.
     pub body: Bytes,
 }
@@ -37,6 +40,8 @@ pub struct Addressing {
     pub separator: char,
     /// The setting `id`.
     pub id: Option<Pattern>,
+    /// The setting `headers`.
+    pub headers: Headers,
     /// The setting `format`.
     pub format: BodyFormat,
 }
@@ -47,7 +52,8 @@ impl Addressing {
         let routing_key = self.routing_key(message, origin)?;
         let id = self.id.as_ref().map(|id| id.required_text("id", message, origin)).transpose()?;
         let body = self.format.encode(message.value(), &|| message.meta(origin))?;
-        Ok(Publication { routing_key, id, body: body.into() })
+        let headers = self.headers.of(message, origin)?;
+        Ok(Publication { routing_key, id, headers, body: body.into() })
     }
 
     fn routing_key(&self, message: &Message, origin: &dyn Origin) -> Result<String, MessageError> {
@@ -79,4 +85,9 @@ pub fn sink_options(address: &BrokerAddress) -> SinkOptions {
 /// The outcome for a message that the broker at `address` will never take.
 pub fn rejected(address: &BrokerAddress, reason: impl Display) -> Outcome {
     Outcome::Rejected(MessageError::new("broker", 422, format_args!("{address} has refused it: {reason}")))
+}
+
+/// The outcome for a message that the broker at `address` has no room for. It fails, unless the step has `retry`.
+pub fn not_taken(address: &BrokerAddress, reason: impl Display) -> Outcome {
+    Outcome::Failed(MessageError::new("broker", 503, format_args!("{address} has refused it: {reason}")))
 }

@@ -51,7 +51,8 @@ pub struct Delivery {
 
 /// What a protocol knows of a message besides its body. `$meta` is made of it only if the flow looks.
 pub trait Envelope: Send + Sync {
-    /// The message's `$meta.id`, which has to be the same if it is delivered again.
+    /// The message's `$meta.id`, which no other message may have. If the protocol allows, it is the same when the message
+    /// is delivered again.
     fn id(&self) -> String;
 
     /// Adds the protocol's own fields to `$meta`.

@@ -12,10 +12,15 @@ const SCHEMES: Schemes = Schemes { plain: "amqp", tls: "amqps" };
 /// The protocol's limit for the name of a queue or an exchange, and for a routing key.
 pub(super) const MAX_NAME_BYTES: usize = 255;
 
+pub(super) const ACCESS_REFUSED: u16 = 403;
+const NOT_FOUND: u16 = 404;
+const RESOURCE_LOCKED: u16 = 405;
+pub(super) const PRECONDITION_FAILED: u16 = 406;
+
 /// The broker of one step.
 pub(super) struct Server {
     pub address: BrokerAddress,
-    log: Logger,
+    pub log: Logger,
 }
 
 /// A connection and its one channel.
@@ -40,26 +45,40 @@ impl Server {
         let connection = Connection::connect(url.as_str(), properties).await.map_err(classify)?;
         let mut channel = connection.create_channel().await.map_err(classify)?;
         if let Some(queue) = queue
-            && !queue_exists(&channel, queue).await
+            && let Err(error) = look_up(&channel, queue).await
         {
             // The broker closes a channel on which a look-up has failed.
             channel = connection.create_channel().await.map_err(classify)?;
-            let durable = QueueDeclareOptions::durable();
-            channel.queue_declare(queue.into(), durable, Default::default()).await.map_err(classify)?;
-            self.log.info(format_args!("made the queue `{queue}`"));
+            // One that is exclusive, or that the login may not look at, can still be written to.
+            if reply_code(&error) == Some(NOT_FOUND) {
+                let durable = QueueDeclareOptions::durable();
+                channel.queue_declare(queue.into(), durable, Default::default()).await.map_err(classify)?;
+                self.log.info(format_args!("made the queue `{queue}`"));
+            }
         }
         Ok(Session { connection, channel })
     }
 }
 
-async fn queue_exists(channel: &Channel, queue: &str) -> bool {
+async fn look_up(channel: &Channel, queue: &str) -> lapin::Result<lapin::Queue> {
     let passive = QueueDeclareOptions { passive: true, ..Default::default() };
-    channel.queue_declare(queue.into(), passive, Default::default()).await.is_ok()
+    channel.queue_declare(queue.into(), passive, Default::default()).await
+}
+
+/// The code with which the broker has closed a channel or a connection.
+pub(super) fn reply_code(error: &lapin::Error) -> Option<u16> {
+    match error.kind() {
+        lapin::ErrorKind::ProtocolError(error) => Some(error.get_id()),
+        _ => None,
+    }
 }
 
 pub(super) fn classify(error: lapin::Error) -> ConnectionError {
     let cause = error.to_string();
-    if ["ACCESS", "NOT-ALLOWED", "NOT_ALLOWED", "PRECONDITION"].iter().any(|word| cause.contains(word)) {
+    if reply_code(&error) == Some(RESOURCE_LOCKED) {
+        ConnectionError::Permanent(format!("the queue is exclusive to another connection ({cause})"))
+    } else if ["ACCESS", "NOT-ALLOWED", "NOT_ALLOWED", "PRECONDITION"].iter().any(|word| cause.contains(word))
+    {
         ConnectionError::Permanent(cause)
     } else {
         ConnectionError::Transient(cause)

@@ -1,6 +1,7 @@
 //! AMQP 0-9-1, as RabbitMQ speaks it: `read_amqp` and `write_amqp`.
 
 mod connection;
+mod fields;
 mod sink;
 mod source;
 

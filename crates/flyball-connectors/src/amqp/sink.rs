@@ -1,23 +1,34 @@
 //! The verb `write_amqp`.
 //!
 //! A message counts as written when the broker has confirmed it and has not returned it as unroutable.
+//!
+//! The broker refuses a message that is too large or not permitted by closing the channel, which loses the confirmations of
+//! those before it. So messages are sent in groups in which only the first can be refused that way.
 
-use flyball_component::broker::{self, Addressing, BodyFormat, Publication};
-use flyball_component::settings::Template;
+use std::collections::VecDeque;
+
+use flyball_component::broker::{self, Addressing, BodyFormat, Headers, Publication, RandomId};
+use flyball_component::settings::{AnyTree, Template};
 use flyball_component::sink::{self, BatchSink, ConnectionError, Items, Outcome, SinkError};
 use flyball_component::{BuildContext, Built, Component, Role};
 use flyball_engine::{Message, MessageError, Origin};
 use flyball_yaml::ConfigError;
+use lapin::message::BasicReturnMessage;
 use lapin::options::{BasicPublishOptions, ExchangeDeclareOptions};
 use lapin::{BasicProperties, Channel, Confirmation};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::connection::{MAX_NAME_BYTES, Server, Session, classify};
+use super::connection::{
+    ACCESS_REFUSED, MAX_NAME_BYTES, PRECONDITION_FAILED, Server, Session, classify, reply_code,
+};
+use super::fields;
 
 /// The delivery mode of messages that outlast a restart of the broker.
 const PERSISTENT: u8 = 2;
+/// All properties have to fit in one frame, of which those besides the headers need less than this.
+const OTHER_PROPERTIES_BYTES: usize = 512;
 
 /// Publishes persistent messages to RabbitMQ, and passes each on once it is confirmed. One that reaches no queue fails. See
 /// [Brokers](../how-to/brokers.md).
@@ -29,6 +40,11 @@ pub(super) struct WriteAmqp {
     exchange: Option<String>,
     /// `amqp://USER:PASSWORD@HOST:PORT`, or `amqps://…` for TLS. Default: this machine, port 5672.
     url: Option<String>,
+    /// The message id, which a reader gets as `$meta.id`. Default: a random one.
+    id: Option<Template>,
+    /// Names and values of any type, or one expression such as `${ $meta.headers }`. Null is left out.
+    #[serde(rename = "headers")]
+    _headers: Option<AnyTree>,
     /// `json`, `text` for a body that is a string as it is, `xml`, or a format such as `csv`, in which a body is the list of
     /// its records. Default: `json`.
     format: Option<String>,
@@ -42,7 +58,13 @@ struct AmqpSink {
     queue: Option<String>,
     addressing: Addressing,
     properties: BasicProperties,
-    session: Mutex<Option<Session>>,
+    publisher: Mutex<Option<Publisher>>,
+}
+
+struct Publisher {
+    session: Session,
+    /// The size of the largest body that the broker has answered for. It does not tell its limit.
+    proven_bytes: usize,
 }
 
 impl Component for WriteAmqp {
@@ -64,8 +86,11 @@ impl Component for WriteAmqp {
         let properties = BasicProperties::default()
             .with_delivery_mode(PERSISTENT)
             .with_content_type(format.content_type().into());
-        let addressing = Addressing { setting: "routing_key", routing_key, separator: '.', id: None, format };
-        let amqp = AmqpSink { server, exchange, queue, addressing, properties, session: Mutex::default() };
+        let id = self.id.map(|id| context.compiler.pattern(&id.0)).transpose()?;
+        let headers = Headers::typed(context)?;
+        let addressing =
+            Addressing { setting: "routing_key", routing_key, separator: '.', id, headers, format };
+        let amqp = AmqpSink { server, exchange, queue, addressing, properties, publisher: Mutex::default() };
         Ok(sink::build(amqp, options, context))
     }
 }
@@ -74,27 +99,41 @@ impl BatchSink for AmqpSink {
     type Item = Publication;
 
     fn encode(&self, message: &Message, origin: &dyn Origin) -> Result<Publication, MessageError> {
-        self.addressing.publication(message, origin)
+        let mut publication = self.addressing.publication(message, origin)?;
+        // By this a reader can tell a message that comes again from another with the same body.
+        publication.id.get_or_insert_with(|| RandomId::generate().to_string());
+        Ok(publication)
     }
 
     async fn write(&self, publications: &Items<Publication>) -> Result<Vec<Outcome>, SinkError> {
-        let open = self.session.lock().take();
-        let session = match open {
-            Some(session) => session,
-            None => self.connect().await?,
+        let open = self.publisher.lock().take();
+        let mut publisher = match open {
+            Some(publisher) => publisher,
+            None => Publisher { session: self.connect().await?, proven_bytes: 0 },
         };
         let mut outcomes = Vec::with_capacity(publications.len());
-        // The library can only tell that some message has come back, so those with one routing key go together.
-        for group in publications.chunk_by(|left, right| left.routing_key == right.routing_key) {
-            outcomes.extend(self.publish(&session.channel, &group[0].routing_key, group).await);
+        while outcomes.len() < publications.len() {
+            let group = first_group(&publications[outcomes.len()..], publisher.proven_bytes);
+            if let Err(error) = self.publish(&mut publisher, group, &mut outcomes).await {
+                outcomes.push(Outcome::Unconfirmed(error.to_string()));
+                return Ok(outcomes);
+            }
         }
-        *self.session.lock() = Some(session);
+        *self.publisher.lock() = Some(publisher);
         Ok(outcomes)
     }
 
     fn reset(&self) {
-        *self.session.lock() = None;
+        *self.publisher.lock() = None;
     }
+}
+
+/// Those at the start that have the first's routing key, and are too large only if it is.
+fn first_group(publications: &[Publication], proven_bytes: usize) -> &[Publication] {
+    let first = &publications[0];
+    let max_bytes = proven_bytes.max(first.body.len());
+    let belongs = |next: &&Publication| next.routing_key == first.routing_key && next.body.len() <= max_bytes;
+    &publications[..publications.iter().take_while(belongs).count()]
 }
 
 impl AmqpSink {
@@ -117,43 +156,118 @@ impl AmqpSink {
         }
     }
 
-    /// Sends them all before it waits for any.
+    /// Adds the outcomes of `group`, or of its first few if the channel is closed over one of them.
     async fn publish(
         &self,
-        channel: &Channel,
-        routing_key: &str,
-        publications: &[Publication],
-    ) -> Vec<Outcome> {
+        publisher: &mut Publisher,
+        group: &[Publication],
+        outcomes: &mut Vec<Outcome>,
+    ) -> lapin::Result<()> {
         let address = &self.server.address;
-        if routing_key.len() > MAX_NAME_BYTES {
-            let reason = format!("a routing key can have at most {MAX_NAME_BYTES} bytes");
-            return vec![broker::rejected(address, reason); publications.len()];
-        }
-        let mut confirmations = Vec::with_capacity(publications.len());
-        for Publication { body, .. } in publications {
-            let exchange = self.exchange.as_str().into();
-            let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-            let properties = self.properties.clone();
-            confirmations
-                .push(channel.basic_publish(exchange, routing_key.into(), options, body, properties).await);
-        }
-        let mut outcomes = Vec::with_capacity(publications.len());
-        for confirmation in confirmations {
-            let confirmation = match confirmation {
-                Ok(pending) => pending.await,
-                Err(error) => Err(error),
-            };
-            outcomes.push(match confirmation {
-                Ok(Confirmation::Ack(None)) => Outcome::Written,
-                Ok(Confirmation::Ack(Some(_))) => {
-                    broker::rejected(address, format_args!("no queue is bound to `{routing_key}`"))
+        let Session { connection, channel } = &mut publisher.session;
+        let max_frame_bytes = connection.configuration().frame_max() as usize;
+        let mut properties = Vec::with_capacity(group.len());
+        for publication in group {
+            match self.properties_of(publication, max_frame_bytes) {
+                Ok(valid) => properties.push(valid),
+                Err(reason) if properties.is_empty() => {
+                    outcomes.push(broker::rejected(address, reason));
+                    return Ok(());
                 }
-                Ok(_) => {
-                    Outcome::Unconfirmed("the broker has not taken a message; its queue may be full".into())
-                }
-                Err(error) => Outcome::Unconfirmed(error.to_string()),
+                // It will be the first of the next group.
+                Err(_) => break,
+            }
+        }
+
+        let (mut confirmations, error) = self.send(channel, group, properties).await;
+        let is_any_declined = confirmations.iter().any(Confirmation::is_nack);
+        // A broker that is going down declines messages too.
+        let is_up = is_any_declined && channel.basic_qos(0, Default::default()).await.is_ok();
+        let mut returned: VecDeque<_> = confirmations.iter_mut().filter_map(take_returned).collect();
+        for (confirmation, publication) in confirmations.iter().zip(group) {
+            publisher.proven_bytes = publisher.proven_bytes.max(publication.body.len());
+            // The library hands a returned message to the next confirmation, which may be another message's.
+            let position = returned.iter().position(|message| is_return_of(message, publication));
+            outcomes.push(match position.and_then(|position| returned.remove(position)) {
+                Some(_) => broker::rejected(
+                    address,
+                    format_args!("no queue is bound to `{}`", publication.routing_key),
+                ),
+                None if confirmation.is_ack() => Outcome::Written,
+                None if is_up => broker::not_taken(address, "its queue is full, or cannot store it"),
+                None => Outcome::Unconfirmed("the broker has not taken a message".into()),
             });
         }
-        outcomes
+
+        let Some(error) = error else { return Ok(()) };
+        if !confirmations.is_empty()
+            || !matches!(reply_code(&error), Some(ACCESS_REFUSED | PRECONDITION_FAILED))
+        {
+            return Err(error);
+        }
+        // The broker has ignored the rest of the group.
+        outcomes.push(broker::rejected(address, error));
+        *channel = connection.create_channel().await?;
+        channel.confirm_select(Default::default()).await
     }
+
+    /// Sends them all before it waits for any. Gives the confirmations up to the first error, and that error.
+    async fn send(
+        &self,
+        channel: &Channel,
+        group: &[Publication],
+        properties: Vec<BasicProperties>,
+    ) -> (Vec<Confirmation>, Option<lapin::Error>) {
+        let mut pending = Vec::with_capacity(group.len());
+        for (Publication { routing_key, body, .. }, properties) in group.iter().zip(properties) {
+            let exchange = self.exchange.as_str().into();
+            let options = BasicPublishOptions { mandatory: true, ..Default::default() };
+            pending.push(
+                channel.basic_publish(exchange, routing_key.as_str().into(), options, body, properties).await,
+            );
+        }
+        let mut confirmations = Vec::with_capacity(pending.len());
+        for confirmation in pending {
+            match async { confirmation?.await }.await {
+                Ok(confirmation) => confirmations.push(confirmation),
+                Err(error) => return (confirmations, Some(error)),
+            }
+        }
+        (confirmations, None)
+    }
+
+    /// Gives the reason if the protocol cannot carry `publication`.
+    fn properties_of(
+        &self,
+        publication: &Publication,
+        max_frame_bytes: usize,
+    ) -> Result<BasicProperties, String> {
+        let Publication { routing_key, id, headers, .. } = publication;
+        let id = id.as_deref().unwrap_or_default();
+        if routing_key.len() > MAX_NAME_BYTES {
+            return Err(format!("a routing key can have at most {MAX_NAME_BYTES} bytes"));
+        }
+        if id.len() > MAX_NAME_BYTES {
+            return Err(format!("an `id` can have at most {MAX_NAME_BYTES} bytes"));
+        }
+        let properties = self.properties.clone().with_message_id(id.into());
+        if headers.is_empty() {
+            return Ok(properties);
+        }
+        let max_bytes = max_frame_bytes.saturating_sub(OTHER_PROPERTIES_BYTES);
+        let table = fields::header_table(headers, max_bytes).map_err(|error| error.to_string())?;
+        Ok(properties.with_headers(table))
+    }
+}
+
+fn take_returned(confirmation: &mut Confirmation) -> Option<BasicReturnMessage> {
+    match confirmation {
+        Confirmation::Ack(message) | Confirmation::Nack(message) => message.take(),
+        _ => None,
+    }
+}
+
+fn is_return_of(message: &BasicReturnMessage, publication: &Publication) -> bool {
+    let id = message.delivery.properties.message_id().as_ref().map(|id| id.as_str());
+    id == publication.id.as_deref() && message.delivery.data == publication.body
 }

@@ -4,14 +4,15 @@ use flyball_component::BuildContext;
 use flyball_component::broker::{BrokerAddress, Login, Schemes};
 use flyball_component::sink::ConnectionError;
 use flyball_yaml::ConfigError;
-use rumqttc::mqttbytes::QoS;
-use rumqttc::{MqttOptions, Transport};
+use rumqttc::mqttbytes::v5::{ConnAck, Packet};
+use rumqttc::mqttbytes::{self, QoS};
+use rumqttc::{Event, EventLoop, MqttOptions, StateError, Transport};
 
 pub(super) const SCHEMES: Schemes = Schemes { plain: "mqtt", tls: "mqtts" };
 const PLAIN_PORT: u16 = 1883;
 const TLS_PORT: u16 = 8883;
 /// The most that the protocol allows.
-const MAX_PACKET_BYTES: u32 = (256 << 20) - 1;
+pub(super) const MAX_PACKET_BYTES: u32 = (256 << 20) - 1;
 
 /// Checks the setting `qos`.
 pub(super) fn qos_from_setting(qos: Option<u8>, context: &BuildContext<'_>) -> Result<QoS, ConfigError> {
@@ -41,9 +42,38 @@ pub(super) fn client_options(
     Ok(options)
 }
 
+/// Connects, and gives the broker's answer.
+pub(super) async fn handshake(events: &mut EventLoop) -> Result<ConnAck, ConnectionError> {
+    loop {
+        match events.poll().await {
+            Ok(Event::Incoming(Packet::ConnAck(answer))) => return Ok(answer),
+            Ok(_) => {}
+            Err(error) if is_other_version(&error) => {
+                let advice = "the server does not speak MQTT 5, the only version that Flyball has; check the port, or upgrade the broker";
+                return Err(ConnectionError::permanent(advice));
+            }
+            Err(error) => return Err(classify(error)),
+        }
+    }
+}
+
+/// An older broker refuses the version in its own form, which is too short to be an answer of version 5.
+fn is_other_version(error: &rumqttc::ConnectionError) -> bool {
+    match error {
+        rumqttc::ConnectionError::MqttState(StateError::Deserialization(mqttbytes::Error::Io(error))) => {
+            error.to_string().contains("bytes remaining")
+        }
+        rumqttc::ConnectionError::MqttState(StateError::Deserialization(_)) => true,
+        _ => error.to_string().contains("ProtocolVersion"),
+    }
+}
+
 pub(super) fn classify(error: rumqttc::ConnectionError) -> ConnectionError {
     let cause = error.to_string();
-    if ["NotAuthorized", "BadUserName", "ProtocolVersion"].iter().any(|word| cause.contains(word)) {
+    if ["NotAuthorized", "BadUserName", "Banned", "ClientIdentifierNotValid"]
+        .iter()
+        .any(|word| cause.contains(word))
+    {
         ConnectionError::Permanent(cause)
     } else {
         ConnectionError::Transient(cause)

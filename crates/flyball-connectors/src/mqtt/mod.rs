@@ -1,6 +1,8 @@
 //! MQTT 5: `read_mqtt` and `write_mqtt`.
 
 mod connection;
+mod envelope;
+mod session;
 mod sink;
 mod source;
 

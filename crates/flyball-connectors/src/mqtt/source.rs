@@ -1,26 +1,32 @@
 //! The verb `read_mqtt`.
 //!
-//! The broker keeps the reader's session, and sends again what was not acknowledged when the reader comes back.
+//! The broker keeps the reader's session, and sends again what was not acknowledged when the reader comes back. The session
+//! may have subscriptions of earlier settings, so each connection subscribes anew, and passes on only what `topic` selects.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flyball_component::broker::{BodyFormat, BrokerAddress};
+use flyball_component::broker::{BodyFormat, BrokerAddress, RandomId};
 use flyball_component::sink::{ConnectionError, Outage};
-use flyball_component::source::{self, Consumer, Delivery, Envelope, Inbox, Reconnecting};
+use flyball_component::source::{self, Consumer, Delivery, Inbox, Reconnecting};
 use flyball_component::{BuildContext, Built, Component, FlowContext, Logger, Role};
 use flyball_engine::Ack;
-use flyball_json::{Object, Value};
 use flyball_yaml::ConfigError;
+use parking_lot::Mutex;
 use rumqttc::mqttbytes::QoS;
-use rumqttc::mqttbytes::v5::{Packet, Publish, SubAck, SubscribeReasonCode};
-use rumqttc::{AckMode, AsyncClient, BrokerSessionResumePolicy, Event, EventLoop, Outgoing};
+use rumqttc::mqttbytes::v5::{
+    Packet, Publish, RetainForwardRule, SubAck, SubscribeProperties, SubscribeReasonCode,
+};
+use rumqttc::{AckMode, AsyncClient, Event, EventLoop, Outgoing, SubscribeFilterInput};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::connection::{SCHEMES, classify, client_options, qos_from_setting};
+use super::connection::{SCHEMES, classify, client_options, handshake, qos_from_setting};
+use super::envelope::MqttEnvelope;
+use super::session::{EmptySession, Selector};
 
 /// The most that the protocol allows. Brokers drop what they cannot queue, so the more is in hand the better.
 const RECEIVE_MAXIMUM: u16 = u16::MAX;
@@ -49,7 +55,12 @@ struct MqttConsumer {
     qos: QoS,
     client_id: String,
     log: Logger,
+    ids: Arc<UnacknowledgedIds>,
+    has_warned_of_old_subscription: bool,
 }
+
+/// By packet number, so that a message that is sent again on the next connection keeps its id.
+type UnacknowledgedIds = Mutex<HashMap<u16, RandomId>>;
 
 /// One connection. Each has a client of its own, so that a late acknowledgement cannot hit another message's number.
 struct Connection<'a> {
@@ -57,9 +68,8 @@ struct Connection<'a> {
     inbox: &'a Inbox,
     /// Each of its messages holds a clone until it is done.
     unacknowledged: Arc<()>,
+    ids: Arc<UnacknowledgedIds>,
 }
-
-struct MqttEnvelope(Publish);
 
 impl Component for ReadMqtt {
     const NAME: &'static str = "read_mqtt";
@@ -74,6 +84,8 @@ impl Component for ReadMqtt {
             client_id: self.client_id.unwrap_or_else(|| default_client_id(context.flow, &self.topic)),
             topic: self.topic,
             log: context.log(),
+            ids: Arc::default(),
+            has_warned_of_old_subscription: false,
         };
         Ok(source::build(Reconnecting::new(consumer, address, context), format, context))
     }
@@ -93,15 +105,34 @@ impl Consumer for MqttConsumer {
             .set_session_expiry_interval(Some(u32::MAX))
             .set_ack_mode(AckMode::Manual)
             .set_receive_maximum(Some(RECEIVE_MAXIMUM))
-            .set_broker_session_resume_policy(BrokerSessionResumePolicy::AllowBrokerOnly);
+            .set_session_store(EmptySession);
         let (client, mut events) =
             AsyncClient::builder(options).unbounded().try_build().map_err(ConnectionError::permanent)?;
-        if let Err(error) = client.subscribe(self.topic.as_str(), self.qos).await {
+        let answer = tokio::select! {
+            answer = handshake(&mut events) => answer?,
+            () = inbox.closed() => return Ok(()),
+        };
+        // Otherwise the library would make a snapshot for each message.
+        events.options.clear_session_store();
+        if !answer.session_present {
+            self.ids.lock().clear();
+        }
+        let has_identifiers =
+            answer.properties.and_then(|all| all.subscription_identifiers_available) != Some(0);
+        let selector = Selector::new(&self.topic);
+        // A retained message is for a new subscription, not for each start of the flow.
+        let filter = SubscribeFilterInput::new(&self.topic, self.qos)
+            .retain_forward_rule(RetainForwardRule::OnNewSubscribe);
+        let properties = SubscribeProperties {
+            id: has_identifiers.then_some(selector.identifier),
+            user_properties: Vec::new(),
+        };
+        if let Err(error) = client.subscribe_many_with_properties([filter], properties).await {
             return Err(ConnectionError::Permanent(format!("`{}`: {error}", self.topic)));
         }
-        let connection = Connection { client, inbox, unacknowledged: Arc::default() };
+        let connection = Connection { client, inbox, unacknowledged: Arc::default(), ids: self.ids.clone() };
         tokio::select! {
-            ended = self.receive(&connection, &mut events, outage) => ended,
+            ended = self.receive(&connection, selector, &mut events, outage) => ended,
             never = connection.supervise() => match never {},
         }
     }
@@ -110,8 +141,9 @@ impl Consumer for MqttConsumer {
 impl MqttConsumer {
     /// Handles events until the client has disconnected.
     async fn receive(
-        &self,
+        &mut self,
         connection: &Connection<'_>,
+        mut selector: Selector,
         events: &mut EventLoop,
         outage: &mut Outage,
     ) -> Result<(), ConnectionError> {
@@ -122,7 +154,16 @@ impl MqttConsumer {
                     outage.end();
                     self.log.info(format_args!("subscribed to `{}`", self.topic));
                 }
-                Event::Incoming(Packet::Publish(publish)) => connection.deliver(publish).await,
+                Event::Incoming(Packet::Publish(publish)) if !selector.matches(&publish) => {
+                    self.drop_stray(&publish, connection).await;
+                }
+                Event::Incoming(Packet::Publish(publish)) => {
+                    if selector.is_copy(&publish) {
+                        connection.discard(&publish);
+                    } else {
+                        connection.deliver(publish).await;
+                    }
+                }
                 Event::Outgoing(Outgoing::Disconnect) => return Ok(()),
                 _ => {}
             }
@@ -130,17 +171,66 @@ impl MqttConsumer {
     }
 
     fn check_subscription(&self, answer: &SubAck) -> Result<(), ConnectionError> {
-        match answer.return_codes.iter().find(|code| !matches!(code, SubscribeReasonCode::Success(_))) {
-            Some(code) => {
-                Err(ConnectionError::Permanent(format!("`{}` cannot be subscribed to: {code:?}", self.topic)))
+        let topic = &self.topic;
+        for code in &answer.return_codes {
+            let SubscribeReasonCode::Success(granted) = *code else {
+                return Err(ConnectionError::Permanent(format!(
+                    "`{topic}` cannot be subscribed to: {code:?}"
+                )));
+            };
+            let granted = granted as u8;
+            let wanted = self.qos as u8;
+            if granted < wanted {
+                let effect = if granted == 0 { "be lost" } else { "come twice" };
+                self.log.warn(format_args!(
+                    "the broker grants only QoS {granted} for `{topic}`, not {wanted}, so messages can {effect}; raise its limit, or set `qos: {granted}`"
+                ));
             }
-            None => Ok(()),
         }
+        Ok(())
+    }
+
+    /// For a message that only a subscription of earlier settings has selected.
+    async fn drop_stray(&mut self, publish: &Publish, connection: &Connection<'_>) {
+        connection.discard(publish);
+        if self.has_warned_of_old_subscription {
+            return;
+        }
+        self.has_warned_of_old_subscription = true;
+        let stray = String::from_utf8_lossy(&publish.topic);
+        self.log.warn(format_args!(
+            "the session `{}` has an older subscription, to `{stray}` or with a wildcard; its messages are dropped, because `topic` is `{}`. For a session without it, change `client_id`",
+            self.client_id, self.topic
+        ));
+        // A broker does not list a session's filters, so one with a wildcard cannot be named.
+        let _ = connection.client.unsubscribe(&*stray).await;
     }
 }
 
 impl Connection<'_> {
+    fn discard(&self, publish: &Publish) {
+        if let Some(receipt) = self.client.prepare_ack(publish) {
+            let _ = self.client.try_manual_ack(receipt);
+        }
+    }
+
+    fn id_of(&self, publish: &Publish) -> RandomId {
+        let fresh = RandomId::generate();
+        if publish.qos == QoS::AtMostOnce {
+            return fresh;
+        }
+        let mut ids = self.ids.lock();
+        let id = ids.entry(publish.pkid).or_insert(fresh);
+        if !publish.dup {
+            *id = fresh;
+        }
+        *id
+    }
+
     async fn deliver(&self, publish: Publish) {
+        let id = self.id_of(&publish);
+        let ids = self.ids.clone();
+        let packet_number = publish.pkid;
         let receipt = self.client.prepare_ack(&publish);
         let client = self.client.clone();
         let unacknowledged = self.unacknowledged.clone();
@@ -153,13 +243,16 @@ impl Connection<'_> {
         let ack = Ack::new(move |is_done| {
             if is_done && let Some(receipt) = receipt {
                 // If the connection has gone, the broker sends the message again.
-                let _ = client.try_manual_ack(receipt);
+                let mut ids = ids.lock();
+                if client.try_manual_ack(receipt).is_ok() {
+                    ids.remove(&packet_number);
+                }
             }
             drop(unacknowledged);
         });
         self.inbox.push(Delivery {
             body: publish.payload.clone(),
-            envelope: Box::new(MqttEnvelope(publish)),
+            envelope: Box::new(MqttEnvelope { publish, id }),
             ack,
         });
     }
@@ -177,20 +270,5 @@ impl Connection<'_> {
         let _ = self.client.disconnect().await;
         // The event loop has yet to send the last acknowledgements.
         std::future::pending().await
-    }
-}
-
-impl Envelope for MqttEnvelope {
-    fn id(&self) -> String {
-        let Publish { topic, payload, .. } = &self.0;
-        format!("{:032x}", xxh3_128_with_seed(payload, xxh3_64(topic)))
-    }
-
-    fn add_meta(&self, meta: &mut Object) {
-        let Publish { topic, properties, .. } = &self.0;
-        let user_properties = properties.iter().flat_map(|properties| &properties.user_properties);
-        let headers = user_properties.map(|(name, value)| (name.as_str(), value.as_str().into()));
-        meta.insert("subject".into(), (*String::from_utf8_lossy(topic)).into());
-        meta.insert("headers".into(), Value::Object(headers.collect()));
     }
 }

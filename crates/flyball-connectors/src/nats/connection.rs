@@ -1,14 +1,16 @@
 //! Connecting to a NATS server, and finding a subject's stream.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use async_nats::jetstream::context::{GetStreamByNameErrorKind, GetStreamErrorKind};
 use async_nats::jetstream::{self, stream};
-use async_nats::{Client, ConnectErrorKind, ConnectOptions};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerError};
 use flyball_component::broker::{BrokerAddress, Login, Schemes};
 use flyball_component::sink::ConnectionError;
 use flyball_component::{BuildContext, Logger};
 use flyball_yaml::ConfigError;
+use tokio::sync::watch;
 
 const SCHEMES: Schemes = Schemes { plain: "nats", tls: "tls" };
 
@@ -16,7 +18,28 @@ const SCHEMES: Schemes = Schemes { plain: "nats", tls: "tls" };
 pub(super) struct Server {
     pub address: BrokerAddress,
     credentials: Option<PathBuf>,
-    log: Logger,
+    pub log: Logger,
+}
+
+/// What the login has been denied on one connection. The server says so apart from the request, which it never answers.
+pub(super) struct Denials(watch::Sender<BTreeSet<String>>);
+
+impl Denials {
+    /// Waits for a denial whose text has `words`, and gives that text.
+    pub async fn wait_for(&self, words: &str) -> String {
+        let mut denials = self.0.subscribe();
+        loop {
+            if let Some(text) = denials.borrow_and_update().iter().find(|text| text.contains(words)) {
+                return text.clone();
+            }
+            // The sender is `self`, so this cannot fail.
+            let _ = denials.changed().await;
+        }
+    }
+
+    pub fn clear(&self) {
+        self.0.send_modify(BTreeSet::clear);
+    }
 }
 
 impl Server {
@@ -29,7 +52,7 @@ impl Server {
         Ok(Self { address, credentials, log: context.log() })
     }
 
-    pub async fn connect(&self) -> Result<Client, ConnectionError> {
+    pub async fn connect(&self) -> Result<(Client, Denials), ConnectionError> {
         let mut options = match self.address.login() {
             Some(Login { user, password: Some(password) }) => {
                 ConnectOptions::with_user_and_password(user, password)
@@ -43,12 +66,23 @@ impl Server {
         }
         // The library would reconnect in silence. The runtime does it instead, so that the log tells of it.
         let options = options.name("flyball").max_reconnects(1).require_tls(self.address.uses_tls());
-        options.connect(self.address.to_string()).await.map_err(|error| match error.kind() {
+        let denials = watch::Sender::new(BTreeSet::new());
+        let sender = denials.clone();
+        let options = options.event_callback(move |event| {
+            if let Event::ServerError(ServerError::Other(text)) = event
+                && text.to_lowercase().contains("permissions violation")
+            {
+                sender.send_if_modified(|denials| denials.insert(text));
+            }
+            std::future::ready(())
+        });
+        let client = options.connect(self.address.to_string()).await.map_err(|error| match error.kind() {
             ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
                 ConnectionError::Permanent(format!("{error}; check the login"))
             }
             _ => ConnectionError::transient(error),
-        })
+        })?;
+        Ok((client, Denials(denials)))
     }
 
     /// Gives the name of the stream `name`, or else of the one that has `subject`. One that is missing is made.

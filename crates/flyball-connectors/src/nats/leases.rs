@@ -8,10 +8,11 @@ use std::pin::pin;
 use std::time::Duration;
 
 use async_nats::{Client, HeaderMap, Message, Subject};
+use flyball_component::broker::headers_value;
 use flyball_component::sink::ConnectionError;
 use flyball_component::source::{Delivery, Envelope, Inbox};
 use flyball_engine::Ack;
-use flyball_json::{Object, Value};
+use flyball_json::Object;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 const ACK: &str = "";
@@ -133,9 +134,9 @@ impl Envelope for NatsEnvelope {
 
     fn add_meta(&self, meta: &mut Object) {
         let all = self.headers.iter().flat_map(HeaderMap::iter);
-        let headers =
-            all.filter_map(|(name, values)| Some((name.to_string(), values.last()?.as_str().into())));
+        let pairs =
+            all.flat_map(|(name, values)| values.iter().map(move |value| (name.as_ref(), value.as_str())));
         meta.insert("subject".into(), self.subject.as_str().into());
-        meta.insert("headers".into(), Value::Object(headers.collect()));
+        meta.insert("headers".into(), headers_value(pairs));
     }
 }

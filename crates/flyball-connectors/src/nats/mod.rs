@@ -1,9 +1,12 @@
 //! NATS JetStream: `read_nats` and `write_nats`.
 
 mod connection;
+mod consumer;
+mod fetch;
 mod leases;
 mod sink;
 mod source;
+mod subject;
 
 use flyball_component::Registry;
 

@@ -2,15 +2,18 @@
 //!
 //! A message counts as written when its stream has stored it.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use async_nats::jetstream;
 use async_nats::jetstream::context::{
     GetStreamByNameErrorKind, PublishAckFuture, PublishError, PublishErrorKind,
 };
 use async_nats::jetstream::message::PublishMessage;
-use flyball_component::broker::{self, Addressing, BodyFormat, Publication};
-use flyball_component::settings::Template;
+use async_nats::jetstream::{self, ErrorCode};
+use async_nats::{HeaderMap, HeaderName, HeaderValue};
+use flyball_component::broker::{self, Addressing, BodyFormat, Headers, Publication};
+use flyball_component::settings::{AnyTree, Template};
 use flyball_component::sink::{self, BatchSink, ConnectionError, Items, Outcome, SinkError};
 use flyball_component::{BuildContext, Built, Component, Role};
 use flyball_engine::{Message, MessageError, Origin};
@@ -18,8 +21,17 @@ use flyball_yaml::ConfigError;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::time::{Instant, timeout_at};
 
-use super::connection::Server;
+use super::connection::{Denials, Server};
+use super::subject;
+
+/// Once one confirmation has timed out, how long all the later ones get.
+const GRACE: Duration = Duration::from_millis(500);
+/// The server ends a connection on which a line of the protocol is above 4 KiB.
+const MAX_SUBJECT_BYTES: usize = 4000;
+/// The words by which a denial of any request to JetStream is known.
+const API_DENIAL: &str = "\"$JS.API.";
 
 /// Publishes to JetStream, and passes each message on once it is stored. See [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
@@ -30,6 +42,9 @@ pub(super) struct WriteNats {
     url: Option<String>,
     /// The stream ignores a message whose id it has seen lately. Default: none.
     id: Option<Template>,
+    /// Names and values, or one expression such as `${ $meta.headers }`. A list repeats its name, and null is left out.
+    #[serde(rename = "headers")]
+    _headers: Option<AnyTree>,
     /// `json`, `text` for a body that is a string as it is, `xml`, or a format such as `csv`, in which a body is the list of
     /// its records. Default: `json`.
     format: Option<String>,
@@ -40,7 +55,12 @@ pub(super) struct WriteNats {
 struct NatsSink {
     server: Server,
     addressing: Addressing,
-    connection: Mutex<Option<jetstream::Context>>,
+    connection: Mutex<Option<Connection>>,
+}
+
+struct Connection {
+    jetstream: jetstream::Context,
+    denials: Denials,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +69,14 @@ enum SendError {
     InvalidSubject(String),
     #[error("an `id` cannot hold a line break")]
     InvalidId,
+    #[error("a subject can have at most {MAX_SUBJECT_BYTES} bytes")]
+    LongSubject,
+    #[error("`{0}` cannot be the name of a header, which is ASCII without spaces or `:`")]
+    InvalidHeaderName(String),
+    #[error("the header `{0}` cannot hold a line break")]
+    InvalidHeaderValue(String),
+    #[error("{0}")]
+    Denied(String),
     #[error(transparent)]
     Publish(#[from] PublishError),
 }
@@ -63,6 +91,7 @@ impl Component for WriteNats {
             setting: "subject",
             routing_key: context.compiler.pattern(&self.subject.0)?,
             separator: '.',
+            headers: Headers::of_text(context)?,
             id: self.id.map(|id| context.compiler.pattern(&id.0)).transpose()?,
         };
         let server = Server::new(self.url.as_deref(), self.credentials, context)?;
@@ -80,12 +109,12 @@ impl BatchSink for NatsSink {
 
     async fn write(&self, publications: &Items<Publication>) -> Result<Vec<Outcome>, SinkError> {
         let open = self.connection.lock().take();
-        let jetstream = match open {
-            Some(jetstream) => jetstream,
+        let connection = match open {
+            Some(connection) => connection,
             None => self.connect().await?,
         };
-        let outcomes = self.publish(&jetstream, publications).await;
-        *self.connection.lock() = Some(jetstream);
+        let outcomes = self.publish(&connection, publications).await;
+        *self.connection.lock() = Some(connection);
         Ok(outcomes)
     }
 
@@ -95,71 +124,161 @@ impl BatchSink for NatsSink {
 }
 
 impl NatsSink {
-    async fn connect(&self) -> Result<jetstream::Context, ConnectionError> {
-        let jetstream = jetstream::new(self.server.connect().await?);
-        if let Some(subject) = self.addressing.routing_key.fixed() {
-            self.server.ensure_stream(&jetstream, &subject, None).await?;
+    async fn connect(&self) -> Result<Connection, ConnectionError> {
+        let (client, denials) = self.server.connect().await?;
+        let jetstream = jetstream::new(client);
+        if let Some(subject) =
+            self.addressing.routing_key.fixed().filter(|subject| check_subject(subject).is_ok())
+        {
+            tokio::select! {
+                stream = self.server.ensure_stream(&jetstream, &subject, None) => drop(stream?),
+                // A login may be allowed only to publish.
+                _ = denials.wait_for(API_DENIAL) => {}
+            }
         }
-        Ok(jetstream)
+        Ok(Connection { jetstream, denials })
     }
 
-    /// Sends them all before it waits for any.
-    async fn publish(&self, jetstream: &jetstream::Context, publications: &[Publication]) -> Vec<Outcome> {
+    /// Sends them all before it waits for any. Every confirmation is read, so that none that is stored is sent again.
+    async fn publish(&self, connection: &Connection, publications: &[Publication]) -> Vec<Outcome> {
+        connection.denials.clear();
         let mut confirmations = Vec::with_capacity(publications.len());
         for publication in publications {
-            confirmations.push(send(jetstream, publication).await);
+            confirmations.push(send(&connection.jetstream, publication).await);
         }
         let mut outcomes = Vec::with_capacity(publications.len());
-        for (confirmation, publication) in confirmations.into_iter().zip(publications) {
-            let stored = match confirmation {
-                Ok(confirmation) => confirmation.await.map_err(SendError::from),
-                Err(error) => Err(error),
+        let mut streamless = HashSet::new();
+        let mut deadline = None;
+        for (confirmation, Publication { routing_key: subject, .. }) in
+            confirmations.into_iter().zip(publications)
+        {
+            let confirmed = self.confirm(connection, confirmation, subject, &mut streamless);
+            let outcome = match deadline {
+                None => confirmed.await,
+                Some(deadline) => {
+                    let outcome = timeout_at(deadline, confirmed).await;
+                    outcome.unwrap_or_else(|_| Outcome::Unconfirmed("no confirmation".into()))
+                }
             };
-            outcomes.push(match stored {
-                Ok(_) => Outcome::Written,
-                Err(error) => self.outcome_of(error, jetstream, &publication.routing_key).await,
-            });
-            // Waiting for each of the others to time out would take long.
-            if matches!(outcomes.last(), Some(Outcome::Unconfirmed(_))) {
-                break;
+            if matches!(outcome, Outcome::Unconfirmed(_)) {
+                deadline.get_or_insert_with(|| Instant::now() + GRACE);
             }
+            outcomes.push(outcome);
         }
         outcomes
     }
 
-    async fn outcome_of(&self, error: SendError, jetstream: &jetstream::Context, subject: &str) -> Outcome {
+    /// `streamless` has the subjects that are known to have no stream.
+    async fn confirm<'a>(
+        &self,
+        connection: &Connection,
+        confirmation: Result<PublishAckFuture, SendError>,
+        subject: &'a str,
+        streamless: &mut HashSet<&'a str>,
+    ) -> Outcome {
         let address = &self.server.address;
-        let SendError::Publish(error) = error else { return broker::rejected(address, error) };
+        let no_stream =
+            || broker::rejected(address, format_args!("no stream has the subject `{subject}`; make one"));
+        if streamless.contains(subject) {
+            return no_stream();
+        }
+        let error = match connection.stored(confirmation, subject).await {
+            Ok(()) => return Outcome::Written,
+            Err(SendError::Publish(error)) => error,
+            Err(error) => return broker::rejected(address, error),
+        };
         match error.kind() {
-            // A stream that is only unavailable gives the same error.
-            PublishErrorKind::StreamNotFound if has_no_stream(jetstream, subject).await => {
-                broker::rejected(address, format_args!("no stream has the subject `{subject}`; make one"))
+            // A stream that is only unavailable gives the first too. A plain subscriber turns it into the second.
+            PublishErrorKind::StreamNotFound | PublishErrorKind::TimedOut
+                if connection.has_no_stream(subject).await =>
+            {
+                streamless.insert(subject);
+                no_stream()
             }
             PublishErrorKind::MaxPayloadExceeded => broker::rejected(address, error),
-            _ if error.to_string().contains("code 400") => broker::rejected(address, error),
-            _ => Outcome::Unconfirmed(error.to_string()),
+            _ => match std::error::Error::source(&error)
+                .and_then(|cause| cause.downcast_ref::<jetstream::Error>())
+            {
+                Some(answer) if is_full(answer) => broker::not_taken(address, answer),
+                Some(answer) if answer.code() == 400 => broker::rejected(address, &error),
+                _ => Outcome::Unconfirmed(error.to_string()),
+            },
         }
     }
+}
+
+impl Connection {
+    async fn stored(
+        &self,
+        confirmation: Result<PublishAckFuture, SendError>,
+        subject: &str,
+    ) -> Result<(), SendError> {
+        let confirmation = confirmation?.into_future();
+        let denial = async { self.denials.wait_for(&format!("to {subject:?}")).await };
+        tokio::select! {
+            biased;
+            stored = confirmation => Ok(stored.map(drop)?),
+            denial = denial => Err(SendError::Denied(denial)),
+        }
+    }
+
+    async fn has_no_stream(&self, subject: &str) -> bool {
+        tokio::select! {
+            stream = self.jetstream.stream_by_subject(subject) => {
+                stream.is_err_and(|error| matches!(error.kind(), GetStreamByNameErrorKind::NotFound))
+            }
+            _ = self.denials.wait_for(API_DENIAL) => false,
+        }
+    }
+}
+
+/// Whether the stream, its account or the server is at a limit.
+fn is_full(answer: &jetstream::Error) -> bool {
+    match answer.error_code() {
+        // A store that is closing has this code too.
+        ErrorCode::STREAM_STORE_FAILED => {
+            ["maximum", "large"].iter().any(|word| answer.to_string().contains(word))
+        }
+        code => [ErrorCode::ACCOUNT_RESOURCES_EXCEEDED, ErrorCode::INSUFFICIENT_RESOURCES].contains(&code),
+    }
+}
+
+fn check_subject(subject: &str) -> Result<(), SendError> {
+    if subject.len() > MAX_SUBJECT_BYTES {
+        return Err(SendError::LongSubject);
+    }
+    if !subject::is_literal(subject) {
+        return Err(SendError::InvalidSubject(subject.into()));
+    }
+    Ok(())
 }
 
 async fn send(
     jetstream: &jetstream::Context,
     publication: &Publication,
 ) -> Result<PublishAckFuture, SendError> {
-    let Publication { routing_key: subject, id, body } = publication;
-    let is_invalid = |word: &str| matches!(word, "" | "*" | ">") || word.contains(char::is_whitespace);
-    if subject.split('.').any(is_invalid) {
-        return Err(SendError::InvalidSubject(subject.clone()));
+    let Publication { routing_key: subject, id, headers, body } = publication;
+    check_subject(subject)?;
+    let mut message = PublishMessage::build().payload(body.clone());
+    if !headers.is_empty() {
+        message = message.headers(header_map(publication)?);
     }
-    let Some(id) = id else { return Ok(jetstream.publish(subject.clone(), body.clone()).await?) };
-    if id.contains(['\r', '\n']) {
-        return Err(SendError::InvalidId);
+    if let Some(id) = id {
+        if id.contains(['\r', '\n']) {
+            return Err(SendError::InvalidId);
+        }
+        message = message.message_id(id);
     }
-    let message = PublishMessage::build().message_id(id).payload(body.clone());
     Ok(jetstream.send_publish(subject.clone(), message).await?)
 }
 
-async fn has_no_stream(jetstream: &jetstream::Context, subject: &str) -> bool {
-    let stream = jetstream.stream_by_subject(subject).await;
-    stream.is_err_and(|error| matches!(error.kind(), GetStreamByNameErrorKind::NotFound))
+fn header_map(publication: &Publication) -> Result<HeaderMap, SendError> {
+    let mut headers = HeaderMap::new();
+    for (name, text) in broker::header_pairs(&publication.headers) {
+        let parsed = name.parse::<HeaderName>().ok().filter(|_| !name.is_empty());
+        let parsed = parsed.ok_or_else(|| SendError::InvalidHeaderName(name.into()))?;
+        let value: HeaderValue = text.parse().map_err(|_| SendError::InvalidHeaderValue(name.into()))?;
+        headers.append(parsed, value);
+    }
+    Ok(headers)
 }

@@ -2,27 +2,23 @@
 //!
 //! It fetches only about as many messages as the flow can soon start on, so that processes share a consumer evenly.
 
-use std::convert::Infallible;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use async_nats::jetstream::consumer::{AckPolicy, Info, PullConsumer, pull};
-use async_nats::{Client, Message, jetstream};
+use async_nats::{Client, jetstream};
 use flyball_component::broker::BodyFormat;
 use flyball_component::sink::{ConnectionError, Outage};
 use flyball_component::source::{self, Consumer, Inbox, Reconnecting};
 use flyball_component::{BuildContext, Built, Component, Role, settings};
 use flyball_yaml::ConfigError;
-use futures_util::StreamExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::unbounded_channel;
 
-use super::connection::{Server, classify, to_name};
+use super::connection::{Server, to_name};
+use super::consumer::Selection;
+use super::fetch::fetch;
 use super::leases::Leases;
-
-/// How long one request for messages stands.
-const FETCH_TIMEOUT: Duration = Duration::from_millis(500);
+use super::subject;
 
 /// A source of the messages in a JetStream stream. Processes with the same consumer share them. See [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
@@ -31,9 +27,9 @@ pub(super) struct ReadNats {
     subject: String,
     /// `nats://USER:PASSWORD@HOST:PORT`, or `tls://…` for TLS. Default: this machine, port 4222.
     url: Option<String>,
-    /// Default: the stream that has the subject. One that is missing is made.
+    /// Default: the one stream that has the subject. One that is missing is made.
     stream: Option<String>,
-    /// A durable pull consumer, which is made if it is missing. Default: named after the flow and the subject.
+    /// A durable pull consumer, which is made if it is missing. One that exists must select the same subjects. Default: named after the flow and the subject.
     consumer: Option<String>,
     /// For a consumer that is made: how soon a dead process's messages go to another. Default: `30s`.
     ack_wait: Option<settings::Duration>,
@@ -46,10 +42,7 @@ pub(super) struct ReadNats {
 
 struct NatsConsumer {
     server: Server,
-    subject: String,
-    stream: Option<String>,
-    name: String,
-    ack_wait: Option<Duration>,
+    selection: Selection,
     leases: Leases,
 }
 
@@ -59,19 +52,21 @@ impl Component for ReadNats {
 
     fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
         let format = BodyFormat::from_setting(self.format.as_deref(), context)?;
+        if !subject::is_filter(&self.subject) {
+            return Err(context.error("subject", "a subject is words without spaces, joined by `.`"));
+        }
         check_name("stream", self.stream.as_deref(), context)?;
         check_name("consumer", self.consumer.as_deref(), context)?;
         let server = Server::new(self.url.as_deref(), self.credentials, context)?;
         let address = server.address.clone();
         let default_name = || to_name(&format!("{}-{}", context.flow.name, self.subject));
-        let consumer = NatsConsumer {
-            server,
-            name: self.consumer.unwrap_or_else(default_name),
+        let selection = Selection {
+            consumer: self.consumer.unwrap_or_else(default_name),
             subject: self.subject,
             stream: self.stream,
             ack_wait: self.ack_wait.map(|wait| wait.0),
-            leases: Leases::new(),
         };
+        let consumer = NatsConsumer { server, selection, leases: Leases::new() };
         Ok(source::build(Reconnecting::new(consumer, address, context), format, context))
     }
 }
@@ -87,90 +82,38 @@ fn check_name(key: &str, name: Option<&str>, context: &BuildContext<'_>) -> Resu
 
 impl Consumer for NatsConsumer {
     async fn consume(&mut self, inbox: &Inbox, outage: &mut Outage) -> Result<(), ConnectionError> {
-        let (client, consumer) = tokio::select! {
-            opened = self.open() => opened?,
+        let (client, denials) = tokio::select! {
+            connected = self.server.connect() => connected?,
             () = inbox.closed() => return Ok(()),
         };
-        outage.end();
-        let ack_wait = consumer.cached_info().config.ack_wait;
-        let (sender, arrivals) = unbounded_channel();
         tokio::select! {
-            Err(error) = fetch(consumer, inbox, sender) => Err(error),
-            ended = self.leases.run(&client, inbox, arrivals, ack_wait) => ended,
+            ended = self.read(&client, inbox, outage) => ended,
+            denial = denials.wait_for("") => {
+                Err(ConnectionError::Permanent(format!("{denial}; give the login that permission")))
+            }
         }
     }
 }
 
 impl NatsConsumer {
-    /// Connects, and makes the stream and the consumer if they are missing.
-    async fn open(&self) -> Result<(Client, PullConsumer), ConnectionError> {
-        let name = &self.name;
-        let client = self.server.connect().await?;
+    async fn read(
+        &mut self,
+        client: &Client,
+        inbox: &Inbox,
+        outage: &mut Outage,
+    ) -> Result<(), ConnectionError> {
         let jetstream = jetstream::new(client.clone());
-        let stream = self.server.ensure_stream(&jetstream, &self.subject, self.stream.as_deref()).await?;
-        let stream = jetstream.get_stream_no_info(&stream).await.map_err(ConnectionError::transient)?;
-
-        // Creating one that exists would change its settings.
-        let names = stream.consumer_names();
-        let exists = names.any(|known| std::future::ready(known.is_ok_and(|known| known == *name))).await;
-        let consumer = if exists {
-            stream.get_consumer(name).await
-        } else {
-            stream.create_consumer(self.config()).await.map_err(Into::into)
+        let opened = tokio::select! {
+            opened = self.selection.open(&self.server, &jetstream) => opened?,
+            () = inbox.closed() => return Ok(()),
         };
-        let consumer: PullConsumer =
-            consumer.map_err(|error| classify(format!("the consumer `{name}`: {error}")))?;
-        if consumer.cached_info().config.ack_policy != AckPolicy::Explicit {
-            let cause = format!("the consumer `{name}` must have the ack policy `explicit`");
-            return Err(ConnectionError::Permanent(cause));
-        }
-        Ok((client, consumer))
-    }
-
-    fn config(&self) -> pull::Config {
-        pull::Config {
-            durable_name: Some(self.name.clone()),
-            filter_subject: self.subject.clone(),
-            ack_policy: AckPolicy::Explicit,
-            ack_wait: self.ack_wait.unwrap_or_default(),
-            // The flow bounds what it has in hand, and a group may need more than the usual 1,000.
-            max_ack_pending: -1,
-            ..Default::default()
+        outage.end();
+        let ack_wait = opened.consumer.cached_info().config.ack_wait;
+        let (sender, arrivals) = unbounded_channel();
+        tokio::select! {
+            Err(error) = fetch(client, opened.consumer, inbox, sender, &self.server.log) => Err(error),
+            error = self.selection.watch_streams(&jetstream), if opened.may_gain_streams => Err(error),
+            ended = self.leases.run(client, inbox, arrivals, ack_wait) => ended,
         }
     }
-}
-
-/// Asks for messages whenever the inbox runs low.
-async fn fetch(
-    mut consumer: PullConsumer,
-    inbox: &Inbox,
-    arrivals: UnboundedSender<Message>,
-) -> Result<Infallible, ConnectionError> {
-    loop {
-        inbox.wait_until_low().await;
-        let requested = inbox.demand().min(Inbox::MAX_MESSAGES);
-        let request =
-            consumer.batch().max_messages(requested).max_bytes(Inbox::MAX_BYTES).expires(FETCH_TIMEOUT);
-        let mut batch = request.messages().await.map_err(ConnectionError::transient)?;
-        let mut received = 0;
-        while let Some(Ok(message)) = batch.next().await {
-            if arrivals.send(message.message).is_ok() {
-                received += 1;
-            }
-        }
-        // They must reach the inbox before it is asked whether it needs more.
-        tokio::task::yield_now().await;
-        if received < requested {
-            let info = consumer.info().await.map_err(ConnectionError::transient)?;
-            if is_waiting_for_acks(info) && inbox.has_starved_for(FETCH_TIMEOUT / 2) {
-                inbox.request_flush();
-            }
-        }
-    }
-}
-
-/// Whether the server has messages, but holds them back because too many are not acknowledged.
-fn is_waiting_for_acks(info: &Info) -> bool {
-    let limit = info.config.max_ack_pending;
-    info.num_pending > 0 && limit > 0 && info.num_ack_pending as i64 >= limit
 }
