@@ -92,7 +92,7 @@ fn refused(count: usize, map: &str, writer: &str) -> Vec<String> {
         &format!("generate: {count}"),
         &format!("map: '{map}'"),
         &format!("{{name: writer, {writer}}}"),
-        "{from: writer.error, log: 'refused ${ .n }'}",
+        "{input: writer.error, log: 'refused ${ .message.n }'}",
     ]);
     assert_eq!(error, None);
     log.iter().filter_map(|line| line.strip_prefix("refused ")).map(String::from).collect()
@@ -223,6 +223,21 @@ fn a_session_with_an_older_subscription_gives_what_the_topic_says_now_once() {
     got.retain(|n| n != "0");
     assert_eq!(got, ["4", "5"]);
     reading.stop();
+}
+
+#[test]
+#[cfg(feature = "mqtt")]
+fn a_broker_of_an_older_version_ends_the_run() {
+    use std::io::{Read, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let reader = format!("read_mqtt: {{url: 'mqtt://{}', topic: a}}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            assert_ne!(client.read(&mut [0; 999]).unwrap(), 0);
+            client.write_all(b"\x20\x02\x00\x01").unwrap();
+        }
+    });
+    assert!(run(&[&reader, "log: got"]).0.unwrap().contains("does not speak MQTT 5"));
 }
 
 #[test]

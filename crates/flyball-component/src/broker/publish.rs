@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use bytes::Bytes;
-use flyball_engine::{Message, MessageError, Origin};
+use flyball_engine::{Message, MessageError, Origin, Retryability};
 use flyball_json::{Text, Value};
 
 use super::{BodyFormat, BrokerAddress, Headers};
@@ -89,5 +89,6 @@ pub fn rejected(address: &BrokerAddress, reason: impl Display) -> Outcome {
 
 /// The outcome for a message that the broker at `address` has no room for. It fails, unless the step has `retry`.
 pub fn not_taken(address: &BrokerAddress, reason: impl Display) -> Outcome {
-    Outcome::Failed(MessageError::new("broker", 503, format_args!("{address} has refused it: {reason}")))
+    let error = MessageError::new("broker", 503, format_args!("{address} has refused it: {reason}"));
+    Outcome::Failed(error.with_retryability(Retryability::Transient, None))
 }

@@ -1,16 +1,21 @@
 //! What the reader's and the writer's connections to an MQTT broker have in common.
 
+use std::time::Duration;
+
 use flyball_component::BuildContext;
 use flyball_component::broker::{BrokerAddress, Login, Schemes};
 use flyball_component::sink::ConnectionError;
 use flyball_yaml::ConfigError;
+use rumqttc::mqttbytes::QoS;
 use rumqttc::mqttbytes::v5::{ConnAck, Packet};
-use rumqttc::mqttbytes::{self, QoS};
 use rumqttc::{Event, EventLoop, MqttOptions, StateError, Transport};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 pub(super) const SCHEMES: Schemes = Schemes { plain: "mqtt", tls: "mqtts" };
 const PLAIN_PORT: u16 = 1883;
 const TLS_PORT: u16 = 8883;
+const VERSION_TIMEOUT: Duration = Duration::from_secs(2);
 /// The most that the protocol allows.
 pub(super) const MAX_PACKET_BYTES: u32 = (256 << 20) - 1;
 
@@ -28,10 +33,7 @@ pub(super) fn client_options(
     address: &BrokerAddress,
     client_id: &str,
 ) -> Result<MqttOptions, ConnectionError> {
-    // A URL has brackets around an IPv6 address.
-    let host = address.url().host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let default_port = if address.uses_tls() { TLS_PORT } else { PLAIN_PORT };
-    let mut options = MqttOptions::new(client_id, (host, address.url().port().unwrap_or(default_port)));
+    let mut options = MqttOptions::new(client_id, host_and_port(address));
     options.set_max_packet_size(Some(MAX_PACKET_BYTES));
     if address.uses_tls() {
         options.set_transport(Transport::try_tls_with_default_config().map_err(ConnectionError::permanent)?);
@@ -43,29 +45,54 @@ pub(super) fn client_options(
 }
 
 /// Connects, and gives the broker's answer.
-pub(super) async fn handshake(events: &mut EventLoop) -> Result<ConnAck, ConnectionError> {
-    loop {
+pub(super) async fn handshake(
+    events: &mut EventLoop,
+    address: &BrokerAddress,
+) -> Result<ConnAck, ConnectionError> {
+    let error = loop {
         match events.poll().await {
             Ok(Event::Incoming(Packet::ConnAck(answer))) => return Ok(answer),
             Ok(_) => {}
-            Err(error) if is_other_version(&error) => {
-                let advice = "the server does not speak MQTT 5, the only version that Flyball has; check the port, or upgrade the broker";
-                return Err(ConnectionError::permanent(advice));
-            }
-            Err(error) => return Err(classify(error)),
+            Err(error) => break error,
         }
+    };
+    let is_aborted = matches!(error, rumqttc::ConnectionError::MqttState(StateError::ConnectionAborted));
+    if error.to_string().contains("ProtocolVersion") || (is_aborted && refuses_version(address).await) {
+        return Err(ConnectionError::permanent(
+            "the broker does not speak MQTT 5, the only version that Flyball has; upgrade the broker",
+        ));
     }
+    if is_aborted {
+        return Err(ConnectionError::transient(
+            "it has closed the connection unanswered; does it speak MQTT 5?",
+        ));
+    }
+    Err(classify(error))
 }
 
-/// An older broker refuses the version in its own form, which is too short to be an answer of version 5.
-fn is_other_version(error: &rumqttc::ConnectionError) -> bool {
-    match error {
-        rumqttc::ConnectionError::MqttState(StateError::Deserialization(mqttbytes::Error::Io(error))) => {
-            error.to_string().contains("bytes remaining")
-        }
-        rumqttc::ConnectionError::MqttState(StateError::Deserialization(_)) => true,
-        _ => error.to_string().contains("ProtocolVersion"),
+/// An older broker refuses the version in its own, shorter form. The library reports that as a lost connection, so this
+/// asks again without it.
+async fn refuses_version(address: &BrokerAddress) -> bool {
+    const CONNECT: &[u8] = b"\x10\x0d\x00\x04MQTT\x05\x02\x00\x00\x00\x00\x00";
+    const REFUSAL: [u8; 4] = [0x20, 0x02, 0x00, 0x01];
+    if address.uses_tls() {
+        return false;
     }
+    let ask = async {
+        let mut socket = TcpStream::connect(host_and_port(address)).await?;
+        socket.write_all(CONNECT).await?;
+        let mut answer = [0; 4];
+        socket.read_exact(&mut answer).await?;
+        std::io::Result::Ok(answer)
+    };
+    matches!(tokio::time::timeout(VERSION_TIMEOUT, ask).await, Ok(Ok(REFUSAL)))
+}
+
+fn host_and_port(address: &BrokerAddress) -> (&str, u16) {
+    // A URL has brackets around an IPv6 address.
+    let host = address.url().host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let default_port = if address.uses_tls() { TLS_PORT } else { PLAIN_PORT };
+    (host, address.url().port().unwrap_or(default_port))
 }
 
 pub(super) fn classify(error: rumqttc::ConnectionError) -> ConnectionError {

@@ -127,7 +127,7 @@ impl MqttSink {
         options.set_keep_alive(0);
         let (client, mut events) =
             AsyncClient::builder(options).unbounded().try_build().map_err(ConnectionError::transient)?;
-        let limits = handshake(&mut events).await?.properties;
+        let limits = handshake(&mut events, &self.address).await?.properties;
         if let Some(max_qos) = limits.as_ref().and_then(|limits| limits.max_qos)
             && max_qos < self.qos as u8
         {

@@ -109,7 +109,7 @@ impl Consumer for MqttConsumer {
         let (client, mut events) =
             AsyncClient::builder(options).unbounded().try_build().map_err(ConnectionError::permanent)?;
         let answer = tokio::select! {
-            answer = handshake(&mut events) => answer?,
+            answer = handshake(&mut events, &self.address) => answer?,
             () = inbox.closed() => return Ok(()),
         };
         // Otherwise the library would make a snapshot for each message.
