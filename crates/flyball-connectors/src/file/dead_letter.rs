@@ -31,5 +31,5 @@ pub(super) fn build(path: &Path, context: &BuildContext<'_>) -> Result<Built, Co
         writes_standard_output: is_standard_output(path),
         ..Capabilities::default()
     };
-    Ok(Built::new(output::to_one_file(path.into(), &Jsonl, config)).with(capabilities))
+    Ok(Built::new(output::to_one_file(path.into(), Arc::new(Jsonl), config)).with(capabilities))
 }

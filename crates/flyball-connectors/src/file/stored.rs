@@ -13,6 +13,8 @@ pub(super) struct StoredPosition {
     pub records: Option<u64>,
     /// Whether reading ended at an error. Stored as `has_flaw`.
     pub has_failed: bool,
+    /// What the file is known by when it is renamed. Not in all rows.
+    pub inode: Option<u64>,
 }
 
 /// How far a file had been written.
@@ -22,6 +24,10 @@ pub(super) struct StoredMark {
     pub length: u64,
     /// None until the file has its opening.
     pub opening: Option<StoredOpening>,
+    /// A hash of the bytes before `length`. Not in all rows.
+    pub tail: Option<String>,
+    /// Whether the file had records before the step began it. Stored only if so.
+    pub is_appended: bool,
 }
 
 #[derive(Debug)]
@@ -38,6 +44,7 @@ impl StoredPosition {
             fingerprint: row.field("identity").map(Value::to_text).unwrap_or_default().into(),
             records: count(row, "records"),
             has_failed: row.field("has_flaw").is_some_and(Value::is_truthy),
+            inode: count(row, "inode"),
         }
     }
 
@@ -46,6 +53,9 @@ impl StoredPosition {
         row.insert("identity".into(), self.fingerprint.into());
         row.insert("records".into(), self.records.map_or(Value::Null, Value::from));
         row.insert("has_flaw".into(), self.has_failed.into());
+        if let Some(inode) = self.inode {
+            row.insert("inode".into(), inode.to_string().into());
+        }
         row.into()
     }
 }
@@ -56,7 +66,12 @@ impl StoredMark {
             printer_state: row.field("first").cloned().unwrap_or_default(),
             has_records: has_records.is_truthy(),
         });
-        Some(Self { length: count(row, "length")?, opening })
+        Some(Self {
+            length: count(row, "length")?,
+            opening,
+            tail: row.field("tail").and_then(Value::as_str).map(String::from),
+            is_appended: row.field("is_appended").is_some_and(Value::is_truthy),
+        })
     }
 
     pub fn into_row(self) -> Value {
@@ -65,6 +80,12 @@ impl StoredMark {
         if let Some(opening) = self.opening {
             row.insert("first".into(), opening.printer_state);
             row.insert("has_records".into(), opening.has_records.into());
+        }
+        if let Some(tail) = self.tail {
+            row.insert("tail".into(), tail.into());
+        }
+        if self.is_appended {
+            row.insert("is_appended".into(), true.into());
         }
         row.into()
     }
@@ -85,7 +106,8 @@ mod tests {
             (r#"{"identity":"9 1.5 00ff","records":null,"has_flaw":false}"#, None, false),
             (r#"{"identity":"9 1.5 00ff","records":null,"has_flaw":true}"#, None, true),
         ] {
-            let position = StoredPosition { fingerprint: "9 1.5 00ff".into(), records, has_failed };
+            let position =
+                StoredPosition { fingerprint: "9 1.5 00ff".into(), records, has_failed, inode: None };
             assert_eq!(StoredPosition::from_row(&json.parse().unwrap()), position);
             assert_eq!(position.into_row().to_string(), json);
         }

@@ -100,7 +100,7 @@ impl Component for WriteFile {
             Some(path) => {
                 let format = check_format(&path, &config, &mut capabilities, context)?;
                 capabilities.writes_standard_output = is_standard_output(&path);
-                output::to_one_file(path, &*format, config)
+                output::to_one_file(path, format, config)
             }
             None => {
                 let pattern = PathPattern::new(pattern);

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::cli::error::CliError;
 
@@ -15,6 +15,8 @@ impl Signals {
             signal_hook::flag::register(signal, arrived.clone())
                 .map_err(|error| CliError::Failed(format!("cannot listen for signals: {error}")))?;
         }
+        // A write past `ulimit -f` then fails as on a full disk, and is undone, where the signal would leave it torn.
+        let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
         Ok(Self(arrived))
     }
 

@@ -1,6 +1,10 @@
 //! `watch` and `done_dir`.
 
+use std::ffi::OsStr;
+use std::fs;
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
@@ -13,7 +17,7 @@ const WRITE: &str = "write_file: out.jsonl";
 fn a_file_that_is_half_written_is_read_once_and_whole() {
     let dir = TestDir::new();
     dir.put("in/other.csv.part", "n\n0\n");
-    let mut file = std::fs::File::create(dir.path("in/slow.csv")).unwrap();
+    let mut file = fs::File::create(dir.path("in/slow.csv")).unwrap();
     file.write_all(b"n\n1\n").unwrap();
     let run = dir.serve(&steps(&[WATCH, "map: .n | tonumber", WRITE]), &[]);
     // These show that the folder has been scanned since, more than once.
@@ -123,4 +127,66 @@ fn a_finite_run_moves_its_files_only_if_it_succeeds() {
     assert_eq!(dir.list("in").len(), 2);
     dir.put("in/b.jsonl", "2\n").run(&flow, &[]).ok();
     assert_eq!(dir.list("done"), ["a.jsonl", "b.jsonl"]);
+}
+
+#[test]
+fn odd_files_stop_no_others_and_are_not_passed_as_done() {
+    let long = format!("{}.csv", "é".repeat(125));
+    let names = [&b"K\xf6ln.csv"[..], b"K\xe4ln.csv", b"[a]*?.csv", b"two\nlines.csv", long.as_bytes()];
+    for watch in [false, true] {
+        let dir = TestDir::new();
+        dir.put("in/~$a.csv", "n\n9\n").put("in/empty.csv", "").put("in/sub.csv/deep.csv", "n\n5\n");
+        dir.put(&format!("done/{long}"), "");
+        symlink("nothing", dir.path("in/dangling.csv")).unwrap();
+        symlink("..", dir.path("in/sub.csv/up")).unwrap();
+        for (number, name) in names.into_iter().enumerate() {
+            fs::write(dir.path("in").join(OsStr::from_bytes(name)), format!("n\n{number}\n")).unwrap();
+        }
+        let settings = if watch { ", watch: true, settle: 10ms" } else { "" };
+        let read = format!("read_file: {{path: 'in/**/*.csv', done_dir: done{settings}}}");
+        let run = dir.serve(&steps(&[&read, "map: .n | tonumber", WRITE]), &STATE);
+        eventually(|| fs::read_dir(dir.path("done")).unwrap().count() == 7);
+        dir.await_log("in/empty.csv: it is empty");
+        if watch { run.stop() } else { run.wait() }.ok();
+
+        let mut numbers = dir.lines("out.jsonl");
+        numbers.sort();
+        assert_eq!(numbers, ["0", "1", "2", "3", "4", "5"]);
+        assert_eq!(dir.list("in"), ["dangling.csv", "empty.csv", "sub.csv", "~$a.csv"]);
+        assert!(dir.path("done").join(OsStr::from_bytes(names[0])).exists());
+    }
+}
+
+#[test]
+fn a_renamed_file_is_not_read_again_also_across_a_restart() {
+    let dir = TestDir::new();
+    let flow = steps(&["read_file: {path: in/, watch: true, settle: 20ms}", WRITE]);
+    let rename = |from, to| fs::rename(dir.path(from), dir.path(to)).unwrap();
+    let run = dir.put("in/a.jsonl", "1\n").serve(&flow, &STATE);
+    eventually(|| dir.lines("out.jsonl") == ["1"]);
+    rename("in/a.jsonl", "in/a.1.jsonl");
+    dir.put("in/a.jsonl", "2\n");
+    eventually(|| dir.lines("out.jsonl").contains(&"2".into()));
+    run.stop().ok();
+    rename("in/a.1.jsonl", "in/a.2.jsonl");
+    rename("in/a.jsonl", "in/a.1.jsonl");
+    let run = dir.put("in/z.jsonl", "3\n").serve(&flow, &STATE);
+    eventually(|| dir.lines("out.jsonl").contains(&"3".into()));
+    run.stop().ok();
+    assert_eq!(dir.read("out.jsonl"), "1\n2\n3\n");
+}
+
+#[test]
+fn a_half_read_file_that_was_replaced_holds_up_no_other() {
+    let dir = TestDir::new();
+    let rows = String::from_iter((0..100_000).map(|number| format!("{number}\n")));
+    let flow = steps(&[WATCH, "delay: 1ms", WRITE]);
+    let run = dir.put("in/a.jsonl", rows).serve(&flow, &STATE);
+    eventually(|| !dir.lines("out.jsonl").is_empty());
+    run.stop().ok();
+    let run = dir.put("in/a.jsonl", "\"next\"\n").put("in/b.jsonl", "\"other\"\n").serve(&flow, &STATE);
+    eventually(|| dir.list("in").is_empty());
+    run.stop().ok();
+    assert!(dir.read("out.jsonl").ends_with("\"next\"\n\"other\"\n"));
+    dir.await_log("in/a.jsonl: it was replaced or removed");
 }

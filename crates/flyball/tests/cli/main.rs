@@ -15,6 +15,7 @@ mod delivery;
 mod docs;
 mod drop_folders;
 mod embedding;
+mod endless_output;
 mod examples;
 mod extensions;
 mod fan_out;

@@ -30,6 +30,7 @@ pub(in crate::builtin) struct XmlFramer {
     has_uncollected_records: bool,
     /// The elements around this place, and how many namespaces were bound outside each.
     open: Vec<(String, usize)>,
+    has_text: bool,
     has_root: bool,
     search: Option<Search>,
     retry_at: usize,
@@ -58,6 +59,7 @@ impl Framer for XmlFramer {
         if unread.len() < self.retry_at && !at_end {
             return Ok(None);
         }
+        self.has_text |= !unread.is_empty();
         let cut = match unread.first() {
             None if at_end => self.end().map(|()| None),
             None => Ok(None),
@@ -86,6 +88,7 @@ impl XmlFramer {
             decoder,
             has_uncollected_records: false,
             open: Vec::new(),
+            has_text: false,
             has_root: false,
             search: None,
             retry_at: 0,
@@ -218,6 +221,9 @@ impl XmlFramer {
     fn end(&mut self) -> Result<(), DecodeError> {
         if let Some((open, _)) = self.open.last() {
             return Err(unclosed(open, 0));
+        }
+        if self.has_text && !self.has_root {
+            return Err("it has no root element; it may have been cut short".into());
         }
         match (self.seen.take(), &self.decoder.options.record) {
             (Some(_), _) if !self.has_root => (self.warn)("it has no root element, so there are no records"),

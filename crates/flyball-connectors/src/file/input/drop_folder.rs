@@ -4,6 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,10 +14,9 @@ use flyball_codec::Compression;
 use flyball_engine::Pull;
 
 use super::directory_watcher::{DirectoryWatcher, Stamp};
-use super::listing::is_glob;
+use super::skipped::{Skipped, is_unfinished};
+use super::walk::is_glob;
 
-/// What programs call a file while they write it.
-const UNFINISHED_SUFFIXES: [&str; 6] = [".tmp", ".part", ".partial", ".filepart", ".crdownload", "~"];
 /// A file that ends in the middle of a line has to stay the same for this many times `settle`.
 const OPEN_LINE_FACTOR: u32 = 3;
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
@@ -73,19 +73,30 @@ impl DropFolder {
         Some(stamps)
     }
 
+    /// Whether a file is as it was when it was found complete. It may have waited for its turn since.
+    pub(super) fn is_still_complete(&self, path: &Path) -> bool {
+        self.seen.get(path).is_some_and(|seen| Some(seen.stamp) == Stamp::of(path))
+    }
+
     /// Those of `paths` that are complete and `is_wanted`.
     pub(super) fn complete_files(
         &mut self,
         paths: Vec<PathBuf>,
         now: Instant,
+        skipped: &mut Skipped,
         is_wanted: impl Fn(&Path) -> bool,
     ) -> Vec<PathBuf> {
         let seen_before = std::mem::take(&mut self.seen);
         self.has_candidates = false;
         let mut complete = Vec::new();
         for path in paths {
-            let Ok(metadata) = path.metadata() else { continue };
-            if !metadata.is_file() || has_unfinished_name(&path) {
+            let Ok(metadata) = path.metadata() else {
+                if path.is_symlink() {
+                    skipped.add(&path, "it is a link to nothing, so it is not read");
+                }
+                continue;
+            };
+            if !metadata.is_file() || is_unfinished(&path) {
                 continue;
             }
             let stamp = Stamp::new(&metadata);
@@ -97,9 +108,19 @@ impl DropFolder {
             let quiet = now - unchanged_since;
             if quiet < self.settle {
                 self.has_candidates = true;
+            } else if metadata.len() == 0 {
+                if quiet >= OPEN_LINE_FACTOR * self.settle {
+                    skipped.add(&path, "it is empty, so it stays, and is read once it has content");
+                } else {
+                    self.has_candidates = true;
+                }
             } else if is_wanted(&path) {
                 self.has_candidates = true;
-                if quiet >= OPEN_LINE_FACTOR * self.settle || looks_whole(&path, metadata.len()) {
+                if let Err(error) = File::open(&path) {
+                    if error.kind() != ErrorKind::NotFound {
+                        skipped.add(&path, format_args!("it stays until it can be read: {error}"));
+                    }
+                } else if quiet >= OPEN_LINE_FACTOR * self.settle || looks_whole(&path, metadata.len()) {
                     complete.push(path);
                 }
             }
@@ -112,11 +133,6 @@ impl DropFolder {
         }
         complete
     }
-}
-
-fn has_unfinished_name(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.starts_with("~$") || UNFINISHED_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
 fn looks_whole(path: &Path, length: u64) -> bool {

@@ -6,8 +6,10 @@ mod file;
 mod listing;
 mod origin;
 mod positions;
+mod skipped;
 mod source;
 mod unreadable;
+mod walk;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,8 +20,9 @@ use flyball_component::{FlowInfo, Logger};
 use super::format_choice::FormatChoice;
 pub(super) use directory_watcher::DirectoryWatcher;
 pub(super) use drop_folder::DropFolder;
-pub(super) use listing::{can_be_reread, fingerprints, is_glob};
+pub(super) use listing::{can_be_reread, fingerprints};
 pub(super) use source::FileSource;
+pub(super) use walk::is_glob;
 
 /// Which files a step reads, and how.
 pub(super) struct InputConfig {

@@ -14,9 +14,11 @@ use flyball_engine::{Ack, Batch, JobError, Pull, Source, SourceProjection};
 use flyball_json::Value;
 
 use super::file::InputFile;
-use super::listing::{can_be_reread, file_size, fingerprint, free_name, list};
-use super::positions::{Positions, Reached};
+use super::listing::{can_be_reread, file_size, fingerprint, free_name, list, names_many};
+use super::positions::{Positions, Reached, Version, inode_of};
+use super::skipped::{Skipped, is_empty};
 use super::unreadable::UnreadableFile;
+use super::walk::Matches;
 use super::{DropFolder, InputConfig};
 
 pub(in crate::file) struct FileSource {
@@ -28,8 +30,9 @@ pub(in crate::file) struct FileSource {
     has_started: bool,
     queue: VecDeque<PathBuf>,
     current: Option<CurrentFile>,
-    /// The path and fingerprint of the file whose failure the last pull has sent.
-    failed: Option<(PathBuf, String)>,
+    /// The file whose failure the last pull has sent.
+    failed: Option<(PathBuf, Version)>,
+    skipped: Skipped,
     max_messages: usize,
 }
 
@@ -37,7 +40,7 @@ struct CurrentFile {
     file: InputFile,
     path: PathBuf,
     /// None if its position is not tracked.
-    fingerprint: Option<String>,
+    version: Option<Version>,
     /// Each batch has a share.
     done: Ack,
 }
@@ -50,6 +53,7 @@ impl FileSource {
         state: StateHandle,
     ) -> Self {
         Self {
+            skipped: Skipped::new(config.log.clone()),
             config,
             drop_folder,
             gauge,
@@ -65,12 +69,17 @@ impl FileSource {
 
     /// Fills the queue. The files that an earlier run has begun come first.
     fn start(&mut self) -> Result<(), JobError> {
-        self.queue = self.positions.restore()?.into();
         if self.drop_folder.is_some() {
+            let present = self.list_drop_folder()?;
+            self.queue = self.positions.restore_folder(&present, &self.config.log).into();
             return Ok(());
         }
+        self.queue = self.positions.restore()?.into();
         let pattern = &self.config.pattern;
-        let paths = list(pattern)?;
+        let Matches { paths, unreadable } = list(pattern)?;
+        if let Some((folder, error)) = unreadable.first() {
+            return Err(JobError::Fatal(format!("{pattern}: {} cannot be read: {error}", folder.display())));
+        }
         // A folder that is emptied by each run may well be empty.
         if paths.is_empty() && self.config.done_dir.is_none() {
             return Err(JobError::Fatal(format!(
@@ -88,16 +97,50 @@ impl FileSource {
         Ok(())
     }
 
+    fn list_drop_folder(&mut self) -> Result<Vec<PathBuf>, JobError> {
+        // The folder may have been made since the flow was loaded.
+        if Path::new(&self.config.pattern).is_dir() {
+            self.config.pattern = format!("{}/*", glob::Pattern::escape(&self.config.pattern));
+        }
+        let Matches { mut paths, unreadable } = list(&self.config.pattern)?;
+        for (folder, error) in unreadable {
+            self.skipped.add(&folder, format_args!("its files stay until it can be read: {error}"));
+        }
+        paths.retain(|path| !is_in_done_dir(path, &self.config));
+        Ok(paths)
+    }
+
     /// What to do when the queue is empty: end, or look for more in the drop folder.
     fn end_or_scan(&mut self, now: Instant) -> Result<Pull, JobError> {
         let Some(drop_folder) = &mut self.drop_folder else { return Ok(Pull::End) };
         drop_folder.stamp_folder(&self.config.pattern);
-        let mut paths = list(&self.config.pattern)?;
-        paths.retain(|path| !is_in_done_dir(path, &self.config));
-        let complete =
-            self.positions.rescan(paths, |paths, is_new| drop_folder.complete_files(paths, now, is_new));
-        self.queue = complete.into();
+        self.skipped.next_scan();
+        let paths = self.list_drop_folder()?;
+        let Some(drop_folder) = &mut self.drop_folder else { return Ok(Pull::End) };
+        let due = self.positions.rescan(paths, &self.config.log, |paths, is_new| {
+            drop_folder.complete_files(paths, now, &mut self.skipped, is_new)
+        });
+        self.queue = due.into();
         Ok(if self.queue.is_empty() { drop_folder.pause(now) } else { Pull::Later(now) })
+    }
+
+    /// Whether a file that has not been begun is passed over, so that it neither stops the others nor counts as done.
+    fn skips(&mut self, path: &Path) -> bool {
+        if let Some(drop_folder) = &self.drop_folder {
+            return !drop_folder.is_still_complete(path);
+        }
+        let is_one_of_many = names_many(&self.config.pattern);
+        let reason = if is_one_of_many && path.try_exists().is_ok_and(|exists| !exists) {
+            "it is gone, or a link to nothing, so it is not read"
+        } else if self.config.done_dir.is_some() && is_empty(path) {
+            "it is empty, so it stays where it is"
+        } else if is_one_of_many && is_empty(path) && self.config.format.of(path).is_ok() {
+            "it is empty, so there are no records"
+        } else {
+            return false;
+        };
+        self.skipped.add(path, reason);
+        true
     }
 
     /// Makes `path` the current file, if it has more to read. Gives a batch if it has failed.
@@ -105,29 +148,39 @@ impl FileSource {
         let is_tracked =
             self.run.is_periodic() || self.drop_folder.is_some() || self.config.done_dir.is_some();
         let fingerprint = if is_tracked { fingerprint(&path) } else { None };
-        let done = self.move_when_done(&path, fingerprint.clone());
         let earlier = self.positions.get(&path);
+        if self.drop_folder.is_some() {
+            // The next scan finds out what has become of it.
+            let has_changed = earlier.as_ref().is_some_and(|(_, known)| Some(known) != fingerprint.as_ref());
+            if has_changed || fingerprint.is_none() {
+                return Ok(None);
+            }
+        }
+        if earlier.is_none() && self.skips(&path) {
+            return Ok(None);
+        }
+        let version = fingerprint.map(|fingerprint| Version { fingerprint, inode: inode_of(&path) });
+        let done = self.move_when_done(&path, version.clone());
         if earlier.is_some() {
             // Steps may still hold messages that the earlier run has read from it.
             let share = done.share();
             self.run.after_restored(|| share.settle());
         }
-        let has_vanished = self.drop_folder.is_some() && fingerprint.is_none();
-        let first_record = match earlier.unwrap_or(Reached::Record(0)) {
+        let first_record = match earlier.map_or(Reached::Record(0), |(reached, _)| reached) {
             Reached::End => {
                 done.settle();
                 return Ok(None);
             }
             Reached::Error => return Ok(None),
-            Reached::Record(_) if has_vanished => return Ok(None),
             Reached::Record(index) => index,
         };
         match InputFile::open(&path, first_record, &self.config) {
             Ok(file) => {
-                self.current = Some(CurrentFile { file, path, fingerprint, done });
+                self.current = Some(CurrentFile { file, path, version, done });
                 Ok(None)
             }
-            Err(unreadable) => self.fail(path, fingerprint, unreadable).map(Some),
+            Err(_) if self.drop_folder.is_some() && !path.exists() => Ok(None),
+            Err(unreadable) => self.fail(path, version, unreadable).map(Some),
         }
     }
 
@@ -147,7 +200,7 @@ impl FileSource {
                 current.done.settle();
                 Ok(None)
             }
-            Err(unreadable) => self.fail(current.path, current.fingerprint, unreadable).map(Some),
+            Err(unreadable) => self.fail(current.path, current.version, unreadable).map(Some),
         }
     }
 
@@ -155,20 +208,20 @@ impl FileSource {
     fn fail(
         &mut self,
         path: PathBuf,
-        fingerprint: Option<String>,
+        version: Option<Version>,
         unreadable: UnreadableFile,
     ) -> Result<Batch, JobError> {
-        let (Some(_), Some(fingerprint)) = (&self.drop_folder, fingerprint) else {
+        let (Some(_), Some(version)) = (&self.drop_folder, version) else {
             return Err(unreadable.into());
         };
-        let batch = unreadable.into_batch(&fingerprint);
-        self.failed = Some((path, fingerprint));
+        let batch = unreadable.into_batch(&version.fingerprint);
+        self.failed = Some((path, version));
         Ok(batch)
     }
 
     /// In a flow with no end, a file is moved as soon as it is done. In others, at the end.
-    fn move_when_done(&self, path: &Path, fingerprint: Option<String>) -> Ack {
-        let (Some(folder), Some(fingerprint)) = (self.config.done_dir.clone(), fingerprint) else {
+    fn move_when_done(&self, path: &Path, version: Option<Version>) -> Ack {
+        let (Some(folder), Some(version)) = (self.config.done_dir.clone(), version) else {
             return Ack::new(drop);
         };
         if !self.config.flow.facts().is_unbounded {
@@ -178,7 +231,7 @@ impl FileSource {
         let positions = self.positions.clone();
         let log = self.config.log.clone();
         let move_file = move || {
-            if let Err(error) = positions.move_file(&path, &fingerprint, &folder) {
+            if let Err(error) = positions.move_file(&path, &version, &folder) {
                 log.warn(error);
             }
         };
@@ -191,8 +244,8 @@ impl FileSource {
     }
 
     fn save_position(&self, current: &CurrentFile, reached: Reached) {
-        if let Some(fingerprint) = &current.fingerprint {
-            self.positions.set(&current.path, fingerprint, reached);
+        if let Some(version) = &current.version {
+            self.positions.set(&current.path, version, reached);
         }
     }
 }
@@ -224,8 +277,8 @@ impl Source for FileSource {
     }
 
     fn admitted(&mut self) {
-        if let Some((path, fingerprint)) = self.failed.take() {
-            self.positions.set(&path, &fingerprint, Reached::Error);
+        if let Some((path, version)) = self.failed.take() {
+            self.positions.set(&path, &version, Reached::Error);
         } else if let Some(current) = &self.current {
             self.save_position(current, Reached::Record(current.file.records_read()));
         }
@@ -245,7 +298,11 @@ impl Source for FileSource {
             let to = free_name(&from, folder, |to| planned.contains(to));
             planned.insert(to.clone());
             let publication = Publication { from, to, append_at: None };
-            if self.run.rewinds() {
+            if self.run.rewinds() && publication.from.to_str().is_none() {
+                // A checkpoint's list of moves holds only text.
+                let log = self.config.log.clone();
+                self.run.after_commit(move || publication.perform().unwrap_or_else(|error| log.warn(error)));
+            } else if self.run.rewinds() {
                 self.run.publish_at_end(publication);
             } else {
                 publication.perform().map_err(|error| JobError::Fatal(error.to_string()))?;

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
-use flyball_codec::{Format, FormatError, WriteOptions};
+use flyball_codec::{Format, FormatError, Printer, WriteOptions};
 use flyball_component::paths::{is_pipe_or_device, resolved};
 use flyball_component::state::StateHandle;
-use flyball_component::{BuildContext, FlowInfo};
+use flyball_component::{BuildContext, FlowInfo, Logger};
 use parking_lot::Mutex;
 use thiserror::Error;
 
@@ -22,7 +22,9 @@ pub(in crate::file) struct OutputConfig {
     pub(super) flow: Arc<FlowInfo>,
     pub(super) state: StateHandle,
     pub(super) marks: Marks,
+    pub(super) log: Logger,
     claimed: Arc<ClaimedFiles>,
+    replacement_warning: Once,
 }
 
 /// What becomes of a file that exists.
@@ -65,6 +67,8 @@ impl OutputConfig {
             flow: context.flow.info.clone(),
             marks: Marks::new(state.clone()),
             state,
+            log: context.log(),
+            replacement_warning: Once::new(),
             claimed: context.flow.shared.get_or_insert_with(ClaimedFiles::default),
         }
     }
@@ -77,9 +81,29 @@ impl OutputConfig {
         }
     }
 
+    /// A printer that has seen no record.
+    pub(super) fn printer(&self, format: &dyn Format) -> Arc<dyn Printer> {
+        flyball_codec::printer_for(format, &self.options)
+    }
+
     /// Takes `path` for the caller. False if it has been taken before.
     pub(super) fn claim(&self, path: &Path) -> bool {
         is_pipe_or_device(path) || self.claimed.0.lock().insert(resolved(path))
+    }
+
+    /// Gives up a path that could not be written.
+    pub(super) fn release(&self, path: &Path) {
+        self.claimed.0.lock().remove(&resolved(path));
+    }
+
+    /// For a flow with no end, whose sources may not send again what the file holds.
+    pub(super) fn warn_of_replacement(&self, path: &Path) {
+        self.replacement_warning.call_once(|| {
+            self.log.warn(format_args!(
+                "{}: what it held is replaced; to keep the output of earlier runs, use `--state` or `append`",
+                path.display()
+            ));
+        });
     }
 
     pub(super) fn is_unbounded(&self) -> bool {

@@ -5,8 +5,12 @@ use std::sync::OnceLock;
 
 use flyball_component::state::{Rows, StateHandle};
 use flyball_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::repair::bytes_before;
 use crate::file::stored::{StoredMark, StoredOpening};
+
+const TAIL_BYTES: u64 = 256;
 
 pub(super) struct Marks {
     state: StateHandle,
@@ -18,6 +22,10 @@ pub(super) struct Mark {
     pub length: u64,
     /// None until the file has its opening.
     pub opening: Option<Opening>,
+    /// For a file that is written in place, its [`tail_hash`], which tells it from another at the same path.
+    pub tail: Option<String>,
+    /// Whether the step found records in the file, and added to them.
+    pub is_appended: bool,
 }
 
 /// What it takes to go on with a file that has its opening.
@@ -30,8 +38,18 @@ pub(super) struct Opening {
 impl Mark {
     /// The mark of a file that this step has written nothing to.
     pub fn unopened(length: u64) -> Self {
-        Self { length, opening: None }
+        Self { length, opening: None, tail: None, is_appended: false }
     }
+
+    /// Whether the file at `path` is the one that was marked.
+    pub fn fits(&self, path: &Path) -> bool {
+        self.tail.is_none() || self.tail == tail_hash(path, self.length)
+    }
+}
+
+/// A hash of the last bytes before `length`.
+pub(super) fn tail_hash(path: &Path, length: u64) -> Option<String> {
+    Some(format!("{:016x}", xxh3_64(&bytes_before(path, length, TAIL_BYTES).ok()?)))
 }
 
 impl Marks {
@@ -54,11 +72,15 @@ impl Marks {
         let opening = stored
             .opening
             .map(|StoredOpening { printer_state, has_records }| Opening { printer_state, has_records });
-        Some(Mark { length: stored.length, opening })
+        Some(Mark { length: stored.length, opening, tail: stored.tail, is_appended: stored.is_appended })
     }
 
     pub fn put(&self, path: &Path, mark: Mark) {
         self.state.put(path.to_string_lossy().into(), &into_row(mark));
+    }
+
+    pub fn remove(&self, path: &Path) {
+        self.state.remove(path.to_string_lossy().into());
     }
 
     /// For a file that is about to be added to in place.
@@ -71,5 +93,5 @@ fn into_row(mark: Mark) -> Value {
     let opening = mark
         .opening
         .map(|Opening { printer_state, has_records }| StoredOpening { printer_state, has_records });
-    StoredMark { length: mark.length, opening }.into_row()
+    StoredMark { length: mark.length, opening, tail: mark.tail, is_appended: mark.is_appended }.into_row()
 }

@@ -5,11 +5,15 @@
 mod config;
 mod file;
 mod floor;
+mod frame;
+mod in_place;
 mod many;
 mod marks;
 mod outlet;
 mod path_pattern;
 mod printing;
+mod repair;
+mod undo;
 mod written_letters;
 
 use std::path::PathBuf;
@@ -24,9 +28,9 @@ use many::ManyFiles;
 pub(super) use path_pattern::PathPattern;
 use printing::ParallelEncoder;
 
-pub(super) fn to_one_file(path: PathBuf, format: &dyn Format, config: OutputConfig) -> Work {
-    let printer = flyball_codec::printer_for(format, &config.options);
-    let file = OutputFile::new(path, printer.clone(), Arc::new(config));
+pub(super) fn to_one_file(path: PathBuf, format: Arc<dyn Format>, config: OutputConfig) -> Work {
+    let printer = config.printer(&*format);
+    let file = OutputFile::new(path, format, printer.clone(), Arc::new(config));
     Work::Sink(Some(Box::new(ParallelEncoder(printer))), Box::new(file))
 }
 

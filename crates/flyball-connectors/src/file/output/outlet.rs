@@ -10,6 +10,9 @@ use flyball_component::state::{Publication, StateHandle};
 use tempfile::TempPath;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::frame::Frame;
+use super::in_place::InPlaceFile;
+
 /// Enough of a file to hold its header and some rows.
 const MAX_EXISTING_BYTES: u64 = 1 << 20;
 
@@ -17,7 +20,9 @@ pub(super) enum Outlet {
     StandardOutput,
     /// Standard output, once nobody reads it.
     Discard,
+    /// A staged file, a pipe or a device.
     File(FileOutlet),
+    InPlace(InPlaceFile),
 }
 
 pub(super) struct FileOutlet {
@@ -40,7 +45,6 @@ enum Target {
 
 /// Where output waits for the end of the run.
 pub(super) enum Staging<'a> {
-    None,
     Temporary,
     /// In a file that outlasts a crash, of which `length` bytes are good.
     Durable {
@@ -78,6 +82,11 @@ impl Existing {
         Ok(Self { start, lacks_line_end: last_byte.is_some_and(|byte| byte != b'\n') })
     }
 
+    /// Whether the file has more than `frame`.
+    pub fn has_records(path: &Path, frame: &Frame) -> bool {
+        !Self::read(path).is_ok_and(|existing| frame.is_all_of(&existing.start))
+    }
+
     /// `start` may end in the middle of a character.
     pub fn is_utf8(&self) -> bool {
         match str::from_utf8(&self.start) {
@@ -102,7 +111,7 @@ impl Outlet {
         Ok(Self::File(outlet))
     }
 
-    /// The file that the bytes are in for now.
+    /// The file that staged bytes are in for now.
     pub fn written_path(&self) -> Option<&Path> {
         let Self::File(file) = self else { return None };
         Some(file.written_path())
@@ -118,15 +127,23 @@ impl Outlet {
             }
             Self::Discard => Ok(()),
             Self::File(file) => file.write(bytes),
+            Self::InPlace(_) => unreachable!("it is written under its lock, with its closing"),
         }
     }
 
     pub fn is_open(&self) -> bool {
-        matches!(self, Self::File(FileOutlet { stream: Some(_), .. }))
+        match self {
+            Self::File(file) => file.stream.is_some(),
+            Self::InPlace(file) => file.is_open(),
+            Self::StandardOutput | Self::Discard => false,
+        }
     }
 
     /// Gives up the file handle. The next write opens the file again.
     pub fn close(&mut self) -> io::Result<()> {
+        if let Self::InPlace(file) = self {
+            file.close();
+        }
         if let Self::File(file) = self
             && let Some(stream) = file.stream.take()
         {
@@ -189,10 +206,6 @@ impl Target {
         let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         fs::create_dir_all(folder)?;
         match staging {
-            Staging::None => {
-                File::options().create(true).append(appends).write(true).truncate(!appends).open(path)?;
-                Ok(Self::InPlace)
-            }
             Staging::Temporary => stage(path, || create_temporary(folder)).map(Self::Temporary),
             Staging::Durable { state, length } => {
                 let hash = xxh3_64_with_seed(path.as_os_str().as_encoded_bytes(), state.seed());

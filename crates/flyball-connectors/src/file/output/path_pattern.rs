@@ -58,7 +58,11 @@ impl PathPattern {
             return Err(unwritable(format_args!("a name in `path` is longer than {MAX_NAME_BYTES} bytes")));
         }
         // `./a` and `a` are one file.
-        Ok(path.components().filter(|part| *part != Component::CurDir).collect())
+        let normal: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+        if normal.as_os_str().is_empty() {
+            return Err(unwritable(format_args!("`path` is {path:?}, which is a folder and not a file")));
+        }
+        Ok(normal)
     }
 }
 

@@ -1,0 +1,77 @@
+//! Marks a file for a checkpoint, and goes back to that mark. Only the file that was marked is ever cut back.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use flyball_engine::{JobError, WriteError};
+
+use super::{OutputFile, length_of};
+use crate::file::output::marks::{Mark, Opening, tail_hash};
+use crate::file::output::outlet::Outlet;
+use crate::file::output::written_letters::WrittenLetters;
+use crate::file::output::{Mode, floor};
+
+impl OutputFile {
+    /// Undoes what was written in place after the checkpoint, and gives the mark to go on from.
+    pub(super) fn rewind(&mut self) -> Result<Option<Mark>, WriteError> {
+        let length = length_of(&self.path);
+        let mut mark = self.config.marks.get(&self.path);
+        if let Some(floor) = floor::of(&self.path) {
+            self.keep_content();
+            if mark.as_ref().is_none_or(|mark| mark.length <= floor) {
+                mark = Some(Mark::unopened(floor));
+            }
+        }
+        let Some(mark) = mark else { return Ok(None) };
+        if self.mode == Mode::DeadLetters && !self.is_compressed() {
+            if mark.length <= length {
+                self.written_letters =
+                    WrittenLetters::after(&self.path, mark.length).map_err(|error| self.fatal(error))?;
+            }
+            return Ok(None);
+        }
+        // It has been taken away, as in a rotation.
+        if mark.length > length || !mark.fits(&self.path) {
+            self.keep_content();
+            return Ok(None);
+        }
+        if mark.is_appended {
+            self.keep_content();
+        }
+        if length > 0 {
+            truncate(&self.path, mark.length).map_err(|error| self.open_error(error))?;
+        }
+        Ok(Some(mark))
+    }
+
+    pub(super) fn keep_content(&mut self) {
+        if self.mode == Mode::Replace {
+            self.mode = Mode::Append;
+        }
+    }
+
+    pub(super) fn mark(&self, length: u64, has_opening: bool) -> Mark {
+        let printer_state =
+            self.printer.snapshot().or_else(|| self.header_fields.clone()).unwrap_or_default();
+        let is_in_place = matches!(self.outlet, Some(Outlet::InPlace(_)));
+        Mark {
+            length,
+            opening: has_opening.then_some(Opening { printer_state, has_records: self.has_records }),
+            tail: if is_in_place { tail_hash(&self.path, length) } else { None },
+            is_appended: self.mode != self.config.mode,
+        }
+    }
+
+    /// Saves where this run's records begin in a file that no checkpoint knows.
+    pub(super) fn mark_start(&self, length: u64, has_opening: bool) -> Result<(), JobError> {
+        self.config
+            .marks
+            .put_now(&self.path, self.mark(length, has_opening))
+            .map_err(|error| self.fatal(error))
+    }
+}
+
+fn truncate(path: &Path, length: u64) -> io::Result<()> {
+    File::options().write(true).open(path)?.set_len(length)
+}
