@@ -35,6 +35,6 @@ pub use lease::Lease;
 pub use namespace::{Namespace, NamespaceSummary};
 pub use store::Store;
 pub use workflows::{
-    InstanceInfo, InstanceRow, InstanceSet, NewEvent, RootId, Status, StoredEvent, WorkflowStore,
-    WorkflowTransaction,
+    InstanceInfo, InstanceRow, InstanceSet, NewEvent, RootId, Status, StoredEvent, Subscriptions,
+    WorkflowStore, WorkflowTransaction,
 };

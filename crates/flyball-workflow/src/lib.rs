@@ -38,7 +38,7 @@ pub use convoy::EventLookup;
 pub use definition::{Schedule, Trigger, Workflow};
 pub use event::Event;
 pub use history::HistoryEntry;
-pub use instance::{Awaited, Child, Instance, Note, ReceivedEvent, RestoreError, Saved, World};
+pub use instance::{Awaited, Child, Instance, NewEvents, Note, ReceivedEvent, RestoreError, Saved, World};
 pub use interest::{Indexer, Interest, Shape};
 pub use library::{Library, is_workflow};
 pub use problem::Problem;

@@ -1,1 +1,6 @@
--- No table changes. A checkpoint's header now has a manifest of its steps, which earlier versions would drop.
+-- A checkpoint's header now has a manifest of its steps, which earlier versions would drop.
+
+-- A large instance may now be stored as a journal in `parts`. While its turns only add to that, its `keys` are '*'.
+-- These tables then have the keys of its subscriptions, and the children that have ended since its last turn.
+CREATE TABLE instance_keys (instance INTEGER, key INTEGER, PRIMARY KEY (instance, key)) STRICT, WITHOUT ROWID;
+CREATE TABLE ended_children (instance INTEGER, child INTEGER, PRIMARY KEY (instance, child)) STRICT, WITHOUT ROWID;

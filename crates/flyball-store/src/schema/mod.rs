@@ -9,7 +9,7 @@ const MIGRATIONS: &[&str] =
 
 pub(crate) const LATEST: i64 = MIGRATIONS.len() as i64;
 
-/// The earliest format that has today's tables, so that it can be read as it is.
+/// The earliest format that has all the tables that readers use, so that it can be read as it is.
 pub(crate) const READABLE: i64 = 2;
 
 /// The scripts that lead from `version` to `target`, if it is below that.

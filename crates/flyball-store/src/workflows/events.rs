@@ -98,6 +98,12 @@ impl WorkflowTransaction<'_> {
         Ok(self.number("SELECT coalesce(max(number), 0) FROM events", &[])?.unwrap_or_default())
     }
 
+    /// Up to `limit` keys of the events after that number.
+    pub fn keys_after(&self, after: i64, limit: i64) -> Result<Vec<i64>, Error> {
+        let sql = "SELECT key FROM event_keys WHERE event > ?1 ORDER BY event LIMIT ?2";
+        self.rows(sql, params![after, limit], |row| row.number())
+    }
+
     /// Forgets that a schedule has taken events which are themselves forgotten.
     pub fn forget_takings(&self, taker: i64) -> Result<(), Error> {
         let sql = "DELETE FROM takings WHERE instance = ?1 AND identity NOT IN (SELECT identity FROM events)";

@@ -9,6 +9,8 @@ use crate::Error;
 use crate::database::{Param, Row, params};
 
 const MAX_HISTORY_TURNS: i64 = 1000;
+/// The column `keys` of an instance that is updated incrementally.
+const INCREMENTAL: &str = "*";
 
 macro_rules! select {
     ($rest:literal) => {
@@ -67,9 +69,34 @@ pub struct InstanceRow {
     pub node: Option<i64>,
     pub started: i64,
     pub updated: i64,
-    pub keys: Vec<i64>,
+    pub keys: Subscriptions,
     pub outcome: Option<String>,
     pub state: Option<String>,
+}
+
+/// The keys that wake an instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subscriptions {
+    /// Exactly these.
+    Listed(Vec<i64>),
+    /// Those that it had at its last whole [update](WorkflowTransaction::update), and all that have been added since.
+    Incremental,
+}
+
+impl Subscriptions {
+    fn parse(column: &str) -> Self {
+        if column == INCREMENTAL {
+            return Self::Incremental;
+        }
+        Self::Listed(column.split(' ').filter_map(|key| key.parse().ok()).collect())
+    }
+
+    fn to_column(&self) -> String {
+        match self {
+            Self::Listed(keys) => keys.iter().map(i64::to_string).collect::<Vec<_>>().join(" "),
+            Self::Incremental => INCREMENTAL.into(),
+        }
+    }
 }
 
 impl Status {
@@ -114,7 +141,7 @@ impl InstanceRow {
             node: row.optional_number(),
             started: row.number(),
             updated: row.number(),
-            keys: row.text().split(' ').filter_map(|key| key.parse().ok()).collect(),
+            keys: Subscriptions::parse(&row.text()),
             outcome: row.optional_text(),
             state: row.optional_text(),
         }
@@ -182,7 +209,7 @@ impl WorkflowTransaction<'_> {
             node: None,
             started: now,
             updated: now,
-            keys: Vec::new(),
+            keys: Subscriptions::Listed(Vec::new()),
             outcome: None,
             state: None,
         }))
@@ -191,19 +218,63 @@ impl WorkflowTransaction<'_> {
     /// Stores all that can change, and has the instance woken by exactly these `keys`.
     pub fn update(&self, record: &mut InstanceRow, keys: Vec<i64>, now: i64) -> Result<(), Error> {
         let number = record.number;
-        let old_keys = BTreeSet::from_iter(&record.keys);
-        let new_keys = BTreeSet::from_iter(&keys);
-        for &&key in old_keys.difference(&new_keys) {
+        let old_keys = match &record.keys {
+            Subscriptions::Listed(keys) => BTreeSet::from_iter(keys.iter().copied()),
+            Subscriptions::Incremental => self.end_incremental(number)?,
+        };
+        let new_keys = BTreeSet::from_iter(keys.iter().copied());
+        for &key in old_keys.difference(&new_keys) {
             self.execute("DELETE FROM subscriptions WHERE key = ?1 AND instance = ?2", params![key, number])?;
         }
-        for &&key in new_keys.difference(&old_keys) {
-            self.execute(
-                "INSERT INTO subscriptions VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-                params![key, number],
-            )?;
+        for &key in new_keys.difference(&old_keys) {
+            self.subscribe(key, number)?;
         }
-        let listed = keys.iter().map(i64::to_string).collect::<Vec<_>>().join(" ");
-        record.keys = keys;
+        record.keys = Subscriptions::Listed(keys);
+        self.write_row(record, now)
+    }
+
+    /// Like [`Self::update`], but has the instance woken by `added_keys` as well as by those that it had, which
+    /// it does not look at. Its children are noted as they [end](Self::note_ended_child).
+    pub fn update_incrementally(
+        &self,
+        record: &mut InstanceRow,
+        added_keys: &[i64],
+        now: i64,
+    ) -> Result<(), Error> {
+        let number = record.number;
+        let listed = match &record.keys {
+            Subscriptions::Listed(keys) => keys.as_slice(),
+            Subscriptions::Incremental => &[],
+        };
+        for &key in listed.iter().chain(added_keys) {
+            let sql = "INSERT INTO instance_keys VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+            if self.execute(sql, params![number, key])? > 0 {
+                self.subscribe(key, number)?;
+            }
+        }
+        record.keys = Subscriptions::Incremental;
+        self.write_row(record, now)
+    }
+
+    /// Removes what is kept for an instance that is updated incrementally, and gives its keys.
+    fn end_incremental(&self, number: i64) -> Result<BTreeSet<i64>, Error> {
+        let keys =
+            self.rows("SELECT key FROM instance_keys WHERE instance = ?1", params![number], |row| {
+                row.number()
+            })?;
+        self.execute("DELETE FROM instance_keys WHERE instance = ?1", params![number])?;
+        self.execute("DELETE FROM ended_children WHERE instance = ?1", params![number])?;
+        Ok(BTreeSet::from_iter(keys))
+    }
+
+    fn subscribe(&self, key: i64, number: i64) -> Result<(), Error> {
+        self.execute("INSERT INTO subscriptions VALUES (?1, ?2) ON CONFLICT DO NOTHING", params![key, number])
+            .map(drop)
+    }
+
+    fn write_row(&self, record: &mut InstanceRow, now: i64) -> Result<(), Error> {
+        let number = record.number;
+        let listed = record.keys.to_column();
         record.turns += 1;
         record.updated = now;
         let InstanceRow { status, turns, due, node, outcome, state, .. } = &*record;
@@ -267,6 +338,22 @@ impl WorkflowTransaction<'_> {
         self.rows(select!("WHERE parent = ?1 AND outcome IS NULL"), params![parent], InstanceRow::read)
     }
 
+    /// Keeps `child` for [`Self::take_ended_children`], if `parent` is updated incrementally.
+    pub fn note_ended_child(&self, parent: i64, child: i64) -> Result<(), Error> {
+        let sql =
+            "INSERT INTO ended_children SELECT number, ?2 FROM instances WHERE number = ?1 AND keys = ?3
+                   ON CONFLICT DO NOTHING";
+        self.execute(sql, params![parent, child, INCREMENTAL]).map(drop)
+    }
+
+    /// The children that have ended since the last call, or since `parent` began to be updated incrementally.
+    pub fn take_ended_children(&self, parent: i64) -> Result<Vec<InstanceRow>, Error> {
+        let sql = select!("WHERE number IN (SELECT child FROM ended_children WHERE instance = ?1)");
+        let children = self.rows(sql, params![parent], InstanceRow::read)?;
+        self.execute("DELETE FROM ended_children WHERE instance = ?1", params![parent])?;
+        Ok(children)
+    }
+
     /// The numbers and times of those that need a turn soonest, maybe of those `with_calls` alone.
     pub fn due(&self, share: &InstanceSet, with_calls: bool, limit: i64) -> Result<Vec<(i64, i64)>, Error> {
         let (sql, param) = share.restrict(if with_calls {
@@ -313,14 +400,14 @@ impl WorkflowTransaction<'_> {
         self.execute(sql, params![number, now]).map(drop)
     }
 
-    /// The large values of an instance.
+    /// The large values of an instance, and its journal.
     pub fn parts(&self, instance: i64) -> Result<Vec<(u64, String)>, Error> {
         self.rows("SELECT part, value FROM parts WHERE instance = ?1", params![instance], |row| {
             (row.number() as u64, row.text())
         })
     }
 
-    /// Adds and removes large values of an instance.
+    /// Adds and removes parts of an instance.
     pub fn change_parts(&self, instance: i64, new: &[(u64, String)], old: &[u64]) -> Result<(), Error> {
         for (part, value) in new {
             self.execute("INSERT INTO parts VALUES (?1, ?2, ?3)", params![instance, *part as i64, &**value])?;

@@ -10,7 +10,7 @@ use crate::Error;
 use crate::crash_point::crash_point;
 use crate::database::{Database, Location, Param, Row};
 pub use events::{NewEvent, StoredEvent};
-pub use instances::{InstanceInfo, InstanceRow, InstanceSet, RootId, Status};
+pub use instances::{InstanceInfo, InstanceRow, InstanceSet, RootId, Status, Subscriptions};
 
 /// One connection.
 pub struct WorkflowStore {

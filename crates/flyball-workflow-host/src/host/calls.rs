@@ -2,7 +2,7 @@
 //!
 //! A call starts only after the round that asked for it has committed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -78,11 +78,18 @@ impl CallDispatcher {
         owner: &Owner,
     ) -> Result<(), Error> {
         let workflow = cached.library.get(&cached.file).expect("a cached instance has its workflow");
-        let all_awaited = cached.instance.awaited(workflow);
-        let wanted: HashSet<_> = all_awaited.iter().collect();
-        cached.calls_in_flight.retain(|&serial, _| wanted.contains(&Awaited::Call(serial)));
-        for awaited in all_awaited {
-            let Awaited::Call(serial) = awaited else { continue };
+        let serials = cached.unreconciled.replace(Vec::new()).unwrap_or_else(|| {
+            let awaited = cached.instance.awaited(workflow).into_iter().map(Awaited::serial);
+            awaited.chain(cached.calls_in_flight.keys().copied()).collect()
+        });
+        // Those that are cancelled give up their permits before any other starts.
+        let (wanted, unwanted): (Vec<_>, Vec<_>) = serials
+            .into_iter()
+            .partition(|&serial| cached.instance.awaited_as(workflow, serial) == Some(Awaited::Call(serial)));
+        for serial in unwanted {
+            cached.calls_in_flight.remove(&serial);
+        }
+        for serial in wanted {
             if cached.calls_in_flight.contains_key(&serial) {
                 continue;
             }
@@ -191,6 +198,8 @@ fn report(commands: &CommandSender, number: i64, serial: u64, result: Option<Res
         if is_awaited && let Some(result) = result {
             cached.instance.answer(serial, result, time);
             round.answered.push(number);
+        } else if let Some(unreconciled) = &mut cached.unreconciled {
+            unreconciled.push(serial);
         }
         round.has_unstored_changes = true;
         Ok(())

@@ -12,6 +12,10 @@ pub(super) fn child_id(parent: &InstanceRow, serial: u64) -> String {
     format!("{}~{serial}", parent.fixed.id)
 }
 
+fn child_serial(child: &InstanceRow) -> Option<u64> {
+    child.fixed.id.rsplit_once('~')?.1.parse().ok()
+}
+
 fn serials(awaited: &[Awaited]) -> impl Iterator<Item = u64> {
     awaited.iter().filter_map(|awaited| match awaited {
         Awaited::Workflow(serial) => Some(*serial),
@@ -31,6 +35,16 @@ impl Round<'_> {
         instance: &mut Instance,
         workflow: &Workflow,
     ) -> Result<(), Error> {
+        if instance.is_incremental() {
+            for child in self.transaction.take_ended_children(parent.number)? {
+                if let Some(serial) = child_serial(&child)
+                    && let Some(result) = result_of(&child)
+                {
+                    instance.answer(serial, result, child.updated);
+                }
+            }
+            return Ok(());
+        }
         for serial in serials(&instance.awaited(workflow)) {
             if let Some(child) = self.child(parent, serial)?
                 && let Some(result) = result_of(&child)
@@ -68,12 +82,27 @@ impl Round<'_> {
         Ok(())
     }
 
+    /// Looks only at `changed_waits`, if those are known.
     pub(super) fn terminate_abandoned_children(
         &mut self,
         parent: &InstanceRow,
-        awaited: &[Awaited],
+        instance: &Instance,
+        workflow: &Workflow,
+        changed_waits: Option<&[u64]>,
     ) -> Result<(), Error> {
-        let wanted: HashSet<_> = serials(awaited).map(|serial| child_id(parent, serial)).collect();
+        if let Some(changed_waits) = changed_waits {
+            for &serial in changed_waits {
+                if instance.awaited_as(workflow, serial).is_none()
+                    && let Some(child) = self.child(parent, serial)?
+                    && child.status.is_active()
+                {
+                    self.terminate(child)?;
+                }
+            }
+            return Ok(());
+        }
+        let awaited = instance.awaited(workflow);
+        let wanted: HashSet<_> = serials(&awaited).map(|serial| child_id(parent, serial)).collect();
         for child in self.transaction.children(parent.number)? {
             if !wanted.contains(&child.fixed.id) {
                 self.terminate(child)?;

@@ -77,6 +77,8 @@ struct CachedInstance {
     family: RootId,
     /// By their serial numbers. Dropping one cancels it.
     calls_in_flight: HashMap<u64, Spawned<()>>,
+    /// The serial numbers for which `calls_in_flight` may not be what the instance awaits. None stands for all.
+    unreconciled: Option<Vec<u64>>,
 }
 
 impl CachedInstance {

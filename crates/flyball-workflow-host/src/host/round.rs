@@ -267,6 +267,7 @@ impl<'a> Round<'a> {
 
         if let Some(parent) = record.fixed.parent {
             self.transaction.wake(parent, now())?;
+            self.transaction.note_ended_child(parent, record.number)?;
         }
         if status == Status::Cancelled {
             for child in self.transaction.children(record.number)? {

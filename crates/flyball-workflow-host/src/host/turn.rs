@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flyball_json::Value;
-use flyball_store::{Error, InstanceInfo, InstanceRow, NewEvent, Status};
+use flyball_store::{Error, InstanceInfo, InstanceRow, NewEvent, Status, Subscriptions};
 use flyball_workflow::{
-    Awaited, Call, Child, Event, HistoryEntry, Instance, Interest, Library, Note, Problem, ReceivedEvent,
-    RestoreError, Time, Workflow, World,
+    Call, Child, Event, HistoryEntry, Instance, Interest, Library, NewEvents, Note, Problem, ReceivedEvent,
+    RestoreError, Saved, Time, Workflow, World,
 };
 
 use super::children::child_id;
@@ -70,6 +70,10 @@ impl Round<'_> {
         self.advance(record, cached.instance, cached.library)?;
         if let Some(still_cached) = self.host.cached.get_mut(&number) {
             still_cached.calls_in_flight = cached.calls_in_flight;
+            match (&mut still_cached.unreconciled, cached.unreconciled) {
+                (Some(serials), Some(earlier)) => serials.extend(earlier),
+                (serials, _) => *serials = None,
+            }
         }
         Ok(())
     }
@@ -111,28 +115,34 @@ impl Round<'_> {
         Ok(self.restore(record)?.ok().and_then(|(instance, library)| ask(&instance, &library)))
     }
 
-    /// Stores a new instance, for a turn in a later round.
-    pub(super) fn defer(&mut self, mut record: InstanceRow, mut instance: Instance) -> Result<(), Error> {
+    /// Stores a new instance, for a turn in a later round. Gives its fault if it cannot be stored.
+    pub(super) fn defer(
+        &mut self,
+        mut record: InstanceRow,
+        mut instance: Instance,
+    ) -> Result<Option<Problem>, Error> {
         if let Err(problem) = self.save(&mut record, &mut instance)? {
-            return self.fault(record, &problem);
+            self.fault(record, &problem)?;
+            return Ok(Some(problem));
         }
         record.due = Some(now());
-        self.transaction.update(&mut record, Vec::new(), now())
+        self.transaction.update(&mut record, Vec::new(), now())?;
+        Ok(None)
     }
 
-    /// Gives the size of the instance's parts.
+    /// Writes the instance's parts, and moves its state to `record`.
     fn save(
         &self,
         record: &mut InstanceRow,
         instance: &mut Instance,
-    ) -> Result<Result<usize, Problem>, Error> {
-        let saved = match instance.save() {
+    ) -> Result<Result<Saved, Problem>, Error> {
+        let mut saved = match instance.save() {
             Ok(saved) => saved,
             Err(problem) => return Ok(Err(problem)),
         };
-        record.state = Some(saved.state);
+        record.state = Some(std::mem::take(&mut saved.state));
         self.transaction.change_parts(record.number, &saved.new_parts, &saved.old_parts)?;
-        Ok(Ok(saved.part_bytes))
+        Ok(Ok(saved))
     }
 
     /// Runs an instance until it waits, ends or has used its time slice, and stores it.
@@ -150,13 +160,14 @@ impl Round<'_> {
             }
             self.deliver_child_results(&record, &mut instance, workflow)?;
         }
+        let is_incremental = instance.is_incremental();
         let due = match self.interpret(&record, &mut instance, workflow, &library, now)? {
             Ok(due) => due,
             Err(problem) => return self.fault(record, &problem),
         };
-        let awaited = instance.awaited(workflow);
+        let changed_waits = is_incremental.then(|| instance.changed_waits());
         if workflow.has_children() {
-            self.terminate_abandoned_children(&record, &awaited)?;
+            self.terminate_abandoned_children(&record, &instance, workflow, changed_waits.as_deref())?;
         }
 
         let ending = instance.ending();
@@ -164,28 +175,37 @@ impl Round<'_> {
             return self.end(record, Status::Completed, output);
         }
         // A faulted instance is saved too, so that it can be resumed.
-        let part_bytes = match self.save(&mut record, &mut instance)? {
-            Ok(bytes) => bytes,
+        let saved = match self.save(&mut record, &mut instance)? {
+            Ok(saved) => saved,
             Err(problem) => return self.fault(record, &problem),
         };
         if let Some(Err(problem)) = ending {
             return self.fault(record, &problem);
         }
 
-        let interests = instance.interests(workflow);
+        let interests = match &saved.changed_branches {
+            Some(changed) if record.keys == Subscriptions::Incremental => {
+                instance.interests_of(workflow, changed)
+            }
+            _ => instance.interests(workflow),
+        };
         for interest in &interests {
             self.host.event_index.require(&self.transaction, &interest.shape)?;
         }
-        let has_calls = awaited.iter().any(|awaited| matches!(awaited, Awaited::Call(_)));
+        let has_calls = instance.has_calls();
         record.status = if has_calls || due == Some(now) { Status::Running } else { Status::Waiting };
         record.due = due;
         record.node = has_calls.then_some(self.transaction.node);
-        let keys = interests.iter().map(|interest| interest.key).collect();
-        self.transaction.update(&mut record, keys, now)?;
-        if has_calls {
-            self.cache(record, instance, library);
+        let keys: Vec<_> = interests.iter().map(|interest| interest.key).collect();
+        if saved.changed_branches.is_some() {
+            self.transaction.update_incrementally(&mut record, &keys, now)?;
         } else {
-            self.host.resting.keep(&record, instance, library, part_bytes);
+            self.transaction.update(&mut record, keys, now)?;
+        }
+        if has_calls {
+            self.cache(record, instance, library, changed_waits);
+        } else {
+            self.host.resting.keep(&record, instance, library, saved.part_bytes);
         }
         Ok(())
     }
@@ -222,7 +242,13 @@ impl Round<'_> {
         Ok(advanced.map_err(|_| Problem::new("runtime", 500, "the interpreter has panicked")))
     }
 
-    fn cache(&mut self, record: InstanceRow, instance: Instance, library: Arc<Library>) {
+    fn cache(
+        &mut self,
+        record: InstanceRow,
+        instance: Instance,
+        library: Arc<Library>,
+        unreconciled: Option<Vec<u64>>,
+    ) {
         let cached = CachedInstance {
             instance,
             library,
@@ -231,6 +257,7 @@ impl Round<'_> {
             file: record.fixed.file,
             workflow: record.fixed.workflow,
             calls_in_flight: HashMap::new(),
+            unreconciled,
         };
         self.host.cached.insert(record.number, cached);
         self.touched.push(record.number);
@@ -256,12 +283,23 @@ impl TurnContext<'_, '_> {
         let Some(stored) = found else { return Ok(None) };
         Ok(Some(ReceivedEvent { is_own: stored.emitter == Some(self.record.number), ..arrival(&stored)? }))
     }
+
+    fn find_new_events(&self, after: u64, limit: usize) -> Result<NewEvents, Error> {
+        let transaction = &self.round.transaction;
+        let keys = transaction.keys_after(after as i64, limit as i64 + 1)?;
+        Ok(NewEvents { last: transaction.last_event()? as u64, keys: (keys.len() <= limit).then_some(keys) })
+    }
 }
 
 impl World for TurnContext<'_, '_> {
     fn next_event(&mut self, interest: &Interest, after: u64) -> Option<ReceivedEvent> {
         let found = self.find_event(interest, after);
         self.keep_error(found)?
+    }
+
+    fn new_events(&mut self, after: u64, limit: usize) -> NewEvents {
+        let found = self.find_new_events(after, limit);
+        self.keep_error(found).unwrap_or_default()
     }
 
     fn take(&mut self, arrival: &ReceivedEvent) {
@@ -297,8 +335,11 @@ impl World for TurnContext<'_, '_> {
             return Err(Problem::new("runtime", 409, "its id is taken"));
         };
         let stored = self.round.defer(record, instance);
-        self.keep_error(stored);
-        Ok(())
+        match self.keep_error(stored).flatten() {
+            // It has ended in its parent's turn, so its end would wake nobody.
+            Some(problem) if is_awaited => Err(problem),
+            _ => Ok(()),
+        }
     }
 
     fn detach(&mut self, call: Call) {

@@ -2,10 +2,10 @@
 
 use flyball_json::{Object, Value};
 
-use super::Instance;
 use super::listening::{OpenFilter, open_filters};
 use super::scope::TaskScope;
 use super::state::{Branch, Next};
+use super::{Instance, index_awaiting};
 use crate::definition::{Filter, Kind, Until};
 use crate::{Call, Interest, Problem, Time, Workflow, format_time};
 
@@ -18,15 +18,54 @@ pub enum Awaited {
     Workflow(u64),
 }
 
+impl Awaited {
+    /// Its serial number.
+    pub fn serial(self) -> u64 {
+        let (Self::Call(serial) | Self::Workflow(serial)) = self;
+        serial
+    }
+}
+
 impl Instance {
     /// All that has yet to answer. Whatever else is in flight has been cancelled.
     pub fn awaited(&self, workflow: &Workflow) -> Vec<Awaited> {
-        let awaited = |branch: &Branch| {
-            let Next::Await { serial, answer: None, .. } = branch.next else { return None };
-            let is_call = matches!(workflow.tasks[branch.frames.last()?.task].kind, Kind::Call { .. });
-            Some(if is_call { Awaited::Call(serial) } else { Awaited::Workflow(serial) })
-        };
-        self.branches.values().filter_map(awaited).collect()
+        self.branches.values().filter_map(|branch| awaited_by(branch, workflow)).collect()
+    }
+
+    /// What has yet to answer under this number, if anything.
+    pub fn awaited_as(&self, workflow: &Workflow, serial: u64) -> Option<Awaited> {
+        awaited_by(&self.branches[self.awaiting.get(&serial)?], workflow)
+    }
+
+    /// Whether its last turn has left it awaiting a call.
+    pub fn has_calls(&self) -> bool {
+        !self.open_calls.is_empty()
+    }
+
+    /// After an [incremental](Self::is_incremental) turn: the serial numbers of the calls and children that it may
+    /// have come or ceased to await since it was saved.
+    pub fn changed_waits(&self) -> Vec<u64> {
+        self.journal.iter().flat_map(|journal| &journal.changed_waits).copied().collect()
+    }
+
+    pub(super) fn index_all_waits(&mut self, workflow: &Workflow) {
+        self.awaiting = index_awaiting(&self.branches);
+        let is_call = |&serial: &u64| self.awaited_as(workflow, serial) == Some(Awaited::Call(serial));
+        self.open_calls = self.awaiting.keys().copied().filter(is_call).collect();
+    }
+
+    pub(super) fn index_changed_waits(&mut self, workflow: &Workflow) {
+        for serial in self.changed_waits() {
+            let branch = self.awaiting.get(&serial).and_then(|id| self.branches.get(id));
+            if branch.is_none_or(|branch| branch.next.awaited() != Some(serial)) {
+                self.awaiting.remove(&serial);
+            }
+            if self.awaited_as(workflow, serial) == Some(Awaited::Call(serial)) {
+                self.open_calls.insert(serial);
+            } else {
+                self.open_calls.remove(&serial);
+            }
+        }
     }
 
     /// The call that is [awaited](Self::awaited) under this number.
@@ -48,15 +87,19 @@ impl Instance {
             };
             *answer = Some((time, next.into()));
         }
+        if let Some(agenda) = &mut self.agenda {
+            agenda.add_wait(branch, &self.branches[&branch].next);
+        }
     }
 
     /// The events that would wake it.
     pub fn interests(&self, workflow: &Workflow) -> Vec<Interest> {
-        self.branches
-            .values()
-            .flat_map(|branch| filters(branch, workflow))
-            .map(|open| open.interest())
-            .collect()
+        interests(self.branches.values(), workflow)
+    }
+
+    /// The events that would wake these [branches](super::Saved::changed_branches).
+    pub fn interests_of(&self, workflow: &Workflow, branches: &[u64]) -> Vec<Interest> {
+        interests(branches.iter().map(|id| &self.branches[id]), workflow)
     }
 
     /// When the first `wait` ends that is in no race.
@@ -101,6 +144,16 @@ impl Instance {
         }
         waits
     }
+}
+
+fn awaited_by(branch: &Branch, workflow: &Workflow) -> Option<Awaited> {
+    let Next::Await { serial, answer: None, .. } = branch.next else { return None };
+    let is_call = matches!(workflow.tasks[branch.frames.last()?.task].kind, Kind::Call { .. });
+    Some(if is_call { Awaited::Call(serial) } else { Awaited::Workflow(serial) })
+}
+
+fn interests<'a>(branches: impl Iterator<Item = &'a Branch>, workflow: &'a Workflow) -> Vec<Interest> {
+    branches.flat_map(|branch| filters(branch, workflow)).map(|open| open.interest()).collect()
 }
 
 fn filters<'a>(branch: &'a Branch, workflow: &'a Workflow) -> Vec<OpenFilter<'a>> {

@@ -196,7 +196,7 @@ impl Instance {
     /// include those whose fault it had yet to deal with. Its owner resumes those that have faulted.
     pub fn reopen_children(&mut self, workflow: &Workflow) -> Vec<u64> {
         let mut serials = Vec::new();
-        for branch in self.branches.values_mut() {
+        for branch in self.all_branches() {
             let (Next::Await { serial, answer, .. }, Some(frame)) = (&mut branch.next, branch.frames.last())
             else {
                 continue;
@@ -225,7 +225,7 @@ impl Instance {
         }
         self.ending = None;
         world.note(workflow.root, Note::Resumed, None);
-        for frame in self.branches.values_mut().flat_map(|branch| &mut branch.frames) {
+        for frame in self.all_branches().flat_map(|branch| &mut branch.frames) {
             if let Some(timeout) = &mut frame.timeout {
                 timeout.at = now + timeout.length;
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flyball_json::Value;
+use flyball_json::{Array, Value};
 
 use super::data::Data;
 use super::scope::TaskScope;
@@ -119,8 +119,17 @@ impl Turn<'_> {
         let progress = |strategy| StrategyProgress::new(strategy, self.scope(branch));
         let to = progress(&listen.to)?;
         let until = listen.ending_events().map(progress).transpose()?;
-        let listening =
-            Listening { to, until, cursor: 0, count: 0, item: None, events: Vec::new(), outputs: Vec::new() };
+        let listening = Listening {
+            to,
+            until,
+            cursor: 0,
+            count: 0,
+            item: None,
+            events: Vec::new(),
+            outputs: Vec::new(),
+            event_list: Array::new(),
+            saved: None,
+        };
         self.frame(branch).progress = Progress::Listen(listening.into());
         Ok(Next::Listen { serial: self.instance.next_serial() })
     }
@@ -132,14 +141,22 @@ impl Turn<'_> {
         listening
     }
 
-    /// The first stored event that `branch` would take.
-    pub(super) fn next_match(&mut self, branch: BranchId) -> Result<Option<EventMatch>, OutOfTime> {
-        let interests: Vec<_> = open_filters(self.scope(branch).frame(), self.workflow)
-            .iter()
-            .map(OpenFilter::interest)
-            .collect();
+    /// Unlike `listening`, this does not have the branch stored again.
+    fn cursor(&self, branch: BranchId) -> u64 {
+        let Progress::Listen(listening) = &self.scope(branch).frame().progress else {
+            unreachable!("the branch listens")
+        };
+        listening.cursor
+    }
+
+    /// The first stored event that `branch` would take. `interests` are those of its open filters.
+    pub(super) fn next_match(
+        &mut self,
+        branch: BranchId,
+        interests: &[Interest],
+    ) -> Result<Option<EventMatch>, OutOfTime> {
         loop {
-            let cursor = self.listening(branch).cursor;
+            let cursor = self.cursor(branch);
             let arrivals = interests.iter().filter_map(|interest| self.next_event(interest, cursor));
             let Some(arrival) = arrivals.min_by_key(|arrival| arrival.number) else { return Ok(None) };
             let scope = self.scope(branch);
@@ -224,7 +241,10 @@ impl Turn<'_> {
                     listening.until.as_ref().is_some_and(|until| until.is_satisfied(strategy))
                 }
                 Some(Until::Holds(condition)) => {
-                    condition.holds(&list(&listening.events), &self.scope(branch))?
+                    let added = &listening.events[listening.event_list.len()..];
+                    listening.event_list.extend(added.iter().map(Data::value));
+                    let events = Value::Array(listening.event_list.clone());
+                    condition.holds(&events, &self.scope(branch))?
                 }
             };
         if !is_over {

@@ -4,9 +4,11 @@ mod agenda;
 mod awaiting;
 mod data;
 mod faults;
+mod journal;
 mod listening;
 mod requests;
 mod restoring;
+mod run_queue;
 mod saving;
 mod scope;
 mod state;
@@ -24,7 +26,9 @@ use crate::{Call, Event, Interest, Problem, Time, Workflow};
 use agenda::Agenda;
 pub use awaiting::Awaited;
 use data::Data;
+use journal::Journal;
 pub use restoring::RestoreError;
+use run_queue::RunQueue;
 pub use saving::Saved;
 use scope::TaskScope;
 use state::{Branch, BranchId, Frame, Next};
@@ -45,22 +49,31 @@ pub struct Instance {
     forked: BTreeSet<(BranchId, BranchId)>,
     /// An index of `branches` between turns: the branch that awaits each serial number.
     awaiting: BTreeMap<u64, BranchId>,
+    /// An index of `branches` after a turn: the serial numbers of the calls that have yet to answer.
+    open_calls: BTreeSet<u64>,
     /// The branches that can go on. The first has the turn.
-    run_queue: VecDeque<BranchId>,
+    run_queue: RunQueue,
     /// The last number that was given to a branch, a wait, an event or a part.
     serial: u64,
     /// For recent keys, a number up to which all events with that key have been taken.
     taken_up_to: VecDeque<(i64, u64)>,
-    /// The numbers of the parts that are stored.
+    /// The numbers of the stored parts that hold values.
     parts: BTreeSet<u64>,
     /// The output or the fault.
     ending: Option<Result<Data, Data>>,
+    /// Only a large instance has one.
+    journal: Option<Journal>,
+    /// That of the last turn, kept while the journal is only added to.
+    agenda: Option<Agenda>,
 }
 
 /// What a turn reads and does. All of it is committed together with the instance, or not at all.
 pub trait World {
     /// The first event after the one with that number which has this key, and which the instance has not taken.
     fn next_event(&mut self, interest: &Interest, after: u64) -> Option<ReceivedEvent>;
+
+    /// The events after the one with that number, unless they have more than `limit` keys.
+    fn new_events(&mut self, after: u64, limit: usize) -> NewEvents;
 
     /// Takes note that the instance has used an event.
     fn take(&mut self, arrival: &ReceivedEvent);
@@ -108,6 +121,15 @@ pub struct ReceivedEvent {
     pub event: Event,
 }
 
+/// What has been stored since some event.
+#[derive(Default)]
+pub struct NewEvents {
+    /// The number of the latest event.
+    pub last: u64,
+    /// Their keys, or none if there are too many.
+    pub keys: Option<Vec<i64>>,
+}
+
 /// What has happened to a task. It serializes as the history stores it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "v1::Note", into = "v1::Note")]
@@ -147,24 +169,44 @@ impl Instance {
             branches: [(0, Branch { parent: None, frames: Vec::new(), next })].into(),
             forked: BTreeSet::new(),
             awaiting: BTreeMap::new(),
-            run_queue: [0].into(),
+            open_calls: BTreeSet::new(),
+            run_queue: VecDeque::from([0]).into(),
             serial: 0,
             taken_up_to: VecDeque::new(),
             parts: BTreeSet::new(),
             ending: None,
+            journal: None,
+            agenda: None,
         }
     }
 
     /// Runs until the instance has ended, has to wait, or is out of time. Gives the time at which to call this
     /// again if no event or answer comes first.
     pub fn advance(&mut self, workflow: &Workflow, world: &mut dyn World, now: Time) -> Option<Time> {
-        let agenda = Agenda::of(self);
-        let due = Turn { instance: self, workflow, world, now, agenda, answered: None }.run();
-        self.awaiting = index_awaiting(&self.branches);
+        let is_incremental = self.is_incremental();
+        let mut agenda = self.agenda.take().unwrap_or_else(|| Agenda::of(self));
+        agenda.may_have_new_events = true;
+        let mut turn = Turn { instance: self, workflow, world, now, agenda, answered: None };
+        let due = turn.run();
+        let agenda = turn.agenda;
+        if is_incremental {
+            self.index_changed_waits(workflow);
+        } else {
+            self.index_all_waits(workflow);
+        }
+        if self.journal.is_some() && self.ending.is_none() {
+            self.agenda = Some(agenda);
+        }
         due
     }
 
-    /// How many branches it has. Storing it, and starting a turn, take time in proportion.
+    /// Whether its next turn will look only at what has changed. If so, it was last saved as a
+    /// [change](Saved::changed_branches), and its owner need only look at the [changed waits](Self::changed_waits).
+    pub fn is_incremental(&self) -> bool {
+        self.agenda.is_some()
+    }
+
+    /// How many branches it has. Storing it whole takes time in proportion.
     pub fn width(&self) -> usize {
         self.branches.len()
     }
@@ -195,10 +237,21 @@ impl Instance {
         }
     }
 
+    fn add_branch(&mut self, id: BranchId, branch: Branch) {
+        self.forked.extend(branch.parent.map(|(parent, _)| (parent, id)));
+        if let Some(journal) = &mut self.journal {
+            journal.note_change(id, &branch);
+        }
+        self.branches.insert(id, branch);
+    }
+
     fn remove_branch(&mut self, id: BranchId) -> Branch {
         let branch = self.branches.remove(&id).expect("only live branches are referred to");
         if let Some((parent, _)) = branch.parent {
             self.forked.remove(&(parent, id));
+        }
+        if let Some(journal) = &mut self.journal {
+            journal.note_change(id, &branch);
         }
         branch
     }
@@ -208,8 +261,13 @@ impl Instance {
         self.serial
     }
 
-    fn branch(&mut self, branch: BranchId) -> &mut Branch {
-        self.branches.get_mut(&branch).expect("only live branches are referred to")
+    /// For changing it. This is how the journal learns what to write.
+    fn branch(&mut self, id: BranchId) -> &mut Branch {
+        let branch = self.branches.get_mut(&id).expect("only live branches are referred to");
+        if let Some(journal) = &mut self.journal {
+            journal.note_change(id, branch);
+        }
+        branch
     }
 
     /// The frames around and including `branch`'s frame at `depth`, innermost first.
@@ -257,6 +315,10 @@ impl<'a> Turn<'a> {
 
     fn set_next(&mut self, branch: BranchId, next: Next) {
         self.agenda.add_wait(branch, &next);
+        if let (Some(serial), Some(journal)) = (next.awaited(), &mut self.instance.journal) {
+            journal.changed_waits.insert(serial);
+            self.instance.awaiting.insert(serial, branch);
+        }
         self.instance.branch(branch).next = next;
     }
 

@@ -1,20 +1,23 @@
 //! Turns the stored form of an instance back into the working one. All uses of one part share one value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use flyball_json::Value;
+use flyball_json::{Array, Value};
 
 use super::data::Data;
+use super::journal::Journal;
 use super::state::{Branch, Frame, Listening, Next, Progress, StrategyProgress, Timeout};
 use super::{Instance, Note, index_awaiting};
 use crate::definition::Then;
-use crate::stored::v1;
+use crate::stored::{v1, v2};
 
 /// The large values of an instance, by number.
 #[derive(Default)]
 struct Parts(BTreeMap<u64, Data>);
 
+#[derive(Debug, thiserror::Error)]
+#[error("a part is missing")]
 struct MissingPart;
 
 /// Why an instance cannot be restored.
@@ -34,15 +37,36 @@ impl Instance {
         state: &str,
         parts: impl FnOnce() -> Result<Vec<(u64, String)>, E>,
     ) -> Result<Self, RestoreError<E>> {
-        let stored: v1::Instance<'_> = serde_json::from_str(state).map_err(damaged)?;
-        let mut known = Parts::default();
-        if !stored.parts.is_empty() {
-            for (number, json) in parts().map_err(RestoreError::Parts)? {
-                let value = json.parse::<Value>().map_err(damaged)?;
-                known.0.insert(number, Data::from_part(number, value));
-            }
+        if v2::State::is_form_of(state) {
+            let v2::State::Journal { first, last } = serde_json::from_str(state).map_err(damaged)?;
+            let parts = parts().map_err(RestoreError::Parts)?;
+            return Self::replay(first, last, &BTreeMap::from_iter(parts));
         }
-        known.instance(stored).map_err(|MissingPart| damaged("a part is missing"))
+        let stored: v1::Instance<'_> = serde_json::from_str(state).map_err(damaged)?;
+        let parts =
+            if stored.parts.is_empty() { Vec::new() } else { parts().map_err(RestoreError::Parts)? };
+        Parts::parse(&BTreeMap::from_iter(parts))?.instance(stored).map_err(damaged)
+    }
+
+    fn replay<E>(first: u64, last: u64, parts: &BTreeMap<u64, String>) -> Result<Self, RestoreError<E>> {
+        let part = |number| parts.get(&number).ok_or_else(|| damaged::<E>(MissingPart));
+        let snapshot = part(first)?;
+        let mut stored: v1::Instance<'_> = serde_json::from_str(snapshot).map_err(damaged)?;
+        let mut journal = Journal { first, last, snapshot_bytes: snapshot.len(), ..Journal::default() };
+        for number in journal.parts().skip(1) {
+            let json = part(number)?;
+            let change: v2::Change<'_> = serde_json::from_str(json).map_err(damaged)?;
+            journal.change_bytes += json.len();
+            for &value in &change.parts {
+                journal.change_bytes += part(value)?.len();
+            }
+            change.apply(&mut stored).ok_or_else(|| damaged("a change does not fit what comes before it"))?;
+        }
+        let values = Parts::parse(parts)?;
+        journal.value_bytes = values.0.values().map(Data::size).sum();
+        let mut instance = values.instance(stored).map_err(damaged)?;
+        instance.start_journal(journal);
+        Ok(instance)
     }
 }
 
@@ -51,6 +75,14 @@ fn damaged<E>(reason: impl Display) -> RestoreError<E> {
 }
 
 impl Parts {
+    fn parse<E>(parts: &BTreeMap<u64, String>) -> Result<Self, RestoreError<E>> {
+        let mut values = BTreeMap::new();
+        for (&number, json) in parts.range(..v2::FIRST_JOURNAL_PART) {
+            values.insert(number, Data::from_part(number, json.parse::<Value>().map_err(damaged)?));
+        }
+        Ok(Self(values))
+    }
+
     fn instance(&self, stored: v1::Instance<'_>) -> Result<Instance, MissingPart> {
         let mut branches = BTreeMap::new();
         for (id, branch) in stored.branches {
@@ -66,7 +98,10 @@ impl Parts {
             input: self.data(stored.input)?,
             context: self.data(stored.context)?,
             branches,
-            run_queue: stored.line.into_owned(),
+            open_calls: BTreeSet::new(),
+            journal: None,
+            agenda: None,
+            run_queue: stored.line.into_owned().into(),
             serial: stored.serial,
             taken_up_to: stored.marks.into_owned(),
             parts: stored.parts.into_owned(),
@@ -125,6 +160,7 @@ impl Parts {
                 Progress::Fork {
                     unfinished: outputs.iter().filter(|output| output.is_none()).count(),
                     outputs,
+                    unsaved: None,
                 }
             }
             v1::Progress::Try { retries } => Progress::Try { retries },
@@ -142,6 +178,8 @@ impl Parts {
             item: self.optional_data(stored.item)?,
             events: self.data_list(stored.events)?,
             outputs: self.data_list(stored.outputs)?,
+            event_list: Array::new(),
+            saved: None,
         })
     }
 

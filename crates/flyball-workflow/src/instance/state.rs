@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use flyball_json::Array;
+
 use super::data::Data;
 use crate::Time;
 use crate::definition::{TaskId, Then};
@@ -39,9 +41,19 @@ pub(super) struct Timeout {
 pub(super) enum Progress {
     None,
     Do(usize),
-    For { items: Data, index: usize },
-    Fork { outputs: Vec<Option<Data>>, unfinished: usize },
-    Try { retries: u32 },
+    For {
+        items: Data,
+        index: usize,
+    },
+    Fork {
+        outputs: Vec<Option<Data>>,
+        unfinished: usize,
+        /// If the journal has this fork, the positions of the outputs that it lacks.
+        unsaved: Option<Vec<usize>>,
+    },
+    Try {
+        retries: u32,
+    },
     Caught(Data),
     Listen(Box<Listening>),
 }
@@ -58,6 +70,10 @@ pub(super) struct Listening {
     pub events: Vec<Data>,
     /// What `foreach` has made of each.
     pub outputs: Vec<Data>,
+    /// The first so many of `events`, as `until` has last seen them.
+    pub event_list: Array,
+    /// If the journal has this task, how many of `events` and of `outputs` it has.
+    pub saved: Option<(usize, usize)>,
 }
 
 /// How far one strategy has come.

@@ -167,7 +167,7 @@ impl Turn<'_> {
             .map_err(|reason| Problem::new("validation", 400, format_args!("the event {reason}")))?;
         self.instance.next_serial();
         self.world.emit(&event);
-        self.agenda.note_event();
+        self.agenda.may_have_new_events = true;
         Ok(event.envelope().clone())
     }
 
@@ -266,15 +266,13 @@ impl Turn<'_> {
             ));
         }
         self.frame(branch).progress =
-            Progress::Fork { outputs: vec![None; tasks.len()], unfinished: tasks.len() };
+            Progress::Fork { outputs: vec![None; tasks.len()], unfinished: tasks.len(), unsaved: None };
         let mut forked = Vec::new();
         for (position, &task) in tasks.iter().enumerate() {
             let id = self.instance.next_serial();
             let next = self.frame(branch).enter(task, input.clone());
             self.instance
-                .branches
-                .insert(id, Branch { parent: Some((branch, position)), frames: Vec::new(), next });
-            self.instance.forked.insert((branch, id));
+                .add_branch(id, Branch { parent: Some((branch, position)), frames: Vec::new(), next });
             forked.push(id);
         }
         // The fork's own turn passes to its branches. It stays in front of them until its step is over.
@@ -297,11 +295,14 @@ impl Turn<'_> {
             return;
         };
         let competes = matches!(self.task(parent).kind, Kind::Fork { compete: true, .. });
-        let Progress::Fork { outputs, unfinished } = &mut self.frame(parent).progress else {
+        let Progress::Fork { outputs, unfinished, unsaved } = &mut self.frame(parent).progress else {
             unreachable!("it has forked")
         };
         outputs[position] = Some(output.clone());
         *unfinished -= 1;
+        if let Some(unsaved) = unsaved {
+            unsaved.push(position);
+        }
         let result = if competes {
             output
         } else if *unfinished == 0 {

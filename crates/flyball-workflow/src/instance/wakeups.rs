@@ -4,7 +4,7 @@
 //! wins a race.
 
 use super::Turn;
-use super::listening::{EventMatch, OutOfTime, open_filters};
+use super::listening::{EventMatch, OpenFilter, OutOfTime, open_filters};
 use super::state::{BranchId, Next};
 use crate::{Problem, Time};
 
@@ -114,6 +114,7 @@ impl Turn<'_> {
 
     /// Of the events that a branch would take, the one that was stored first.
     fn first_event(&mut self) -> Result<Option<Wakeup>, OutOfTime> {
+        self.agenda.check_new_events(self.world);
         let mut first: Option<(EventMatch, u64, BranchId)> = None;
         let mut matched_listeners = Vec::new();
         while let Some(&(lowest, serial, branch)) = self.agenda.listeners.first() {
@@ -126,9 +127,19 @@ impl Turn<'_> {
             if !matches!(next, Some(&Next::Listen { serial: own }) if own == serial) {
                 continue;
             }
-            let Some(matched) = self.next_match(branch)? else {
-                self.agenda.idle_listeners.push((0, serial, branch));
-                continue;
+            let filters = open_filters(self.scope(branch).frame(), self.workflow);
+            let interests: Vec<_> = filters.iter().map(OpenFilter::interest).collect();
+            let matched = match self.next_match(branch, &interests) {
+                Ok(Some(matched)) => matched,
+                Ok(None) => {
+                    self.agenda.idle_listeners.extend(interests.iter().map(|one| (one.key, serial, branch)));
+                    continue;
+                }
+                Err(OutOfTime) => {
+                    self.agenda.listeners.insert((lowest, serial, branch));
+                    self.agenda.listeners.extend(matched_listeners);
+                    return Err(OutOfTime);
+                }
             };
             let number = matched.arrival.number;
             // A filter that reads variables has to see each change of them, or it would matter where turns end.

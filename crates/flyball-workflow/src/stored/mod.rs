@@ -7,9 +7,11 @@
 //! | Version | Formats of the store |
 //! |---|---|
 //! | [`v1`] | 1 to 3 |
+//! | [`v2`] | 3 |
 
 pub(crate) mod history;
 mod json;
 pub(crate) mod v1;
+pub(crate) mod v2;
 
 pub(crate) use json::{Json, to_json};

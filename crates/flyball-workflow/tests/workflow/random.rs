@@ -1,12 +1,12 @@
 //! Seeded random workflows, on a simulated clock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use fastrand::Rng;
 use flyball_json::Value;
 use flyball_workflow::{Awaited, Instance, Note};
 
-use crate::support::{Simulated, library};
+use crate::support::{Simulated, Storage, library};
 
 fn tasks(random: &mut Rng, depth: u8, may_leave: bool) -> String {
     let task = |index| {
@@ -53,24 +53,43 @@ fn workflow(seed: u64) -> String {
     )
 }
 
-/// Runs to the end, resuming after the first two faults. Calls take 3 ms. If `is_stored`, every turn starts from JSON.
-fn play(text: &str, is_stored: bool) -> (Vec<(usize, Note)>, Result<Value, Value>) {
+/// The same tasks in a race with branches that never end, which make the instance large enough for a journal.
+fn large_workflow(seed: u64) -> String {
+    let idle = |n| format!("i{n}: {{listen: {{to: {{one: {{with: {{type: never}}}}}}}}}}");
+    let idle = (0..40).map(idle).collect::<Vec<_>>().join(", ");
+    let small = workflow(seed);
+    let (head, tasks) = small.split_once("\ndo: ").unwrap();
+    format!("{head}\ndo: [race: {{fork: {{compete: true, branches: [{idle}, all: {{do: {tasks}}}]}}}}]")
+}
+
+/// Runs to the end, resuming after the first two faults. Calls take 3 ms. With `restore_every`, each turn is saved,
+/// and every so many start from JSON.
+fn play(text: &str, restore_every: Option<usize>) -> (Vec<(usize, Note)>, Result<Value, Value>) {
     let library = library(text).unwrap();
     let workflow = library.get("w.yaml").unwrap();
-    let mut world = Simulated { is_hasty: is_stored, ..Simulated::default() };
+    let mut world = Simulated { is_hasty: restore_every.is_some(), ..Simulated::default() };
     let mut instance = Instance::new(workflow, "id", Value::Null, 1, 0);
-    let mut parts = BTreeMap::new();
+    let mut storage = Storage::default();
     let mut resumptions = 0;
+    let mut turns = 0;
     let mut calls = BTreeMap::new();
     loop {
         let now = world.now;
+        let is_incremental = instance.is_incremental();
         let due = instance.advance(workflow, &mut world, now);
-        if is_stored {
-            let saved = instance.save().unwrap();
-            saved.old_parts.iter().for_each(|part| drop(parts.remove(part).unwrap()));
-            parts.extend(saved.new_parts);
-            instance = Instance::restore::<String>(&saved.state, || Ok(parts.clone().into_iter().collect()))
-                .unwrap();
+        let awaited: HashSet<_> = instance.awaited(workflow).into_iter().map(Awaited::serial).collect();
+        assert_eq!(instance.has_calls(), !awaited.is_empty());
+        if is_incremental {
+            let changed = instance.changed_waits();
+            let before = HashSet::from_iter(calls.keys().copied());
+            assert!(awaited.symmetric_difference(&before).all(|serial| changed.contains(serial)));
+        }
+        if let Some(every) = restore_every {
+            storage.save(&mut instance);
+            turns += 1;
+            if turns % every == 0 {
+                instance = storage.restore().unwrap();
+            }
         }
         match instance.ending() {
             Some(Err(_)) if resumptions < 2 => {
@@ -86,10 +105,8 @@ fn play(text: &str, is_stored: bool) -> (Vec<(usize, Note)>, Result<Value, Value
             }
             None => {}
         }
-        let awaited = instance.awaited(workflow);
-        calls.retain(|serial, _| awaited.contains(&Awaited::Call(*serial)));
-        for one in awaited {
-            let Awaited::Call(serial) = one else { unreachable!() };
+        calls.retain(|serial, _| awaited.contains(serial));
+        for serial in awaited {
             calls.entry(serial).or_insert(now + 3000);
         }
         world.now = calls.values().copied().chain(due).min().expect("every wait has an end");
@@ -104,11 +121,28 @@ fn being_stored_and_interrupted_changes_nothing() {
     let mut completed = 0;
     for seed in 0..300 {
         let text = workflow(seed);
-        let straight = play(&text, false);
-        assert_eq!(straight, play(&text, true), "seed {seed}");
+        let straight = play(&text, None);
+        assert_eq!(straight, play(&text, Some(1)), "seed {seed}");
         completed += usize::from(straight.1.is_ok());
     }
     assert!((30..290).contains(&completed), "{completed}");
+}
+
+#[test]
+fn being_stored_as_a_journal_changes_nothing() {
+    let library = library(&large_workflow(0)).unwrap();
+    let workflow = library.get("w.yaml").unwrap();
+    let mut instance = Instance::new(workflow, "id", Value::Null, 1, 0);
+    instance.advance(workflow, &mut Simulated::default(), 0);
+    assert!(instance.save().unwrap().state.contains("journal"));
+
+    for seed in 0..80 {
+        let text = large_workflow(seed);
+        let straight = play(&text, None);
+        for every in [3, 10, usize::MAX] {
+            assert_eq!(straight, play(&text, Some(every)), "seed {seed}, restored every {every}");
+        }
+    }
 }
 
 #[test]

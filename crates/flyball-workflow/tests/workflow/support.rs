@@ -1,11 +1,11 @@
 //! A world in memory, on a simulated clock.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use flyball_json::{Object, Value};
 use flyball_workflow::{
-    Call, Child, Event, ExpressionConfig, Indexer, Interest, Library, Note, Problem, ReceivedEvent, Time,
-    World,
+    Call, Child, Event, ExpressionConfig, Indexer, Instance, Interest, Library, NewEvents, Note, Problem,
+    ReceivedEvent, Saved, Shape, Time, World,
 };
 
 /// None if `text` is no valid workflow. Its file is `w.yaml`.
@@ -24,14 +24,46 @@ pub struct Simulated {
     pub searches: usize,
     /// Ends turns as early as it can.
     pub is_hasty: bool,
+    /// One for each shape that has been searched for.
+    pub indexers: HashMap<Shape, Indexer>,
+}
+
+/// The rows of one instance.
+#[derive(Default)]
+pub struct Storage {
+    state: String,
+    pub parts: BTreeMap<u64, String>,
+    pub written_bytes: usize,
+}
+
+impl Storage {
+    pub fn save(&mut self, instance: &mut Instance) -> Saved {
+        let saved = instance.save().unwrap();
+        self.state.clone_from(&saved.state);
+        self.written_bytes += saved.state.len();
+        for (number, json) in &saved.new_parts {
+            self.written_bytes += json.len();
+            assert!(self.parts.insert(*number, json.clone()).is_none());
+        }
+        for number in &saved.old_parts {
+            self.parts.remove(number).unwrap();
+        }
+        saved
+    }
+
+    pub fn restore(&self) -> Result<Instance, String> {
+        Instance::restore::<String>(&self.state, || Ok(self.parts.clone().into_iter().collect()))
+            .map_err(|error| error.to_string())
+    }
 }
 
 impl World for Simulated {
     fn next_event(&mut self, interest: &Interest, after: u64) -> Option<ReceivedEvent> {
         self.searches += 1;
-        let indexer = Indexer::new(interest.shape.clone());
+        let shape = &interest.shape;
+        let indexer = self.indexers.entry(shape.clone()).or_insert_with(|| Indexer::new(shape.clone()));
         let mut numbered =
-            (1..).zip(&self.events).filter(|(number, _)| *number > after && !self.taken.contains(number));
+            (1..).zip(&self.events).skip(after as usize).filter(|(number, _)| !self.taken.contains(number));
         let found = numbered.find(|(_, (_, event))| {
             event.kind() == interest.shape.kind && indexer.key(event) == Some(interest.key)
         });
@@ -41,6 +73,15 @@ impl World for Simulated {
             is_own: true,
             event: event.clone(),
         })
+    }
+
+    fn new_events(&mut self, after: u64, limit: usize) -> NewEvents {
+        let mut keys = Vec::new();
+        for (_, event) in &self.events[after as usize..] {
+            let indexers = self.indexers.iter().filter(|(shape, _)| shape.kind == event.kind());
+            keys.extend(indexers.filter_map(|(_, indexer)| indexer.key(event)));
+        }
+        NewEvents { last: self.events.len() as u64, keys: (keys.len() <= limit).then_some(keys) }
     }
 
     fn take(&mut self, arrival: &ReceivedEvent) {

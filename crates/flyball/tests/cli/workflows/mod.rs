@@ -9,6 +9,7 @@ mod faults;
 mod in_flows;
 mod instances;
 mod kit;
+mod large;
 mod tasks;
 
 use serde_json::{Value, json};
