@@ -39,6 +39,7 @@ pub struct Broker {
     tls_port: Port,
     /// For RabbitMQ: Erlang's port mapper, and its connections between nodes.
     erlang_ports: [Port; 2],
+    more_settings: String,
 }
 
 impl Broker {
@@ -53,7 +54,15 @@ impl Broker {
             plain_port: Port::reserve(),
             tls_port: Port::reserve(),
             erlang_ports: [Port::reserve(), Port::reserve()],
+            more_settings: String::new(),
         }
+    }
+
+    /// Adds lines to the configuration file of RabbitMQ or Mosquitto.
+    #[must_use]
+    pub fn with_settings(mut self, lines: &str) -> Self {
+        self.more_settings = format!("{lines}\n");
+        self
     }
 
     /// What it speaks.
@@ -104,6 +113,11 @@ impl Broker {
         self.processes = None;
     }
 
+    /// Ends it as its operator would.
+    pub fn stop(&mut self) {
+        self.processes.take().expect("the broker is not running").terminate();
+    }
+
     fn spawn_nats(&self, processes: &mut ProcessGroup) {
         let common = format!("-a 127.0.0.1 -js --user {USER} --pass {PASSWORD}");
         let plain = format!("{common} -p {} -sd plain", self.plain_port);
@@ -129,7 +143,7 @@ certfile server.pem
 keyfile server.key
 "
         );
-        self.folder.write("mosquitto.conf", &settings);
+        self.folder.write("mosquitto.conf", &(settings + &self.more_settings));
         self.folder.write("users", &format!("{USER}:{PASSWORD}\n"));
         processes.run(self.folder.command("mosquitto_passwd", "-U users"));
         processes.spawn(self.folder.command("mosquitto", "-c mosquitto.conf"));
@@ -148,7 +162,7 @@ default_pass = {PASSWORD}
 disk_free_limit.absolute = 1MB
 "
         );
-        self.folder.write("rabbitmq.conf", &settings);
+        self.folder.write("rabbitmq.conf", &(settings + &self.more_settings));
 
         // If no port mapper listens, Erlang starts one as a daemon, which nothing would stop.
         processes.spawn(self.folder.command("epmd", &format!("-address 127.0.0.1 -port {mapper_port}")));

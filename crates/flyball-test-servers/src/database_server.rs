@@ -1,5 +1,6 @@
 //! A PostgreSQL or MariaDB server.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -49,12 +50,18 @@ impl DatabaseServer {
         if profile == Profile::Strict {
             server.folder.make_certificates();
         }
-        let processes = match engine {
-            Engine::Postgres => server.start_postgres(),
-            Engine::Mariadb => server.start_mariadb(),
-        };
-        server.processes = Some(processes);
+        server.restart();
         server
+    }
+
+    /// Ends it as a crash would, and starts it again with its port and its data.
+    pub fn restart(&mut self) {
+        self.kill();
+        let is_new = !self.path("data").exists();
+        self.processes = Some(match self.engine {
+            Engine::Postgres => self.start_postgres(is_new),
+            Engine::Mariadb => self.start_mariadb(is_new),
+        });
     }
 
     /// The address of one of its databases.
@@ -87,8 +94,30 @@ impl DatabaseServer {
         self.processes = None;
     }
 
+    /// Runs statements with the server's own client, and gives the values that they select, a row to a line.
+    /// The error is what the client has printed.
+    pub fn query(&self, database: &str, script: &str) -> Result<String, String> {
+        let mut command = self.client(database);
+        match self.engine {
+            Engine::Postgres => command.args(["--tuples-only", "--no-align"]).env("PGCLIENTENCODING", "UTF8"),
+            Engine::Mariadb => {
+                command.args(["--skip-column-names", "--raw", "--default-character-set=utf8mb4"])
+            }
+        };
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut client = command.spawn().unwrap();
+        let mut input = client.stdin.take().unwrap();
+        let output = std::thread::scope(|scope| {
+            // A client that stops reading says why.
+            scope.spawn(move || input.write_all(script.as_bytes()).ok());
+            client.wait_with_output().unwrap()
+        });
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    }
+
     /// The server's own client, which reads statements from standard input.
-    pub(crate) fn client(&self, database: &str) -> Command {
+    fn client(&self, database: &str) -> Command {
         let port = &self.port;
         let mut command = match self.engine {
             Engine::Postgres => {
@@ -110,7 +139,7 @@ impl DatabaseServer {
         self.port.is_listening() && self.client(database).status().unwrap().success()
     }
 
-    fn start_postgres(&self) -> ProcessGroup {
+    fn start_postgres(&self, is_new: bool) -> ProcessGroup {
         // After SIGKILL, PostgreSQL would leave its shared memory behind.
         let mut processes = ProcessGroup::new("QUIT");
         let (login, settings) = match self.profile {
@@ -123,20 +152,22 @@ impl DatabaseServer {
         };
         self.folder.write("password", PASSWORD);
         let setup = format!("-D data -U {USER} {login} --encoding UTF8 --no-locale --no-sync");
-        processes.run(self.folder.command("initdb", &setup));
+        if is_new {
+            processes.run(self.folder.command("initdb", &setup));
+        }
 
         let listen = format!("-h 127.0.0.1 -p {} --unix_socket_directories=", self.port);
         processes
             .spawn(self.folder.command("postgres", &format!("-D data {listen} --timezone=UTC {settings}")));
         processes.wait_until(&self.folder, || self.can_connect("postgres"));
 
-        let mut create = self.client("postgres");
-        create.arg("--command").arg(format!("create database {}", Self::DATABASE));
-        processes.run(create);
+        if is_new {
+            self.query("postgres", &format!("create database {}", Self::DATABASE)).unwrap();
+        }
         processes
     }
 
-    fn start_mariadb(&self) -> ProcessGroup {
+    fn start_mariadb(&self, is_new: bool) -> ProcessGroup {
         let mut processes = ProcessGroup::new("KILL");
         let database = Self::DATABASE;
         let grant = match self.profile {
@@ -150,9 +181,13 @@ impl DatabaseServer {
         };
         let common =
             "--no-defaults --datadir=~/data --tmpdir=~ --skip-name-resolve --character-set-server=utf8mb4";
-        processes.run(self.folder.command("mariadb-install-db", &format!("{common} --skip-test-db")));
+        let mut setup = String::new();
+        if is_new {
+            processes.run(self.folder.command("mariadb-install-db", &format!("{common} --skip-test-db")));
+            setup = format!("create database {database};\n{grant};\n");
+        }
+        self.folder.write("setup.sql", &setup);
 
-        self.folder.write("setup.sql", &format!("create database {database};\n{grant};\n"));
         let listen = format!("--bind-address=127.0.0.1 --port={} --socket=~/socket", self.port);
         let arguments = format!("{common} {listen} --init-file=~/setup.sql {settings}");
         processes.spawn(self.folder.command("mariadbd", &arguments));

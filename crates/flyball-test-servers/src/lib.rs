@@ -14,6 +14,7 @@ mod test_database;
 
 pub use broker::{Broker, Protocol};
 pub use database_server::{DatabaseServer, Engine, Profile};
+pub use port::Port;
 pub use test_database::TestDatabase;
 
 /// The user that every server has.

@@ -8,13 +8,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 /// Below the ports that the system hands out by itself, so no client's connection takes one by chance.
 const RANGE: Range<u16> = 20_000..32_000;
 
-pub(crate) struct Port {
+/// A port on 127.0.0.1 that no other test takes.
+pub struct Port {
+    /// Its number.
     pub number: u16,
     /// Holding the UDP port of the same number keeps other test processes from choosing it.
     _reservation: UdpSocket,
 }
 
 impl Port {
+    /// Finds one that is free.
     pub fn reserve() -> Self {
         static TRIED: AtomicUsize = AtomicUsize::new(0);
         for _ in RANGE {
@@ -30,6 +33,7 @@ impl Port {
         panic!("no port in {RANGE:?} is free");
     }
 
+    /// Whether it takes connections.
     pub fn is_listening(&self) -> bool {
         TcpStream::connect((Ipv4Addr::LOCALHOST, self.number)).is_ok()
     }

@@ -49,6 +49,14 @@ impl ProcessGroup {
         }
     }
 
+    /// Asks the servers to end, and waits until they have.
+    pub fn terminate(mut self) {
+        for server in &mut self.servers {
+            assert!(shell(r#"kill "$0""#).arg(server.id().to_string()).status().unwrap().success());
+            server.wait().unwrap();
+        }
+    }
+
     fn id(&self) -> i32 {
         self.watchdog.id() as i32
     }

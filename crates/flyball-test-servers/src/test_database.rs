@@ -1,7 +1,5 @@
 //! An empty database for one test. All those of a process are on one server for each engine.
 
-use std::io::Write;
-use std::process::Stdio;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -23,7 +21,7 @@ impl TestDatabase {
     pub fn new(engine: Engine) -> Self {
         static CREATED: AtomicUsize = AtomicUsize::new(0);
         let name = format!("test_{}", CREATED.fetch_add(1, Ordering::Relaxed));
-        execute(engine, DatabaseServer::DATABASE, &format!("create database {name}")).unwrap();
+        shared_server(engine).query(DatabaseServer::DATABASE, &format!("create database {name}")).unwrap();
         Self { engine, name }
     }
 
@@ -35,7 +33,7 @@ impl TestDatabase {
     /// Runs statements that must succeed.
     #[track_caller]
     pub fn execute(&self, script: &str) {
-        execute(self.engine, &self.name, script).unwrap();
+        shared_server(self.engine).query(&self.name, script).unwrap();
     }
 }
 
@@ -43,11 +41,8 @@ impl Drop for TestDatabase {
     fn drop(&mut self) {
         // This only saves space. MariaDB's are small, and it would wait for any transaction that is left open.
         if self.engine == Engine::Postgres {
-            let _ = execute(
-                self.engine,
-                DatabaseServer::DATABASE,
-                &format!("drop database {} (force)", self.name),
-            );
+            let _ = shared_server(self.engine)
+                .query(DatabaseServer::DATABASE, &format!("drop database {} (force)", self.name));
         }
     }
 }
@@ -57,14 +52,4 @@ fn shared_server(engine: Engine) -> &'static DatabaseServer {
         Engine::Postgres => &POSTGRES,
         Engine::Mariadb => &MARIADB,
     }
-}
-
-/// The error is what the client has printed.
-fn execute(engine: Engine, database: &str, script: &str) -> Result<(), String> {
-    let mut command = shared_server(engine).client(database);
-    let mut client = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    // A client that stops reading says why.
-    let _ = client.stdin.take().unwrap().write_all(script.as_bytes());
-    let output = client.wait_with_output().unwrap();
-    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
 }
