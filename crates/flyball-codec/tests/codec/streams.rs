@@ -71,6 +71,19 @@ fn any_split_into_reads_gives_the_same_records_and_lines() {
 }
 
 #[test]
+fn a_line_end_that_is_split_after_a_skipped_row_counts_once() {
+    let options = ReadOptions { skip_rows: Some(1), ..ReadOptions::default() };
+    let input = std::io::Read::chain(Cursor::new("title\r"), Cursor::new("\na,b\r\n1,2\r\n"));
+    assert_eq!(read(&*format("csv"), &options, input), [r#"3 {"a":"1","b":"2"}"#]);
+}
+
+#[test]
+fn text_outside_the_root_is_reported_on_its_own_line() {
+    let found = read_bytes("xml", &ReadOptions::default(), b"<?xml version='1.0'?>\n\nstray<a/>");
+    assert!(found[0].starts_with("input:3: not valid XML at line 3, column 1: there is text"), "{found:?}");
+}
+
+#[test]
 fn a_bad_record_does_not_stop_the_others() {
     let found = read_bytes("jsonl", &ReadOptions::default(), b"1\n\n{\"a\"\n\"\xFF\"\n2");
     assert_eq!(found.len(), 4);

@@ -72,6 +72,9 @@ impl CsvFramer {
             }
             return Ok(Some(Frame::skip(frame.length, frame.line_ends)));
         }
+        if unread.first().is_some_and(|&first| self.title.starts_with_rest_of_line_end(first)) {
+            return Ok(Some(Frame::skip(1, 0)));
+        }
         if unread.len() < self.retry_at && !at_end {
             return Ok(None);
         }

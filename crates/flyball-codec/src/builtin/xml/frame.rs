@@ -99,12 +99,13 @@ impl XmlFramer {
 
     fn text(&self, text: &[u8]) -> Result<Frame, DecodeError> {
         let is_text = |&byte: &u8| !byte.is_ascii_whitespace() && byte != 0x1A;
-        if self.open.is_empty()
-            && let Some(at) = text.iter().position(is_text)
-        {
-            return Err(error_at(at, "there is text outside the root element; remove it, or check `format`"));
+        let stray = if self.open.is_empty() { text.iter().position(is_text) } else { None };
+        if stray == Some(0) {
+            return Err(error_at(0, "there is text outside the root element; remove it, or check `format`"));
         }
-        Ok(Frame::skip(text.len(), count_line_ends(text)))
+        // The spaces before stray text are passed first, so that the error is on that text's line.
+        let length = stray.unwrap_or(text.len());
+        Ok(Frame::skip(length, count_line_ends(&text[..length])))
     }
 
     fn starts_record(&mut self, unread: &[u8]) -> Result<bool, DecodeError> {
