@@ -5,12 +5,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use flyball_component::{BuildContext, FlowInfo};
+use flyball_component::{BuildContext, FlowInfo, Logger};
 use flyball_engine::Ack;
 use flyball_json::{Object, Value};
-use flyball_sql::Cursor;
+use flyball_sql::{Address, Cursor};
 use flyball_store::Namespace;
 use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// A cursor that remembers no more rows than this is saved after every batch.
 const CHEAP_ROWS: usize = 1000;
@@ -26,16 +27,22 @@ pub(super) enum PositionError {
     Store(#[from] flyball_store::Error),
 }
 
-/// The stored format, `{"column": NAME, "cursor": …}`. Released versions have written it, so it must stay readable.
+/// The stored format, `{"column": NAME, "cursor": …, "query": HASH}`. Released versions have written it without
+/// `query`, and that must stay readable.
 struct StoredPosition {
     column: String,
     /// As [`Cursor::save`] gives it.
     cursor: Value,
+    query_hash: Option<String>,
 }
 
 /// Restores and saves one step's cursor.
 pub(super) struct Position {
     column: String,
+    /// Of the query and its database.
+    query_hash: String,
+    step: String,
+    log: Logger,
     flow: Arc<FlowInfo>,
     rows_since_snapshot: usize,
     watermark: Arc<Watermark>,
@@ -70,17 +77,19 @@ impl StoredPosition {
         Some(Self {
             column: value.field("column").and_then(Value::as_str).unwrap_or_default().into(),
             cursor: value.field("cursor").cloned().unwrap_or_default(),
+            query_hash: value.field("query").and_then(Value::as_str).map(String::from),
         })
     }
 
     fn into_value(self) -> Value {
-        Object::from_iter([("column", self.column.into()), ("cursor", self.cursor)]).into()
+        let query = self.query_hash.map_or(Value::Null, Value::from);
+        Object::from_iter([("column", self.column.into()), ("cursor", self.cursor), ("query", query)]).into()
     }
 }
 
 impl Position {
     /// None without `--state`.
-    pub fn new(column: &str, context: &BuildContext<'_>) -> Option<Self> {
+    pub fn new(column: &str, query: &str, address: &Address, context: &BuildContext<'_>) -> Option<Self> {
         let store = context.services().store.as_ref()?;
         let watermark = Watermark {
             namespace: store.positions(&context.flow.name, context.step),
@@ -89,6 +98,9 @@ impl Position {
         };
         Some(Self {
             column: column.into(),
+            query_hash: format!("{:016x}", xxh3_64(format!("{address} {query}").as_bytes())),
+            step: context.step.into(),
+            log: context.log(),
             flow: context.flow.info.clone(),
             rows_since_snapshot: 0,
             watermark: Arc::new(watermark),
@@ -96,11 +108,19 @@ impl Position {
     }
 
     /// Moves `cursor` to where an earlier run has left it.
-    pub async fn restore(&self, cursor: &mut Cursor) -> Result<(), PositionError> {
+    pub async fn restore(&mut self, cursor: &mut Cursor) -> Result<(), PositionError> {
         let value = self.watermark.namespace.get(&self.watermark.key).await?;
         let Some(stored) = value.as_ref().and_then(StoredPosition::from_value) else { return Ok(()) };
         if stored.column != self.column {
             return Err(PositionError::OtherColumn { saved: stored.column, wanted: self.column.clone() });
+        }
+        // Most changes, such as another column in the result, leave the position right. So this is no error.
+        if stored.query_hash.is_some_and(|hash| hash != self.query_hash) {
+            self.log.warn(format_args!(
+                "`query` or `database` has changed, but it goes on from the saved `{}`, so earlier rows are not read; to read them, run `flyball state forget {}`",
+                self.column, self.step
+            ));
+            self.note_change();
         }
         cursor.restore(&stored.cursor);
         Ok(())
@@ -151,7 +171,11 @@ impl Position {
             return;
         }
         self.rows_since_snapshot = 0;
-        let stored = StoredPosition { column: self.column.clone(), cursor: cursor.save() };
+        let stored = StoredPosition {
+            column: self.column.clone(),
+            cursor: cursor.save(),
+            query_hash: Some(self.query_hash.clone()),
+        };
         let mut queue = self.watermark.queue.lock();
         queue.push(Entry::Snapshot(stored.into_value()));
         self.watermark.advance(&mut queue);

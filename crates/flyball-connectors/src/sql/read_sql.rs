@@ -56,7 +56,10 @@ impl Component for ReadSql {
         let query = query_text(&self.query, context)?;
         let poll_interval = self.every.map(|every| every.0);
         let lookback = self.lookback.map(|lookback| lookback.0);
-        let position = self.cursor.as_deref().and_then(|column| Position::new(column, context));
+        let position = self
+            .cursor
+            .as_deref()
+            .and_then(|column| Position::new(column, &query, server.database.address(), context));
         let mut cursor = self.cursor.map(|column| Cursor::new(&column, lookback));
         if let Some(changes) = self.changes {
             cursor = cursor.map(|cursor| cursor.with_changes(changes));
