@@ -28,8 +28,10 @@ impl TextStream {
         // The transcoder would wait for three bytes, which a lone short line on a pipe may not have.
         let mut bytes = BufReader::new(bytes);
         let start = bytes.fill_buf()?;
-        let chosen = choose(start)?.map_or(UTF_8, |label| label.0);
-        let (encoding, mark_length) = Encoding::for_bom(start).unwrap_or((chosen, 0));
+        let (encoding, mark_length) = match Encoding::for_bom(start) {
+            Some(marked) => marked,
+            None => (choose(start)?.map_or(UTF_8, |label| label.0), 0),
+        };
         bytes.consume(mark_length);
         if encoding == UTF_8 {
             return Ok(Self { text: Box::new(bytes), transcoded_from: None });

@@ -121,6 +121,12 @@ fn text_is_read_in_its_given_marked_or_declared_encoding() {
 }
 
 #[test]
+fn a_byte_order_mark_overrides_a_declared_encoding_that_is_unknown() {
+    let document = "\u{feff}<?xml version='1.0' encoding='unicode-8'?><a>é</a>";
+    assert_eq!(read_bytes("xml", &ReadOptions::default(), document.as_bytes()), [r#"1 {"a":"é"}"#]);
+}
+
+#[test]
 fn skipping_goes_on_at_the_record_with_that_index() {
     let bytes = Cursor::new("0\n1\n\n2\n3\n");
     let mut reader = RecordReader::new(&Jsonl, &ReadOptions::default(), bytes, ignore_warnings()).unwrap();
