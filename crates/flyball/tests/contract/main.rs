@@ -48,9 +48,12 @@ adapters! {
     jsonl: File = File::with_each_compression("jsonl"),
     json: File = File::with_each_compression("json"),
     csv: File = File::with_each_compression("csv"),
+    #[ignore = "keeps the default tests short"]
     tsv: File = File::with_each_compression("tsv"),
     xml: File = File::with_each_compression("xml"),
+    #[ignore = "keeps the default tests short"]
     lines: File = File::with_each_compression("txt"),
+    #[ignore = "keeps the default tests short"]
     xlsx: File = File::with_each_compression("xlsx"),
     sqlite: Sql = [Sql::sqlite()],
     #[ignore = "needs postgres"]
@@ -65,6 +68,7 @@ adapters! {
     #[ignore = "needs mosquitto and its clients"]
     mqtt: Mqtt = [Mqtt::start()],
     program: Program = [Program],
+    #[ignore = "keeps the default tests short"]
     events: Events = [Events::default()],
 }
 

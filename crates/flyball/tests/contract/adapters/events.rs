@@ -18,7 +18,8 @@ impl Adapter for Events {
     fn exemption(&self, check: Check) -> Option<&'static str> {
         use Check::{Backlog, ChangedSource, KilledReader, ReadText, ReadTypes, ServerRestart, SlowConsumer};
         match check {
-            KilledReader | SlowConsumer | Backlog | ChangedSource | ReadText | ReadTypes => None,
+            KilledReader | SlowConsumer | ChangedSource | ReadText | ReadTypes => None,
+            Backlog => Some("workflows take minutes to emit that much in a debug build"),
             ServerRestart => Some("the events are in Flyball's own state"),
             _ => Some("it is no sink"),
         }

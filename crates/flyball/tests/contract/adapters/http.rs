@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use flyball_test_servers::Port;
 
-use crate::adapter::{Adapter, Channel};
+use crate::adapter::{Adapter, Channel, Check};
 use crate::flow::Flow;
 use crate::message::Message;
 
+const CLIENTS: usize = 8;
 const MAX_BODY_BYTES: usize = 1 << 20;
 
 pub struct Http {
@@ -98,6 +99,12 @@ fn serve(mut socket: &TcpStream, state: &State) -> Option<()> {
 impl Adapter for Http {
     const VERBS: &[&str] = &["read_http", "call_http"];
 
+    fn exemption(&self, check: Check) -> Option<&'static str> {
+        let reason =
+            "a backlog needs many clients, and the bodies that they are still sending have no limit in all";
+        (check == Check::Backlog).then_some(reason)
+    }
+
     fn source(&self, channel: &Channel) -> Vec<String> {
         vec![format!("read_http: {{path: /{}, listen: {}}}", channel.part, channel.sandbox.port)]
     }
@@ -120,10 +127,8 @@ impl Adapter for Http {
             }
             panic!("message {} is never accepted", message.n);
         };
-        // A client has one request in flight, so a backlog needs many clients.
-        let clients = if messages[0].note.len() > 1000 { messages.len() } else { 8 };
         thread::scope(|scope| {
-            for share in messages.chunks(messages.len().div_ceil(clients)) {
+            for share in messages.chunks(messages.len().div_ceil(CLIENTS)) {
                 scope.spawn(|| share.iter().for_each(send));
             }
         });

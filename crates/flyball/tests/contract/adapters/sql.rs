@@ -60,6 +60,13 @@ impl Sql {
     }
 
     fn literal(&self, text: &str) -> String {
+        // The clients are slow to parse the note of `Message::large`.
+        let length = text.len();
+        match self.engine {
+            None if length > 1000 => return format!("printf('%.*c', {length}, 'x')"),
+            Some(_) if length > 1000 => return format!("repeat('x', {length})"),
+            _ => {}
+        }
         if !['\'', '\\', '\r'].iter().any(|&sign| text.contains(sign)) {
             return format!("'{text}'");
         }
