@@ -47,10 +47,17 @@ pub fn read_in_any_split(format: &str, options: &ReadOptions, bytes: &[u8]) -> V
     whole
 }
 
-/// The encoding is taken from the first read. So that has a byte order mark and four bytes, or XML's declaration.
+/// The first read shows the encoding, and whether this is text. So it has a byte order mark and four characters,
+/// or XML's declaration.
 fn first_read(bytes: &[u8]) -> usize {
-    let declaration = bytes.windows(2).position(|pair| pair == b"?>").filter(|_| bytes.starts_with(b"<?xml"));
-    bytes.len().min(declaration.map_or(7, |end| end + 2))
+    let length = match bytes {
+        [0xFE, 0xFF, ..] | [0xFF, 0xFE, ..] => 16,
+        [b'<', b'?', b'x', b'm', b'l', ..] => {
+            bytes.windows(2).position(|pair| pair == b"?>").map_or(7, |end| end + 2)
+        }
+        _ => 7,
+    };
+    bytes.len().min(length)
 }
 
 fn outcome(record: Result<NumberedRecord, ReadError>) -> Outcome {
