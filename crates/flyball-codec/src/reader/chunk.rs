@@ -76,7 +76,7 @@ impl Chunk {
     }
 
     /// The text of a record, if it is valid UTF-8.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, record: usize) -> Option<&str> {
         let span = &self.spans[record];
         match &self.text {

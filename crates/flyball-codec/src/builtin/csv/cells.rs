@@ -20,6 +20,8 @@ pub(super) struct Dialect {
 pub(super) struct Cells<'a> {
     rest: Option<&'a str>,
     dialect: &'a Dialect,
+    /// The delimiter, if it is one byte and cannot be escaped.
+    plain_delimiter: Option<u8>,
 }
 
 const UNCLOSED: &str = "a cell's opening quote is never closed; close it, and write a quote inside a cell as \"\", or set `escape` or `quote: none`";
@@ -37,8 +39,10 @@ impl Dialect {
         }
     }
 
+    #[inline]
     pub fn cells<'a>(&'a self, row: &'a str) -> Cells<'a> {
-        Cells { rest: Some(row), dialect: self }
+        let plain_delimiter = self.delimiter.as_byte().filter(|_| self.escape.is_none());
+        Cells { rest: Some(row), dialect: self, plain_delimiter }
     }
 
     /// Whether a row has nothing but delimiters and spaces, or is the mark that DOS put at the end of a file.
@@ -80,12 +84,14 @@ impl Dialect {
 
     /// `text` without its escape characters, and with one of each two of `doubled`.
     fn unescape<'a>(&self, text: &'a str, doubled: Option<u8>) -> Cow<'a, str> {
-        let is_dropped = |rest: &[u8]| self.is_escape(rest) || Some(rest[0]) == doubled;
+        let has_escapes = self.escape.is_some();
+        let is_dropped = |rest: &[u8]| Some(rest[0]) == doubled || (has_escapes && self.is_escape(rest));
         let mut plain = String::new();
         let mut copied = 0;
         let mut at = 0;
         while at < text.len() {
             if is_dropped(&text.as_bytes()[at..]) {
+                plain.reserve(text.len() - copied);
                 plain.push_str(&text[copied..at]);
                 at += 1;
                 copied = at;
@@ -99,28 +105,33 @@ impl Dialect {
 impl<'a> Iterator for Cells<'a> {
     type Item = Result<Cow<'a, str>, &'static str>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let rest = self.rest.take()?;
-        let trimmed = if rest.starts_with(' ') && self.dialect.delimiter.first() != b' ' {
-            rest.trim_start_matches(' ')
-        } else {
-            rest
-        };
-        let written = if self.dialect.spaced { trimmed } else { rest };
-        Some(match trimmed.as_bytes().first() {
-            Some(&first) if Some(first) == self.dialect.quote => self.quoted(first, &trimmed[1..], written),
-            _ => Ok(self.up_to_delimiter(written)),
+        Some(match rest.as_bytes().first() {
+            Some(&first) if Some(first) == self.dialect.quote => self.quoted(first, &rest[1..], rest),
+            Some(b' ') => self.after_spaces(rest),
+            _ => Ok(self.up_to_delimiter(rest)),
         })
     }
 }
 
 impl<'a> Cells<'a> {
-    #[inline]
+    /// For a cell that starts with a space, which may stand before its quote.
+    #[inline(never)]
+    fn after_spaces(&mut self, text: &'a str) -> Result<Cow<'a, str>, &'static str> {
+        let trimmed =
+            if self.dialect.delimiter.first() == b' ' { text } else { text.trim_start_matches(' ') };
+        let written = if self.dialect.spaced { trimmed } else { text };
+        match trimmed.as_bytes().first() {
+            Some(&first) if Some(first) == self.dialect.quote => self.quoted(first, &trimmed[1..], written),
+            _ => Ok(self.up_to_delimiter(written)),
+        }
+    }
+
+    #[inline(always)]
     fn up_to_delimiter(&mut self, text: &'a str) -> Cow<'a, str> {
-        let (Some(delimiter), None) = (self.dialect.delimiter.as_byte(), self.dialect.escape) else {
-            return self.up_to_any_delimiter(text);
-        };
+        let Some(delimiter) = self.plain_delimiter else { return self.up_to_any_delimiter(text) };
         let Some(end) = text.bytes().position(|byte| byte == delimiter) else { return text.into() };
         self.rest = Some(&text[end + 1..]);
         text[..end].into()

@@ -76,9 +76,9 @@ impl RowChecks {
         }
     }
 
-    /// `row` is not blank. It `has_odd_quotes` if one is out of place, or if they hold a line end.
+    /// `row` is not blank. It `has_odd_quote` if one is out of place.
     #[inline]
-    pub fn see(&mut self, row: &[u8], line: u64, has_odd_quotes: bool) {
+    pub fn see(&mut self, row: &[u8], line: u64, has_odd_quote: bool, has_several_lines: bool) {
         // Files that were joined each keep their byte order mark.
         let bare = row.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(row);
         if bare.first() == self.header.first() && *bare == *self.header {
@@ -87,7 +87,7 @@ impl RowChecks {
         if self.may_have_comments && (row[0] == b'#' || !self.has_other_rows) {
             self.check_comment(row, line);
         }
-        if has_odd_quotes {
+        if has_odd_quote || (has_several_lines && self.has_rows_in_quotes(row)) {
             self.check_quotes(&String::from_utf8_lossy(row), line);
         }
     }
@@ -115,7 +115,7 @@ impl RowChecks {
             "has a quote after a backslash, and the backslash is read as text; set `escape: '\\'`, or `escape: none` if it is text"
         } else if !self.may_have_stray_quotes {
             return;
-        } else if self.has_rows_in_quotes(row) {
+        } else if self.has_rows_in_quotes(row.as_bytes()) {
             "opens a quote that takes in lines which look like rows; set `quote: none` if quotes are text, or `quote: '\"'` if this is one cell"
         } else if self.dialect.cells(row).any(|cell| cell.is_ok_and(|cell| has_kept_its_quote(&cell))) {
             "has a cell that goes on after its closing quote, so its quotes are read as text; set `quote: none` if all are, or `quote: '\"'`"
@@ -139,10 +139,18 @@ impl RowChecks {
     }
 
     /// Whether the row has several lines, and each of them is as wide as the table.
-    fn has_rows_in_quotes(&self, row: &str) -> bool {
-        let delimiter = self.dialect.delimiter.as_str();
-        let mut lines = row.lines().filter(|line| !line.trim().is_empty());
-        self.width > 1 && row.contains('\n') && lines.all(|line| line.split(delimiter).count() >= self.width)
+    fn has_rows_in_quotes(&self, row: &[u8]) -> bool {
+        let delimiter = &self.dialect.delimiter;
+        let is_wide = |line: &[u8]| {
+            let delimiters = match delimiter.as_byte() {
+                Some(byte) => memchr::memchr_iter(byte, line).count(),
+                None => memchr::memmem::find_iter(line, delimiter.as_bytes()).count(),
+            };
+            delimiters + 1 >= self.width
+        };
+        // The last line is the quickest to rule out: it holds only the cells after the quoted one.
+        let mut lines = row.rsplit(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+        self.width > 1 && lines.all(is_wide) && row.contains(&b'\n')
     }
 }
 

@@ -144,7 +144,7 @@ impl Framer for CsvFramer {
         let Some(frame) = body.rows.cut(unread, at_end) else { return Ok(None) };
         let frame = frame.skip_if(unread, |row| body.decoder.dialect.is_blank(row));
         if let Some(length) = frame.record {
-            body.checks.see(&unread[..length], self.line, body.rows.had_odd_quote || frame.line_ends > 1);
+            body.checks.see(&unread[..length], self.line, body.rows.had_odd_quote, frame.line_ends > 1);
         }
         self.line += frame.line_ends;
         self.totals.see(&frame, unread, &self.warn);

@@ -18,7 +18,9 @@ SECONDS = 2.5
 def record(flyball: str, workflow: Path) -> dict:
     with tempfile.TemporaryDirectory() as state:
         try:
-            subprocess.run([flyball, "run", workflow, "--state", state], timeout=SECONDS, stdin=subprocess.DEVNULL)
+            subprocess.run(
+                [flyball, "run", workflow, "--state", state], timeout=SECONDS, stdin=subprocess.DEVNULL, check=False
+            )
         except subprocess.TimeoutExpired:
             pass
         database = sqlite3.connect(Path(state, "state.db"))
