@@ -110,7 +110,6 @@ fn build_step(keys: &StepKeys, log: Logger, build: impl FnOnce(&BuildContext<'_>
         flow: &flow,
         verb: "write_memory",
         step: "out",
-        is_named: true,
         settings: &Node::value(&Value::Null),
         compiler: &compiler,
         policy: &policy,

@@ -204,3 +204,18 @@ fn a_bad_path_fails_its_message_alone() {
         assert_eq!([dir.read("a.jsonl"), dir.read("b.jsonl")], ["\"a.jsonl\"\n", "\"b.jsonl\"\n"]);
     }
 }
+
+#[test]
+fn what_another_run_appends_after_a_clean_stop_is_kept() {
+    let dir = TestDir::new();
+    let append = "write_file: {path: out.jsonl, append: true}";
+    let run_once = |number| {
+        let running = dir.serve(&steps(&[WATCH, append]), &STATE);
+        send(&dir, number);
+        running.stop().ok();
+    };
+    run_once(1);
+    dir.run(&steps(&["generate: 1", append]), &[]).ok();
+    run_once(2);
+    assert_eq!(dir.read("out.jsonl"), "1\n0\n2\n");
+}

@@ -222,3 +222,25 @@ fn letters_that_come_again_after_a_full_disk_are_written_and_counted_once() {
     dir.run(&text, &["--state", "state"]).fails(1, &["4000 messages failed"]);
     assert_eq!(letters(&dir, "/owner/id").iter().filter(|id| *id == "default").count(), 4000);
 }
+
+#[test]
+fn a_resumed_run_keeps_the_compressed_letters_of_other_runs() {
+    for name in ["bad.jsonl.gz", "bad.jsonl.zst"] {
+        let dir = TestDir::new();
+        let failing = |source| flow(&[source, "map: error(\"no\")"]).replace("bad.jsonl", name);
+        let length = || dir.path(name).metadata().map_or(0, |metadata| metadata.len());
+        let run_until_it_writes = || {
+            let before = length();
+            let running =
+                Background::new(dir.start(&failing("generate: {every: 10ms}"), &["--state", "state"]));
+            eventually(|| length() > before);
+            running.stop();
+        };
+        run_until_it_writes();
+        dir.run(&failing("generate: 3"), &["--id", "other"]).fails(1, &["3 messages"]);
+        run_until_it_writes();
+        let read = format!("read_file: {name}");
+        let letters = json_lines(&dir.run(&steps(&[&read, PRINT]), &[]).ok());
+        assert_eq!(letters.iter().filter(|letter| letter["owner"]["id"] == "other").count(), 3, "{name}");
+    }
+}

@@ -7,7 +7,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
+use flyball_codec::Compression;
 use flyball_json::Value;
+
+use super::undo;
 
 #[derive(Default)]
 pub(super) struct WrittenLetters(HashSet<LetterKey>);
@@ -23,6 +26,12 @@ impl WrittenLetters {
     /// Reads those after `offset`. It also removes a last line that was cut short.
     pub fn after(path: &Path, mut offset: u64) -> io::Result<Self> {
         let Ok(file) = File::options().read(true).write(true).open(path) else { return Ok(Self::default()) };
+        // Another run may be in the middle of a write. Not every file system has locks.
+        let _ = file.lock();
+        undo::recover_locked(path)?;
+        if let Some(compression) = Compression::of_path(path) {
+            return Self::in_streams(file, compression, offset);
+        }
         let mut reader = BufReader::new(&file);
         reader.seek(SeekFrom::Start(offset))?;
         let mut keys = HashSet::new();
@@ -35,6 +44,20 @@ impl WrittenLetters {
             keys.extend(letter_key(&line));
             offset += line.len() as u64;
             line.clear();
+        }
+        Ok(Self(keys))
+    }
+
+    fn in_streams(mut file: File, compression: Compression, offset: u64) -> io::Result<Self> {
+        file.seek(SeekFrom::Start(offset))?;
+        let mut keys = HashSet::new();
+        for line in BufReader::new(compression.reader(file)?).split(b'\n') {
+            match line {
+                Ok(line) => keys.extend(letter_key(&line)),
+                Err(error) if error.raw_os_error().is_some() => return Err(error),
+                // There is no stream, or a damaged one whose repair may drop letters, so all are written again.
+                Err(_) => return Ok(Self::default()),
+            }
         }
         Ok(Self(keys))
     }

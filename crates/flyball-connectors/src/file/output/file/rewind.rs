@@ -17,6 +17,10 @@ impl OutputFile {
     pub(super) fn rewind(&mut self) -> Result<Option<Mark>, WriteError> {
         let length = length_of(&self.path);
         let mut mark = self.config.marks.get(&self.path);
+        // A run that appends marks the file before its first record, so without a mark it has nothing to undo.
+        if mark.is_none() && self.config.mode == Mode::Append {
+            return Ok(None);
+        }
         if let Some(floor) = floor::of(&self.path) {
             self.keep_content();
             if mark.as_ref().is_none_or(|mark| mark.length <= floor) {
@@ -24,8 +28,9 @@ impl OutputFile {
             }
         }
         let Some(mark) = mark else { return Ok(None) };
-        if self.mode == Mode::DeadLetters && !self.is_compressed() {
-            if mark.length <= length {
+        if self.mode == Mode::DeadLetters {
+            // In another compressed file, the mark would not be where a stream begins.
+            if mark.length <= length && (!self.is_compressed() || mark.fits(&self.path)) {
                 self.written_letters =
                     WrittenLetters::after(&self.path, mark.length).map_err(|error| self.fatal(error))?;
             }
