@@ -98,6 +98,7 @@ fn a_session_that_the_server_ends_is_a_lost_connection() {
 fn an_older_format_is_migrated_and_a_newer_one_refused() {
     let database = TestDatabase::new(Engine::Postgres);
     open(&database).unwrap().close();
+    database.execute("drop table flyball.instance_keys, flyball.ended_children");
     database.execute("update flyball.format set version = 2");
     open(&database).unwrap().close();
     database.execute("update flyball.format set version = version + 1");
