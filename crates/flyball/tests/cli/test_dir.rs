@@ -76,12 +76,15 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 }
 
 #[track_caller]
-pub fn eventually(mut condition: impl FnMut() -> bool) {
-    let comes_true = (0..12_000).any(|_| {
+pub fn eventually(condition: impl FnMut() -> bool) {
+    assert!(comes_true(condition));
+}
+
+pub fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+    (0..12_000).any(|_| {
         std::thread::sleep(Duration::from_millis(5));
         condition()
-    });
-    assert!(comes_true);
+    })
 }
 
 pub fn kill(mut child: Child) {

@@ -58,7 +58,11 @@ impl Server {
 fn await_numbers(dir: &TestDir, count: u64) -> usize {
     let numbers =
         || Vec::from_iter(dir.lines("out.jsonl").iter().filter_map(|line| line.parse::<u64>().ok()));
-    eventually(|| BTreeSet::from_iter(numbers()).into_iter().eq(0..count));
+    if !crate::test_dir::comes_true(|| BTreeSet::from_iter(numbers()).into_iter().eq(0..count)) {
+        let arrived = numbers();
+        let missing = Vec::from_iter((0..count).filter(|number| !arrived.contains(number)));
+        panic!("{missing:?} have not come; the reader's log is {:#?}", dir.lines("log"));
+    }
     numbers().len() - count as usize
 }
 
