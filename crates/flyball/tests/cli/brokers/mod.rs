@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use flyball_test_servers::{Broker, PASSWORD, Protocol};
 
-use crate::test_dir::{Background, Run, TestDir, eventually, json_lines, steps};
+use crate::test_dir::{Background, Run, TestDir, comes_true, eventually, json_lines, steps};
 
 const KEEP: &str = "write_file: {path: out.jsonl, append: true}";
 
@@ -58,7 +58,7 @@ impl Server {
 fn await_numbers(dir: &TestDir, count: u64) -> usize {
     let numbers =
         || Vec::from_iter(dir.lines("out.jsonl").iter().filter_map(|line| line.parse::<u64>().ok()));
-    if !crate::test_dir::comes_true(|| BTreeSet::from_iter(numbers()).into_iter().eq(0..count)) {
+    if !comes_true(|| BTreeSet::from_iter(numbers()).into_iter().eq(0..count)) {
         let arrived = numbers();
         let missing = Vec::from_iter((0..count).filter(|number| !arrived.contains(number)));
         panic!("{missing:?} have not come; the reader's log is {:#?}", dir.lines("log"));
