@@ -175,6 +175,12 @@ fn contract(protocol: Protocol) {
     assert!(!dir.await_log("cannot connect to").contains(PASSWORD));
     server.broker.start();
     early.wait().ok();
+    if server.kind == "amqp" {
+        // The broker's kill is a test of messages, so their queue's definition should be on disk long before.
+        let reader = server.read(&dir, "restart", &[KEEP]);
+        dir.await_log("made the queue `restart`");
+        reader.stop().ok();
+    }
 
     all_arrives_once_and_in_order_and_stays_acknowledged(&server);
     a_body_that_cannot_be_read_is_dead_lettered_once(&server);
