@@ -108,6 +108,16 @@ impl Broker {
         self.processes = Some(processes);
     }
 
+    /// Ends it in the hardest way after which it still has every message that it confirmed.
+    ///
+    /// Mosquitto confirms a message before it saves it, whatever its settings, so it is stopped. The others are killed.
+    pub fn interrupt(&mut self) {
+        match self.protocol {
+            Protocol::Nats | Protocol::Amqp => self.kill(),
+            Protocol::Mqtt => self.stop(),
+        }
+    }
+
     /// Ends it as a crash would.
     pub fn kill(&mut self) {
         self.processes = None;
@@ -129,13 +139,10 @@ impl Broker {
     fn spawn_mosquitto(&self, processes: &mut ProcessGroup) {
         let Self { plain_port, tls_port, .. } = self;
         let folder = self.folder.path().display();
-        // Saving after each change is what makes it survive being killed.
         let settings = format!(
             "password_file users
 persistence true
 persistence_location {folder}/
-autosave_on_changes true
-autosave_interval 1
 max_queued_messages 0
 listener {plain_port} 127.0.0.1
 listener {tls_port} 127.0.0.1

@@ -138,16 +138,16 @@ fn a_killed_reader_loses_nothing(server: &Server) {
     println!("{}: {} duplicates of 600 after two kills of the reader", server.kind, await_numbers(&dir, 600));
 }
 
-fn a_killed_broker_loses_nothing(server: &mut Server) {
+fn a_restart_of_the_broker_loses_nothing(server: &mut Server) {
     let dir = TestDir::new();
     let _run = server.read(&dir, "restart", &["throttle: 200/s", KEEP]);
     let writer = server.write("restart", &["generate: 600", "throttle: 300/s"], "");
     eventually(|| dir.lines("out.jsonl").len() > 100);
-    server.broker.kill();
+    server.broker.interrupt();
     dir.await_log("retrying");
     server.broker.start();
     writer.wait().ok();
-    println!("{}: {} duplicates of 600 after a kill of the broker", server.kind, await_numbers(&dir, 600));
+    println!("{}: {} duplicates of 600 after a restart of the broker", server.kind, await_numbers(&dir, 600));
 }
 
 fn logins_and_certificates_are_checked(server: &Server) {
@@ -188,7 +188,7 @@ fn contract(protocol: Protocol) {
     a_step_that_outlasts_the_lease_runs_once(&server);
     a_killed_reader_loses_nothing(&server);
     logins_and_certificates_are_checked(&server);
-    a_killed_broker_loses_nothing(&mut server);
+    a_restart_of_the_broker_loses_nothing(&mut server);
 }
 
 #[test]

@@ -101,7 +101,7 @@ impl Adapter for Amqp {
 
     fn restart_server(&self) {
         let mut broker = self.0.write().unwrap();
-        broker.kill();
+        broker.interrupt();
         broker.start();
     }
 }

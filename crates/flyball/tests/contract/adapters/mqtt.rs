@@ -16,8 +16,7 @@ pub struct Mqtt(RwLock<Broker>);
 
 impl Mqtt {
     pub fn start() -> Self {
-        let settings = "max_packet_size 1048576\nautosave_on_changes false\nautosave_interval 0";
-        let mut broker = Broker::new(Protocol::Mqtt).with_settings(settings);
+        let mut broker = Broker::new(Protocol::Mqtt).with_settings("max_packet_size 1048576");
         broker.start();
         Self(RwLock::new(broker))
     }
@@ -102,10 +101,9 @@ impl Adapter for Mqtt {
         bodies.iter().map(|body| Message::parse(body)).collect()
     }
 
-    /// Mosquitto confirms a message before it has saved it, so it would lose some itself if it were killed.
     fn restart_server(&self) {
         let mut broker = self.0.write().unwrap();
-        broker.stop();
+        broker.interrupt();
         broker.start();
     }
 }

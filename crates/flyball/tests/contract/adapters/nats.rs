@@ -125,7 +125,7 @@ impl Adapter for Nats {
 
     fn restart_server(&self) {
         let mut broker = self.0.write().unwrap();
-        broker.kill();
+        broker.interrupt();
         broker.start();
         drop(broker);
         eventually(|| self.connect().request("$JS.API.INFO", "")["streams"].as_u64() > Some(0));
