@@ -152,7 +152,7 @@ impl Checkpoints {
         }
         self.uncommitted.lock().edits.push(header.to_edit()?);
         self.commit()?;
-        publish(&self.checkpoint, header)
+        publish(&self.checkpoint, header, Publication::perform)
     }
 
     fn header(&self, phase: Phase, dead_letters: u64) -> Header {
@@ -193,11 +193,13 @@ impl Checkpoints {
 }
 
 /// Publishes the files in `header`, and then keeps only the state that outlasts a run.
-pub(super) fn publish(checkpoint: &Checkpoint, mut header: Header) -> Result<(), Error> {
+pub(super) fn publish(
+    checkpoint: &Checkpoint,
+    mut header: Header,
+    move_file: fn(&Publication) -> std::io::Result<()>,
+) -> Result<(), Error> {
     for publication in std::mem::take(&mut header.publications) {
-        Publication::from(publication)
-            .perform()
-            .map_err(|error| Error::new(ErrorKind::Io, error.to_string()))?;
+        move_file(&publication.into()).map_err(|error| Error::new(ErrorKind::Io, error.to_string()))?;
     }
     header.phase = Phase::Finished;
     let mut edits = vec![header.to_edit()?];

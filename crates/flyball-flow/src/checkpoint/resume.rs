@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flyball_component::state::{ActiveRun, Rows, StateDeclaration, StateKind};
+use flyball_component::state::{ActiveRun, Publication, Rows, StateDeclaration, StateKind};
 use flyball_component::{FlowContext, InputVersions, Logger};
 use flyball_store::{Edit, Error, ErrorKind};
 
@@ -85,7 +85,7 @@ fn open(flow: &FlowContext, plan: &RunPlan) -> Result<Resumption, Error> {
     let continues = match (last.phase, difference) {
         (Phase::Publishing, _) => {
             let dead_letters = last.dead_letters;
-            publish(&checkpoint, last)?;
+            publish(&checkpoint, last, Publication::resume)?;
             return Ok(Resumption::Done(dead_letters));
         }
         (Phase::Finished, None)

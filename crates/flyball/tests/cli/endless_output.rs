@@ -219,3 +219,25 @@ fn what_another_run_appends_after_a_clean_stop_is_kept() {
     run_once(2);
     assert_eq!(dir.read("out.jsonl"), "1\n0\n2\n");
 }
+
+#[test]
+fn what_others_append_after_a_kill_is_kept() {
+    let dir = TestDir::new();
+    let append = "write_file: {path: out.jsonl, append: true}";
+    let flow = steps(&[WATCH, append]);
+    let running = dir.serve(&flow, &STATE);
+    send(&dir, 1);
+    drop(running);
+    dir.run(&steps(&["generate: 1", append]), &[]).ok();
+
+    let running = dir.serve(&flow, &STATE);
+    send(&dir, 2);
+    drop(running);
+    fs::File::options().append(true).open(dir.path("out.jsonl")).unwrap().write_all(b"7\n").unwrap();
+
+    let running = dir.serve(&flow, &STATE);
+    send(&dir, 3);
+    running.stop().ok();
+    assert_eq!(dir.read("out.jsonl"), "1\n0\n2\n7\n3\n");
+    assert!(!dir.list("").iter().any(|name| name.starts_with(".flyball-")), "{:?}", dir.list(""));
+}

@@ -134,10 +134,14 @@ fn a_replay_that_cannot_be_done_changes_nothing() {
 
 #[test]
 fn a_flow_that_goes_on_from_its_checkpoint_keeps_what_a_replay_has_written() {
-    for (first, rows) in [("1\n2\n", "n\n1\n2\n0\n"), ("2\n", "n\n2\n0\n")] {
+    for (writer, first, rows) in [
+        ("write_file: out.csv", "1\n2\n", "n\n1\n2\n0\n"),
+        ("write_file: out.csv", "2\n", "n\n2\n0\n"),
+        ("write_file: {path: out.csv, append: true}", "1\n2\n", "n\n1\n2\n0\n"),
+    ] {
         let dir = TestDir::new();
         let source = "read_file: {path: 'in/*.jsonl', watch: true, settle: 10ms, done_dir: done}";
-        let text = flow(&[source, PICKY, "map: '{n: .}'", "write_file: out.csv"]);
+        let text = flow(&[source, PICKY, "map: '{n: .}'", writer]);
         let take_in = |name: &str, content: &str| {
             let running = dir.put(&format!("in/{name}"), content).serve(&text, &["--state", "state"]);
             eventually(|| dir.path("done").join(name).exists());

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use flyball_codec::Compression;
 
+use super::own_range::{OwnRange, RangeFile};
 use super::undo::{self, Undo};
 
 /// A kill can cut a write short only between two pages.
@@ -28,6 +29,8 @@ pub(super) struct InPlaceFile {
     end: u64,
     /// The bytes after `end`.
     closing: Vec<u8>,
+    /// For a file that others may append to, and that a later run cuts back to its checkpoint.
+    own_range: Option<(RangeFile, OwnRange)>,
 }
 
 impl InPlaceFile {
@@ -47,7 +50,15 @@ impl InPlaceFile {
             inode: metadata.ino(),
             end: metadata.len(),
             closing: Vec::new(),
+            own_range: None,
         })
+    }
+
+    /// Keeps in `range_file` which bytes are this run's, from now on.
+    pub fn track_own_range(&mut self, range_file: RangeFile) {
+        let range = OwnRange::empty(self.inode, self.end);
+        range_file.save(range);
+        self.own_range = Some((range_file, range));
     }
 
     /// Where its records end.
@@ -142,6 +153,10 @@ impl InPlaceFile {
         }
         let length = self.end + bytes.len() as u64;
 
+        if let Some((range_file, range)) = &mut self.own_range {
+            *range = range.with_write(self.end, length);
+            range_file.save(*range);
+        }
         let undo = Undo { inode: self.inode, end: self.end, closing: &self.closing, new_length: length };
         let may_tear = length.saturating_sub(1) / PAGE_BYTES > self.end / PAGE_BYTES;
         let _saved = if self.keeps_undo && may_tear { undo.save(&self.path) } else { None };

@@ -10,6 +10,7 @@ mod in_place;
 mod many;
 mod marks;
 mod outlet;
+mod own_range;
 mod path_pattern;
 mod printing;
 mod repair;

@@ -145,8 +145,16 @@ impl OutputFile {
     }
 
     fn open_in_place(&self) -> Result<InPlaceFile, WriteError> {
-        let keeps_undo = self.strategy() == Strategy::InPlace || self.mode == Mode::DeadLetters;
-        InPlaceFile::open(&self.path, self.is_document(), keeps_undo).map_err(|error| self.open_error(error))
+        let range_file = self.range_file();
+        // Only a file that is sure to be cut back to a checkpoint can do without.
+        let keeps_undo =
+            self.strategy() == Strategy::InPlace || self.mode == Mode::DeadLetters || range_file.is_some();
+        let mut file = InPlaceFile::open(&self.path, self.is_document(), keeps_undo)
+            .map_err(|error| self.open_error(error))?;
+        if let Some(range_file) = range_file {
+            file.track_own_range(range_file);
+        }
+        Ok(file)
     }
 
     /// Gives what stands for the first record of a file that has its opening.

@@ -298,9 +298,10 @@ impl Writer for OutputFile {
     fn commit(&mut self) -> Result<(), JobError> {
         let Some(outlet) = self.outlet.take() else { return Ok(()) };
         outlet.publish().map_err(|error| self.fatal(error))?;
-        if self.config.mode == Mode::Append && self.strategy() == Strategy::InPlaceWithMarks {
-            // Nothing is left to undo, and what other runs add from now on must not be cut off.
+        if let Some(range_file) = self.range_file() {
+            // Nothing is left to undo.
             self.config.marks.remove(&self.path);
+            self.config.state.run().after_commit(move || range_file.remove());
         }
         if self.config.flow.facts().may_be_rewound
             && self.mode != Mode::DeadLetters

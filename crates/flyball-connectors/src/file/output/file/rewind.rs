@@ -2,15 +2,15 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
 
 use flyball_engine::{JobError, WriteError};
 
-use super::{OutputFile, length_of};
+use super::{OutputFile, Strategy, length_of};
 use crate::file::output::marks::{Mark, Opening, tail_hash};
 use crate::file::output::outlet::Outlet;
+use crate::file::output::own_range::RangeFile;
 use crate::file::output::written_letters::WrittenLetters;
-use crate::file::output::{Mode, floor};
+use crate::file::output::{Mode, floor, undo};
 
 impl OutputFile {
     /// Undoes what was written in place after the checkpoint, and gives the mark to go on from.
@@ -44,10 +44,37 @@ impl OutputFile {
         if mark.is_appended {
             self.keep_content();
         }
-        if length > 0 {
-            truncate(&self.path, mark.length).map_err(|error| self.open_error(error))?;
+        if length > 0 && !self.cut_back(mark.length).map_err(|error| self.open_error(error))? {
+            return Ok(None);
         }
         Ok(Some(mark))
+    }
+
+    /// Cuts the file to `length`. False if that would drop what others have appended, and so is not done.
+    fn cut_back(&self, length: u64) -> io::Result<bool> {
+        let file = File::options().write(true).open(&self.path)?;
+        // Another run may be in the middle of a write. Not every file system has locks.
+        let _ = file.lock();
+        undo::recover_locked(&self.path)?;
+        if let Some(range) = self.range_file().and_then(|range_file| range_file.load(&self.path))
+            && !range.covers(length, file.metadata()?.len())
+        {
+            if range.end_after > length {
+                self.config.log.warn(format_args!(
+                    "{}: others have added to it, so it is not cut back to the checkpoint, and the last records may come twice",
+                    self.path.display()
+                ));
+            }
+            return Ok(false);
+        }
+        file.set_len(length)?;
+        Ok(true)
+    }
+
+    /// None unless others may append to the file, and a later run would cut it back.
+    pub(super) fn range_file(&self) -> Option<RangeFile> {
+        let is_shared = self.config.mode == Mode::Append && self.strategy() == Strategy::InPlaceWithMarks;
+        is_shared.then(|| RangeFile::of(&self.path, self.config.state.seed()))
     }
 
     pub(super) fn keep_content(&mut self) {
@@ -75,8 +102,4 @@ impl OutputFile {
             .put_now(&self.path, self.mark(length, has_opening))
             .map_err(|error| self.fatal(error))
     }
-}
-
-fn truncate(path: &Path, length: u64) -> io::Result<()> {
-    File::options().write(true).open(path)?.set_len(length)
 }
