@@ -22,6 +22,7 @@ pub use capabilities::Capabilities;
 pub(crate) use line_cutter::LineCutter;
 pub use print::{JsonText, Printer, Record, Start};
 pub use read::{DecodeContext, Decoder, Frame, Framer, LineFramer};
+pub(crate) use text::with_whole_start;
 pub use text::{ByteStream, TextStream};
 pub use transcode::printer_for;
 pub(crate) use whole::{decode_frames, print_all};

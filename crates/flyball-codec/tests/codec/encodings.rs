@@ -1,6 +1,6 @@
 use flyball_codec::{EncodeError, ReadOptions, Record, Start, WriteOptions, printer_for};
 
-use crate::support::{format, json, read_bytes, setting, write};
+use crate::support::{format, json, read_bytes, read_quietly, setting, write};
 
 fn in_encoding(label: &str) -> WriteOptions {
     WriteOptions { encoding: setting(label), ..WriteOptions::default() }
@@ -39,4 +39,13 @@ fn a_table_is_only_appended_to_in_its_own_encoding() {
     let mut out = printer.opening(Start { existing: b"gr\xF6\xDFe;b\n1;2\n", ..Start::default() }).unwrap();
     printer.print(Record::new(&json(r#"{"b":"ö.","größe":2.50}"#)), &mut out).unwrap();
     assert_eq!(out, b"2,50;\xF6.\n");
+}
+
+#[test]
+fn an_encoding_is_found_also_if_the_bytes_come_one_by_one() {
+    let options = ReadOptions::default();
+    assert_eq!(read_quietly("jsonl", &options, "\u{FEFF}7\n"), "7");
+    assert_eq!(read_quietly("lines", &options, b"\xFF\xFE\xF6\0\n\0"), "'ö'");
+    let document = b"<?xml version='1.0' encoding='latin1'?><a>\xF6</a>";
+    assert_eq!(read_quietly("xml", &options, document), "{'a':'ö'}");
 }

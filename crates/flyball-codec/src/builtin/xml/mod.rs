@@ -14,7 +14,9 @@ use flyball_json::{Object, Value};
 use quick_xml::events::Event;
 
 use crate::error::EncodeError;
-use crate::format::{ByteStream, Capabilities, Format, Framer, Printer, TextStream, Warn, print_all};
+use crate::format::{
+    ByteStream, Capabilities, Format, Framer, Printer, TextStream, Warn, print_all, with_whole_start,
+};
 use crate::options::{EncodingLabel, ReadOptions, WriteOptions};
 use print::DECLARATION;
 use write::ElementWriter;
@@ -39,9 +41,11 @@ impl Format for Xml {
     }
 
     fn open_text(&self, bytes: ByteStream, options: &ReadOptions, _warn: &Warn) -> io::Result<TextStream> {
-        TextStream::transcode(bytes, |start| match options.encoding {
-            Some(given) => Ok(Some(given)),
-            None => declared_encoding(start),
+        TextStream::transcode(with_whole_start(bytes, is_partial_declaration)?, |start| {
+            match options.encoding {
+                Some(given) => Ok(Some(given)),
+                None => declared_encoding(start),
+            }
         })
     }
 
@@ -68,6 +72,10 @@ impl Format for Xml {
         let root = document.strip_prefix(DECLARATION.as_bytes()).unwrap_or(&document);
         Ok(root.trim_ascii_end().to_vec())
     }
+}
+
+fn is_partial_declaration(start: &[u8]) -> bool {
+    b"<?xml".starts_with(start) || (start.starts_with(b"<?xml") && !start.contains(&b'>'))
 }
 
 /// The encoding that the document which begins with `start` declares.
