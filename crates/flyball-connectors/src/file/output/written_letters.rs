@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use flyball_codec::Compression;
@@ -25,41 +25,37 @@ struct LetterKey {
 impl WrittenLetters {
     /// Reads those after `offset`. It also removes a last line that was cut short.
     pub fn after(path: &Path, mut offset: u64) -> io::Result<Self> {
-        let Ok(file) = File::options().read(true).write(true).open(path) else { return Ok(Self::default()) };
+        let Ok(mut file) = File::options().read(true).write(true).open(path) else {
+            return Ok(Self::default());
+        };
         // Another run may be in the middle of a write. Not every file system has locks.
         let _ = file.lock();
         undo::recover_locked(path)?;
-        if let Some(compression) = Compression::of_path(path) {
-            return Self::in_streams(file, compression, offset);
-        }
-        let mut reader = BufReader::new(&file);
-        reader.seek(SeekFrom::Start(offset))?;
+        file.seek(SeekFrom::Start(offset))?;
+        let compression = Compression::of_path(path);
+        let bytes: Box<dyn Read> = match compression {
+            Some(compression) => compression.reader(file.try_clone()?)?,
+            None => Box::new(&file),
+        };
+        let mut reader = BufReader::new(bytes);
         let mut keys = HashSet::new();
         let mut line = Vec::new();
-        while reader.read_until(b'\n', &mut line)? > 0 {
-            if !line.ends_with(b"\n") {
-                file.set_len(offset)?;
-                break;
-            }
-            keys.extend(letter_key(&line));
-            offset += line.len() as u64;
+        loop {
             line.clear();
-        }
-        Ok(Self(keys))
-    }
-
-    fn in_streams(mut file: File, compression: Compression, offset: u64) -> io::Result<Self> {
-        file.seek(SeekFrom::Start(offset))?;
-        let mut keys = HashSet::new();
-        for line in BufReader::new(compression.reader(file)?).split(b'\n') {
-            match line {
-                Ok(line) => keys.extend(letter_key(&line)),
+            match reader.read_until(b'\n', &mut line) {
+                Ok(0) => return Ok(Self(keys)),
+                Ok(_) => {}
                 Err(error) if error.raw_os_error().is_some() => return Err(error),
                 // There is no stream, or a damaged one whose repair may drop letters, so all are written again.
                 Err(_) => return Ok(Self::default()),
             }
+            if compression.is_none() && !line.ends_with(b"\n") {
+                file.set_len(offset)?;
+                return Ok(Self(keys));
+            }
+            keys.extend(letter_key(&line));
+            offset += line.len() as u64;
         }
-        Ok(Self(keys))
     }
 
     pub fn is_empty(&self) -> bool {
