@@ -37,8 +37,10 @@ struct Generator {
     due: Option<Instant>,
     seed: u64,
     gauge: Arc<Gauge>,
-    /// With the time of its last tick.
+    /// With the time of its last tick, or else of its start.
     schedule: Option<(Schedule, Option<Timestamp>)>,
+    /// The settings of `schedule`.
+    pattern: Option<StoredPattern>,
     state: StateHandle,
     limit: u64,
 }
@@ -84,6 +86,7 @@ impl Component for Generate {
             seed: xxh3_64(format!("{}/{}", context.flow.name, context.step).as_bytes()),
             gauge,
             schedule: schedule.map(|schedule| (schedule, None)),
+            pattern: self.cron.map(|cron| StoredPattern { cron, timezone: self.timezone }),
             state: context.state_for(StateKind::Position, None),
             limit: u64::MAX,
         };
@@ -95,12 +98,28 @@ impl Component for Generate {
 #[derive(serde::Serialize, Deserialize)]
 struct StoredPosition {
     next: u64,
-    /// The time of the schedule's last tick.
+    /// The time of the schedule's last tick, or else of its start.
     tick: Option<String>,
+    /// Format 2 lacks it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pattern: Option<StoredPattern>,
+}
+
+#[derive(Clone, serde::Serialize, Deserialize)]
+struct StoredPattern {
+    cron: String,
+    timezone: Option<String>,
+}
+
+impl StoredPattern {
+    fn has_missed_tick(&self, last: Timestamp, now: Timestamp) -> bool {
+        let schedule = Schedule::new(&self.cron, self.timezone.as_deref()).ok();
+        schedule.and_then(|schedule| schedule.after(last)).is_some_and(|tick| tick <= now)
+    }
 }
 
 impl Generator {
-    fn restore(&mut self) -> Result<(), JobError> {
+    fn restore(&mut self, now: Timestamp) -> Result<(), JobError> {
         let Some(saved) = self.state.take_saved().remove("position") else { return Ok(()) };
         let position: StoredPosition = from_row(&saved).ok_or_else(|| {
             JobError::Fatal(
@@ -110,15 +129,36 @@ impl Generator {
         self.next = position.next;
         if let Some((_, last_tick)) = &mut self.schedule {
             *last_tick = position.tick.and_then(|tick| tick.parse().ok());
+            // A new pattern must not make up for its times from while the old one was kept to.
+            if let Some((last, pattern)) = last_tick.as_mut().zip(position.pattern)
+                && !pattern.has_missed_tick(*last, now)
+            {
+                *last = now.max(*last);
+            }
         }
         Ok(())
+    }
+
+    fn save(&self) {
+        if self.state.run().is_periodic() {
+            let tick =
+                self.schedule.as_ref().and_then(|(_, last_tick)| Some(last_tick.as_ref()?.to_string()));
+            let position = StoredPosition { next: self.next, tick, pattern: self.pattern.clone() };
+            self.state.put("position".into(), &to_row(&position));
+        }
     }
 }
 
 impl Source for Generator {
     fn pull(&mut self, _projection: &SourceProjection, now: Instant) -> Result<Pull, JobError> {
         if self.due.is_none() {
-            self.restore()?;
+            let began = Timestamp::now();
+            self.restore(began)?;
+            // The next run can then tell that even the first tick was missed.
+            if let Some((_, last_tick)) = &mut self.schedule {
+                last_tick.get_or_insert(began);
+                self.save();
+            }
         }
         let due = self.due.get_or_insert(now);
         let mut limit = MAX_PER_BATCH.min(self.limit).min(self.count.saturating_sub(self.next)) as usize;
@@ -153,11 +193,7 @@ impl Source for Generator {
     }
 
     fn admitted(&mut self) {
-        if self.state.run().is_periodic() {
-            let tick =
-                self.schedule.as_ref().and_then(|(_, last_tick)| Some(last_tick.as_ref()?.to_string()));
-            self.state.put("position".into(), &to_row(&StoredPosition { next: self.next, tick }));
-        }
+        self.save();
     }
 
     fn is_repeatable(&self) -> bool {

@@ -3,7 +3,7 @@
 use flyball_component::settings::Schedule;
 use jiff::Timestamp;
 
-use crate::test_dir::{PRINT, TestDir, steps};
+use crate::test_dir::{Background, PRINT, STATE, TestDir, eventually, steps};
 
 fn ticks(cron: &str, from: &str) -> Vec<String> {
     let schedule = Schedule::new(cron, Some("Europe/Berlin")).unwrap();
@@ -33,4 +33,38 @@ fn ticks_come_at_their_times_and_mistakes_are_named() {
     dir.run(&steps(&["generate: {cron: daily}"]), &[]).fails(2, &["flow.yaml:2:22", "minute, hour"]);
     dir.run(&steps(&["generate: {cron: 0 0 * * *, timezone: Berlin}"]), &[])
         .fails(2, &["no time zone `Berlin`"]);
+}
+
+/// A flow that ticks at the start of these years.
+fn yearly(years: &str) -> String {
+    steps(&[&format!("generate: {{cron: '0 0 0 1 1 * {years}'}}"), "write_file: out.jsonl"])
+}
+
+/// Runs it until it has saved its schedule, without a tick. Then makes it look as if that was in 2019.
+fn start_in_2019(dir: &TestDir, years: &str) {
+    let running = Background::new(dir.start(&yearly(years), &STATE));
+    eventually(|| dir.path("state/state.db-wal").exists());
+    let database = rusqlite::Connection::open(dir.path("state/state.db")).unwrap();
+    let saved = "select 1 from checkpoints where key = 'position' and instr(value, ?1)";
+    eventually(|| database.query_row(saved, [format!("* {years}")], |_| Ok(())).is_ok());
+    running.stop();
+    assert!(dir.lines("out.jsonl").is_empty());
+    let set_back = "update checkpoints set value = json_set(value, '$.tick', '2019-06-01T00:00:00Z') where key = 'position'";
+    database.execute(set_back, []).unwrap();
+}
+
+#[test]
+fn a_first_tick_that_was_missed_comes_at_the_next_start() {
+    let dir = TestDir::new();
+    start_in_2019(&dir, "2020,2200");
+    let running = Background::new(dir.start(&yearly("2020,2200"), &STATE));
+    eventually(|| dir.lines("out.jsonl") == ["0"]);
+    running.stop();
+}
+
+#[test]
+fn a_new_pattern_does_not_make_up_for_its_times_from_before() {
+    let dir = TestDir::new();
+    start_in_2019(&dir, "2200");
+    start_in_2019(&dir, "2020,2200");
 }
