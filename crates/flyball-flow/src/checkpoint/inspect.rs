@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flyball_component::Registry;
-use flyball_component::state::Rows;
+use flyball_component::state::{Rows, StateKind};
 use flyball_json::Value;
 use flyball_store::{Error, Store};
 use flyball_yaml::suggest;
@@ -26,6 +26,9 @@ pub struct SavedState {
     pub entries: usize,
     #[serde(skip)]
     location: Location,
+    /// Whether it is how much of a file has been written.
+    #[serde(skip)]
+    is_output: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +60,10 @@ pub enum ForgetError {
         "a run of `{flow}` with the id `{id}` is using this state; stop it first, on a server with `flyball cancel {id}`"
     )]
     InUse { flow: String, id: String },
+    #[error(
+        "the state of `{step}` is how much it has written, and without that the next run would lose it; to start afresh, give the run another `--id`"
+    )]
+    Output { step: String },
     #[error("the state of `{step}` has no keys; leave out `--key` to drop all of it")]
     NoKeys { step: String },
     #[error("`{step}` has nothing saved for the key {key}; a key is JSON, so 7 and \"7\" differ")]
@@ -87,6 +94,7 @@ pub fn list_state(
                 id: Some(id.clone()),
                 step: owner.label().into(),
                 entries: registry.get(&owner.verb).map_or(rows.len(), |verb| (verb.count_entries)(&rows)),
+                is_output: owner.kind == StateKind::Output,
                 verb: owner.verb,
                 location: Location::Checkpoint(namespace),
             });
@@ -100,6 +108,7 @@ pub fn list_state(
             verb: verb.into(),
             entries,
             location,
+            is_output: false,
         };
         if namespace.kind == "once" {
             found.push(state(None, "once", namespace.keys, Location::Once));
@@ -123,7 +132,11 @@ pub fn forget_state(
     step: &str,
     key: Option<&Value>,
 ) -> Result<Vec<SavedState>, ForgetError> {
-    let states = choose(list_state(store, registry, filter)?, step)?;
+    let mut states = choose(list_state(store, registry, filter)?, step)?;
+    states.retain(|state| !state.is_output);
+    if states.is_empty() {
+        return Err(ForgetError::Output { step: step.into() });
+    }
     let flow = &states[0].flow;
     // The keys of `once` are those of all runs.
     let is_shared = states.iter().any(|state| state.id.is_none());

@@ -255,3 +255,14 @@ fn listing_leaves_released_state_in_its_format() {
     let database = rusqlite::Connection::open(dir.path("state/state.db")).unwrap();
     assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
 }
+
+#[test]
+fn forget_refuses_to_drop_how_much_has_been_written() {
+    let dir = TestDir::new();
+    let flow = steps(&["generate: {every: 10ms}", "name: out\nwrite_file: out.jsonl"]);
+    let running = Background::new(dir.start(&flow, &STATE));
+    eventually(|| !dir.lines("out.jsonl").is_empty());
+    running.stop();
+    forget(&dir, &["out"]).fails(2, &["how much it has written", "another `--id`"]);
+    assert!(list(&dir, &[]).iter().any(|state| state["step"] == "out"));
+}
