@@ -32,6 +32,8 @@ pub struct Capabilities {
     pub is_replayable: bool,
     /// For a replayable source, what tells whether its input has changed since a checkpoint.
     pub input_versions: Option<InputVersions>,
+    /// For a replayable source, whether its input can change with nothing to tell that.
+    pub has_unversioned_input: bool,
     /// For a source that knows how much it has, how far it has come.
     pub progress: Option<Arc<Gauge>>,
     /// Whether it leads to the messages of the sources that end [with their producers](SourceEnd::WithProducers).

@@ -21,6 +21,7 @@ pub(crate) struct RunPlan {
     pub writes_files: bool,
     pub appends: bool,
     pub input_versions: Vec<InputVersions>,
+    pub has_unversioned_input: bool,
     /// Changes with all that can change the flow's results.
     pub fingerprint: String,
     /// The same for each file of inner steps.
@@ -82,15 +83,14 @@ fn open(flow: &FlowContext, plan: &RunPlan) -> Result<Resumption, Error> {
     let difference = if plan.is_unbounded { None } else { difference(&last, plan, &inputs) };
     // Running such a flow twice over the same input would spoil its output.
     let is_cumulative = plan.appends || has_state(StateKind::Keys);
+    let has_same_inputs = compares_inputs && !plan.has_unversioned_input && last.inputs == inputs;
     let continues = match (last.phase, difference) {
         (Phase::Publishing, _) => {
             let dead_letters = last.dead_letters;
             publish(&checkpoint, last, Publication::resume)?;
             return Ok(Resumption::Done(dead_letters));
         }
-        (Phase::Finished, None)
-            if is_cumulative && compares_inputs && last.dead_letters == 0 && last.inputs == inputs =>
-        {
+        (Phase::Finished, None) if is_cumulative && has_same_inputs && last.dead_letters == 0 => {
             log.warn("this run is done already, and nothing has changed; another `--id` does it again");
             return Ok(Resumption::Done(0));
         }

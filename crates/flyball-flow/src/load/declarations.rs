@@ -14,6 +14,7 @@ pub(super) struct Declarations {
     has_producer: bool,
     pub replayable_sources: usize,
     pub input_versions: Vec<InputVersions>,
+    pub has_unversioned_input: bool,
     pub progress: Progress,
     pub writes_files: bool,
     pub commits_at_end: bool,
@@ -46,6 +47,7 @@ impl Declarations {
         self.has_producer |= capabilities.is_producer;
         self.replayable_sources += usize::from(capabilities.is_replayable);
         self.input_versions.extend(capabilities.input_versions);
+        self.has_unversioned_input |= capabilities.has_unversioned_input;
         if is_source {
             self.progress.add_source(capabilities.progress.unwrap_or_default());
         }

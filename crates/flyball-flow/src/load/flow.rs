@@ -249,6 +249,7 @@ impl Flow {
             writes_files: declared.writes_files,
             appends: declared.appends,
             input_versions: declared.input_versions,
+            has_unversioned_input: declared.has_unversioned_input,
             fingerprint: fingerprint(root, list.compiler.params().0)?,
             included_files: declared.included_files,
             may_start_afresh: false,

@@ -277,6 +277,17 @@ fn state_is_kept_for_later_runs_unless_its_run_is_given_up_or_it_no_longer_fits(
 }
 
 #[test]
+fn an_own_source_is_read_again_though_the_flow_has_not_changed() {
+    let dir = TestDir::new();
+    let list = ["read_numbers: 3", "dedupe: .", "write_memory: again"];
+    for _ in 0..2 {
+        let report = flow(&dir, &list).state(dir.path("state"), "one").run().unwrap();
+        assert_eq!(report.steps[1].received, 3);
+    }
+    assert_eq!(WRITTEN.lock().unwrap()["again"], [0, 1, 2]);
+}
+
+#[test]
 fn an_own_format_serves_files_and_fields_and_a_bad_record_fails_alone() {
     let dir = TestDir::new();
     dir.put("in.seg", "A*1~\r\n*2~\nB*3~C");
