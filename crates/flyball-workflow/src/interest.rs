@@ -16,7 +16,7 @@ use crate::Event;
 pub struct Shape {
     /// The type of the events, or nothing for all.
     pub kind: String,
-    /// The expressions that take the correlated values out of one, as a JSON list.
+    /// The expressions that take the constant and the correlated values out of one, as a JSON list.
     pub extractors: String,
 }
 
@@ -27,6 +27,8 @@ pub struct Interest {
     pub shape: Shape,
     /// The key.
     pub key: i64,
+    /// Whether the key has a correlated value in it. If not, its filter has no other key.
+    pub is_correlated: bool,
 }
 
 /// Gives events their key for one shape.
@@ -36,11 +38,11 @@ pub struct Indexer {
 }
 
 impl Interest {
-    /// `correlations` are pairs of an expression and the [`canonical`] value that it has to give.
-    pub(crate) fn new(kind: &str, correlations: &[(&str, &str)]) -> Self {
-        let extractors = Value::Array(correlations.iter().map(|&(from, _)| from.into()).collect());
+    /// `values` are pairs of an expression and the [`canonical`] value that it has to give.
+    pub(crate) fn new(kind: &str, values: &[(&str, &str)], is_correlated: bool) -> Self {
+        let extractors = Value::Array(values.iter().map(|&(from, _)| from.into()).collect());
         let shape = Shape { kind: kind.into(), extractors: extractors.to_string() };
-        Self { key: shape.key(correlations.iter().map(|&(_, value)| value)), shape }
+        Self { key: shape.key(values.iter().map(|&(_, value)| value)), shape, is_correlated }
     }
 }
 

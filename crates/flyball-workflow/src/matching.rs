@@ -19,8 +19,10 @@ impl Filter {
     pub fn interest(&self, expected: &Expected<'_>) -> Interest {
         // An event gets its key without any instance, so without variables or the environment.
         let plain = self.correlations.iter().filter(|one| one.from.reads_only_input());
-        let known: Vec<_> = plain.filter_map(|one| Some((&*one.from.source, expected(&one.name)?))).collect();
-        Interest::new(self.kind.as_deref().unwrap_or_default(), &known)
+        let mut known = Vec::from_iter(self.constants.iter().map(|(path, value)| (&**path, &**value)));
+        known.extend(plain.filter_map(|one| Some((&*one.from.source, expected(&one.name)?))));
+        let is_correlated = known.len() > self.constants.len();
+        Interest::new(self.kind.as_deref().unwrap_or_default(), &known, is_correlated)
     }
 
     /// Whether an event that matches now will match later too, whatever becomes of the variables.

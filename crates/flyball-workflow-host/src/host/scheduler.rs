@@ -195,8 +195,7 @@ impl Scheduler {
         let Some(found) = round.transaction.next_event(interest.key, from as i64, self.taker, 0)? else {
             return Ok(None);
         };
-        let is_uncorrelated = interest.shape.extractors == "[]";
-        if after == 0 && is_uncorrelated {
+        if after == 0 && !interest.is_correlated {
             self.taken_up_to.insert(interest.key, found.number as u64 - 1);
         }
         arrival(&found).map(Some)

@@ -150,6 +150,8 @@ pub(crate) struct Filter {
     /// Its `with`.
     pub written: Value,
     pub attributes: Vec<(Text, Pattern)>,
+    /// An expression for each attribute besides `kind` that can have only one value, and that value's canonical text.
+    pub constants: Vec<(String, String)>,
     pub correlations: Vec<Correlation>,
 }
 

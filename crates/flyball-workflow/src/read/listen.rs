@@ -8,6 +8,7 @@ use super::Reader;
 use super::expressions::{embedded, variable};
 use super::mapping::Mapping;
 use crate::definition::{Correlation, Each, Filter, Kind, Listen, Pattern, Strategy, Until};
+use crate::interest::canonical;
 
 /// A dot alone does not make a regular expression, for most types have some.
 const REGEX_SIGNS: [char; 9] = ['*', '+', '?', '[', '(', '|', '^', '$', '\\'];
@@ -82,7 +83,9 @@ impl Reader<'_> {
             Ok(Correlation { name: name.text().into(), from: self.expression(from)?, expect })
         });
         let correlations = correlations.collect::<Result<_, _>>()?;
-        Ok(Filter { kind, written: with.to_value(&Verbatim)?, attributes, correlations })
+        let mut constants = constants(&attributes, ".");
+        constants.retain(|(path, _)| path != r#".["type"]"#);
+        Ok(Filter { kind, written: with.to_value(&Verbatim)?, attributes, constants, correlations })
     }
 
     fn patterns(&self, entries: &[(Scalar, Node)]) -> Result<Vec<(Text, Pattern)>, ConfigError> {
@@ -105,6 +108,21 @@ impl Reader<'_> {
             value => Pattern::Equal(value),
         })
     }
+}
+
+/// The fields below the expression `parent` that can have only one value, sorted so that filters share their shape.
+fn constants(patterns: &[(Text, Pattern)], parent: &str) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for (key, pattern) in patterns {
+        let path = format!("{parent}[{}]", Value::from(key.clone()));
+        match pattern {
+            Pattern::Equal(value) => found.extend(canonical(value).map(|text| (path, text))),
+            Pattern::Fields(fields) => found.extend(constants(fields, &path)),
+            Pattern::Test(_) => {}
+        }
+    }
+    found.sort();
+    found
 }
 
 fn entries<'a>(node: &'a Node, message: &str) -> Result<&'a [(Scalar, Node)], ConfigError> {

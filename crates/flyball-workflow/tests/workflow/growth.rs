@@ -110,10 +110,13 @@ fn an_answer_costs_the_same_however_many_branches_await_one() {
 
 #[test]
 fn an_event_costs_the_same_however_many_branches_listen_for_others() {
-    let filter = |n| format!("{{with: {{type: e}}, correlate: {{n: {{from: .data, expect: '{n}'}}}}}}");
-    assert_linear(|count| {
-        fork(count, |n| format!("listen: {{to: {{one: {}}}}}, output: {{as: '.[0]'}}", filter(n)))
-    });
+    for filter in [
+        "{with: {type: e}, correlate: {n: {from: .data, expect: 'N'}}}",
+        "{with: {type: e, source: s, data: N}}",
+    ] {
+        let listen = format!("listen: {{to: {{one: {filter}}}}}, output: {{as: '.[0]'}}");
+        assert_linear(|count| fork(count, |n| listen.replace('N', &n.to_string())));
+    }
 }
 
 #[test]

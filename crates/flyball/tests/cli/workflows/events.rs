@@ -108,3 +108,13 @@ fn when_the_events_end_the_run_says_what_is_missing_and_keeps_the_state() {
     dir.put("in.jsonl", "").run(&text, &[&flags[..], &["--id", "other"]].concat()).fails(1, &["still waits"]);
     dir.run(&text, &[]).fails(1, &["still waits", "--state"]);
 }
+
+#[test]
+fn the_values_in_a_filter_are_found_whatever_their_keys_and_spelling() {
+    let wanted = json!({"a.b": {"\"\\(é)": "17"}, "list": [1.0, {"x": true}], "more": 1});
+    let others = [json!([1]), json!({"a.b": 17}), json!({"a.b": {"\"\\(é)": 17}, "list": []})];
+    let all = Vec::from_iter(others.into_iter().chain([wanted.clone()]).map(|data| ("e", data)));
+    let data = r#"{a.b: {'"\(é)': 17}, list: [1, {x: true}], none: null}"#;
+    let listen = format!("listen: {{to: {{one: {{with: {{source: test, data: {data}}}}}}}}}");
+    assert_eq!(heard(&[&listen], &all), json!([wanted]));
+}
