@@ -4,3 +4,7 @@
 -- These tables then have the keys of its subscriptions, and the children that have ended since its last turn.
 CREATE TABLE instance_keys (instance INTEGER, key INTEGER, PRIMARY KEY (instance, key)) STRICT, WITHOUT ROWID;
 CREATE TABLE ended_children (instance INTEGER, child INTEGER, PRIMARY KEY (instance, child)) STRICT, WITHOUT ROWID;
+
+-- For the run of one instance, which must not look at all that this has started.
+CREATE INDEX instances_by_root_and_due ON instances (root, due) WHERE root IS NOT NULL AND due IS NOT NULL;
+CREATE INDEX instances_by_root_and_node ON instances (root, node) WHERE root IS NOT NULL AND node IS NOT NULL;

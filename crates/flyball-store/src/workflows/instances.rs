@@ -170,6 +170,14 @@ impl InstanceSet {
         };
         (sql.replace("SHARE", condition), param)
     }
+
+    /// Like [`Self::restrict`], for the first rows of `select` as `limit` says. With `OR`, all would be read.
+    fn first_of(&self, select: &str, limit: &str) -> (String, Param<'_>) {
+        let Self::RootId(family) = self else { return self.restrict(&format!("{select} {limit}")) };
+        let root = select.replace("SHARE", "number = ?1");
+        let others = select.replace("SHARE", "root = ?1 AND outcome IS NULL");
+        (format!("{root} UNION ALL {others} {limit}"), (*family).into())
+    }
 }
 
 impl WorkflowTransaction<'_> {
@@ -338,6 +346,12 @@ impl WorkflowTransaction<'_> {
         self.rows(select!("WHERE parent = ?1 AND outcome IS NULL"), params![parent], InstanceRow::read)
     }
 
+    /// The instances that `parent` has awaited and that have faulted, latest first. It looks at all later instances.
+    pub fn faulted_children(&self, parent: i64) -> Result<Vec<InstanceRow>, Error> {
+        let sql = select!("WHERE number > ?1 AND parent = ?1 AND status = 'faulted' ORDER BY number DESC");
+        self.rows(sql, params![parent], InstanceRow::read)
+    }
+
     /// Keeps `child` for [`Self::take_ended_children`], if `parent` is updated incrementally.
     pub fn note_ended_child(&self, parent: i64, child: i64) -> Result<(), Error> {
         let sql =
@@ -356,18 +370,19 @@ impl WorkflowTransaction<'_> {
 
     /// The numbers and times of those that need a turn soonest, maybe of those `with_calls` alone.
     pub fn due(&self, share: &InstanceSet, with_calls: bool, limit: i64) -> Result<Vec<(i64, i64)>, Error> {
-        let (sql, param) = share.restrict(if with_calls {
-            "SELECT number, due FROM instances WHERE SHARE AND node IS NOT NULL AND node = ?3 AND due + 0 IS NOT NULL ORDER BY due + 0 LIMIT ?2"
+        let select = if with_calls {
+            "SELECT number, due + 0 FROM instances WHERE SHARE AND node IS NOT NULL AND node = ?3 AND due + 0 IS NOT NULL"
         } else {
-            "SELECT number, due FROM instances WHERE SHARE AND due IS NOT NULL AND coalesce(node, ?3) = ?3 ORDER BY due LIMIT ?2"
-        });
+            "SELECT number, due FROM instances WHERE SHARE AND due IS NOT NULL AND coalesce(node, ?3) = ?3"
+        };
+        let (sql, param) = share.first_of(select, "ORDER BY 2 LIMIT ?2");
         self.rows(&sql, params![param, limit, self.node], |row| (row.number(), row.number()))
     }
 
     /// Whether none has a timer or a call.
     pub fn is_at_rest(&self, share: &InstanceSet) -> Result<bool, Error> {
         let (sql, param) =
-            share.restrict("SELECT number FROM instances WHERE SHARE AND node IS NOT NULL LIMIT 1");
+            share.first_of("SELECT number FROM instances WHERE SHARE AND node IS NOT NULL", "LIMIT 1");
         Ok(self.number(&sql, &[param])?.is_none() && self.due(share, false, 1)?.is_empty())
     }
 

@@ -99,6 +99,7 @@ fn an_older_format_is_migrated_and_a_newer_one_refused() {
     let database = TestDatabase::new(Engine::Postgres);
     open(&database).unwrap().close();
     database.execute("drop table flyball.instance_keys, flyball.ended_children");
+    database.execute("drop index flyball.instances_by_root_and_due, flyball.instances_by_root_and_node");
     database.execute("update flyball.format set version = 2");
     open(&database).unwrap().close();
     database.execute("update flyball.format set version = version + 1");

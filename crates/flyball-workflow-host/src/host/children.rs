@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use flyball_store::{Error, InstanceRow, Status};
-use flyball_workflow::{Awaited, Instance, Workflow};
+use flyball_workflow::{Awaited, Child, Instance, Problem, Workflow};
 
 use super::{Round, result_of};
 use crate::time::now;
@@ -80,6 +80,27 @@ impl Round<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Resumes the child that `fault` has come from, if that is what `wanted` would do again. Gives its serial number.
+    pub(super) fn resume_child_of_fault(
+        &mut self,
+        parent: &InstanceRow,
+        fault: &Problem,
+        wanted: &Child<'_>,
+    ) -> Result<Option<u64>, Error> {
+        for child in self.transaction.faulted_children(parent.number)? {
+            let Some(Err(own)) = result_of(&child) else { continue };
+            if child.fixed.file != wanted.file || own.to_value() != fault.to_value() {
+                continue;
+            }
+            if self.inspect(&child, |instance, _| *instance.input() == wanted.input)? == Some(true) {
+                let serial = child_serial(&child);
+                self.resume(child)?;
+                return Ok(serial);
+            }
+        }
+        Ok(None)
     }
 
     /// Looks only at `changed_waits`, if those are known.

@@ -35,6 +35,8 @@ struct TurnContext<'a, 'b> {
     deadline: Instant,
     now: Time,
     notes: Vec<HistoryEntry>,
+    /// See [`Instance::fault_before_child`].
+    fault_before_child: Option<Problem>,
     /// The first error of the store. The interpreter is not told, since the round is lost anyway.
     store_error: Option<Error>,
 }
@@ -154,6 +156,7 @@ impl Round<'_> {
     ) -> Result<(), Error> {
         let workflow = library.get(&record.fixed.file).expect("a library has the file that it was read for");
         let now = now();
+        let fault_before_child = instance.fault_before_child(workflow);
         if workflow.has_children() {
             if instance.ending().is_some() {
                 self.resume_children(&record, &mut instance, workflow)?;
@@ -161,7 +164,7 @@ impl Round<'_> {
             self.deliver_child_results(&record, &mut instance, workflow)?;
         }
         let is_incremental = instance.is_incremental();
-        let due = match self.interpret(&record, &mut instance, workflow, &library, now)? {
+        let due = match self.interpret(&record, &mut instance, workflow, &library, fault_before_child, now)? {
             Ok(due) => due,
             Err(problem) => return self.fault(record, &problem),
         };
@@ -217,6 +220,7 @@ impl Round<'_> {
         instance: &mut Instance,
         workflow: &Workflow,
         library: &Library,
+        fault_before_child: Option<Problem>,
         now: Time,
     ) -> Result<Result<Option<Time>, Problem>, Error> {
         let mut context = TurnContext {
@@ -226,6 +230,7 @@ impl Round<'_> {
             deadline: Instant::now() + TIME_SLICE + TIME_PER_BRANCH * instance.width() as u32,
             now,
             notes: Vec::new(),
+            fault_before_child,
             store_error: None,
         };
         let advanced = catch_unwind(AssertUnwindSafe(|| {
@@ -314,7 +319,14 @@ impl World for TurnContext<'_, '_> {
         self.keep_error(added);
     }
 
-    fn start(&mut self, Child { serial, seed, file, input, is_awaited }: Child<'_>) -> Result<(), Problem> {
+    fn start(&mut self, child: Child<'_>) -> Result<u64, Problem> {
+        if let Some(fault) = self.fault_before_child.take().filter(|_| child.is_awaited) {
+            let resumed = self.round.resume_child_of_fault(self.record, &fault, &child);
+            if let Some(serial) = self.keep_error(resumed).flatten() {
+                return Ok(serial);
+            }
+        }
+        let Child { serial, seed, file, input, is_awaited } = child;
         let id = child_id(self.record, serial);
         if id.matches('~').count() > MAX_NESTING {
             let reason = format_args!("workflows are nested more than {MAX_NESTING} deep");
@@ -338,7 +350,7 @@ impl World for TurnContext<'_, '_> {
         match self.keep_error(stored).flatten() {
             // It has ended in its parent's turn, so its end would wake nobody.
             Some(problem) if is_awaited => Err(problem),
-            _ => Ok(()),
+            _ => Ok(serial),
         }
     }
 

@@ -209,6 +209,13 @@ impl Instance {
         serials
     }
 
+    /// Its fault, if it would go on by starting a workflow. Format 2 has left an instance so when its child faulted.
+    pub fn fault_before_child(&self, workflow: &Workflow) -> Option<Problem> {
+        let (_, &Next::Enter { task, .. }) = self.running()? else { return None };
+        let fault = self.ending()?.err()?;
+        matches!(workflow.tasks[task].kind, Kind::Workflow { is_awaited: true, .. }).then_some(fault)
+    }
+
     /// Has a new workflow started in place of an awaited one that cannot go on.
     pub fn restart_child(&mut self, serial: u64) {
         let Some(branch) = self.awaiting.remove(&serial) else { return };

@@ -81,8 +81,9 @@ pub trait World {
     /// Publishes an event.
     fn emit(&mut self, event: &Event);
 
-    /// Starts another workflow. If it is awaited, its ending is for [`Instance::answer`].
-    fn start(&mut self, child: Child<'_>) -> Result<(), Problem>;
+    /// Starts another workflow. If it is awaited, its ending is for [`Instance::answer`]. Gives the child's serial
+    /// number, which is that of an earlier child if it has let that one go on instead.
+    fn start(&mut self, child: Child<'_>) -> Result<u64, Problem>;
 
     /// Makes a call that nothing waits for.
     fn detach(&mut self, call: Call);
@@ -209,6 +210,11 @@ impl Instance {
     /// How many branches it has. Storing it whole takes time in proportion.
     pub fn width(&self) -> usize {
         self.branches.len()
+    }
+
+    /// What it was started with.
+    pub fn input(&self) -> &Value {
+        &self.input
     }
 
     /// Its output or its fault, once it has one.

@@ -130,7 +130,8 @@ impl Turn<'_> {
             Kind::Call { is_awaited: true, .. } => {
                 // A call that cannot be made fails here, where it can be caught.
                 self.scope(branch).call()?;
-                self.awaiting()
+                let serial = self.instance.next_serial();
+                self.awaiting(serial)
             }
             Kind::Call { .. } => {
                 let call = self.scope(branch).call()?;
@@ -139,21 +140,17 @@ impl Turn<'_> {
             }
             Kind::Workflow { file, input: own, is_awaited, .. } => {
                 let own = own.as_ref().map_or(Ok(input.value()), |own| self.scope(branch).value(own))?;
-                let next = self.awaiting();
                 let seed = derive_key(self.instance.seed, self.frame(branch).key);
-                let serial = self.instance.serial;
-                self.world.start(Child { serial, seed, file, input: own, is_awaited: *is_awaited })?;
-                if *is_awaited { next } else { Next::finish(input) }
+                let serial = self.instance.next_serial();
+                let serial =
+                    self.world.start(Child { serial, seed, file, input: own, is_awaited: *is_awaited })?;
+                if *is_awaited { self.awaiting(serial) } else { Next::finish(input) }
             }
         })
     }
 
-    fn awaiting(&mut self) -> Next {
-        Next::Await {
-            serial: self.instance.next_serial(),
-            context: self.instance.context.clone(),
-            answer: None,
-        }
+    fn awaiting(&self, serial: u64) -> Next {
+        Next::Await { serial, context: self.instance.context.clone(), answer: None }
     }
 
     fn emit(&mut self, attributes: &Value) -> Result<Value, Problem> {

@@ -92,8 +92,8 @@ impl World for Simulated {
         self.events.push((self.now, event.clone()));
     }
 
-    fn start(&mut self, _: Child<'_>) -> Result<(), Problem> {
-        Ok(())
+    fn start(&mut self, child: Child<'_>) -> Result<u64, Problem> {
+        Ok(child.serial)
     }
 
     fn detach(&mut self, _: Call) {

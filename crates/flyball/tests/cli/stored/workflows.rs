@@ -23,6 +23,7 @@ on_both_stores!(
     a_parent_gets_the_output_of_its_waiting_child,
     a_timeout_that_has_passed_is_raised,
     a_faulted_instance_keeps_its_error_and_can_be_resumed,
+    a_resumed_parent_resumes_the_child_that_has_faulted,
     a_completed_instance_keeps_its_output,
     an_instance_keeps_the_definition_that_it_started_with,
 );
@@ -155,6 +156,14 @@ fn a_faulted_instance_keeps_its_error_and_can_be_resumed(store: Store) {
 
     dir.put("mended", "whole").on_state(&["instances", "resume", "faulted"]).ok();
     assert_eq!(finish(&dir, "faulted", &[]), json!({"text": "whole", "order": 7}));
+}
+
+fn a_resumed_parent_resumes_the_child_that_has_faulted(store: Store) {
+    let dir = restore("format-2/faulted-child", store);
+    dir.put("mended", "whole").on_state(&["instances", "resume", "sale"]).ok();
+    assert_eq!(finish(&dir, "sale", &[]), "whole");
+    assert_eq!(dir.lines("charges"), ["7"]);
+    assert_eq!(show(&dir, "sale~1")["status"], "completed");
 }
 
 fn a_completed_instance_keeps_its_output(store: Store) {

@@ -94,3 +94,14 @@ fn each_attempt_can_have_a_time_limit() {
     assert_eq!(fault(dir.run(&workflow(&[&task]), &["--emitted", "out.jsonl"]))["status"], 408);
     assert_eq!(dir.traces(), "try try");
 }
+
+#[test]
+fn a_child_whose_input_cannot_be_stored_fails_its_parent() {
+    let dir = TestDir::new();
+    dir.put("child.yaml", named("child", "do: [a: {set: {}}]"));
+    let input = "{deep: '${ reduce range(1100) as $n (0; [.]) }'}";
+    let run = format!("run: {{workflow: {{namespace: test, name: child, version: 1.0.0, input: {input}}}}}");
+    let error = fault(dir.run(&workflow(&[&run]), &[]));
+    assert_eq!((&error["status"], &error["instance"]), (&json!(413), &json!("/do/0/t0")));
+    assert!(error["detail"].as_str().unwrap().contains("cannot be stored"), "{error}");
+}

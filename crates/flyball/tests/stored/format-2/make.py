@@ -187,6 +187,10 @@ def make_workflows(space: Workspace) -> None:
     (space.folder / "began").unlink()
 
 
+def make_faulted_child(space: Workspace) -> None:
+    space.run("run", "sale.yaml", "--id", "sale", check=False)
+
+
 def make_flows(space: Workspace) -> None:
     space.put("keys.jsonl", KEYS)
     for name in ["named", "named-within", "unnamed", "unnamed-within", "expired"]:
@@ -258,8 +262,14 @@ def main() -> None:
     if len(sys.argv) != 2 or "FLYBALL_POSTGRES" not in os.environ:
         sys.exit(__doc__)
     binary = Path(sys.argv[1]).resolve()
+    makers = {
+        "faulted-child": make_faulted_child,
+        "flows": make_flows,
+        "server": make_server,
+        "workflows": make_workflows,
+    }
     for store in ["sqlite", "postgres"]:
-        for name, make in [("flows", make_flows), ("server", make_server), ("workflows", make_workflows)]:
+        for name, make in makers.items():
             with tempfile.TemporaryDirectory() as folder:
                 space = Workspace(binary, HERE / name, Path(folder), store)
                 make(space)
