@@ -76,7 +76,9 @@ def gsub($regex; replacement; flags): sub($regex; replacement; flags + "g");
 # Dates
 def todate: strftime("%Y-%m-%dT%H:%M:%SZ");
 def todateiso8601: todate;
-def fromdate: _from_rfc3339 // (strptime("%Y-%m-%dT%H:%M:%SZ") | mktime);
+def fromdate: _from_rfc3339 // (
+  strptime("%Y-%m-%dT%H:%M:%SZ") as $parts
+  | if ($parts | mktime | gmtime | .[2]) == $parts[2] then $parts | mktime else "date \"\(.)\" does not exist" | error end);
 def fromdateiso8601: fromdate;
 
 # Loops

@@ -24,7 +24,9 @@ pub(super) fn to_seconds(call: Invocation) -> Outcome<Value> {
         Some(Instant { seconds, fraction }) if fraction.is_empty() => seconds.into(),
         Some(Instant { seconds, fraction }) => {
             let fraction: f64 = format!("0.{fraction}").parse().expect("it has only digits");
-            (seconds as f64 + fraction).into()
+            // Rounding must not carry `23:59:59.9999999` into the next day.
+            let latest = (seconds as f64 + 1.0).next_down().min(seconds as f64 + 0.999_999);
+            (seconds as f64 + fraction).min(latest).into()
         }
     })
 }
@@ -96,7 +98,10 @@ fn parse(text: &str) -> Option<Instant> {
             return None;
         }
     }
-    Some(Instant { seconds: parts.seconds() - offset(rest)?, fraction: fraction.into() })
+    Some(Instant {
+        seconds: parts.seconds() - offset(rest.strip_prefix(' ').unwrap_or(rest))?,
+        fraction: fraction.into(),
+    })
 }
 
 /// The seconds of `Z`, `+01`, `+0100` or `+01:00`.
