@@ -39,3 +39,19 @@ fn a_command_in_one_string_is_named_by_its_first_word_only() {
     );
     assert!(!error.contains("hunter22"), "{error}");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_program_that_is_cut_off_takes_its_descendants_in_other_groups_with_it() {
+    let dir = tempfile::tempdir().unwrap();
+    // The descendant holds a pipe open, whose end shows that it is gone, and exceeds the limit on output.
+    let script =
+        "exec 3> pipe; timeout 600 sh -c \"head -c 70000000 /dev/zero; sleep 60; echo alive >&3\"; true";
+    let pipe = dir.path().join("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let reader = std::thread::spawn(|| std::fs::read_to_string(pipe).unwrap());
+    let error =
+        run(&format!("{{command: [sh, -c, '{script}'], dir: '{}'}}", dir.path().display())).unwrap_err();
+    assert!(error.contains("the program's output"), "{error}");
+    assert_eq!(reader.join().unwrap(), "");
+}

@@ -1,8 +1,9 @@
 //! Runs a program to its end, and captures its output.
 //!
 //! The program has a process group of its own. If its future is dropped early, or this process dies, the whole group
-//! is killed.
+//! is killed, and so are its descendants in other groups.
 
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
@@ -12,7 +13,7 @@ use flyball_component::{Network, Secrets, too_large};
 use flyball_engine::{LockClaim, MessageError, Retryability};
 use flyball_json::{Object, Value};
 use nix::errno::Errno;
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, Command};
@@ -169,7 +170,10 @@ impl Drop for ProcessGroup {
         // A child has an id until it is reaped, and until then no other group can be given that id.
         let Some(id) = child.id() else { return };
         let group = Pid::from_raw(id as i32);
-        let _ = killpg(group, Signal::SIGKILL);
+        for process in with_descendants(group) {
+            let _ = killpg(process, Signal::SIGKILL);
+            let _ = kill(process, Signal::SIGKILL);
+        }
 
         let claim = self.claim.take();
         self.runtime.spawn(async move {
@@ -181,6 +185,20 @@ impl Drop for ProcessGroup {
             drop(claim);
         });
     }
+}
+
+/// A descendant may have a group of its own, as under `timeout`. It can only be found on Linux, while its parent lives.
+fn with_descendants(program: Pid) -> Vec<Pid> {
+    let mut found = Vec::new();
+    let mut unvisited = vec![program];
+    while let Some(process) = unvisited.pop() {
+        for thread in fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            unvisited.extend(children.split_whitespace().filter_map(|id| id.parse().ok()).map(Pid::from_raw));
+        }
+        found.push(process);
+    }
+    found
 }
 
 async fn wait_until_empty(group: Pid) {
