@@ -5,14 +5,19 @@ use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::ConnectInfo;
 use axum::handler::HandlerWithoutStateExt;
 use axum::http::{HeaderMap, Uri};
+use bytes::Bytes;
+use flyball_component::Services;
 use flyball_component::web::{
-    Client, CompressionError, Connections, ContentType, decode_form, decode_multipart, decode_query,
+    Client, CompressionError, Connections, ContentType, Uploads, decode_form, decode_multipart, decode_query,
     decode_text, decompress, encode_body,
 };
 use flyball_json::Value;
+use futures_util::future::join_all;
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use tokio::runtime::Runtime;
 
 fn header(name: &'static str, value: &str) -> HeaderMap {
@@ -29,7 +34,7 @@ fn each_compression_is_undone_up_to_the_limit_and_a_cut_stream_is_an_error() {
     let text = "0123456789".repeat(100);
     for coding in ["gzip", "X-Gzip", "deflate", "zstd", "gzip, zstd"] {
         let mut headers = header("content-encoding", coding);
-        let body = bytes::Bytes::from(encode_body(&text.as_str().into(), &mut headers).unwrap());
+        let body = Bytes::from(encode_body(&text.as_str().into(), &mut headers).unwrap());
         assert!(body.len() < 200, "{coding}");
         assert_eq!(decompress(&headers, body.clone(), 1000).unwrap(), text);
         assert!(matches!(decompress(&headers, body.clone(), 999), Err(CompressionError::TooLarge(_))));
@@ -56,6 +61,12 @@ fn text_is_read_in_its_charset_and_never_patched() {
         read(b"<?xml version='1.0' encoding='latin1'?><a>\xF8</a>", "text/xml").unwrap().ends_with("ø</a>")
     );
     assert_eq!(read(b"K\xF8ge", "text/plain"), None);
+    assert_eq!(read(b"\0a\0\xF8", "text/plain; charset=UTF-16").unwrap(), "aø");
+    assert_eq!(read(b"\xFF\xFE\0\0a\0\0\0", "text/plain"), None);
+    assert_eq!(read(b"+APg-", "text/plain; charset=utf-7"), None);
+    for mislabelled in ["application/json; charset=ISO-8859-1", "text/plain; charset=US-ASCII"] {
+        assert_eq!(read("ø".as_bytes(), mislabelled).unwrap(), "ø");
+    }
 }
 
 #[test]
@@ -78,12 +89,14 @@ fn a_repeated_field_is_a_list_and_bad_text_is_not_replaced() {
         r#"{"a":["1","2 +","3"],"b":"","c":"%F8"}"#
     );
     assert!(decode_form(b"c=%F8", ContentType::default()).is_err());
+    let form = decode_form(b"c=%F8&_charset_=windows-1252", ContentType::default()).unwrap();
+    assert_eq!(form.field("c"), Some(&"ø".into()));
 }
 
 #[test]
 fn a_multipart_form_comes_back_whole_or_not_at_all() {
     let form: Value = r#"{"tag": ["a", "ø\r\n"], "empty": "", "files": [
-        {"filename": "a;b\\.txt", "content_type": "text/plain", "content": "--x\r\n\r\n"},
+        {"filename": "a;\"b\\.txt", "content_type": "text/plain", "content": "--x\r\n\r\n"},
         {"filename": "ø.bin", "content_type": "image/png", "content_base64": "/wA="}]}"#
         .parse()
         .unwrap();
@@ -93,6 +106,49 @@ fn a_multipart_form_comes_back_whole_or_not_at_all() {
     for length in 0..body.len() - 2 {
         assert!(decode_multipart(&body[..length], ContentType::of(&headers)).is_err(), "{length}");
     }
+}
+
+#[test]
+fn a_part_is_read_as_its_headers_say() {
+    let parts: [&[u8]; 6] = [
+        b"name=city\r\n\r\nK\xF8ge\r\n--b--not the end",
+        b"name=_charset_\r\n\r\niso-8859-1",
+        b"name=quoted\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\nK=F8=\r\nge",
+        b"\r\n name=folded\r\n\r\n1",
+        b"name=file; filename*=utf-8''%C3%B8\r\nContent-Transfer-Encoding: base64\r\n\r\naG\r\nk=",
+        b"name=bytes\r\nContent-Type: application/octet-stream\r\n\r\n\xFF\xFEa\0",
+    ];
+    let parts = parts.map(|part| [b"--b\r\nContent-Disposition: form-data; ", part, b"\r\n"].concat());
+    let body = [parts.concat(), b"--b--".into()].concat();
+    let headers = header("content-type", "multipart/form-data; boundary=b");
+    let expected = r#"{"city": "Køge\r\n--b--not the end", "_charset_": "iso-8859-1", "quoted": "Køge", "folded": "1",
+        "file": {"filename": "ø", "content_type": "text/plain", "content": "hi"},
+        "bytes": {"filename": null, "content_type": "application/octet-stream", "content_base64": "//5hAA=="}}"#;
+    assert_eq!(decode_multipart(&body, ContentType::of(&headers)).unwrap(), expected.parse().unwrap());
+}
+
+/// A body of unknown length, in which no two chunks are alike.
+fn chunks(mebibytes: u8) -> impl Stream<Item = std::io::Result<Bytes>> {
+    stream::iter(0..mebibytes).map(|number| Ok(vec![number; 1 << 20].into()))
+}
+
+#[tokio::test]
+async fn a_body_arrives_whole_although_stalled_ones_have_taken_the_memory() {
+    let uploads = Uploads::of(&Services::default());
+    let stalled_body = || Body::from_stream(chunks(7).chain(stream::pending()));
+    let mut stalled = Box::pin(join_all((0..3).map(|_| uploads.receive(stalled_body()))));
+    assert!((&mut stalled).now_or_never().is_none());
+
+    let received = uploads.receive(Body::from_stream(chunks(16))).await.unwrap().into_bytes().unwrap();
+    assert!(received == Vec::from_iter((0..16).map(|number| vec![number; 1 << 20])).concat());
+}
+
+#[tokio::test]
+async fn a_body_that_is_too_large_is_told_from_one_that_is_cut_short() {
+    let uploads = Uploads::of(&Services::default());
+    let cut = chunks(1).chain(stream::iter([Err(std::io::ErrorKind::UnexpectedEof.into())]));
+    assert_eq!(uploads.receive(Body::from_stream(cut)).await.err().unwrap().0, 400);
+    assert_eq!(uploads.receive(Body::from_stream(chunks(17))).await.err().unwrap().0, 413);
 }
 
 /// Answers at once, except that it works on `/slow` until the test gives it a permit.

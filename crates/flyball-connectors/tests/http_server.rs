@@ -8,6 +8,7 @@ use std::net::TcpStream;
 
 use background::{BackgroundFlow, load};
 use flyball_component::Logger;
+use hmac::{Hmac, KeyInit, Mac};
 
 struct Server {
     flow: BackgroundFlow,
@@ -43,6 +44,8 @@ fn a_csv_body_is_one_message_with_the_list_of_its_rows() {
     let server = Server::start(&["read_http: {listen: 0, format: csv}", "reply: {}"]);
     let response = server.post("text/csv", "id,name\n1,\"Doe, Ann\"\n2,Bo\n");
     assert_eq!(response, (200, r#"[{"id":"1","name":"Doe, Ann"},{"id":"2","name":"Bo"}]"#.into()));
+    let upload = "--b\r\ncontent-disposition: form-data; name=a\r\n\r\n1\r\n--b--";
+    assert_eq!(server.post("multipart/form-data; boundary=b", upload).0, 400);
     server.flow.stop();
 }
 
@@ -143,6 +146,42 @@ fn only_a_request_with_the_right_signature_makes_a_message() {
         assert_eq!(server.flow.await_log("got "), "0");
         server.flow.stop();
     }
+}
+
+#[test]
+fn a_signature_from_stripe_covers_its_time_which_must_be_recent() {
+    let server =
+        Server::start(&["read_http: {listen: 0, signature: {header: Stripe-Signature, secret: whsec_1}}"]);
+    let status = |signed_time: i64, sent_time: i64| {
+        let mut mac = Hmac::<sha2::Sha256>::new_from_slice(b"whsec_1").unwrap();
+        mac.update(format!("{signed_time}.{{ }}").as_bytes());
+        let hex = String::from_iter(mac.finalize().into_bytes().iter().map(|byte| format!("{byte:02x}")));
+        server.send(&format!("Stripe-Signature: t={sent_time},v1=00,v1={hex},v0=00"), b"{ }").0
+    };
+    let now = jiff::Timestamp::now().as_second();
+    let old = now - 3600;
+    assert_eq!([status(now, now), status(old, old), status(old, now)], [202, 401, 401]);
+    server.flow.stop();
+}
+
+#[test]
+fn a_path_is_found_in_its_percent_encoding_and_a_reply_has_its_true_length() {
+    let server = Server::start(&[
+        "read_http: {listen: 0, path: /Køge}",
+        "reply: {body: hello, headers: {Content-Length: 2}}",
+    ]);
+    let mut socket = TcpStream::connect(&server.address).unwrap();
+    socket.write_all(b"GET /K%C3%B8ge HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n").unwrap();
+    let response = std::io::read_to_string(socket).unwrap();
+    assert!(response.contains("content-length: 5\r\n") && response.ends_with("hello"), "{response}");
+    server.flow.stop();
+}
+
+#[test]
+fn a_body_that_is_not_json_gets_400_although_no_step_reads_it() {
+    let server = Server::start(&["read_http: {listen: 0}"]);
+    assert_eq!(server.post("application/json", "{").0, 400);
+    server.flow.stop();
 }
 
 #[test]

@@ -58,7 +58,7 @@ pub trait Envelope: Send + Sync {
     /// Adds the protocol's own fields to `$meta`.
     fn add_meta(&self, _meta: &mut Object) {}
 
-    /// The message's value, if the protocol has decoded the body itself in order to tell the sender of an error. Such an
+    /// The message's value, if the protocol decodes the body itself in order to tell the sender of an error. Such an
     /// error goes to an `error` port or the dead letter file if there is one, but never stops the run.
     fn decoded(&self) -> Option<Result<Value, BodyError>> {
         None

@@ -1,6 +1,6 @@
 //! From a value to the body that its headers describe, and from JSON Lines to a value.
 
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderValue};
 use flyball_engine::MessageError;
 use flyball_json::{Array, Projection, Reader, Style, Value};
@@ -17,6 +17,8 @@ use crate::destination::unwritable;
 ///
 /// A string is the body's text. Any other value is JSON, unless the type is that of a form or of JSON Lines.
 pub fn encode_body(value: &Value, headers: &mut HeaderMap) -> Result<Vec<u8>, MessageError> {
+    // A length that was copied from another message would cut this body short.
+    headers.remove(CONTENT_LENGTH);
     let default_type =
         if value.as_str().is_some() { "text/plain; charset=utf-8" } else { "application/json" };
     headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(default_type));

@@ -20,16 +20,46 @@ pub(super) struct Unmappable(String);
 
 /// The text of `body`. A byte order mark counts first, then the type's charset, then UTF-8, then an XML declaration.
 pub fn decode_text<'a>(body: &'a [u8], content_type: ContentType<'_>) -> Result<Cow<'a, str>, BodyError> {
+    // This starts like the mark of UTF-16.
+    if body.starts_with(b"\xFF\xFE\0\0") {
+        return Err(unsupported("utf-32"));
+    }
     if let Some((encoding, mark_length)) = Encoding::for_bom(body) {
         return decode_as(encoding, &body[mark_length..]);
     }
-    if let Some(encoding) = named_encoding(content_type) {
-        return decode_as(encoding, body);
+    if let Some(label) = content_type.charset() {
+        let label = label.to_ascii_lowercase();
+        // JSON is UTF-8 whatever charset a library has added to its type, and ASCII is a part of UTF-8.
+        let is_json = content_type.is_json() || content_type.is_json_lines();
+        return decode_labelled(body, &label, is_json || label.ends_with("ascii"));
     }
+    decode_unlabelled(body)
+}
+
+fn decode_labelled<'a>(body: &'a [u8], label: &str, prefers_utf8: bool) -> Result<Cow<'a, str>, BodyError> {
+    match Encoding::for_label(label.as_bytes()) {
+        // Without a mark, the order of the bytes shows in the first character, which is ASCII in most texts.
+        Some(_) if label == "utf-16" && body.starts_with(&[0]) => decode_as(UTF_16BE, body),
+        Some(encoding) if prefers_utf8 && encoding.is_ascii_compatible() => {
+            decode_as(UTF_8, body).or_else(|_| decode_as(encoding, body))
+        }
+        Some(encoding) => decode_as(encoding, body),
+        // Their bytes are often valid UTF-8, but other text.
+        None if label.starts_with("utf-32") || label == "utf-7" => Err(unsupported(label)),
+        None => decode_unlabelled(body).map_err(|_| unsupported(label)),
+    }
+}
+
+fn decode_unlabelled(body: &[u8]) -> Result<Cow<'_, str>, BodyError> {
     decode_as(UTF_8, body).or_else(|error| {
         let declared = declared_charset(body).and_then(|label| Encoding::for_label(label.as_bytes()));
         decode_as(declared.ok_or(error)?.output_encoding(), body)
     })
+}
+
+fn unsupported(label: &str) -> BodyError {
+    let reason = format!("the charset `{label}` is not supported; have it sent as UTF-8");
+    BodyError::Invalid { format: "text".into(), reason }
 }
 
 pub(super) fn named_encoding(content_type: ContentType<'_>) -> Option<&'static Encoding> {

@@ -10,12 +10,14 @@ use bytes::Bytes;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use flate2::write::{GzEncoder, ZlibEncoder};
 
+const UNSUPPORTED: [&str; 7] = ["aes128gcm", "br", "bzip2", "compress", "lz4", "snappy", "xz"];
+
 /// Why a body cannot be compressed or decompressed.
 #[derive(Debug, thiserror::Error)]
 pub enum CompressionError {
     /// It is a compression of HTTP that this program lacks.
     #[error("the `Content-Encoding` {0} is not supported; use gzip, deflate or zstd")]
-    Unsupported(&'static str),
+    Unsupported(String),
     /// The body is damaged, or is not compressed as its header says.
     #[error("the body is not valid {0}: {1}")]
     Invalid(&'static str, io::Error),
@@ -66,14 +68,15 @@ fn codings(headers: &HeaderMap) -> Result<Vec<Coding>, CompressionError> {
             "gzip" | "x-gzip" => codings.push(Coding::Gzip),
             "deflate" => codings.push(Coding::Deflate),
             "zstd" => codings.push(Coding::Zstd),
-            "br" => return Err(CompressionError::Unsupported("`br`")),
-            "compress" | "x-compress" => return Err(CompressionError::Unsupported("`compress`")),
+            name if UNSUPPORTED.contains(&name.trim_start_matches("x-")) => {
+                return Err(CompressionError::Unsupported(format!("`{name}`")));
+            }
             // Besides `identity`, programs send `none` or a charset here, with a plain body.
             _ => {}
         }
     }
     if codings.len() > MAX_CODINGS {
-        return Err(CompressionError::Unsupported("of so many layers"));
+        return Err(CompressionError::Unsupported("of so many layers".into()));
     }
     Ok(codings)
 }

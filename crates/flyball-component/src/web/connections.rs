@@ -23,6 +23,8 @@ use tokio::time::{Instant, Sleep, sleep, timeout};
 /// A client that has been silent for less than this is probably about to send, and keeps its connection.
 const MIN_IDLE_TIME: Duration = Duration::from_millis(250);
 const RETRY_DELAY: Duration = Duration::from_millis(50);
+/// The library doubles its buffer whenever a read fills it, up to 400 KiB for each connection. This stops it at 16 KiB.
+const MAX_READ_BYTES: usize = (16 << 10) - 1;
 
 /// The open connections of the listeners that share one limit.
 pub struct Connections {
@@ -225,6 +227,22 @@ impl Connection {
         self.client.clone()
     }
 
+    fn poll_read_some(
+        &mut self,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let stream = Pin::new(&mut self.stream);
+        if buffer.remaining() <= MAX_READ_BYTES {
+            return stream.poll_read(context, buffer);
+        }
+        let mut start = ReadBuf::new(buffer.initialize_unfilled_to(MAX_READ_BYTES));
+        let result = stream.poll_read(context, &mut start);
+        let length = start.filled().len();
+        buffer.advance(length);
+        result
+    }
+
     /// For a read or write that has to wait. It is ready only if the connection has to close.
     fn poll_expiry<T>(&mut self, context: &mut Context<'_>) -> Poll<io::Result<T>> {
         let mut activity = self.client.activity.lock();
@@ -266,7 +284,7 @@ impl AsyncRead for Connection {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        match Pin::new(&mut self.stream).poll_read(context, buffer) {
+        match self.poll_read_some(context, buffer) {
             Poll::Pending => self.poll_expiry(context),
             ready => ready,
         }

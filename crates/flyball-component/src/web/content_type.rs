@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, HeaderValue};
 
 /// A `Content-Type`, such as `text/csv; charset=latin1`. It is empty if there is none. Case does not matter in it.
 #[derive(Clone, Copy, Default)]
@@ -13,7 +13,9 @@ impl<'a> ContentType<'a> {
     /// The one in `headers`.
     #[inline]
     pub fn of(headers: &'a HeaderMap) -> Self {
-        Self(headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default())
+        let value = headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
+        // A file's name in a last parameter must not hide the type.
+        Self(value.utf8_chunks().next().map_or("", |start| start.valid()))
     }
 
     /// As it was sent.

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::UTF_8;
+use encoding_rs::{Encoding, UTF_8};
 use flyball_json::{Object, Text, Value};
 use percent_encoding::{percent_decode, percent_encode};
 use url::form_urlencoded::byte_serialize;
@@ -13,9 +13,13 @@ use super::ContentType;
 use super::charset::{Unmappable, decode_as, encode_text, named_encoding};
 use crate::broker::BodyError;
 
+/// Where a browser says which charset the other fields have.
+pub(super) const CHARSET_FIELD: &str = "_charset_";
+
 /// The fields of a body of the type `application/x-www-form-urlencoded`.
 pub fn decode_form(body: &[u8], content_type: ContentType<'_>) -> Result<Value, BodyError> {
-    let encoding = named_encoding(content_type).unwrap_or(UTF_8).output_encoding();
+    let in_field = || Encoding::for_label(pairs(body).find(|(name, _)| *name == CHARSET_FIELD.as_bytes())?.1);
+    let encoding = named_encoding(content_type).or_else(in_field).unwrap_or(UTF_8).output_encoding();
     let text = |encoded| decode_as(encoding, &unescape(encoded)).map(|text| Text::from(&*text));
     let mut fields = Object::new();
     for (name, value) in pairs(body) {

@@ -7,11 +7,10 @@ mod connections;
 mod content_type;
 mod form;
 mod multipart;
+mod part;
+mod uploads;
 
-use std::time::Duration;
-
-use axum::body::{Body, to_bytes};
-use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -25,9 +24,7 @@ pub use connections::{ActiveRequest, Client, Connection, Connections, LimitedLis
 pub use content_type::ContentType;
 pub use form::{decode_form, decode_query};
 pub use multipart::decode_multipart;
-
-/// A client that sends its body more slowly is holding memory for nothing.
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+pub use uploads::{Upload, Uploads};
 
 /// Why a request is not served. It is sent as `{"status", "detail"}`.
 #[derive(Debug)]
@@ -70,20 +67,6 @@ pub fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Refusal> {
     is_right.then_some(()).ok_or_else(|| {
         Refusal::new(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`")
     })
-}
-
-/// A body of at most `max_bytes` bytes, as it was sent.
-pub async fn read_body(headers: &HeaderMap, body: Body, max_bytes: usize) -> Result<Bytes, Refusal> {
-    // One that is not far too large is read on, since many clients look at no answer until they have sent it all.
-    let declared = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-    if declared.is_some_and(|length: usize| length > 4 * max_bytes) {
-        return Err(too_large(max_bytes));
-    }
-    match tokio::time::timeout(UPLOAD_TIMEOUT, to_bytes(body, 4 * max_bytes)).await {
-        Ok(Ok(body)) if body.len() <= max_bytes => Ok(body),
-        Ok(_) => Err(too_large(max_bytes)),
-        Err(_) => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body has not come in time")),
-    }
 }
 
 /// The decompressed body of a request, which also has at most `max_bytes` bytes.

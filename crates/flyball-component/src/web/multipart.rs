@@ -6,56 +6,56 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
-use memchr::memmem;
 
 use super::ContentType;
 use super::charset::decode_text;
 use super::content_type::parameter;
-use super::form::{add_field, repeated_fields};
+use super::form::{CHARSET_FIELD, add_field, repeated_fields};
+use super::part::{self, Part, escape, invalid};
 use crate::broker::BodyError;
 use crate::destination::unwritable;
+
+const BINARY: &str = "application/octet-stream";
 
 /// The fields of a body of the type `multipart/form-data`.
 pub fn decode_multipart(body: &[u8], content_type: ContentType<'_>) -> Result<Value, BodyError> {
     let boundary =
         parameter(content_type.0, "boundary").ok_or_else(|| invalid("its type has no `boundary`"))?;
-    let delimiter = format!("\r\n--{boundary}");
-    let cut_short = || invalid("its last boundary is missing");
-    let mut rest = match body.strip_prefix(&delimiter.as_bytes()[2..]) {
-        Some(rest) => rest,
-        None => split_once(body, &delimiter).ok_or_else(cut_short)?.1,
+    let parts = part::split(body, &boundary)?;
+    let form_type = match charset_field(&parts) {
+        Some(charset) => format!("text/plain; charset={charset}"),
+        None => content_type.0.into(),
     };
+    let form_type = ContentType(&form_type);
     let mut fields = Object::new();
-    while !rest.starts_with(b"--") {
-        let (part, after) = split_once(rest, &delimiter).ok_or_else(cut_short)?;
-        add_part(&mut fields, part, content_type)?;
-        rest = after;
+    for bytes in parts {
+        let part = Part::new(bytes, form_type);
+        let name = part.name().ok_or_else(|| invalid("a part has no name"))?;
+        add_field(&mut fields, name.into(), value_of(&part, form_type)?);
     }
     Ok(fields.into())
 }
 
-fn add_part(fields: &mut Object, part: &[u8], form_type: ContentType<'_>) -> Result<(), BodyError> {
-    let (head, content) = split_once(part, "\r\n\r\n").unwrap_or((part, &[]));
-    let head = decode_text(head, form_type)?;
-    let header = |wanted: &str| {
-        let mut headers = head.lines().filter_map(|line| line.split_once(':'));
-        headers.find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim())
+fn charset_field(parts: &[&[u8]]) -> Option<String> {
+    let mut parts = parts.iter().map(|bytes| Part::new(bytes, ContentType::default()));
+    let part = parts.find(|part| part.name().as_deref() == Some(CHARSET_FIELD))?;
+    String::from_utf8(part.content().ok()?.into()).ok()
+}
+
+fn value_of(part: &Part<'_>, form_type: ContentType<'_>) -> Result<Value, BodyError> {
+    let content = part.content()?;
+    let part_type = part.content_type();
+    if let Some(filename) = part.filename() {
+        return Ok(file(filename.into(), part_type, &content));
+    }
+    let text = if part_type.charset().is_some() {
+        decode_text(&content, part_type).ok()
+    } else if part_type.0.eq_ignore_ascii_case(BINARY) {
+        str::from_utf8(&content).ok().map(Into::into)
+    } else {
+        decode_text(&content, form_type).ok()
     };
-    let disposition = header("content-disposition").unwrap_or_default();
-    let name = parameter(disposition, "name").ok_or_else(|| invalid("a part has no name"))?;
-    let part_type = ContentType(header("content-type").unwrap_or("text/plain"));
-    let value = match parameter(disposition, "filename") {
-        Some(filename) => file((*filename).into(), part_type, content),
-        None => {
-            let text_type = if part_type.charset().is_some() { part_type } else { form_type };
-            match decode_text(content, text_type) {
-                Ok(text) => (*text).into(),
-                Err(_) => file(Value::Null, part_type, content),
-            }
-        }
-    };
-    add_field(fields, (*name).into(), value);
-    Ok(())
+    Ok(text.map_or_else(|| file(Value::Null, part_type, &content), |text| (*text).into()))
 }
 
 fn file(filename: Value, content_type: ContentType<'_>, content: &[u8]) -> Value {
@@ -94,7 +94,7 @@ fn append_file(file: &Value, body: &mut Vec<u8>) -> Result<(), MessageError> {
     if let Some(filename) = text("filename") {
         body.extend_from_slice(format!("; filename=\"{}\"", escape(&filename)).as_bytes());
     }
-    let content_type = text("content_type").unwrap_or("application/octet-stream".into());
+    let content_type = text("content_type").unwrap_or(BINARY.into());
     if content_type.contains(char::is_control) {
         return Err(unwritable(
             "a file's `content_type` cannot hold a line break or other control character",
@@ -109,18 +109,4 @@ fn append_file(file: &Value, body: &mut Vec<u8>) -> Result<(), MessageError> {
         (None, None) => return Err(unwritable("a file's `content` is null; check the field's name")),
     }
     Ok(())
-}
-
-/// As browsers do.
-fn escape(name: &str) -> String {
-    name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "\\\\")
-}
-
-fn split_once<'a>(bytes: &'a [u8], separator: &str) -> Option<(&'a [u8], &'a [u8])> {
-    let position = memmem::find(bytes, separator.as_bytes())?;
-    Some((&bytes[..position], &bytes[position + separator.len()..]))
-}
-
-fn invalid(reason: &str) -> BodyError {
-    BodyError::Invalid { format: "multipart".into(), reason: reason.into() }
 }

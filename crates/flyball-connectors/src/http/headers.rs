@@ -1,5 +1,7 @@
 //! Headers from values, and values from headers.
 
+use std::borrow::Cow;
+
 use flyball_engine::MessageError;
 use flyball_json::Value;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -25,8 +27,14 @@ pub fn sensitive(name: &str, text: &str) -> Result<HeaderValue, MessageError> {
 /// An object of the headers. The values of one that is repeated are joined with commas.
 pub fn headers_as_value(headers: &HeaderMap) -> Value {
     let joined = |name| {
-        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let values = headers.get_all(name).iter().map(header_text);
         values.collect::<Vec<_>>().join(", ")
     };
     Value::Object(headers.keys().map(|name| (name.as_str(), joined(name).into())).collect())
+}
+
+/// What is not UTF-8 is ISO-8859-1, which HTTP used to prescribe.
+fn header_text(value: &HeaderValue) -> Cow<'_, str> {
+    let bytes = value.as_bytes();
+    str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), Cow::Borrowed)
 }

@@ -18,7 +18,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use flyball_component::web::{Refusal, decompress_request, read_body};
+use flyball_component::web::{Refusal, Uploads, decompress_request};
 use flyball_json::Value;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
@@ -130,8 +130,8 @@ impl FromRequest<Arc<Jobs>> for LimitedBody {
 
     async fn from_request(request: Request, jobs: &Arc<Jobs>) -> ApiResult<Self> {
         let (parts, body) = request.into_parts();
-        let max_bytes = jobs.environment.services.limits.request();
-        let body = read_body(&parts.headers, body, max_bytes).await?;
-        decompress_request(&parts.headers, body, max_bytes).map(Self)
+        let uploads = Uploads::of(&jobs.environment.services);
+        let body = uploads.receive(body).await?.into_bytes()?;
+        decompress_request(&parts.headers, body, uploads.max_body_bytes()).map(Self)
     }
 }

@@ -12,8 +12,6 @@ pub(super) const JSON: &str = "application/json";
 /// Sends `body` as the request's headers describe it. By default, a string is text and any other value is JSON.
 pub fn attach_body(body: &Value, request: &mut Request) -> Result<(), MessageError> {
     let bytes = encode_body(body, request.headers_mut())?;
-    // A length that was copied from another request would cut this body short.
-    request.headers_mut().remove(CONTENT_LENGTH);
     *request.body_mut() = Some(bytes.into());
     Ok(())
 }

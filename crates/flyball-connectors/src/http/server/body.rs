@@ -20,6 +20,11 @@ pub(super) fn decode(
         {
             return Ok(value);
         }
+        // The lines of a form would pass for the rows of a table.
+        if content_type.is_multipart_form() && format.content_type() != BodyFormat::TEXT.content_type() {
+            let reason = "it is a multipart form; send the file alone, or leave out `format` in `read_http`";
+            return Err(BodyError::Invalid { format: format.content_type().into(), reason: reason.into() });
+        }
         return format.decode(decode_text(body, content_type)?.as_bytes(), &mut reader);
     }
     if body.is_empty() {

@@ -2,35 +2,44 @@
 //!
 //! A request whose flow stops before it is done goes to the flow that replaces it, if that has the same token and signature.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::header::{AUTHORIZATION, CONNECTION, COOKIE};
+use axum::http::header::{AUTHORIZATION, CONNECTION, COOKIE, PROXY_AUTHORIZATION};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use flyball_component::broker::BodyError;
+use flyball_component::broker::{BodyError, BodyFormat};
 use flyball_component::source::{Delivery, Envelope};
-use flyball_component::web::{Client, Refusal, check_token, decode_query, decompress_request, read_body};
+use flyball_component::web::{Client, Refusal, Uploads, check_token, decode_query, decompress_request};
 use flyball_engine::Ack;
 use flyball_json::{Object, Value};
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use super::body;
 use super::routes::{Route, Routes};
 use crate::http::headers::headers_as_value;
 
+/// Large bodies can arrive faster than even a quick flow decodes them, so they wait this long before they are refused.
+const BURST_TIMEOUT: Duration = Duration::from_secs(3);
+
 #[derive(Clone)]
 pub(super) struct HandlerState {
     pub routes: Arc<Routes>,
-    pub max_body_bytes: usize,
+    pub uploads: Arc<Uploads>,
 }
 
+/// The body stays bytes until a worker takes it, since only those count towards a full inbox.
 struct RequestEnvelope {
     id: String,
     parts: Arc<Parts>,
-    value: Result<Value, BodyError>,
+    body: Bytes,
+    format: Option<BodyFormat>,
+    /// For the answer.
+    body_error: Arc<OnceLock<BodyError>>,
 }
 
 pub(super) async fn handle(
@@ -54,20 +63,25 @@ async fn respond(state: &HandlerState, client: &Client, request: Request) -> Res
     if let Some(token) = &route.access.token {
         check_token(&parts.headers, token)?;
     }
-    let body = read_body(&parts.headers, body, state.max_body_bytes).await?;
+    let upload = state.uploads.receive(body).await?;
+    if route.inbox().is_full() {
+        // The body is counted until it has left the upload.
+        let _ = Box::pin(timeout(BURST_TIMEOUT, route.inbox().wait_for_memory())).await;
+        check_has_room(&route)?;
+    }
+    let body = upload.into_bytes()?;
     if let Some(signature) = &route.access.signature {
         signature.check(&parts.headers, &body)?;
     }
     active.begin_work();
-    let body = decompress_request(&parts.headers, body, state.max_body_bytes)?;
+    let body = decompress_request(&parts.headers, body, state.uploads.max_body_bytes())?;
     // Secrets must not reach `$meta`.
     parts.headers.remove(AUTHORIZATION);
+    parts.headers.remove(PROXY_AUTHORIZATION);
     parts.headers.remove(COOKIE);
     let parts = Arc::new(parts);
     loop {
-        if route.inbox().is_full() {
-            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the flow is full; try again later"));
-        }
+        check_has_room(&route)?;
         if let Ok(response) = deliver(&route, parts.clone(), body.clone()).await {
             return Ok(response);
         }
@@ -81,17 +95,29 @@ async fn respond(state: &HandlerState, client: &Client, request: Request) -> Res
     }
 }
 
+fn check_has_room(route: &Route) -> Result<(), Refusal> {
+    if route.inbox().is_full() {
+        return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the flow is full; try again later"));
+    }
+    Ok(())
+}
+
 /// Pushes the request into the route's flow. There is no response if that stops first.
 fn deliver(route: &Route, parts: Arc<Parts>, body: Bytes) -> oneshot::Receiver<Response> {
-    let value = body::decode(&body, &parts.headers, route.format.as_ref());
-    let body_error = value.as_ref().err().cloned();
+    let body_error = Arc::new(OnceLock::new());
     let (client, response) = oneshot::channel();
     let requests = route.requests.clone();
     let number = requests.add(client);
-    let envelope = RequestEnvelope { id: requests.message_id(number), parts, value };
+    let envelope = RequestEnvelope {
+        id: requests.message_id(number),
+        parts,
+        body: body.clone(),
+        format: route.format.clone(),
+        body_error: body_error.clone(),
+    };
     let ack = Ack::new(move |is_done| {
         let Some(client) = requests.take(number) else { return };
-        let response = match body_error {
+        let response = match body_error.get() {
             Some(error) => Refusal::new(StatusCode::BAD_REQUEST, error).into_response(),
             None if is_done => StatusCode::ACCEPTED.into_response(),
             None => return,
@@ -116,6 +142,10 @@ impl Envelope for RequestEnvelope {
     }
 
     fn decoded(&self) -> Option<Result<Value, BodyError>> {
-        Some(self.value.clone())
+        let value = body::decode(&self.body, &self.parts.headers, self.format.as_ref());
+        if let Err(error) = &value {
+            self.body_error.get_or_init(|| error.clone());
+        }
+        Some(value)
     }
 }

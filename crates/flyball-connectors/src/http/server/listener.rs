@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use axum::handler::Handler;
 use flyball_component::Network;
-use flyball_component::web::{Client, Connections};
+use flyball_component::web::{Client, Connections, Uploads};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -31,7 +31,7 @@ pub(super) struct Listeners(Mutex<HashMap<String, Weak<Listener>>>);
 pub(super) struct Listener {
     pub address: String,
     pub routes: Arc<Routes>,
-    max_body_bytes: usize,
+    uploads: Arc<Uploads>,
     socket: tokio::sync::Mutex<Option<Socket>>,
 }
 
@@ -47,7 +47,7 @@ impl Listeners {
         &self,
         address: String,
         route: &Arc<Route>,
-        max_body_bytes: usize,
+        uploads: Arc<Uploads>,
     ) -> Result<Arc<Listener>, PathTaken> {
         // Any free port is another for each job.
         let key = if address.ends_with(":0") { format!("{address} {}", route.job) } else { address.clone() };
@@ -55,12 +55,9 @@ impl Listeners {
         listeners.retain(|_, listener| listener.strong_count() > 0);
         let listener = match listeners.get(&key).and_then(Weak::upgrade) {
             Some(listener) => listener,
-            None => Arc::new(Listener {
-                address,
-                routes: Arc::default(),
-                max_body_bytes,
-                socket: Default::default(),
-            }),
+            None => {
+                Arc::new(Listener { address, routes: Arc::default(), uploads, socket: Default::default() })
+            }
         };
         listeners.insert(key, Arc::downgrade(&listener));
         listener.routes.add(route)?;
@@ -89,7 +86,7 @@ impl Listener {
 
     /// Serves until no route is left. It keeps the listener alive, so that a new step finds this socket and binds no second.
     async fn serve(self: Arc<Self>, tcp: TcpListener, is_closing: Arc<AtomicBool>) {
-        let state = HandlerState { routes: self.routes.clone(), max_body_bytes: self.max_body_bytes };
+        let state = HandlerState { routes: self.routes.clone(), uploads: self.uploads.clone() };
         let routes = self.routes.clone();
         let shutdown = async move { routes.when_empty(|| is_closing.store(true, SeqCst)).await };
         let service = handle.with_state(state).into_make_service_with_connect_info::<Client>();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use flyball_component::broker::BodyFormat;
 use flyball_component::source::{self, Inbox, SourceError, Subscription};
+use flyball_component::web::Uploads;
 use flyball_component::{BuildContext, Built, Component, Logger, Role};
 use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
@@ -28,7 +29,7 @@ pub(super) struct ReadHttp {
     listen: Option<String>,
     /// What requests must send as `Authorization: Bearer`. Default: none is needed.
     token: Option<String>,
-    /// `{header, secret, prefix, encoding}`: requests must have an HMAC-SHA256 of their body; see
+    /// `{header, secret, prefix, encoding, scheme}`: requests must have an HMAC-SHA256 of their body; see
     /// [Signed requests](../how-to/brokers.md#signed-requests).
     signature: Option<SignatureSettings>,
     /// `json`, `text` for a body that is a string as it is, `xml`, or a format such as `csv`, in which a body is the list of
@@ -79,7 +80,7 @@ impl Component for ReadHttp {
         let services = context.services();
         let listeners = services.shared.get_or_insert_with(Listeners::default);
         let listener = listeners
-            .add_route(address, &route, services.limits.request())
+            .add_route(address, &route, Uploads::of(services))
             .map_err(|error| context.error("path", error))?;
         let subscription = HttpSubscription { listener, route, log: context.log() };
         Ok(source::build(subscription, format.unwrap_or_default(), context))

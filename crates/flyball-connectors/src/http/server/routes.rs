@@ -3,12 +3,14 @@
 //! A step has its path from when its flow is loaded. So while one job replaces another, a path has both their routes,
 //! and requests wait for the new step.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use flyball_component::broker::BodyFormat;
 use flyball_component::source::Inbox;
+use percent_encoding::percent_decode_str;
 use tokio::sync::watch;
 
 use super::pending::PendingRequests;
@@ -23,7 +25,7 @@ pub(super) struct Routes(watch::Sender<HashMap<String, Vec<Arc<Route>>>>);
 
 /// The way to one `read_http` step.
 pub(super) struct Route {
-    /// Without slashes around it.
+    /// As [`normalized`] gives it.
     path: String,
     pub access: Access,
     pub format: Option<BodyFormat>,
@@ -57,7 +59,7 @@ impl Route {
         job: String,
         requests: Arc<PendingRequests>,
     ) -> Self {
-        Self { path: path.trim_matches('/').into(), access, format, job, requests, inbox: OnceLock::new() }
+        Self { path: normalized(path).into(), access, format, job, requests, inbox: OnceLock::new() }
     }
 
     pub fn inbox(&self) -> &Inbox {
@@ -125,11 +127,12 @@ impl Routes {
 
     /// The latest route for `path`, which has to be newer than `after`. It waits for one that is about to start.
     pub async fn find(&self, path: &str, after: Option<&Arc<Route>>) -> Option<Arc<Route>> {
+        let path = normalized(path);
         let mut changes = self.0.subscribe();
         loop {
             {
                 let paths = changes.borrow_and_update();
-                let routes = paths.get(path.trim_matches('/'))?;
+                let routes = paths.get(&*path)?;
                 let previous =
                     after.and_then(|after| routes.iter().position(|route| Arc::ptr_eq(route, after)));
                 let candidates = &routes[previous.map_or(0, |position| position + 1)..];
@@ -143,4 +146,10 @@ impl Routes {
             tokio::time::timeout(HANDOVER_TIMEOUT, changes.changed()).await.ok()?.ok()?;
         }
     }
+}
+
+/// Without slashes around it, and without percent-encoding.
+fn normalized(path: &str) -> Cow<'_, str> {
+    let path = path.trim_matches('/');
+    percent_decode_str(path).decode_utf8().unwrap_or(path.into())
 }
