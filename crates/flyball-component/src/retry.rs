@@ -18,6 +18,19 @@ const DEFAULT_DELAY: Duration = Duration::from_millis(100);
 const DEFAULT_MAX_DELAY: Duration = Duration::from_secs(30);
 const AUTOMATIC_ATTEMPTS: u32 = 8;
 
+/// What a call knows of the latest round of its `repeat` that the result does not show. It is kept in the
+/// [`RepeatState`](flyball_engine::RepeatState).
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum LatestRound {
+    /// Nothing.
+    #[default]
+    Unknown,
+    /// It has asked and got the same as the round before, apart from headers such as `Date`.
+    Repeated,
+    /// The server is still at work, and expects to be asked again.
+    Pending,
+}
+
 /// A step's key `retry`.
 #[derive(Deserialize, schemars::JsonSchema)]
 pub struct RetrySettings {

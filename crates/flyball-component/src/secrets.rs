@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use flyball_json::Value;
+use flyball_json::{Object, Value};
 
 /// Shorter texts are too likely to be ordinary words.
 const MIN_LENGTH: usize = 6;
@@ -52,6 +52,21 @@ impl Secrets {
         let variables = variables(|name| is_secret(name) || variables_read.contains(name));
         let params = params.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value.clone());
         Self::default().with(variables.chain(params))
+    }
+
+    /// These, and the strings in `params` whose names say that they are secret.
+    #[must_use]
+    pub fn with_params(&self, params: &Object) -> Self {
+        let secret = params.iter().filter(|(name, _)| is_secret(name));
+        self.with(secret.filter_map(|(_, value)| value.as_str().map(String::from)))
+    }
+
+    /// Whether JSON, XML, a form or a query has a field whose name says that it is secret.
+    pub fn has_secret_field(text: &str) -> bool {
+        let is_in_name = |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
+        ["\":", "\" :", "\"\r\n", "=", ">"].iter().flat_map(|end| text.match_indices(end)).any(|(end, _)| {
+            is_secret(text[..end].rsplit(|character| !is_in_name(character)).next().unwrap_or_default())
+        })
     }
 
     fn all(&self) -> impl Iterator<Item = &String> {

@@ -59,7 +59,7 @@ impl Component for Run {
             into: self.into,
             max_output_bytes: context.services().limits.response(),
             network: context.services().network.clone(),
-            secrets: context.flow.secrets.clone(),
+            secrets: context.flow.secrets.with_params(&context.compiler.params().0),
         }))
     }
 

@@ -1,20 +1,23 @@
 //! The verb `call_http`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use flyball_component::settings::{AnyTree, Pattern, Template, Tree};
-use flyball_component::{BuildContext, Built, Component, Destination, Network};
+use flyball_component::retry::LatestRound;
+use flyball_component::settings::{AnyTree, Part, Pattern, Template, Tree};
+use flyball_component::{BuildContext, Built, Component, Destination, Logger, Network};
 use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind};
 use flyball_yaml::{ConfigError, Node};
 use futures_util::future::BoxFuture;
 use reqwest::header::AUTHORIZATION;
-use reqwest::{Method, Request, Url};
+use reqwest::{Method, Request, StatusCode, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::client::{
-    Auth, AuthSettings, HttpClient, PreviousPage, Redirects, attach_body, check_url, fill_url,
+    Auth, AuthSettings, HttpClient, PageRequest, Pages, Redirects, attach_body, check_url, fill_url,
+    parse_url,
 };
 use super::headers::{header_name, sensitive};
 
@@ -37,6 +40,9 @@ pub(super) struct CallHttp {
     /// `basic`, `bearer` or `oauth2`; see [Authentication](../how-to/calls.md#authentication).
     #[schemars(with = "Option<std::collections::BTreeMap<String, String>>")]
     auth: Option<AuthSettings>,
+    /// Other servers, such as `https://eu.example.com`, that get `headers` and `auth` too if a
+    /// [redirect](../how-to/calls.md#redirects) or the link to a next page leads there.
+    trusted_origins: Option<Vec<String>>,
     /// The field of the message that gets the result. Default: the result replaces the message.
     into: Option<String>,
     /// With `response`, the result is `{status, headers, body}`. Default: `content`.
@@ -73,6 +79,8 @@ struct CallHttpOperator {
     output: Output,
     client: Arc<HttpClient>,
     network: Network,
+    log: Logger,
+    has_warned: AtomicBool,
 }
 
 impl Component for CallHttp {
@@ -88,7 +96,9 @@ impl Component for CallHttp {
         }
         let body = context.tree("body")?;
         let auth = self.auth.map(|auth| auth.compile(context)).transpose()?;
-        let secrets = context.flow.secrets.with(auth.as_ref().and_then(Auth::secret));
+        let secrets = context.flow.secrets.with_params(&context.compiler.params().0);
+        let secrets = secrets.with(auth.as_ref().and_then(Auth::secret));
+        let trusted = origins(&self.trusted_origins.unwrap_or_default(), context)?;
         let default_method = if body.is_some() { HttpMethod::Post } else { HttpMethod::Get };
         Ok(Built::async_operator(CallHttpOperator {
             url,
@@ -98,10 +108,26 @@ impl Component for CallHttp {
             auth,
             into: self.into,
             output: self.output.unwrap_or(Output::Content),
-            client: HttpClient::new(context.services().limits.response(), secrets, Redirects::Follow),
+            client: HttpClient::trusting(
+                trusted,
+                context.services().limits.response(),
+                secrets,
+                Redirects::Follow,
+            ),
             network: context.services().network.clone(),
+            log: context.log(),
+            has_warned: AtomicBool::new(false),
         }))
     }
+}
+
+fn origins(texts: &[String], context: &BuildContext<'_>) -> Result<Vec<Url>, ConfigError> {
+    let urls = texts.iter().map(|text| parse_url(text).ok().filter(|url| url.path() == "/"));
+    urls.collect::<Option<_>>().ok_or_else(|| {
+        let problem =
+            "`trusted_origins` must be a list of servers with no path, as in `[https://eu.example.com]`";
+        context.error("trusted_origins", problem)
+    })
 }
 
 fn check_header_names(headers: &Node) -> Result<(), ConfigError> {
@@ -151,6 +177,25 @@ impl CallHttpOperator {
         }
         Ok(request)
     }
+
+    /// Takes the secrets out of `request` if a link has led away from the `first` page's origin, and says so.
+    fn strip_if_foreign(&self, request: &mut Request, first: &Url) -> Result<bool, MessageError> {
+        // A link is the start of `url`. Otherwise the flow has named the server.
+        if matches!(self.url.parts().first(), Some(Part::Literal(_))) {
+            return Ok(false);
+        }
+        let header_count = request.headers().len();
+        let is_foreign = self.client.strip_if_foreign(request, first)?;
+        let has_lost_any = is_foreign && (self.auth.is_some() || request.headers().len() < header_count);
+        if has_lost_any && !self.has_warned.swap(true, Relaxed) {
+            let origin = request.url().origin().ascii_serialization();
+            self.log.warn(format_args!(
+                "a next page is at {origin}, which gets no `auth` or private `headers`; \
+                 if it needs them, add it to `trusted_origins`"
+            ));
+        }
+        Ok(is_foreign)
+    }
 }
 
 impl AsyncOperator for CallHttpOperator {
@@ -162,11 +207,18 @@ impl AsyncOperator for CallHttpOperator {
     ) -> Result<CallFuture, MessageError> {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let repeat_state = call_context.repeat_state();
-        let base = repeat_state.and_then(|state| state.with(|page: &mut PreviousPage| page.url()));
-        let request = self.request(message, &**origin, base)?;
-        let paging = repeat_state.map(|state| Box::new((state.clone(), request.url().clone())));
+        let addresses = repeat_state.and_then(|state| state.with(|pages: &mut Pages| pages.addresses()));
+        let (first, latest) = addresses.unzip();
+        let mut request = self.request(message, &**origin, latest)?;
+        let is_foreign = match first {
+            Some(first) => self.strip_if_foreign(&mut request, &first)?,
+            None => false,
+        };
+        let paging = repeat_state.map(|state| Box::new((state.clone(), PageRequest::of(&request))));
         // Boxed apart, so that the many calls without a token do not carry room for fetching one.
-        let exchange: BoxFuture<'static, _> = if let Some(Auth::OAuth2(tokens)) = &self.auth {
+        let exchange: BoxFuture<'static, _> = if let Some(Auth::OAuth2(tokens)) = &self.auth
+            && !is_foreign
+        {
             let client = self.client.clone();
             let tokens = tokens.clone();
             Box::pin(async move { client.send_with_token(request, &tokens).await })
@@ -181,8 +233,15 @@ impl AsyncOperator for CallHttpOperator {
                 Output::Content => response.content()?,
                 Output::Response => response.to_value()?,
             };
-            if let Some((state, requested)) = paging.as_deref() {
-                state.with(|page: &mut PreviousPage| page.set(response.url, requested));
+            if let Some(paging) = paging {
+                let (state, request) = *paging;
+                let is_same = state.with(|pages: &mut Pages| pages.add(request, &response));
+                let round = match output {
+                    _ if response.status == StatusCode::ACCEPTED => LatestRound::Pending,
+                    Output::Response if is_same => LatestRound::Repeated,
+                    _ => LatestRound::Unknown,
+                };
+                state.with(|latest: &mut LatestRound| *latest = round);
             }
             Ok(destination.fill(result))
         }))

@@ -7,6 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use flyball_component::Logger;
+use flyball_component::retry::LatestRound;
 use flyball_engine::{RepeatState, WaitKind};
 use flyball_json::Value;
 
@@ -60,9 +61,15 @@ impl LoopCheck {
 
     /// Notes a round. Gives true if it only repeats an earlier one, and so ends the repetition with no result.
     pub fn is_loop(&self, state: &RepeatState, input: &Value, results: &[Value]) -> bool {
+        let latest = state.with(|latest: &mut LatestRound| *latest);
+        if latest == LatestRound::Pending {
+            return false;
+        }
         let input = hash(std::slice::from_ref(input));
         let results = hash(results);
         let seen = state.with(|rounds: &mut Rounds| (rounds.inputs.add(input), rounds.results.add(results)));
+        let is_same = latest == LatestRound::Repeated;
+        let seen = if is_same && !self.may_poll { (Seen::LastRound, Seen::LastRound) } else { seen };
         let is_loop = match seen {
             (Seen::Never, Seen::Never) => return false,
             (Seen::Never, _) if self.may_poll => return false,

@@ -210,6 +210,7 @@ fn a_server_is_trusted_only_with_a_known_certificate() {
 fn a_redirect_leaves_out_a_body_only_if_the_server_has_taken_it() {
     let service = Service::start(|request| match &request.target[1..] {
         "slash" => answer(302, &["location: /slash/"], ""),
+        "form" => answer(302, &["location: /form?saved"], ""),
         "circle" => answer(307, &["location: /circle"], ""),
         path => match path.parse() {
             Ok(status) => answer(status, &["location: /new"], ""),
@@ -222,6 +223,8 @@ fn a_redirect_leaves_out_a_body_only_if_the_server_has_taken_it() {
     let results = json_lines(&post("301\n307\n308\n\"slash\"\n303").ok());
     assert_eq!(results, ["POST order", "POST order", "POST order", "POST order", "GET "]);
     post("302").fails(1, &["does not say whether the body was taken"]);
+    post("\"form\"").fails(1, &["does not say whether the body was taken"]);
+    assert_eq!(service.requests().pop().unwrap().target, "/form");
     post("\"circle\"").fails(1, &["too many redirects"]);
 }
 
@@ -252,7 +255,61 @@ fn a_redirect_takes_no_secret_to_another_origin() {
     send(form).fails(1, &["may hold a secret"]);
     send(&format!("auth: {{oauth2: {{authority: '{}', client: {{id: me, secret: s}}}}}}", first.url))
         .fails(1, &["may hold a secret"]);
+    send("body: {user: ann, password: written-out}").fails(1, &["may hold a secret"]);
     assert_eq!(other.requests().len(), 1);
+
+    send(&format!("headers: {{X-Key: k}}, trusted_origins: ['{}']", other.url)).ok();
+    assert_eq!(other.requests()[1].headers["x-key"], "k");
+}
+
+#[test]
+fn a_redirect_that_copies_a_key_in_the_query_to_another_origin_fails() {
+    let other = Service::start(|_| json(json!(1)));
+    let url = other.url.clone();
+    let first =
+        Service::start(move |request| answer(301, &[&format!("location: {url}{}", request.target)], ""));
+    let get = |query| call(&TestDir::new(), &first.url, "1", &format!("${{ $params.base }}/?{query}"), &[]);
+    get("api_key=k").fails(1, &["its query may hold a secret"]);
+    assert_eq!(get("page=1").ok(), "1\n");
+    assert_eq!(other.requests().len(), 1);
+}
+
+#[test]
+fn a_next_page_at_another_origin_gets_no_secret() {
+    let other = Service::start(|request| json(json!({"next": (request.target == "/1").then_some("2")})));
+    let target = format!("{}/1", other.url);
+    let first = Service::start(move |request| match &*request.target {
+        "/moved" => answer(302, &[&format!("location: {target}")], ""),
+        _ => json(json!({"next": target})),
+    });
+    let starts = format!("\"{0}/moved\"\n\"{0}/linked\"", first.url);
+    let pages = "{url: '${ . }', headers: {X-Key: k}, auth: {bearer: {token: t}}}\nrepeat: .next";
+    let run = call(&TestDir::new(), "", &starts, pages, &[]);
+    assert!(run.err.contains("add it to `trusted_origins`"), "{}", run.err);
+    assert_eq!(run.ok().lines().count(), 5);
+    for request in other.requests() {
+        assert!(!request.headers.contains_key("x-key") && !request.headers.contains_key("authorization"));
+    }
+}
+
+#[test]
+fn a_link_header_that_names_its_own_page_ends_paging_unless_the_status_is_202() {
+    let service = Service::start(|request| {
+        let id = format!("x-request-id: {}", request.repeats);
+        match &*request.target {
+            "/job" if request.repeats < 3 => answer(202, &["link: </job>; rel=next"], ""),
+            "/job" => answer(200, &[], ""),
+            _ => answer(200, &[r#"link: </a,b>; rel="prev", </list>; rel="next""#, &id], "[1]"),
+        }
+    });
+    let next = r#".headers.link // "" | capture("<(?<url>[^>]*)>[^<]*rel=\"?next") | .url"#;
+    let pages = format!("{{url: '${{ . }}', output: response}}\nrepeat: '{next}'");
+    let statuses = |path| {
+        let run = call(&TestDir::new(), "", &format!("\"{}/{path}\"", service.url), &pages, &[]);
+        Vec::from_iter(json_lines(&run.ok()).iter().map(|page| page["status"].clone()))
+    };
+    assert_eq!(statuses("list"), [200]);
+    assert_eq!(statuses("job"), [202, 202, 202, 200]);
 }
 
 /// The `n` of each page that is read from `/start` on, and the log.

@@ -11,7 +11,6 @@ use reqwest::Request;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
 use super::Response;
-use super::redirect::RedirectError;
 
 /// A server cannot make a message wait for longer than this.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -21,8 +20,8 @@ pub(super) fn describe(request: &Request) -> String {
     format!("{} {}", request.method(), request.url().origin().ascii_serialization())
 }
 
-/// For a redirect that is not followed.
-pub(super) fn redirect_error(call: &str, cause: &RedirectError) -> MessageError {
+/// For a redirect or a link that is not followed.
+pub(super) fn redirect_error(call: &str, cause: &dyn Error) -> MessageError {
     MessageError::new("connection", 502, format_args!("{call} failed: {cause}"))
         .with_retryability(Retryability::Permanent, None)
 }

@@ -6,6 +6,8 @@ mod auth;
 mod body;
 mod error;
 mod oauth;
+mod origin;
+mod paging;
 mod redirect;
 mod response;
 mod url;
@@ -17,17 +19,19 @@ use flyball_component::{Network, Secrets};
 use flyball_engine::MessageError;
 use reqwest::header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
-use reqwest::{Client, Request, StatusCode};
+use reqwest::{Client, Request, StatusCode, Url};
 
 pub use super::headers::{header_name, headers_as_value, sensitive};
 pub(super) use auth::{Auth, AuthSettings};
 pub use auth::{basic, bearer, move_login_to_header};
 pub use body::attach_body;
 pub use oauth::{OAuthSettings, OAuthSettingsError, TokenCache};
-use redirect::{BodyPrivacy, MAX_REDIRECTS, RedirectError};
+use origin::{BodyPrivacy, Trust};
+pub(super) use paging::{PageRequest, Pages};
+use redirect::{MAX_REDIRECTS, RedirectError};
 pub use response::Response;
 pub use url::parse_url;
-pub(super) use url::{PreviousPage, check_url, fill_url};
+pub(super) use url::{check_url, fill_url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IN_FLIGHT: usize = 10_000;
@@ -48,7 +52,7 @@ pub struct HttpClient {
     /// Made on first use, since it reads the machine's certificates.
     client: OnceLock<Result<Client, MessageError>>,
     max_response_bytes: usize,
-    secrets: Secrets,
+    trust: Trust,
     redirects: Redirects,
 }
 
@@ -58,7 +62,27 @@ impl HttpClient {
 
     /// `secrets` are kept out of its errors.
     pub fn new(max_response_bytes: usize, secrets: Secrets, redirects: Redirects) -> Arc<Self> {
-        Arc::new(Self { client: OnceLock::new(), max_response_bytes, secrets, redirects })
+        Self::trusting(Vec::new(), max_response_bytes, secrets, redirects)
+    }
+
+    /// A client that takes its secrets along if it is sent on to one of the `origins`.
+    pub(super) fn trusting(
+        origins: Vec<Url>,
+        max_response_bytes: usize,
+        secrets: Secrets,
+        redirects: Redirects,
+    ) -> Arc<Self> {
+        let trust = Trust { secrets, origins };
+        Arc::new(Self { client: OnceLock::new(), max_response_bytes, trust, redirects })
+    }
+
+    /// Takes the secrets out of `request` if pages that began at `first` have led to another origin, and says so.
+    pub(super) fn strip_if_foreign(&self, request: &mut Request, first: &Url) -> Result<bool, MessageError> {
+        if self.trust.extends(first, request.url()) {
+            return Ok(false);
+        }
+        let stripped = self.trust.strip(request, first, BodyPrivacy::Ordinary);
+        stripped.map(|()| true).map_err(|cause| error::redirect_error("the call for the next page", &cause))
     }
 
     /// The most calls that tuning may have in flight.
@@ -145,7 +169,7 @@ impl HttpClient {
         {
             let followed = match redirect_count {
                 MAX_REDIRECTS => Err(RedirectError::TooMany),
-                _ => redirect::follow(request, status, target, privacy, &self.secrets),
+                _ => redirect::follow(request, status, target, privacy, &self.trust),
             };
             return followed.map(|()| None).map_err(|cause| error::redirect_error(&call, &cause));
         }
@@ -154,7 +178,8 @@ impl HttpClient {
             return Ok(Some(response));
         }
         let credentials = request.headers().values().filter(|value| value.is_sensitive());
-        Err(error::status_error(&call, &response, &self.secrets.with(credentials.filter_map(last_word))))
+        let secrets = self.trust.secrets.with(credentials.filter_map(last_word));
+        Err(error::status_error(&call, &response, &secrets))
     }
 
     fn accepts(&self, status: StatusCode) -> bool {
@@ -176,9 +201,13 @@ fn build_client() -> Result<Client, MessageError> {
             .referer(false)
             // `retry` is a step's key, and the client would keep a copy of each request for its own.
             .retry(reqwest::retry::never().max_retries_per_request(0))
-            // The library's own would drop bodies, pass keys on, and read only the first member of a gzip stream.
+            // The library's own would drop bodies and pass keys on.
             .redirect(Policy::none())
+            // A program that embeds Flyball may turn these features on, since Cargo unites them. The library would then
+            // decompress before this crate sees the body, and read only the first member of a gzip stream.
             .no_gzip()
+            .no_deflate()
+            .no_zstd()
             .default_headers(HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("gzip"))]))
     };
     // A machine with no certificates can still speak plain HTTP.

@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 
 use super::auth::{basic, bearer};
 use super::body::{FORM, JSON, attach_body};
-use super::redirect::BodyPrivacy;
+use super::origin::BodyPrivacy;
 use super::{HttpClient, parse_url};
 
 /// A token is renewed this long before it expires, or after nine tenths of a short life.

@@ -1,35 +1,14 @@
 //! The request that follows from a redirect.
 //!
-//! A body is left out only if the server says that it has taken it, with 303. No secret goes to another origin.
+//! A body is left out only if the server says that it has taken it, with 303.
 
-use flyball_component::Secrets;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Method, Request, StatusCode, Url};
 
 use super::body::body_of;
+use super::origin::{BodyPrivacy, SecretInRequest, Trust};
 
 pub(super) const MAX_REDIRECTS: usize = 10;
-
-/// Any other header may hold a key.
-const PUBLIC_HEADERS: [&str; 9] = [
-    "accept",
-    "accept-encoding",
-    "accept-language",
-    "content-encoding",
-    "content-length",
-    "content-type",
-    "idempotency-key",
-    "range",
-    "user-agent",
-];
-
-/// Whether a request's body may go to another origin.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum BodyPrivacy {
-    /// Unless one of the flow's secrets is found in it.
-    Ordinary,
-    Secret,
-}
 
 /// Why a redirect is not followed.
 #[derive(Debug, thiserror::Error)]
@@ -43,10 +22,8 @@ pub(super) enum RedirectError {
          call the final address, or have the server answer 303 or 307"
     )]
     Ambiguous,
-    #[error(
-        "it was redirected to {0}, and its body may hold a secret; if you trust that server, call it directly"
-    )]
-    SecretBody(String),
+    #[error(transparent)]
+    Secret(#[from] SecretInRequest),
 }
 
 /// Where a response to a request for `url` leads, if it is a redirect.
@@ -63,7 +40,7 @@ pub(super) fn follow(
     status: StatusCode,
     target: Url,
     privacy: BodyPrivacy,
-    secrets: &Secrets,
+    trust: &Trust,
 ) -> Result<(), RedirectError> {
     if !matches!(target.scheme(), "http" | "https") {
         return Err(RedirectError::NotHttp);
@@ -71,22 +48,17 @@ pub(super) fn follow(
     // Servers answer a `POST` with 302 to show its result, to ask for a login, and to correct its address.
     let is_ambiguous = status == StatusCode::FOUND
         && request.method() == Method::POST
-        && !is_same_path(request.url(), &target);
+        && !is_correction(request.url(), &target);
     if is_ambiguous && !body_of(request).is_empty() {
         return Err(RedirectError::Ambiguous);
     }
     if is_ambiguous || status == StatusCode::SEE_OTHER {
         change_to_get(request);
     }
-    if !is_same_server(request.url(), &target) {
-        if may_hold_secret(request, privacy, secrets) {
-            return Err(RedirectError::SecretBody(target.origin().ascii_serialization()));
-        }
-        let headers = request.headers().iter().filter(|(name, _)| PUBLIC_HEADERS.contains(&name.as_str()));
-        let headers = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
-        *request.headers_mut() = headers;
+    let from = std::mem::replace(request.url_mut(), target);
+    if !trust.extends(&from, request.url()) {
+        trust.strip(request, &from, privacy)?;
     }
-    *request.url_mut() = target;
     Ok(())
 }
 
@@ -100,28 +72,9 @@ fn change_to_get(request: &mut Request) {
     }
 }
 
-fn may_hold_secret(request: &Request, privacy: BodyPrivacy, secrets: &Secrets) -> bool {
-    let body = body_of(request);
-    if body.is_empty() {
-        return false;
-    }
-    // A compressed body cannot be searched.
-    if privacy == BodyPrivacy::Secret || request.headers().contains_key(CONTENT_ENCODING) {
-        return true;
-    }
-    let text = String::from_utf8_lossy(body);
-    let as_form = text.replace('+', " ");
-    let as_form = percent_encoding::percent_decode_str(&as_form).decode_utf8_lossy();
-    let as_json = text.replace("\\\"", "\"").replace("\\n", "\n").replace("\\\\", "\\");
-    [&*text, &*as_form, &*as_json].iter().any(|text| secrets.hide(text) != *text)
-}
-
-fn is_same_path(from: &Url, to: &Url) -> bool {
-    from.path().trim_end_matches('/') == to.path().trim_end_matches('/')
-}
-
-/// The same origin, or the same host's usual port for TLS.
-fn is_same_server(from: &Url, to: &Url) -> bool {
-    let is_upgrade = to.scheme() == "https" && from.port().is_none() && to.port().is_none();
-    from.origin() == to.origin() || (is_upgrade && from.host() == to.host())
+/// Whether a redirect corrects the server or a last slash. One to the very same address shows a result.
+fn is_correction(from: &Url, to: &Url) -> bool {
+    let is_same_path = from.path().trim_end_matches('/') == to.path().trim_end_matches('/');
+    let has_moved = from.origin() != to.origin() || from.path() != to.path();
+    is_same_path && from.query() == to.query() && has_moved
 }

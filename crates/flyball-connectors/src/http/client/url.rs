@@ -12,25 +12,6 @@ use reqwest::Url;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const RESERVED_IN_SERVER: &AsciiSet = &RESERVED.remove(b':').remove(b'[').remove(b']');
 
-/// The address of the answer in the last round of a `repeat`, from which a relative link starts.
-#[derive(Default)]
-pub(in crate::http) struct PreviousPage(Option<Url>);
-
-impl PreviousPage {
-    /// A login in the URL that was `requested` holds for the further pages of its origin.
-    pub fn set(&mut self, mut answered: Url, requested: &Url) {
-        if answered.origin() == requested.origin() {
-            let _ = answered.set_username(requested.username());
-            let _ = answered.set_password(requested.password());
-        }
-        self.0 = Some(answered);
-    }
-
-    pub fn url(&self) -> Option<Url> {
-        self.0.clone()
-    }
-}
-
 /// The URL for a message. With a `base`, it may be relative.
 pub(in crate::http) fn fill_url(
     pattern: &Pattern,
@@ -38,7 +19,12 @@ pub(in crate::http) fn fill_url(
     base: Option<Url>,
 ) -> Result<Url, MessageError> {
     let text = pattern.text_with(message, insert)?;
-    match base.filter(|_| !text.trim().is_empty()).map(|base| base.join(&text)) {
+    if base.is_some() && text.trim().is_empty() {
+        return Err(invalid(
+            "the link to the next page is empty; if that is the end, add `| select(. != \"\")` to `repeat`",
+        ));
+    }
+    match base.map(|base| base.join(&text)) {
         Some(Ok(url)) => parse_url(url.as_str()),
         Some(Err(_)) | None => parse_url(&text),
     }
