@@ -29,6 +29,7 @@ mod limit;
 mod locks;
 mod message;
 mod metrics;
+mod obstacles;
 mod plan;
 mod runtime;
 mod scheduler;
@@ -46,7 +47,8 @@ pub use job::{Backpressure, Job};
 pub use limit::LimitCause;
 pub use locks::{DistributedLock, LockClaim, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
 pub use message::{Batch, Message, OperatorContext, Origin, RepeatState, ScopeData};
-pub use metrics::{StepReport, StepSnapshot};
+pub use metrics::{RunLimit, StepReport, StepSnapshot};
+pub use obstacles::FailedAttempts;
 pub use runtime::{PoolRules, QueueRules, Runtime, ThreadRuntime};
 pub use scheduler::{Epoch, StopKind};
 pub use step::{

@@ -17,9 +17,17 @@ const INITIAL_TUNED_LIMIT: usize = 2;
 /// What has decided a step's concurrency limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LimitCause {
-    /// The kind of step, so that no setting changes it.
+    /// The step keeps state, so that no setting changes it.
     #[default]
-    Inherent,
+    Stateful,
+    /// The step is a source.
+    Source,
+    /// The step is a sink that cannot overlap its writes.
+    Writer,
+    /// The step keeps to a rate.
+    Rate,
+    /// The step only waits for timers, of which very many may overlap.
+    Timers,
     /// The step's own setting.
     Given,
     /// It is 1, because the order of the step's effects may matter.

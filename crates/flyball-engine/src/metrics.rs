@@ -3,7 +3,7 @@
 //! Counting takes no lock. Only a monitored job keeps histograms, which do.
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use crate::change::{Change, Setting};
 use crate::limit::{ConcurrencyLimit, LimitCause};
+use crate::obstacles::{FailedAttempts, Obstacles};
 use crate::runtime::Runtime;
 use crate::tap::Taps;
 
@@ -23,6 +24,11 @@ pub(crate) struct StepMetrics {
     pub name: Arc<str>,
     limit: OnceLock<Arc<ConcurrencyLimit>>,
     pub limit_cause: LimitCause,
+    /// Whether it is inside another step, and each run of that has the whole limit to itself.
+    pub is_limit_per_run: bool,
+    /// Whether that limit has ever held a message back.
+    pub has_filled_a_run: AtomicBool,
+    pub obstacles: Obstacles,
     busy_nanos: AtomicU64,
     activity: Activity,
     pub received: AtomicU64,
@@ -77,12 +83,30 @@ pub struct StepReport {
     /// What has decided that.
     #[serde(skip)]
     pub limit_cause: LimitCause,
+    /// Present if its limit holds for each message of the step around it, and not for all of them together.
+    #[serde(skip)]
+    pub run_limit: Option<RunLimit>,
+    /// The lock that the last message to wait has waited for, unless the step was at its limit too.
+    #[serde(skip)]
+    pub awaited_lock: Option<Arc<str>>,
+    /// Present if its last attempt has failed.
+    #[serde(skip)]
+    pub failed_attempts: Option<FailedAttempts>,
     /// The messages in progress now.
     #[serde(skip)]
     pub running: usize,
     /// The time that its messages have been in progress, added up.
     #[serde(skip)]
     pub busy: Duration,
+}
+
+/// The concurrency limit of a step within one run of the step around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RunLimit {
+    /// The most messages of one run that may be in progress.
+    pub level: usize,
+    /// Whether that has ever held a message back.
+    pub has_held_back: bool,
 }
 
 /// One step of a monitored job at one instant, in the words of a pool's snapshot. A task is one message.
@@ -188,6 +212,8 @@ impl StepMetrics {
     }
 
     pub fn report(&self) -> StepReport {
+        let level = self.limit().get();
+        let has_held_back = self.has_filled_a_run.load(Relaxed);
         StepReport {
             name: self.name.to_string(),
             received: self.received.load(Relaxed),
@@ -195,7 +221,10 @@ impl StepMetrics {
             failed: self.failed.load(Relaxed),
             limit_cause: self.limit_cause,
             peak_concurrency: self.peak_in_progress.load(Relaxed),
-            level: self.limit().get(),
+            level,
+            run_limit: self.is_limit_per_run.then_some(RunLimit { level, has_held_back }),
+            awaited_lock: self.obstacles.awaited_lock(),
+            failed_attempts: self.obstacles.failed_attempts(),
             running: self.in_progress.load(Relaxed),
             busy: Duration::from_nanos(self.busy_nanos.load(Relaxed)),
         }

@@ -79,7 +79,11 @@ impl Runner {
         };
         let request =
             ClaimRequest { names, permits: stage.permits.clone(), is_transaction: false, requester };
-        Ok(self.runtime.locks().claim(request, self.parent_claim()))
+        let (claim, blocker) = self.runtime.locks().claim(request, self.parent_claim());
+        if let Some(blocker) = blocker {
+            stage.step.obstacles.record_wait(blocker);
+        }
+        Ok(claim)
     }
 
     /// The claim of the message that a scope runs for.

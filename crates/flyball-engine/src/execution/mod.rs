@@ -93,6 +93,9 @@ impl Runner {
 
     fn measure(&self, scheduler: &mut Scheduler, now: Instant) {
         scheduler.measure_load(&self.stages, now, |stage, has_backlog| {
+            if has_backlog && stage.step.is_limit_per_run {
+                stage.step.has_filled_a_run.store(true, Relaxed);
+            }
             // Only the writer knows whether a higher limit would let it start more writes.
             if !stage.action.is_write() {
                 stage.step.tune(&*self.runtime, |controller| controller.set_backlog(has_backlog, now));

@@ -14,17 +14,51 @@ use crate::scheduler::{Outcome, QueuedBatch};
 use crate::stage::{Action, SinkWriter, Stage};
 use crate::step::{BatchWriter, InFlightLimit, WriteError, Writer};
 
+/// A sink's counts if its writer fails the job, and with it all the messages of the assignment.
+struct CountsIfLost {
+    received: u64,
+    sent: u64,
+    failed: u64,
+}
+
+impl CountsIfLost {
+    fn of(stage: &Stage, batches: &[QueuedBatch]) -> Self {
+        let size =
+            |batch: &Batch| batch.encoded.as_ref().map_or(batch.messages.len(), |text| text.message_count);
+        let messages = batches.iter().map(|queued| size(&queued.batch) as u64).sum::<u64>();
+        // An encoder has counted them as received already.
+        let has_encoder = matches!(stage.action, Action::Write { has_encoder: true, .. });
+        Self {
+            received: stage.step.received.load(Relaxed) + if has_encoder { 0 } else { messages },
+            sent: stage.step.sent.load(Relaxed),
+            failed: stage.step.failed.load(Relaxed) + messages,
+        }
+    }
+
+    fn apply(self, stage: &Stage) {
+        stage.step.received.fetch_max(self.received, Relaxed);
+        stage.step.sent.store(self.sent, Relaxed);
+        stage.step.failed.fetch_max(self.failed, Relaxed);
+    }
+}
+
 pub(super) fn write(
     mut router: Router<'_>,
     batches: Vec<QueuedBatch>,
     runtime: &Arc<dyn Runtime>,
 ) -> Outcome {
     let unflushed: Vec<_> = batches.iter().map(|queued| queued.batch.ack.share()).collect();
-    with_writer(router.head_stage(), |writer| {
-        match writer {
-            SinkWriter::Stream(writer) => write_stream(&mut router, &mut **writer, batches, &**runtime)?,
-            SinkWriter::Batch(writer) => write_batch(&mut router, &mut **writer, batches, runtime)?,
+    let stage = router.head_stage();
+    with_writer(stage, |writer| {
+        let counts = CountsIfLost::of(stage, &batches);
+        let written = match writer {
+            SinkWriter::Stream(writer) => write_stream(&mut router, &mut **writer, batches, &**runtime),
+            SinkWriter::Batch(writer) => write_batch(&mut router, &mut **writer, batches, runtime),
+        };
+        if matches!(written, Err(JobError::Fatal(_))) {
+            counts.apply(stage);
         }
+        written?;
         unflushed.into_iter().for_each(Ack::settle);
         Ok(router.into_outcome())
     })

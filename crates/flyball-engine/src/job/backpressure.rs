@@ -81,9 +81,11 @@ impl Backpressure {
                 enclosing[inner] = step_of(stage);
             }
         }
+        let mut reports: Vec<_> = steps.iter().map(|step| step.report()).collect();
+        add_up_runs(&mut reports, &enclosing);
         let now = runner.runtime.now();
         Self {
-            steps: steps.iter().map(|step| step.report()).collect(),
+            steps: reports,
             queued,
             active_times: steps.iter().map(|step| step.active_time(now)).collect(),
             enclosing,
@@ -129,6 +131,15 @@ impl Backpressure {
         std::iter::successors(first, |&step| self.enclosing[step]).map(|step| &self.steps[step]).collect()
     }
 
+    /// The steps inside the one with this name, at any depth.
+    pub fn inside(&self, name: &str) -> Vec<&StepReport> {
+        let is_inside = |&step: &usize| {
+            let mut around = std::iter::successors(self.enclosing[step], |&outer| self.enclosing[outer]);
+            around.any(|outer| self.steps[outer].name == name)
+        };
+        (0..self.steps.len()).filter(is_inside).map(|step| &self.steps[step]).collect()
+    }
+
     fn candidates(&self, earlier: &Self, elapsed: Duration) -> impl Iterator<Item = Candidate> {
         self.chains.iter().enumerate().filter(|(_, chain)| !chain.is_source).filter_map(move |(id, chain)| {
             let step = chain.steps.iter().copied().max_by_key(|&step| self.active_since(step, earlier))?;
@@ -154,5 +165,15 @@ impl Backpressure {
 
     fn active_since(&self, step: usize, earlier: &Self) -> Duration {
         self.active_times[step].saturating_sub(earlier.active_times.get(step).copied().unwrap_or_default())
+    }
+}
+
+/// Makes the level of each step that has a limit for each run that of all runs together. Outer steps come first.
+fn add_up_runs(steps: &mut [StepReport], enclosing: &[Option<usize>]) {
+    for (inner, outer) in enclosing.iter().enumerate() {
+        let Some((limit, outer)) = steps[inner].run_limit.zip(*outer) else { continue };
+        // Most runs have only one message, whatever their limit.
+        let per_run = if limit.has_held_back { limit.level } else { 1 };
+        steps[inner].level = steps[outer].level.saturating_mul(per_run).max(steps[inner].running);
     }
 }

@@ -18,6 +18,7 @@ use crate::error::MessageError;
 use crate::limit::ConcurrencyLimit;
 pub use claim::LockClaim;
 pub use snapshot::{LockParticipant, LockSnapshot};
+pub(crate) use table::Blocker;
 use table::{ClaimId, Table};
 
 /// The locks of a process.
@@ -87,21 +88,21 @@ impl Locks {
         self.distributed.get_or_init(|| distributed);
     }
 
-    /// Queues a claim. Locks that `parent` holds are open to it.
+    /// Queues a claim, and says why it has to wait, if it does. Locks that `parent` holds are open to it.
     pub(crate) fn claim(
         self: &Arc<Self>,
         mut request: ClaimRequest,
         parent: Option<&LockClaim>,
-    ) -> LockClaim {
+    ) -> (LockClaim, Option<Blocker>) {
         request.names.sort();
         request.names.dedup();
         let request = Arc::new(request);
-        let id = self.update(|state| {
+        let (id, blocker) = self.update(|state| {
             state.last_id += 1;
             state.table.insert(state.last_id, parent.map(LockClaim::id), request.clone());
-            state.last_id
+            (state.last_id, state.table.blocker(state.last_id))
         });
-        LockClaim::new(self.clone(), id, &request, parent)
+        (LockClaim::new(self.clone(), id, &request, parent), blocker)
     }
 
     /// Takes up a change in the number of `permits`, and says whether a claim lacks nothing but one of them.

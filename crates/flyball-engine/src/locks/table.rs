@@ -47,6 +47,13 @@ struct Semaphore {
     waiting: BTreeSet<ClaimId>,
 }
 
+/// What there is too little of.
+pub(crate) enum Blocker {
+    /// More permits would not help.
+    Lock(Arc<str>),
+    Permits,
+}
+
 impl Table {
     pub fn insert(&mut self, id: ClaimId, parent: Option<ClaimId>, request: Arc<ClaimRequest>) {
         for name in &request.names {
@@ -130,6 +137,18 @@ impl Table {
     /// There can be no deadlock without one.
     pub fn has_nested_waiting_claim(&self) -> bool {
         self.claims.values().any(|entry| !entry.is_granted && entry.parent.is_some())
+    }
+
+    /// None if the claim has been granted.
+    pub fn blocker(&self, id: ClaimId) -> Option<Blocker> {
+        let Entry { request, is_granted, .. } = &self.claims[&id];
+        if *is_granted {
+            return None;
+        }
+        if request.permits.as_ref().is_some_and(|permits| self.has_claims_waiting_for(permits)) {
+            return Some(Blocker::Permits);
+        }
+        self.blocking_lock(id).map(|(name, _)| Blocker::Lock(name.clone()))
     }
 
     /// A lock that a waiting claim cannot have yet, and the claim that holds it or is ahead in its queue.

@@ -57,11 +57,12 @@ impl Planner<'_> {
     ) -> LimitCause {
         let (waits, has_effects) = match &step.work {
             Work::Transform(_) => (false, false),
-            Work::Async(_) if wait != Some(WaitKind::Sequential) => {
-                (true, wait.is_some_and(WaitKind::has_effects))
-            }
+            Work::Async(_) if wait == Some(WaitKind::Sequential) => return LimitCause::Rate,
+            Work::Async(_) => (true, wait.is_some_and(WaitKind::has_effects)),
             Work::BatchSink(writer) if writer.max_in_flight() > 1 => (true, true),
-            _ => return LimitCause::Inherent,
+            Work::BatchSink(_) | Work::Sink(..) => return LimitCause::Writer,
+            Work::Source(_) => return LimitCause::Source,
+            _ => return LimitCause::Stateful,
         };
         let one_thread = match hints.model {
             Model::Manual => Some("manual"),
@@ -77,7 +78,7 @@ impl Planner<'_> {
             _ if !waits => LimitCause::Threads,
             _ if !self.threading.elastic => LimitCause::Frozen,
             _ => match wait {
-                Some(WaitKind::Time) => LimitCause::Inherent,
+                Some(WaitKind::Time) => LimitCause::Timers,
                 Some(WaitKind::Steps { uses_pool: true, .. }) => LimitCause::Threads,
                 _ => LimitCause::Tuned,
             },

@@ -10,7 +10,7 @@ use super::join::{AwaitGroup, CollectParts};
 use super::{EnclosingScope, Planner, StageInput};
 use crate::executor::GENERAL_POOL;
 use crate::graph::{Concurrency, Graph, Input, Port, Step, StepId, Work};
-use crate::limit::{ConcurrencyLimit, LimitCause};
+use crate::limit::ConcurrencyLimit;
 use crate::message::HEAD_PORT;
 use crate::metrics::StepMetrics;
 use crate::stage::{Action, ScopePlan, SinkWriter, StageId};
@@ -26,7 +26,7 @@ impl Planner<'_> {
         let hints = self.hints(&step, wait);
         let inputs: Vec<_> =
             step.inputs.iter().map(|&Input(StepId(from), port)| (self.last_stages[from], port)).collect();
-        self.add_metrics(&step, self.limit_cause(&step, wait, &hints));
+        self.add_metrics(&step, wait, &hints);
 
         let first = self.stages.len();
         let last = match step.work {
@@ -49,11 +49,12 @@ impl Planner<'_> {
     }
 
     /// Makes `step` the current one.
-    fn add_metrics(&mut self, step: &Step, limit_cause: LimitCause) {
+    fn add_metrics(&mut self, step: &Step, wait: Option<WaitKind>, hints: &PlacementHints) {
         let is_reported = !matches!(step.work, Work::ScopeInput | Work::ScopeOutput);
         let is_monitored = is_reported && self.runtime.is_monitored();
         let mut metrics = StepMetrics::new(&step.name, is_monitored.then(|| self.runtime.now()));
-        metrics.limit_cause = limit_cause;
+        metrics.limit_cause = self.limit_cause(step, wait, hints);
+        metrics.is_limit_per_run = self.is_in_scope() && wait.is_some() && !hints.has_permits;
         self.step = Arc::new(metrics);
         if is_reported {
             self.steps.push(self.step.clone());

@@ -81,6 +81,7 @@ impl CallContext {
             Some(cancelled) => block_on(call, cancelled),
             None => call.await,
         };
+        self.step.obstacles.record_attempt(result.as_ref().err());
         if let Some(attempt) = attempt {
             let outcome = attempt_outcome(result.as_ref().err());
             self.step.tune(&*self.runtime, |controller| controller.finished(attempt, outcome, self.now()));
@@ -106,7 +107,7 @@ impl CallContext {
             since: self.now(),
         };
         let request = ClaimRequest { names, permits, is_transaction, requester };
-        let claim = self.runtime.locks().claim(request, self.claim.as_ref());
+        let (claim, _) = self.runtime.locks().claim(request, self.claim.as_ref());
         poll_fn(|context| claim.poll(context)).await?;
         Ok(Self { claim: Some(claim), ..self.clone() })
     }

@@ -78,6 +78,7 @@ impl InFlightLimit {
 impl InFlightWrite {
     /// Ends the attempt, with the error that it failed with, if any.
     pub fn finish(mut self, error: Option<&MessageError>) {
+        self.limit.step.obstacles.record_attempt(error);
         self.outcome = attempt_outcome(error);
     }
 }

@@ -146,3 +146,20 @@ fn a_tap_gets_each_sample_once_and_no_more_than_it_asked_for() {
         assert_eq!((samples.len(), distinct.len()), (200, 200), "{step}");
     }
 }
+
+#[test]
+fn a_writer_that_fails_the_job_counts_its_messages_as_failed() {
+    for with_encoder in [false, true] {
+        let mut graph = Graph::default();
+        let texts = ["a", "fills the disk"].into_iter().map(String::from);
+        let input = graph.add(source("source", texts, 2).0);
+        let (writer, record) = sink("sink", with_encoder);
+        graph.add(after(input, writer));
+        let simulation = Simulation::new(1);
+        let job = simulation.start(graph, &threading(Model::Dynamic, 2, true));
+        simulation.run_with_ticks(&job);
+        let written = record.lock().written.len() as u64;
+        let StepReport { received, sent, failed, .. } = job.report().remove(1);
+        assert_eq!((received, sent, failed), (2, written, 2 - written));
+    }
+}

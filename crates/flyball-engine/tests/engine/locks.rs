@@ -188,3 +188,22 @@ fn other_processes_are_asked_only_for_locks_that_the_message_does_not_hold() {
         assert_eq!(*requests.lock(), expected);
     }
 }
+
+#[test]
+fn a_lock_is_reported_only_if_more_concurrency_would_not_help() {
+    let one_name: fn(usize) -> Vec<usize> = |_| vec![7];
+    let many_names: fn(usize) -> Vec<usize> = |number| vec![number % 10];
+    for (names, concurrency, lock) in
+        [(one_name, 1, Some("7")), (one_name, 8, Some("7")), (many_names, 2, None)]
+    {
+        let mut step = hold(&Events::default(), |_| 1, names);
+        step.concurrency = NonZeroUsize::new(concurrency).map(Concurrency::Max);
+        let mut graph = Graph::default();
+        let source = graph.add(numbers(50, 50).0);
+        graph.add(after(source, step));
+        let simulation = Simulation::new(1);
+        let job = simulation.start(graph, &threading(Model::Dynamic, 3, true));
+        simulation.run_with_ticks(&job);
+        assert_eq!(job.report()[1].awaited_lock.as_deref(), lock);
+    }
+}
