@@ -29,4 +29,6 @@ pub use executor::{CallClient, CallExecutor, CallFuture, ProgramExit};
 pub use file::WorkflowFile;
 pub use single_instance::{SingleInstanceEnd, SingleInstanceFiles, SingleInstanceRun};
 pub use verbs::register;
-pub use workflows::{InstanceError, InstanceStatus, Selection, Workflows, describe_wait};
+pub use workflows::{
+    ExistingInstance, InstanceError, InstanceStatus, Selection, Workflows, describe_wait, wait_variables,
+};

@@ -58,6 +58,15 @@ impl Library {
         serde_json::to_string(&v1::Library { files: Cow::Borrowed(&self.texts) }).expect("texts are JSON")
     }
 
+    /// Whether both have the same texts, whatever their files are named and however their lines end.
+    pub fn has_texts_of(&self, other: &Self) -> bool {
+        self.lines() == other.lines()
+    }
+
+    fn lines(&self) -> BTreeSet<Vec<&str>> {
+        self.texts.values().map(|text| text.trim_end().lines().collect()).collect()
+    }
+
     /// The workflow in `file`.
     pub fn get(&self, file: &str) -> Option<&Workflow> {
         self.workflows.get(file)

@@ -27,7 +27,7 @@ pub enum InstanceError {
 /// Some of the instances.
 #[derive(Clone, Default)]
 pub struct Selection {
-    /// Those of this workflow, or if it is empty of all.
+    /// Those of this workflow and those that they have started, or if it is empty all.
     pub workflow: String,
     /// The same for their status.
     pub status: String,
@@ -43,24 +43,35 @@ impl Workflows {
     pub fn list(&self, selection: Selection, limit: usize) -> Result<Object, Error> {
         let Selection { workflow, status, before, after } = selection;
         let before = before.unwrap_or(i64::MAX);
-        let records = self.execute(move |round| match after {
-            Some(after) => round.transaction.instances_after(after, &workflow, &status, limit as i64),
-            None => round.transaction.instances_before(before, &workflow, &status, limit as i64),
-        })?;
-        let instances = records.iter().map(|record| summary(record).into()).collect();
-        let mut page = Object::from_iter([("instances", Value::Array(instances))]);
-        if records.len() == limit
-            && let Some(last) = records.last()
-        {
-            page.insert("next".into(), last.number.into());
-        }
-        Ok(page)
+        self.execute(move |round| {
+            let records = match after {
+                Some(after) => round.transaction.instances_after(after, &workflow, &status, limit as i64)?,
+                None => round.transaction.instances_before(before, &workflow, &status, limit as i64)?,
+            };
+            let instances = records.iter().map(|record| summary(round, record).map(Value::from));
+            let instances = instances.collect::<Result<_, _>>()?;
+            let mut page = Object::from_iter([("instances", Value::Array(instances))]);
+            if records.len() == limit
+                && let Some(last) = records.last()
+            {
+                page.insert("next".into(), last.number.into());
+            }
+            Ok(page)
+        })
     }
 
-    /// What [`Self::list`] gives, with `waits`, `history`, and `output` or `error`.
+    /// What [`Self::list`] gives, with `waits` and `history`, and where it has them `parent`, `input`, `output` or `error`.
     pub fn show(&self, id: &str, workflow: Option<&str>) -> Result<Object, InstanceError> {
         self.with_instance(id, workflow, |round, record| {
-            let mut shown = summary(&record);
+            let mut shown = summary(round, &record)?;
+            if record.fixed.root.is_some()
+                && let Some((parent, _)) = record.fixed.id.rsplit_once('~')
+            {
+                shown.insert("parent".into(), parent.into());
+            }
+            if let Some(input) = input_of(round, &record)? {
+                shown.insert("input".into(), input);
+            }
             match result_of(&record) {
                 Some(Ok(output)) => shown.insert("output".into(), output),
                 Some(Err(problem)) => shown.insert("error".into(), problem.to_value()),
@@ -124,13 +135,21 @@ impl Workflows {
     }
 }
 
-/// The instance `id`. The name of its `workflow` may lack the namespace.
-fn find_one(round: &Round<'_>, id: &str, workflow: Option<&str>) -> Result<InstanceRow, InstanceError> {
+/// The instance `id`. The name of its `workflow` may lack the namespace, or be that of its outermost parent.
+fn find_one(round: &mut Round<'_>, id: &str, workflow: Option<&str>) -> Result<InstanceRow, InstanceError> {
     // PostgreSQL refuses such text, and its error would stop the host.
     let mut found = if id.contains('\0') { Vec::new() } else { round.transaction.instances_named(id)? };
     if let Some(wanted) = workflow {
         let suffix = format!("/{wanted}");
-        found.retain(|record| record.fixed.workflow == wanted || record.fixed.workflow.ends_with(&suffix));
+        let is_wanted = |name: &str| name == wanted || name.ends_with(&suffix);
+        let others: Vec<_> = found.extract_if(.., |record| !is_wanted(&record.fixed.workflow)).collect();
+        if found.is_empty() {
+            for record in others {
+                if is_wanted(&workflow_name(round, &record)?) {
+                    found.push(record);
+                }
+            }
+        }
     }
     if found.len() > 1 {
         let names: Vec<_> = found.iter().map(|record| record.fixed.workflow.as_str()).collect();
@@ -142,14 +161,33 @@ fn find_one(round: &Round<'_>, id: &str, workflow: Option<&str>) -> Result<Insta
     found.pop().ok_or_else(|| InstanceError::Missing(id.into()))
 }
 
-fn summary(record: &InstanceRow) -> Object {
-    Object::from_iter([
+/// A child is stored under the name of its outermost parent, because whoever runs that runs it too.
+fn workflow_name(round: &mut Round<'_>, record: &InstanceRow) -> Result<String, Error> {
+    if record.fixed.root.is_some()
+        && let Ok(library) = round.library(&record.fixed)?
+        && let Some(workflow) = library.get(&record.fixed.file)
+    {
+        return Ok(workflow.name.clone());
+    }
+    Ok(record.fixed.workflow.clone())
+}
+
+/// None once the instance is completed or cancelled.
+pub(super) fn input_of(round: &mut Round<'_>, record: &InstanceRow) -> Result<Option<Value>, Error> {
+    if record.state.is_none() {
+        return Ok(None);
+    }
+    round.inspect(record, |instance, _| instance.input().clone())
+}
+
+fn summary(round: &mut Round<'_>, record: &InstanceRow) -> Result<Object, Error> {
+    Ok(Object::from_iter([
         ("id", record.fixed.id.as_str().into()),
-        ("workflow", record.fixed.workflow.as_str().into()),
+        ("workflow", workflow_name(round, record)?.into()),
         ("status", record.status.name().into()),
         ("started", format_time(record.started).into()),
         ("updated", format_time(record.updated).into()),
-    ])
+    ]))
 }
 
 fn history(round: &mut Round<'_>, record: &InstanceRow) -> Result<Value, Error> {

@@ -14,9 +14,9 @@ use crate::executor::CallExecutor;
 use crate::file::interpreter_setting;
 use crate::host::{HostHandle, Round};
 pub use inspect::{InstanceError, Selection};
-pub use server::InstanceStatus;
 pub(crate) use server::ServerState;
-pub use waits::describe_wait;
+pub use server::{ExistingInstance, InstanceStatus};
+pub use waits::{describe_wait, wait_variables};
 
 /// The workflows of a process. Their thread starts on first use.
 #[derive(Clone)]

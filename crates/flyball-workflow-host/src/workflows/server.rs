@@ -11,6 +11,7 @@ use flyball_workflow::Problem;
 use parking_lot::Mutex;
 
 use super::Workflows;
+use super::inspect::input_of;
 use crate::file::WorkflowFile;
 use crate::host::{Owner, StartRequest, result_of};
 
@@ -29,6 +30,16 @@ pub struct InstanceStatus {
     pub status: Status,
     /// Its error, if it has faulted or been cancelled.
     pub error: Option<Problem>,
+}
+
+/// An instance that has the id which a workflow is submitted with.
+pub struct ExistingInstance {
+    /// Whether it runs, waits or has ended.
+    pub status: Status,
+    /// Whether it was started from the same texts.
+    pub has_same_definition: bool,
+    /// One that is completed or cancelled no longer has it.
+    pub input: Option<Value>,
 }
 
 impl Workflows {
@@ -78,6 +89,23 @@ impl Workflows {
             } else {
                 round.start(&file, None, vec![StartRequest::new(id, input)])
             }
+        })
+    }
+
+    /// The instance that [`Self::submit`] would go on with, in place of starting one.
+    pub fn existing(&self, job: &str, file: Arc<WorkflowFile>) -> Result<Option<ExistingInstance>, Error> {
+        if file.is_scheduled() {
+            return Ok(None);
+        }
+        let id = job.to_string();
+        self.execute(move |round| {
+            let Some(record) = round.find(file.name(), &id)? else { return Ok(None) };
+            let library = round.library(&record.fixed)?;
+            Ok(Some(ExistingInstance {
+                status: record.status,
+                has_same_definition: library.is_ok_and(|library| library.has_texts_of(&file.library)),
+                input: input_of(round, &record)?,
+            }))
         })
     }
 

@@ -6,10 +6,7 @@ use flyball_json::Value;
 pub fn describe_wait(wait: &Value) -> String {
     let text = |key| wait.field(key).map(|field| field.to_text().into_owned());
     let what = if let Some(event) = text("event") {
-        match text("correlate").unwrap_or_default().as_str() {
-            "{}" => format!("for the event `{event}`"),
-            correlation => format!("for the event `{event}` with {correlation}"),
-        }
+        format!("for the event `{event}`")
     } else if let Some(until) = text("until") {
         format!("until {until}")
     } else if let Some(timeout) = text("timeout") {
@@ -35,6 +32,12 @@ pub fn describe_wait(wait: &Value) -> String {
         words += &format!(" (again and again, until `{condition}`)");
     }
     words
+}
+
+/// The variables that the filter of one of the `waits` reads, with their values.
+pub fn wait_variables(wait: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
+    let keys = [("$input", "input"), ("$context", "context")];
+    keys.into_iter().filter_map(|(variable, key)| Some((variable, wait.field(key)?)))
 }
 
 /// What an event needs besides its type.

@@ -115,7 +115,8 @@ impl Instance {
 
     /// One object for each thing that it waits for, with `task` and one of `event`, `until`, `timeout` and `answer`.
     ///
-    /// With `event` comes `correlate`, and where they apply `from`, `with`, `needs`, `ends` and `ends_when`.
+    /// With `event` comes `correlate`, and where they apply `from`, `with`, `needs`, `ends`, `ends_when`, `input`
+    /// and `context`.
     pub fn waits(&self, workflow: &Workflow) -> Vec<Value> {
         let mut waits = Vec::new();
         if self.ending.is_some() {
@@ -126,13 +127,21 @@ impl Instance {
                 let task = ("task", workflow.pointer(task).into());
                 waits.push(Object::from_iter([task].into_iter().chain(details)).into());
             };
-            let Some(task) = branch.frames.last().map(|frame| frame.task) else { continue };
+            let Some(innermost) = branch.frames.last() else { continue };
+            let task = innermost.task;
             match &branch.next {
                 Next::Sleep { until, .. } => add(task, vec![("until", format_time(*until).into())]),
                 Next::Await { answer: None, .. } => add(task, vec![("answer", true.into())]),
                 _ => {
                     for open in filters(branch, workflow) {
-                        add(task, described(&open));
+                        let mut details = described(&open);
+                        let filter = open.filter.written.to_string();
+                        for (name, value) in [("input", innermost.input()), ("context", &self.context)] {
+                            if filter.contains(&format!("${name}")) {
+                                details.push((name, value.value()));
+                            }
+                        }
+                        add(task, details);
                     }
                 }
             }

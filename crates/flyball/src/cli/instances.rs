@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use flyball_component::{Logger, Services};
 use flyball_json::Value;
 use flyball_store::Store;
-use flyball_workflow_host::{Selection, describe_wait};
+use flyball_workflow_host::{Selection, describe_wait, wait_variables};
 
 use crate::cli::client::Client;
 use crate::cli::error::CliError;
@@ -127,13 +127,18 @@ fn history_line(entry: &Value) -> String {
     format!("{time}  {event:<9}  {task}  {}\n", text(error, words.unwrap_or("status")))
 }
 
+fn wait_lines(wait: &Value) -> String {
+    let variables = wait_variables(wait).map(|(name, value)| format!("          `{name}` is {value}\n"));
+    format!("waits     {}\n{}", one_line(&describe_wait(wait)), String::from_iter(variables))
+}
+
 fn details(shown: &Value) -> String {
     let items = |key| shown.field(key).map_or(&[][..], Value::items);
-    let keys = ["id", "workflow", "status", "started", "output", "error"]
+    let keys = ["id", "workflow", "status", "started", "parent", "input", "output", "error"]
         .into_iter()
         .filter(|key| shown.field(key).is_some());
     let facts = keys.map(|key| format!("{key:<9} {}\n", text(shown, key)));
-    let waits = items("waits").iter().map(|wait| format!("waits     {}\n", one_line(&describe_wait(wait))));
+    let waits = items("waits").iter().map(wait_lines);
     let history = items("history").iter().map(history_line);
     facts.chain(waits).chain(["\n".into()]).chain(history).collect()
 }

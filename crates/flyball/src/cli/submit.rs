@@ -25,7 +25,7 @@ pub struct Arguments {
     /// A workflow's input, in JSON or YAML, or `-`
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
-    /// The job's id. A job that has it is replaced [default: a new one]
+    /// The job's id. A job that has it is replaced, but a workflow's instance cannot be changed [default: a new one]
     #[arg(long)]
     id: Option<String>,
     /// Print the job as JSON, and not only its id

@@ -100,7 +100,7 @@ fn when_the_events_end_the_run_says_what_is_missing_and_keeps_the_state() {
         [&STATE[..], &["--events", "in.jsonl", "--emitted", "out.jsonl"]].concat(),
     );
     dir.put("in.jsonl", events(&[("paid", json!(16))]));
-    dir.run(&text, &flags).fails(1, &[r#"for the event `paid` with {"order":"17"}, in /do/1/t1"#]);
+    dir.run(&text, &flags).fails(1, &[r#"for the event `paid`, in /do/1/t1, where `.data` is "17""#]);
     dir.put("in.jsonl", events(&[("paid", json!(16)), ("paid", json!(17))]));
     assert_eq!((dir.run(&text, &flags).ok().as_str(), dir.traces().as_str()), ("[17]\n", "once"));
 
