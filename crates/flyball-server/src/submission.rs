@@ -16,7 +16,8 @@ pub struct Submission {
     pub file: String,
     /// The text of that file and of those that it refers to, by their paths.
     pub files: BTreeMap<String, String>,
-    /// The job's id. A job that has it is replaced. Default: a new one.
+    /// The job's id. A job that has it is replaced. An instance of the same workflow that has it goes on, and another
+    /// definition or input is refused. Default: a new one.
     pub id: Option<String>,
     /// For a flow, what `--set` would give.
     #[serde(default)]

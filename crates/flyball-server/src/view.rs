@@ -32,7 +32,7 @@ pub(crate) struct JobView {
     /// The step that holds it back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bottleneck: Option<String>,
-    /// Why that step does no more at once, and what to set.
+    /// Why that step does no more, and what to set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advice: Option<String>,
     /// In the order of the file, with those inside others last. They count from the job's last start.
@@ -77,6 +77,7 @@ pub(crate) struct ThreadingView {
 #[schema(as = Step)]
 pub(crate) struct StepView {
     pub name: String,
+    /// The messages that it has dealt with, which those in progress are not.
     pub received: u64,
     pub sent: u64,
     pub failed: u64,

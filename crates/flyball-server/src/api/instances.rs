@@ -19,7 +19,7 @@ type Id = Extract<Path<String>>;
 #[derive(Clone, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(crate) struct InstancesQuery {
-    /// Only those of this workflow, as `namespace/name`.
+    /// Only those of this workflow, as `namespace/name`, and those that they have started.
     pub workflow: Option<String>,
     /// Only those that are `running`, `waiting`, `completed`, `faulted` or `cancelled`.
     pub status: Option<String>,
@@ -69,7 +69,7 @@ impl WorkflowQuery {
     pub fn show(&self, jobs: &Jobs, id: &str) -> ApiResult<Value> {
         let mut shown = jobs.workflows.show(id, self.workflow.as_deref()).map_err(instance_refusal)?;
         let secrets = jobs.all_secrets();
-        for key in ["output", "error", "waits"] {
+        for key in ["input", "output", "error", "waits"] {
             if let Some(value) = shown.get_mut(&key.into()) {
                 *value = secrets.mask(value);
             }
@@ -87,7 +87,7 @@ pub(super) async fn list_instances(
     blocking(jobs, |jobs| filter.apply(jobs).map(json)).await
 }
 
-/// Shows an instance with its `history`, its `waits`, and its `output` or `error`.
+/// Shows an instance with its `history`, its `waits`, and where it has them its `parent`, `input`, `output` or `error`.
 #[utoipa::path(get, path = "/api/v1/instances/{id}", tag = "workflows", params(("id" = String, Path), WorkflowQuery), responses((status = OK, description = "The instance", body = Object)))]
 pub(super) async fn show_instance(
     State(jobs): AppState,

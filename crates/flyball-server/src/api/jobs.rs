@@ -37,7 +37,7 @@ pub(super) async fn show_job(State(jobs): AppState, Extract(Path(id)): Id) -> Ap
     blocking(jobs, move |jobs| Ok(Json(jobs.show(&*jobs.find_refreshed(&id)?)))).await
 }
 
-/// Cancels a job. The messages in progress get 5 s to finish.
+/// Cancels a job. Messages that have begun a call, or cannot be read again, get 5 s to finish.
 #[utoipa::path(post, path = "/api/v1/jobs/{id}/cancel", tag = "jobs", params(("id" = String, Path)), responses((status = OK, description = "It has ended", body = JobView)))]
 pub(super) async fn cancel_job(State(jobs): AppState, Extract(Path(id)): Id) -> ApiResult<Json<JobView>> {
     blocking(jobs, move |jobs| Ok(Json(jobs.show(&*jobs.cancel(&id)?)))).await

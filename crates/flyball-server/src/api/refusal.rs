@@ -14,6 +14,7 @@ impl From<JobsError> for Refusal {
             JobsError::NotFound(_) => StatusCode::NOT_FOUND,
             JobsError::ReadOnly
             | JobsError::AlreadyEnded { .. }
+            | JobsError::InstanceDiffers { .. }
             | JobsError::NoDeadLetterFile(_)
             | JobsError::UnreadableDeadLetters(_)
             | JobsError::CannotClaim(_) => StatusCode::CONFLICT,

@@ -22,8 +22,18 @@ async function request(path, options = {}) {
 
 const explain = (error) => (error instanceof Refusal ? error.message : "The server cannot be reached.");
 
+// Pairs of backquotes mark names and settings.
+function say(element, text) {
+  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  const parts = text.split(/`([^`\n]*)`/).map((part, position) => (position % 2 ? code(part) : part));
+  const fresh = element.cloneNode();
+  fresh.append(...parts);
+  morphChildren(element, fresh);
+}
+
 function warn(text, lasts = false) {
-  Object.assign(trouble, { textContent: text, hidden: !text });
+  say(trouble, text);
+  trouble.hidden = !text;
   trouble.toggleAttribute("data-lasts", lasts);
 }
 
@@ -230,7 +240,7 @@ main.addEventListener("submit", (event) => {
   if (button.ariaBusy) return;
   button.ariaBusy = "true";
   submit(form)
-    .catch((error) => (form.querySelector(".mistake").textContent = explain(error)))
+    .catch((error) => say(form.querySelector(".mistake"), explain(error)))
     .finally(() => (button.ariaBusy = null));
 });
 signIn.addEventListener("submit", (event) => {

@@ -1,10 +1,30 @@
 //! The page of a job's dead letters.
 
 use axum::extract::{Path, State};
+use flyball_json::Value;
 use maud::{Markup, html};
 
-use super::widgets::{count, empty, encoded, message, text};
+use super::widgets::{count, empty, encoded, message, text, with_code};
 use crate::api::{ApiResult, AppState, Extract, blocking};
+
+const ON_FAULTS: &str = "A replay does not resume workflows. Open the instance of each such letter and press Resume, or run \
+                         `flyball instances resume ID`. Its letter stays until you delete it from the file.";
+
+/// The id of the instance, if the letter is that of a workflow which has faulted.
+fn faulted_instance(letter: &Value) -> Option<String> {
+    let meta = letter.field("meta")?;
+    let is_fault = meta.field("fault").is_some() && text(letter, "step").ends_with("/output");
+    is_fault.then(|| text(meta, "instance"))
+}
+
+/// For the letters that a replay has left.
+pub(super) fn why_they_stay(letters: &[Value]) -> Markup {
+    let faults = letters.iter().filter_map(faulted_instance).count();
+    html! {
+        @if faults < letters.len() { "Letters stay if they fail again, or if they cannot be replayed, which the server's log explains. " }
+        @if faults > 0 { (with_code(ON_FAULTS)) }
+    }
+}
 
 pub(super) async fn page(
     State(jobs): AppState,
@@ -14,10 +34,12 @@ pub(super) async fn page(
         let job = jobs.find(&id)?;
         let letters = jobs.dead_letters(&job)?;
         let view = jobs.show(&job);
+        let faults = letters.iter().filter_map(faulted_instance).count();
+        let can_replay = !letters.is_empty() && (faults as u64) < view.dead_letters;
         Ok(html! {
             div.title {
                 h1 { "Dead letters of " a href={ "#/jobs/" (encoded(&id)) } { (id) } }
-                @if !letters.is_empty() && jobs.takes_submissions() {
+                @if can_replay && jobs.takes_submissions() {
                     button.primary data-post={ "jobs/" (encoded(&id)) "/replay" } data-shows-job { "Replay all" }
                 }
             }
@@ -27,16 +49,23 @@ pub(super) async fn page(
                 Some(file) => div.card {
                     p.quiet {
                         @if view.dead_letters > letters.len() as u64 { "The latest " (letters.len()) " of " }
-                        (count(view.dead_letters)) " in " code { (file) } ". A replay sends each to the step where it failed, and keeps those that fail again."
+                        (count(view.dead_letters)) " in " code { (file) } "."
+                        @if can_replay { " A replay sends each to the step where it failed, and keeps those that fail again." }
                     }
+                    @if faults > 0 { p #faults { (with_code(ON_FAULTS)) } }
                     table #letters {
                         thead { tr { th { "Step" } th { "Error" } th { "Message" } } }
                         tbody {
                             @for letter in &letters {
                                 @let error = letter.field("error").cloned().unwrap_or_default();
                                 tr {
-                                    td.whole { (text(letter, "step")) }
-                                    td { (text(&error, "detail")) small { (text(&error, "type")) " " (text(&error, "status")) } }
+                                    td.whole {
+                                        (text(letter, "step"))
+                                        @if let Some(instance) = faulted_instance(letter) {
+                                            small { a href={ "#/instances/" (encoded(&instance)) } { "Instance " (instance) } }
+                                        }
+                                    }
+                                    td { (with_code(&text(&error, "detail"))) small { (text(&error, "type")) " " (text(&error, "status")) } }
                                     td { (letter.field("message").map(message).unwrap_or_default()) }
                                 }
                             }

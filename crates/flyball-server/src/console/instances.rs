@@ -2,10 +2,10 @@
 
 use axum::extract::{Path, Query, State};
 use flyball_json::Value;
-use flyball_workflow_host::describe_wait;
+use flyball_workflow_host::{describe_wait, wait_variables};
 use maud::{Markup, html};
 
-use super::widgets::{badge, empty, encoded, message, shortened, text, time};
+use super::widgets::{badge, empty, encoded, message, shortened, text, time, with_code};
 use crate::api::{ApiResult, AppState, Extract, InstancesQuery, WorkflowQuery, blocking};
 
 const STATUSES: [&str; 6] = ["", "running", "waiting", "faulted", "completed", "cancelled"];
@@ -63,9 +63,18 @@ fn route(instance: &Value, action: &str) -> String {
 fn problem(error: &Value) -> Markup {
     match ["detail", "title"].into_iter().find(|key| error.field(key).is_some()) {
         Some(key) => html! {
-            (shortened(&text(error, key), MAX_ERROR_CHARACTERS)) small { (text(error, "type")) " " (text(error, "status")) }
+            (with_code(&shortened(&text(error, key), MAX_ERROR_CHARACTERS))) small { (text(error, "type")) " " (text(error, "status")) }
         },
         None => message(error),
+    }
+}
+
+fn wait_item(wait: &Value) -> Markup {
+    html! {
+        li {
+            (with_code(&describe_wait(wait)))
+            @for (name, value) in wait_variables(wait) { small { code { (name) } " is" } (message(value)) }
+        }
     }
 }
 
@@ -88,11 +97,15 @@ pub(super) async fn page(
         }
         dl.facts {
             div { dt { "Workflow" } dd { (text(&instance, "workflow")) } }
+            @if instance.field("parent").is_some() {
+                @let parent = text(&instance, "parent");
+                div { dt { "Parent" } dd { a href={ "#/instances/" (encoded(&parent)) } { (parent) } } }
+            }
             div { dt { "Started" } dd { (time(&text(&instance, "started"))) } }
             div { dt { "Updated" } dd { (time(&text(&instance, "updated"))) } }
         }
-        @if !waits.is_empty() { section #waits .card { h2 { "It waits" } ul { @for wait in waits { li { (describe_wait(wait)) } } } } }
-        @for (key, title) in [("error", "Error"), ("output", "Output")] {
+        @if !waits.is_empty() { section #waits .card { h2 { "It waits" } ul { @for wait in waits { (wait_item(wait)) } } } }
+        @for (key, title) in [("error", "Error"), ("input", "Input"), ("output", "Output")] {
             @if let Some(value) = instance.field(key) { section.card id=(key) { h2 { (title) } (message(value)) } }
         }
         section.card {

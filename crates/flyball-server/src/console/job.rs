@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::widgets::{badge, change_table, compact_number, count, empty, encoded, time, with_code};
-use super::{chart, graph};
+use super::{chart, dead_letters, graph};
 use crate::Jobs;
 use crate::api::{ApiResult, AppState, Extract, blocking};
 use crate::jobs::Job;
@@ -28,7 +28,7 @@ pub(super) async fn page(
         let job = jobs.find_refreshed(&id)?;
         let view = jobs.show(&job);
         Ok(html! {
-            (heading(jobs, &view))
+            (heading(jobs, &job, &view))
             @match view.kind {
                 Kind::Workflow => p { a href={ "#/instances/" (encoded(&id)) "?workflow=" (encoded(&view.name)) } { "Show its instance and history" } },
                 Kind::Schedule => p { a href={ "#/instances?workflow=" (encoded(&view.name)) } { "Show the instances of this workflow" } },
@@ -40,7 +40,7 @@ pub(super) async fn page(
     .await
 }
 
-fn heading(jobs: &Jobs, view: &JobView) -> Markup {
+fn heading(jobs: &Jobs, job: &Job, view: &JobView) -> Markup {
     let id = encoded(&view.id);
     let threading = &view.threading;
     html! {
@@ -53,9 +53,15 @@ fn heading(jobs: &Jobs, view: &JobView) -> Markup {
                 button.danger data-post={ "jobs/" (id) "/cancel" } data-confirm={ "Cancel " (view.id) "?" } { "Cancel job" }
             }
         }
-        @if let Some(error) = &view.error { p #error .mistake { (error) } }
+        @if let Some(error) = &view.error { p #error .mistake { (with_code(error)) } }
         @if view.kind == Kind::Replay && view.status == Status::Finished && view.dead_letters > 0 {
-            p #letters-left .mistake { "Dead letters that are still in the file: " (count(view.dead_letters)) "." }
+            p #letters-left .mistake {
+                "Dead letters that are still in the file: " (count(view.dead_letters)) ". "
+                (dead_letters::why_they_stay(&jobs.dead_letters(job).unwrap_or_default()))
+            }
+        }
+        @if view.kind == Kind::Flow && view.status == Status::Cancelled {
+            p #cancelled .quiet { "Messages that were read but not finished come again if the flow is submitted with this id, and its source can go back." }
         }
         dl.facts {
             div { dt { "Name" } dd { (view.name) } }
@@ -93,7 +99,7 @@ fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
             table #steps {
                 thead { tr {
                     th { "Step" }
-                    @for heading in ["Received", "Sent", "Failed", "A second", "Latency", "Queued", "In progress", "Level"] { th.number { (heading) } }
+                    @for heading in ["Handled", "Sent", "Failed", "A second", "Latency", "Queued", "In progress", "Level"] { th.number { (heading) } }
                     th { span.unseen { "Samples" } }
                 } }
                 tbody { @for step in &view.steps { (row(view, &id, step)) } }

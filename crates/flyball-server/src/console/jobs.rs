@@ -41,6 +41,9 @@ fn row(jobs: &Jobs, job: &JobView) -> Markup {
     let outer = || graph.iter().zip(&job.steps);
     let sources: Vec<&StepView> =
         outer().filter(|(node, _)| node.inputs.is_empty()).map(|(_, step)| step).collect();
+    // A source that is held back reads in bursts, so its rate says little.
+    let bottleneck = job.steps.iter().find(|step| job.bottleneck.as_ref() == Some(&step.name));
+    let rate = bottleneck.map_or_else(|| sources.iter().map(|step| step.rate).sum(), |step| step.rate);
     html! {
         tr id={ "job-" (encoded(&job.id)) } {
             td { a href={ "#/jobs/" (encoded(&job.id)) } { (job.id) } @if job.name != job.id { small { (job.name) } } }
@@ -53,7 +56,7 @@ fn row(jobs: &Jobs, job: &JobView) -> Markup {
                 }
             }
             td.number { @if !sources.is_empty() { (count(sources.iter().map(|step| step.received).sum())) } }
-            td.number { @if !sources.is_empty() { (compact_number(sources.iter().map(|step| step.rate).sum())) } }
+            td.number { @if !sources.is_empty() { (compact_number(rate)) } }
             td.number { @if !job.steps.is_empty() { (count(outer().map(|(_, step)| step.failed).sum())) } }
             td { (job.bottleneck.as_deref().unwrap_or_default()) }
             td { (time(&job.submitted)) }

@@ -20,7 +20,10 @@ pub(super) async fn page() -> Markup {
                     label { "Files that it refers to" input name="others" type="file" multiple; }
                 }
                 div {
-                    label { "Job id" input name="id" placeholder="a new one; a job with this id is replaced"; }
+                    label {
+                        "Job id" input name="id" placeholder="a new one";
+                        small { "A flow or schedule with this id is replaced. A workflow's instance cannot be changed." }
+                    }
                     fieldset {
                         legend { "Threading" }
                         label { "Model" (choice("model", &["automatic", "dynamic", "dedicated", "manual"])) }

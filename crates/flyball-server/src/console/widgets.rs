@@ -25,8 +25,11 @@ pub(super) fn empty(title: &str, advice: Markup) -> Markup {
     html! { div.card.empty { h2 { (title) } p { (advice) } } }
 }
 
-/// A sentence in which backquotes mark names and settings.
+/// A sentence in which backquotes mark names and settings. If they are not in pairs, they are only text.
 pub(super) fn with_code(sentence: &str) -> Markup {
+    if sentence.matches('`').count() % 2 == 1 {
+        return html! { (sentence) };
+    }
     html! { @for (position, part) in sentence.split('`').enumerate() { @if position % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 

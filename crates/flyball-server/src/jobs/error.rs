@@ -18,6 +18,12 @@ pub(crate) enum JobsError {
     ReadOnly,
     #[error("`{id}` has already {}", status.name())]
     AlreadyEnded { id: String, status: Status },
+    #[error(
+        "`{id}` is a {} instance of {workflow} with another {part}, and an instance keeps the {part} that it has started with; \
+         submit this under another id",
+        status.name()
+    )]
+    InstanceDiffers { id: String, workflow: String, status: flyball_store::Status, part: &'static str },
     #[error("`{0}` has no `dead_letter` file")]
     NoDeadLetterFile(String),
     #[error(transparent)]

@@ -74,6 +74,21 @@ impl ActiveFlow {
             runtime,
         }
     }
+
+    /// The bottleneck of its whole life, up to the last sample.
+    fn overall_bottleneck(&self, now: Instant) -> Option<&str> {
+        let steps = self.running.summary.steps(&self.sampled.steps);
+        if steps.iter().all(|step| step.received == 0) {
+            return None;
+        }
+        // A flow with no end may have waited for input most of its life, which says nothing of its steps.
+        if self.running.summary.is_open_ended()
+            && let Some((step, _)) = self.bottlenecks.iter().max_by_key(|&(_, samples)| samples)
+        {
+            return Some(step);
+        }
+        self.sampled.bottleneck(now - self.running.started)
+    }
 }
 
 impl Job {
@@ -135,9 +150,16 @@ impl Job {
 }
 
 impl JobState {
+    /// The advice quotes the counts, so both are of the same instant.
     fn update_counts(&mut self) {
         let Some(ActiveFlow { running, .. }) = &self.flow else { return };
-        let Backpressure { steps, queued, .. } = running.job.backpressure();
+        let current = running.job.backpressure();
+        self.view.advice = self
+            .view
+            .bottleneck
+            .as_ref()
+            .and_then(|step| advice::on_bottleneck(&current, &running.summary, step));
+        let Backpressure { steps, queued, .. } = current;
         self.view.dead_letters = running.summary.dead_letters(&steps);
         let steps = running.summary.steps(&steps).into_iter().zip(running.summary.steps(&queued));
         let views = steps.enumerate().map(|(position, (step, queued))| StepView {
@@ -164,9 +186,11 @@ impl JobState {
         if elapsed > 2 * SAMPLE_INTERVAL {
             elapsed = SAMPLE_INTERVAL;
         }
+        // One message in the first moments of a job is no high rate.
+        let seconds = elapsed.max(SAMPLE_INTERVAL).as_secs_f32();
         let mut samples = Vec::with_capacity(current.steps.len());
         for (step, earlier) in current.steps.iter().zip(&flow.sampled.steps) {
-            let rate = (step.received - earlier.received) as f32 / elapsed.as_secs_f32();
+            let rate = (step.received - earlier.received) as f32 / seconds;
             samples.push(Sample { level: step.level as f32, rate });
         }
         self.history.add(now, flow.running.summary.steps(&samples).into());
@@ -174,7 +198,7 @@ impl JobState {
         if let Some(step) = bottleneck {
             *flow.bottlenecks.entry(step.into()).or_default() += 1;
         }
-        set_bottleneck(&mut self.view, &current, bottleneck);
+        self.view.bottleneck = bottleneck.map(String::from);
         flow.sampled = current;
         flow.sampled_at = now;
     }
@@ -183,28 +207,14 @@ impl JobState {
     pub fn take_ended_flow(&mut self) -> Option<ActiveFlow> {
         let now = Instant::now();
         self.take_sample(now);
+        self.view.bottleneck = self.flow.as_ref()?.overall_bottleneck(now).map(String::from);
         self.update_counts();
         for step in &mut self.view.steps {
             step.rate = 0.0;
             step.running = 0;
             step.queued = 0;
         }
-        let flow = self.flow.take()?;
-        let has_worked = self.view.steps.iter().any(|step| step.received > 0);
-        let mut bottleneck = flow.sampled.bottleneck(now - flow.running.started);
-        // A flow with no end may have waited for input most of its life, which says nothing of its steps.
-        if flow.running.summary.is_open_ended()
-            && let Some((step, _)) = flow.bottlenecks.iter().max_by_key(|&(_, samples)| samples)
-        {
-            bottleneck = Some(step);
-        }
-        set_bottleneck(&mut self.view, &flow.sampled, bottleneck.filter(|_| has_worked));
         self.stopped_at = Some(now);
-        Some(flow)
+        self.flow.take()
     }
-}
-
-fn set_bottleneck(view: &mut JobView, steps: &Backpressure, name: Option<&str>) {
-    view.bottleneck = name.map(String::from);
-    view.advice = name.and_then(|name| advice::on_bottleneck(steps, name));
 }

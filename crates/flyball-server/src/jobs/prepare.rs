@@ -118,6 +118,12 @@ impl JobRequest {
         Secrets::of_job(environment_reads, &self.params())
     }
 
+    /// The input of its workflow.
+    pub fn input(&self) -> Result<Value, InvalidSubmission> {
+        let Some(json) = &self.submission.input else { return Ok(Object::new().into()) };
+        json.get().parse::<Value>().map_err(|error| InvalidSubmission::Input(error.to_string()))
+    }
+
     fn path(&self) -> &Path {
         Path::new(&self.submission.file)
     }
@@ -138,18 +144,13 @@ impl JobRequest {
         document: &Document,
         context: &LoadContext<'_>,
     ) -> Result<PreparedJob, InvalidSubmission> {
-        let Submission { params, input, threading, .. } = &self.submission;
+        let Submission { params, threading, .. } = &self.submission;
         if !params.is_empty() {
             return Err(InvalidSubmission::ParamsForWorkflow);
         }
         let limits = &context.environment.services.limits;
         let file = WorkflowFile::load(self.path(), document, files, limits).map_err(ConfigErrors)?;
-        let input = match input {
-            Some(json) => {
-                json.get().parse::<Value>().map_err(|error| InvalidSubmission::Input(error.to_string()))?
-            }
-            None => Object::new().into(),
-        };
+        let input = self.input()?;
         let kind = if file.is_scheduled() { Kind::Schedule } else { Kind::Workflow };
         let preferences =
             Preferences { submission: *threading, config: context.threading, ..Preferences::default() };

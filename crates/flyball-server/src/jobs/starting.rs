@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use flyball_component::Secrets;
 use flyball_flow::{ChangeLog, Running};
+use flyball_json::Value;
 
 use super::dead_letters::REPLAY_SUFFIX;
 use super::error::{InvalidSubmission, MAX_RUNNING_JOBS};
@@ -72,6 +73,7 @@ impl Jobs {
         let launcher = self.launcher()?;
         let _id_lock = launcher.id_locks.lock(id);
         let prepared = self.prepare(launcher, id, request, true)?;
+        self.check_same_instance(launcher, id, &prepared.work)?;
         let old = self.find(id).ok().filter(|old| old.status() == Status::Running);
         if self.is_closing.load(Relaxed) {
             return Err(JobsError::Stopping);
@@ -97,6 +99,35 @@ impl Jobs {
         self.forget_oldest(launcher);
         self.letter_indexes.keep_only(&self.list());
         Ok(job)
+    }
+
+    /// A workflow goes on with the instance that has its id, which would ignore another definition or input.
+    fn check_same_instance(&self, launcher: &Launcher, id: &str, work: &Work) -> Result<(), JobsError> {
+        let Work::Workflow { file, input } = work else { return Ok(()) };
+        let Some(existing) = self.workflows.existing(id, file.clone())? else { return Ok(()) };
+        let known_input = existing.input.or_else(|| self.submitted_input(launcher, id, file.name()));
+        let part = if !existing.has_same_definition {
+            "definition"
+        } else if known_input.is_some_and(|known| known != *input) {
+            "input"
+        } else {
+            return Ok(());
+        };
+        Err(JobsError::InstanceDiffers {
+            id: id.into(),
+            workflow: file.name().into(),
+            status: existing.status,
+            part,
+        })
+    }
+
+    /// The input of the job `id`, if that is an instance of `workflow`.
+    fn submitted_input(&self, launcher: &Launcher, id: &str, workflow: &str) -> Option<Value> {
+        let view = self.find(id).ok()?.view();
+        if view.kind != Kind::Workflow || view.name != workflow {
+            return None;
+        }
+        launcher.stored.request(id).ok()?.input().ok()
     }
 
     fn count_running(&self) -> usize {

@@ -91,7 +91,12 @@ impl TestServer {
     }
 
     pub fn wait_for_status(&self, id: &str, status: &str) -> Value {
-        wait_for(|| Some(self.get(&format!("jobs/{id}"))).filter(|job| job["status"] == status))
+        self.wait_until(&format!("jobs/{id}"), |job| job["status"] == status)
+    }
+
+    /// The first answer for `route` that `is_wanted`.
+    pub fn wait_until(&self, route: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        wait_for(|| Some(self.get(route)).filter(&is_wanted))
     }
 }
 

@@ -28,7 +28,7 @@ def test_a_job_is_submitted_with_an_override_and_its_numbers_move(page):
     page.get_by_label("Threads").fill("3")
     page.get_by_label("Elastic").select_option("false")
     page.get_by_label("Threads").press("Enter")
-    expect(page.locator("#submit .mistake")).to_contain_text("flow.yaml:2:23: there is no verb `dealy`")
+    expect(page.locator("#submit .mistake")).to_contain_text("flow.yaml:2:23: there is no verb dealy")
     page.get_by_label("Flow or workflow").fill("threading: {model: manual}\nsteps: [generate: {}, delay: 20ms]")
     page.get_by_role("button", name="Submit").press("Enter")
 
@@ -82,6 +82,7 @@ def test_a_call_that_runs_one_at_a_time_is_marked_and_explained(page, server):
     page.get_by_role("button", name="Cancel job").click()
     expect(status(page)).to_have_text("cancelled")
     expect(page.locator("#bottleneck")).to_contain_text(advice)
+    assert page.locator(".card:has(#steps)").evaluate("card => card.scrollWidth <= card.clientWidth")
 
 
 def test_a_failure_inside_a_scope_counts_once(page, server):
@@ -163,6 +164,18 @@ def test_a_dead_letter_is_shown_as_text_and_replayed(page, server):
     expect(page.get_by_role("heading", name="No dead letters")).to_be_visible()
 
 
+def test_the_letter_of_a_faulted_workflow_leads_to_its_instance(page, server):
+    flow = "dead_letter: dead.jsonl\nsteps: [generate: 1, workflow: {file: order.yaml, id: 'order-${ . }'}]"
+    submission = {"id": "load", "file": "flow.yaml", "files": {"flow.yaml": flow, "order.yaml": WORKFLOW}}
+    server.fetch("/api/v1/jobs", json.dumps(submission).encode())
+    page.get_by_role("link", name="load").click()
+    page.get_by_role("link", name="Dead letters (1)").click()
+    expect(page.locator("#faults")).to_contain_text("press Resume")
+    expect(page.get_by_role("button", name="Replay all")).to_have_count(0)
+    page.get_by_role("link", name="Instance order-0").click()
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+
+
 def test_markup_in_names_and_samples_stays_text(page, server):
     name = "<b>x<i>"
     step = {"map": json.dumps(MARKUP), "name": name, "pool": name}
@@ -180,7 +193,8 @@ def test_markup_in_names_and_samples_stays_text(page, server):
 
 def test_it_says_when_a_job_is_unknown_the_token_wrong_or_the_server_gone(page, server):
     page.goto(f"{server.url}/#/jobs/other")
-    expect(page.locator("#trouble")).to_contain_text("there is no job `other`")
+    expect(page.locator("#trouble")).to_contain_text("there is no job other")
+    expect(page.locator("#trouble code").first).to_have_text("other")
     page.route("**/console/**", lambda route: route.abort())
     page.get_by_role("link", name="Locks").click()
     expect(page.locator("#trouble")).to_have_text("The server cannot be reached.")
