@@ -1,11 +1,15 @@
 //! A message broker that one test has to itself. It keeps its ports and its data when it is killed and started again.
 
 use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
 
 use crate::folder::Folder;
 use crate::port::Port;
 use crate::process::ProcessGroup;
 use crate::{PASSWORD, USER};
+
+const LOOPBACK_ONLY: &str = "-kernel inet_dist_use_interface {127,0,0,1}";
 
 /// What a broker speaks.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -37,8 +41,8 @@ pub struct Broker {
     protocol: Protocol,
     plain_port: Port,
     tls_port: Port,
-    /// For RabbitMQ: Erlang's port mapper, and its connections between nodes.
-    erlang_ports: [Port; 2],
+    /// For RabbitMQ: Erlang's port mapper, the server's node, and that of `rabbitmqctl`.
+    erlang_ports: [Port; 3],
     more_settings: String,
 }
 
@@ -53,7 +57,7 @@ impl Broker {
             protocol,
             plain_port: Port::reserve(),
             tls_port: Port::reserve(),
-            erlang_ports: [Port::reserve(), Port::reserve()],
+            erlang_ports: [Port::reserve(), Port::reserve(), Port::reserve()],
             more_settings: String::new(),
         }
     }
@@ -108,9 +112,23 @@ impl Broker {
         self.processes = Some(processes);
     }
 
+    /// Returns once a kill cannot lose the queues that have been made.
+    ///
+    /// RabbitMQ answers a declaration while Mnesia's note that it is committed may still be in a buffer, for up to 2 s.
+    /// After a kill in that time it comes back without the queue, and so without the messages that it has confirmed.
+    pub fn save_definitions(&self) {
+        if self.protocol != Protocol::Amqp {
+            return;
+        }
+        let mut command = self.rabbitmq_command("rabbitmqctl");
+        command.args(["eval", "mnesia_recover:sync(), ok = mnesia:sync_log()."]);
+        self.processes.as_ref().expect("the broker is not running").run(command);
+    }
+
     /// Ends it in the hardest way after which it still has every message that it confirmed.
     ///
     /// Mosquitto confirms a message before it saves it, whatever its settings, so it is stopped. The others are killed.
+    /// Call [`Broker::save_definitions`] after the last queue is made.
     pub fn interrupt(&mut self) {
         match self.protocol {
             Protocol::Nats | Protocol::Amqp => self.kill(),
@@ -121,6 +139,13 @@ impl Broker {
     /// Ends it as a crash would.
     pub fn kill(&mut self) {
         self.processes = None;
+        // RabbitMQ outlasts the script that has started it, and its ports would pass for those of the next start.
+        let ports = [&self.plain_port, &self.tls_port].into_iter().chain(&self.erlang_ports);
+        for port in ports {
+            while port.is_listening() {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
     }
 
     /// Ends it as its operator would.
@@ -157,7 +182,7 @@ keyfile server.key
     }
 
     fn spawn_rabbitmq(&self, processes: &mut ProcessGroup) {
-        let Self { plain_port, tls_port, erlang_ports: [mapper_port, node_port], .. } = self;
+        let Self { plain_port, tls_port, erlang_ports: [mapper_port, ..], .. } = self;
         let folder = self.folder.path().display();
         let settings = format!(
             "listeners.tcp.1 = 127.0.0.1:{plain_port}
@@ -175,19 +200,27 @@ disk_free_limit.absolute = 1MB
         processes.spawn(self.folder.command("epmd", &format!("-address 127.0.0.1 -port {mapper_port}")));
         processes.wait_until(&self.folder, || mapper_port.is_listening());
 
-        let mut command = self.folder.command("rabbitmq-server", "");
+        processes.spawn(self.rabbitmq_command("rabbitmq-server"));
+    }
+
+    fn rabbitmq_command(&self, program: &str) -> Command {
+        let [mapper_port, node_port, client_port] = &self.erlang_ports;
+        let mut command = self.folder.command(program, "");
         command
             .env("LANG", "C.UTF-8")
             .env("ERL_EPMD_ADDRESS", "127.0.0.1")
             .env("ERL_EPMD_PORT", mapper_port.to_string())
             .env("RABBITMQ_DIST_PORT", node_port.to_string())
+            .env("RABBITMQ_CTL_DIST_PORT_MIN", client_port.to_string())
+            .env("RABBITMQ_CTL_DIST_PORT_MAX", client_port.to_string())
+            .env("RABBITMQ_CTL_ERL_ARGS", LOOPBACK_ONLY)
             .env("RABBITMQ_NODENAME", "test@localhost")
-            .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "-kernel inet_dist_use_interface {127,0,0,1}")
+            .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", LOOPBACK_ONLY)
             .env("RABBITMQ_MNESIA_BASE", self.path("data"))
             .env("RABBITMQ_LOG_BASE", self.path("logs"))
             .env("RABBITMQ_CONFIG_FILE", self.path("rabbitmq.conf"))
             .env("RABBITMQ_ENABLED_PLUGINS_FILE", self.path("plugins"))
             .env("RABBITMQ_CONF_ENV_FILE", self.path("none"));
-        processes.spawn(command);
+        command
     }
 }

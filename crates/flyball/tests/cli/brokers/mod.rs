@@ -141,6 +141,10 @@ fn a_killed_reader_loses_nothing(server: &Server) {
 fn a_restart_of_the_broker_loses_nothing(server: &mut Server) {
     let dir = TestDir::new();
     let _run = server.read(&dir, "restart", &["throttle: 200/s", KEEP]);
+    if server.kind == "amqp" {
+        dir.await_log("made the queue");
+    }
+    server.broker.save_definitions();
     let writer = server.write("restart", &["generate: 600", "throttle: 300/s"], "");
     eventually(|| dir.lines("out.jsonl").len() > 100);
     server.broker.interrupt();
@@ -175,12 +179,6 @@ fn contract(protocol: Protocol) {
     assert!(!dir.await_log("cannot connect to").contains(PASSWORD));
     server.broker.start();
     early.wait().ok();
-    if server.kind == "amqp" {
-        // The broker's kill is a test of messages, so their queue's definition should be on disk long before.
-        let reader = server.read(&dir, "restart", &[KEEP]);
-        dir.await_log("made the queue `restart`");
-        reader.stop().ok();
-    }
 
     all_arrives_once_and_in_order_and_stays_acknowledged(&server);
     a_body_that_cannot_be_read_is_dead_lettered_once(&server);
