@@ -28,9 +28,10 @@ pub enum Check {
     ServerRestart,
 }
 
+/// A part of an adapter that some checks need, or the reason why it has none.
+pub type Ability<'a, T> = Result<&'a T, &'static str>;
+
 /// A connector and its server. Many checks use it at once, each with channels of its own.
-///
-/// A method that panics by default is only needed for some checks. Implement it, or name those in `exemption`.
 pub trait Adapter: Sync {
     /// The verbs that it tests.
     const VERBS: &[&str];
@@ -40,19 +41,29 @@ pub trait Adapter: Sync {
         ""
     }
 
-    /// Why a check does not apply, if it does not.
+    fn as_source(&self) -> Ability<'_, dyn Source>;
+
+    fn as_sink(&self) -> Ability<'_, dyn Sink>;
+
+    fn as_server(&self) -> Ability<'_, dyn Server>;
+
+    /// Why a check does not apply, though the adapter has what it needs.
     fn exemption(&self, _check: Check) -> Option<&'static str> {
         None
     }
+}
 
+/// What the checks of a source need.
+pub trait Source: Sync {
     /// Makes what the channel needs at the server, and gives the steps that read it without end.
-    fn source(&self, _channel: &Channel) -> Vec<String> {
-        unimplemented!("the adapter has no source")
-    }
+    fn source(&self, channel: &Channel) -> Vec<String>;
 
     /// Adds messages for the source, with another client than Flyball where there is one.
-    fn put(&self, _channel: &Channel, _messages: &[Message]) {
-        unimplemented!("the adapter has no source")
+    fn put(&self, channel: &Channel, messages: &[Message]);
+
+    /// What the manual says that a message is when it has been put and is read.
+    fn as_read(&self, message: Message) -> Message {
+        message
     }
 
     /// Returns once `reader` can miss nothing that is put.
@@ -77,11 +88,12 @@ pub trait Adapter: Sync {
     fn is_read_exactly_once(&self) -> bool {
         false
     }
+}
 
+/// What the checks of a sink need.
+pub trait Sink {
     /// Makes what the channel needs at the server, and gives the step that writes to it.
-    fn sink(&self, _channel: &Channel) -> String {
-        unimplemented!("the adapter has no sink")
-    }
+    fn sink(&self, channel: &Channel) -> String;
 
     /// Like `sink`, with the settings under which a kill doubles no message, if the connector promises that.
     fn exactly_once_sink(&self, _channel: &Channel) -> Option<String> {
@@ -89,19 +101,21 @@ pub trait Adapter: Sync {
     }
 
     /// Like `sink`, but a message whose `note` is `refuse` can never be written.
-    fn refusing_sink(&self, _channel: &Channel) -> String {
-        unimplemented!("the adapter cannot provoke a refusal")
-    }
+    fn refusing_sink(&self, channel: &Channel) -> String;
 
     /// All that the sink has written, read with another client than Flyball where there is one. It is asked once.
-    fn stored(&self, _channel: &Channel) -> Vec<Message> {
-        unimplemented!("the adapter has no sink")
-    }
+    fn stored(&self, channel: &Channel) -> Vec<Message>;
 
-    /// What the manual says that a message is when it has been stored and is read again.
-    fn converted(&self, message: Message) -> Message {
+    /// What the manual says that a message is when it has been stored.
+    fn as_stored(&self, message: Message) -> Message {
         message
     }
+}
+
+/// A server that can be restarted under a source and a sink.
+pub trait Server {
+    /// Returns once a restart cannot lose the channels that have been made.
+    fn save_channels(&self) {}
 
     /// Whether the sink needs `retry` to get past an outage of its server.
     fn needs_retry(&self) -> bool {
@@ -109,9 +123,7 @@ pub trait Adapter: Sync {
     }
 
     /// Ends the server, and starts it again with its data.
-    fn restart_server(&self) {
-        unimplemented!("the adapter has no server")
-    }
+    fn restart(&self);
 }
 
 /// What one check has to itself.

@@ -5,7 +5,7 @@ use std::thread;
 
 use fastrand::Rng;
 
-use crate::adapter::{Adapter, Sandbox};
+use crate::adapter::{Sandbox, Sink};
 use crate::adapters::post;
 use crate::flow::Flow;
 use crate::message::{
@@ -24,7 +24,7 @@ pub fn steady_writer(sink: &str) -> [String; 4] {
     [format!("generate: {{count: {COUNT}, every: 5ms}}"), FROM_NUMBER.into(), sink.into(), PRINT.into()]
 }
 
-pub fn a_killed_writer_loses_nothing(adapter: &impl Adapter, sandbox: &Sandbox, random: &mut Rng) {
+pub fn a_killed_writer_loses_nothing(adapter: &dyn Sink, sandbox: &Sandbox, random: &mut Rng) {
     let channel = sandbox.channel("out");
     let exactly_once = adapter.exactly_once_sink(&channel);
     let flow = steady_writer(&exactly_once.clone().unwrap_or_else(|| adapter.sink(&channel)));
@@ -54,7 +54,7 @@ fn is_acknowledged(sandbox: &Sandbox, message: &Message) -> bool {
     post(&sandbox.port, "/", &message.json()).is_ok_and(|status| status == 202)
 }
 
-pub fn what_was_acknowledged_survives_a_kill(adapter: &impl Adapter, sandbox: &Sandbox, random: &mut Rng) {
+pub fn what_was_acknowledged_survives_a_kill(adapter: &dyn Sink, sandbox: &Sandbox, random: &mut Rng) {
     let channel = sandbox.channel("out");
     let sink = adapter.sink(&channel);
     let next = AtomicUsize::new(0);
@@ -79,7 +79,7 @@ pub fn what_was_acknowledged_survives_a_kill(adapter: &impl Adapter, sandbox: &S
     assert_at_least_once(&adapter.stored(&channel), &numbered(0..last + 1));
 }
 
-pub fn a_changed_sink_writes_where_it_says_now(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn a_changed_sink_writes_where_it_says_now(adapter: &dyn Sink, sandbox: &Sandbox) {
     let runs = [(sandbox.channel("old"), numbered(0..3)), (sandbox.channel("new"), numbered(3..6))];
     for (channel, messages) in &runs {
         let writer = start_endless_writer(sandbox, &format!("name: sink\n{}", adapter.sink(channel)));
@@ -110,7 +110,7 @@ fn write(sandbox: &Sandbox, sink: &str, messages: &[Message]) -> Vec<usize> {
 }
 
 /// Bad messages come first, next to each other, and last.
-fn bad_messages_fail_alone(adapter: &impl Adapter, sandbox: &Sandbox, sink: &str, bad: fn(usize) -> Message) {
+fn bad_messages_fail_alone(adapter: &dyn Sink, sandbox: &Sandbox, sink: &str, bad: fn(usize) -> Message) {
     let positions = [0, 7, 8, 19];
     let messages =
         Vec::from_iter((0..20).map(|n| if positions.contains(&n) { bad(n) } else { Message::new(n) }));
@@ -121,31 +121,26 @@ fn bad_messages_fail_alone(adapter: &impl Adapter, sandbox: &Sandbox, sink: &str
     assert_exactly_once(&adapter.stored(&sandbox.channel("out")), &others);
 }
 
-pub fn a_refused_message_fails_alone(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn a_refused_message_fails_alone(adapter: &dyn Sink, sandbox: &Sandbox) {
     let sink = adapter.refusing_sink(&sandbox.channel("out"));
     bad_messages_fail_alone(adapter, sandbox, &sink, |n| Message::with_note(n, "refuse"));
 }
 
-pub fn an_oversized_message_fails_alone(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn an_oversized_message_fails_alone(adapter: &dyn Sink, sandbox: &Sandbox) {
     let sink = adapter.sink(&sandbox.channel("out"));
     bad_messages_fail_alone(adapter, sandbox, &sink, |n| Message::large(n, OVERSIZED_BYTES));
 }
 
 /// The messages from `optional` on may fail. No message may be changed.
-fn is_written_unchanged(
-    adapter: &impl Adapter,
-    sandbox: &Sandbox,
-    mut messages: Vec<Message>,
-    optional: usize,
-) {
+fn is_written_unchanged(adapter: &dyn Sink, sandbox: &Sandbox, mut messages: Vec<Message>, optional: usize) {
     let channel = sandbox.channel("out");
     let failed = write(sandbox, &adapter.sink(&channel), &messages);
     messages.retain(|message| message.n < optional || !failed.contains(&message.n));
-    let expected = Vec::from_iter(messages.into_iter().map(|message| adapter.converted(message)));
+    let expected = Vec::from_iter(messages.into_iter().map(|message| adapter.as_stored(message)));
     assert_exactly_once(&adapter.stored(&channel), &expected);
 }
 
-pub fn awkward_text_is_written_unchanged(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn awkward_text_is_written_unchanged(adapter: &dyn Sink, sandbox: &Sandbox) {
     let mut messages = awkward_texts();
     let optional = messages.len();
     // Some targets cannot hold these.
@@ -155,6 +150,6 @@ pub fn awkward_text_is_written_unchanged(adapter: &impl Adapter, sandbox: &Sandb
     is_written_unchanged(adapter, sandbox, messages, optional);
 }
 
-pub fn every_type_is_written_unchanged(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn every_type_is_written_unchanged(adapter: &dyn Sink, sandbox: &Sandbox) {
     is_written_unchanged(adapter, sandbox, all_types(), usize::MAX);
 }

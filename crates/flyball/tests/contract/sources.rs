@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use crate::adapter::{Adapter, Channel, Sandbox};
+use crate::adapter::{Channel, Sandbox, Source};
 use crate::flow::Flow;
 use crate::message::{
     Message, all_types, assert_at_least_once, assert_exactly_once, awkward_texts, from_lines, numbered,
@@ -19,7 +19,7 @@ const GATE: &str =
     r#"run: {command: [sh, -c, 'touch held; until [ -e go ]; do sleep 0.05; done'], into: gate}"#;
 
 /// Starts a flow that takes the channel's messages through `steps` to the file `read.jsonl`, and prints them.
-pub fn start_reader<'a>(adapter: &impl Adapter, channel: &Channel<'a>, steps: &[&str]) -> Flow<'a> {
+pub fn start_reader<'a>(adapter: &dyn Source, channel: &Channel<'a>, steps: &[&str]) -> Flow<'a> {
     let mut flow = adapter.source(channel);
     flow[0].insert_str(0, "name: source\n");
     let keep = ["write_file: {path: read.jsonl, append: true}", PRINT];
@@ -53,7 +53,7 @@ pub fn finish(mut reader: Flow, sandbox: &Sandbox, messages: &[Message]) -> Vec<
 
 /// Runs `check` while another thread puts the messages.
 fn while_putting(
-    adapter: &impl Adapter,
+    adapter: &dyn Source,
     channel: &Channel,
     messages: &[Message],
     check: impl FnOnce(&ScopedJoinHandle<()>),
@@ -68,7 +68,7 @@ fn while_putting(
     });
 }
 
-pub fn a_killed_reader_loses_nothing(adapter: &impl Adapter, sandbox: &Sandbox, random: &mut Rng) {
+pub fn a_killed_reader_loses_nothing(adapter: &dyn Source, sandbox: &Sandbox, random: &mut Rng) {
     let channel = sandbox.channel("in");
     let messages = numbered(0..160);
     let start = || start_reader(adapter, &channel, &["throttle: 200/s"]);
@@ -91,7 +91,7 @@ pub fn a_killed_reader_loses_nothing(adapter: &impl Adapter, sandbox: &Sandbox, 
     });
 }
 
-pub fn a_slow_consumer_gets_each_message_once(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn a_slow_consumer_gets_each_message_once(adapter: &dyn Source, sandbox: &Sandbox) {
     let channel = sandbox.channel("in");
     let messages = numbered(0..40);
     let mut reader = start_reader(adapter, &channel, &[GATE]);
@@ -103,7 +103,7 @@ pub fn a_slow_consumer_gets_each_message_once(adapter: &impl Adapter, sandbox: &
     });
 }
 
-pub fn a_backlog_stays_out_of_memory(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn a_backlog_stays_out_of_memory(adapter: &dyn Source, sandbox: &Sandbox) {
     const BACKLOG_BYTES: usize = 256 << 20;
     const MAX_MEMORY: usize = 200 << 20;
     let channel = sandbox.channel("in");
@@ -129,7 +129,7 @@ pub fn a_backlog_stays_out_of_memory(adapter: &impl Adapter, sandbox: &Sandbox) 
 }
 
 /// The step keeps its name, and its consumer or session, but is given another channel.
-pub fn a_changed_source_reads_what_it_says_now(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn a_changed_source_reads_what_it_says_now(adapter: &dyn Source, sandbox: &Sandbox) {
     let old = sandbox.channel("old");
     let new = sandbox.channel("new");
     let messages = numbered(0..130);
@@ -158,18 +158,18 @@ pub fn a_changed_source_reads_what_it_says_now(adapter: &impl Adapter, sandbox: 
     }
 }
 
-fn is_read_unchanged(adapter: &impl Adapter, sandbox: &Sandbox, messages: Vec<Message>) {
+fn is_read_unchanged(adapter: &dyn Source, sandbox: &Sandbox, messages: Vec<Message>) {
     let channel = sandbox.channel("in");
     let reader = start_reader(adapter, &channel, &[]);
     adapter.put(&channel, &messages);
-    let expected = Vec::from_iter(messages.into_iter().map(|message| adapter.converted(message)));
+    let expected = Vec::from_iter(messages.into_iter().map(|message| adapter.as_read(message)));
     assert_exactly_once(&finish(reader, sandbox, &expected), &expected);
 }
 
-pub fn awkward_text_is_read_unchanged(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn awkward_text_is_read_unchanged(adapter: &dyn Source, sandbox: &Sandbox) {
     is_read_unchanged(adapter, sandbox, awkward_texts());
 }
 
-pub fn every_type_is_read_unchanged(adapter: &impl Adapter, sandbox: &Sandbox) {
+pub fn every_type_is_read_unchanged(adapter: &dyn Source, sandbox: &Sandbox) {
     is_read_unchanged(adapter, sandbox, all_types());
 }

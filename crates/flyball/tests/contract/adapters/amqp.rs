@@ -6,7 +6,7 @@ use flyball_test_servers::{Broker, Protocol};
 use lapin::options::{BasicGetOptions, QueueDeclareOptions};
 use lapin::{BasicProperties, Connection};
 
-use crate::adapter::{Adapter, Channel, refuse_with};
+use crate::adapter::{Ability, Adapter, Channel, Server, Sink, Source, refuse_with};
 use crate::message::Message;
 
 const PERSISTENT: u8 = 2;
@@ -52,6 +52,20 @@ impl Amqp {
 impl Adapter for Amqp {
     const VERBS: &[&str] = &["read_amqp", "write_amqp"];
 
+    fn as_source(&self) -> Ability<'_, dyn Source> {
+        Ok(self)
+    }
+
+    fn as_sink(&self) -> Ability<'_, dyn Sink> {
+        Ok(self)
+    }
+
+    fn as_server(&self) -> Ability<'_, dyn Server> {
+        Ok(self)
+    }
+}
+
+impl Source for Amqp {
     fn source(&self, channel: &Channel) -> Vec<String> {
         vec![self.step("read_amqp", channel, &format!("queue: {}", channel.name()))]
     }
@@ -74,7 +88,9 @@ impl Adapter for Amqp {
             Ok(())
         });
     }
+}
 
+impl Sink for Amqp {
     fn sink(&self, channel: &Channel) -> String {
         self.step("write_amqp", channel, &format!("routing_key: {}", channel.name()))
     }
@@ -98,8 +114,14 @@ impl Adapter for Amqp {
             Ok(messages)
         })
     }
+}
 
-    fn restart_server(&self) {
+impl Server for Amqp {
+    fn save_channels(&self) {
+        self.0.read().unwrap().save_definitions();
+    }
+
+    fn restart(&self) {
         let mut broker = self.0.write().unwrap();
         broker.interrupt();
         broker.start();

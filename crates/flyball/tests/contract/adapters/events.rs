@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::adapter::{Adapter, Channel, Check};
+use crate::adapter::{Ability, Adapter, Channel, Check, Server, Sink, Source};
 use crate::flow::Flow;
 use crate::message::{Message, to_lines};
 
@@ -15,16 +15,24 @@ pub struct Events {
 impl Adapter for Events {
     const VERBS: &[&str] = &["read_events"];
 
-    fn exemption(&self, check: Check) -> Option<&'static str> {
-        use Check::{Backlog, ChangedSource, KilledReader, ReadText, ReadTypes, ServerRestart, SlowConsumer};
-        match check {
-            KilledReader | SlowConsumer | ChangedSource | ReadText | ReadTypes => None,
-            Backlog => Some("workflows take minutes to emit that much in a debug build"),
-            ServerRestart => Some("the events are in Flyball's own state"),
-            _ => Some("it is no sink"),
-        }
+    fn as_source(&self) -> Ability<'_, dyn Source> {
+        Ok(self)
     }
 
+    fn as_sink(&self) -> Ability<'_, dyn Sink> {
+        Err("it is no sink")
+    }
+
+    fn as_server(&self) -> Ability<'_, dyn Server> {
+        Err("the events are in Flyball's own state")
+    }
+
+    fn exemption(&self, check: Check) -> Option<&'static str> {
+        (check == Check::Backlog).then_some("workflows take minutes to emit that much in a debug build")
+    }
+}
+
+impl Source for Events {
     fn source(&self, channel: &Channel) -> Vec<String> {
         vec![format!("read_events: {}", channel.part), "map: .data".into()]
     }

@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use flyball_json::Value;
 
-use crate::adapter::{Adapter, Channel, Check, refuse_with};
+use crate::adapter::{Ability, Adapter, Channel, Check, Server, Sink, Source, refuse_with};
 use crate::message::{Message, from_lines, to_lines};
 use crate::test_dir::{PRINT, TestDir, steps};
 
@@ -94,6 +94,14 @@ impl File {
         }
     }
 
+    fn converted(&self, message: Message) -> Message {
+        Message {
+            n: message.n,
+            note: self.converted_field(message.note),
+            data: self.converted_field(message.data),
+        }
+    }
+
     fn converted_field(&self, json: String) -> String {
         let value: Value = json.parse().unwrap();
         let converted = match (self.format, &value) {
@@ -134,10 +142,21 @@ impl Adapter for File {
         self.compression
     }
 
+    fn as_source(&self) -> Ability<'_, dyn Source> {
+        Ok(self)
+    }
+
+    fn as_sink(&self) -> Ability<'_, dyn Sink> {
+        Ok(self)
+    }
+
+    fn as_server(&self) -> Ability<'_, dyn Server> {
+        Err("files have no server")
+    }
+
     fn exemption(&self, check: Check) -> Option<&'static str> {
         let is_workbook = self.format == "xlsx";
         match check {
-            Check::ServerRestart => Some("files have no server"),
             Check::OversizedMessage if !is_workbook => Some("only a workbook's cells have a limit"),
             Check::KilledEndlessWriter | Check::ChangedSink if is_workbook => {
                 Some("a workbook needs a flow that ends")
@@ -149,7 +168,9 @@ impl Adapter for File {
             _ => None,
         }
     }
+}
 
+impl Source for File {
     fn source(&self, channel: &Channel) -> Vec<String> {
         fs::create_dir_all(channel.sandbox.dir.path(&channel.name())).unwrap();
         self.reader(&format!("path: {}, watch: true, settle: 10ms", channel.name()))
@@ -168,6 +189,12 @@ impl Adapter for File {
         true
     }
 
+    fn as_read(&self, message: Message) -> Message {
+        self.converted(message)
+    }
+}
+
+impl Sink for File {
     fn sink(&self, channel: &Channel) -> String {
         self.writer(&channel.name())
     }
@@ -186,11 +213,7 @@ impl Adapter for File {
         self.decode(self.unpack(fs::read(path).unwrap()))
     }
 
-    fn converted(&self, message: Message) -> Message {
-        Message {
-            n: message.n,
-            note: self.converted_field(message.note),
-            data: self.converted_field(message.data),
-        }
+    fn as_stored(&self, message: Message) -> Message {
+        self.converted(message)
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use flyball_test_servers::Port;
 
-use crate::adapter::{Adapter, Channel};
+use crate::adapter::{Ability, Adapter, Channel, Server, Sink, Source};
 use crate::flow::Flow;
 use crate::message::Message;
 
@@ -99,6 +99,20 @@ fn serve(mut socket: &TcpStream, state: &State) -> Option<()> {
 impl Adapter for Http {
     const VERBS: &[&str] = &["read_http", "call_http"];
 
+    fn as_source(&self) -> Ability<'_, dyn Source> {
+        Ok(self)
+    }
+
+    fn as_sink(&self) -> Ability<'_, dyn Sink> {
+        Ok(self)
+    }
+
+    fn as_server(&self) -> Ability<'_, dyn Server> {
+        Ok(self)
+    }
+}
+
+impl Source for Http {
     fn source(&self, channel: &Channel) -> Vec<String> {
         vec![format!("read_http: {{path: /{}, listen: {}}}", channel.part, channel.sandbox.port)]
     }
@@ -134,7 +148,9 @@ impl Adapter for Http {
     fn is_put_answered_by_the_reader(&self) -> bool {
         true
     }
+}
 
+impl Sink for Http {
     fn sink(&self, channel: &Channel) -> String {
         format!("call_http: {{url: 'http://127.0.0.1:{}/{}', method: post}}", self.port, channel.name())
     }
@@ -148,12 +164,14 @@ impl Adapter for Http {
         let accepted = self.state.accepted.lock().unwrap();
         accepted.iter().filter(|(path, _)| *path == wanted).map(|(_, message)| message.clone()).collect()
     }
+}
 
+impl Server for Http {
     fn needs_retry(&self) -> bool {
         true
     }
 
-    fn restart_server(&self) {
+    fn restart(&self) {
         self.stop();
         thread::sleep(Duration::from_millis(100));
         self.listen();

@@ -6,7 +6,7 @@ use std::sync::RwLock;
 
 use flyball_test_servers::{Broker, PASSWORD, Protocol, USER};
 
-use crate::adapter::{Adapter, Channel, refuse_with};
+use crate::adapter::{Ability, Adapter, Channel, Server, Sink, Source, refuse_with};
 use crate::flow::Flow;
 use crate::message::{Message, to_lines};
 
@@ -70,6 +70,20 @@ impl Mqtt {
 impl Adapter for Mqtt {
     const VERBS: &[&str] = &["read_mqtt", "write_mqtt"];
 
+    fn as_source(&self) -> Ability<'_, dyn Source> {
+        Ok(self)
+    }
+
+    fn as_sink(&self) -> Ability<'_, dyn Sink> {
+        Ok(self)
+    }
+
+    fn as_server(&self) -> Ability<'_, dyn Server> {
+        Ok(self)
+    }
+}
+
+impl Source for Mqtt {
     fn source(&self, channel: &Channel) -> Vec<String> {
         let session = &channel.sandbox.name;
         vec![format!("read_mqtt: {{url: '{}', topic: {}, client_id: {session}}}", self.url(), channel.name())]
@@ -82,7 +96,9 @@ impl Adapter for Mqtt {
     fn put(&self, channel: &Channel, messages: &[Message]) {
         self.publish(channel, &to_lines(messages));
     }
+}
 
+impl Sink for Mqtt {
     fn sink(&self, channel: &Channel) -> String {
         self.writer(channel, &channel.name())
     }
@@ -100,8 +116,10 @@ impl Adapter for Mqtt {
         observer.wait().unwrap();
         bodies.iter().map(|body| Message::parse(body)).collect()
     }
+}
 
-    fn restart_server(&self) {
+impl Server for Mqtt {
+    fn restart(&self) {
         let mut broker = self.0.write().unwrap();
         broker.interrupt();
         broker.start();

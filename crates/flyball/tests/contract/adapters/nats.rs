@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_test_servers::{Broker, PASSWORD, Protocol, USER};
 use serde_json::{Value, json};
 
-use crate::adapter::{Adapter, Channel, refuse_with};
+use crate::adapter::{Ability, Adapter, Channel, Server, Sink, Source, refuse_with};
 use crate::message::Message;
 use crate::test_dir::eventually;
 
@@ -80,6 +80,20 @@ fn subject(channel: &Channel) -> String {
 impl Adapter for Nats {
     const VERBS: &[&str] = &["read_nats", "write_nats"];
 
+    fn as_source(&self) -> Ability<'_, dyn Source> {
+        Ok(self)
+    }
+
+    fn as_sink(&self) -> Ability<'_, dyn Sink> {
+        Ok(self)
+    }
+
+    fn as_server(&self) -> Ability<'_, dyn Server> {
+        Ok(self)
+    }
+}
+
+impl Source for Nats {
     fn source(&self, channel: &Channel) -> Vec<String> {
         vec![self.step("read_nats", channel, &subject(channel), "consumer: reader, ack_wait: 3s")]
     }
@@ -95,7 +109,9 @@ impl Adapter for Nats {
     fn ack_deadline(&self) -> Option<Duration> {
         Some(Duration::from_secs(3))
     }
+}
 
+impl Sink for Nats {
     fn sink(&self, channel: &Channel) -> String {
         self.step("write_nats", channel, &subject(channel), "")
     }
@@ -122,8 +138,10 @@ impl Adapter for Nats {
         }
         messages
     }
+}
 
-    fn restart_server(&self) {
+impl Server for Nats {
+    fn restart(&self) {
         let mut broker = self.0.write().unwrap();
         broker.interrupt();
         broker.start();

@@ -1,6 +1,6 @@
 //! `run` as a sink: a program that adds its argument to a file.
 
-use crate::adapter::{Adapter, Channel, Check};
+use crate::adapter::{Ability, Adapter, Channel, Server, Sink, Source};
 use crate::message::{Message, from_lines};
 
 pub struct Program;
@@ -8,17 +8,20 @@ pub struct Program;
 impl Adapter for Program {
     const VERBS: &[&str] = &["run"];
 
-    fn exemption(&self, check: Check) -> Option<&'static str> {
-        use Check::{Backlog, ChangedSource, KilledReader, ReadText, ReadTypes, ServerRestart, SlowConsumer};
-        match check {
-            KilledReader | SlowConsumer | Backlog | ChangedSource | ReadText | ReadTypes => {
-                Some("it is no source")
-            }
-            ServerRestart => Some("a program has no server"),
-            _ => None,
-        }
+    fn as_source(&self) -> Ability<'_, dyn Source> {
+        Err("it is no source")
     }
 
+    fn as_sink(&self) -> Ability<'_, dyn Sink> {
+        Ok(self)
+    }
+
+    fn as_server(&self) -> Ability<'_, dyn Server> {
+        Err("a program has no server")
+    }
+}
+
+impl Sink for Program {
     fn sink(&self, channel: &Channel) -> String {
         let script = r#"case $1 in *refuse*) exit 1; esac; printf "%s\n" "$1" >> "$0""#;
         format!("run: [sh, -c, '{script}', {}, '${{ tojson }}']", channel.name())

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flyball_test_servers::{DatabaseServer, Engine, Profile};
 
-use crate::adapter::{Adapter, Channel, Check};
+use crate::adapter::{Ability, Adapter, Channel, Check, Server, Sink, Source};
 use crate::message::{Message, from_lines};
 
 /// Without a server, it is SQLite.
@@ -88,14 +88,27 @@ fn open_sqlite(channel: &Channel) -> rusqlite::Connection {
 impl Adapter for Sql {
     const VERBS: &[&str] = &["read_sql", "write_sql"];
 
+    fn as_source(&self) -> Ability<'_, dyn Source> {
+        Ok(self)
+    }
+
+    fn as_sink(&self) -> Ability<'_, dyn Sink> {
+        Ok(self)
+    }
+
+    fn as_server(&self) -> Ability<'_, dyn Server> {
+        if self.server.is_some() { Ok(self) } else { Err("SQLite has no server") }
+    }
+
     fn exemption(&self, check: Check) -> Option<&'static str> {
         match (check, self.engine) {
-            (Check::ServerRestart, None) => Some("SQLite has no server"),
             (Check::OversizedMessage, None) => Some("SQLite's limit of 1 GB is above `limits.record`"),
             _ => None,
         }
     }
+}
 
+impl Source for Sql {
     fn source(&self, channel: &Channel) -> Vec<String> {
         self.create_table(channel, "");
         let query = format!("select * from {}", channel.name());
@@ -117,7 +130,9 @@ impl Adapter for Sql {
     fn warning_of_changed_source(&self) -> Option<&'static str> {
         Some("flyball state forget source")
     }
+}
 
+impl Sink for Sql {
     fn sink(&self, channel: &Channel) -> String {
         self.create_table(channel, "");
         self.writer(channel, "")
@@ -162,12 +177,14 @@ impl Adapter for Sql {
             }
         }
     }
+}
 
+impl Server for Sql {
     fn needs_retry(&self) -> bool {
         true
     }
 
-    fn restart_server(&self) {
+    fn restart(&self) {
         self.server.as_ref().unwrap().write().unwrap().restart();
     }
 }
