@@ -185,6 +185,79 @@ fn a_consumer_is_read_within_its_limits_and_only_if_it_selects_the_subject() {
 }
 
 #[test]
+#[cfg(feature = "nats")]
+fn a_forwarded_id_loses_no_message_and_a_refused_rollup_fails_alone() {
+    use serde_json::json;
+    let broker = start(Protocol::Nats);
+    let url = broker.url();
+    ask_nats(&broker, "STREAM.CREATE.a", json!({"name": "a", "subjects": ["a.*"]}));
+    let writer =
+        format!("write_nats: {{url: '{url}', subject: a.in, id: '${{ .n }}', headers: '${{ .headers }}'}}");
+    assert_eq!(refused(3, r#"{n: ., headers: [{}, {"Nats-Rollup": "sub"}, {}][.]}"#, &writer), ["1"]);
+
+    let relay = BackgroundFlow::start(&[
+        &format!("read_nats: {{url: '{url}', subject: a.in}}"),
+        &format!("write_nats: {{url: '{url}', subject: a.out, headers: '${{ $meta.headers }}'}}"),
+        "log: 'got ${ .n }'",
+    ]);
+    assert_eq!([(); 2].map(|()| relay.await_log("got ")), ["0", "2"]);
+    relay.stop();
+    assert_eq!(ask_nats(&broker, "STREAM.INFO.a", json!({}))["state"]["messages"], 4);
+}
+
+#[test]
+#[cfg(feature = "nats")]
+fn a_message_with_malformed_headers_is_read() {
+    use flyball_test_servers::{PASSWORD, USER};
+    use std::io::Write;
+    let broker = start(Protocol::Nats);
+    let reading = BackgroundFlow::start(&[
+        &format!("read_nats: {{url: '{}', subject: a, ack_wait: 1s}}", broker.url()),
+        "log: 'got ${ $meta.headers }'",
+    ]);
+    reading.await_log("made the stream");
+    let mut socket = std::net::TcpStream::connect(("127.0.0.1", broker.port())).unwrap();
+    let login = serde_json::json!({"user": USER, "pass": PASSWORD, "headers": true});
+    let headers = b"NATS/1.0\r\nA b: c\r\nLatin: \xe9\r\n\r\n";
+    write!(socket, "CONNECT {login}\r\nHPUB a {} {}\r\n", headers.len(), headers.len() + 1).unwrap();
+    socket.write_all(&[&headers[..], b"1\r\n"].concat()).unwrap();
+    assert_eq!(reading.await_log("got "), r#"{"A b":"c","Latin":{"base64":"6Q=="}}"#);
+    reading.stop();
+}
+
+#[test]
+#[cfg(feature = "mqtt")]
+fn a_message_over_which_the_broker_ends_each_connection_fails_alone() {
+    let broker = start(Protocol::Mqtt);
+    let writer = format!("write_mqtt: {{url: '{}', topic: '${{ .to }}'}}", broker.url());
+    // Mosquitto takes at most 200 levels.
+    assert_eq!(refused(4, r#"{n: ., to: ("a/" * [1, 1, 300, 1][.])}"#, &writer), ["2"]);
+}
+
+#[test]
+#[cfg(all(feature = "amqp", feature = "mqtt"))]
+#[ignore = "waits for a timeout of 15 s"]
+fn a_reader_gives_up_a_connection_on_which_its_subscription_gets_no_answer() {
+    use std::io::{Read, Write};
+    const CONNACK: &[u8] = b"\x20\x03\x00\x00\x00";
+    let readers = [("amqp", "queue", &b""[..]), ("mqtt", "topic", CONNACK)].map(|(scheme, key, greeting)| {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let reader = format!("read_{scheme}: {{url: '{scheme}://{address}', {key}: a}}");
+        let reading = BackgroundFlow::start(&[&reader, "log: got"]);
+        let (mut client, _) = listener.accept().unwrap();
+        assert_ne!(client.read(&mut [0; 999]).unwrap(), 0);
+        client.write_all(greeting).unwrap();
+        (reading, listener, client)
+    });
+    for (reading, listener, _client) in readers {
+        assert!(reading.await_log("cannot connect").contains("no answer within 15s"));
+        listener.accept().unwrap();
+        reading.stop();
+    }
+}
+
+#[test]
 #[cfg(feature = "mqtt")]
 fn mqtt_keeps_repeated_headers_and_tells_equal_bodies_apart() {
     let broker = start(Protocol::Mqtt);
@@ -282,8 +355,17 @@ fn amqp_keeps_headers_and_every_kind_of_queue() {
     declare("brief", QueueDeclareOptions { auto_delete: true, ..durable }, &[]);
     declare("quorum", durable, &[("x-queue-type", text("quorum"))]);
     declare("stream", durable, &[("x-queue-type", text("stream"))]);
-    for (queue, more) in [("brief", ""), ("quorum", ""), ("stream", ", start: earliest")] {
-        assert!(refused(600, "{n: .}", &format!("{}}}", writer(queue))).is_empty());
+    declare("single", durable, &[("x-single-active-consumer", AMQPValue::Boolean(true))]);
+    // As in messages that have been copied from a stream.
+    let offset = ", headers: {x-stream-offset: 7}";
+    for (queue, headers, more) in [
+        ("brief", "", ""),
+        ("single", "", ""),
+        ("copied", offset, ""),
+        ("quorum", offset, ""),
+        ("stream", "", ", start: earliest"),
+    ] {
+        assert!(refused(600, "{n: .}", &format!("{}{headers}}}", writer(queue))).is_empty());
         // The group is larger than the first prefetch, so the subscription is replaced.
         let reading = BackgroundFlow::start(&[
             &format!("{}{more}}}", reader(queue)),

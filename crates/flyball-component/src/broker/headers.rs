@@ -66,8 +66,8 @@ pub fn header_pairs(headers: &[(Text, Value)]) -> impl Iterator<Item = (&str, Co
     })
 }
 
-/// Pairs of text as `$meta.headers`. A name that is repeated gets the list of its values.
-pub fn headers_value<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Value {
+/// Names and texts as `$meta.headers`. A name that is repeated gets the list of its values.
+pub fn headers_value<'a>(pairs: impl Iterator<Item = (&'a str, impl Into<Value>)>) -> Value {
     let mut headers = Object::new();
     for (name, text) in pairs {
         let name = Text::from(name);

@@ -11,4 +11,4 @@ mod publish;
 pub use address::{BrokerAddress, Login, Schemes};
 pub use body::{BodyError, BodyFormat, BodyFormatError};
 pub use headers::{Headers, RandomId, bytes_value, header_pairs, headers_value, value_bytes};
-pub use publish::{Addressing, Publication, not_taken, rejected, sink_options};
+pub use publish::{Addressing, Publication, SILENCE_TIMEOUT, not_taken, rejected, sink_options};

@@ -15,7 +15,8 @@ use crate::sink::{Outcome, SinkOptions};
 
 /// The most messages that wait for their confirmation at once.
 const MAX_UNCONFIRMED: usize = 2048;
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a writer waits for a broker that says nothing, before it connects again.
+pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A message, ready to be published.
 #[derive(Clone)]
@@ -74,12 +75,11 @@ impl Addressing {
 }
 
 /// How a sink that writes to the broker at `address` is run.
+///
+/// It must apply [`SILENCE_TIMEOUT`] itself, to each round trip. A batch may need many, and one that timed out as a whole
+/// would be repeated for ever.
 pub fn sink_options(address: &BrokerAddress) -> SinkOptions {
-    SinkOptions {
-        max_batch_messages: MAX_UNCONFIRMED,
-        silence_timeout: Some(SILENCE_TIMEOUT),
-        ..SinkOptions::new(address)
-    }
+    SinkOptions { max_batch_messages: MAX_UNCONFIRMED, ..SinkOptions::new(address) }
 }
 
 /// The outcome for a message that the broker at `address` will never take.

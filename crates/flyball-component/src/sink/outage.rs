@@ -55,6 +55,12 @@ impl ConnectionError {
     pub fn permanent(cause: impl Display) -> Self {
         Self::Permanent(cause.to_string())
     }
+
+    /// Waits for a server's `answer`, and gives a transient error if that takes longer than `timeout`.
+    pub async fn within<T>(timeout: Duration, answer: impl Future<Output = T>) -> Result<T, Self> {
+        let answered = tokio::time::timeout(timeout, answer).await;
+        answered.map_err(|_| Self::Transient(format!("no answer within {timeout:?}")))
+    }
 }
 
 impl Outage {

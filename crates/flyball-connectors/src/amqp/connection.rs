@@ -1,7 +1,5 @@
 //! Connecting to an AMQP broker.
 
-use std::time::Duration;
-
 use flyball_component::broker::{BrokerAddress, Schemes};
 use flyball_component::sink::ConnectionError;
 use flyball_component::{BuildContext, Logger};
@@ -14,13 +12,11 @@ const SCHEMES: Schemes = Schemes { plain: "amqp", tls: "amqps" };
 /// The protocol's limit for the name of a queue or an exchange, and for a routing key.
 pub(super) const MAX_NAME_BYTES: usize = 255;
 
+pub(super) const REPLY_SUCCESS: u16 = 200;
 pub(super) const ACCESS_REFUSED: u16 = 403;
 const NOT_FOUND: u16 = 404;
 const RESOURCE_LOCKED: u16 = 405;
 pub(super) const PRECONDITION_FAILED: u16 = 406;
-
-/// The library sets none, and would wait for ever for a server that accepts a connection and says nothing.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The broker of one step.
 pub(super) struct Server {
@@ -41,11 +37,6 @@ impl Server {
 
     /// Also makes `queue` if it is missing.
     pub async fn connect(&self, queue: Option<&str>) -> Result<Session, ConnectionError> {
-        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.open_session(queue)).await;
-        connected.map_err(|_| ConnectionError::transient("the broker has not answered in time"))?
-    }
-
-    async fn open_session(&self, queue: Option<&str>) -> Result<Session, ConnectionError> {
         let mut url = self.address.url().clone();
         // A lone slash would name a virtual host whose name is empty.
         if url.path() == "/" {

@@ -1,7 +1,9 @@
 //! AMQP 0-9-1, as RabbitMQ speaks it: `read_amqp` and `write_amqp`.
 
 mod connection;
+mod envelope;
 mod fields;
+mod queue;
 mod sink;
 mod source;
 

@@ -5,9 +5,12 @@
 //! The broker refuses a message that is too large or not permitted by closing the channel, which loses the confirmations of
 //! those before it. So messages are sent in groups in which only the first can be refused that way.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
+use std::time::Duration;
 
-use flyball_component::broker::{self, Addressing, BodyFormat, Headers, Publication, RandomId};
+use flyball_component::broker::{
+    self, Addressing, BodyFormat, Headers, Publication, RandomId, SILENCE_TIMEOUT,
+};
 use flyball_component::settings::{AnyTree, Template};
 use flyball_component::sink::{self, BatchSink, ConnectionError, Items, Outcome, SinkError};
 use flyball_component::{BuildContext, Built, Component, Role};
@@ -15,7 +18,7 @@ use flyball_engine::{Message, MessageError, Origin};
 use flyball_yaml::ConfigError;
 use lapin::message::BasicReturnMessage;
 use lapin::options::{BasicPublishOptions, ExchangeDeclareOptions};
-use lapin::{BasicProperties, Channel, Confirmation};
+use lapin::{BasicProperties, Channel, Confirmation, ConnectionStatus};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,6 +32,8 @@ use super::fields;
 const PERSISTENT: u8 = 2;
 /// All properties have to fit in one frame, of which those besides the headers need less than this.
 const OTHER_PROPERTIES_BYTES: usize = 512;
+const MAX_PROVEN_KEYS: usize = 16_384;
+const ALARM_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Publishes persistent messages to RabbitMQ, and passes each on once it is confirmed. One that reaches no queue fails. See
 /// [Brokers](../how-to/brokers.md).
@@ -65,6 +70,8 @@ struct Publisher {
     session: Session,
     /// The size of the largest body that the broker has answered for. It does not tell its limit.
     proven_bytes: usize,
+    /// Routing keys that the login has been permitted. None for the default exchange, where all keys are alike.
+    proven_keys: Option<HashSet<String>>,
 }
 
 impl Component for WriteAmqp {
@@ -109,12 +116,18 @@ impl BatchSink for AmqpSink {
         let open = self.publisher.lock().take();
         let mut publisher = match open {
             Some(publisher) => publisher,
-            None => Publisher { session: self.connect().await?, proven_bytes: 0 },
+            None => ConnectionError::within(SILENCE_TIMEOUT, self.connect()).await??,
         };
+        let status = publisher.session.connection.status().clone();
         let mut outcomes = Vec::with_capacity(publications.len());
         while outcomes.len() < publications.len() {
-            let group = first_group(&publications[outcomes.len()..], publisher.proven_bytes);
-            if let Err(error) = self.publish(&mut publisher, group, &mut outcomes).await {
+            let group = publisher.first_group(&publications[outcomes.len()..]);
+            let published = tokio::select! {
+                biased;
+                published = self.publish(&mut publisher, group, &mut outcomes) => published.map_err(classify),
+                error = self.silence(&status) => Err(error),
+            };
+            if let Err(error) = published {
                 outcomes.push(Outcome::Unconfirmed(error.to_string()));
                 return Ok(outcomes);
             }
@@ -128,22 +141,53 @@ impl BatchSink for AmqpSink {
     }
 }
 
-/// Those at the start that have the first's routing key, and are too large only if it is.
-fn first_group(publications: &[Publication], proven_bytes: usize) -> &[Publication] {
-    let first = &publications[0];
-    let max_bytes = proven_bytes.max(first.body.len());
-    let belongs = |next: &&Publication| next.routing_key == first.routing_key && next.body.len() <= max_bytes;
-    &publications[..publications.iter().take_while(belongs).count()]
+impl Publisher {
+    /// Those at the start that are too large or not permitted only if the first is.
+    fn first_group<'a>(&self, publications: &'a [Publication]) -> &'a [Publication] {
+        let first = &publications[0];
+        let max_bytes = self.proven_bytes.max(first.body.len());
+        let is_permitted = |key: &String| {
+            *key == first.routing_key || self.proven_keys.as_ref().is_none_or(|keys| keys.contains(key))
+        };
+        let belongs = |next: &&Publication| next.body.len() <= max_bytes && is_permitted(&next.routing_key);
+        &publications[..publications.iter().take_while(belongs).count()]
+    }
+
+    /// Notes that the broker has answered for the first of a group.
+    fn prove(&mut self, first: &Publication) {
+        self.proven_bytes = self.proven_bytes.max(first.body.len());
+        if let Some(keys) = &mut self.proven_keys
+            && keys.len() < MAX_PROVEN_KEYS
+        {
+            keys.insert(first.routing_key.clone());
+        }
+    }
 }
 
 impl AmqpSink {
-    async fn connect(&self) -> Result<Session, ConnectionError> {
+    async fn connect(&self) -> Result<Publisher, ConnectionError> {
         let session = self.server.connect(self.queue.as_deref()).await?;
         if !self.exchange.is_empty() {
             self.check_exchange(&session).await?;
         }
         session.channel.confirm_select(Default::default()).await.map_err(classify)?;
-        Ok(session)
+        let proven_keys = (!self.exchange.is_empty()).then(HashSet::new);
+        Ok(Publisher { session, proven_bytes: 0, proven_keys })
+    }
+
+    /// Returns when the broker has had its time to answer. An alarm is waited out, because the broker would store what is
+    /// sent again on top of what it has not read yet.
+    async fn silence(&self, status: &ConnectionStatus) -> ConnectionError {
+        loop {
+            if let Err(error) = ConnectionError::within(SILENCE_TIMEOUT, until(|| status.blocked())).await {
+                return error;
+            }
+            let address = &self.server.address;
+            self.server.log.warn(format_args!(
+                "{address} is short of memory or disk; waiting until it takes messages again"
+            ));
+            until(|| !status.blocked()).await;
+        }
     }
 
     async fn check_exchange(&self, session: &Session) -> Result<(), ConnectionError> {
@@ -185,7 +229,6 @@ impl AmqpSink {
         let is_up = is_any_declined && channel.basic_qos(0, Default::default()).await.is_ok();
         let mut returned: VecDeque<_> = confirmations.iter_mut().filter_map(take_returned).collect();
         for (confirmation, publication) in confirmations.iter().zip(group) {
-            publisher.proven_bytes = publisher.proven_bytes.max(publication.body.len());
             // The library hands a returned message to the next confirmation, which may be another message's.
             let position = returned.iter().position(|message| is_return_of(message, publication));
             outcomes.push(match position.and_then(|position| returned.remove(position)) {
@@ -199,10 +242,12 @@ impl AmqpSink {
             });
         }
 
+        if !confirmations.is_empty() {
+            publisher.prove(&group[0]);
+            return error.map_or(Ok(()), Err);
+        }
         let Some(error) = error else { return Ok(()) };
-        if !confirmations.is_empty()
-            || !matches!(reply_code(&error), Some(ACCESS_REFUSED | PRECONDITION_FAILED))
-        {
+        if !matches!(reply_code(&error), Some(ACCESS_REFUSED | PRECONDITION_FAILED)) {
             return Err(error);
         }
         // The broker has ignored the rest of the group.
@@ -260,6 +305,12 @@ impl AmqpSink {
     }
 }
 
+async fn until(condition: impl Fn() -> bool) {
+    while !condition() {
+        tokio::time::sleep(ALARM_CHECK_INTERVAL).await;
+    }
+}
+
 fn take_returned(confirmation: &mut Confirmation) -> Option<BasicReturnMessage> {
     match confirmation {
         Confirmation::Ack(message) | Confirmation::Nack(message) => message.take(),
@@ -269,5 +320,7 @@ fn take_returned(confirmation: &mut Confirmation) -> Option<BasicReturnMessage> 
 
 fn is_return_of(message: &BasicReturnMessage, publication: &Publication) -> bool {
     let id = message.delivery.properties.message_id().as_ref().map(|id| id.as_str());
-    id == publication.id.as_deref() && message.delivery.data == publication.body
+    id == publication.id.as_deref()
+        && message.delivery.routing_key.as_str() == publication.routing_key
+        && message.delivery.data == publication.body
 }

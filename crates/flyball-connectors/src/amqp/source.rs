@@ -10,32 +10,28 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flyball_component::broker::{BodyFormat, RandomId};
-use flyball_component::sink::{ConnectionError, Outage};
-use flyball_component::source::{self, Consumer, Delivery, Envelope, Inbox, Reconnecting};
+use flyball_component::sink::ConnectionError;
+use flyball_component::source::{self, Consumer, Delivery, Inbox, Reconnecting};
 use flyball_component::{BuildContext, Built, Component, Role};
 use flyball_engine::Ack;
-use flyball_json::Object;
 use flyball_yaml::ConfigError;
 use futures_util::future::try_join_all;
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{FutureExt, StreamExt, TryStreamExt};
+use lapin::Channel;
 use lapin::message::Delivery as AmqpDelivery;
-use lapin::types::{AMQPValue, FieldTable, ShortString};
-use lapin::{BasicProperties, Channel};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::connection::{MAX_NAME_BYTES, Server, Session, classify};
-use super::fields;
+use super::connection::{MAX_NAME_BYTES, REPLY_SUCCESS, Server, Session, classify};
+use super::envelope::AmqpEnvelope;
+use super::queue::{Kind, Queue, Start};
 
 /// How often the prefetch is reconsidered.
 const PREFETCH_INTERVAL: Duration = Duration::from_millis(20);
 /// A prefetch is changed for the demand's sake at most this often.
 const MIN_SUBSCRIPTION_AGE: Duration = Duration::from_millis(100);
 const MAX_PREFETCH: usize = 4 * Inbox::MAX_MESSAGES;
-const REPLY_SUCCESS: u16 = 200;
-/// In a stream queue: the header with a message's position, and the argument that says where to start.
-const STREAM_OFFSET: &str = "x-stream-offset";
 
 /// A source of the messages in a RabbitMQ queue. Processes that read one queue share them. See [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
@@ -51,20 +47,15 @@ pub(super) struct ReadAmqp {
     format: Option<String>,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(inline)]
-enum Start {
-    Earliest,
-    Latest,
-}
-
 struct AmqpConsumer {
     server: Server,
-    queue: String,
-    start: Option<Start>,
-    /// In a stream queue, the position after the last message. A new subscription goes on from there.
-    next_offset: Option<i64>,
+    queue: Queue,
+}
+
+struct Subscribed {
+    session: Session,
+    subscription: QueueSubscription,
+    done_tags: UnboundedReceiver<u64>,
 }
 
 /// One `basic.consume`. Its prefetch cannot be changed, so it is replaced when the flow needs another.
@@ -78,15 +69,6 @@ struct QueueSubscription {
     done_tags: UnboundedSender<u64>,
 }
 
-struct AmqpEnvelope {
-    exchange: ShortString,
-    routing_key: ShortString,
-    is_redelivered: bool,
-    properties: BasicProperties,
-    /// For a message with no id of its own.
-    fallback_id: RandomId,
-}
-
 impl Component for ReadAmqp {
     const NAME: &'static str = "read_amqp";
     const ROLE: Role = Role::Source;
@@ -98,24 +80,51 @@ impl Component for ReadAmqp {
         }
         let server = Server::new(self.url.as_deref(), context)?;
         let address = server.address.clone();
-        let consumer = AmqpConsumer { server, queue: self.queue, start: self.start, next_offset: None };
+        let queue = Queue { name: self.queue, start: self.start, kind: Kind::Unknown, log: context.log() };
+        let consumer = AmqpConsumer { server, queue };
         Ok(source::build(Reconnecting::new(consumer, address, context), format, context))
     }
 }
 
 impl Consumer for AmqpConsumer {
-    async fn consume(&mut self, inbox: &Inbox, outage: &mut Outage) -> Result<(), ConnectionError> {
-        let Session { connection, channel } = self.server.connect(Some(&self.queue)).await?;
-        let (tag_sender, mut done_tags) = unbounded_channel();
-        let subscribed = self.subscribe(&channel, prefetch_for(inbox, 0), &tag_sender).await;
-        let mut subscription = match subscribed {
-            Err(ConnectionError::Permanent(cause)) if self.next_offset.take().is_some() => {
-                // The header may have been copied from a stream into another kind of queue.
-                return Err(ConnectionError::Transient(cause));
+    type Subscribed = Subscribed;
+
+    async fn subscribe(&mut self, inbox: &Inbox) -> Result<Subscribed, ConnectionError> {
+        let session = self.server.connect(Some(&self.queue.name)).await?;
+        let (tag_sender, done_tags) = unbounded_channel();
+        let started = self.start(&session.channel, prefetch_for(inbox, 0), &tag_sender).await;
+        match started.map_err(classify) {
+            Ok(subscription) => Ok(Subscribed { session, subscription, done_tags }),
+            // The queue may have been made anew, with another type.
+            Err(ConnectionError::Permanent(cause)) if self.queue.kind != Kind::Unknown => {
+                self.queue.kind = Kind::Unknown;
+                Err(ConnectionError::Transient(cause))
             }
-            subscribed => subscribed?,
-        };
-        outage.end();
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn consume(&mut self, subscribed: Subscribed, inbox: &Inbox) -> Result<(), ConnectionError> {
+        match self.receive(subscribed, inbox).await {
+            Ok(()) if inbox.is_closed() => Ok(()),
+            Ok(()) => Err(ConnectionError::transient("the broker has ended the subscription")),
+            // It would come again on each connection, and those before it too.
+            Err(error) if matches!(error.kind(), lapin::ErrorKind::ParsingError(_)) => {
+                Err(ConnectionError::Permanent(format!(
+                    "a message in `{}` cannot be read, as when its routing key, a property or the name of a header is not UTF-8; take it out of the queue",
+                    self.queue.name
+                )))
+            }
+            Err(error) => Err(classify(error)),
+        }
+    }
+}
+
+impl AmqpConsumer {
+    /// Returns when the inbox is closed, or the broker ends the subscription.
+    async fn receive(&mut self, subscribed: Subscribed, inbox: &Inbox) -> lapin::Result<()> {
+        let Subscribed { session, mut subscription, mut done_tags } = subscribed;
+        let Session { connection, channel } = &session;
         // What steps such as `aggregate` have been seen to need in hand.
         let mut held = 0;
         let mut prefetch_checks = tokio::time::interval(PREFETCH_INTERVAL);
@@ -124,15 +133,12 @@ impl Consumer for AmqpConsumer {
         loop {
             tokio::select! {
                 delivery = subscription.deliveries.next() => {
-                    let Some(delivery) = delivery else {
-                        return Err(ConnectionError::transient("the broker has ended the subscription"));
-                    };
-                    let delivery = delivery.map_err(classify)?;
-                    self.note_offset(&delivery);
+                    let Some(delivery) = delivery.transpose()? else { return Ok(()) };
+                    self.queue.note(&delivery, connection).await?;
                     subscription.deliver(delivery, inbox);
                 }
                 _ = done_tags.recv_many(&mut tags, Inbox::MAX_MESSAGES) => {
-                    acknowledge(&channel, &mut tags).await?;
+                    acknowledge(channel, &mut tags).await?;
                 }
                 _ = prefetch_checks.tick() => {
                     let is_exhausted = subscription.is_exhausted(inbox);
@@ -141,8 +147,8 @@ impl Consumer for AmqpConsumer {
                     }
                     let wanted = prefetch_for(inbox, held);
                     // A stream's messages go to every reader, so there is no work to share by a smaller prefetch.
-                    if is_exhausted || (self.next_offset.is_none() && subscription.is_far_from(wanted)) {
-                        subscription = self.replace(subscription, &channel, wanted, inbox).await?;
+                    if is_exhausted || (!self.queue.is_stream() && subscription.is_far_from(wanted)) {
+                        subscription = self.replace(subscription, &session, wanted, inbox).await?;
                     }
                 }
                 () = &mut closed => break,
@@ -151,32 +157,19 @@ impl Consumer for AmqpConsumer {
         while let Ok(tag) = done_tags.try_recv() {
             tags.push(tag);
         }
-        acknowledge(&channel, &mut tags).await?;
-        channel.close(REPLY_SUCCESS, "done".into()).await.map_err(classify)?;
-        connection.close(REPLY_SUCCESS, "done".into()).await.map_err(classify)
+        acknowledge(channel, &mut tags).await?;
+        channel.close(REPLY_SUCCESS, "done".into()).await?;
+        connection.close(REPLY_SUCCESS, "done".into()).await
     }
-}
 
-impl AmqpConsumer {
-    async fn subscribe(
+    async fn start(
         &self,
         channel: &Channel,
         prefetch: usize,
         done_tags: &UnboundedSender<u64>,
-    ) -> Result<QueueSubscription, ConnectionError> {
-        let mut arguments = FieldTable::default();
-        if let Some(offset) = self.next_offset {
-            arguments.insert(STREAM_OFFSET.into(), AMQPValue::LongLongInt(offset));
-        } else if let Some(Start::Earliest) = self.start {
-            arguments.insert(STREAM_OFFSET.into(), AMQPValue::LongString("first".into()));
-        }
-        channel.basic_qos(prefetch as u16, Default::default()).await.map_err(classify)?;
-        let deliveries = channel
-            .basic_consume(self.queue.as_str().into(), "".into(), Default::default(), arguments)
-            .await
-            .map_err(classify)?;
+    ) -> lapin::Result<QueueSubscription> {
         Ok(QueueSubscription {
-            deliveries,
+            deliveries: self.queue.consume(channel, prefetch).await?,
             prefetch,
             since: Instant::now(),
             unacknowledged: Arc::default(),
@@ -188,42 +181,47 @@ impl AmqpConsumer {
     async fn replace(
         &mut self,
         mut old: QueueSubscription,
-        channel: &Channel,
+        session: &Session,
         prefetch: usize,
         inbox: &Inbox,
-    ) -> Result<QueueSubscription, ConnectionError> {
-        let mut new = self.subscribe(channel, prefetch, &old.done_tags).await?;
-        channel.basic_cancel(old.deliveries.tag(), Default::default()).await.map_err(classify)?;
-        let mut arrived = Vec::new();
-        while let Some(delivery) = old.deliveries.next().await {
-            arrived.push((delivery.map_err(classify)?, false));
+    ) -> lapin::Result<QueueSubscription> {
+        let Session { connection, channel } = session;
+        if self.queue.is_stream() {
+            // Two subscriptions at once would both get each message.
+            for delivery in cancel(channel, &mut old.deliveries).await? {
+                self.queue.note(&delivery, connection).await?;
+                old.deliver(delivery, inbox);
+            }
+            return self.start(channel, prefetch, &old.done_tags).await;
         }
+        let mut new = self.start(channel, prefetch, &old.done_tags).await?;
+        let mut of_old = cancel(channel, &mut old.deliveries).await?;
+        if let Some(first) = of_old.first() {
+            self.queue.note(first, connection).await?;
+        }
+        if self.queue.kind == Kind::Shared {
+            // A classic queue with a single active consumer sends its backlog to the next one only when yet another comes.
+            let mut brief = self.queue.consume(channel, 1).await?;
+            of_old.extend(cancel(channel, &mut brief).await?);
+        }
+        let mut arrived = Vec::from_iter(of_old.into_iter().map(|delivery| (delivery, false)));
         while let Some(Some(delivery)) = new.deliveries.next().now_or_never() {
-            arrived.push((delivery.map_err(classify)?, true));
+            arrived.push((delivery?, true));
         }
         arrived.sort_by_key(|(delivery, _)| delivery.delivery_tag);
         for (delivery, is_new) in arrived {
-            self.note_offset(&delivery);
+            self.queue.note(&delivery, connection).await?;
             let subscription = if is_new { &new } else { &old };
             subscription.deliver(delivery, inbox);
         }
         Ok(new)
     }
-
-    fn note_offset(&mut self, delivery: &AmqpDelivery) {
-        let Some(offset) = offset_of(delivery) else { return };
-        if self.next_offset.is_none() && self.start.is_none() {
-            self.server.log.warn(format_args!(
-                "`{}` is a stream queue, so what came before this run is not read; set `start` to `earliest` or `latest`",
-                self.queue
-            ));
-        }
-        self.next_offset = Some(offset + 1);
-    }
 }
 
-fn offset_of(delivery: &AmqpDelivery) -> Option<i64> {
-    delivery.properties.headers().as_ref()?.inner().get(STREAM_OFFSET)?.as_long_long_int()
+/// Gives the messages that have arrived and have not been taken.
+async fn cancel(channel: &Channel, deliveries: &mut lapin::Consumer) -> lapin::Result<Vec<AmqpDelivery>> {
+    channel.basic_cancel(deliveries.tag(), Default::default()).await?;
+    deliveries.try_collect().await
 }
 
 /// Twice what is needed, because a prefetch counts the messages in progress too.
@@ -232,9 +230,9 @@ fn prefetch_for(inbox: &Inbox, held: usize) -> usize {
 }
 
 /// Empties `tags`.
-async fn acknowledge(channel: &Channel, tags: &mut Vec<u64>) -> Result<(), ConnectionError> {
+async fn acknowledge(channel: &Channel, tags: &mut Vec<u64>) -> lapin::Result<()> {
     let acks = tags.drain(..).map(|tag| channel.basic_ack(tag, Default::default()));
-    try_join_all(acks).await.map_err(classify)?;
+    try_join_all(acks).await?;
     Ok(())
 }
 
@@ -268,22 +266,5 @@ impl QueueSubscription {
     fn is_far_from(&self, wanted: usize) -> bool {
         self.since.elapsed() >= MIN_SUBSCRIPTION_AGE
             && (wanted > 2 * self.prefetch || 4 * wanted < self.prefetch)
-    }
-}
-
-impl Envelope for AmqpEnvelope {
-    fn id(&self) -> String {
-        match self.properties.message_id() {
-            Some(id) if !id.is_empty() => id.to_string(),
-            _ => self.fallback_id.to_string(),
-        }
-    }
-
-    fn add_meta(&self, meta: &mut Object) {
-        meta.insert("subject".into(), self.routing_key.as_str().into());
-        meta.insert("headers".into(), fields::headers_value(&self.properties));
-        meta.insert("properties".into(), fields::properties_value(&self.properties));
-        meta.insert("exchange".into(), self.exchange.as_str().into());
-        meta.insert("redelivered".into(), self.is_redelivered.into());
     }
 }

@@ -3,11 +3,13 @@
 //! A message counts as written when the broker has acknowledged it, or with `qos: 0` when it has been sent.
 //!
 //! A broker may refuse a message by ending the connection, which loses the acknowledgements of its neighbours. So one that
-//! is larger than any before it is sent alone.
+//! is larger than any before it, or whose topic has more levels, is sent alone.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use flyball_component::broker::{self, Addressing, BodyFormat, BrokerAddress, Headers, Publication};
+use flyball_component::broker::{
+    self, Addressing, BodyFormat, BrokerAddress, Headers, Publication, SILENCE_TIMEOUT,
+};
 use flyball_component::settings::{AnyTree, Template};
 use flyball_component::sink::{self, BatchSink, ConnectionError, Items, Outcome, SinkError};
 use flyball_component::{BuildContext, Built, Component, Role};
@@ -24,6 +26,8 @@ use super::connection::{MAX_PACKET_BYTES, SCHEMES, client_options, handshake, qo
 
 /// Mosquitto puts this reason in an acknowledgement, where the protocol does not have it.
 const PACKET_TOO_LARGE: u8 = 0x95;
+/// A message counts as refused when the broker has ended so many new connections in a row over it, and given no reason.
+const MAX_LOSSES: usize = 5;
 
 /// Publishes to an MQTT topic, and passes each message on once the broker has it. See [Brokers](../how-to/brokers.md).
 #[derive(Deserialize, JsonSchema)]
@@ -50,6 +54,8 @@ struct MqttSink {
     connection: Mutex<Option<Connection>>,
     /// How many of the next messages are sent alone, to find the one over which the broker has ended a connection.
     suspects: AtomicUsize,
+    /// How many new connections in a row have been lost over a message that was sent alone.
+    losses: AtomicUsize,
 }
 
 struct Connection {
@@ -58,6 +64,10 @@ struct Connection {
     max_packet_bytes: usize,
     /// The size of the largest body that the broker has taken. It does not tell its limit for those.
     proven_bytes: usize,
+    /// Likewise, the most levels in a topic.
+    proven_levels: usize,
+    /// Whether it was made for the batch in hand, and so cannot have been lost while it was idle.
+    is_new: bool,
 }
 
 impl Component for WriteMqtt {
@@ -79,6 +89,7 @@ impl Component for WriteMqtt {
             addressing,
             connection: Mutex::default(),
             suspects: AtomicUsize::new(0),
+            losses: AtomicUsize::new(0),
         };
         Ok(sink::build(mqtt, options, context))
     }
@@ -92,20 +103,27 @@ impl BatchSink for MqttSink {
     }
 
     async fn write(&self, publications: &Items<Publication>) -> Result<Vec<Outcome>, SinkError> {
-        let mut open = self.connection.lock().take();
+        let mut open = self.connection.lock().take().map(|open| Connection { is_new: false, ..open });
         let mut outcomes = Vec::with_capacity(publications.len());
         while outcomes.len() < publications.len() {
             let connection = match open {
                 Some(connection) => connection,
-                None => match self.connect().await {
+                None => match self.connect().await.inspect_err(|_| self.losses.store(0, Relaxed)) {
                     Ok(connection) => connection,
                     Err(error) if outcomes.is_empty() => return Err(error.into()),
                     Err(_) => return Ok(outcomes),
                 },
             };
             let start = outcomes.len();
-            let group = self.first_group(&publications[start..], connection.proven_bytes);
-            open = self.publish(connection, group, &mut outcomes).await;
+            let group = self.first_group(&publications[start..], &connection);
+            let publishing = self.publish(connection, group, &mut outcomes);
+            open = match ConnectionError::within(SILENCE_TIMEOUT, publishing).await {
+                Ok(kept) => kept,
+                Err(silence) => {
+                    outcomes.push(Outcome::Unconfirmed(silence.to_string()));
+                    None
+                }
+            };
             if outcomes[start..].iter().any(|outcome| matches!(outcome, Outcome::Unconfirmed(_))) {
                 break;
             }
@@ -127,7 +145,9 @@ impl MqttSink {
         options.set_keep_alive(0);
         let (client, mut events) =
             AsyncClient::builder(options).unbounded().try_build().map_err(ConnectionError::transient)?;
-        let limits = handshake(&mut events, &self.address).await?.properties;
+        let limits = ConnectionError::within(SILENCE_TIMEOUT, handshake(&mut events, &self.address))
+            .await??
+            .properties;
         if let Some(max_qos) = limits.as_ref().and_then(|limits| limits.max_qos)
             && max_qos < self.qos as u8
         {
@@ -138,17 +158,20 @@ impl MqttSink {
         }
         let max_packet_bytes =
             limits.and_then(|limits| limits.max_packet_size).unwrap_or(MAX_PACKET_BYTES) as usize;
-        Ok(Connection { client, events, max_packet_bytes, proven_bytes: 0 })
+        Ok(Connection { client, events, max_packet_bytes, proven_bytes: 0, proven_levels: 0, is_new: true })
     }
 
     /// Those at the start that can be sent together, which is at least one.
-    fn first_group<'a>(&self, publications: &'a [Publication], proven_bytes: usize) -> &'a [Publication] {
+    fn first_group<'a>(&self, publications: &'a [Publication], connection: &Connection) -> &'a [Publication] {
         if self.suspects.load(Relaxed) > 0 {
             self.suspects.fetch_sub(1, Relaxed);
             return &publications[..1];
         }
         // With QoS 0 there is no acknowledgement to wait for.
-        let is_safe = |next: &&Publication| self.qos == QoS::AtMostOnce || next.body.len() <= proven_bytes;
+        let is_safe = |next: &&Publication| {
+            self.qos == QoS::AtMostOnce
+                || (next.body.len() <= connection.proven_bytes && levels(next) <= connection.proven_levels)
+        };
         &publications[..publications.iter().take_while(is_safe).count().max(1)]
     }
 
@@ -177,9 +200,12 @@ impl MqttSink {
             drop(collecting);
             if let [Outcome::Written] = outcomes[start..] {
                 connection.proven_bytes = connection.proven_bytes.max(group[0].body.len());
+                connection.proven_levels = connection.proven_levels.max(levels(&group[0]));
             }
+            self.losses.store(0, Relaxed);
             return Some(connection);
         };
+        let is_new = connection.is_new;
         // This ends the wait for those that are not acknowledged.
         drop(connection);
         collecting.await;
@@ -187,15 +213,28 @@ impl MqttSink {
         for outcome in
             outcomes[start..].iter_mut().filter(|outcome| matches!(outcome, Outcome::Unconfirmed(_)))
         {
-            *outcome = match &refusal {
-                Some(reason) if group.len() == 1 => broker::rejected(&self.address, reason),
-                _ => Outcome::Unconfirmed(error.to_string()),
-            };
-            if refusal.is_some() && group.len() > 1 {
+            *outcome = Outcome::Unconfirmed(error.to_string());
+            if refusal.is_none() && !is_new {
+                continue;
+            }
+            if group.len() > 1 {
                 self.suspects.fetch_add(1, Relaxed);
+            } else if let Some(failure) = self.blame(refusal.as_deref()) {
+                self.losses.store(0, Relaxed);
+                *outcome = failure;
             }
         }
         None
+    }
+
+    /// The failure of a message that was alone on a connection when that was lost, unless it is to be sent again.
+    fn blame(&self, refusal: Option<&str>) -> Option<Outcome> {
+        if let Some(reason) = refusal {
+            return Some(broker::rejected(&self.address, reason));
+        }
+        let losses = self.losses.fetch_add(1, Relaxed) + 1;
+        let reason = "it ends each connection on which this is sent; check the topic, and the broker's log";
+        (losses >= MAX_LOSSES).then(|| broker::not_taken(&self.address, reason))
     }
 
     /// Gives the reason if the broker could not take `publication`.
@@ -246,6 +285,10 @@ impl MqttSink {
             broker::not_taken(&self.address, reason)
         }
     }
+}
+
+fn levels(publication: &Publication) -> usize {
+    1 + publication.routing_key.bytes().filter(|&byte| byte == b'/').count()
 }
 
 /// Why the broker has ended the connection, if a message is the cause.

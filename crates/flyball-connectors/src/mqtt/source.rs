@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use flyball_component::broker::{BodyFormat, BrokerAddress, RandomId};
-use flyball_component::sink::{ConnectionError, Outage};
+use flyball_component::sink::ConnectionError;
 use flyball_component::source::{self, Consumer, Delivery, Inbox, Reconnecting};
 use flyball_component::{BuildContext, Built, Component, FlowContext, Logger, Role};
 use flyball_engine::Ack;
@@ -31,6 +31,8 @@ use super::session::{EmptySession, Selector};
 /// The most that the protocol allows. Brokers drop what they cannot queue, so the more is in hand the better.
 const RECEIVE_MAXIMUM: u16 = u16::MAX;
 const STALL_CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// A process that has lost its session takes it back within this time.
+const TAKEOVER_TIME: Duration = Duration::from_secs(3);
 
 /// A source of the messages of an MQTT topic. The broker keeps those that come while the flow is down. See
 /// [Brokers](../how-to/brokers.md).
@@ -61,6 +63,14 @@ struct MqttConsumer {
 
 /// By packet number, so that a message that is sent again on the next connection keeps its id.
 type UnacknowledgedIds = Mutex<HashMap<u16, RandomId>>;
+
+struct Subscribed {
+    client: AsyncClient,
+    events: EventLoop,
+    selector: Selector,
+    /// The broker's answer, or a message of the session's backlog, all of which may come before that.
+    first_event: Event,
+}
 
 /// One connection. Each has a client of its own, so that a late acknowledgement cannot hit another message's number.
 struct Connection<'a> {
@@ -98,7 +108,9 @@ fn default_client_id(flow: &FlowContext, topic: &str) -> String {
 }
 
 impl Consumer for MqttConsumer {
-    async fn consume(&mut self, inbox: &Inbox, outage: &mut Outage) -> Result<(), ConnectionError> {
+    type Subscribed = Subscribed;
+
+    async fn subscribe(&mut self, _inbox: &Inbox) -> Result<Subscribed, ConnectionError> {
         let mut options = client_options(&self.address, &self.client_id)?;
         options
             .set_clean_start(false)
@@ -108,10 +120,7 @@ impl Consumer for MqttConsumer {
             .set_session_store(EmptySession);
         let (client, mut events) =
             AsyncClient::builder(options).unbounded().try_build().map_err(ConnectionError::permanent)?;
-        let answer = tokio::select! {
-            answer = handshake(&mut events, &self.address) => answer?,
-            () = inbox.closed() => return Ok(()),
-        };
+        let answer = handshake(&mut events, &self.address).await?;
         // Otherwise the library would make a snapshot for each message.
         events.options.clear_session_store();
         if !answer.session_present {
@@ -127,13 +136,37 @@ impl Consumer for MqttConsumer {
             id: has_identifiers.then_some(selector.identifier),
             user_properties: Vec::new(),
         };
-        if let Err(error) = client.subscribe_many_with_properties([filter], properties).await {
-            return Err(ConnectionError::Permanent(format!("`{}`: {error}", self.topic)));
+        if client.subscribe_many_with_properties([filter], properties).await.is_err() {
+            return Err(ConnectionError::Permanent(format!(
+                "`{}` cannot be a `topic`; `+` and `#` each stand for a whole level, and `#` comes last",
+                self.topic
+            )));
         }
+        loop {
+            let event = events.poll().await.map_err(classify)?;
+            if matches!(event, Event::Incoming(Packet::SubAck(_) | Packet::Publish(_))) {
+                return Ok(Subscribed { client, events, selector, first_event: event });
+            }
+        }
+    }
+
+    async fn consume(&mut self, subscribed: Subscribed, inbox: &Inbox) -> Result<(), ConnectionError> {
+        let client = subscribed.client.clone();
         let connection = Connection { client, inbox, unacknowledged: Arc::default(), ids: self.ids.clone() };
-        tokio::select! {
-            ended = self.receive(&connection, selector, &mut events, outage) => ended,
+        let since = Instant::now();
+        let ended = tokio::select! {
+            ended = self.receive(&connection, subscribed) => ended,
             never = connection.supervise() => match never {},
+        };
+        match ended {
+            // Mosquitto gives no reason when it hands a session to another client.
+            Err(ConnectionError::Transient(cause)) if since.elapsed() < TAKEOVER_TIME => {
+                Err(ConnectionError::Transient(format!(
+                    "{cause}; if another process has the session `{}`, give each its own `client_id`",
+                    self.client_id
+                )))
+            }
+            ended => ended,
         }
     }
 }
@@ -143,15 +176,13 @@ impl MqttConsumer {
     async fn receive(
         &mut self,
         connection: &Connection<'_>,
-        mut selector: Selector,
-        events: &mut EventLoop,
-        outage: &mut Outage,
+        subscribed: Subscribed,
     ) -> Result<(), ConnectionError> {
+        let Subscribed { mut events, mut selector, first_event: mut event, .. } = subscribed;
         loop {
-            match events.poll().await.map_err(classify)? {
+            match event {
                 Event::Incoming(Packet::SubAck(answer)) => {
                     self.check_subscription(&answer)?;
-                    outage.end();
                     self.log.info(format_args!("subscribed to `{}`", self.topic));
                 }
                 Event::Incoming(Packet::Publish(publish)) if !selector.matches(&publish) => {
@@ -167,6 +198,7 @@ impl MqttConsumer {
                 Event::Outgoing(Outgoing::Disconnect) => return Ok(()),
                 _ => {}
             }
+            event = events.poll().await.map_err(classify)?;
         }
     }
 

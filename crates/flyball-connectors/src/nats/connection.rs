@@ -27,9 +27,13 @@ pub(super) struct Denials(watch::Sender<BTreeSet<String>>);
 impl Denials {
     /// Waits for a denial whose text has `words`, and gives that text.
     pub async fn wait_for(&self, words: &str) -> String {
+        self.wait_until(|text| text.contains(words)).await
+    }
+
+    pub async fn wait_until(&self, matches: impl Fn(&str) -> bool) -> String {
         let mut denials = self.0.subscribe();
         loop {
-            if let Some(text) = denials.borrow_and_update().iter().find(|text| text.contains(words)) {
+            if let Some(text) = denials.borrow_and_update().iter().find(|text| matches(text)) {
                 return text.clone();
             }
             // The sender is `self`, so this cannot fail.

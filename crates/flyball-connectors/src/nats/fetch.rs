@@ -4,6 +4,7 @@
 //! subscription, so a message that comes after its request is given up is still received.
 
 use std::convert::Infallible;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::pull::BatchConfig;
@@ -14,13 +15,18 @@ use flyball_component::sink::ConnectionError;
 use flyball_component::source::Inbox;
 use futures_util::StreamExt;
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::envelope::Arrival;
+use super::salvage::Salvage;
 
 /// How long one request for messages stands.
 const FETCH_TIMEOUT: Duration = Duration::from_millis(500);
 /// How much longer its end is waited for. The server does not always announce that.
 const GRACE: Duration = Duration::from_millis(100);
 const REFUSAL_PAUSE: Duration = Duration::from_millis(250);
+/// At a stop, no more messages are on their way once none has come for this long.
+const QUIET: Duration = Duration::from_millis(10);
 
 /// How a request has ended.
 enum End {
@@ -32,51 +38,136 @@ enum End {
     Refused(String),
 }
 
-/// Asks for messages whenever the inbox runs low.
-pub(super) async fn fetch(
-    client: &Client,
-    mut consumer: PullConsumer,
-    inbox: &Inbox,
-    arrivals: UnboundedSender<Message>,
-    log: &Logger,
-) -> Result<Infallible, ConnectionError> {
-    let prefix = client.new_inbox();
-    let mut answers = client.subscribe(format!("{prefix}.*")).await.map_err(ConnectionError::transient)?;
-    let mut number = 0_u64;
-    let mut is_next_large = false;
-    let mut last_refusal = String::new();
-    loop {
-        inbox.wait_until_low().await;
-        let mut request = request_within(&consumer.cached_info().config, inbox.demand());
-        if is_next_large {
-            request.batch = 1;
-            request.max_bytes = 0;
-        }
-        number += 1;
-        let reply = Subject::from(format!("{prefix}.{number}"));
-        consumer.request_batch(request.clone(), reply.clone()).await.map_err(ConnectionError::transient)?;
-        let end = receive(&mut answers, &request, &reply, &arrivals).await?;
-        // They must reach the inbox before it is asked whether it needs more.
-        tokio::task::yield_now().await;
-        is_next_large = matches!(end, End::TooLarge);
-        match end {
-            End::Filled | End::TooLarge => continue,
-            End::Expired => {}
-            End::Refused(reason) => {
-                if reason != last_refusal {
-                    let name = &consumer.cached_info().name;
-                    log.warn(format_args!(
-                        "the consumer `{name}` refuses a request ({reason}); asking again"
-                    ));
-                    last_refusal = reason;
+pub(super) struct Fetcher {
+    client: Client,
+    consumer: PullConsumer,
+    /// The subjects of the answers start with this.
+    prefix: String,
+    answers: Subscriber,
+    arrivals: UnboundedSender<Arrival>,
+    log: Logger,
+}
+
+impl Fetcher {
+    pub async fn new(
+        client: Client,
+        consumer: PullConsumer,
+        arrivals: UnboundedSender<Arrival>,
+        log: Logger,
+    ) -> Result<Self, ConnectionError> {
+        let prefix = client.new_inbox();
+        let answers = client.subscribe(format!("{prefix}.*")).await.map_err(ConnectionError::transient)?;
+        Ok(Self { client, consumer, prefix, answers, arrivals, log })
+    }
+
+    /// Asks for messages whenever the inbox runs low.
+    pub async fn run(&mut self, inbox: &Inbox, mut salvage: Salvage) -> Result<Infallible, ConnectionError> {
+        let statistics = self.client.statistics();
+        let mut known_connects = statistics.connects.load(Relaxed);
+        let mut number = 0_u64;
+        let mut is_next_large = false;
+        let mut last_refusal = String::new();
+        loop {
+            let connects = statistics.connects.load(Relaxed);
+            if connects != known_connects {
+                known_connects = connects;
+                let info = self.consumer.info().await.map_err(ConnectionError::transient)?;
+                while let Some(arrival) = salvage.next(info).await {
+                    let _ = self.arrivals.send(arrival);
                 }
-                tokio::time::sleep(REFUSAL_PAUSE).await;
+            }
+            inbox.wait_until_low().await;
+            if inbox.is_closed() {
+                return std::future::pending().await;
+            }
+            let mut request = request_within(&self.consumer.cached_info().config, inbox.demand());
+            if is_next_large {
+                request.batch = 1;
+                request.max_bytes = 0;
+            }
+            number += 1;
+            let end = self.ask(request, format!("{}.{number}", self.prefix).into()).await?;
+            // They must reach the inbox before it is asked whether it needs more.
+            tokio::task::yield_now().await;
+            is_next_large = matches!(end, End::TooLarge);
+            match end {
+                End::Filled | End::TooLarge => continue,
+                End::Expired => {}
+                End::Refused(reason) => {
+                    if reason != last_refusal {
+                        let name = &self.consumer.cached_info().name;
+                        self.log.warn(format_args!(
+                            "the consumer `{name}` refuses a request ({reason}); asking again"
+                        ));
+                        last_refusal = reason;
+                    }
+                    tokio::time::sleep(REFUSAL_PAUSE).await;
+                }
+            }
+            // This also brings limits that have changed, and shows a lost connection or a deleted consumer.
+            let info = self.consumer.info().await.map_err(ConnectionError::transient)?;
+            if is_waiting_for_acks(info) && inbox.has_starved_for(FETCH_TIMEOUT / 2) {
+                inbox.request_flush();
             }
         }
-        // This also brings limits that have changed, and shows a lost connection or a deleted consumer.
-        let info = consumer.info().await.map_err(ConnectionError::transient)?;
-        if is_waiting_for_acks(info) && inbox.has_starved_for(FETCH_TIMEOUT / 2) {
-            inbox.request_flush();
+    }
+
+    /// Receives what is on its way, and has the server send no more.
+    pub async fn stop(&mut self) -> Result<(), ConnectionError> {
+        self.round_trip().await?;
+        // A steady trickle would keep it going until the request expires.
+        let deadline = Instant::now() + GRACE;
+        while let Ok(Some(answer)) = timeout(QUIET, self.answers.next()).await {
+            self.pass_on(answer);
+            if Instant::now() > deadline {
+                break;
+            }
+        }
+        self.answers.unsubscribe().await.map_err(ConnectionError::transient)?;
+        while let Some(answer) = self.answers.next().await {
+            self.pass_on(answer);
+        }
+        Ok(())
+    }
+
+    /// Returns once the server has read all that has been sent. The library's `flush` only writes it.
+    pub async fn round_trip(&mut self) -> Result<(), ConnectionError> {
+        self.consumer.info().await.map(drop).map_err(ConnectionError::transient)
+    }
+
+    /// Passes messages on until the request, whose answers go to `reply`, has ended.
+    async fn ask(&mut self, request: BatchConfig, reply: Subject) -> Result<End, ConnectionError> {
+        let batch = request.batch;
+        let expires = request.expires.unwrap_or_default();
+        self.consumer.request_batch(request, reply.clone()).await.map_err(ConnectionError::transient)?;
+        let deadline = Instant::now() + expires + GRACE;
+        let mut received = 0;
+        while received < batch {
+            let Ok(answer) = timeout_at(deadline, self.answers.next()).await else { return Ok(End::Expired) };
+            let answer = answer.ok_or_else(|| ConnectionError::transient("the connection is closed"))?;
+            // A stored message can have a status too.
+            let Some(status) = answer.status.filter(|_| answer.reply.is_none()) else {
+                received += 1;
+                self.pass_on(answer);
+                continue;
+            };
+            if answer.subject != reply {
+                continue;
+            }
+            let reason = answer.description.unwrap_or_else(|| status.to_string());
+            return Ok(match status {
+                StatusCode::TIMEOUT | StatusCode::NOT_FOUND => End::Expired,
+                _ if reason.contains("Exceeds MaxBytes") && received == 0 => End::TooLarge,
+                _ if reason.contains("Exceeds MaxBytes") || reason.contains("Batch Completed") => End::Filled,
+                _ => End::Refused(reason),
+            });
+        }
+        Ok(End::Filled)
+    }
+
+    fn pass_on(&self, answer: Message) {
+        if let Some(arrival) = Arrival::of(answer) {
+            let _ = self.arrivals.send(arrival);
         }
     }
 }
@@ -92,37 +183,6 @@ fn request_within(limits: &Config, demand: usize) -> BatchConfig {
         expires: Some(expires),
         ..Default::default()
     }
-}
-
-/// Passes messages on until the request whose answers go to `reply` has ended.
-async fn receive(
-    answers: &mut Subscriber,
-    request: &BatchConfig,
-    reply: &Subject,
-    arrivals: &UnboundedSender<Message>,
-) -> Result<End, ConnectionError> {
-    let deadline = Instant::now() + request.expires.unwrap_or_default() + GRACE;
-    let mut received = 0;
-    while received < request.batch {
-        let Ok(answer) = timeout_at(deadline, answers.next()).await else { return Ok(End::Expired) };
-        let answer = answer.ok_or_else(|| ConnectionError::transient("the connection is closed"))?;
-        let Some(status) = answer.status.filter(|&status| status != StatusCode::OK) else {
-            received += 1;
-            let _ = arrivals.send(answer);
-            continue;
-        };
-        if answer.subject != *reply {
-            continue;
-        }
-        let reason = answer.description.unwrap_or_else(|| status.to_string());
-        return Ok(match status {
-            StatusCode::TIMEOUT | StatusCode::NOT_FOUND => End::Expired,
-            _ if reason.contains("Exceeds MaxBytes") && received == 0 => End::TooLarge,
-            _ if reason.contains("Exceeds MaxBytes") || reason.contains("Batch Completed") => End::Filled,
-            _ => End::Refused(reason),
-        });
-    }
-    Ok(End::Filled)
 }
 
 /// Whether the server has messages, but holds them back because too many are not acknowledged.

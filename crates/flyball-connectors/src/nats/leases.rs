@@ -7,13 +7,13 @@ use std::collections::HashMap;
 use std::pin::pin;
 use std::time::Duration;
 
-use async_nats::{Client, HeaderMap, Message, Subject};
-use flyball_component::broker::headers_value;
+use async_nats::{Client, Subject};
 use flyball_component::sink::ConnectionError;
-use flyball_component::source::{Delivery, Envelope, Inbox};
+use flyball_component::source::{Delivery, Inbox};
 use flyball_engine::Ack;
-use flyball_json::Object;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use super::envelope::Arrival;
 
 const ACK: &str = "";
 const NAK: &str = "-NAK";
@@ -24,6 +24,8 @@ pub(super) struct Leases {
     /// Where each message is acknowledged, by a number of this process.
     reply_subjects: HashMap<u64, Subject>,
     next_number: u64,
+    /// Those that the flow has dropped. Given back at once, they would come to this process again while it stops.
+    undone: Vec<(u64, Subject)>,
     completion_sender: UnboundedSender<Completion>,
     completions: UnboundedReceiver<Completion>,
 }
@@ -34,16 +36,16 @@ struct Completion {
     is_done: bool,
 }
 
-struct NatsEnvelope {
-    subject: Subject,
-    reply: Subject,
-    headers: Option<HeaderMap>,
-}
-
 impl Leases {
     pub fn new() -> Self {
         let (completion_sender, completions) = unbounded_channel();
-        Self { reply_subjects: HashMap::new(), next_number: 0, completion_sender, completions }
+        Self {
+            reply_subjects: HashMap::new(),
+            next_number: 0,
+            undone: Vec::new(),
+            completion_sender,
+            completions,
+        }
     }
 
     /// Pushes `arrivals` into the inbox, renews their leases and acknowledges them, until the inbox is closed.
@@ -51,7 +53,7 @@ impl Leases {
         &mut self,
         client: &Client,
         inbox: &Inbox,
-        mut arrivals: UnboundedReceiver<Message>,
+        arrivals: &mut UnboundedReceiver<Arrival>,
         ack_wait: Duration,
     ) -> Result<(), ConnectionError> {
         let mut renewals = tokio::time::interval((ack_wait / 3).max(MIN_RENEWAL_INTERVAL));
@@ -68,31 +70,53 @@ impl Leases {
                 _ = self.completions.recv_many(&mut completed, Inbox::MAX_MESSAGES) => {
                     self.acknowledge(client, &mut completed).await?;
                 }
-                _ = renewals.tick() => self.renew(client).await?,
+                _ = renewals.tick() => {
+                    self.give_back(client).await?;
+                    self.renew(client).await?;
+                }
                 () = &mut closed => break,
             }
         }
-        while let Ok(completion) = self.completions.try_recv() {
-            completed.push(completion);
-        }
-        self.acknowledge(client, &mut completed).await?;
-        client.flush().await.map_err(ConnectionError::transient)
+        self.acknowledge_rest(client).await
     }
 
-    fn deliver(&mut self, message: Message, inbox: &Inbox) {
-        let Message { subject, reply: Some(reply), payload, headers, .. } = message else { return };
+    /// Gives back all that is not done, in order, so that the next reader need not wait for `ack_wait`.
+    pub async fn release(
+        &mut self,
+        client: &Client,
+        mut arrivals: UnboundedReceiver<Arrival>,
+    ) -> Result<(), ConnectionError> {
+        self.acknowledge_rest(client).await?;
+        self.undone.extend(self.reply_subjects.drain());
+        while let Ok(arrival) = arrivals.try_recv() {
+            self.undone.push((self.next_number, arrival.envelope.reply));
+            self.next_number += 1;
+        }
+        self.give_back(client).await
+    }
+
+    async fn acknowledge_rest(&mut self, client: &Client) -> Result<(), ConnectionError> {
+        let mut completed = Vec::from_iter(std::iter::from_fn(|| self.completions.try_recv().ok()));
+        self.acknowledge(client, &mut completed).await
+    }
+
+    async fn give_back(&mut self, client: &Client) -> Result<(), ConnectionError> {
+        self.undone.sort_unstable_by_key(|(number, _)| *number);
+        for (_, reply) in self.undone.drain(..) {
+            client.publish(reply, NAK.into()).await.map_err(ConnectionError::transient)?;
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, Arrival { body, envelope }: Arrival, inbox: &Inbox) {
         let number = self.next_number;
         self.next_number += 1;
-        self.reply_subjects.insert(number, reply.clone());
+        self.reply_subjects.insert(number, envelope.reply.clone());
         let completions = self.completion_sender.clone();
         let ack = Ack::new(move |is_done| {
             let _ = completions.send(Completion { number, is_done });
         });
-        inbox.push(Delivery {
-            body: payload,
-            envelope: Box::new(NatsEnvelope { subject, reply, headers }),
-            ack,
-        });
+        inbox.push(Delivery { body, envelope: Box::new(envelope), ack });
     }
 
     async fn renew(&self, client: &Client) -> Result<(), ConnectionError> {
@@ -109,34 +133,17 @@ impl Leases {
         completed: &mut Vec<Completion>,
     ) -> Result<(), ConnectionError> {
         // All leave the table first, so that none is renewed for ever if the connection breaks half-way.
-        let mut answers = Vec::with_capacity(completed.len());
+        let mut done = Vec::with_capacity(completed.len());
         for Completion { number, is_done } in completed.drain(..) {
-            if let Some(reply) = self.reply_subjects.remove(&number) {
-                answers.push((reply, if is_done { ACK } else { NAK }));
+            match self.reply_subjects.remove(&number) {
+                Some(reply) if is_done => done.push(reply),
+                Some(reply) => self.undone.push((number, reply)),
+                None => {}
             }
         }
-        for (reply, answer) in answers {
-            client.publish(reply, answer.into()).await.map_err(ConnectionError::transient)?;
+        for reply in done {
+            client.publish(reply, ACK.into()).await.map_err(ConnectionError::transient)?;
         }
         Ok(())
-    }
-}
-
-impl Envelope for NatsEnvelope {
-    fn id(&self) -> String {
-        // `$JS.ACK.stream.consumer.deliveries.sequence.…`. Later servers put a domain and an account before the stream.
-        let words: Vec<_> = self.reply.split('.').collect();
-        let offset = if words.len() > 9 { 2 } else { 0 };
-        let stream = words.get(offset + 2).unwrap_or(&"");
-        let sequence = words.get(offset + 5).unwrap_or(&"");
-        format!("{stream}-{sequence}")
-    }
-
-    fn add_meta(&self, meta: &mut Object) {
-        let all = self.headers.iter().flat_map(HeaderMap::iter);
-        let pairs =
-            all.flat_map(|(name, values)| values.iter().map(move |value| (name.as_ref(), value.as_str())));
-        meta.insert("subject".into(), self.subject.as_str().into());
-        meta.insert("headers".into(), headers_value(pairs));
     }
 }

@@ -2,8 +2,10 @@
 
 mod connection;
 mod consumer;
+mod envelope;
 mod fetch;
 mod leases;
+mod salvage;
 mod sink;
 mod source;
 mod subject;

@@ -12,11 +12,12 @@ use async_nats::jetstream::context::{
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::{self, ErrorCode};
 use async_nats::{HeaderMap, HeaderName, HeaderValue};
-use flyball_component::broker::{self, Addressing, BodyFormat, Headers, Publication};
+use flyball_component::broker::{self, Addressing, BodyFormat, Headers, Publication, SILENCE_TIMEOUT};
 use flyball_component::settings::{AnyTree, Template};
-use flyball_component::sink::{self, BatchSink, ConnectionError, Items, Outcome, SinkError};
+use flyball_component::sink::{self, BatchSink, ConnectionError, Items, Outcome, SinkError, SinkOptions};
 use flyball_component::{BuildContext, Built, Component, Role};
 use flyball_engine::{Message, MessageError, Origin};
+use flyball_json::Value;
 use flyball_yaml::ConfigError;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
@@ -95,7 +96,9 @@ impl Component for WriteNats {
             id: self.id.map(|id| context.compiler.pattern(&id.0)).transpose()?,
         };
         let server = Server::new(self.url.as_deref(), self.credentials, context)?;
-        let options = broker::sink_options(&server.address);
+        // A batch is one round trip.
+        let options =
+            SinkOptions { silence_timeout: Some(SILENCE_TIMEOUT), ..broker::sink_options(&server.address) };
         Ok(sink::build(NatsSink { server, addressing, connection: Mutex::default() }, options, context))
     }
 }
@@ -104,7 +107,17 @@ impl BatchSink for NatsSink {
     type Item = Publication;
 
     fn encode(&self, message: &Message, origin: &dyn Origin) -> Result<Publication, MessageError> {
-        self.addressing.publication(message, origin)
+        let mut publication = self.addressing.publication(message, origin)?;
+        if publication.headers.iter().any(|(name, _)| is_instruction(name.as_str())) {
+            // Those that the message came with were for the stream that stored it. Its id would have that stream ignore
+            // every result, and any other stream all but the first.
+            let meta = Value::Object(message.meta(origin));
+            let received = |name: &str| meta.field("headers")?.field(name);
+            publication.headers.retain(|(name, value)| {
+                !is_instruction(name.as_str()) || received(name.as_str()) != Some(value)
+            });
+        }
+        Ok(publication)
     }
 
     async fn write(&self, publications: &Items<Publication>) -> Result<Vec<Outcome>, SinkError> {
@@ -131,12 +144,26 @@ impl NatsSink {
             self.addressing.routing_key.fixed().filter(|subject| check_subject(subject).is_ok())
         {
             tokio::select! {
-                stream = self.server.ensure_stream(&jetstream, &subject, None) => drop(stream?),
+                checked = self.check_stream(&jetstream, &subject) => checked?,
                 // A login may be allowed only to publish.
                 _ = denials.wait_for(API_DENIAL) => {}
             }
         }
         Ok(Connection { jetstream, denials })
+    }
+
+    /// Also makes the stream if it is missing.
+    async fn check_stream(
+        &self,
+        jetstream: &jetstream::Context,
+        subject: &str,
+    ) -> Result<(), ConnectionError> {
+        let name = self.server.ensure_stream(jetstream, subject, None).await?;
+        if jetstream.get_stream(&name).await.is_ok_and(|stream| stream.cached_info().config.no_ack) {
+            let cause = format!("the stream `{name}` confirms no message; turn its `no_ack` off");
+            return Err(ConnectionError::Permanent(cause));
+        }
+        Ok(())
     }
 
     /// Sends them all before it waits for any. Every confirmation is read, so that none that is stored is sent again.
@@ -200,7 +227,11 @@ impl NatsSink {
                 .and_then(|cause| cause.downcast_ref::<jetstream::Error>())
             {
                 Some(answer) if is_full(answer) => broker::not_taken(address, answer),
-                Some(answer) if answer.code() == 400 => broker::rejected(address, &error),
+                Some(answer)
+                    if answer.code() == 400 || answer.error_code() == ErrorCode::STREAM_ROLLUP_FAILED =>
+                {
+                    broker::rejected(address, &error)
+                }
                 _ => Outcome::Unconfirmed(error.to_string()),
             },
         }
@@ -230,6 +261,11 @@ impl Connection {
             _ = self.denials.wait_for(API_DENIAL) => false,
         }
     }
+}
+
+/// Whether a header tells the stream what to do with its message.
+fn is_instruction(name: &str) -> bool {
+    matches!(name, "Nats-Msg-Id" | "Nats-Rollup") || name.starts_with("Nats-Expected-")
 }
 
 /// Whether the stream, its account or the server is at a limit.

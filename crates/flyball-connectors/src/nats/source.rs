@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use async_nats::{Client, jetstream};
 use flyball_component::broker::BodyFormat;
-use flyball_component::sink::{ConnectionError, Outage};
+use flyball_component::sink::ConnectionError;
 use flyball_component::source::{self, Consumer, Inbox, Reconnecting};
 use flyball_component::{BuildContext, Built, Component, Role, settings};
 use flyball_yaml::ConfigError;
@@ -14,10 +14,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc::unbounded_channel;
 
-use super::connection::{Server, to_name};
-use super::consumer::Selection;
-use super::fetch::fetch;
+use super::connection::{Denials, Server, to_name};
+use super::consumer::{Opened, Selection};
+use super::fetch::Fetcher;
 use super::leases::Leases;
+use super::salvage::{GET_MESSAGE, Salvage};
 use super::subject;
 
 /// A source of the messages in a JetStream stream. Processes with the same consumer share them. See [Brokers](../how-to/brokers.md).
@@ -44,6 +45,12 @@ struct NatsConsumer {
     server: Server,
     selection: Selection,
     leases: Leases,
+}
+
+struct Subscribed {
+    client: Client,
+    denials: Denials,
+    opened: Opened,
 }
 
 impl Component for ReadNats {
@@ -81,39 +88,47 @@ fn check_name(key: &str, name: Option<&str>, context: &BuildContext<'_>) -> Resu
 }
 
 impl Consumer for NatsConsumer {
-    async fn consume(&mut self, inbox: &Inbox, outage: &mut Outage) -> Result<(), ConnectionError> {
-        let (client, denials) = tokio::select! {
-            connected = self.server.connect() => connected?,
-            () = inbox.closed() => return Ok(()),
+    type Subscribed = Subscribed;
+
+    async fn subscribe(&mut self, _inbox: &Inbox) -> Result<Subscribed, ConnectionError> {
+        let (client, denials) = self.server.connect().await?;
+        let jetstream = jetstream::new(client.clone());
+        let opened = tokio::select! {
+            opened = self.selection.open(&self.server, &jetstream) => opened?,
+            error = denied(&denials) => return Err(error),
         };
+        Ok(Subscribed { client, denials, opened })
+    }
+
+    async fn consume(&mut self, subscribed: Subscribed, inbox: &Inbox) -> Result<(), ConnectionError> {
+        let Subscribed { client, denials, opened } = subscribed;
         tokio::select! {
-            ended = self.read(&client, inbox, outage) => ended,
-            denial = denials.wait_for("") => {
-                Err(ConnectionError::Permanent(format!("{denial}; give the login that permission")))
-            }
+            ended = self.read(&client, opened, inbox) => ended,
+            error = denied(&denials) => Err(error),
         }
     }
 }
 
+async fn denied(denials: &Denials) -> ConnectionError {
+    let denial = denials.wait_until(|text| !text.contains(GET_MESSAGE)).await;
+    ConnectionError::Permanent(format!("{denial}; give the login that permission"))
+}
+
 impl NatsConsumer {
-    async fn read(
-        &mut self,
-        client: &Client,
-        inbox: &Inbox,
-        outage: &mut Outage,
-    ) -> Result<(), ConnectionError> {
+    async fn read(&mut self, client: &Client, opened: Opened, inbox: &Inbox) -> Result<(), ConnectionError> {
+        let log = &self.server.log;
         let jetstream = jetstream::new(client.clone());
-        let opened = tokio::select! {
-            opened = self.selection.open(&self.server, &jetstream) => opened?,
-            () = inbox.closed() => return Ok(()),
-        };
-        outage.end();
         let ack_wait = opened.consumer.cached_info().config.ack_wait;
-        let (sender, arrivals) = unbounded_channel();
+        let salvage = Salvage::new(jetstream.clone(), self.selection.subject.clone(), log.clone());
+        let (sender, mut arrivals) = unbounded_channel();
+        let mut fetcher = Fetcher::new(client.clone(), opened.consumer, sender, log.clone()).await?;
         tokio::select! {
-            Err(error) = fetch(client, opened.consumer, inbox, sender, &self.server.log) => Err(error),
-            error = self.selection.watch_streams(&jetstream), if opened.may_gain_streams => Err(error),
-            ended = self.leases.run(client, inbox, arrivals, ack_wait) => ended,
+            Err(error) = fetcher.run(inbox, salvage) => return Err(error),
+            error = self.selection.watch_streams(&jetstream), if opened.may_gain_streams => return Err(error),
+            ended = self.leases.run(client, inbox, &mut arrivals, ack_wait) => ended?,
         }
+        fetcher.stop().await?;
+        self.leases.release(client, arrivals).await?;
+        fetcher.round_trip().await
     }
 }
