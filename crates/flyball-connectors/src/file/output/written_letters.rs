@@ -1,14 +1,17 @@
 //! The dead letters that were added after the last checkpoint.
 //!
 //! Other runs may share the file, so they are not cut off like other output, but left out when they come again.
+//! A letter that comes twice is better than one that is lost, so in doubt it is written again.
 
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use flyball_codec::Compression;
 use flyball_json::Value;
+use jiff::Timestamp;
 
 use super::undo;
 
@@ -20,6 +23,8 @@ struct LetterKey {
     id_and_step: String,
     /// Runs over the same input give their messages the same ids. The first release wrote no owner.
     owner: Option<String>,
+    /// When the file that the message was read from last changed. The next file of that name may give the same ids.
+    file_changed: Option<Timestamp>,
 }
 
 impl WrittenLetters {
@@ -82,8 +87,24 @@ impl WrittenLetters {
     }
 }
 
+/// None for a letter that cannot come again.
 fn letter_key(line: &[u8]) -> Option<LetterKey> {
     let letter: Value = str::from_utf8(line).ok()?.parse().ok()?;
-    let id_and_step = format!("{} {}", letter.field("meta")?.field("id")?, letter.field("step")?);
-    Some(LetterKey { id_and_step, owner: letter.field("owner").map(Value::to_string) })
+    let meta = letter.field("meta")?;
+    let file_changed = match meta.field("file").and_then(Value::as_str) {
+        Some(file) => Some(changed_before(file.as_ref(), meta.field("time")?.as_str()?.parse().ok()?)?),
+        None => None,
+    };
+    Some(LetterKey {
+        id_and_step: format!("{} {}", meta.field("id")?, letter.field("step")?),
+        owner: letter.field("owner").map(Value::to_string),
+        file_changed,
+    })
+}
+
+/// When a file last changed or got its name, unless that was after it was `read`, which has only milliseconds.
+fn changed_before(path: &Path, read: Timestamp) -> Option<Timestamp> {
+    let metadata = path.metadata().ok()?;
+    let changed = Timestamp::new(metadata.ctime(), metadata.ctime_nsec().try_into().ok()?).ok()?;
+    (changed.as_millisecond() <= read.as_millisecond()).then_some(changed)
 }

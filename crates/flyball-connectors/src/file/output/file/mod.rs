@@ -7,6 +7,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use flyball_codec::{Compression, EncodeError, Format, Printer};
 use flyball_component::paths::{is_pipe_or_device, is_standard_output};
@@ -21,6 +22,8 @@ use super::written_letters::WrittenLetters;
 use super::{Mode, OutputConfig, floor};
 
 const MAX_PENDING_BYTES: usize = 128 << 10;
+/// How long a flow with no end waits for written letters to come again. Some never do, as when a call now succeeds.
+const LETTER_PATIENCE: Duration = Duration::from_secs(300);
 
 pub(super) struct OutputFile {
     path: PathBuf,
@@ -44,6 +47,7 @@ pub(super) struct OutputFile {
     header_fields: Option<Value>,
     has_changed_since_checkpoint: bool,
     written_letters: WrittenLetters,
+    created: Instant,
 }
 
 /// Where a file's bytes go, and what a later run does with them.
@@ -81,6 +85,7 @@ impl OutputFile {
             header_fields: None,
             has_changed_since_checkpoint: false,
             written_letters: WrittenLetters::default(),
+            created: Instant::now(),
         }
     }
 
@@ -258,6 +263,9 @@ impl Writer for OutputFile {
     }
 
     fn checkpoint(&mut self) -> Result<(), JobError> {
+        if self.config.is_unbounded() && self.created.elapsed() > LETTER_PATIENCE {
+            self.written_letters = WrittenLetters::default();
+        }
         // The mark must stay before the letters that are yet to come again.
         if !self.has_changed_since_checkpoint || !self.written_letters.is_empty() {
             return Ok(());
