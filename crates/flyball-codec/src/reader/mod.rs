@@ -3,6 +3,7 @@
 //! The records before an error are always given first, and none is larger than the limit.
 
 mod chunk;
+mod encoding_check;
 mod records;
 
 use std::io::{ErrorKind, Read};
@@ -45,8 +46,10 @@ impl RecordReader {
         bytes: impl Read + Send + 'static,
         warn: Warn,
     ) -> Result<Self, ReadError> {
+        let encoding = options.encoding.filter(|_| format.capabilities().binary.is_none());
+        let bytes = encoding_check::checked(Box::new(bytes), encoding, &warn);
         Ok(Self {
-            input: format.open_text(Box::new(bytes), options, &warn)?,
+            input: format.open_text(bytes, options, &warn)?,
             framer: format.framer(options, warn),
             buffer: Vec::new(),
             start: 0,

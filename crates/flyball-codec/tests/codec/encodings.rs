@@ -1,6 +1,6 @@
 use flyball_codec::{EncodeError, ReadOptions, Record, Start, WriteOptions, printer_for};
 
-use crate::support::{format, json, read_bytes, read_quietly, setting, write};
+use crate::support::{format, json, read_bytes, read_quietly, read_with_warnings, setting, write};
 
 fn in_encoding(label: &str) -> WriteOptions {
     WriteOptions { encoding: setting(label), ..WriteOptions::default() }
@@ -48,4 +48,13 @@ fn an_encoding_is_found_also_if_the_bytes_come_one_by_one() {
     assert_eq!(read_quietly("lines", &options, b"\xFF\xFE\xF6\0\n\0"), "'ö'");
     let document = b"<?xml version='1.0' encoding='latin1'?><a>\xF6</a>";
     assert_eq!(read_quietly("xml", &options, document), "{'a':'ö'}");
+}
+
+#[test]
+fn utf8_that_is_read_in_another_encoding_gets_a_warning() {
+    let options = ReadOptions { encoding: setting("windows-1252"), ..ReadOptions::default() };
+    let (_, warnings) = read_with_warnings("lines", &options, "Müller\nKöln\n");
+    assert!(warnings.len() == 1 && warnings[0].contains("remove `encoding`"), "{warnings:?}");
+    assert_eq!(read_quietly("lines", &options, b"M\xFCller\n"), "'Müller'");
+    assert_eq!(read_quietly("lines", &options, "\u{FEFF}Müller\n"), "'Müller'");
 }

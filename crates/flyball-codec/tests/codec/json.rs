@@ -28,6 +28,7 @@ fn a_list_that_is_missing_or_cut_short_is_an_error() {
     for (text, reason) in [
         (r#"{"data": {"item": []}}"#, "did you mean `item`"),
         (r#"{"data": {"items": {}}}"#, "`items` is not a list"),
+        (r#"{"data": {"items": [{"id": 2,"#, "stop: the text ends inside this record"),
         (r#"{"data": {"items": [1]}"#, "cut short"),
         (r#"{"data": {"items": [1], "x": "y"#, "cut short"),
     ] {

@@ -1,6 +1,6 @@
 use flyball_codec::{ColumnType, ReadOptions, ShortRows};
 
-use crate::support::{read_quietly, read_with_warnings, setting, with};
+use crate::support::{format, read_quietly, read_with_warnings, setting, with, write};
 
 fn typed(kind: ColumnType) -> ReadOptions {
     with(|options| options.columns = [("v", kind)].into_iter().collect())
@@ -73,6 +73,15 @@ fn a_table_that_looks_wrong_gets_one_warning_that_names_the_setting() {
         ("1001,Alder,12.50\n1002,Birch,7.00\n", "`header: false`"),
         ("Ann,ann@example.com\nBo,bo@example.com\n", "`header: false`"),
         ("a,b\n1,2\na,b\n3,4\na,b\n", "line 3 repeats the header"),
+        ("id,amount\n1,5\nID,Amount\n2,6\n", "line 3 repeats the header"),
+        ("\u{FEFF}id,amount\n1,5\n\u{FEFF}id,amount\n2,6\n", "line 3 repeats the header"),
+        ("id,amount\n1,5\namount,id\n6,2\n", "line 3 has the header's names in another order"),
+        ("Konto;DE123\nZeitraum;Dez\n\nid;a\n1;5\n", "`skip_rows: 3`"),
+        ("From:;Al\nTo:;Bo\n\nname;city\nCy;Rome\n", "`skip_rows: 3`"),
+        ("id,amount\n1,5\nSubtotal,5\n2,6\nTotal,11\n", "line 3 starts with `Subtotal`"),
+        ("id,amount\n1,5\nTotal,5\nPrinted 2027,\n", "line 3 starts with `Total`"),
+        ("\"id,name\"\n\"1,Al\"\n", "each in quotes as a whole"),
+        ("id,name,a,note\n1,Al,5,\n2,Bo,1,200.50,\n", "line 3 has more cells than other rows"),
         ("# by shop, 4 March\nid,amt\n1,2\n", "`comment: '#'`"),
         ("a,b\n1,2\n#3,4\n#5,6\n", "line 3 looks like a comment"),
         ("a,b\n1,\"say \\\"hi\\\" now\"\n2,\"\\\"x\\\" y\"\n", "`escape: '\\'`"),
@@ -94,6 +103,9 @@ fn a_table_that_only_looks_unusual_gets_no_warning() {
     for text in [
         "region,2025,2026\nnorth,1,2\n",
         "#,name\n1,a\n",
+        "a,b\n1,2,\n3,4,\n",
+        "name,sum\nAl,1\nBo,2\n\nCy,none\nDi,3\n",
+        "\"name\"\n\"Doe, J\"\n",
         "order,sum\n#1001,2\n#1002,3\n",
         "a,b\n\"C:\\dir\\\",\"{\"\"x\\\"\"y\"\"}\"\n",
         "a,b\n5\" disk,\"two,\nlines\"\n",
@@ -126,9 +138,12 @@ fn an_amount_is_right_or_refused() {
 #[test]
 fn a_date_that_could_be_two_gets_a_warning_until_a_setting_decides() {
     let mut options = typed(ColumnType::Date);
-    for (text, advice) in
-        [("v\n23-Oct-45\n16-Jul-58\n", "`earliest_year`"), ("v\n26-03-04\n", "could be 2026-03-04")]
-    {
+    for (text, advice) in [
+        ("v\n23-Oct-45\n16-Jul-58\n", "`earliest_year`"),
+        ("v\n26-03-04\n", "could be 2026-03-04"),
+        ("v\n27.03.04\n", "could be 2027-03-04"),
+        ("v\n13/04/2027\n04/13/2027\n", "the other way round"),
+    ] {
         let (_, warnings) = read_with_warnings("csv", &options, text);
         assert!(warnings.len() == 1 && warnings[0].contains(advice), "{warnings:?}");
     }
@@ -139,4 +154,22 @@ fn a_date_that_could_be_two_gets_a_warning_until_a_setting_decides() {
         read_quietly("csv", &options, "v\n45-Oct-23\n29-03-04\n"),
         "{'v':'1945-10-23'} {'v':'2029-03-04'}"
     );
+}
+
+#[test]
+fn a_byte_order_mark_that_starts_a_row_is_dropped_unless_it_is_quoted() {
+    let options = with(|options| options.header = Some(false));
+    assert_eq!(read_quietly("csv", &options, "1,a\n\u{FEFF}2,b\n"), "{'1':'1','2':'a'} {'1':'2','2':'b'}");
+    let written = write(&*format("csv"), &Default::default(), &["\u{FEFF}x".into()]);
+    assert_eq!(read_quietly("csv", &options, written), "{'1':'\u{FEFF}x'}");
+}
+
+#[test]
+fn a_date_takes_its_order_only_from_dates_that_are_spelled_like_it() {
+    let options = typed(ColumnType::Date);
+    let read = |cells| read_quietly("csv", &options, format!("v\n{cells}\n"));
+    assert_eq!(read("03.04.2027\n04/13/2027"), "{'v':'2027-04-03'} {'v':'2027-04-13'}");
+    assert_eq!(read("04.13.2027\n03.04.2027"), "{'v':'2027-04-13'} {'v':'2027-03-04'}");
+    assert!(read("03/04/2027\n25.12.2027").contains("could be 2027-04-03 or 2027-03-04"));
+    assert!(read("040327").contains("is not a date"));
 }

@@ -62,3 +62,33 @@ fn formulas_that_were_never_calculated_get_a_warning() {
     let calculated = with_formula(Formula::new("=2*3").set_result("6"));
     assert_eq!(read_quietly("xlsx", &ReadOptions::default(), calculated), "{'total':6}");
 }
+
+#[test]
+fn a_code_keeps_its_zeros_however_the_format_puts_them_there() {
+    let zip = r"[<=99999]00000;00000\-0000";
+    for (number, shown, expected) in [
+        (2035, zip, "'02035'"),
+        (20_351_234, zip, "'02035-1234'"),
+        (2035, "[$-407]00000", "'02035'"),
+        (2035, "[Blue]00000_)", "'02035'"),
+        (2035, r"\0######", "'02035'"),
+        (2035, r#""0"0"#, "'02035'"),
+        (2035, "#,##0_)", "2035"),
+        (2035, "0;00", "2035"),
+    ] {
+        let format = Format::new().set_num_format(shown);
+        let bytes = workbook(|sheet| sheet.write(0, 0, "v")?.write_with_format(1, 0, number, &format));
+        assert_eq!(
+            read_quietly("xlsx", &ReadOptions::default(), bytes),
+            format!("{{'v':{expected}}}"),
+            "{shown}"
+        );
+    }
+}
+
+#[test]
+fn an_amount_in_a_text_cell_that_could_be_two_is_refused() {
+    let bytes = workbook(|sheet| sheet.write(0, 0, "v")?.write(1, 0, 2.5)?.write(2, 0, "1.200"));
+    let options = with(|options| options.columns = [("v", ColumnType::Decimal)].into_iter().collect());
+    assert!(read_quietly("xlsx", &options, bytes).contains("could be 1.200 or 1200; add `decimal_mark"));
+}

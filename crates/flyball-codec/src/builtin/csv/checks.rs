@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::cells::Dialect;
-use crate::builtin::table::header::{Row, repeated_warning};
-use crate::builtin::table::{Doubt, Doubts};
+use crate::builtin::table::header::Row;
+use crate::builtin::table::{Doubt, Doubts, RepeatCheck};
 use crate::options::ReadOptions;
 
 /// What the header shows of a comment, or of another quote or delimiter.
@@ -46,11 +46,29 @@ pub(super) fn of_header(header: &Row, dialect: &Dialect, options: &ReadOptions) 
     })
 }
 
+/// Rows that are each one cell with delimiters in it, as when a spreadsheet has saved a table that it did not split.
+pub(super) fn of_quoted_rows(rows: &[Row], text: &[u8], options: &ReadOptions) -> Option<String> {
+    let [header, _, ..] = rows else { return None };
+    let is_one_cell = |row: &Row| row.extent() == 1 && text[row.bytes.start] == b'"';
+    if options.quote.is_some() || !rows.iter().all(is_one_cell) {
+        return None;
+    }
+    let is_in_all = |sign: &char| rows.iter().all(|row| row.cells[0].contains(*sign));
+    let delimiter = ['\t', ',', ';', '|'].into_iter().find(is_in_all)?;
+    Some(format!(
+        "line {} and those below are each in quotes as a whole, so they are not split at {delimiter:?}; save the file without those quotes, or set `quote: '\"'` if it has one column",
+        header.line_ends + 1
+    ))
+}
+
+fn split(dialect: &Dialect, row: &[u8]) -> Vec<String> {
+    dialect.cells(&String::from_utf8_lossy(row)).flatten().map(Cow::into_owned).collect()
+}
+
 /// Looks at each row below the header. All but a few comparisons are left to rows that stand out.
 pub(super) struct RowChecks {
     dialect: Dialect,
-    /// Empty if there is none.
-    header: Box<[u8]>,
+    repeats: RepeatCheck,
     width: usize,
     may_have_comments: bool,
     may_have_escapes: bool,
@@ -65,7 +83,7 @@ impl RowChecks {
     pub fn new(dialect: Dialect, header: &[u8], width: usize, options: &ReadOptions, doubts: Doubts) -> Self {
         Self {
             dialect,
-            header: header.into(),
+            repeats: RepeatCheck::new(header, |header| split(&dialect, header)),
             width,
             may_have_comments: options.comment.is_none(),
             may_have_escapes: options.escape.is_none(),
@@ -79,11 +97,7 @@ impl RowChecks {
     /// `row` is not blank. It `has_odd_quote` if one is out of place.
     #[inline]
     pub fn see(&mut self, row: &[u8], line: u64, has_odd_quote: bool, has_several_lines: bool) {
-        // Files that were joined each keep their byte order mark.
-        let bare = row.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(row);
-        if bare.first() == self.header.first() && *bare == *self.header {
-            self.doubts.warn(Doubt::RepeatedHeader, || repeated_warning(line));
-        }
+        self.repeats.see(row, line, &self.doubts, |row| split(&self.dialect, row));
         if self.may_have_comments && (row[0] == b'#' || !self.has_other_rows) {
             self.check_comment(row, line);
         }

@@ -19,6 +19,8 @@ pub(super) struct Heading {
     pub names: Vec<String>,
     /// How many of them every row must have. The others stand for empty names at the end.
     pub required: usize,
+    /// The cells of the shortest of the first rows that has enough.
+    pub usual_width: usize,
     /// The bytes up to the end of the header, without its line end.
     pub length: usize,
     /// Where the last row of the header starts.
@@ -86,6 +88,7 @@ pub(super) fn find(
     let mut heading =
         if best.has_header { best.heading(text, options)? } else { best.heading_by_position(start, options) };
     heading.warnings.extend(checks::of_header(&best.rows[best.header.start], &best.dialect, options));
+    heading.warnings.extend(checks::of_quoted_rows(&best.rows[best.header.start..], text, options));
     heading.warnings.extend(runner_up.map(|runner_up| {
         let [taken, other] = [best.dialect.delimiter, runner_up.dialect.delimiter];
         format!("took {taken:?} as the delimiter, although {other:?} fits too; `delimiter` overrides this")
@@ -98,6 +101,10 @@ fn first_row(rows: &[Row], options: &ReadOptions) -> Option<(Range<usize>, Confi
     let at = rows.iter().position(|row| !row.cells.is_empty()).unwrap_or(0);
     let fits_columns = rows.get(at)?.fits(options.columns.len()) && options.columns.len() > 1;
     Some((at..at + 1, if fits_columns { Confidence::Named } else { Confidence::Yes }))
+}
+
+fn usual_width(rows: &[Row], required: usize) -> usize {
+    rows.iter().map(|row| row.cells.len()).filter(|&width| width >= required).min().unwrap_or(required)
 }
 
 impl Candidate {
@@ -155,6 +162,7 @@ impl Candidate {
             dialect: Dialect { spaced: is_spaced, ..self.dialect },
             names: names::distinct(&names::by_position(options, widest.cells.len())),
             required,
+            usual_width: usual_width(&self.rows, required),
             start,
             length: start,
             line_ends: 0,
@@ -187,6 +195,7 @@ line - 1).into());
             dialect,
             names: names::distinct(named),
             required: joined.extent(),
+            usual_width: usual_width(&self.rows[self.header.end..], joined.extent()),
             start: header.bytes.start,
             length: header.bytes.end,
             line_ends: header.line_ends,

@@ -45,7 +45,7 @@ impl CsvPrinter {
         })
     }
 
-    fn existing_layout(&self, existing: &[u8]) -> Result<Option<Layout>, EncodeError> {
+    fn existing_layout(&self, existing: &[u8], first: Option<&Value>) -> Result<Option<Layout>, EncodeError> {
         let existing = existing.strip_prefix(BYTE_ORDER_MARK).unwrap_or(existing);
         let options = ReadOptions { delimiter: self.options.delimiter, ..ReadOptions::default() };
         let heading = heading::find(existing, true, &options, self.default_delimiter);
@@ -53,6 +53,15 @@ impl CsvPrinter {
             return Ok(None);
         };
         heading.names.truncate(heading.required);
+        if let (Some(delimiter), [name], Some(Value::Object(fields))) =
+            (self.options.delimiter, &heading.names[..], first)
+            && name.contains(['\t', ',', ';', '|'])
+            && !fields.keys().any(|key| key.trim().eq_ignore_ascii_case(name))
+        {
+            return Err(EncodeError::Output(format!(
+                "its header `{name}` has no {delimiter:?}; remove `delimiter`, or write another file"
+            )));
+        }
         let sorted = |names: &[String]| names.iter().cloned().collect::<BTreeSet<_>>();
         if self.options.columns.as_ref().is_some_and(|columns| sorted(columns) != sorted(&heading.names)) {
             let names = heading.names.join("`, `");
@@ -74,7 +83,7 @@ impl CsvPrinter {
 impl Printer for CsvPrinter {
     fn opening(&self, Start { existing, first, .. }: Start<'_>) -> Result<Vec<u8>, EncodeError> {
         let mut out = Vec::new();
-        if let Some(layout) = self.existing_layout(existing)? {
+        if let Some(layout) = self.existing_layout(existing, first)? {
             self.layout.get_or_init(|| layout);
             return Ok(out);
         }
@@ -138,7 +147,9 @@ impl Layout {
         }
         // A part of a long delimiter could make a whole one with what follows the cell.
         let delimiter = self.dialect.delimiter.first();
-        if out[start..].iter().any(|&byte| byte == delimiter || matches!(byte, b'"' | b'\n' | b'\r')) {
+        let is_special = |&byte: &u8| byte == delimiter || matches!(byte, b'"' | b'\n' | b'\r');
+        // Readers drop a byte order mark that starts a row.
+        if out[start..].iter().any(is_special) || out[start..].starts_with(BYTE_ORDER_MARK) {
             let bare = out.split_off(start);
             out.push(b'"');
             for byte in bare {

@@ -9,10 +9,10 @@ use super::cells::Dialect;
 use super::checks::RowChecks;
 use super::heading::{self, Heading};
 use super::rows::RowCutter;
-use crate::builtin::table::{Column, Doubts, TotalsCheck};
+use crate::builtin::table::{Column, Doubt, Doubts, TotalsCheck};
 use crate::error::DecodeError;
 use crate::format::{DecodeContext, Decoder, Frame, Framer, LineCutter, Warn};
-use crate::options::{ReadOptions, ShortRows};
+use crate::options::{ColumnType, ReadOptions, ShortRows};
 
 /// Above this, the search for the header is repeated only when the text has doubled.
 const EAGER_BYTES: usize = 1 << 20;
@@ -42,6 +42,9 @@ struct CsvDecoder {
     dialect: Dialect,
     columns: Vec<Column>,
     required: usize,
+    /// A row with more cells may have had one split, even if the last are empty.
+    max_width: usize,
+    doubts: Doubts,
     has_nulls: bool,
     has_header: bool,
     short_rows: ShortRows,
@@ -94,6 +97,8 @@ impl CsvFramer {
             checks: RowChecks::new(dialect, header, required, &self.options, self.doubts.clone()),
             decoder: Arc::new(CsvDecoder {
                 dialect,
+                max_width: heading.usual_width.max(columns.len()),
+                doubts: self.doubts.clone(),
                 columns,
                 required,
                 has_nulls: !self.options.nulls.is_empty(),
@@ -127,7 +132,9 @@ impl CsvFramer {
             body = &body[cut.length..];
         }
         let may_have_commas = dialect.delimiter.as_byte() == Some(b';');
-        let columns = Column::all(&self.options, names, &rows, may_have_commas, &self.doubts)?;
+        let with_commas: &[_] =
+            if may_have_commas { &[ColumnType::Integer, ColumnType::Decimal] } else { &[] };
+        let columns = Column::all(&self.options, names, &rows, with_commas, &self.doubts)?;
         let is_in_doubt =
             || rows.iter().any(|row| columns.iter().zip(row).any(|(column, cell)| column.is_ambiguous(cell)));
         Ok((is_all || !is_in_doubt()).then_some(columns))
@@ -146,8 +153,8 @@ impl Framer for CsvFramer {
         if let Some(length) = frame.record {
             body.checks.see(&unread[..length], self.line, body.rows.had_odd_quote, frame.line_ends > 1);
         }
+        self.totals.see(&frame, unread, self.line, &self.warn);
         self.line += frame.line_ends;
-        self.totals.see(&frame, unread, &self.warn);
         Ok(Some(frame))
     }
 
@@ -158,6 +165,8 @@ impl Framer for CsvFramer {
 
 impl Decoder for CsvDecoder {
     fn decode(&self, record: &str, context: &mut DecodeContext<'_>) -> Result<Value, DecodeError> {
+        // Files that were joined each keep their byte order mark.
+        let record = record.strip_prefix('\u{FEFF}').unwrap_or(record);
         let projection = context.projection;
         let mut fields =
             if projection.is_all() { Object::with_capacity(self.columns.len()) } else { Object::new() };
@@ -189,12 +198,22 @@ impl Decoder for CsvDecoder {
             }
         } else if count < self.required || overflows {
             return Err(self.wrong_width(count));
+        } else if count > self.max_width {
+            self.warn_of_extra_cell(context.line);
         }
         Ok(fields.into())
     }
 }
 
 impl CsvDecoder {
+    #[cold]
+    fn warn_of_extra_cell(&self, line: u64) {
+        self.doubts.warn(Doubt::ExtraCell, || format!(
+            "line {line} has more cells than other rows, and the last is empty and left out; if a cell holds {:?}, as an amount may, put it in quotes",
+            self.dialect.delimiter
+        ));
+    }
+
     #[cold]
     fn wrong_width(&self, count: usize) -> DecodeError {
         let advice = if count < self.required {

@@ -56,9 +56,7 @@ impl Framer for JsonFramer {
     fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Frame>, DecodeError> {
         let Some(&first) = unread.first() else {
             return match self.state {
-                State::BeforeItem | State::AfterItem if at_end => {
-                    Err("the list has no closing `]`; the file may have been cut short".into())
-                }
+                State::BeforeItem | State::AfterItem if at_end => Err(UNCLOSED_LIST.into()),
                 _ if at_end && self.depth > 0 => Err(CUT_SHORT.into()),
                 _ => Ok(None),
             };
@@ -72,9 +70,9 @@ impl Framer for JsonFramer {
             (State::BeforeItem | State::AfterItem, b']') if self.depth > 0 => State::AfterValue,
             (State::BeforeItem | State::AfterItem, b']') => State::Top,
             (State::AfterItem, _) => return Err("expected `,` or `]` after an item of the list".into()),
-            (State::BeforeItem, _) => return Ok(self.value(unread, at_end)),
+            (State::BeforeItem, _) => return self.value(unread, at_end),
             (State::Top, b'[') => self.enter_top_list(),
-            (State::Top, _) if self.path.is_empty() => return Ok(self.value(unread, at_end)),
+            (State::Top, _) if self.path.is_empty() => return self.value(unread, at_end),
             _ => return self.follow_path(unread, at_end),
         };
         Ok(Some(Frame::skip(1, 0)))
@@ -85,6 +83,8 @@ impl Framer for JsonFramer {
     }
 }
 
+const UNCLOSED_LIST: &str = "the list has no closing `]`; the file may have been cut short";
+const UNCLOSED_RECORD: &str = "the text ends inside this record; the file may have been cut short";
 const CUT_SHORT: &str = "the object has no closing `}`; the file may have been cut short";
 
 fn skip(unread: &[u8], length: usize) -> Frame {
@@ -104,17 +104,18 @@ impl JsonFramer {
         }
     }
 
-    fn value(&mut self, unread: &[u8], at_end: bool) -> Option<Frame> {
-        let end = self.scan.end_of_value(unread);
-        let length = end.or(at_end.then_some(unread.len()))?;
+    fn value(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Frame>, DecodeError> {
+        let length = match self.scan.end_of_value(unread) {
+            Some(length) => length,
+            None if !at_end => return Ok(None),
+            None if matches!(unread[0], b'{' | b'[' | b'"') => return Err(UNCLOSED_RECORD.into()),
+            // A number may have lost digits.
+            None if self.state != State::Top => return Err(UNCLOSED_LIST.into()),
+            None => unread.len(),
+        };
         self.scan = Scan::default();
         self.state = if self.state == State::Top { State::Top } else { State::AfterItem };
-        // A value that the file ends in fails by itself, and is enough of an explanation.
-        if end.is_none() && matches!(unread[0], b'{' | b'[' | b'"') {
-            self.state = State::Top;
-            self.depth = 0;
-        }
-        Some(Frame { record: Some(length), length, line_ends: count_line_ends(&unread[..length]) })
+        Ok(Some(Frame { record: Some(length), length, line_ends: count_line_ends(&unread[..length]) }))
     }
 
     /// The files of a glob share `record`, which may be meant for others.

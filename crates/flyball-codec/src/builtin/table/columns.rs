@@ -1,6 +1,7 @@
 //! `columns`: which cell is of which type, and how its table spells numbers and dates.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use flyball_json::{Number, Text, Value};
 use jiff::ToSpan;
@@ -22,6 +23,10 @@ pub(in crate::builtin) struct Column {
     pub kind: Option<ColumnType>,
     mark: Spelling<DecimalMark>,
     order: Spelling<DateOrder>,
+    /// That of dates with dots. They show nothing about the others, nor the others about them.
+    dotted_order: Spelling<DateOrder>,
+    /// A bit for each order that the dates so far can only be in, without dots and then with them.
+    seen_orders: AtomicU8,
     /// Whether its table is of a kind that those who write a decimal comma use.
     may_have_commas: bool,
     earliest_year: Option<i16>,
@@ -51,6 +56,10 @@ fn day_number(days: i64) -> Value {
     (jiff::civil::date(1899, 12, 30) + days.days()).to_string().into()
 }
 
+fn has_dots(date: &str) -> bool {
+    DateOrder::usual_for(date).is_some()
+}
+
 /// What all of `clues` agree on.
 fn agreed<T: Copy + PartialEq>(mut clues: impl Iterator<Item = T>) -> Option<T> {
     let first = clues.next()?;
@@ -58,12 +67,13 @@ fn agreed<T: Copy + PartialEq>(mut clues: impl Iterator<Item = T>) -> Option<T> 
 }
 
 impl Column {
-    /// The columns below a header with these `names`, given the text of the first `rows`.
+    /// The columns below a header with these `names`, given the text of the first `rows`. Those of the types
+    /// `with_commas` are as likely to have a decimal comma as a point.
     pub fn all(
         options: &ReadOptions,
         names: &[String],
         rows: &[Vec<String>],
-        may_have_commas: bool,
+        with_commas: &[ColumnType],
         doubts: &Doubts,
     ) -> Result<Vec<Column>, DecodeError> {
         let untyped = |name: &String| Column {
@@ -71,7 +81,9 @@ impl Column {
             kind: None,
             mark: Spelling::Unknown,
             order: Spelling::Unknown,
-            may_have_commas,
+            dotted_order: Spelling::Unknown,
+            seen_orders: AtomicU8::new(0),
+            may_have_commas: false,
             earliest_year: options.earliest_year.and_then(|year| year.try_into().ok()),
             nulls: options.nulls.clone(),
             doubts: doubts.clone(),
@@ -89,6 +101,7 @@ impl Column {
                 })?;
             columns[position].name = name.clone();
             columns[position].kind = Some(*kind);
+            columns[position].may_have_commas = with_commas.contains(kind);
         }
         let of_kinds = |kinds: &[ColumnType]| {
             Vec::from_iter(
@@ -100,8 +113,13 @@ impl Column {
         for (at, mark) in spellings(&numbers, rows, options.decimal_mark, DecimalMark::evident_in) {
             columns[at].mark = mark;
         }
-        for (at, order) in spellings(&dates, rows, options.date_order, DateOrder::evident_in) {
+        let without_dots = |text: &str| DateOrder::evident_in(text).filter(|_| !has_dots(text));
+        for (at, order) in spellings(&dates, rows, options.date_order, without_dots) {
             columns[at].order = order;
+        }
+        let with_dots = |text: &str| DateOrder::evident_in(text).filter(|_| has_dots(text));
+        for (at, order) in spellings(&dates, rows, options.date_order, with_dots) {
+            columns[at].dotted_order = order;
         }
         Ok(columns)
     }
@@ -229,7 +247,9 @@ impl Column {
                 _ => Err(CellError::Wrong("true or false")),
             },
             ColumnType::Date
-                if let Ok(days) = text.parse()
+                // With a zero in front, as in `040327`, it is a day, a month and a year.
+                if text.len() == 5
+                    && let Ok(days) = text.parse()
                     && LIKELY_DAY_NUMBERS.contains(&days) =>
             {
                 Ok(day_number(days))
@@ -249,7 +269,9 @@ impl Column {
 
     fn date(&self, text: &str) -> Result<Date, CellError> {
         let orders = [DateOrder::Dmy, DateOrder::Mdy];
-        match self.order.pick(orders, DateOrder::usual_for(text), |order| self.read_date(text, order)) {
+        let usual = DateOrder::usual_for(text);
+        let spelling = if usual.is_some() { self.dotted_order } else { self.order };
+        match spelling.pick(orders, usual, |order| self.read_date(text, order)) {
             Ok(date) => date.ok_or(CellError::Wrong("a date")),
             Err([one, other]) => Err(CellError::Ambiguous(format!(
                 "{one} or {other}; add `date_order: dmy` or `date_order: mdy`"
@@ -276,22 +298,42 @@ impl Column {
         if is_iso || matches!(self.order, Spelling::Set(_)) || self.doubts.has_warned(Doubt::DateOrder) {
             return;
         }
-        let may_start_with_year = DateOrder::usual_for(text).is_none() && !text.contains(char::is_alphabetic);
-        let doubt = match self.order {
-            Spelling::Shown(order) if self.read_date(text, order).is_none() => {
-                "other dates have their day and month the other way round".to_string()
-            }
-            _ if may_start_with_year
-                && let Some(other) = self.read_date(text, DateOrder::Ymd).filter(|&other| other != date) =>
-            {
-                format!("it could be {other}")
-            }
-            _ => return,
+        let is_dotted = has_dots(text);
+        let is_reversed = match if is_dotted { self.dotted_order } else { self.order } {
+            Spelling::Shown(order) => self.read_date(text, order).is_none(),
+            _ => self.has_seen_other_order(text, date, is_dotted),
+        };
+        let may_start_with_year = !text.contains(char::is_alphabetic);
+        let doubt = if is_reversed {
+            "other dates have their day and month the other way round".to_string()
+        } else if may_start_with_year
+            && let Some(other) = self.read_date(text, DateOrder::Ymd).filter(|&other| other != date)
+        {
+            format!("it could be {other}")
+        } else {
+            return;
         };
         self.doubts.warn(Doubt::DateOrder, || format!(
             "took `{text}` in the column `{}` as {date}, although {doubt}; set `date_order` to `dmy`, `mdy` or `ymd`",
             self.name
         ));
+    }
+
+    /// Notes the order that `text` is in, if it can only be in one.
+    fn has_seen_other_order(&self, text: &str, date: Date, is_dotted: bool) -> bool {
+        let is_digit = |sign: char| sign.is_ascii_digit();
+        let Some((first, rest)) = text.split_once(|sign| !is_digit(sign)) else { return false };
+        let Ok(first) = first.parse::<i8>() else { return false };
+        if date.day() <= 12 || !rest.trim_start().starts_with(is_digit) {
+            return false;
+        }
+        let both = 0b11 << (2 * u8::from(is_dotted));
+        let own = both & if first == date.day() { 0b0101 } else { 0b1010 };
+        let mut seen = self.seen_orders.load(Relaxed);
+        if seen & own == 0 {
+            seen = self.seen_orders.fetch_or(own, Relaxed) | own;
+        }
+        seen & both == both
     }
 
     fn number(

@@ -1,13 +1,15 @@
 //! Warnings about what a table's rows look like. Each kind is given once for an input, by whichever thread meets it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use crate::format::Warn;
 
 #[derive(Clone, Copy)]
 pub(in crate::builtin) enum Doubt {
     RepeatedHeader,
+    ReorderedHeader,
+    ExtraCell,
     Comment,
     Quote,
     Century,
@@ -20,7 +22,7 @@ pub(in crate::builtin) enum Doubt {
 pub(in crate::builtin) struct Doubts {
     warn: Warn,
     /// A bit for each kind.
-    warned: Arc<AtomicU8>,
+    warned: Arc<AtomicU16>,
 }
 
 impl Doubts {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::columns::is_same_name;
 use super::names;
+use super::repeats::has_same_names;
 pub(in crate::builtin) use super::title::Confidence;
 use super::title::{self, is_number, is_year};
 use crate::options::ReadOptions;
@@ -106,7 +107,16 @@ pub(in crate::builtin) fn warnings(
         return warnings;
     }
     let below = &rows[range.end..];
-    if looks_like_data(first, below) {
+    // A header that comes again gets a warning of its own.
+    let repeat = below.iter().position(|row| has_same_names(&row.cells, &first.cells));
+    let below = &below[..repeat.unwrap_or(below.len())];
+    if let Some(other) = header_after_gap(first, below).filter(|_| options.skip_rows.is_none()) {
+        warnings.push(format!(
+            "took line {line} as the header, although line {other} looks like it; set `skip_rows: {}`, or `skip_rows: {}` if that is data",
+            other - 1,
+            line - 1
+        ));
+    } else if looks_like_data(first, below) {
         warnings.push(format!("took line {line} as the header, although it looks like data; set `header: false`, or `header: true` if it is the header"));
     } else if looks_like_upper_row(first, below) {
         warnings.push(format!("took only line {line} as the header, although the next looks like a part of it; set `header_rows: 2`, or `header_rows: 1` if that is data"));
@@ -114,10 +124,16 @@ pub(in crate::builtin) fn warnings(
     warnings
 }
 
-pub(in crate::builtin) fn repeated_warning(line: u64) -> String {
-    format!(
-        "line {line} repeats the header, and is read as a row; drop it with a `filter`, or set `header: false` if both are data"
-    )
+/// The line of a row that follows the last blank one and looks like the header, with a preamble above it.
+fn header_after_gap(header: &Row, below: &[Row]) -> Option<u64> {
+    let at = below.iter().take(MAX_TITLE_ROWS).rposition(|row| row.after_gap)?;
+    let (preamble, [row, rest @ ..]) = below.split_at(at) else { return None };
+    let has_names = row.filled() > 1 && !row.cells.iter().any(|cell| is_number(cell) && !is_year(cell));
+    let is_label = |row: &Row| row.cells.first().is_some_and(|cell| cell.ends_with(':'));
+    let has_labels = is_label(header) && preamble.iter().all(is_label) && !is_label(row);
+    let is_table_above = preamble.len() > 1 && names_numbers(header, preamble);
+    let is_header = has_labels || (names_numbers(row, rest) && !is_table_above);
+    (has_names && is_header && !rest.iter().any(|row| row.after_gap)).then_some(row.line_ends + 1)
 }
 
 /// Whether `rows` have cells in `column`, and all of them pass the `test`.
@@ -146,8 +162,7 @@ fn looks_like_data(header: &Row, below: &[Row]) -> bool {
         } else if name.bytes().filter(u8::is_ascii_digit).count() > 2 {
             all_in(below, column, |cell| shape(cell) == shape(name))
         } else {
-            !name.is_empty()
-                && below.iter().any(|row| row.cells.get(column) == Some(name) && row.cells != header.cells)
+            !name.is_empty() && below.iter().any(|row| row.cells.get(column) == Some(name))
         }
     };
     header.cells.iter().enumerate().any(is_like_cells) && !names_numbers(header, below)

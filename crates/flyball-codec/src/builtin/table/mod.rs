@@ -5,11 +5,13 @@ pub(super) mod columns;
 mod doubts;
 pub(super) mod header;
 pub(super) mod names;
+mod repeats;
 mod title;
 mod totals;
 
 pub(super) use cells::Header;
 pub(super) use columns::Column;
 pub(super) use doubts::{Doubt, Doubts};
+pub(super) use repeats::RepeatCheck;
 pub(super) use totals::TotalsCheck;
 pub use totals::is_total_label;

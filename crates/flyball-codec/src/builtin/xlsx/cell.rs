@@ -5,6 +5,8 @@
 use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, Style};
 use flyball_json::{Number, Object, Value};
 
+use super::code::CodeFormat;
+
 /// No string can hold this, since its quotes would be escaped.
 pub(super) const MERGED_MARK: &[u8] = br#"{"merged":"#;
 const DAY_MILLISECONDS: i64 = 86_400_000;
@@ -16,8 +18,8 @@ const DAYS_LIMIT: i64 = 2_958_466;
 pub(super) enum Shown {
     #[default]
     Plain,
-    /// With zeros in front, as in `00000`. A digit goes where this has none.
-    Code(Vec<Option<char>>),
+    /// With zeros in front, as in `00000`.
+    Code(CodeFormat),
     FractionOfSecond,
 }
 
@@ -27,44 +29,8 @@ impl Shown {
         if format.format_code.to_lowercase().contains("s.0") {
             return Self::FractionOfSecond;
         }
-        code_pattern(&format.format_code).map_or(Self::Plain, Self::Code)
+        CodeFormat::parse(&format.format_code).map_or(Self::Plain, Self::Code)
     }
-}
-
-fn code_pattern(format: &str) -> Option<Vec<Option<char>>> {
-    let mut pattern = Vec::new();
-    let mut signs = format.split(';').next()?.chars();
-    while let Some(sign) = signs.next() {
-        match sign {
-            '0' => pattern.push(None),
-            '#' if pattern.contains(&None) => pattern.push(None),
-            '\\' => pattern.push(Some(signs.next()?)),
-            '"' => pattern.extend(signs.by_ref().take_while(|&sign| sign != '"').map(Some)),
-            '-' | ' ' | '(' | ')' => pattern.push(Some(sign)),
-            _ => return None,
-        }
-    }
-    // Text behind the digits is a unit.
-    let is_code = pattern.iter().filter(|sign| sign.is_none()).count() > 1 && pattern.last() == Some(&None);
-    is_code.then_some(pattern)
-}
-
-fn code(pattern: &[Option<char>], whole: u64) -> String {
-    let width = pattern.iter().filter(|sign| sign.is_none()).count();
-    let digits = format!("{whole:0width$}");
-    let mut taken = 0;
-    let mut end = digits.len() - width;
-    let mut text = String::new();
-    for sign in pattern {
-        if let Some(sign) = sign {
-            text.push(*sign);
-        } else {
-            end += 1;
-            text.push_str(&digits[taken..end]);
-            taken = end;
-        }
-    }
-    text
 }
 
 /// None for an empty cell.
@@ -81,8 +47,9 @@ pub(super) fn value_of(cell: &DataRef<'_>, shown: &Shown, is_1904: bool) -> Opti
         DataRef::DateTime(moment) => time(moment, shown, is_1904).into(),
         DataRef::Error(error) => error.to_string().into(),
     };
-    if let (Shown::Code(pattern), &Value::Number(Number::Int(whole @ 0..))) = (shown, &value) {
-        let text = code(pattern, whole.unsigned_abs());
+    if let (Shown::Code(format), &Value::Number(Number::Int(whole @ 0..))) = (shown, &value)
+        && let Some(text) = format.show(whole.unsigned_abs())
+    {
         return Some(Object::from_iter([("number", value), ("shown", text.into())]).into());
     }
     Some(value).filter(|value: &Value| value.as_str() != Some(""))

@@ -1,6 +1,7 @@
 //! Workbooks. A sheet is first turned into text, with a JSON list of cells for each row, so that it has lines like any file.
 
 mod cell;
+mod code;
 mod print;
 mod read;
 mod sheet;

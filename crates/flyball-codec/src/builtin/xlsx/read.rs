@@ -6,8 +6,8 @@ use flyball_json::{Object, Projection, Value};
 use memchr::memmem;
 
 use super::cell::{self, MERGED_MARK};
-use crate::builtin::table::header::{self, Confidence, MAX_ROWS, Row, repeated_warning};
-use crate::builtin::table::{Column, Doubt, Doubts, TotalsCheck, names};
+use crate::builtin::table::header::{self, Confidence, MAX_ROWS, Row};
+use crate::builtin::table::{Column, Doubt, Doubts, RepeatCheck, TotalsCheck, names};
 use crate::error::DecodeError;
 use crate::format::{DecodeContext, Decoder, Frame, Framer, LineCutter, Warn};
 use crate::options::{ColumnType, ReadOptions};
@@ -19,8 +19,7 @@ pub(in crate::builtin) struct XlsxFramer {
     options: ReadOptions,
     rows: LineCutter,
     sheet: Option<Arc<SheetDecoder>>,
-    /// The text of the last row of the header, if there is one.
-    header: Vec<u8>,
+    repeats: RepeatCheck,
     /// The row that the unread text starts on.
     line: u64,
     merged_mark: memmem::Finder<'static>,
@@ -42,7 +41,7 @@ impl XlsxFramer {
             options,
             rows: LineCutter::default(),
             sheet: None,
-            header: Vec::new(),
+            repeats: RepeatCheck::default(),
             line: 1,
             merged_mark: memmem::Finder::new(MERGED_MARK),
             doubts: Doubts::new(warn.clone()),
@@ -78,7 +77,7 @@ impl XlsxFramer {
         for warning in header::warnings(&candidates, range, confidence, &self.options) {
             (self.warn)(&warning);
         }
-        self.header = unread[header.start..header.end].into();
+        self.repeats = RepeatCheck::new(&unread[header.start..header.end], split);
         if self.options.header_rows.is_none() && header.cells.iter().any(cell::is_merged) {
             self.doubts.warn(Doubt::MergedCells, || format!(
                 "took only row {number} as the header, although it has merged cells; set `header_rows` to the number of its rows"
@@ -107,7 +106,9 @@ impl XlsxFramer {
         let strings =
             |row: &SampleRow| row.cells.iter().map(|cell| cell.as_str().unwrap_or_default().into()).collect();
         let body: Vec<_> = rows.iter().map(strings).collect();
-        let columns = Column::all(&self.options, &names::distinct(names), &body, false, &self.doubts)?;
+        // Nothing says where a workbook was made, and its real numbers have no mark.
+        let with_commas = [ColumnType::Decimal];
+        let columns = Column::all(&self.options, &names::distinct(names), &body, &with_commas, &self.doubts)?;
         let are_named = names.iter().map(|name| !name.is_empty()).collect();
         self.sheet =
             Some(Arc::new(SheetDecoder { columns, are_named, has_header: self.options.has_header() }));
@@ -116,9 +117,7 @@ impl XlsxFramer {
 
     fn check_row(&self, row: &[u8]) {
         let line = self.line;
-        if row == self.header {
-            self.doubts.warn(Doubt::RepeatedHeader, || repeated_warning(line));
-        }
+        self.repeats.see(row, line, &self.doubts, split);
         if self.options.header_rows.is_none() && self.merged_mark.find(row).is_some() {
             let advice = if self.options.has_header() {
                 "; set `header_rows` to the number of rows of the header if that is meant"
@@ -198,6 +197,10 @@ fn parse_row(line: &[u8]) -> Option<Value> {
     str::from_utf8(line).ok()?.parse().ok()
 }
 
+fn split(line: &[u8]) -> Vec<String> {
+    parse_row(line).map(|cells| trimmed_texts(cells.items(), false)).unwrap_or_default()
+}
+
 fn is_blank_line(line: &[u8]) -> bool {
     // Most rows show that they have cells without being parsed.
     line.iter().all(|byte| b"[]nul,\" ".contains(byte))
@@ -225,8 +228,8 @@ impl Framer for XlsxFramer {
         if let Some(length) = frame.record {
             self.check_row(&unread[..length]);
         }
+        self.totals.see(&frame, unread, self.line, &self.warn);
         self.line += frame.line_ends;
-        self.totals.see(&frame, unread, &self.warn);
         Ok(Some(frame))
     }
 
@@ -243,7 +246,8 @@ impl Decoder for SheetDecoder {
             match (self.columns.get(position), row.items().get(position).unwrap_or(&Value::Null)) {
                 (_, Value::Null) if self.are_named.get(position) != Some(&true) => {}
                 (Some(column), cell) => {
-                    let wants_number = column.kind.is_some_and(|kind| kind != ColumnType::String);
+                    let wants_number =
+                        !matches!(column.kind, None | Some(ColumnType::String | ColumnType::Date));
                     let value = column.native(cell::content(cell, wants_number).clone())?;
                     fields.push_distinct(column.name.clone(), value);
                 }
