@@ -9,17 +9,19 @@ use flyball_codec::{
     DecodeContext, DecodeError, Decoder, EncodeError, Format, Framer, LineFramer, Printer, ReadOptions,
     Record, Warn, WriteOptions,
 };
-use flyball_component::{Logger, Registry, Services};
+use flyball_component::{Level, Logger, Registry, Services};
 use flyball_flow::{Environment, Flow, Outcome, Submission};
 use flyball_json::Value;
 use flyball_store::Store;
 use flyball_yaml::Document;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 /// A folder to run flows in. `DIR` in a flow stands for it.
 struct TestDir {
     folder: TempDir,
     environment: Environment,
+    warnings: Arc<Mutex<String>>,
 }
 
 impl TestDir {
@@ -28,7 +30,22 @@ impl TestDir {
         flyball_operators::register(&mut registry);
         flyball_connectors::register(&mut registry);
         registry.formats.add(Words);
-        Self { folder: TempDir::new().unwrap(), environment: Environment::new(Services::default(), registry) }
+        let environment = Environment::new(Services::default(), registry);
+        Self { folder: TempDir::new().unwrap(), environment, warnings: Arc::default() }
+    }
+
+    fn with_state() -> Self {
+        let mut dir = Self::new();
+        dir.environment.services.store = Some(Store::open(&dir.folder.path().join("state")).unwrap());
+        dir
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.folder.path().join(name).exists()
+    }
+
+    fn has_logged(&self, text: &str) -> bool {
+        self.warnings.lock().contains(text)
     }
 
     fn write(&self, name: &str, text: &str) {
@@ -45,7 +62,9 @@ impl TestDir {
         let flow = flow.replace("DIR", self.folder.path().to_str().unwrap());
         let document = Document::parse("flow.yaml", &flow).unwrap();
         let path = self.folder.path().join("flow.yaml");
-        Flow::load(&path, document, &self.environment, Submission::default())
+        let warnings = self.warnings.clone();
+        let log = Logger::to_lines(Level::Warn, move |line| warnings.lock().push_str(&line.message));
+        Flow::load(&path, document, &self.environment, Submission { log, ..Submission::default() })
             .map_err(|errors| errors.to_string())
     }
 
@@ -175,8 +194,7 @@ fn raw_text_is_kept_only_if_an_expression_reads_it() {
 
 #[test]
 fn a_drop_folder_goes_on_from_its_checkpoint_and_cuts_back_later_output() {
-    let mut dir = TestDir::new();
-    dir.environment.services.store = Some(Store::open(&dir.folder.path().join("state")).unwrap());
+    let dir = TestDir::with_state();
     let flow = "steps: [read_file: {path: DIR/in/, watch: true, settle: 10ms}, write_file: DIR/out.csv]";
     dir.write("in/a.jsonl", "{\"n\":1}\n");
     dir.run_until(flow, || dir.read("out.csv") == "n\n1\n");
@@ -196,6 +214,84 @@ fn finished_files_are_moved_without_replacing_others() {
         [dir.read("in/a.txt"), dir.read("done/a.txt"), dir.read("done/a-2.txt")],
         ["", "old\n", "new\n"]
     );
+}
+
+#[test]
+fn a_letter_that_never_came_again_does_not_hide_that_of_a_later_file() {
+    let dir = TestDir::with_state();
+    let flow = "{dead_letter: DIR/dead.jsonl, steps: [read_file: {path: DIR/in/, watch: true, settle: 10ms, done_dir: DIR/done}]}";
+    dir.write("in/a.jsonl", "oops\n");
+    dir.run_until(flow, || dir.has("done/a.jsonl"));
+    // This is what a kill leaves: a letter after the checkpoint.
+    let letter = dir.read("dead.jsonl").replace("\"time\":\"2", "\"time\":\"1");
+    dir.write("dead.jsonl", &(dir.read("dead.jsonl") + &letter));
+    dir.write("in/a.jsonl", "oops\n");
+    dir.run_until(flow, || dir.has("done/a-2.jsonl"));
+    assert_eq!(dir.read("dead.jsonl").lines().count(), 3);
+}
+
+#[test]
+#[cfg(feature = "exec")]
+fn a_file_that_changes_while_it_is_processed_stays_with_a_warning_unless_it_is_only_touched() {
+    for (change, is_moved) in [("touch -t 200001010000", true), ("echo 2 >>", false)] {
+        let dir = TestDir::new();
+        dir.write("in/a.txt", "1\n");
+        let read = "read_file: {path: DIR/in/*.txt, done_dir: DIR/done}";
+        dir.run(&format!("steps: [{read}, filter: '. == \"1\"', run: [sh, -c, '{change} DIR/in/a.txt']]"));
+        assert_eq!(dir.has("done/a.txt"), is_moved);
+        assert_eq!(dir.has_logged("a.txt: it has changed while it was processed"), !is_moved);
+    }
+}
+
+#[test]
+fn a_file_is_not_continued_in_another_form() {
+    let dir = TestDir::with_state();
+    let flow = |settings| {
+        let read = "read_file: {path: DIR/in/, watch: true, settle: 10ms}";
+        format!("steps: [{read}, {{name: out, write_file: {{path: DIR/out.csv, {settings}}}}}]")
+    };
+    dir.write("in/a.csv", "city,n\nKöln,1\n");
+    dir.run_until(&flow(""), || dir.read("out.csv").contains("Köln"));
+    dir.write("in/b.csv", "city,n\nBonn,2\n");
+    for (settings, cause) in [
+        ("delimiter: ';'", "another `delimiter`"),
+        ("encoding: windows-1252", "another `encoding`"),
+        ("delimiter: ';', append: true", "remove `delimiter`"),
+    ] {
+        let error = dir.run_until(&flow(settings), || false).error.unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    dir.run_until(&flow("delimiter: ','"), || dir.read("out.csv").contains("Bonn"));
+    assert_eq!(dir.read("out.csv"), "city,n\nKöln,1\nBonn,2\n");
+}
+
+#[test]
+fn a_drop_folder_never_feeds_on_the_output_of_its_flow() {
+    let flow = |path| {
+        format!("steps: [read_file: {{path: DIR/in/, watch: true, settle: 10ms}}, write_file: '{path}']")
+    };
+    let dir = TestDir::new();
+    dir.write("in/a.txt", "1\n");
+    let error = dir.run_until(&flow("DIR/in/${ . }.txt"), || false).error.unwrap().to_string();
+    assert!(error.contains("would read it again without end"), "{error}");
+    dir.run_until(&flow("DIR/in/out.txt"), || dir.has_logged("out.txt: this flow writes it"));
+    assert_eq!(dir.read("in/out.txt"), "1\n");
+}
+
+#[test]
+fn files_without_text_stay_and_what_may_not_be_meant_gets_a_warning() {
+    let dir = TestDir::new();
+    let flow = "steps: [read_file: {path: DIR/in/*, done_dir: DIR/done, columns: {n: integer}}, write_file: DIR/out.txt]";
+    dir.write("out.txt", "old\n");
+    dir.run(flow);
+    assert!(dir.has_logged("out.txt is replaced all the same"));
+
+    dir.write("in/mark.csv", "\u{FEFF}");
+    dir.run("steps: [generate: 0, write_file: DIR/in/nothing.csv.gz]");
+    dir.write("in/a.json", "[1]");
+    dir.run(flow);
+    assert!(dir.has("in/mark.csv") && dir.has("in/nothing.csv.gz") && dir.has("done/a.json"));
+    assert!(dir.has_logged("a.json: `columns` is for tables"));
 }
 
 #[test]

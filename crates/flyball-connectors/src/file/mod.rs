@@ -6,6 +6,7 @@ mod dead_letter;
 mod format_choice;
 mod input;
 mod output;
+mod own_files;
 mod read_file;
 mod stored;
 mod write_file;

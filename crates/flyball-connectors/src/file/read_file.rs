@@ -1,7 +1,7 @@
 //! The verb `read_file`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use flyball_codec::{
     ColumnTypes, DateOrder, DecimalMark, Delimiter, EncodingLabel, Marker, Namespaces, ReadOptions,
@@ -19,6 +19,7 @@ use super::format_choice::FormatChoice;
 use super::input::{
     DirectoryWatcher, DropFolder, FileSource, InputConfig, can_be_reread, fingerprints, is_glob,
 };
+use super::own_files::OwnFiles;
 
 const DEFAULT_SETTLE: std::time::Duration = std::time::Duration::from_secs(2);
 
@@ -132,13 +133,19 @@ impl Component for ReadFile {
             namespaces: self.namespaces.unwrap_or_default(),
         };
         options.check().map_err(|error| context.setting_error(error))?;
+        let own_files = OwnFiles::of(context);
+        if self.watch {
+            own_files.add_watched(&pattern, self.done_dir.as_deref());
+        }
         let config = InputConfig {
             pattern,
             done_dir: self.done_dir,
             format,
             options,
             flow: context.flow.info.clone(),
+            own_files,
             log: context.log(),
+            unused_columns_warning: Once::new(),
         };
         Ok(Built::source(FileSource::new(config, drop_folder, gauge, state)).with(capabilities))
     }

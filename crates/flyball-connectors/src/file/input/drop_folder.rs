@@ -14,7 +14,7 @@ use flyball_codec::Compression;
 use flyball_engine::Pull;
 
 use super::directory_watcher::{DirectoryWatcher, Stamp};
-use super::skipped::{Skipped, is_unfinished};
+use super::skipped::{Skipped, is_empty, is_unfinished};
 use super::walk::is_glob;
 
 /// A file that ends in the middle of a line has to stay the same for this many times `settle`.
@@ -108,7 +108,7 @@ impl DropFolder {
             let quiet = now - unchanged_since;
             if quiet < self.settle {
                 self.has_candidates = true;
-            } else if metadata.len() == 0 {
+            } else if is_empty(&path) {
                 if quiet >= OPEN_LINE_FACTOR * self.settle {
                     skipped.add(&path, "it is empty, so it stays, and is read once it has content");
                 } else {

@@ -27,6 +27,13 @@ impl InputFile {
     pub fn open(path: &Path, first_record: u64, config: &InputConfig) -> Result<Self, UnreadableFile> {
         let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
         let format = config.format.of(path).map_err(|error| UnreadableFile::new(&name, None, error))?;
+        if !config.options.columns.is_empty() && !format.capabilities().settings.contains(&"columns") {
+            config.unused_columns_warning.call_once(|| {
+                config.log.warn(format_args!(
+                    "{name}: `columns` is for tables, so the values of this file and of others like it are not converted; narrow `path`, or read them in another step"
+                ));
+            });
+        }
         let unreadable = |error| UnreadableFile::of(&name, &error);
         let mut file = Self::open_as(&*format, path, &name, config).map_err(unreadable)?;
         file.reader.skip_to(first_record).map_err(unreadable)?;

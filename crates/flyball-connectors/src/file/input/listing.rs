@@ -88,6 +88,16 @@ pub(super) fn may_have_fingerprint(path: &Path, expected: &str) -> bool {
     path.metadata().is_ok_and(|metadata| expected.starts_with(&fingerprint_start(&metadata)))
 }
 
+/// Whether two fingerprints prove that the bytes are the same. They can only for a file that is hashed whole.
+pub(super) fn is_same_content(one: &str, other: &str) -> bool {
+    let size_and_hash = |fingerprint: &str| {
+        let size: u64 = fingerprint.split_once(' ')?.0.parse().ok()?;
+        let hash = u64::from_str_radix(fingerprint.rsplit_once(' ')?.1, 16).ok()?;
+        (size <= SAMPLE_BYTES).then_some((size, hash))
+    };
+    size_and_hash(one).is_some_and(|known| size_and_hash(other) == Some(known))
+}
+
 pub(super) fn has_fingerprint(path: &Path, expected: &str) -> bool {
     fingerprint(path).is_some_and(|found| found == expected)
 }

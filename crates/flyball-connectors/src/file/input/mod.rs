@@ -12,12 +12,13 @@ mod unreadable;
 mod walk;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use flyball_codec::ReadOptions;
 use flyball_component::{FlowInfo, Logger};
 
 use super::format_choice::FormatChoice;
+use super::own_files::OwnFiles;
 pub(super) use directory_watcher::DirectoryWatcher;
 pub(super) use drop_folder::DropFolder;
 pub(super) use listing::{can_be_reread, fingerprints};
@@ -32,5 +33,7 @@ pub(super) struct InputConfig {
     pub format: FormatChoice,
     pub options: ReadOptions,
     pub flow: Arc<FlowInfo>,
+    pub own_files: Arc<OwnFiles>,
     pub log: Logger,
+    pub unused_columns_warning: Once,
 }

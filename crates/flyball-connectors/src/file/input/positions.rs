@@ -11,11 +11,15 @@ use flyball_component::state::{Publication, StateHandle};
 use flyball_engine::JobError;
 use parking_lot::Mutex;
 
-use super::listing::{free_name, has_fingerprint, key_of, may_have_fingerprint, path_of};
+use super::listing::{
+    fingerprint, free_name, has_fingerprint, is_same_content, key_of, may_have_fingerprint, path_of,
+};
 use crate::file::stored::StoredPosition;
 
 pub(super) struct Positions {
     state: StateHandle,
+    /// Whether the step has a `done_dir`, and so reads each file once.
+    moves_files: bool,
     /// Held while a file is moved, so that a scan sees the file with its position or neither.
     files: Mutex<Files>,
 }
@@ -77,8 +81,8 @@ impl Position {
 }
 
 impl Positions {
-    pub fn new(state: StateHandle) -> Self {
-        Self { state, files: Mutex::default() }
+    pub fn new(state: StateHandle, moves_files: bool) -> Self {
+        Self { state, moves_files, files: Mutex::default() }
     }
 
     /// Takes up the positions of earlier runs, and gives their files. It is an error if a half-read one has changed.
@@ -107,6 +111,8 @@ impl Positions {
         for (path, position) in self.follow_renames(&mut files, changed, present) {
             if let Reached::Record(count) = position.reached {
                 warn_of_lost_rest(&path, count, log);
+            } else if self.moves_files && position.reached == Reached::End {
+                warn_if_changed_in_place(&path, position.inode, log);
             }
         }
         drop(files);
@@ -119,6 +125,7 @@ impl Positions {
         for (key, row) in self.state.take_saved() {
             let path = path_of(&key);
             let mut position = Position::from(StoredPosition::from_row(&row));
+            self.follow_touch(&key, &mut position);
             if !has_fingerprint(&path, &position.fingerprint) {
                 changed.push((path, position));
                 continue;
@@ -132,6 +139,20 @@ impl Positions {
             files.by_key.insert(key, position);
         }
         changed
+    }
+
+    /// Keeps the position of a file that is yet to be moved, and has a new time of change but the same bytes.
+    fn follow_touch(&self, key: &str, position: &mut Position) {
+        if !self.moves_files || position.reached == Reached::Error {
+            return;
+        }
+        let path = path_of(key);
+        if !may_have_fingerprint(&path, &position.fingerprint)
+            && let Some(touched) = fingerprint_if_touched(&path, &position.fingerprint, position.inode)
+        {
+            position.fingerprint = touched;
+            self.save(key, position);
+        }
     }
 
     fn paths(&self) -> Vec<PathBuf> {
@@ -200,6 +221,7 @@ impl Positions {
         let mut files = self.files.lock();
         let keys: HashSet<_> = present.iter().map(|path| key_of(path)).collect();
         let is_displaced = |key: &String, position: &mut Position| {
+            self.follow_touch(key, position);
             !keys.contains(key) || !may_have_fingerprint(&path_of(key), &position.fingerprint)
         };
         let mut displaced = Vec::new();
@@ -238,9 +260,12 @@ impl Positions {
     }
 
     /// Moves a file into `folder` and forgets it, unless it has changed. One that has been renamed is moved all the same.
-    pub fn move_file(&self, path: &Path, version: &Version, folder: &Path) -> io::Result<()> {
+    pub fn move_file(&self, path: &Path, version: &Version, folder: &Path, log: &Logger) -> io::Result<()> {
         let mut files = self.files.lock();
-        if !has_fingerprint(path, &version.fingerprint) {
+        if !has_fingerprint(path, &version.fingerprint)
+            && fingerprint_if_touched(path, &version.fingerprint, version.inode).is_none()
+        {
+            warn_if_changed_in_place(path, version.inode, log);
             let Files { by_key, missing } = &mut *files;
             let positions = by_key.values_mut().chain(missing.iter_mut().map(|(_, position)| position));
             for position in positions.filter(|position| position.is_of(version)) {
@@ -257,12 +282,18 @@ impl Positions {
     }
 
     /// The files that have been read to their end and have not changed since.
-    pub fn finished_files(&self) -> Vec<PathBuf> {
+    pub fn finished_files(&self, log: &Logger) -> Vec<PathBuf> {
         let mut paths = Vec::new();
-        for (key, position) in &self.files.lock().by_key {
+        for (key, position) in &mut self.files.lock().by_key {
+            if position.reached != Reached::End {
+                continue;
+            }
+            self.follow_touch(key, position);
             let path = path_of(key);
-            if position.reached == Reached::End && has_fingerprint(&path, &position.fingerprint) {
+            if has_fingerprint(&path, &position.fingerprint) {
                 paths.push(path);
+            } else {
+                warn_if_changed_in_place(&path, position.inode, log);
             }
         }
         paths
@@ -271,6 +302,21 @@ impl Positions {
 
 pub(super) fn inode_of(path: &Path) -> Option<u64> {
     path.metadata().ok().map(|metadata| metadata.ino())
+}
+
+/// The fingerprint of the file at `path`, if it is sure to be the `known` one with the same bytes.
+fn fingerprint_if_touched(path: &Path, known: &str, inode: Option<u64>) -> Option<String> {
+    fingerprint(path).filter(|found| is_same_content(found, known) && inode_of(path) == inode)
+}
+
+/// For a file that has been read, and is no longer as it was. Another file that has taken its name is just new.
+fn warn_if_changed_in_place(path: &Path, inode: Option<u64>, log: &Logger) {
+    if inode.is_some() && inode_of(path) == inode {
+        log.warn(format_args!(
+            "{}: it has changed while it was processed, so it stays and will be read again from its start, and its records come twice; have the sender write under a temporary name and then rename it",
+            path.display()
+        ));
+    }
 }
 
 fn warn_of_lost_rest(path: &Path, count: u64, log: &Logger) {

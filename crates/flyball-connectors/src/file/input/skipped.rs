@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use flyball_codec::{ByteStream, Compression, decompress};
 use flyball_component::Logger;
 
 /// What programs call a file while they write it.
@@ -13,6 +14,8 @@ const UNFINISHED_SUFFIXES: [&str; 5] = [".tmp", ".part", ".partial", ".filepart"
 /// What editors and file managers leave beside the files that they show.
 const LITTER_SUFFIXES: [&str; 5] = ["~", ".swp", ".lock", ".lck", ".laccdb"];
 const LITTER_NAMES: [&str; 2] = ["thumbs.db", "desktop.ini"];
+/// A gzip stream of nothing may still hold a file's name.
+const MAX_EMPTY_BYTES: u64 = 512;
 
 pub(super) struct Skipped {
     log: Logger,
@@ -37,10 +40,22 @@ impl Skipped {
     }
 }
 
-/// A failed transfer looks like this. The length does not tell, since files under `/proc` have none.
+/// A failed transfer looks like this: no text, or only a byte order mark. The length does not tell, since files under
+/// `/proc` have none.
 pub(super) fn is_empty(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
-        && File::open(path).and_then(|mut file| file.read(&mut [0])).is_ok_and(|count| count == 0)
+    let start_of = |bytes: ByteStream| {
+        let mut start = Vec::new();
+        bytes.take(4).read_to_end(&mut start).ok().map(|_| start)
+    };
+    let text = || {
+        let raw = start_of(Box::new(File::open(path).ok()?))?;
+        if raw.is_empty() || Compression::of_path(path).is_none() {
+            return Some(raw);
+        }
+        start_of(decompress(File::open(path).ok()?, path).ok()?)
+    };
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_EMPTY_BYTES)
+        && matches!(text().as_deref(), Some(b"" | b"\xEF\xBB\xBF" | b"\xFF\xFE" | b"\xFE\xFF"))
 }
 
 pub(super) fn is_unfinished(path: &Path) -> bool {

@@ -54,11 +54,11 @@ impl FileSource {
     ) -> Self {
         Self {
             skipped: Skipped::new(config.log.clone()),
+            positions: Arc::new(Positions::new(state.clone(), config.done_dir.is_some())),
             config,
             drop_folder,
             gauge,
             run: state.run().clone(),
-            positions: Arc::new(Positions::new(state)),
             has_started: false,
             queue: VecDeque::new(),
             current: None,
@@ -86,6 +86,7 @@ impl FileSource {
                 "{pattern}: no file matches; paths start from the working directory"
             )));
         }
+        self.warn_of_outputs(&paths);
         if let Some(total) = paths.iter().map(|path| file_size(path)).sum() {
             self.gauge.set_total(total);
         }
@@ -95,6 +96,28 @@ impl FileSource {
             }
         }
         Ok(())
+    }
+
+    /// Points out where the flow's own files and the `paths` that it is about to read may not be as they were meant.
+    fn warn_of_outputs(&self, paths: &[PathBuf]) {
+        let InputConfig { pattern, own_files, flow, log, .. } = &self.config;
+        if paths.iter().all(|path| is_in_done_dir(path, &self.config))
+            && !flow.facts().is_unbounded
+            && let Some(output) = own_files.replaced_output()
+        {
+            log.warn(format_args!(
+                "{pattern}: no file matches, but {} is replaced all the same; to keep what earlier runs have written, set `append`",
+                output.display()
+            ));
+        }
+        if names_many(pattern)
+            && let Some(own) = paths.iter().find(|path| own_files.is_output(path))
+        {
+            log.warn(format_args!(
+                "{}: this flow writes it, and reads it too because `{pattern}` matches it; if that is not meant, write it elsewhere",
+                own.display()
+            ));
+        }
     }
 
     fn list_drop_folder(&mut self) -> Result<Vec<PathBuf>, JobError> {
@@ -107,6 +130,9 @@ impl FileSource {
             self.skipped.add(&folder, format_args!("its files stay until it can be read: {error}"));
         }
         paths.retain(|path| !is_in_done_dir(path, &self.config));
+        for own in paths.extract_if(.., |path| self.config.own_files.is_output(path)) {
+            self.skipped.add(&own, "this flow writes it, so it is not read");
+        }
         Ok(paths)
     }
 
@@ -231,7 +257,7 @@ impl FileSource {
         let positions = self.positions.clone();
         let log = self.config.log.clone();
         let move_file = move || {
-            if let Err(error) = positions.move_file(&path, &version, &folder) {
+            if let Err(error) = positions.move_file(&path, &version, &folder, &log) {
                 log.warn(error);
             }
         };
@@ -294,7 +320,7 @@ impl Source for FileSource {
             return Ok(());
         }
         let mut planned = HashSet::new();
-        for from in self.positions.finished_files() {
+        for from in self.positions.finished_files(&self.config.log) {
             let to = free_name(&from, folder, |to| planned.contains(to));
             planned.insert(to.clone());
             let publication = Publication { from, to, append_at: None };

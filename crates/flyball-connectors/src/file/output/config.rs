@@ -13,6 +13,7 @@ use thiserror::Error;
 
 use super::marks::Marks;
 use crate::file::format_choice::FormatChoice;
+use crate::file::own_files::OwnFiles;
 
 /// How a step writes its files.
 pub(in crate::file) struct OutputConfig {
@@ -23,6 +24,7 @@ pub(in crate::file) struct OutputConfig {
     pub(super) state: StateHandle,
     pub(super) marks: Marks,
     pub(super) log: Logger,
+    pub(super) own_files: Arc<OwnFiles>,
     claimed: Arc<ClaimedFiles>,
     replacement_warning: Once,
 }
@@ -68,6 +70,7 @@ impl OutputConfig {
             marks: Marks::new(state.clone()),
             state,
             log: context.log(),
+            own_files: OwnFiles::of(context),
             replacement_warning: Once::new(),
             claimed: context.flow.shared.get_or_insert_with(ClaimedFiles::default),
         }

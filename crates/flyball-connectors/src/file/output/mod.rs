@@ -21,6 +21,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use flyball_codec::Format;
+use flyball_component::paths::is_pipe_or_device;
 use flyball_engine::Work;
 
 pub(super) use config::{Mode, OutputConfig};
@@ -30,6 +31,9 @@ pub(super) use path_pattern::PathPattern;
 use printing::ParallelEncoder;
 
 pub(super) fn to_one_file(path: PathBuf, format: Arc<dyn Format>, config: OutputConfig) -> Work {
+    if !is_pipe_or_device(&path) {
+        config.own_files.add_output(&path, config.mode == Mode::Replace);
+    }
     let printer = config.printer(&*format);
     let file = OutputFile::new(path, format, printer.clone(), Arc::new(config));
     Work::Sink(Some(Box::new(ParallelEncoder(printer))), Box::new(file))

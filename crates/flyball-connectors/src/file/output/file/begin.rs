@@ -113,6 +113,9 @@ impl OutputFile {
         }
         let first = if closing.is_some() { None } else { first };
         let opening = self.print_opening(first, &existing)?;
+        if resumed.is_some() && !reads_existing {
+            self.check_form(&opening)?;
+        }
 
         let mut file = self.open_in_place()?;
         if !keeps_content && file.end() > 0 {
@@ -170,11 +173,30 @@ impl OutputFile {
             self.repair().map_err(|error| self.open_error(error))?;
         }
         let existing = Existing::read(&self.path).map_err(|error| self.open_error(error))?;
-        let writes_utf8 = self.config.options.encoding.as_ref().is_none_or(|encoding| encoding.is_utf8());
-        if writes_utf8 && !existing.is_utf8() {
+        if self.writes_utf8() && !existing.is_utf8() {
             return Err(self.refusal("it is not UTF-8; set `encoding` to the one that it is in"));
         }
         Ok(existing)
+    }
+
+    fn writes_utf8(&self) -> bool {
+        self.format.capabilities().binary.is_none()
+            && self.config.options.encoding.as_ref().is_none_or(|encoding| encoding.is_utf8())
+    }
+
+    /// Refuses to go on with a file that an earlier run has begun with other settings than those that give `opening`.
+    fn check_form(&self, opening: &[u8]) -> Result<(), WriteError> {
+        let Ok(existing) = Existing::read(&self.path) else { return Ok(()) };
+        let settings = if !existing.start.is_ascii() && existing.is_utf8() != self.writes_utf8() {
+            "another `encoding`"
+        } else if existing.start.iter().zip(opening).any(|(written, new)| written != new) {
+            "another `delimiter`, `columns`, `encoding` or `for_spreadsheet`"
+        } else {
+            return Ok(());
+        };
+        Err(self.refusal(format_args!(
+            "it was begun with {settings}; change that back, or move the file away to begin a new one"
+        )))
     }
 
     fn repair(&self) -> io::Result<()> {
