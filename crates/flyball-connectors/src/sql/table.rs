@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use flyball_component::settings::{Compiled, Pattern};
 use flyball_component::sink::{BatchSink, Items, Outcome, SinkError};
 use flyball_component::unwritable;
-use flyball_engine::{Message, MessageError, Origin};
+use flyball_engine::{Message, MessageError, Origin, Retryability};
 use flyball_json::{Object, Value};
 use flyball_sql::{Session, Table, attach_originals};
 use parking_lot::Mutex;
@@ -126,7 +126,9 @@ impl BatchSink for TableSink {
         let refused = self.server.run(statement).await?;
         let mut outcomes = vec![Outcome::Written; items.len()];
         for (index, error) in refused {
-            outcomes[index] = Outcome::Rejected(message_error(&error));
+            let error = message_error(&error);
+            let is_lasting = error.retryability() == Retryability::Permanent;
+            outcomes[index] = if is_lasting { Outcome::Rejected(error) } else { Outcome::Failed(error) };
         }
         Ok(outcomes)
     }

@@ -43,7 +43,6 @@ fn kind(report: &DbError) -> Kind {
 fn may_be_of_row(report: &DbError) -> bool {
     let is_from_policy = report.routine() == Some("ExecWithCheckOptions");
     match kind(report) {
-        Kind::Conflict => false,
         Kind::Query if !report.code().code().starts_with("42") => true,
         Kind::Query | Kind::Denied | Kind::Missing => report.where_().is_some() || is_from_policy,
         _ => report.routine() == Some("exec_stmt_raise"),

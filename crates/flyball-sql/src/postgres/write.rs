@@ -51,9 +51,12 @@ impl Driver {
         let params = params.collect::<Result<Vec<_>, _>>()?;
         let typed: Vec<_> =
             params.iter().map(|param| (param as &(dyn ToSql + Sync), Type::UNKNOWN)).collect();
-        self.client.execute_typed(&insert.sql, &typed).await.map(drop).map_err(|error| match error.code() {
-            Some(&SqlState::INVALID_COLUMN_REFERENCE) => batch.table.lacks_unique_key(),
-            _ => error.into(),
+        self.client.execute_typed(&insert.sql, &typed).await.map(drop).map_err(|error| {
+            // One from a trigger has a context.
+            let lacks_key = error.as_db_error().is_some_and(|report| {
+                *report.code() == SqlState::INVALID_COLUMN_REFERENCE && report.where_().is_none()
+            });
+            if lacks_key { batch.table.lacks_unique_key() } else { error.into() }
         })
     }
 

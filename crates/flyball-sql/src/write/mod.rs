@@ -42,29 +42,45 @@ async fn write_batch(
         Err(error) => return atomicity.end(connection, Err(error)).await,
     };
     let mut refused = batch.refused.clone();
-    if batch.layout.can_roll_back {
-        let written = connection.insert(&batch, 0..batch.rows.len()).await;
-        match atomicity.end(connection, written).await {
-            Err(error) if error.is_caused_by_rows() => atomicity.begin(connection).await?,
-            ended => return ended.map(|()| refused),
-        }
-    }
-    let written = write_with_savepoints(connection, atomicity, &batch).await;
-    refused.extend(match atomicity.end(connection, written).await {
-        Err(error)
-            if error.is_caused_by_rows()
-                && atomicity == Atomicity::Transaction
-                && batch.layout.can_roll_back =>
-        {
-            write_with_transactions(connection, &batch).await?
-        }
-        ended => ended?,
-    });
+    refused.extend(insert(connection, atomicity, &batch).await?);
     refused.sort_by_key(|(position, _)| *position);
     if is_about_the_table(&refused, &batch) {
         return Err(refused.swap_remove(0).1);
     }
     Ok(refused)
+}
+
+/// Ends the work that `atomicity` has begun, and gives the messages that the database has refused.
+async fn insert(
+    connection: &mut Connection,
+    atomicity: Atomicity,
+    batch: &Arc<Batch>,
+) -> Result<Refused, Error> {
+    let owns_transaction = atomicity == Atomicity::Transaction;
+    if batch.layout.can_roll_back {
+        let written = connection.insert(batch, 0..batch.rows.len()).await;
+        match atomicity.end(connection, written).await {
+            // A conflict that a trigger has raised is left to the caller's retry, unless other messages would share it.
+            Err(error)
+                if error.kind() == Kind::Conflict && (!owns_transaction || batch.accepted.len() == 1) =>
+            {
+                return Err(error);
+            }
+            Err(error) if error.is_caused_by_rows() => atomicity.begin(connection).await?,
+            ended => return ended.map(|()| Refused::new()),
+        }
+    } else if owns_transaction {
+        // With GTIDs, MySQL lets a transaction write to such a table only once.
+        atomicity.end(connection, Ok(())).await?;
+        return write_with_transactions(connection, batch).await;
+    }
+    let written = write_with_savepoints(connection, atomicity, batch).await;
+    match atomicity.end(connection, written).await {
+        Err(error) if error.is_caused_by_rows() && owns_transaction => {
+            write_with_transactions(connection, batch).await
+        }
+        ended => ended,
+    }
 }
 
 /// Whether every message was refused for the same missing thing or permission.
