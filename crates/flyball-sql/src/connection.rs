@@ -130,6 +130,11 @@ impl Connection {
         call!(self.lowest(statement, column))
     }
 
+    /// Whether `column` holds bytes that would be compared with the letters of their base64, as only MySQL's are.
+    pub async fn holds_bytes(&mut self, statement: &Statement, column: &str) -> Result<bool, Error> {
+        call!(self.holds_bytes(statement, column))
+    }
+
     pub async fn ping(&mut self) -> Result<(), Error> {
         call!(self.ping())
     }

@@ -3,6 +3,8 @@
 //! JSON's `null` and SQL's both read as null, for example. An original is used only for a field that still has its
 //! name and value, and only in a column of the type that it came from.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_json::{Array, Object, Text, Value};
 
@@ -40,12 +42,25 @@ pub(crate) enum Form {
     Blob,
     Integer,
     Real,
+    /// The base64 of text in SQLite that is not UTF-8.
+    RawText,
+    /// PostgreSQL's own text for a composite value or an array.
+    Literal,
 }
 
-const FORMS: [Form; 7] =
-    [Form::Json, Form::Array, Form::Empty, Form::Text, Form::Blob, Form::Integer, Form::Real];
+const FORMS: [Form; 9] = [
+    Form::Json,
+    Form::Array,
+    Form::Empty,
+    Form::Text,
+    Form::Blob,
+    Form::Integer,
+    Form::Real,
+    Form::RawText,
+    Form::Literal,
+];
 
-/// The originals of a row that is being read: `[value, form, text, SQLite's type]` for each field that has one.
+/// The originals of a row that is being read: `[value, form, text, type]` for each field that has one.
 #[derive(Default)]
 pub(crate) struct Originals(Option<Object>);
 
@@ -55,7 +70,17 @@ impl Originals {
     }
 
     pub fn add_for_sqlite(&mut self, name: &Text, value: &Value, form: Form, text: &str, of: &ColumnType) {
-        let entry = [value.clone(), (form as i64).into(), text.into(), sqlite_type(of).into()];
+        self.push(name, value, form, text, sqlite_type(of));
+    }
+
+    /// `source_type` is the [`fingerprint`] of the column's type.
+    #[cfg(feature = "postgres")]
+    pub fn add_literal(&mut self, name: &Text, value: &Value, text: &str, source_type: i64) {
+        self.push(name, value, Form::Literal, text, source_type);
+    }
+
+    fn push(&mut self, name: &Text, value: &Value, form: Form, text: &str, source_type: i64) {
+        let entry = [value.clone(), (form as i64).into(), text.into(), source_type.into()];
         self.0.get_or_insert_default().push_distinct(name.clone(), Array::from_iter(entry).into());
     }
 
@@ -77,6 +102,13 @@ impl Originals {
             row.push_distinct(FIELD.into(), originals.into());
         }
     }
+}
+
+/// A literal gives its fields by position, so it suits only a type with the same fingerprint.
+pub(crate) fn fingerprint(of: &ColumnType) -> i64 {
+    let mut hasher = DefaultHasher::new();
+    of.hash(&mut hasher);
+    (hasher.finish() >> 11) as i64
 }
 
 fn sqlite_type(of: &ColumnType) -> i64 {
@@ -109,7 +141,11 @@ pub(crate) fn cell<'a>(
     }
     let as_text = Cell::Text(text.as_str().into());
     match FORMS.get(form.to_f64() as usize)? {
-        Form::Json => (*of == ColumnType::Json).then_some(as_text),
+        Form::Json => matches!(of, ColumnType::Json | ColumnType::JsonText).then_some(as_text),
+        Form::Literal => {
+            let is_same_type = dialect == Dialect::Postgres && *source_type == fingerprint(of).into();
+            (is_same_type && of.cell(value).is_ok()).then_some(as_text)
+        }
         Form::Array => (matches!(of, ColumnType::List(_)) && of.cell(value).is_ok()).then_some(as_text),
         Form::Empty => of.cell(value).ok().filter(|_| of.has_empty_value()),
         Form::Text if dialect != Dialect::Sqlite && *of == ColumnType::Json => {
@@ -119,6 +155,7 @@ pub(crate) fn cell<'a>(
         _ if dialect != Dialect::Sqlite || *source_type != sqlite_type(of).into() => None,
         Form::Text => Some(as_text),
         Form::Blob => BASE64_STANDARD.decode(text.as_str()).ok().map(Cell::Bytes),
+        Form::RawText => BASE64_STANDARD.decode(text.as_str()).ok().map(Cell::RawText),
         Form::Integer => text.parse().ok().map(Cell::Int),
         Form::Real => text.parse().ok().map(Cell::Float),
     }

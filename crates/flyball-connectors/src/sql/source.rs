@@ -86,6 +86,10 @@ impl QuerySource {
         loop {
             attempts_made += 1;
             let error = match self.fetch_once().await {
+                Ok(None) if self.cursor.as_ref().is_some_and(Cursor::has_next_page) => {
+                    attempts_made = 0;
+                    continue;
+                }
                 Ok(rows) => {
                     self.server.note_answer();
                     return Ok(rows);

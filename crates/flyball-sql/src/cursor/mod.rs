@@ -1,6 +1,7 @@
 //! Polling a query for the rows that are new.
 
 mod key;
+mod pages;
 mod poll;
 mod window;
 
@@ -10,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use flyball_json::{Object, Value};
 use key::Key;
 pub use key::Lookback;
+use pages::Pages;
 use window::{Fingerprint, Window};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -28,6 +30,9 @@ pub struct Cursor {
     changes: bool,
     /// Whether the query may leave out rows that are still there.
     is_limited: Arc<AtomicBool>,
+    /// Whether it gives those rows when it is run with a higher `$1`.
+    is_paged: Arc<AtomicBool>,
+    pages: Pages,
     /// The highest value so far.
     position: Option<(Key, Value)>,
     window: Window,
@@ -48,6 +53,8 @@ impl Cursor {
             start: None,
             changes: !column.eq_ignore_ascii_case("id"),
             is_limited: Arc::default(),
+            is_paged: Arc::default(),
+            pages: Pages::default(),
             position: None,
             window: Window::default(),
             floor: None,
@@ -75,10 +82,20 @@ impl Cursor {
             Error::new(Kind::Data, format!("the cursor column `{}` holds {value}, but {advice}", self.column))
         })?;
         self.begin_poll()?;
+        let is_new = self.observe(row, &key, value)?;
+        if self.is_paged.load(Ordering::Relaxed) {
+            self.pages.note_row(key, value, is_new);
+        }
+        Ok(is_new)
+    }
+
+    fn observe(&mut self, row: &Value, key: &Key, value: &Value) -> Result<bool, Error> {
         let position = self.position.as_ref().map(|(key, _)| key);
-        match (&key, position) {
+        match (key, position) {
             (Key::Highest, _) => {}
-            (Key::Text(_), _) if position == Some(&key) => {}
+            // As the position, a stray text such as `n/a` would hide the numbers or times that follow.
+            (Key::Text(_), Some(Key::Number(_) | Key::Time(_))) => {}
+            (Key::Text(_), _) if position == Some(key) => {}
             (Key::Text(_), _) => {
                 self.window.forget_all_but_highest();
                 self.advance(key.clone(), value)?;
@@ -88,19 +105,25 @@ impl Cursor {
                 self.floor = None;
                 self.advance(key.clone(), value)?;
             }
-            _ if self.floor.as_ref().is_some_and(|floor| key < *floor) => return Ok(false),
-            _ if position.is_none_or(|position| key > *position) => self.advance(key.clone(), value)?,
+            _ if self.floor.as_ref().is_some_and(|floor| key < floor) => return Ok(false),
+            _ if position.is_none_or(|position| key > position) => self.advance(key.clone(), value)?,
             _ => {}
         }
         let content = xxh3_64(row.to_string().as_bytes());
         let identity = field(row, "id").map_or(content, |id| xxh3_64(format!("{id},{value}").as_bytes()));
-        Ok(self.window.observe(&key, value, Fingerprint { identity, content }, self.polls, self.changes))
+        Ok(self.window.observe(key, value, Fingerprint { identity, content }, self.polls, self.changes))
     }
 
     /// For when all rows of a read have been admitted. Says whether that has changed what [`Cursor::save`] gives.
     pub fn end_poll(&mut self) -> Result<bool, Error> {
         self.begin_poll()?;
+        self.pages.turn();
         Ok(self.changes && !self.is_limited.load(Ordering::Relaxed) && self.window.forget_unseen(self.polls))
+    }
+
+    /// Whether to read again at once after [`Cursor::end_poll`], because the query's `limit` may have hidden new rows.
+    pub fn has_next_page(&self) -> bool {
+        self.pages.start().is_some()
     }
 
     /// Does nothing if the present read has been noted already.
@@ -175,6 +198,7 @@ impl Cursor {
         self.position = field(saved, "position").and_then(|value| Some((Key::of(value)?, value.clone())));
         self.floor = field(saved, "floor").and_then(Key::of);
         self.last_read = 0;
+        self.pages = Pages::default();
         // Earlier releases could save such a position. It does not say how far they had come.
         if self.position.take_if(|(key, _)| *key == Key::Highest).is_some() {
             self.floor = None;

@@ -1,7 +1,10 @@
 //! The arguments of a statement for MySQL.
 
+use std::borrow::Cow;
+
 use flyball_json::{Number, Value};
 use mysql_async::Value as MysqlValue;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Error;
 use crate::text::Statement;
@@ -99,6 +102,20 @@ impl Args {
     }
 }
 
+/// `sql` with a comment that differs with the types of `values`, so that it is prepared once for each set of them.
+pub(super) fn tagged_with_types<'a>(sql: &'a str, values: &[MysqlValue]) -> Cow<'a, str> {
+    let tag = |value: &MysqlValue| match value {
+        MysqlValue::Int(_) => b'i',
+        MysqlValue::Double(_) => b'd',
+        _ => b's',
+    };
+    let types: Vec<u8> = values.iter().map(tag).collect();
+    if types.iter().all(|&tag| tag == b's') {
+        return sql.into();
+    }
+    format!("/* {:016x} */ {sql}", xxh3_64(&types)).into()
+}
+
 fn decimal_places(arg: &Value) -> Option<i64> {
     let Value::Number(Number::Literal(literal)) = arg else { return None };
     let digits = Digits::parse(literal)?;
@@ -112,7 +129,7 @@ pub(super) fn to_mysql(cell: Cell) -> Result<MysqlValue, Error> {
         Cell::Int(whole) => MysqlValue::Int(whole),
         Cell::Float(float) => MysqlValue::Double(float.clamp(f64::MIN, f64::MAX)),
         Cell::Text(text) => MysqlValue::Bytes(text.into_owned().into()),
-        Cell::Bytes(bytes) => MysqlValue::Bytes(bytes),
+        Cell::Bytes(bytes) | Cell::RawText(bytes) => MysqlValue::Bytes(bytes),
         Cell::Json(value) => MysqlValue::Bytes(Cell::json(value)?),
     })
 }

@@ -60,11 +60,13 @@ impl Connector {
             LOCK_TIMEOUT.as_secs()
         );
         conn.query_drop(settings).await?;
-        let max_packet_bytes = conn.query_first("select @@max_allowed_packet").await?.unwrap_or(usize::MAX);
+        let facts = conn.query_first("select @@max_allowed_packet, @@version").await?;
+        let (max_packet_bytes, version) = facts.unwrap_or((usize::MAX, String::new()));
         Ok(Driver {
             conn,
             connector: self.clone(),
             max_packet_bytes,
+            is_mariadb: version.contains("MariaDB"),
             definitions: LruCache::new(CACHED_STATEMENTS),
             described: LruCache::new(CACHED_STATEMENTS),
         })

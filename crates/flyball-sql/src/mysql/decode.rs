@@ -45,22 +45,34 @@ pub(super) fn has_date(column: &Column) -> bool {
     matches!(column.column_type(), MYSQL_TYPE_DATE | MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP)
 }
 
+pub(super) fn holds_bytes(column: &Column) -> bool {
+    Decoding::new(column, false) == Decoding::Bytes
+}
+
+impl Decoding {
+    fn new(column: &Column, is_plain_text: bool) -> Self {
+        match column.column_type() {
+            MYSQL_TYPE_TINY if column.column_length() == 1 => Self::Boolean,
+            MYSQL_TYPE_BIT if column.column_length() == 1 => Self::Bit,
+            MYSQL_TYPE_BIT => Self::Bits,
+            MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => Self::Date,
+            MYSQL_TYPE_TIMESTAMP => Self::Clock { zone: "Z" },
+            MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIME => Self::Clock { zone: "" },
+            MYSQL_TYPE_JSON => Self::Json,
+            other if other.is_numeric_type() => Self::Number,
+            _ if may_be_json(column) && !is_plain_text => Self::Json,
+            _ if column.org_table_ref().is_empty() && column.character_set() != BINARY => Self::Computed,
+            _ if column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG) => Self::Text,
+            _ if column.character_set() == BINARY => Self::Bytes,
+            _ => Self::Text,
+        }
+    }
+}
+
 impl<'a> Decoder<'a> {
     pub fn new(columns: &[Column], plain_texts: &[usize], text_args: &'a TextArgs) -> Self {
-        let decodings = columns.iter().enumerate().map(|(position, column)| match column.column_type() {
-            MYSQL_TYPE_TINY if column.column_length() == 1 => Decoding::Boolean,
-            MYSQL_TYPE_BIT if column.column_length() == 1 => Decoding::Bit,
-            MYSQL_TYPE_BIT => Decoding::Bits,
-            MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => Decoding::Date,
-            MYSQL_TYPE_TIMESTAMP => Decoding::Clock { zone: "Z" },
-            MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIME => Decoding::Clock { zone: "" },
-            MYSQL_TYPE_JSON => Decoding::Json,
-            other if other.is_numeric_type() => Decoding::Number,
-            _ if may_be_json(column) && !plain_texts.contains(&position) => Decoding::Json,
-            _ if column.org_table_ref().is_empty() && column.character_set() != BINARY => Decoding::Computed,
-            _ if column.character_set() == BINARY => Decoding::Bytes,
-            _ => Decoding::Text,
-        });
+        let decoding = |(position, column)| Decoding::new(column, plain_texts.contains(&position));
+        let decodings = columns.iter().enumerate().map(decoding);
         let names = distinct_names(columns.iter().map(Column::name_str));
         Self { columns: names.into_iter().zip(decodings).collect(), text_args }
     }

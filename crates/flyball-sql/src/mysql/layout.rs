@@ -29,7 +29,7 @@ impl Driver {
     pub async fn layout(&mut self, table: &Table) -> Result<Layout, Error> {
         let name = table.quoted(Dialect::Mysql);
         let described: Vec<Row> =
-            self.conn.query(format!("show columns from {name}")).await.map_err(|error| {
+            self.conn.query(format!("show full columns from {name}")).await.map_err(|error| {
                 let is_missing = matches!(&error, mysql_async::Error::Server(report) if report.code == 1146);
                 if is_missing { table.missing() } else { error.into() }
             })?;
@@ -74,7 +74,9 @@ impl Driver {
 }
 
 pub(super) fn checks_json(definition: &str, column: &str) -> bool {
-    definition.contains(&format!("json_valid({})", Dialect::Mysql.quote(column)))
+    // The second is for a server whose `sql_mode` has `ANSI_QUOTES`.
+    let spellings = [Dialect::Mysql, Dialect::Postgres].map(|dialect| dialect.quote(column));
+    spellings.iter().any(|name| definition.contains(&format!("json_valid({name})")))
 }
 
 fn text(row: &Row, name: &str) -> String {
@@ -86,11 +88,13 @@ fn column(row: &Row, definition: &str) -> Column {
     let extra = text(row, "Extra").to_lowercase();
     let has_default = matches!(row.get_opt::<String, _>("Default"), Some(Ok(_)));
     let generated = extra.contains(" generated");
+    let declared = text(row, "Type");
+    let is_read_as_json = declared == "longtext" && text(row, "Collation").ends_with("_bin");
     Column {
-        data_type: if checks_json(definition, &name) {
-            ColumnType::Json
-        } else {
-            column_type(&text(row, "Type"))
+        data_type: match column_type(&declared) {
+            ColumnType::Text if checks_json(definition, &name) && is_read_as_json => ColumnType::Json,
+            ColumnType::Text if checks_json(definition, &name) => ColumnType::JsonText,
+            other => other,
         },
         has_default: has_default || generated || extra.contains("auto_increment"),
         not_null: text(row, "Null") == "NO",

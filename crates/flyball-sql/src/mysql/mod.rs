@@ -7,6 +7,7 @@ mod errors;
 mod layout;
 mod write;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use args::Args;
@@ -16,7 +17,7 @@ use flyball_json::Value;
 use hashlink::LruCache;
 use mysql_async::consts::StatusFlags;
 use mysql_async::prelude::{Protocol, Queryable};
-use mysql_async::{Conn, QueryResult};
+use mysql_async::{Column, Conn, QueryResult};
 
 use crate::sink::RowSink;
 use crate::text::{Dialect, Statement};
@@ -27,6 +28,7 @@ pub(crate) struct Driver {
     conn: Conn,
     connector: Arc<Connector>,
     max_packet_bytes: usize,
+    is_mariadb: bool,
     /// What `show create table` said, by quoted name. It is empty for anything but a table.
     definitions: LruCache<String, Arc<str>>,
     /// What [`Self::plain_texts`] has found, by statement.
@@ -56,6 +58,24 @@ impl Driver {
         sink: &mut RowSink,
         _in_transaction: bool,
     ) -> Result<(), Error> {
+        let result = self.run_statement(statement, sink).await;
+        self.notice_hang_up(result).await
+    }
+
+    /// A server that ends a connection, as when it shuts down, may first report only that the statement was interrupted.
+    async fn notice_hang_up(&mut self, result: Result<(), Error>) -> Result<(), Error> {
+        if result.as_ref().is_err_and(|error| error.kind() == Kind::Query && !error.is_fatal()) {
+            self.ping().await?;
+        }
+        result
+    }
+
+    /// MySQL keeps the type of a number for its parameter, and would convert a later `"007"` or long decimal to that.
+    fn text_to_prepare<'a>(&self, sql: &'a str, values: &[mysql_async::Value]) -> Cow<'a, str> {
+        if self.is_mariadb { sql.into() } else { args::tagged_with_types(sql, values) }
+    }
+
+    async fn run_statement(&mut self, statement: &Statement, sink: &mut RowSink) -> Result<(), Error> {
         let (sql, mut args) = Args::bind(statement)?;
         let text_args = TextArgs::new(&statement.args);
         let is_ordinary = statement.word_is(0, ORDINARY);
@@ -92,7 +112,8 @@ impl Driver {
         text_args: &TextArgs,
     ) -> Result<(), Error> {
         loop {
-            let result = match self.conn.exec_iter(sql, args.values.clone()).await {
+            let sql = self.text_to_prepare(sql, &args.values);
+            let result = match self.conn.exec_iter(&*sql, args.values.clone()).await {
                 Ok(result) => receive(result, sink, plain_texts, text_args).await,
                 Err(error) => Err(error.into()),
             };
@@ -144,16 +165,22 @@ impl Driver {
     }
 
     pub async fn lowest(&mut self, statement: &Statement, name: &str) -> Result<Value, Error> {
-        let columns = self.conn.prep(Args::bind(statement)?.0).await?.columns();
-        Ok(match columns.iter().find(|column| column.name_str().eq_ignore_ascii_case(name)) {
+        Ok(match &self.result_column(statement, name).await? {
             Some(column) if column.column_type().is_numeric_type() => i64::MIN.into(),
-            // MySQL's versions are below 10, and it refuses to compare with a zero date.
-            Some(column) if decode::has_date(column) && self.conn.server_version().0 >= 10 => {
-                "0000-00-00".into()
-            }
-            Some(column) if decode::has_date(column) => "0001-01-01".into(),
+            // MySQL may refuse to compare with the text of a zero date.
+            Some(column) if decode::has_date(column) && self.is_mariadb => "0000-00-00".into(),
+            Some(column) if decode::has_date(column) => 0_i64.into(),
             _ => "".into(),
         })
+    }
+
+    pub async fn holds_bytes(&mut self, statement: &Statement, name: &str) -> Result<bool, Error> {
+        Ok(self.result_column(statement, name).await?.is_some_and(|column| decode::holds_bytes(&column)))
+    }
+
+    async fn result_column(&mut self, statement: &Statement, name: &str) -> Result<Option<Column>, Error> {
+        let columns = self.conn.prep(Args::bind(statement)?.0).await?.columns();
+        Ok(columns.iter().find(|column| column.name_str().eq_ignore_ascii_case(name)).cloned())
     }
 
     pub async fn close(self, cancel: bool) {

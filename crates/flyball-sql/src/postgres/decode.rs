@@ -10,6 +10,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Kind, Type};
 
 use super::encode::{column_type, write_text};
+use super::prepare::Prepared;
 use crate::Error;
 use crate::original::{Form, Originals};
 use crate::values::{Cell, ColumnType, base64, double, json_or_text, single, text_or_base64};
@@ -21,7 +22,8 @@ const CYCLE: i64 = 146_097;
 
 type Decoder = fn(&[u8]) -> Option<Value>;
 
-pub(super) fn row(names: &[Text], row: &Row, with_originals: bool) -> Result<Value, Error> {
+pub(super) fn row(prepared: &Prepared, row: &Row, with_originals: bool) -> Result<Value, Error> {
+    let Prepared { names, literals, .. } = prepared;
     let mut fields = Object::with_capacity(names.len());
     let mut originals = Originals::default();
     for (position, (name, column)) in names.iter().zip(row.columns()).enumerate() {
@@ -36,7 +38,13 @@ pub(super) fn row(names: &[Text], row: &Row, with_originals: bool) -> Result<Val
             )
         })?;
         if with_originals {
-            note_original(&mut originals, name, &value, base(column.type_()), raw);
+            if let Some(index) = literals.iter().position(|literal| literal.column == position)
+                && let Some(text) = row.try_get::<_, Option<&str>>(names.len() + index)?
+            {
+                originals.add_literal(name, &value, text, literals[index].type_fingerprint);
+            } else {
+                note_original(&mut originals, name, &value, base(column.type_()), raw);
+            }
         }
         fields.push_distinct(name.clone(), value);
     }

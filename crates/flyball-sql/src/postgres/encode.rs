@@ -69,6 +69,7 @@ pub(super) fn write_text(cell: &Cell, out: &mut Vec<u8>) -> Result<(), Error> {
         Cell::Int(whole) => write_number(&Number::Int(*whole), Style::AsRead, out),
         Cell::Float(float) => write_number(&Number::Float(*float), Style::AsRead, out),
         Cell::Text(text) => out.extend_from_slice(text.as_bytes()),
+        Cell::RawText(bytes) => out.extend_from_slice(bytes),
         Cell::Json(value) => Cell::write_json(value, out)?,
         Cell::Bytes(bytes) => {
             out.extend_from_slice(b"\\x");

@@ -83,7 +83,7 @@ impl Driver {
         let mut rows = pin!(rows);
         while let Some(row) = rows.try_next().await? {
             // The remaining rows are skipped, but the statement might go on to commit.
-            sink.push(decode::row(&prepared.names, &row, sink.streams()).map_err(Error::fatal)?).await?;
+            sink.push(decode::row(&prepared, &row, sink.streams()).map_err(Error::fatal)?).await?;
         }
         Ok(())
     }
@@ -101,6 +101,10 @@ impl Driver {
             Type::UUID => "00000000-0000-0000-0000-000000000000".into(),
             _ => "".into(),
         })
+    }
+
+    pub async fn holds_bytes(&mut self, _statement: &Statement, _column: &str) -> Result<bool, Error> {
+        Ok(false)
     }
 
     pub async fn close(self, mut cancel: bool) {

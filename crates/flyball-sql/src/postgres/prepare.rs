@@ -7,8 +7,10 @@ use tokio_postgres::Statement;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
+use super::encode::column_type;
 use super::{Driver, decode};
-use crate::values::distinct_names;
+use crate::original::fingerprint;
+use crate::values::{ColumnType, distinct_names};
 use crate::{Error, Kind};
 
 /// Each costs two round trips, for a statement that may simply be wrong.
@@ -37,6 +39,14 @@ impl Signature {
 pub(super) struct Prepared {
     pub statement: Statement,
     pub names: Vec<Text>,
+    /// Their texts follow the named columns, in this order.
+    pub literals: Vec<Literal>,
+}
+
+/// A column that is also read as text, because its JSON does not tell all that it holds.
+pub(super) struct Literal {
+    pub column: usize,
+    pub type_fingerprint: i64,
 }
 
 type Attempt = Result<Statement, tokio_postgres::Error>;
@@ -52,8 +62,9 @@ impl Driver {
         }
         let mut statement = self.choose_types(signature, in_transaction).await?;
         let names = distinct_names(statement.columns().iter().map(|column| column.name()));
+        let literals = literals(&statement);
         if let Some(unknown) = statement.columns().iter().find(|column| !decode::knows(column.type_())) {
-            let sql = converting(&signature.sql, &statement);
+            let sql = converting(&signature.sql, &statement, &literals);
             let converted = self.client.prepare_typed(&sql, statement.params()).await;
             statement = converted.map_err(|error| match Error::from(error) {
                 error if error.is_fatal() => error,
@@ -63,7 +74,7 @@ impl Driver {
                 ),
             })?;
         }
-        let prepared = Arc::new(Prepared { statement, names });
+        let prepared = Arc::new(Prepared { statement, names, literals });
         self.prepared.insert(signature.clone(), prepared.clone());
         Ok(prepared)
     }
@@ -136,14 +147,28 @@ fn lacks_a_type(error: &tokio_postgres::Error) -> bool {
     matches!(error.code(), Some(&SqlState::DATATYPE_MISMATCH | &SqlState::UNDEFINED_FUNCTION))
 }
 
+fn literals(statement: &Statement) -> Vec<Literal> {
+    let columns = statement.columns().iter().enumerate().filter(|(_, column)| !decode::knows(column.type_()));
+    let typed = columns.map(|(position, column)| (position, column_type(column.type_(), -1)));
+    typed
+        .filter(|(_, of)| matches!(of, ColumnType::Record(_) | ColumnType::List(_)))
+        .map(|(column, of)| Literal { column, type_fingerprint: fingerprint(&of) })
+        .collect()
+}
+
 /// The same statement, with the server turning into JSON the columns whose binary form we do not read.
-fn converting(sql: &str, statement: &Statement) -> String {
+fn converting(sql: &str, statement: &Statement, literals: &[Literal]) -> String {
     let mut names = Vec::new();
     let mut outputs = Vec::new();
     for (position, column) in statement.columns().iter().enumerate() {
         let name = format!("c{position}");
         outputs.push(if decode::knows(column.type_()) { name.clone() } else { format!("to_json({name})") });
         names.push(name);
+    }
+    // Another connection could take the days of another style for months.
+    let has_iso_dates = "current_setting('datestyle') like 'ISO%'";
+    for literal in literals {
+        outputs.push(format!("case when {has_iso_dates} then {}::text end", names[literal.column]));
     }
     format!(
         "with flyball_result ({}) as ({sql}) select {} from flyball_result",

@@ -91,6 +91,10 @@ impl Driver {
         Ok(i64::MIN.into())
     }
 
+    pub async fn holds_bytes(&mut self, _statement: &Statement, _column: &str) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     /// Waits for the statement to stop. Closing the connection then rolls back.
     pub async fn close(self) {
         self.cancelled.store(true, Ordering::Relaxed);

@@ -45,6 +45,7 @@ pub(super) fn bind(
         Cell::Int(whole) => ValueRef::Integer(*whole),
         Cell::Float(float) => ValueRef::Real(*float),
         Cell::Text(text) => ValueRef::Text(text.as_bytes()),
+        Cell::RawText(bytes) => ValueRef::Text(bytes),
         Cell::Bytes(bytes) => ValueRef::Blob(bytes),
         Cell::Json(value) => {
             json = Cell::json(value)?;
@@ -87,13 +88,16 @@ pub(super) fn note_original(
         ValueRef::Blob([]) if is_bytes => add(Form::Empty, ""),
         ValueRef::Blob(bytes) if !is_bytes => add(Form::Blob, base64(bytes).as_str().unwrap_or_default()),
         ValueRef::Text(bytes) => {
+            let as_read = value.as_str().map(str::as_bytes);
             let is_changed = match of {
-                ColumnType::Text | ColumnType::Untyped => false,
-                ColumnType::Numeric => bytes.is_empty() || value.as_str().map(str::as_bytes) != Some(bytes),
+                ColumnType::Text | ColumnType::Untyped => as_read.is_some_and(|as_read| as_read != bytes),
+                ColumnType::Numeric => bytes.is_empty() || as_read != Some(bytes),
                 _ => true,
             };
-            if is_changed && let Ok(text) = str::from_utf8(bytes) {
-                add(Form::Text, text);
+            match is_changed.then(|| str::from_utf8(bytes)) {
+                Some(Ok(text)) => add(Form::Text, text),
+                Some(Err(_)) => add(Form::RawText, base64(bytes).as_str().unwrap_or_default()),
+                None => {}
             }
         }
         _ => {}

@@ -116,6 +116,12 @@ impl Batch {
         self.shapes[row.shape].fields[column].is_some()
     }
 
+    /// Whether it was read from a database.
+    #[cfg(feature = "mysql")]
+    pub fn is_copy(&self, row: Row) -> bool {
+        self.shapes[row.shape].originals.is_some()
+    }
+
     /// The columns that any of `rows` has a field for.
     pub fn columns_of(&self, rows: &[Row]) -> Vec<usize> {
         let runs: Vec<Row> =

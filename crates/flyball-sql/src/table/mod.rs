@@ -4,6 +4,7 @@ mod batch;
 mod insert;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -14,13 +15,21 @@ use crate::{Error, Kind};
 pub(crate) use batch::{Batch, Row, refusal};
 pub(crate) use insert::Insert;
 
+/// A column that has been narrowed since it was looked up would round in silence.
+const LAYOUT_LIFETIME: Duration = Duration::from_secs(5);
+
 /// A table of one database to write to. Clones share what has been looked up about its columns.
 #[derive(Clone)]
 pub struct Table {
     pub(crate) schema: Option<String>,
     pub(crate) name: String,
     pub(crate) upsert_on: Vec<String>,
-    layout: Arc<Mutex<Option<Arc<Layout>>>>,
+    layout: Arc<Mutex<Option<CachedLayout>>>,
+}
+
+struct CachedLayout {
+    layout: Arc<Layout>,
+    expires: Instant,
 }
 
 impl Table {
@@ -72,11 +81,13 @@ impl Table {
     }
 
     pub(crate) fn cached_layout(&self) -> Option<Arc<Layout>> {
-        self.layout.lock().clone()
+        let cached = self.layout.lock();
+        cached.as_ref().filter(|cached| Instant::now() < cached.expires).map(|cached| cached.layout.clone())
     }
 
     pub(crate) fn cache_layout(&self, layout: Layout) -> Arc<Layout> {
-        self.layout.lock().insert(Arc::new(layout)).clone()
+        let cached = CachedLayout { layout: Arc::new(layout), expires: Instant::now() + LAYOUT_LIFETIME };
+        self.layout.lock().insert(cached).layout.clone()
     }
 
     pub(crate) fn forget_layout(&self) {

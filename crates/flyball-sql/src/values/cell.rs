@@ -8,7 +8,7 @@ use flyball_json::{Number, Object, Style, Value};
 use super::{Digits, time_text};
 
 /// What a column or parameter holds, as far as that changes how a value is sent or could be damaged.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) enum ColumnType {
     Whole,
     Decimal {
@@ -29,6 +29,8 @@ pub(crate) enum ColumnType {
     Boolean,
     Text,
     Json,
+    /// Text of MySQL's that a constraint keeps to JSON. It is read as text.
+    JsonText,
     Bytes,
     Date {
         has_eras: bool,
@@ -62,6 +64,8 @@ pub(crate) enum Cell<'a> {
     Int(i64),
     Float(f64),
     Text(Cow<'a, str>),
+    /// Text of SQLite's that is not UTF-8.
+    RawText(Vec<u8>),
     Bytes(Vec<u8>),
     /// To be sent as JSON text.
     Json(&'a Value),
@@ -85,7 +89,13 @@ impl ColumnType {
     pub fn has_empty_value(&self) -> bool {
         matches!(
             self,
-            Self::Text | Self::Untyped | Self::Json | Self::Bytes | Self::Hstore | Self::MaybeEmpty
+            Self::Text
+                | Self::Untyped
+                | Self::Json
+                | Self::JsonText
+                | Self::Bytes
+                | Self::Hstore
+                | Self::MaybeEmpty
         )
     }
 
@@ -96,12 +106,25 @@ impl ColumnType {
             (_, Value::Null) => Cell::Null,
             (_, Value::Number(Number::Float(float))) if float.is_nan() => Cell::Null,
             (Self::Json, Value::String(text)) if is_document(text) => Cell::Text(text.as_str().into()),
-            (Self::Json, _) => Cell::Json(value),
+            (Self::JsonText, Value::String(text)) if text.parse::<Value>().is_ok() => {
+                Cell::Text(text.as_str().into())
+            }
+            (Self::Json | Self::JsonText, _) => Cell::Json(value),
             (_, Value::String(text)) => return self.text_cell(text),
             (Self::Bytes, _) => return Err("bytes must be given as base64 text".into()),
             (Self::Text | Self::Other | Self::MaybeEmpty, _) => Cell::Json(value),
             (Self::Record(fields), Value::Object(object)) => return record_cell(fields, object),
             (Self::Hstore, Value::Object(object)) => Cell::Hstore(object),
+            // A server reads the digits of a number as it would those of a text.
+            (Self::Date { .. } | Self::Time { .. } | Self::Timestamp { .. }, Value::Number(_)) => {
+                match self.text_cell(&value.to_string())? {
+                    Cell::Text(text) => Cell::Text(text.into_owned().into()),
+                    _ => Cell::Json(value),
+                }
+            }
+            (Self::Date { .. } | Self::Time { .. } | Self::Timestamp { .. } | Self::Year, Value::Bool(_)) => {
+                return Err("it is no date or time".into());
+            }
             (_, Value::Number(number)) => return self.number_cell(number),
             (_, Value::Bool(truth)) => Cell::Int((*truth).into()),
             (Self::List(item), Value::Array(items)) => {
@@ -157,6 +180,8 @@ impl ColumnType {
                 Some(digits) => self.digits_cell(&digits)?,
                 // The server would store the bytes of the text.
                 None if *self == Self::Bits => return Err(NOT_WHOLE.into()),
+                // PostgreSQL's `money` would skip the comma.
+                None if has_decimal_comma(text) => return Err("write it with a decimal point".into()),
                 None => None,
             },
             Self::Boolean if text.eq_ignore_ascii_case("true") => Some(Cell::Int(1)),
@@ -224,6 +249,13 @@ fn record_cell<'a>(fields: &[(String, ColumnType)], object: &'a Object) -> Resul
         (_, Some(value)) => of.cell(value),
     });
     cells.collect::<Result<_, _>>().map(Cell::Record)
+}
+
+/// Whether it is a bare number with a comma that does not set off thousands.
+fn has_decimal_comma(text: &str) -> bool {
+    let Some((whole, fraction)) = text.trim_ascii().split_once(',') else { return false };
+    let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    is_digits(whole.trim_start_matches(['-', '+'])) && is_digits(fraction) && fraction.len() != 3
 }
 
 fn hex(text: &str) -> Option<Vec<u8>> {

@@ -49,6 +49,11 @@ impl<'a> IsoTime<'a> {
         !self.zone.is_empty()
     }
 
+    /// Whether it has a zone other than UTC.
+    pub fn has_offset(&self) -> bool {
+        self.zone.bytes().any(|byte| matches!(byte, b'1'..=b'9'))
+    }
+
     /// Takes a time without a zone to be in UTC already.
     pub fn in_utc(&self) -> Option<DateTime> {
         if !self.has_zone() {
@@ -59,7 +64,7 @@ impl<'a> IsoTime<'a> {
 
     /// The time in UTC with no zone written, for columns that would refuse or ignore one.
     pub fn without_zone(&self) -> Option<Cow<'a, str>> {
-        if self.zone.bytes().all(|byte| !matches!(byte, b'1'..=b'9')) {
+        if !self.has_offset() {
             return Some(self.local.into());
         }
         self.in_utc().map(|utc| utc.to_string().into())

@@ -50,7 +50,9 @@ pub(crate) fn double(float: f64) -> Value {
 
 /// Goes through the shortest digits, so that 0.1 does not become 0.10000000149011612.
 pub(crate) fn single(float: f32) -> Value {
-    double(float.to_string().parse().unwrap_or(f64::NAN))
+    let short = float.to_string().parse().unwrap_or(f64::NAN);
+    // Rounding twice would turn 7.038531e-26 into its neighbour.
+    double(if short as f32 == float { short } else { float.into() })
 }
 
 /// A column of truth values may still hold other numbers, which are kept.

@@ -10,11 +10,17 @@ const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const UNCLEAR: &str =
     "it could be more than one date; write YYYY-MM-DD, as `columns` and `date_order` of `read_file` do";
+const IGNORES_ZONE: &str =
+    "the column would ignore its time zone; give it in UTC, or use a column with a zone";
 
 /// The text for a column of dates.
 pub(super) fn date(text: &str, has_eras: bool) -> Result<Cow<'_, str>, Reason> {
     let text = year_first(text)?;
-    let clock = &text[find_clock(&text)];
+    let clock = match find_clock(&text) {
+        // MySQL also reads one that has no colons.
+        clock if clock.is_empty() => after_date(&text),
+        clock => &text[clock],
+    };
     if clock.contains(|digit| matches!(digit, '1'..='9')) {
         return Err("a date would lose the time of day; give only the first 10 characters".into());
     }
@@ -40,6 +46,10 @@ pub(super) fn timestamp(
         return Ok(timestamp(&text, places, reads_zone, has_eras)?.into_owned().into());
     }
     check_clock(&text, places, reads_zone)?;
+    // MySQL would take an offset that follows the date for the time of day.
+    if !reads_zone && after_date(&text).starts_with('+') {
+        return Err(IGNORES_ZONE.into());
+    }
     Ok(with_era(text, has_eras))
 }
 
@@ -48,7 +58,19 @@ pub(super) fn check_time(text: &str, places: usize, reads_zone: bool) -> Result<
     if IsoTime::parse(text).is_some() {
         return Err("a time of day would lose the date; give only the time".into());
     }
+    // MySQL reads a number as seconds.
+    if !text.contains(':') {
+        check_seconds(text, places)?;
+    }
     check_clock(text, places, reads_zone)
+}
+
+/// What follows the YYYY-MM-DD that `text` starts with. Empty if it starts otherwise.
+fn after_date(text: &str) -> &str {
+    match text.split_at_checked("2000-01-01".len()) {
+        Some((date, rest)) if IsoTime::parse(date).is_some() => rest,
+        _ => "",
+    }
 }
 
 /// Checks the literal of a range or an array, whose dates are passed on as they are written.
@@ -66,9 +88,7 @@ fn check_clock(text: &str, places: usize, reads_zone: bool) -> Result<(), Reason
     let clock = find_clock(text);
     check_seconds(&text[clock.clone()], places)?;
     if !reads_zone && text[clock.end..].split_ascii_whitespace().any(is_other_zone) {
-        return Err(
-            "the column would ignore its time zone; give it in UTC, or use a column with a zone".into()
-        );
+        return Err(IGNORES_ZONE.into());
     }
     Ok(())
 }
@@ -144,12 +164,20 @@ fn year_first(text: &str) -> Result<Cow<'_, str>, Reason> {
                 _ => return Err(UNCLEAR.into()),
             }
         }
-        [1..=3, ..] | [6] | [6, 3..=6, ..] => return Err(UNCLEAR.into()),
+        [14, ..] => return Ok(punctuated(&text[runs[0].start..]).into()),
+        [1..=3 | 12, ..] | [6] | [6, 3..=6, ..] => return Err(UNCLEAR.into()),
         _ => return Ok(text.into()),
     };
     let before = &text[..runs[0].start];
     let after = &text[runs[2].end..];
     Ok(format!("{before}{year:04}-{month:02}-{day:02}{after}").trim_ascii().to_owned().into())
+}
+
+/// ISO 8601 for a text that starts with the digits YYYYMMDDhhmmss.
+fn punctuated(text: &str) -> String {
+    let date = [&text[..4], &text[4..6], &text[6..8]].join("-");
+    let time = [&text[8..10], &text[10..12], &text[12..]].join(":");
+    format!("{date}T{time}")
 }
 
 /// The year and the rest of a date in ISO 8601's form for years beyond 0 to 9999, as in `-000043-03-15`.

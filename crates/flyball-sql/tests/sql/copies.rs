@@ -5,7 +5,17 @@ use flyball_sql::{Table, attach_originals, take_originals};
 
 use crate::fixture::{Fixture, cells, open};
 
-contract!(every_type_and_special_value_is_copied, numbered_and_generated_columns_are_copied);
+contract!([sqlite] [every_type_and_special_value_is_copied, numbered_and_generated_columns_are_copied]);
+contract!([postgres] [
+    every_type_and_special_value_is_copied,
+    numbered_and_generated_columns_are_copied,
+    the_fields_of_a_composite_value_are_matched_by_name,
+]);
+contract!([mysql] [
+    every_type_and_special_value_is_copied,
+    numbered_and_generated_columns_are_copied,
+    zero_dates_are_copied_where_new_ones_are_refused,
+]);
 
 /// A type, and its values in SQL, separated by ` | `.
 type Case = (&'static str, &'static str);
@@ -13,7 +23,8 @@ type Case = (&'static str, &'static str);
 const SQLITE: &[Case] = &[
     ("integer", "0 | -9223372036854775808 | 9223372036854775807 | 1.5 | '' | 'n/a' | x'00ff' | 1e999"),
     ("real", "0.1 | 1.0 | 1e308 | 5e-324 | 1e999 | -1e999 | 'Infinity' | ''"),
-    ("text", "'' | ' a ' | '007' | '[1]' | x'00ff' | 'a' || char(0) || 'b'"),
+    ("text", "'' | ' a ' | '007' | '[1]' | x'00ff' | 'a' || char(0) || 'b' | cast(x'e9' as text)"),
+    ("timestamp text", "'2024-01-02 03:04:05+02:00'"),
     ("blob", "x'' | x'00ff' | 'words' | 'AP8=' | '' | 7 | 1.0"),
     ("", "1 | 1.0 | 1.5 | '1' | '' | x'00' | x'' | 1e999"),
     ("boolean", "0 | 1 | 2 | 'true' | ''"),
@@ -36,7 +47,7 @@ const POSTGRES: &[Case] = &[
     ("bigint", "-9223372036854775808 | 9223372036854775807"),
     ("oid", "4294967295"),
     ("numeric", "0.000 | 1e-30 | 1e40 | 'NaN' | 'Infinity' | '-Infinity'"),
-    ("real", "0.1 | 3.4028235e38 | 1e-45 | '-0' | 'NaN' | '-Infinity'"),
+    ("real", "0.1 | 3.4028235e38 | 1e-45 | '7.038531e-26' | '-0' | 'NaN' | '-Infinity'"),
     ("float8", "0.30000000000000004 | 1.7976931348623157e308 | 5e-324 | '-0' | 'NaN' | 'Infinity'"),
     ("money", "'-92233720368547758.08' | '1234.50'"),
     ("cents", "1.5"),
@@ -71,6 +82,9 @@ const POSTGRES: &[Case] = &[
     ("hstore", r#"'' | 'a=>1, "b\"\\"=>NULL, c=>"NULL"'"#),
     ("pair", r#"'(1,x)' | '(,)' | '(,"")' | '(1,"a,\"(\\")'"#),
     ("nest", r#"row('(1,"a b")', '{"a,b",NULL}', '\x00ff', '"[1]"', 'a=>1', '2024-01-02Z', true)"#),
+    ("nest", "row(null, '[0:0]={a}', '', 'null', '', 'infinity', null)"),
+    ("nest[]", "array[row(null, null, null, 'null', null, null, null)::nest]"),
+    ("inet[]", "'[0:0]={::1}'"),
     ("int[]", "'{}' | '{{1,2},{3,NULL}}' | '[0:1]={1,2}'"),
     ("text[]", r#"'{"",NULL,"NULL","\\"}' | '[-1:-1]={a}'"#),
     ("bytea[]", r#"array['', '\x00']::bytea[]"#),
@@ -108,6 +122,8 @@ const MYSQL: &[Case] = &[
     ("enum('2', '1', '')", "'1' | '2' | ''"),
     ("set('2', '1')", "'' | '1' | '2,1'"),
     ("json", r#"'null' | '"[1]"' | '""' | '{"a": 1.50}' | 'true'"#),
+    ("enum('a', 'b') charset binary", "'b'"),
+    ("text check (json_valid(v))", r#"'null' | '"a"' | '1' | '[1]'"#),
     ("uuid", "'123e4567-e89b-12d3-a456-426655440000'"),
     ("inet6", "'::1'"),
     ("point", "point(1.5, 2)"),
@@ -175,4 +191,23 @@ async fn numbered_and_generated_columns_are_copied(db: &Fixture) {
     db.run(&format!("{keeping_zero} insert into @t (id, n) {overriding} values (0, 1), (7, 2)")).await;
     assert_eq!(copy(db, &[]).await, [""; 0]);
     assert_eq!(db.run("select * from @u order by id").await, "0,1,2 7,2,4");
+}
+
+async fn the_fields_of_a_composite_value_are_matched_by_name(db: &Fixture) {
+    db.run("create type xy as (x int, y int); create type yx as (y int, x int)").await;
+    db.run("create table @t (v xy); create table @u (v yx); insert into @t values ('(1,2)')").await;
+    assert_eq!(copy(db, &[]).await, [""; 0]);
+    assert_eq!(db.run("select (v).x, (v).y from @u").await, "1,2");
+}
+
+async fn zero_dates_are_copied_where_new_ones_are_refused(db: &Fixture) {
+    // With one connection, the mode holds for all that follows.
+    let db = &Fixture { database: db.with_pool_size(1), url: db.url.clone(), name: db.name.clone(), ..*db };
+    db.run("set sql_mode = ''").await;
+    db.run("create table @t (day date, at timestamp null); create table @u like @t").await;
+    db.run("insert into @t values ('2026-03-00', '0000-00-00')").await;
+    db.run("set sql_mode = 'TRADITIONAL'").await;
+    assert_eq!(copy(db, &[]).await, [""; 0]);
+    assert_eq!(db.run("select * from @u").await, r#""2026-03-00","0000-00-00T00:00:00Z""#);
+    assert!(db.refusal(r#"{"day":"0000-00-00"}"#).await.is_err());
 }

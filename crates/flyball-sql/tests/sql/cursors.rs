@@ -3,7 +3,7 @@ use std::time::Duration;
 use flyball_json::Value;
 use flyball_sql::{Cursor, Error, Kind, Lookback, take_originals};
 
-use crate::fixture::{Fixture, assert_fails, cells, json};
+use crate::fixture::{Engine, Fixture, assert_fails, cells, json};
 
 contract!(
     a_row_that_commits_late_is_delivered_once,
@@ -15,6 +15,10 @@ contract!(
     nothing_before_the_start_is_read,
     text_and_dates_can_be_cursors,
     a_wrong_cursor_is_explained,
+    a_limit_that_the_lookback_fills_hides_no_row,
+    timestamps_in_a_text_column_hide_no_row,
+    a_lookback_may_reach_below_the_columns_range,
+    the_odd_columns_of_each_database_hide_no_row,
 );
 
 const ALL: &str = "select * from @t";
@@ -33,6 +37,9 @@ async fn poll(db: &Fixture, query: &str, cursor: &mut Cursor) -> Result<String, 
         }
     }
     cursor.end_poll()?;
+    if cursor.has_next_page() {
+        return Box::pin(poll(db, query, cursor)).await;
+    }
     Ok(cells(&new))
 }
 
@@ -166,6 +173,66 @@ async fn text_and_dates_can_be_cursors(db: &Fixture) {
     for column in ["word", "day"] {
         let steps = [("delete from @t", ""), (early, r#""a","2024-01-01""#), (late, r#""b","2024-01-02""#)];
         follow(db, ALL, Cursor::new(column, None), &steps).await;
+    }
+}
+
+async fn a_limit_that_the_lookback_fills_hides_no_row(db: &Fixture) {
+    db.run("create table @t (n int); insert into @t values (1), (2), (3), (5), (6), (7)").await;
+    let query = "select n from @t where n >= $1 order by n limit 3";
+    let mut cursor = Cursor::new("n", None);
+    for expected in ["1 2 3", "5 6", "7", ""] {
+        assert_eq!(poll(db, query, &mut cursor).await.unwrap(), expected);
+    }
+    follow(db, query, cursor, &[("insert into @t values (4)", "4"), ("insert into @t values (8)", "8")])
+        .await;
+}
+
+/// Inserts the values one at a time. Each is SQL and JSON alike, but for its quotes.
+async fn assert_follows(db: &Fixture, declared: &str, cursor: Cursor, values: &[&str]) {
+    db.run(&format!("drop table if exists @t; create table @t (k {declared})")).await;
+    let steps: Vec<_> = values
+        .iter()
+        .map(|value| (format!("insert into @t values ({value})"), value.replace('\'', "\"")))
+        .collect();
+    let steps: Vec<_> = steps.iter().map(|(change, row)| (change.as_str(), row.as_str())).collect();
+    follow(db, ALL, cursor, &steps).await;
+}
+
+async fn timestamps_in_a_text_column_hide_no_row(db: &Fixture) {
+    for values in [
+        ["'2024-01-02T23:00:00-05:00'", "'2024-01-02T23:00:30-05:00'"],
+        ["'2024-01-02 10:00:00+0200'", "'2024-01-02 10:00:30+0200'"],
+        ["'2024-01-02T10:00:00.100Z'", "'2024-01-02T10:00:00.500Z'"],
+    ] {
+        assert_follows(db, "varchar(40)", Cursor::new("k", Some(Lookback::Time(Duration::ZERO))), &values)
+            .await;
+    }
+}
+
+async fn a_lookback_may_reach_below_the_columns_range(db: &Fixture) {
+    let cursor = Cursor::new("k", Some(Lookback::Amount(100_000_i64.into())));
+    assert_follows(db, "smallint", cursor, &["5", "-32768"]).await;
+}
+
+async fn the_odd_columns_of_each_database_hide_no_row(db: &Fixture) {
+    let cursor = || Cursor::new("k", None);
+    match db.engine {
+        Engine::Sqlite => {
+            assert_follows(db, "int", cursor(), &["5", "'n/a'", "6", "500"]).await;
+            assert_follows(db, "decimal text", cursor(), &["950", "1000", "1001"]).await;
+        }
+        Engine::Postgres => {
+            let values = ["'2024-01-02T10:00:00Z'", "'9999-12-31T23:59:59Z'", "'2024-01-03T10:00:00Z'"];
+            assert_follows(db, "timestamptz", cursor(), &values).await;
+        }
+        Engine::Mysql => {
+            db.run("create table @t (k binary(1))").await;
+            let steps = [
+                ("insert into @t values (x'01')", r#""AQ==""#),
+                ("insert into @t values (x'02')", r#""Ag==""#),
+            ];
+            follow(db, ALL, cursor(), &steps).await;
+        }
     }
 }
 
