@@ -14,10 +14,12 @@
 
 mod compact;
 mod decimal;
+mod digits;
 mod number;
 mod projection;
 mod read;
 mod scan;
+mod shared_vec;
 mod stack;
 mod text;
 mod value;

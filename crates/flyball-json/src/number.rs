@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crate::Text;
 use crate::decimal::Decimal;
+use crate::{Text, digits};
 
 /// A number that keeps its digits until arithmetic touches it.
 #[derive(Clone, Debug)]
@@ -33,8 +33,16 @@ impl Number {
         match self {
             Self::Int(whole) => *whole as f64,
             Self::Float(float) => *float,
-            Self::Literal(literal) => literal.parse().unwrap_or(f64::NAN),
+            Self::Literal(literal) => {
+                short_decimal(literal).or_else(|| literal.parse().ok()).unwrap_or(f64::NAN)
+            }
         }
+    }
+
+    /// The same, if it is a literal with a decimal point.
+    pub fn fraction_to_f64(&self) -> Option<f64> {
+        let Self::Literal(literal) = self else { return None };
+        short_decimal(literal).or_else(|| literal.contains('.').then(|| self.to_f64()))
     }
 
     /// jq's order for sorting: exact unless one side is floating point, with NaN below all others.
@@ -69,6 +77,27 @@ impl Number {
             Self::Literal(literal) => Some(literal),
         }
     }
+}
+
+/// The nearest float, if `literal` has a point, no exponent, and up to eight characters after its sign, as prices do.
+///
+/// Its digits and the power of ten are then exact as floats, so one division rounds correctly.
+#[inline(always)]
+fn short_decimal(literal: &Text) -> Option<f64> {
+    static POWERS: [f64; 8] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+    let (bytes, length) = literal.padded()?;
+    let bytes = u128::from_le_bytes(bytes);
+    let is_negative = bytes as u8 == b'-';
+    let word = if is_negative { (bytes >> 8) as u64 } else { bytes as u64 };
+    let point = digits::count(word);
+    let from_point = word.unbounded_shr(8 * point as u32);
+    let without_point = word ^ (from_point ^ from_point >> 8).unbounded_shl(8 * point as u32);
+    let count = digits::count(without_point);
+    if from_point as u8 != b'.' || usize::from(is_negative) + count + 1 != length {
+        return None;
+    }
+    let size = f64::from(digits::value(without_point, count)) / POWERS.get(count - point)?;
+    Some(if is_negative { -size } else { size })
 }
 
 impl From<i64> for Number {

@@ -1,5 +1,7 @@
 //! Guards that keep recursion over deep values from overflowing the stack.
 
+use std::cell::Cell;
+
 const RED_ZONE: usize = 128 * 1024;
 const SEGMENT: usize = 2 * 1024 * 1024;
 
@@ -11,17 +13,13 @@ pub fn with_stack<T>(level: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(RED_ZONE, SEGMENT, level)
 }
 
-/// Drops a container on a new stack segment if dropping it here might overflow the stack.
+/// Like [`with_stack`] for the recursion of dropping, which cannot pass its depth on.
 #[inline]
-pub(crate) fn drop_deep<T: Default>(container: &mut T) {
-    #[cold]
-    fn drop_on_new_segment<T: Default>(container: &mut T) {
-        stacker::grow(SEGMENT, || drop(std::mem::take(container)));
-    }
-
-    if stacker::remaining_stack().is_some_and(|left| left < RED_ZONE) {
-        drop_on_new_segment(container);
-    }
+pub(crate) fn drop_nested(level: impl FnOnce()) {
+    thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+    let depth = DEPTH.replace(DEPTH.get() + 1);
+    every_few_levels(depth, level);
+    DEPTH.set(depth);
 }
 
 /// Like [`with_stack`] for a recursion that knows its depth, and free for shallow values.

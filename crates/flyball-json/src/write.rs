@@ -3,9 +3,9 @@
 use std::fmt;
 
 use crate::decimal::Decimal;
-use crate::scan::{end_of_plain_text, is_plain};
+use crate::scan::{copy_plain_text, special};
 use crate::stack::every_few_levels;
-use crate::{MAX_DEPTH, Number, Value};
+use crate::{MAX_DEPTH, Number, Text, Value, digits};
 
 /// How to spell what JSON can spell in more than one way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,6 @@ pub fn write(value: &Value, style: Style, out: &mut Vec<u8>) -> Result<(), TooDe
     write_nested(value, style, 0, out)
 }
 
-#[inline]
 fn write_nested(value: &Value, style: Style, depth: usize, out: &mut Vec<u8>) -> Result<(), TooDeep> {
     match value {
         Value::Null => out.extend_from_slice(b"null"),
@@ -44,42 +43,124 @@ fn write_nested(value: &Value, style: Style, depth: usize, out: &mut Vec<u8>) ->
         Value::Number(number) => write_number(number, style, out),
         Value::String(text) => write_string(text, style, out),
         _ if depth == MAX_DEPTH => return Err(TooDeep),
-        _ => every_few_levels(depth, || write_container(value, style, depth + 1, out))?,
+        _ => return every_few_levels(depth, || write_container(value, style, depth + 1, out)),
     }
     Ok(())
 }
 
+#[inline(never)]
 fn write_container(value: &Value, style: Style, depth: usize, out: &mut Vec<u8>) -> Result<(), TooDeep> {
-    if let Value::Object(fields) = value {
-        out.push(b'{');
-        for (position, (key, value)) in fields.iter().enumerate() {
-            if position > 0 {
-                out.push(b',');
+    match value {
+        Value::Object(fields) => match fields.as_slice() {
+            Some(fields) => write_fields(fields.iter().map(|(key, value)| (key, value)), style, depth, out),
+            None => write_fields(fields.iter(), style, depth, out),
+        },
+        list => {
+            let mut before = b'[';
+            for item in list.items() {
+                let start = out.len();
+                let room = make_room(out);
+                room[0] = before;
+                before = b',';
+                let written = put_scalar(item, style, &mut room[1..]);
+                out.truncate(start + 1 + written.unwrap_or(0));
+                if written.is_none() {
+                    write_nested(item, style, depth, out)?;
+                }
             }
+            close(before, b']', out);
+            Ok(())
+        }
+    }
+}
+
+#[inline(always)]
+fn write_fields<'a>(
+    fields: impl Iterator<Item = (&'a Text, &'a Value)>,
+    style: Style,
+    depth: usize,
+    out: &mut Vec<u8>,
+) -> Result<(), TooDeep> {
+    let mut before = b'{';
+    for (key, value) in fields {
+        let start = out.len();
+        let room = make_room(out);
+        room[0] = before;
+        before = b',';
+        if let Some(length) = put_text(key, style, &mut room[1..]) {
+            room[1 + length] = b':';
+            let written = put_scalar(value, style, &mut room[2 + length..]);
+            out.truncate(start + 2 + length + written.unwrap_or(0));
+            if written.is_some() {
+                continue;
+            }
+        } else {
+            out.truncate(start + 1);
             write_string(key, style, out);
             out.push(b':');
-            write_nested(value, style, depth, out)?;
         }
-        out.push(b'}');
-    } else if let Value::Array(items) = value {
-        out.push(b'[');
-        for (position, item) in items.iter().enumerate() {
-            if position > 0 {
-                out.push(b',');
-            }
-            write_nested(item, style, depth, out)?;
-        }
-        out.push(b']');
+        write_nested(value, style, depth, out)?;
     }
+    close(before, b'}', out);
     Ok(())
+}
+
+/// `before` is what a next child would have had before it, which is the opener if there was none.
+#[inline(always)]
+fn close(before: u8, closer: u8, out: &mut Vec<u8>) {
+    if before != b',' {
+        out.push(before);
+    }
+    out.push(closer);
+}
+
+/// Appends room for a short key and a short value. Copies of a fixed size into it need no call and no check.
+#[inline(always)]
+fn make_room(out: &mut Vec<u8>) -> &mut [u8; 48] {
+    out.extend_from_slice(&[0; 48]);
+    out.last_chunk_mut().expect("it has just been added")
+}
+
+/// Puts a short text that needs no escapes at the start of `room`, and gives its length with the quotes.
+#[inline(always)]
+fn put_text(text: &Text, style: Style, room: &mut [u8]) -> Option<usize> {
+    let (bytes, length) = text.padded()?;
+    if (special(bytes).trailing_zeros() as usize) < length || (style == Style::Jq && bytes.contains(&0x7F)) {
+        return None;
+    }
+    room[0] = b'"';
+    room[1..17].copy_from_slice(&bytes);
+    room[1 + length] = b'"';
+    Some(length + 2)
+}
+
+/// The same for the usual scalars.
+#[inline(always)]
+fn put_scalar(value: &Value, style: Style, room: &mut [u8]) -> Option<usize> {
+    match value {
+        Value::String(text) => put_text(text, style, room),
+        &Value::Number(Number::Int(whole @ 0..100_000_000)) => {
+            let (digits, count) = digits::spell(whole as u32);
+            room[..8].copy_from_slice(&digits);
+            Some(count)
+        }
+        Value::Number(Number::Literal(literal)) if style == Style::AsRead => {
+            let (bytes, length) = literal.padded()?;
+            room[..16].copy_from_slice(&bytes);
+            Some(length)
+        }
+        &Value::Bool(truth) => {
+            room[..5].copy_from_slice(std::hint::select_unpredictable(truth, b"true ", b"false"));
+            Some(5 - usize::from(truth))
+        }
+        _ => None,
+    }
 }
 
 /// Appends `text` to `out` as a JSON string.
-#[inline]
 pub fn write_string(text: &str, style: Style, out: &mut Vec<u8>) {
     out.push(b'"');
     match style {
-        Style::AsRead if is_plain(text.as_bytes()) => out.extend_from_slice(text.as_bytes()),
         Style::AsRead => write_escaped(text.as_bytes(), out),
         Style::Jq => {
             for (position, part) in text.split('\x7f').enumerate() {
@@ -93,25 +174,18 @@ pub fn write_string(text: &str, style: Style, out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-#[inline]
-fn write_escaped(mut rest: &[u8], out: &mut Vec<u8>) {
-    loop {
-        let (plain, special) = rest.split_at(end_of_plain_text(rest, 0));
-        out.extend_from_slice(plain);
-        let Some((&byte, after)) = special.split_first() else { return };
-        match byte {
-            b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
-            b'\n' => out.extend_from_slice(b"\\n"),
-            b'\r' => out.extend_from_slice(b"\\r"),
-            b'\t' => out.extend_from_slice(b"\\t"),
-            0x08 => out.extend_from_slice(b"\\b"),
-            0x0c => out.extend_from_slice(b"\\f"),
-            _ => {
-                let hex = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
-                out.extend_from_slice(&[b'\\', b'u', b'0', b'0', hex(byte >> 4), hex(byte & 15)]);
-            }
+fn write_escaped(text: &[u8], out: &mut Vec<u8>) {
+    /// For each byte that needs an escape, the letter after the backslash.
+    static LETTERS: &[u8; 32] = b"uuuuuuuubtnufruuuuuuuuuuuuuuuuuu";
+    let mut at = copy_plain_text(text, 0, out);
+    while let Some(&byte) = text.get(at) {
+        let letter = *LETTERS.get(usize::from(byte)).unwrap_or(&byte);
+        out.extend_from_slice(&[b'\\', letter]);
+        if letter == b'u' {
+            let hex = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+            out.extend_from_slice(&[b'0', b'0', hex(byte >> 4), hex(byte & 15)]);
         }
-        rest = after;
+        at = copy_plain_text(text, at + 1, out);
     }
 }
 

@@ -219,3 +219,44 @@ fn what_a_reader_has_learned_never_changes_a_result() {
         }
     }
 }
+
+#[test]
+fn a_scalar_is_read_alike_wherever_it_stands() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut reader = Reader::new();
+    // The end of a long text is read without looking ahead.
+    let long_start = " ".repeat(70_000);
+    for round in 0..20_000 {
+        let alphabet =
+            [&b"0123456789"[..], b"00019-.e+E", b"aaaaaaaaaaaaaaaaaa\\\"nu0", b"truefalsn"][round % 4];
+        let mut scalar =
+            String::from_iter((0..random.usize(1..36)).map(|_| *random.choice(alphabet).unwrap() as char));
+        match round % 4 {
+            0 if random.bool() => scalar.insert(random.usize(..scalar.len()), ['.', '-'][random.usize(..2)]),
+            2 => scalar = format!("\"{scalar}\""),
+            1 | 3 => scalar.truncate(random.usize(1..7)),
+            _ => {}
+        }
+        let alone = scalar.parse::<Value>().ok().map(|value| format!("[{value}]"));
+        let listed = format!("{}[{scalar}]", if round % 199 == 0 { &long_start } else { "" });
+        assert_eq!(
+            reader.read(&listed, &Projection::all()).ok().map(|value| value.to_string()),
+            alone,
+            "{scalar}"
+        );
+        assert_eq!(reader.read(&listed, &Projection::surface()).is_ok(), alone.is_some(), "{scalar}");
+        if let Ok(Value::Number(number)) = scalar.parse() {
+            assert_eq!(alone, Some(format!("[{scalar}]")));
+            assert_eq!(number.to_f64().to_bits(), scalar.parse::<f64>().unwrap().to_bits(), "{scalar}");
+        }
+    }
+}
+
+#[test]
+fn whole_numbers_of_every_length_are_written_right() {
+    let numbers =
+        (0..19).flat_map(|power| [-1, 0, 1, 7].map(|more| 10_i64.pow(power) + more)).chain(0..20_000);
+    for number in numbers.flat_map(|number| [number, -number]) {
+        assert_eq!(Value::Array(Array::from_iter([number.into()])).to_string(), format!("[{number}]"));
+    }
+}

@@ -1,204 +1,238 @@
 //! Builds the values that are needed.
 
+use std::num::NonZeroUsize;
+
+use super::scalar::{Scalar, recognise};
 use super::shape::Shape;
 use super::tokens::Next;
 use super::{ErrorAt, ErrorKind, Parser};
+use crate::scan::end_of_plain_text;
+use crate::shared_vec::SharedVec;
 use crate::stack::every_few_levels;
 use crate::{Array, Number, Object, Text, Value};
 
-/// Room is made in advance for as many fields as last time, up to this many.
-const MAX_RESERVED: usize = 48;
+/// Room is made in advance for about as many fields as last time, up to this many.
+const MAX_RESERVED: usize = 96;
+const MAX_KEPT_SIBLINGS: usize = 256;
 
 impl Parser<'_> {
-    /// Reads one value and gives it to `keep`. Each arm does so itself: a value that is put together in
-    /// pieces and then moved whole stalls the processor.
+    /// Reads one value into its `place`, which is null. One that was made elsewhere and then moved would stall the processor.
     #[inline(always)]
-    pub(super) fn value(
+    fn value(
+        &mut self,
+        json: &str,
+        at: usize,
+        depth: usize,
+        shape: &mut Shape,
+        place: &mut Value,
+    ) -> Result<usize, ErrorAt> {
+        let (at, window) = self.start_of_value(json.as_bytes(), at);
+        let Some((scalar, length)) = window.and_then(recognise) else {
+            return self.any_value(at, depth, shape, place);
+        };
+        let end = at + length;
+        match scalar {
+            Scalar::String => fill(place, Text::from_part(json, &json[at + 1..end - 1]).into()),
+            Scalar::Int(whole) => fill(place, whole.into()),
+            Scalar::Decimal => fill(place, Number::Literal(Text::from_part(json, &json[at..end])).into()),
+            Scalar::Bool(truth) => fill(place, truth.into()),
+            Scalar::Null => {}
+        }
+        Ok(end)
+    }
+
+    #[inline(always)]
+    pub(super) fn any_value(
         &mut self,
         at: usize,
         depth: usize,
         shape: &mut Shape,
-        keep: impl FnOnce(&mut Self, Value),
+        place: &mut Value,
     ) -> Result<usize, ErrorAt> {
         match self.token(at) {
-            (at, b'"') => {
-                let (end, escaped) = self.string(at + 1)?;
-                let text = self.content(at + 1, end, escaped).into();
-                keep(self, text);
-                Ok(end)
-            }
-            (at, b'0'..=b'9' | b'-') => {
-                let (end, whole) = self.number(at)?;
-                match whole {
-                    Some(whole) => keep(self, whole.into()),
-                    None => keep(self, Number::from_literal(&self.json[at..end]).into()),
-                }
-                Ok(end)
-            }
-            (at, b'{') => {
-                let mut fields = Object::with_capacity(shape.last_length.min(MAX_RESERVED));
-                let end = every_few_levels(depth, || self.object(at, depth, shape, &mut fields))?;
-                keep(self, fields.into());
-                Ok(end)
-            }
-            (at, b'[') => {
-                let mut items = Array::new();
-                let end = every_few_levels(depth, || self.list(at, depth, shape, &mut items))?;
-                keep(self, items.into());
-                Ok(end)
-            }
-            (at, first) => {
-                let (word, value) = match first {
-                    b't' => ("true", true.into()),
-                    b'f' => ("false", false.into()),
-                    _ => ("null", Value::Null),
-                };
-                let end = self.word(at, word)?;
-                keep(self, value);
-                Ok(end)
-            }
+            (at, b'{') => every_few_levels(depth, || self.object(at, depth, shape, place)),
+            (at, b'[') => every_few_levels(depth, || self.list(at, depth, shape, place)),
+            (at, _) => self.any_scalar(at, place),
         }
     }
 
-    /// The content of the string that was just read.
-    #[inline(always)]
-    fn content(&self, start: usize, end: usize, escaped: bool) -> &str {
-        if escaped { &self.reader.unescaped } else { &self.json[start..end - 1] }
+    #[inline(never)]
+    fn any_scalar(&mut self, at: usize, place: &mut Value) -> Result<usize, ErrorAt> {
+        let (end, value) = match self.byte(at) {
+            b'"' => {
+                let (end, text) = self.string(at + 1)?;
+                (end, text.into())
+            }
+            b'0'..=b'9' | b'-' => {
+                let (end, whole) = self.number(at)?;
+                (end, whole.map_or_else(|| Number::from_literal(&self.json[at..end]), Number::Int).into())
+            }
+            b't' => (self.word(at, "true")?, true.into()),
+            b'f' => (self.word(at, "false")?, false.into()),
+            _ => (self.word(at, "null")?, Value::Null),
+        };
+        fill(place, value);
+        Ok(end)
     }
 
+    #[inline(never)]
     fn list(
         &mut self,
         at: usize,
         depth: usize,
         shape: &mut Shape,
-        items: &mut Array,
+        place: &mut Value,
     ) -> Result<usize, ErrorAt> {
-        let Some(shape) = shape.items() else { return self.skip_list(at, depth) };
-        let first = self.reader.items.len();
+        let json = self.json;
+        let Some(shape) = shape.items() else {
+            fill(place, Array::new().into());
+            return self.skip_list(at, depth);
+        };
+        let mut items = std::mem::take(&mut shape.siblings);
         let mut next = self.open(at, depth, b']')?;
         loop {
             let at = match next {
-                Next::Child(at) => self.value(
-                    at,
-                    depth + 1,
-                    shape,
-                    #[inline(always)]
-                    |parser, item| parser.reader.items.push(item),
-                )?,
+                Next::Child(at) => self.value(json, at, depth + 1, shape, items.push_mut(Value::Null))?,
                 Next::Closed(end) => {
-                    items.extend(self.reader.items.drain(first..));
+                    fill(place, Array::from_drained(&mut items).into());
+                    if items.capacity() <= MAX_KEPT_SIBLINGS {
+                        shape.siblings = items;
+                    }
                     return Ok(end);
                 }
             };
-            next = self.after_child(at, b']')?;
+            next = self.after_child(json.as_bytes(), at, b']')?;
         }
     }
 
+    #[inline(never)]
     fn object(
         &mut self,
         at: usize,
         depth: usize,
         shape: &mut Shape,
-        fields: &mut Object,
+        place: &mut Value,
     ) -> Result<usize, ErrorAt> {
+        let json = self.json;
+        let bytes = json.as_bytes();
         self.reader.objects += 1;
         let number = self.reader.objects;
-        // Once a key is not tracked by the shape, any later one might repeat it.
+        let mut fields = SharedVec::with_capacity(shape.expected_length.min(MAX_RESERVED));
         let mut previous = None;
         let mut expected = shape.first;
-        let mut all_tracked = true;
         let mut next = self.open(at, depth, b'}')?;
-        loop {
-            let at = match next {
-                Next::Child(at) => self.token(at).0,
+        let odd_key = loop {
+            let start = match next {
+                Next::Child(start) => start,
                 Next::Closed(end) => {
-                    shape.last_length = fields.len();
+                    shape.note_length(fields.len());
+                    fill(place, Object::from_list(fields).into());
                     return Ok(end);
                 }
             };
-            let (key, at) = match shape.after_key(expected, self.bytes, at) {
-                Some(at) => (Ok(expected), at),
-                None => self.unexpected_key(at, shape, previous)?,
+            let (at, key) = match shape.key_at(expected, bytes, start) {
+                Some(key) => (start + key.length, key),
+                None => {
+                    let Some((index, at)) = self.unexpected_key(start, shape, previous) else { break start };
+                    expected = index;
+                    (at.get(), shape.key(index))
+                }
             };
-            let at = match key {
-                Ok(index) => {
-                    let key = shape.key(index);
-                    previous = Some(index);
-                    expected = key.next;
-                    let is_new = key.seen_in != number && all_tracked;
+            previous = Some(expected);
+            expected = key.next;
+            let end = match &mut key.inside {
+                None => self.skip_value(bytes, at, depth + 1)?,
+                Some(_) if key.seen_in == number => break start,
+                Some(inside) => {
                     key.seen_in = number;
-                    match &mut key.inside {
-                        Some(inside) => self.value(
-                            at,
-                            depth + 1,
-                            inside,
-                            #[inline(always)]
-                            |_, value| {
-                                if is_new {
-                                    fields.push_distinct(key.name.clone(), value)
-                                } else {
-                                    replace(fields, &key.name, value)
-                                }
-                            },
-                        )?,
-                        None => self.skip_value(at, depth + 1)?,
-                    }
-                }
-                Err(name) => {
-                    all_tracked = false;
-                    self.untracked_field(at, depth, shape, name, fields)?
+                    let (_, place) = fields.push_with(
+                        #[inline(always)]
+                        || (key.name.clone(), Value::Null),
+                    );
+                    self.value(json, at, depth + 1, inside, place)?
                 }
             };
-            next = self.after_child(at, b'}')?;
-        }
+            next = self.after_child(bytes, end, b'}')?;
+        };
+        let mut fields = Object::from_list(fields);
+        let end = self.rest_of_object(odd_key, depth, shape, &mut fields)?;
+        fill(place, fields.into());
+        Ok(end)
     }
 
-    /// Reads a key and its colon. Gives its index in `shape`, or else its name.
+    /// Gives the number of a key in `shape`, and the position after its colon. None unless it is plain and can be learned.
     #[inline(never)]
     fn unexpected_key(
         &mut self,
         at: usize,
         shape: &mut Shape,
         previous: Option<usize>,
-    ) -> Result<(Result<usize, Text>, usize), ErrorAt> {
-        let start = self.expect(at, b'"', ErrorKind::ExpectedKey)?;
-        let (end, escaped) = self.string(start)?;
-        let after = self.expect(end, b':', ErrorKind::ExpectedColon)?;
-        let may_learn = !escaped && self.reader.objects > super::OBJECTS_BEFORE_LEARNING;
-        if may_learn
-            && let Some(index) =
-                shape.learn(previous, &self.json[start..end - 1], &mut self.reader.key_budget)
-        {
-            return Ok((Ok(index), after));
+    ) -> Option<(usize, NonZeroUsize)> {
+        let end = end_of_plain_text(self.bytes, at + 1);
+        if self.byte(at) != b'"' || self.byte(end) != b'"' {
+            return None;
         }
-        Ok((Err(self.content(start, end, escaped).into()), after))
+        let after = self.expect(end + 1, b':', ErrorKind::ExpectedColon).ok()?;
+        let index = match shape.find(self.bytes, at + 1, end) {
+            Some(index) => index,
+            None if self.reader.objects <= super::OBJECTS_BEFORE_LEARNING => return None,
+            None => shape.learn(&self.json[at + 1..end], &mut self.reader.key_budget)?,
+        };
+        shape.link(previous, index);
+        Some((index, NonZeroUsize::new(after)?))
     }
 
+    /// Goes on without the shape's keys, from one that is repeated, escaped, wrong or not to be learned.
     #[inline(never)]
-    fn untracked_field(
+    fn rest_of_object(
         &mut self,
         at: usize,
         depth: usize,
-        shape: &Shape,
+        shape: &mut Shape,
+        fields: &mut Object,
+    ) -> Result<usize, ErrorAt> {
+        let mut next = Next::Child(at);
+        loop {
+            let start = match next {
+                Next::Child(at) => self.expect(at, b'"', ErrorKind::ExpectedKey)?,
+                Next::Closed(end) => return Ok(end),
+            };
+            let (end, name) = self.string(start)?;
+            let at = self.expect(end, b':', ErrorKind::ExpectedColon)?;
+            let at = self.unknown_field(at, depth, shape, name, fields)?;
+            next = self.after_child(self.bytes, at, b'}')?;
+        }
+    }
+
+    fn unknown_field(
+        &mut self,
+        at: usize,
+        depth: usize,
+        shape: &mut Shape,
         name: Text,
         fields: &mut Object,
     ) -> Result<usize, ErrorAt> {
-        match shape.projection.of_field(&name) {
-            Some(projection) => {
+        let Some(projection) = shape.projection.of_field(&name).cloned() else {
+            return self.skip_value(self.bytes, at, depth + 1);
+        };
+        let mut value = Value::Null;
+        let end = match shape.items().filter(|items| items.projection.is_same(&projection)) {
+            Some(items) => self.any_value(at, depth + 1, items, &mut value),
+            None => {
                 // A shape that is dropped at once should learn nothing.
                 let budget = std::mem::take(&mut self.reader.key_budget);
-                let end = self.value(at, depth + 1, &mut Shape::new(projection.clone()), |_, value| {
-                    fields.insert(name, value)
-                });
+                let end = self.any_value(at, depth + 1, &mut Shape::new(projection), &mut value);
                 self.reader.key_budget = budget;
                 end
             }
-            None => self.skip_value(at, depth + 1),
-        }
+        };
+        fields.insert(name, value);
+        end
     }
 }
 
-#[cold]
-fn replace(fields: &mut Object, name: &Text, value: Value) {
-    fields.insert(name.clone(), value);
+/// Puts `value` in a `place` that is null, and so has nothing to drop.
+#[inline(always)]
+fn fill(place: &mut Value, value: Value) {
+    std::mem::forget(std::mem::replace(place, value));
 }

@@ -2,8 +2,11 @@
 
 mod build;
 mod error;
+mod key_index;
+mod scalar;
 mod shape;
 mod skip;
+mod strings;
 mod tokens;
 
 use std::str::FromStr;
@@ -20,15 +23,21 @@ const MAX_LEARNED_KEYS: usize = 4096;
 /// Working memory that one huge text needed is given back.
 const MAX_KEPT: usize = 1 << 16;
 
+/// Zeros after the text let the parser look ahead from anywhere in it. To the parser, they are the same as the end.
+const PADDING: &str = match str::from_utf8(&[0; 64]) {
+    Ok(zeros) => zeros,
+    Err(_) => unreachable!(),
+};
+
 /// Reads JSON. It gets quicker when it is used for many similar texts.
 #[derive(Default)]
 pub struct Reader {
-    shape: Option<Shape>,
+    shape: Option<Box<Shape>>,
     key_budget: usize,
     objects: u64,
-    /// The items of the lists that are open, so that each is allocated once, at its size.
-    items: Vec<Value>,
-    unescaped: String,
+    unescaped: Vec<u8>,
+    /// A copy of the text, with [`PADDING`].
+    padded: String,
     is_non_compact: bool,
 }
 
@@ -45,17 +54,28 @@ impl Reader {
             Some(shape) if shape.projection.is_same(projection) => shape,
             _ => {
                 self.key_budget = MAX_LEARNED_KEYS;
-                Shape::new(projection.clone())
+                Box::new(Shape::new(projection.clone()))
             }
         };
-        let mut parser = Parser { json, bytes: json.as_bytes(), reader: self, kind: ErrorKind::default() };
+        let mut padded = std::mem::take(&mut self.padded);
+        // In a long text, the end is too small a part to be worth the copy.
+        let text = if json.len() <= MAX_KEPT {
+            padded.clear();
+            padded.reserve(json.len() + PADDING.len());
+            padded.push_str(json);
+            padded.push_str(PADDING);
+            &padded
+        } else {
+            json
+        };
+        let mut parser =
+            Parser { json: text, bytes: text.as_bytes(), reader: self, kind: ErrorKind::default() };
         let value = parser
-            .document(&mut shape)
+            .document(json.len(), &mut shape)
             .map_err(|ErrorAt(offset)| SyntaxError::new(json, offset, parser.kind));
-        self.items.clear();
-        self.items.shrink_to(MAX_KEPT);
+        self.padded = padded;
         if self.unescaped.capacity() > MAX_KEPT {
-            self.unescaped = String::new();
+            self.unescaped = Vec::new();
         }
         self.shape = Some(shape);
         value
@@ -81,11 +101,11 @@ struct Parser<'a> {
 struct ErrorAt(usize);
 
 impl Parser<'_> {
-    fn document(&mut self, shape: &mut Shape) -> Result<Value, ErrorAt> {
+    fn document(&mut self, length: usize, shape: &mut Shape) -> Result<Value, ErrorAt> {
         let mut value = Value::Null;
-        let end = self.value(0, 0, shape, |_, whole| value = whole)?;
+        let end = self.any_value(0, 0, shape, &mut value)?;
         match self.token(end) {
-            (end, _) if end == self.bytes.len() => Ok(value),
+            (end, _) if end == length => Ok(value),
             (extra, _) => self.fail(extra, ErrorKind::ExpectedEnd),
         }
     }

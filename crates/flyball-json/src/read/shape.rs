@@ -1,34 +1,42 @@
 //! What a reader has learned of its input.
 //!
 //! Records nearly always repeat the keys of those before them, in the same order. A key that comes as
-//! expected takes one comparison, in place of a scan, a look-up in the projection and a copy.
+//! expected takes one comparison, in place of a scan, a look-up in the projection and a copy. Any other is found by its hash.
 
-use crate::scan::window;
-use crate::{Projection, Text};
+use super::key_index::{Digest, KeyIndex};
+use crate::scan::{ahead, equal_bytes, window};
+use crate::{Projection, Text, Value};
 
 /// An object with more keys than this is taken to be a dictionary, whose keys do not repeat.
-const MAX_KEYS: usize = 200;
+const MAX_KEYS: usize = 1000;
 
 /// One location in the records, such as `.items[]`.
 pub(super) struct Shape {
     pub projection: Projection,
     keys: Vec<Key>,
+    index: KeyIndex,
     is_dictionary: bool,
     /// The key that came first last time.
     pub first: usize,
+    /// That of a list's items, and of the fields that neither `keys` nor the projection names.
     items: Option<Box<Shape>>,
-    /// How many fields were built last time.
-    pub last_length: usize,
+    /// How many fields to make room for.
+    pub expected_length: usize,
+    /// Where the items of a list are gathered, so that it is allocated once, at its size.
+    pub siblings: Vec<Value>,
 }
 
 pub(super) struct Key {
-    /// The first sixteen bytes of `"name":`, and which of them count.
-    head: u128,
-    mask: u128,
-    length: usize,
+    /// The first sixteen bytes of `"name":`, and a bit for each of them that counts.
+    head: [u8; 16],
+    mask: u32,
+    /// Its last sixteen, if it is longer.
+    tail: u128,
+    /// That of `"name":`.
+    pub length: usize,
     pub name: Text,
     /// None if its value is not needed.
-    pub inside: Option<Shape>,
+    pub inside: Option<Box<Shape>>,
     /// The key that came after it last time.
     pub next: usize,
     /// The number of the last object that had it.
@@ -37,40 +45,66 @@ pub(super) struct Key {
 
 impl Shape {
     pub fn new(projection: Projection) -> Self {
-        Self { projection, keys: Vec::new(), is_dictionary: false, first: 0, items: None, last_length: 0 }
+        Self {
+            projection,
+            keys: Vec::new(),
+            index: KeyIndex::default(),
+            is_dictionary: false,
+            first: 0,
+            items: None,
+            expected_length: 0,
+            siblings: Vec::new(),
+        }
     }
 
-    /// The position after the colon, if the key numbered `index` stands at `at`.
+    /// The key numbered `index`, if it stands at `at`.
     #[inline(always)]
-    pub fn after_key(&self, index: usize, bytes: &[u8], at: usize) -> Option<usize> {
-        let key = self.keys.get(index)?;
-        let end = at + key.length;
-        let whole =
-            || bytes.get(at + 1..end).and_then(|rest| rest.strip_suffix(b"\":")) == Some(key.name.as_bytes());
-        (window(bytes, at) & key.mask == key.head && (key.length <= 16 || whole())).then_some(end)
+    pub fn key_at(&mut self, index: usize, bytes: &[u8], at: usize) -> Option<&mut Key> {
+        let key = self.keys.get_mut(index)?;
+        let has_head = equal_bytes(*ahead(bytes, at)?, key.head) & key.mask == key.mask;
+        (has_head && (key.length <= 16 || key.has_rest(bytes, at))).then_some(key)
     }
 
-    /// Expects `name`, which needs no escapes, after `previous` from now on. A new key costs one of `budget`.
-    pub fn learn(&mut self, previous: Option<usize>, name: &str, budget: &mut usize) -> Option<usize> {
-        let known = self.keys.iter().position(|key| key.name.as_str() == name);
-        if known.is_none() && self.keys.len() == MAX_KEYS {
+    /// The number of the key whose name is `bytes[start..end]`, if it has been learned.
+    #[inline(always)]
+    pub fn find(&self, bytes: &[u8], start: usize, end: usize) -> Option<usize> {
+        let digest = Digest::new(bytes, start, end);
+        self.index
+            .find(digest, |index| digest.is_whole() || *self.keys[index].name.as_bytes() == bytes[start..end])
+    }
+
+    /// Adds a key that needs no escapes, for one of `budget`, and gives its number.
+    pub fn learn(&mut self, name: &str, budget: &mut usize) -> Option<usize> {
+        if self.keys.len() == MAX_KEYS {
             self.keys = Vec::new();
+            self.index = KeyIndex::default();
             self.is_dictionary = true;
         }
-        let index = match known {
-            Some(index) => index,
-            None if self.is_dictionary || *budget == 0 => return None,
-            None => {
-                *budget -= 1;
-                self.keys.push(Key::new(name, self.projection.of_field(name), self.keys.len() + 1));
-                self.keys.len() - 1
-            }
-        };
+        if self.is_dictionary {
+            return None;
+        }
+        *budget = budget.checked_sub(1)?;
+        let index = self.keys.len();
+        self.index.insert(Digest::new(name.as_bytes(), 0, name.len()), index);
+        self.keys.push(Key::new(name, self.projection.of_field(name), index + 1));
+        Some(index)
+    }
+
+    #[inline(always)]
+    pub fn note_length(&mut self, length: usize) {
+        // It follows only a large fall, so that objects of varying size seldom have to grow.
+        if length > self.expected_length || 2 * length < self.expected_length {
+            self.expected_length = length;
+        }
+    }
+
+    /// Expects the key numbered `index` after `previous` from now on.
+    #[inline(always)]
+    pub fn link(&mut self, previous: Option<usize>, index: usize) {
         match previous.and_then(|previous| self.keys.get_mut(previous)) {
             Some(key) => key.next = index,
             None => self.first = index,
         }
-        Some(index)
     }
 
     #[inline(always)]
@@ -89,20 +123,22 @@ impl Shape {
 }
 
 impl Key {
+    #[inline(always)]
+    fn has_rest(&self, bytes: &[u8], at: usize) -> bool {
+        let end = at + self.length;
+        ahead(bytes, end - 16).is_some_and(|tail| u128::from_le_bytes(*tail) == self.tail)
+            && (self.length <= 32 || bytes.get(at + 1..end - 2) == Some(self.name.as_bytes()))
+    }
+
     fn new(name: &str, projection: Option<&Projection>, next: usize) -> Self {
-        let written = b"\"".iter().chain(name.as_bytes()).chain(b"\":").take(16).enumerate();
-        let mut head = 0;
-        let mut mask = 0;
-        for (position, &byte) in written {
-            head |= u128::from(byte) << (8 * position);
-            mask |= 0xFF << (8 * position);
-        }
+        let written = format!("\"{name}\":").into_bytes();
         Self {
-            head,
-            mask,
-            length: name.len() + 3,
+            head: window(&written, 0).to_le_bytes(),
+            mask: (1 << written.len().min(16)) - 1,
+            tail: window(&written, written.len().saturating_sub(16)),
+            length: written.len(),
             name: name.into(),
-            inside: projection.cloned().map(Shape::new),
+            inside: projection.map(|projection| Box::new(Shape::new(projection.clone()))),
             next,
             seen_in: 0,
         }

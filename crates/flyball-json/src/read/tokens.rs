@@ -1,11 +1,13 @@
 //! The grammar's small parts, shared by building and skipping.
 
+use super::scalar::Window;
 use super::{ErrorAt, ErrorKind, Parser};
 use crate::MAX_DEPTH;
-use crate::scan::end_of_plain_text;
+use crate::scan::ahead;
 
 /// Where a list or object goes on.
 pub(super) enum Next {
+    /// At its first byte.
     Child(usize),
     Closed(usize),
 }
@@ -19,14 +21,24 @@ impl Parser<'_> {
 
     /// The position and first byte of the next token.
     #[inline(always)]
-    pub(super) fn token(&mut self, mut at: usize) -> (usize, u8) {
-        let mut byte = self.byte(at);
-        while byte <= b' ' && matches!(byte, b' ' | b'\n' | b'\r' | b'\t') {
-            self.reader.is_non_compact = true;
-            at += 1;
-            byte = self.byte(at);
+    pub(super) fn token(&mut self, at: usize) -> (usize, u8) {
+        match self.byte(at) {
+            byte if byte > b' ' => (at, byte),
+            _ => {
+                let at = self.skip_white_space(at);
+                (at, self.byte(at))
+            }
         }
-        (at, byte)
+    }
+
+    #[inline(never)]
+    fn skip_white_space(&mut self, start: usize) -> usize {
+        let mut at = start;
+        while matches!(self.byte(at), b' ' | b'\n' | b'\r' | b'\t') {
+            at += 1;
+        }
+        self.reader.is_non_compact |= at > start;
+        at
     }
 
     #[inline(always)]
@@ -53,12 +65,33 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn after_child(&mut self, at: usize, closer: u8) -> Result<Next, ErrorAt> {
+    pub(super) fn after_child(&mut self, bytes: &[u8], at: usize, closer: u8) -> Result<Next, ErrorAt> {
+        match ahead(bytes, at) {
+            Some(&[b',', next, _]) if next > b' ' => return Ok(Next::Child(at + 1)),
+            Some(&[byte, ..]) if byte == closer => return Ok(Next::Closed(at + 1)),
+            Some(&[b',', b' ', next]) if next > b' ' => {
+                self.reader.is_non_compact = true;
+                return Ok(Next::Child(at + 2));
+            }
+            _ => {}
+        }
         match self.token(at) {
-            (at, b',') => Ok(Next::Child(at + 1)),
+            (at, b',') => Ok(Next::Child(self.token(at + 1).0)),
             (at, byte) if byte == closer => Ok(Next::Closed(at + 1)),
             (at, _) if closer == b'}' => self.fail(at, ErrorKind::ExpectedCommaOrBrace),
             (at, _) => self.fail(at, ErrorKind::ExpectedCommaOrBracket),
+        }
+    }
+
+    /// The start of the value that follows a colon, and its window unless the text ends before that does.
+    #[inline(always)]
+    pub(super) fn start_of_value<'b>(&mut self, bytes: &'b [u8], at: usize) -> (usize, Option<&'b Window>) {
+        match ahead::<48>(bytes, at) {
+            Some([b' ', ..]) => {
+                self.reader.is_non_compact = true;
+                (at + 1, ahead(bytes, at + 1))
+            }
+            window => (at, window),
         }
     }
 
@@ -104,65 +137,5 @@ impl Parser<'_> {
             whole = None;
         }
         Ok((at, whole))
-    }
-
-    /// Reads the rest of a string from just after its opening quote. If it has escapes, says so and
-    /// leaves its content in `unescaped`.
-    #[inline(always)]
-    pub(super) fn string(&mut self, start: usize) -> Result<(usize, bool), ErrorAt> {
-        let end = end_of_plain_text(self.bytes, start);
-        if self.byte(end) == b'"' { Ok((end + 1, false)) } else { Ok((self.unescape(start)?, true)) }
-    }
-
-    #[inline(never)]
-    fn unescape(&mut self, mut at: usize) -> Result<usize, ErrorAt> {
-        self.reader.unescaped.clear();
-        loop {
-            let end = end_of_plain_text(self.bytes, at);
-            self.reader.unescaped.push_str(&self.json[at..end]);
-            match self.byte(end) {
-                b'"' => return Ok(end + 1),
-                b'\\' => {
-                    let (after, character) = self.escape(end + 1)?;
-                    self.reader.unescaped.push(character);
-                    at = after;
-                }
-                _ => return self.fail(end, ErrorKind::UnclosedString),
-            }
-        }
-    }
-
-    fn escape(&mut self, at: usize) -> Result<(usize, char), ErrorAt> {
-        self.reader.is_non_compact |= matches!(self.byte(at), b'/' | b'u');
-        let character = match self.byte(at) {
-            byte @ (b'"' | b'\\' | b'/') => char::from(byte),
-            b'n' => '\n',
-            b'r' => '\r',
-            b't' => '\t',
-            b'b' => '\x08',
-            b'f' => '\x0c',
-            b'u' => return self.unicode_escape(at + 1),
-            _ => return self.fail(at, ErrorKind::BadEscape),
-        };
-        Ok((at + 1, character))
-    }
-
-    /// Half of a surrogate pair becomes the replacement character, as in jq.
-    fn unicode_escape(&mut self, at: usize) -> Result<(usize, char), ErrorAt> {
-        let first = self.code_unit(at)?;
-        if (0xD800..0xDC00).contains(&first) && self.bytes[at + 4..].starts_with(b"\\u") {
-            let second = self.code_unit(at + 6)?;
-            if let Some(Ok(character)) = char::decode_utf16([first, second]).next() {
-                return Ok((at + 10, character));
-            }
-        }
-        Ok((at + 4, char::from_u32(first.into()).unwrap_or(char::REPLACEMENT_CHARACTER)))
-    }
-
-    fn code_unit(&mut self, start: usize) -> Result<u16, ErrorAt> {
-        (start..start + 4).try_fold(0, |unit, at| match char::from(self.byte(at)).to_digit(16) {
-            Some(digit) => Ok(unit << 4 | digit as u16),
-            None => self.fail(at, ErrorKind::BadEscape),
-        })
     }
 }

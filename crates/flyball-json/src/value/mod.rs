@@ -8,10 +8,11 @@ use std::borrow::Cow;
 
 pub use self::array::Array;
 pub use self::object::Object;
-use crate::{Number, Text, with_stack};
+use crate::shared_vec::Item;
+use crate::{Number, Text, stack, with_stack};
 
 /// A JSON value. It compares and sorts as in jq, and displays as compact JSON.
-#[derive(Clone, Default, Debug)]
+#[derive(Default, Debug)]
 pub enum Value {
     /// `null`.
     #[default]
@@ -29,6 +30,18 @@ pub enum Value {
 }
 
 impl Value {
+    #[inline(never)]
+    fn clone_any(&self) -> Self {
+        match self {
+            Self::Null => Self::Null,
+            Self::Bool(truth) => Self::Bool(*truth),
+            Self::Number(number) => Self::Number(number.clone()),
+            Self::String(text) => Self::String(text.clone()),
+            Self::Array(items) => Self::Array(items.clone()),
+            Self::Object(fields) => Self::Object(fields.clone()),
+        }
+    }
+
     /// What jq's `type` says.
     #[inline]
     pub fn type_name(&self) -> &'static str {
@@ -109,6 +122,34 @@ impl Value {
             }
             _ => own,
         }
+    }
+}
+
+impl Clone for Value {
+    /// A derived one is called, and its result then moved, which stalls the processor.
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        match self {
+            Self::String(text) => Self::String(text.clone()),
+            Self::Number(Number::Int(whole)) => Self::Number(Number::Int(*whole)),
+            _ => self.clone_any(),
+        }
+    }
+}
+
+impl Item for Value {
+    #[inline(always)]
+    fn owns_memory(&self) -> bool {
+        match self {
+            Self::String(text) | Self::Number(Number::Literal(text)) => !text.is_inline(),
+            Self::Array(_) | Self::Object(_) => true,
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn drop_nested(drop_items: impl FnOnce()) {
+        stack::drop_nested(drop_items);
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use ecow::EcoVec;
-
-use crate::{Text, Value, stack};
+use crate::shared_vec::{Item, SharedVec};
+use crate::{Text, Value, stack, with_stack};
 
 type Map = indexmap::IndexMap<Text, Value, foldhash::fast::RandomState>;
 
 /// Up to this many fields, searching them in turn is cheaper than keeping a hash table.
-const MAX_LISTED: usize = 48;
+const MAX_LISTED: usize = 96;
 
 /// Named values in the order they were added. Clones share the fields until one of them changes.
 #[derive(Clone, Default, Debug)]
@@ -17,14 +16,35 @@ pub struct Object(Fields);
 
 #[derive(Clone, Debug)]
 enum Fields {
-    Listed(EcoVec<(Text, Value)>),
-    Hashed(Arc<Map>),
+    Listed(SharedVec<(Text, Value)>),
+    Hashed(Arc<Table>),
+}
+
+#[derive(Clone, Debug)]
+struct Table(Map);
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        with_stack(|| self.0.clear());
+    }
+}
+
+impl Item for (Text, Value) {
+    #[inline(always)]
+    fn owns_memory(&self) -> bool {
+        !self.0.is_inline() || self.1.owns_memory()
+    }
+
+    #[inline(always)]
+    fn drop_nested(drop_items: impl FnOnce()) {
+        stack::drop_nested(drop_items);
+    }
 }
 
 impl Default for Fields {
     #[inline]
     fn default() -> Self {
-        Self::Listed(EcoVec::new())
+        Self::Listed(SharedVec::new())
     }
 }
 
@@ -36,23 +56,32 @@ impl Object {
     }
 
     /// An empty object with room for `capacity` fields.
-    #[inline]
+    #[inline(always)]
     pub fn with_capacity(capacity: usize) -> Self {
-        Self(if capacity <= MAX_LISTED {
-            Fields::Listed(EcoVec::with_capacity(capacity))
+        if capacity <= MAX_LISTED {
+            Self(Fields::Listed(SharedVec::with_capacity(capacity)))
         } else {
-            Fields::Hashed(Arc::new(Map::with_capacity_and_hasher(capacity, Default::default())))
-        })
+            Self::hashed(SharedVec::new(), capacity)
+        }
+    }
+
+    /// An object of fields whose keys are distinct.
+    #[inline(always)]
+    pub(crate) fn from_list(list: SharedVec<(Text, Value)>) -> Self {
+        if list.len() <= MAX_LISTED { Self(Fields::Listed(list)) } else { Self::hashed(list, 0) }
+    }
+
+    #[inline(never)]
+    fn hashed(mut list: SharedVec<(Text, Value)>, capacity: usize) -> Self {
+        let mut map = Map::with_capacity_and_hasher(capacity.max(list.len()), Default::default());
+        map.extend(list.make_mut().iter_mut().map(std::mem::take));
+        Self(Fields::Hashed(Arc::new(Table(map))))
     }
 
     /// Builds an object without looking for repeated keys. The caller knows that there are none.
     #[inline]
     pub fn from_distinct(fields: impl ExactSizeIterator<Item = (Text, Value)>) -> Self {
-        Self(if fields.len() <= MAX_LISTED {
-            Fields::Listed(fields.collect())
-        } else {
-            Fields::Hashed(Arc::new(fields.collect()))
-        })
+        Self::from_list(fields.collect())
     }
 
     /// The number of fields.
@@ -60,7 +89,7 @@ impl Object {
     pub fn len(&self) -> usize {
         match &self.0 {
             Fields::Listed(list) => list.len(),
-            Fields::Hashed(map) => map.len(),
+            Fields::Hashed(map) => map.0.len(),
         }
     }
 
@@ -75,7 +104,7 @@ impl Object {
     pub fn position(&self, key: &Text) -> Option<usize> {
         match &self.0 {
             Fields::Listed(list) => list.iter().position(|(name, _)| name == key),
-            Fields::Hashed(map) => map.get_index_of(key),
+            Fields::Hashed(map) => map.0.get_index_of(key),
         }
     }
 
@@ -85,14 +114,14 @@ impl Object {
         match &self.0 {
             Fields::Listed(list) => {
                 // As `find`, this is not inlined.
-                for (name, value) in list {
+                for (name, value) in list.iter() {
                     if name == key {
                         return Some(value);
                     }
                 }
                 None
             }
-            Fields::Hashed(map) => get_hashed(map, key),
+            Fields::Hashed(map) => get_hashed(&map.0, key),
         }
     }
 
@@ -107,7 +136,7 @@ impl Object {
     pub fn at(&self, position: usize) -> (&Text, &Value) {
         match &self.0 {
             Fields::Listed(list) => (&list[position].0, &list[position].1),
-            Fields::Hashed(map) => map.get_index(position).expect("the position is within the object"),
+            Fields::Hashed(map) => map.0.get_index(position).expect("the position is within the object"),
         }
     }
 
@@ -116,7 +145,7 @@ impl Object {
     pub fn value_at_mut(&mut self, position: usize) -> &mut Value {
         match &mut self.0 {
             Fields::Listed(list) => &mut list.make_mut()[position].1,
-            Fields::Hashed(map) => &mut Arc::make_mut(map)[position],
+            Fields::Hashed(map) => &mut Arc::make_mut(map).0[position],
         }
     }
 
@@ -132,27 +161,34 @@ impl Object {
     /// Adds a field whose key the caller knows to be new.
     #[inline(always)]
     pub fn push_distinct(&mut self, key: Text, value: Value) {
+        self.push_distinct_with(|| (key, value));
+    }
+
+    /// The same for a field that is quick to make. It is then written once, straight to its place.
+    #[inline(always)]
+    pub fn push_distinct_with(&mut self, make: impl FnOnce() -> (Text, Value)) {
         match &mut self.0 {
-            Fields::Listed(list) if list.len() < MAX_LISTED => list.push((key, value)),
-            _ => self.insert_hashed(key, value),
+            Fields::Listed(list) if list.len() < MAX_LISTED => _ = list.push_with(make),
+            _ => self.insert_hashed(make()),
         }
     }
 
-    fn insert_hashed(&mut self, key: Text, value: Value) {
-        let mut map = match std::mem::take(&mut self.0) {
-            Fields::Listed(list) => Arc::new(list.into_iter().collect()),
-            Fields::Hashed(map) => map,
-        };
-        Arc::make_mut(&mut map).insert(key, value);
-        self.0 = Fields::Hashed(map);
+    #[inline(never)]
+    fn insert_hashed(&mut self, (key, value): (Text, Value)) {
+        if let Fields::Listed(list) = &mut self.0 {
+            *self = Self::hashed(std::mem::take(list), 2 * MAX_LISTED);
+        }
+        if let Fields::Hashed(map) = &mut self.0 {
+            Arc::make_mut(map).0.insert(key, value);
+        }
     }
 
     /// Removes a field and keeps the others in order.
     pub fn remove(&mut self, key: &Text) -> Option<Value> {
         let position = self.position(key)?;
         match &mut self.0 {
-            Fields::Listed(list) => Some(list.remove(position).1),
-            Fields::Hashed(map) => Arc::make_mut(map).shift_remove_index(position).map(|(_, value)| value),
+            Fields::Listed(list) => list.remove(position).map(|(_, value)| value),
+            Fields::Hashed(map) => Arc::make_mut(map).0.shift_remove_index(position).map(|(_, value)| value),
         }
     }
 
@@ -160,7 +196,7 @@ impl Object {
     pub fn retain(&mut self, mut keep: impl FnMut(&Text, &mut Value) -> bool) {
         match &mut self.0 {
             Fields::Listed(list) => list.retain(|(key, value)| keep(key, value)),
-            Fields::Hashed(map) => Arc::make_mut(map).retain(keep),
+            Fields::Hashed(map) => Arc::make_mut(map).0.retain(keep),
         }
     }
 
@@ -168,9 +204,15 @@ impl Object {
     #[inline]
     pub fn is_shared(&mut self) -> bool {
         match &mut self.0 {
-            Fields::Listed(list) => !list.is_unique(),
+            Fields::Listed(list) => list.is_shared(),
             Fields::Hashed(map) => Arc::strong_count(map) > 1,
         }
+    }
+
+    /// The fields in order, unless there are many.
+    #[inline]
+    pub(crate) fn as_slice(&self) -> Option<&[(Text, Value)]> {
+        if let Fields::Listed(list) = &self.0 { Some(list) } else { None }
     }
 
     /// The fields in order.
@@ -196,13 +238,6 @@ impl Object {
 #[inline(never)]
 fn get_hashed<'m>(map: &'m Map, key: &Text) -> Option<&'m Value> {
     map.get(key)
-}
-
-impl Drop for Object {
-    #[inline]
-    fn drop(&mut self) {
-        stack::drop_deep(&mut self.0);
-    }
 }
 
 impl<K: Into<Text>> FromIterator<(K, Value)> for Object {
