@@ -20,6 +20,7 @@ mod options;
 mod position;
 mod reader;
 mod registry;
+mod scan;
 mod suggest;
 
 pub use body::{decode_all, decode_body, encode_body, encode_body_with_meta};

@@ -10,3 +10,4 @@ mod support;
 mod tables;
 #[cfg(feature = "xlsx")]
 mod workbooks;
+mod xml;

@@ -1,6 +1,6 @@
 use flyball_codec::{ColumnType, ReadOptions, ShortRows};
 
-use crate::support::{format, read_quietly, read_with_warnings, setting, with, write};
+use crate::support::{format, read_bytes, read_quietly, read_with_warnings, setting, with, write};
 
 fn typed(kind: ColumnType) -> ReadOptions {
     with(|options| options.columns = [("v", kind)].into_iter().collect())
@@ -172,4 +172,37 @@ fn a_date_takes_its_order_only_from_dates_that_are_spelled_like_it() {
     assert_eq!(read("04.13.2027\n03.04.2027"), "{'v':'2027-04-13'} {'v':'2027-03-04'}");
     assert!(read("03/04/2027\n25.12.2027").contains("could be 2027-04-03 or 2027-03-04"));
     assert!(read("040327").contains("is not a date"));
+}
+
+#[test]
+fn a_typed_cell_is_the_same_with_spaces_around_it() {
+    let cells = [
+        ("decimal", ["1.50", "-0.00", "-0.10", "01.5", "1.", ".5", "1.5e2", "1.200"]),
+        ("integer", ["7", "-0", "+7", "007", "7.0", "7.5", "1.200", "99999999999999999999"]),
+        (
+            "date",
+            [
+                "2027-02-28",
+                "2027-02-29",
+                "2027-13-01",
+                "0001-01-01",
+                "2027-1-01",
+                "2027-00-10",
+                "x",
+                "1969-12-31",
+            ],
+        ),
+        ("boolean", ["true", "false", "True", "t", "0", "no", "truee", "1"]),
+    ];
+    for (kind, cells) in cells {
+        for (cell, mark) in cells.into_iter().flat_map(|cell| [(cell, "point"), (cell, "comma")]) {
+            let options = with(|options| {
+                options.columns = serde_json::from_value(serde_json::json!({"a": kind})).unwrap();
+                options.decimal_mark = setting(mark);
+            });
+            let read =
+                |text: String| read_bytes("csv", &options, text.as_bytes()).concat().replace(" `", "`");
+            assert_eq!(read(format!("a\n{cell}\n")), read(format!("a\n{cell} \n")));
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::options::{Delimiter, ReadOptions};
+use crate::scan::find_any;
 
 /// How a table separates its cells.
 #[derive(Clone, Copy)]
@@ -132,7 +133,7 @@ impl<'a> Cells<'a> {
     #[inline(always)]
     fn up_to_delimiter(&mut self, text: &'a str) -> Cow<'a, str> {
         let Some(delimiter) = self.plain_delimiter else { return self.up_to_any_delimiter(text) };
-        let Some(end) = text.bytes().position(|byte| byte == delimiter) else { return text.into() };
+        let Some(end) = find_any(text.as_bytes(), 0, [delimiter]) else { return text.into() };
         self.rest = Some(&text[end + 1..]);
         text[..end].into()
     }
@@ -152,7 +153,7 @@ impl<'a> Cells<'a> {
         loop {
             let rest = &inside.as_bytes()[end..];
             let found = match self.dialect.escape {
-                None => memchr::memchr(quote, rest),
+                None => find_any(rest, 0, [quote]),
                 Some(_) => self.dialect.find_unescaped(rest, |rest| rest[0] == quote),
             };
             end += found.ok_or(UNCLOSED)?;

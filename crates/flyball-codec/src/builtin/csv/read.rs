@@ -183,10 +183,10 @@ impl Decoder for CsvDecoder {
                     fields.push_distinct(column.name.clone(), Value::Null)
                 }
                 Some(column) if projection.of_field(&column.name).is_some() => {
-                    fields.push_distinct(column.name.clone(), column.value(&cell)?)
+                    fields.push_distinct(column.name.clone(), column.value_in(record, &cell)?)
                 }
                 // A row fails whether or not a step reads the cell.
-                Some(column) if column.kind.is_some() => drop(column.value(&cell)?),
+                Some(column) if column.kind.is_some() => drop(column.value_in(record, &cell)?),
                 Some(_) => {}
                 None => overflows |= !cell.trim().is_empty(),
             }

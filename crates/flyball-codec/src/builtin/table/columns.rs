@@ -7,6 +7,7 @@ use flyball_json::{Number, Text, Value};
 use jiff::ToSpan;
 use jiff::civil::Date;
 
+use super::plain::{is_plain_date, is_plain_decimal};
 use super::{Doubt, Doubts};
 use crate::error::DecodeError;
 use crate::options::{ColumnType, DateOrder, DecimalMark, ReadOptions};
@@ -175,6 +176,27 @@ impl Column {
     #[inline]
     pub fn value(&self, cell: &str) -> Result<Value, DecodeError> {
         self.value_with(cell, self.mark)
+    }
+
+    /// The same for a cell of `row`, but quick for one that is spelled as JSON would have it.
+    #[inline(always)]
+    pub fn value_in(&self, row: &str, cell: &str) -> Result<Value, DecodeError> {
+        let takes_points = match self.mark {
+            Spelling::Set(mark) | Spelling::Shown(mark) => mark == DecimalMark::Point,
+            Spelling::Unknown => !self.may_have_commas,
+        };
+        Ok(match self.kind {
+            None | Some(ColumnType::String) => Text::from_part(row, cell).into(),
+            Some(ColumnType::Decimal) if takes_points && is_plain_decimal(cell) => {
+                Number::Literal(Text::from_part(row, cell)).into()
+            }
+            Some(ColumnType::Integer | ColumnType::Decimal) if let Ok(whole) = cell.parse::<i64>() => {
+                whole.into()
+            }
+            Some(ColumnType::Date) if is_plain_date(cell) => Text::from_part(row, cell).into(),
+            Some(ColumnType::Boolean) if let Ok(truth) = cell.parse::<bool>() => truth.into(),
+            Some(_) => self.value(cell)?,
+        })
     }
 
     #[inline]

@@ -5,6 +5,7 @@ pub(super) mod columns;
 mod doubts;
 pub(super) mod header;
 pub(super) mod names;
+mod plain;
 mod repeats;
 mod title;
 mod totals;

@@ -11,13 +11,14 @@ use quick_xml::events::{BytesStart, Event};
 use super::entities::Entities;
 use super::read::XmlDecoder;
 use super::syntax::{
-    MAX_DEPTH, bad_attribute, bound_prefix, check_name, error_at, local_name, malformed, mismatched,
-    too_deep, unclosed,
+    MAX_DEPTH, bad_attribute, bound_prefix, check_name, end_of_tag, error_at, local_name, malformed,
+    mismatched, too_deep, unclosed,
 };
 use crate::error::DecodeError;
 use crate::format::{DecodeContext, Decoder, Frame, Framer, Warn};
 use crate::options::ReadOptions;
 use crate::position::count_line_ends;
+use crate::scan::{any_of, block, find_any};
 use crate::suggest::suggest;
 
 /// Above this, a piece that is not complete is looked at again only when the text has doubled.
@@ -244,7 +245,7 @@ impl Search {
         let has_name =
             |rest: &[u8]| rest[0] == name[0] && ends_name(rest[name.len()]) && rest.starts_with(name);
         while self.depth <= MAX_DEPTH {
-            self.at = memchr(b'<', &bytes[self.at..]).map_or(bytes.len(), |found| self.at + found);
+            self.at = next_candidate(bytes, self.at, name);
             let tag = &bytes[self.at..];
             // No tag that ends the record is shorter.
             tag.get(name.len() + 2)?;
@@ -252,7 +253,7 @@ impl Search {
                 |end: &[u8], from: usize| Some(from + memmem::find(tag.get(from..)?, end)? + end.len());
             let length = match (tag[1], tag[2]) {
                 (b'/', _) if has_name(&tag[2..]) => {
-                    let length = past(b">", name.len() + 2)?;
+                    let length = find_any(tag, name.len() + 2, *b">")? + 1;
                     self.depth -= 1;
                     length
                 }
@@ -260,7 +261,7 @@ impl Search {
                 (b'!', b'[') => past(b"]]>", 9)?,
                 (b'?', _) => past(b"?>", 2)?,
                 _ if has_name(&tag[1..]) => {
-                    let length = end_of_tag(tag)?;
+                    let length = end_of_tag(tag, 0)?;
                     let stays_open = tag[length - 2] != b'/';
                     self.depth += usize::from(stays_open);
                     length
@@ -276,14 +277,22 @@ impl Search {
     }
 }
 
-/// An attribute's value may have a `>`.
-fn end_of_tag(tag: &[u8]) -> Option<usize> {
-    let mut at = 0;
-    loop {
-        at += memchr::memchr3(b'>', b'"', b'\'', &tag[at..])? + 1;
-        match tag[at - 1] {
-            b'>' => return Some(at),
-            quote => at += memchr(quote, &tag[at..])? + 1,
+/// The position of the next `<` that may begin a tag with `name`, a comment, CDATA or an instruction, or else the length.
+#[inline]
+fn next_candidate(bytes: &[u8], mut at: usize, name: &[u8]) -> usize {
+    // The last letter tells more than the first, which may be that of a prefix.
+    let last = [name[name.len() - 1]];
+    while let Some(in_end_tag) = block(bytes, at + name.len() + 1)
+        && let Some(in_start_tag) = block(bytes, at + name.len())
+        && let Some(second) = block(bytes, at + 1)
+        && let Some(first) = block(bytes, at)
+    {
+        let may_have_name = any_of(in_start_tag, last) | (any_of(second, *b"/") & any_of(in_end_tag, last));
+        let found = (any_of(first, *b"<") & (may_have_name | any_of(second, *b"!?"))).to_bitmask();
+        if found != 0 {
+            return at + found.trailing_zeros() as usize;
         }
+        at += 16;
     }
+    find_any(bytes, at, *b"<").unwrap_or(bytes.len())
 }

@@ -5,6 +5,7 @@ mod frame;
 mod print;
 mod read;
 mod syntax;
+mod tokens;
 mod write;
 
 use std::io;

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use flyball_json::{Object, Text, Value};
-use quick_xml::events::{BytesStart, Event};
+use flyball_json::{Array, Object, Projection, Text, Value};
+use quick_xml::events::attributes::Attributes;
 
 use super::entities::{Budget, Entities};
 use super::syntax::{
-    MAX_DEPTH, bad_attribute, bound_prefix, check_name, error_at, local_name, malformed, mismatched,
-    too_deep, unclosed,
+    MAX_DEPTH, bad_attribute, bound_prefix, check_name, error_at, local_name, mismatched, too_deep, unclosed,
 };
+use super::tokens::{Tag, Token, Tokens};
 use crate::error::DecodeError;
 use crate::format::{DecodeContext, Decoder};
 use crate::options::{Namespaces, ReadOptions};
@@ -26,6 +26,8 @@ pub(super) struct XmlDecoder {
 /// An element that is open.
 struct Element<'a> {
     written: &'a str,
+    /// What is needed of it, if anything.
+    projection: Option<&'a Projection>,
     fields: Object,
     has_children: bool,
     /// Where its text begins in that of all open elements.
@@ -38,6 +40,7 @@ struct Element<'a> {
 struct Builder<'a> {
     decoder: &'a XmlDecoder,
     record: &'a str,
+    projection: &'a Projection,
     open: Vec<Element<'a>>,
     text: String,
     /// Those inside the record, if the settings need them.
@@ -46,12 +49,13 @@ struct Builder<'a> {
 }
 
 impl Decoder for XmlDecoder {
-    fn decode(&self, record: &str, _context: &mut DecodeContext<'_>) -> Result<Value, DecodeError> {
+    fn decode(&self, record: &str, context: &mut DecodeContext<'_>) -> Result<Value, DecodeError> {
         let builder = Builder {
             decoder: self,
             record,
+            projection: context.projection,
             open: Vec::with_capacity(8),
-            text: String::with_capacity(128),
+            text: String::new(),
             bindings: Vec::new(),
             budget: Budget::of_record(record.len()),
         };
@@ -73,6 +77,7 @@ fn is_blank(text: &str) -> bool {
 }
 
 /// Text on lines of its own has been laid out by whoever wrote the file.
+#[inline]
 fn without_layout(text: &str) -> &str {
     if starts_with_line_break(text.bytes()) && starts_with_line_break(text.bytes().rev()) {
         text.trim_ascii()
@@ -87,41 +92,50 @@ fn starts_with_line_break(bytes: impl Iterator<Item = u8>) -> bool {
 
 impl<'a> Builder<'a> {
     fn build(mut self) -> Result<Value, DecodeError> {
-        let mut reader = quick_xml::Reader::from_str(self.record);
-        reader.config_mut().check_end_names = false;
+        let mut tokens = Tokens::new(self.record);
         loop {
-            let offset = reader.buffer_position() as usize;
-            let event = reader.read_event().map_err(|error| malformed(error, reader.error_position()))?;
-            let closed = match event {
-                Event::Start(tag) => {
-                    self.enter(&tag, offset)?;
-                    None
+            let offset = tokens.offset;
+            let closed = match tokens.next()? {
+                Token::Start(tag) => {
+                    self.begin_child(tag.name, offset)?;
+                    let may_be_leaf = tag.content.len() == tag.name.len() && !self.open.is_empty();
+                    if may_be_leaf && tag.is_empty {
+                        self.add_leaf(tag.name, "");
+                        continue;
+                    }
+                    if may_be_leaf && let Some(text) = tokens.text_until_end_of(tag.name) {
+                        self.add_leaf(tag.name, text);
+                        continue;
+                    }
+                    self.enter(tag, offset)?;
+                    if !tag.is_empty {
+                        continue;
+                    }
+                    tag.name
                 }
-                Event::Empty(tag) => {
-                    self.enter(&tag, offset)?;
-                    self.leave(tag.name().0, offset)?
+                Token::End(name) => name,
+                Token::Text(text) => {
+                    self.add_text(text, false);
+                    continue;
                 }
-                Event::End(tag) => self.leave(tag.name().0, offset)?,
-                Event::Text(text) => {
-                    self.add_text(&text, false);
-                    None
+                Token::CData(text) => {
+                    self.add_text(text, true);
+                    continue;
                 }
-                Event::CData(text) => {
-                    self.add_text(&text, true);
-                    None
-                }
-                Event::GeneralRef(name) => {
+                Token::Reference(name) => {
                     self.decoder
                         .entities
-                        .resolve(&name, &mut self.text, &mut self.budget)
+                        .resolve(name, &mut self.text, &mut self.budget)
                         .map_err(|reason| error_at(offset, reason))?;
                     self.add_text("", true);
-                    None
+                    continue;
                 }
-                Event::Eof => return Err(unclosed(self.open.last().map_or("", |open| open.written), offset)),
-                Event::Comment(_) | Event::PI(_) | Event::Decl(_) | Event::DocType(_) => None,
+                Token::Other => continue,
+                Token::EndOfRecord => {
+                    return Err(unclosed(self.open.last().map_or("", |open| open.written), offset));
+                }
             };
-            if let Some(record) = closed {
+            if let Some(record) = self.leave(closed, offset)? {
                 return Ok(record);
             }
         }
@@ -138,23 +152,46 @@ impl<'a> Builder<'a> {
         }
     }
 
-    #[inline]
-    fn enter(&mut self, tag: &BytesStart<'_>, offset: usize) -> Result<(), DecodeError> {
-        let written = &self.record[offset + 1..][..tag.name().0.len()];
+    #[inline(always)]
+    fn begin_child(&mut self, written: &str, offset: usize) -> Result<(), DecodeError> {
         check_name(written, offset)?;
         if self.open.len() == MAX_DEPTH {
             return Err(too_deep(offset));
         }
         if let Some(parent) = self.open.last_mut() {
             parent.has_children = true;
-            if !parent.is_exact && is_blank(&self.text[parent.text_start..]) {
+            if self.text.len() > parent.text_start
+                && !parent.is_exact
+                && is_blank(&self.text[parent.text_start..])
+            {
                 self.text.truncate(parent.text_start);
             }
         }
+        Ok(())
+    }
+
+    /// Adds an element that has neither attributes nor children, as most have.
+    #[inline(always)]
+    fn add_leaf(&mut self, written: &str, text: &str) {
+        let name = self.name(written);
+        if self.projection_of_child(&name).is_none() {
+            return;
+        }
+        let record = self.record;
+        self.add_to_parent(written, &name, || match without_layout(text) {
+            "" => Value::Null,
+            text => Text::from_part(record, text).into(),
+        });
+    }
+
+    #[inline]
+    fn enter(&mut self, tag: Tag<'a>, offset: usize) -> Result<(), DecodeError> {
         let bindings_outside = self.bindings.len();
-        let fields = if tag.len() == written.len() { Object::new() } else { self.attributes(tag, offset)? };
+        let has_attributes = tag.content.len() > tag.name.len();
+        let fields = if has_attributes { self.attributes(tag, offset)? } else { Object::new() };
         self.open.push(Element {
-            written,
+            written: tag.name,
+            projection: self.projection_of_child(&self.name(tag.name)),
             fields,
             has_children: false,
             text_start: self.text.len(),
@@ -164,17 +201,36 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn attributes(&mut self, tag: &BytesStart<'_>, offset: usize) -> Result<Object, DecodeError> {
+    /// What is needed of an element with this name, at this place.
+    #[inline(always)]
+    fn projection_of_child(&self, name: &str) -> Option<&'a Projection> {
+        static ALL: Projection = Projection::all();
+        let parent = match self.open.last() {
+            Some(parent) => parent.projection?,
+            None if self.decoder.options.record.is_some() => return Some(self.projection),
+            None => self.projection,
+        };
+        let inside = parent.of_field(name)?;
+        // Only its later siblings show whether it is an item of a list.
+        Some(if inside.of_items().is_some() { &ALL } else { inside })
+    }
+
+    fn attributes(&mut self, tag: Tag<'_>, offset: usize) -> Result<Object, DecodeError> {
+        let attributes = || {
+            let mut attributes = Attributes::new(tag.content, tag.name.len());
+            attributes.with_checks(false);
+            attributes
+        };
         let namespaces = &self.decoder.options.namespaces;
         if matches!(namespaces, Namespaces::Named(_)) {
-            for attribute in tag.attributes().with_checks(false).map_while(Result::ok) {
+            for attribute in attributes().map_while(Result::ok) {
                 if let Some(prefix) = bound_prefix(attribute.key.0) {
                     self.bindings.push((prefix.into(), attribute.value.into()));
                 }
             }
         }
-        let mut fields = Object::new();
-        for attribute in tag.attributes().with_checks(false) {
+        let mut fields = Object::with_capacity(4);
+        for attribute in attributes() {
             let attribute = attribute.map_err(|error| bad_attribute(error, offset))?;
             let is_dropped = matches!(namespaces, Namespaces::Stripped)
                 || namespaces.prefix_of(&attribute.value).is_some();
@@ -183,7 +239,7 @@ impl<'a> Builder<'a> {
             }
             let count = fields.len();
             let mut key = Text::from("@");
-            key.push_str(&if attribute.key.0.contains(':') {
+            key.push_str(&if attribute.key.0.bytes().any(|byte| byte == b':') {
                 self.name(attribute.key.0)
             } else {
                 attribute.key.0.into()
@@ -207,7 +263,7 @@ impl<'a> Builder<'a> {
 
     fn attribute_value(&mut self, written: &str) -> Result<Value, String> {
         if !written.bytes().any(|byte| byte == b'&' || byte == b'<' || byte < b' ') {
-            return Ok(written.into());
+            return Ok(Text::from_part(self.record, written).into());
         } else if written.contains('<') {
             return Err("an attribute has a `<`; close its quotes, or write it as `&lt;`".into());
         }
@@ -218,28 +274,29 @@ impl<'a> Builder<'a> {
     }
 
     /// The name that the settings give one that is `written` so.
-    #[inline]
+    #[inline(always)]
     fn name<'w>(&self, written: &'w str) -> Cow<'w, str> {
         match &self.decoder.options.namespaces {
             Namespaces::AsWritten => written.into(),
             Namespaces::Stripped => local_name(written).into(),
-            named => {
-                let (prefix, name) = written.split_once(':').unwrap_or(("", written));
-                let bound =
-                    self.decoder.bindings.iter().chain(&self.bindings).rfind(|(bound, _)| bound == prefix);
-                match bound.and_then(|(_, uri)| named.prefix_of(uri)) {
-                    Some("") => name.into(),
-                    Some(prefix) => format!("{prefix}:{name}").into(),
-                    None => written.into(),
-                }
-            }
+            named => self.name_by_uri(written, named),
+        }
+    }
+
+    fn name_by_uri<'w>(&self, written: &'w str, namespaces: &Namespaces) -> Cow<'w, str> {
+        let (prefix, name) = written.split_once(':').unwrap_or(("", written));
+        let bound = self.decoder.bindings.iter().chain(&self.bindings).rfind(|(bound, _)| bound == prefix);
+        match bound.and_then(|(_, uri)| namespaces.prefix_of(uri)) {
+            Some("") => name.into(),
+            Some(prefix) => format!("{prefix}:{name}").into(),
+            None => written.into(),
         }
     }
 
     /// Gives the record, if this is its end.
     #[inline]
     fn leave(&mut self, name: &str, offset: usize) -> Result<Option<Value>, DecodeError> {
-        let Element { written, mut fields, has_children, text_start, is_exact, bindings_outside } =
+        let Element { written, projection, mut fields, has_children, text_start, is_exact, bindings_outside } =
             self.open.pop().ok_or_else(|| mismatched(name, None, offset))?;
         if written != name {
             return Err(mismatched(name, Some(written), offset));
@@ -252,7 +309,8 @@ impl<'a> Builder<'a> {
         } else {
             without_layout(text)
         };
-        let value = match (fields.is_empty(), text.is_empty()) {
+        let value = match (fields.is_empty() && !has_children, text.is_empty()) {
+            _ if projection.is_none() => Value::Null,
             (true, true) => Value::Null,
             (true, false) => text.into(),
             (false, true) => fields.into(),
@@ -261,21 +319,35 @@ impl<'a> Builder<'a> {
                 fields.into()
             }
         };
-        let key = Text::from(&*self.name(written));
-        let ReadOptions { record, lists, .. } = &self.decoder.options;
+        let name = self.name(written);
         self.text.truncate(text_start);
         self.bindings.truncate(bindings_outside);
-        let Some(parent) = self.open.last_mut() else {
-            return Ok(Some(if record.is_some() { value } else { Object::from_iter([(key, value)]).into() }));
-        };
-        match parent.fields.get_mut(&key) {
-            Some(Value::Array(siblings)) => siblings.push(value),
-            Some(sibling) => *sibling = Value::Array([std::mem::take(sibling), value].into_iter().collect()),
-            None if lists.iter().any(|listed| **listed == *key || listed == local_name(written)) => {
-                parent.fields.push_distinct(key, Value::Array([value].into_iter().collect()))
-            }
-            None => parent.fields.push_distinct(key, value),
+        if self.open.is_empty() {
+            let is_content = self.decoder.options.record.is_some();
+            return Ok(Some(if is_content { value } else { Object::from_iter([(&*name, value)]).into() }));
+        }
+        if projection.is_some() {
+            self.add_to_parent(written, &name, || value);
         }
         Ok(None)
+    }
+
+    #[inline(always)]
+    fn add_to_parent(&mut self, written: &str, name: &str, value: impl FnOnce() -> Value) {
+        let Some(parent) = self.open.last_mut() else { return };
+        let key = Text::from_part(self.record, name);
+        let is_listed = |listed: &String| listed == name || listed == local_name(written);
+        match parent.fields.get_mut(&key) {
+            Some(Value::Array(siblings)) => siblings.push(value()),
+            Some(sibling) => {
+                let mut siblings = Array::with_capacity(4);
+                siblings.extend([std::mem::take(sibling), value()]);
+                *sibling = siblings.into();
+            }
+            None if self.decoder.options.lists.iter().any(is_listed) => {
+                parent.fields.push_distinct(key, Array::from_iter([value()]).into())
+            }
+            None => parent.fields.push_distinct_with(|| (key, value())),
+        }
     }
 }

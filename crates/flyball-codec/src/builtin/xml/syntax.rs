@@ -6,6 +6,7 @@ use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::attributes::AttrError;
 
 use crate::error::{DecodeError, WRONG_ENCODING};
+use crate::scan::find_any;
 
 pub(super) const MAX_DEPTH: usize = 256;
 pub(super) const LONE_AMPERSAND: &str = "this `&` starts no reference; write it as `&amp;`";
@@ -24,10 +25,23 @@ pub(super) fn bound_prefix(attribute: &str) -> Option<&str> {
     rest.strip_prefix(':').or(rest.is_empty().then_some(""))
 }
 
+/// The position after the `>` of the tag that `at` is in. An attribute's value may have a `>` too.
+#[inline]
+pub(super) fn end_of_tag(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at = find_any(bytes, at, *b">\"'")? + 1;
+        match bytes[at - 1] {
+            b'>' => return Some(at),
+            quote => at = find_any(bytes, at, [quote])? + 1,
+        }
+    }
+}
+
 pub(super) fn too_deep(offset: usize) -> DecodeError {
     error_at(offset, format_args!("elements are nested deeper than the limit of {MAX_DEPTH}"))
 }
 
+#[inline]
 pub(super) fn check_name(name: &str, offset: usize) -> Result<(), DecodeError> {
     let starts_well = name.starts_with(|first: char| first.is_alphabetic() || first == '_');
     if !starts_well {
