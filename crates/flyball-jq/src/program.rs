@@ -101,6 +101,20 @@ impl Machine {
         outcome
     }
 
+    /// Whether any result of `program` is true, as in jq's `select`.
+    pub fn holds(&mut self, program: &Program, input: &Value, host: &dyn Host) -> Result<bool, Error> {
+        let code = program.code();
+        if code.root.single {
+            return Run::new(code, host, &program.scope.limits).holds(&code.root, input);
+        }
+        let mut holds = false;
+        self.run(program, Cow::Borrowed(input), host, &mut |result| {
+            holds = result.is_truthy();
+            if holds { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Ok(holds)
+    }
+
     /// Roughly how many bytes the last run allocated.
     #[inline]
     pub fn spent(&self) -> usize {

@@ -202,12 +202,8 @@ impl Compiled {
     /// Whether any result is true, as in jq's `select`.
     #[inline]
     pub fn holds(&self, message: &Message, origin: &dyn Origin) -> Result<bool, MessageError> {
-        let mut holds = false;
-        self.each(Cow::Borrowed(message.value()), message, origin, &mut |result| {
-            holds = result.is_truthy();
-            if holds { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?;
-        Ok(holds)
+        let host = ExpressionHost { message: Some((message, origin)), compiled: self };
+        Machine::default().holds(&self.program, message.value(), &host).map_err(to_message_error)
     }
 
     /// The only result, which has to be a list. `setting` names the expression in the failure.
@@ -261,11 +257,18 @@ impl Compiled {
         emit: &mut dyn FnMut(Value) -> ControlFlow<()>,
     ) -> Result<usize, MessageError> {
         let mut machine = Machine::default();
-        match machine.run(&self.program, input, &ExpressionHost { message, compiled: self }, emit) {
-            Ok(()) => Ok(machine.spent()),
-            Err(error) if error.is_limit() => Err(MessageError::new("limit", 413, error)),
-            Err(error) => Err(MessageError::new("expression", 400, error)),
-        }
+        let host = ExpressionHost { message, compiled: self };
+        machine.run(&self.program, input, &host, emit).map_err(to_message_error)?;
+        Ok(machine.spent())
+    }
+}
+
+#[cold]
+fn to_message_error(error: flyball_jq::Error) -> MessageError {
+    if error.is_limit() {
+        MessageError::new("limit", 413, error)
+    } else {
+        MessageError::new("expression", 400, error)
     }
 }
 

@@ -5,6 +5,7 @@ use std::mem::take;
 
 use flyball_json::{Object, Value};
 
+use super::single::find;
 use super::{Frame, Run};
 use crate::builtins::append_text;
 use crate::container;
@@ -20,6 +21,13 @@ impl Run<'_> {
         let mut object = Object::with_capacity(entries.len());
         if let Some((last, others)) = entries.split_last() {
             for entry in others {
+                if let Some(found) = find(&entry.value, &input, frame) {
+                    object.push_distinct_with(
+                        #[inline(always)]
+                        || (entry.key.clone(), found.clone()),
+                    );
+                    continue;
+                }
                 let value = match &mut input {
                     Cow::Owned(input) if entry.takes_field => self.take_field(entry, input, frame)?,
                     input => self.peek(&entry.value, input, frame)?.into_owned(),

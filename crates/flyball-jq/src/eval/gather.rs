@@ -6,7 +6,7 @@ use std::mem::take;
 use flyball_json::{Array, Value};
 
 use super::single::find;
-use super::{Frame, Run, Sink, if_any};
+use super::{Frame, Run, Sink, formula, if_any};
 use crate::builtins::KeyedOp;
 use crate::error::{Outcome, Stop};
 use crate::meter::{ITEM, weight_of};
@@ -73,6 +73,14 @@ impl Run<'_> {
         input: Cow<Value>,
         frame: &Frame,
     ) -> Outcome<Value> {
+        if let Some((items, term)) = as_loop(terms, &input, frame)
+            && term.is_formula()
+        {
+            self.meter.work(items.len() * usize::from(term.formula_size))?;
+            if let Some(total) = formula::sum(term, items, frame) {
+                return Ok(total.into());
+            }
+        }
         let mut total = Value::Null;
         let mut failure = None;
         let mut reservation = self.meter.reserve();

@@ -10,6 +10,7 @@ mod assign;
 mod call;
 mod construct;
 mod control;
+mod formula;
 mod frame;
 mod gather;
 mod generate;
@@ -56,16 +57,35 @@ impl<'r> Run<'r> {
         input: Cow<Value>,
         emit: &mut dyn FnMut(Value) -> ControlFlow<()>,
     ) -> Result<(), Error> {
+        if root.single {
+            let result = self.value(root, input, &Frame::ROOT);
+            return to_result(result.and_then(|result| {
+                self.meter.keep_result(&result, 0)?;
+                let _ = emit(result.into_owned());
+                Ok(())
+            }));
+        }
         let mut spent = 0;
         let outcome = self.each(root, input, None, &Frame::ROOT, &mut |result, _| {
             self.meter.keep_result(&result, spent)?;
             spent = self.meter.spent();
             if emit(result.into_owned()).is_break() { Err(Stop::Done) } else { Ok(()) }
         });
-        match outcome {
-            Err(Stop::Fail(error)) => Err(error),
-            _ => Ok(()),
-        }
+        to_result(outcome)
+    }
+
+    /// Whether the result of a single `root` is true.
+    #[inline]
+    pub fn holds(&self, root: &Node, input: &Value) -> Result<bool, Error> {
+        self.test(root, input, &Frame::ROOT).or_else(|stop| to_result(Err(stop)).map(|()| false))
+    }
+}
+
+#[inline(always)]
+fn to_result(outcome: Outcome) -> Result<(), Error> {
+    match outcome {
+        Err(Stop::Fail(error)) => Err(error),
+        _ => Ok(()),
     }
 }
 

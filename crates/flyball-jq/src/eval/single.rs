@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use flyball_json::{Text, Value};
 
-use super::{Frame, Run, detach, if_any};
+use super::{Frame, Run, detach, formula, if_any};
 use crate::builtins::{Builtin, Invocation};
 use crate::error::{Outcome, Stop};
 use crate::ops::{self, NULL, Operator};
@@ -82,6 +82,11 @@ impl Run<'_> {
             Kind::HostVariable(index) => Ok(self.host.variable(*index)),
             Kind::Compare(..) | Kind::HasType(_) => self.test(node, &input, frame).map(Value::Bool),
             Kind::Arithmetic(operator, left, right) => {
+                if node.is_formula()
+                    && let Some(number) = formula::calculate(node, &input, frame)
+                {
+                    return Ok(Cow::Owned(number.into()));
+                }
                 if let Cow::Borrowed(input) = input
                     && let Some(left) = find(left, input, frame)
                     && let Some(right) = find(right, input, frame)
@@ -315,8 +320,12 @@ pub(super) fn find<'v>(node: &'v Node, input: &'v Value, frame: &'v Frame) -> Op
     match &node.kind {
         Kind::Constant(value) => Some(value),
         Kind::Access { variable, fields } => {
-            let start = variable.map_or(input, |distance| frame.up(distance).value);
-            fields.iter().try_fold(start, |value, name| ops::field_if_any(value, name))
+            let mut value = variable.map_or(input, |distance| frame.up(distance).value);
+            // As `try_fold`, this is not inlined.
+            for name in fields {
+                value = ops::field_if_any(value, name)?;
+            }
+            Some(value)
         }
         _ => None,
     }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use flyball_json::{Array, Number, Object, Text, Value};
 
-use super::{equal, number};
+use super::number;
+use super::{SmallNumber, equal};
 use crate::error::{Outcome, Stop};
 use crate::meter::{FIELD, ITEM, Meter};
 
@@ -21,7 +22,7 @@ impl Operator {
     #[inline(always)]
     pub fn apply(self, meter: &Meter, left: Cow<Value>, right: &Value) -> Outcome<Value> {
         match self.on_small_numbers(&left, right) {
-            Some(whole) => Ok(whole.into()),
+            Some(number) => Ok(number.into()),
             None => {
                 let mut result = left.into_owned();
                 self.apply_to_any(meter, &mut result, right).map(|()| result)
@@ -32,8 +33,8 @@ impl Operator {
     #[inline(always)]
     pub fn apply_in_place(self, meter: &Meter, left: &mut Value, right: &Value) -> Outcome {
         match (self.on_small_numbers(left, right), left) {
-            (Some(whole), Value::Number(Number::Int(left))) => {
-                *left = whole;
+            (Some(number), Value::Number(left)) => {
+                *left = number.into();
                 Ok(())
             }
             (_, left) => self.apply_to_any(meter, left, right),
@@ -41,13 +42,8 @@ impl Operator {
     }
 
     #[inline(always)]
-    fn on_small_numbers(self, left: &Value, right: &Value) -> Option<i64> {
-        match (left, right) {
-            (Value::Number(Number::Int(left)), Value::Number(Number::Int(right))) => {
-                number::small(self, *left, *right)
-            }
-            _ => None,
-        }
+    fn on_small_numbers(self, left: &Value, right: &Value) -> Option<SmallNumber> {
+        SmallNumber::of(left)?.apply(self, SmallNumber::of(right)?)
     }
 
     fn apply_to_any(self, meter: &Meter, left: &mut Value, right: &Value) -> Outcome {

@@ -16,7 +16,7 @@ use crate::meter::Meter;
 pub(crate) use arithmetic::{Operator, split};
 pub(crate) use edit::{Edit, Editor, delete_children, delete_paths, edit_child, edit_field, edit_path};
 pub(crate) use index::{NULL, as_path, field, field_if_any, get_path, index, positions_of};
-pub(crate) use number::{is_whole, negate, parse_number, whole_if_exact};
+pub(crate) use number::{SmallNumber, is_whole, negate, parse_number, whole_if_exact};
 pub(crate) use sort::sorted_positions;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,6 @@
 //! Arithmetic that is exact on whole numbers of any size, and floating point on all others.
 
-use flyball_json::Number;
+use flyball_json::{Number, Value};
 use num_bigint::BigInt;
 
 use super::Operator;
@@ -9,6 +9,63 @@ use crate::meter::Meter;
 
 /// Up to here, every whole number is a float.
 const LARGEST_EXACT_FLOAT: f64 = (1u64 << 53) as f64;
+
+/// A number that fits in a register.
+#[derive(Clone, Copy)]
+pub(crate) enum SmallNumber {
+    Int(i64),
+    Float(f64),
+}
+
+impl SmallNumber {
+    /// None for other types, and for literals that may be whole.
+    #[inline(always)]
+    pub fn of(value: &Value) -> Option<Self> {
+        match value {
+            Value::Number(Number::Int(whole)) => Some(Self::Int(*whole)),
+            Value::Number(Number::Float(float)) => Some(Self::Float(*float)),
+            Value::Number(literal) => literal.fraction_to_f64().map(Self::Float),
+            _ => None,
+        }
+    }
+
+    /// What [`calculate`] gives, unless that needs more digits or is a failure.
+    #[inline(always)]
+    pub fn apply(self, operator: Operator, other: Self) -> Option<Self> {
+        if let (Self::Int(left), Self::Int(right)) = (self, other) {
+            match small(operator, left, right) {
+                None if operator == Operator::Divide && right != -1 => {}
+                exact => return exact.map(Self::Int),
+            }
+        }
+        floating(operator, self.to_f64(), other.to_f64())
+    }
+
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        match self {
+            Self::Int(whole) => whole as f64,
+            Self::Float(float) => float,
+        }
+    }
+}
+
+impl From<SmallNumber> for Number {
+    #[inline(always)]
+    fn from(number: SmallNumber) -> Self {
+        match number {
+            SmallNumber::Int(whole) => Self::Int(whole),
+            SmallNumber::Float(float) => Self::Float(float),
+        }
+    }
+}
+
+impl From<SmallNumber> for Value {
+    #[inline(always)]
+    fn from(number: SmallNumber) -> Self {
+        Self::Number(number.into())
+    }
+}
 
 /// The result, or nothing for a division by zero.
 pub(super) fn calculate(
@@ -30,7 +87,7 @@ pub(super) fn calculate(
         }
         _ => None,
     };
-    Ok(exact.or_else(|| floating(operator, left.to_f64(), right.to_f64())))
+    Ok(exact.or_else(|| floating(operator, left.to_f64(), right.to_f64()).map(Number::from)))
 }
 
 /// The result, if it is whole and fits in 64 bits.
@@ -58,8 +115,9 @@ fn big(operator: Operator, left: BigInt, right: BigInt) -> Option<Number> {
     Some(Number::from_literal(&result.to_string()))
 }
 
-fn floating(operator: Operator, left: f64, right: f64) -> Option<Number> {
-    Some(Number::Float(match operator {
+#[inline(always)]
+fn floating(operator: Operator, left: f64, right: f64) -> Option<SmallNumber> {
+    Some(SmallNumber::Float(match operator {
         Operator::Add => left + right,
         Operator::Subtract => left - right,
         Operator::Multiply => left * right,
@@ -68,7 +126,7 @@ fn floating(operator: Operator, left: f64, right: f64) -> Option<Number> {
         Operator::Remainder => {
             let left = left as i64;
             let right = right as i64;
-            return (right != 0).then(|| left.wrapping_rem(right).into());
+            return (right != 0).then(|| SmallNumber::Int(left.wrapping_rem(right)));
         }
     }))
 }

@@ -1,10 +1,31 @@
 //! Works out the facts that each [`Node`] keeps about itself, from those of its children.
 
+use flyball_json::Value;
+
 use super::{AssignOp, Kind, Node, SearchOutput};
 use crate::builtins::InputUse;
 use crate::ops::Operator;
 
+/// A formula is evaluated without a check of the stack.
+const MAX_FORMULA_SIZE: u8 = 31;
+
 impl Kind {
+    pub(super) fn formula_size(&self) -> u8 {
+        match self {
+            Self::Constant(Value::Number(_)) | Self::Access { .. } => 1,
+            Self::Arithmetic(_, left, right) if left.is_formula() && right.is_formula() => {
+                let size = left.formula_size + right.formula_size + 1;
+                if size <= MAX_FORMULA_SIZE { size } else { 0 }
+            }
+            _ => 0,
+        }
+    }
+
+    /// Whether its result is all but sure to be a number.
+    fn is_numeric(&self) -> bool {
+        matches!(self, Self::Constant(Value::Number(_)) | Self::Arithmetic(Operator::Multiply, ..))
+    }
+
     pub(super) fn is_single(&self) -> bool {
         let all = |nodes: &[Node]| nodes.iter().all(|node| node.single);
         match self {
@@ -60,10 +81,14 @@ impl Kind {
             Self::Pipe(first, second)
             | Self::Alternative(first, second)
             | Self::If { then: first, otherwise: second, .. } => first.only_reads && second.only_reads,
-            Self::Arithmetic(Operator::Add, ..) => false,
+            Self::Arithmetic(Operator::Add, left, right) => {
+                left.only_reads && right.only_reads && (left.kind.is_numeric() || right.kind.is_numeric())
+            }
             // `*` also merges objects, but seldom two fields of the input.
             Self::Arithmetic(Operator::Multiply, left, right) => {
-                reads(left) && matches!(right.kind, Self::Access { variable: None, .. })
+                let is_number = matches!(right.kind, Self::Constant(Value::Number(_)) | Self::Arithmetic(..));
+                (reads(left) && matches!(right.kind, Self::Access { variable: None, .. }))
+                    || (left.only_reads && right.only_reads && is_number)
             }
             Self::Arithmetic(_, left, _) => reads(left),
             _ => false,

@@ -26,6 +26,8 @@ pub(crate) struct Node {
     pub reads_input: bool,
     /// It gains nothing from owning its input, and is quicker with a borrowed one.
     pub only_reads: bool,
+    /// Its number of nodes, if they are few and all arithmetic, fields or number constants. Otherwise zero.
+    pub formula_size: u8,
 }
 
 type Child = Box<Node>;
@@ -203,6 +205,7 @@ impl Node {
             single: kind.is_single(),
             reads_input: kind.reads_input(),
             only_reads: kind.only_reads(),
+            formula_size: kind.formula_size(),
             kind,
         }
     }
@@ -221,6 +224,11 @@ impl Node {
 
     pub fn is_identity(&self) -> bool {
         matches!(&self.kind, Kind::Access { variable: None, fields } if fields.is_empty())
+    }
+
+    #[inline(always)]
+    pub fn is_formula(&self) -> bool {
+        self.formula_size > 0
     }
 
     pub fn as_constant(&self) -> Option<&Value> {
