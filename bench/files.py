@@ -1,16 +1,14 @@
 """CSV to JSON Lines beside DuckDB, and XML records beside a bare quick-xml scan."""
 
 import argparse
-import filecmp
-import json
 import subprocess
 import sys
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
 import duckdb
-from measure import ROOT, WORK, Contender, flow, flyball, peak_mib, race, table, timed
+from measure import ROOT, WORK, flow, flyball, peak_mib, race, require_equal_records, table, timed
+from peers import in_duckdb
 
 SCAN = ROOT / "target" / "handwritten" / "release" / "scan_xml"
 COUNT = 1_000_000
@@ -32,39 +30,18 @@ def converted(name: str, expression: str, **settings: str) -> Path:
     return path
 
 
-def in_duckdb(source: Path, output: Path, options: str) -> Contender:
-    def run() -> float:
-        output.unlink(missing_ok=True)
-        with duckdb.connect() as connection:
-            start = time.perf_counter()
-            connection.execute(f"COPY (SELECT * FROM read_csv('{source}', {options})) TO '{output}' (FORMAT json)")
-            return time.perf_counter() - start
-
-    return run
-
-
 def tables() -> None:
-    source, own, other = converted("orders.csv", ROW), WORK / "own.jsonl", WORK / "other.jsonl"
-    kinds = {"id": "integer", "quantity": "integer", "price": "decimal"}
-
-    def row(name: str, columns: Mapping[str, str], options: str) -> list[str]:
-        command = flow("table", [{"read_file": {"path": str(source), "columns": columns}}, {"write_file": str(own)}])
-        times = race({"own": timed(command, own), "other": in_duckdb(source, other, options)}, 7)
-        with own.open() as ours, other.open() as theirs:
-            if not filecmp.cmp(own, other, shallow=False) and any(
-                json.loads(a) != json.loads(b) for a, b in zip(ours, theirs, strict=True)
-            ):
-                sys.exit("DuckDB's output differs")
-        return [name, f"{times['own']:.2f}", f"{times['other']:.2f}", f"{times['own'] / times['other']:.2f}"]
-
-    typed = "all_varchar = true, types = {id: 'BIGINT', quantity: 'BIGINT', price: 'DECIMAL(18, 2)'}"
-    heading = [
-        f"{source.stat().st_size / 1e6:.0f} MB of CSV",
-        "Flyball, s",
-        f"DuckDB {duckdb.__version__}, s",
-        "Flyball ÷ DuckDB",
-    ]
-    table(heading, [row("All cells as text", {}, "all_varchar = true"), row("Three typed columns", kinds, typed)])
+    source = converted("orders.csv", ROW)
+    own = WORK / "own.jsonl"
+    other = WORK / "other.jsonl"
+    with source.open() as file:
+        columns = dict.fromkeys(file.readline().strip().split(","), "VARCHAR")
+    command = flow("table", [{"read_file": str(source)}, {"write_file": str(own)}])
+    times = race({"own": timed(command, own), "other": in_duckdb("FROM input", source, columns, other)}, 7)
+    require_equal_records(own, other)
+    size = f"{source.stat().st_size / 1e6:.0f} MB of CSV"
+    row = ["All cells as text", f"{times['own']:.2f}", f"{times['other']:.2f}", f"{times['own'] / times['other']:.2f}"]
+    table([size, "Flyball, s", f"DuckDB {duckdb.__version__}, s", "Flyball ÷ DuckDB"], [row])
 
 
 def documents() -> None:

@@ -1,5 +1,6 @@
 """Runs commands and measures them."""
 
+import filecmp
 import json
 import socket
 import statistics
@@ -67,6 +68,16 @@ def peak_mib(command: Command, source: Command | None = None, stall: float = 0.0
     if process.returncode != 0:
         sys.exit(f"{command} failed")
     return int(report.read_text()) / 1024
+
+
+def require_equal_records(ours: Path, theirs: Path) -> None:
+    """For JSON Lines that may spell a value differently, as `1.0` and `1`."""
+    if filecmp.cmp(ours, theirs, shallow=False):
+        return
+    with ours.open("rb") as left, theirs.open("rb") as right:
+        for line, (one, other) in enumerate(zip(left, right, strict=True), 1):
+            if one != other and json.loads(one) != json.loads(other):
+                sys.exit(f"{ours} and {theirs} differ on line {line}")
 
 
 def table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> None:

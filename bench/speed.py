@@ -11,18 +11,20 @@ from functools import partial
 from pathlib import Path
 
 from measure import ROOT, WORK, Command, flow_file, flyball, peak_mib, race, table, timed
+from peers import in_duckdb
+from shapes import shapes
 
 ORDERS_FLOW = ROOT / "bench" / "orders.yaml"
 OUTPUT = WORK / "out.jsonl"
 
-DUCKDB = """
-import sys, time, duckdb
-start = time.perf_counter()
-duckdb.sql('''COPY (SELECT id, customer.id AS customer, customer.country AS country,
-    list_sum(list_transform(items, lambda i: i.qty * i.price))::BIGINT AS total
-  FROM read_json($path) WHERE status != 'cancelled') TO 'duckdb.jsonl' (FORMAT json)''', params={'path': sys.argv[1]})
-print(time.perf_counter() - start)
-"""
+ORDERS_QUERY = """SELECT id, customer.id AS customer, customer.country AS country,
+    list_sum(list_transform(items, lambda i: i.qty * i.price))::BIGINT AS total FROM input WHERE status != 'cancelled'"""
+ORDERS_COLUMNS = {
+    "id": "BIGINT",
+    "status": "VARCHAR",
+    "customer": "STRUCT(id BIGINT, country VARCHAR)",
+    "items": "STRUCT(qty BIGINT, price BIGINT)[]",
+}
 
 EXPRESSIONS = [
     ".total = (.items | map(.qty * .price) | add)",
@@ -51,17 +53,13 @@ def require_same(ours: Path, theirs: Path) -> None:
 
 
 def orders_job(orders: Path, rounds: int) -> None:
-    def duckdb() -> float:
-        (WORK / "duckdb.jsonl").unlink(missing_ok=True)
-        return float(subprocess.check_output([sys.executable, "-c", DUCKDB, orders], cwd=WORK).split()[-1])
-
     ours = flyball(ORDERS_FLOW, input=orders, output=OUTPUT)
     limit = WORK / "handwritten.jsonl"
     cpus = sorted(os.sched_getaffinity(0))
     contenders = {
         "Flyball": timed(ours, OUTPUT),
         "Flyball on one core": timed(["taskset", "-c", str(cpus[0]), *ours], OUTPUT),
-        "DuckDB": duckdb,
+        "DuckDB": in_duckdb(ORDERS_QUERY, orders, ORDERS_COLUMNS, WORK / "duckdb.jsonl"),
         "Hand-written Rust": timed([ROOT / "target/handwritten/release/handwritten", orders, limit], limit),
     }
     seconds = race(contenders, rounds)
@@ -134,6 +132,7 @@ def monitors(orders: Path, _rounds: int) -> None:
 
 PARTS: dict[str, Callable[[Path, int], None]] = {
     "orders": orders_job,
+    "shapes": lambda _orders, rounds: shapes(rounds),
     "expressions": expressions,
     "models": models,
     "footprint": footprint,

@@ -1,0 +1,27 @@
+"""Other programs that do the same jobs."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import duckdb
+from measure import Contender
+
+
+def in_duckdb(query: str, source: Path, columns: Mapping[str, str], output: Path) -> Contender:
+    """The time of `query` alone, in which `input` is the file. DuckDB is told its schema, so it has nothing to find out."""
+    schema = ", ".join(f"'{name}': '{kind}'" for name, kind in columns.items())
+    if source.suffix == ".csv":
+        read = f"read_csv('{source}', columns = {{{schema}}}, header = true, auto_detect = false)"
+    else:
+        read = f"read_json('{source}', columns = {{{schema}}}, format = 'newline_delimited')"
+
+    def run() -> float:
+        output.unlink(missing_ok=True)
+        with duckdb.connect() as connection:
+            connection.execute(f"CREATE VIEW input AS FROM {read}")
+            start = time.perf_counter()
+            connection.execute(f"COPY ({query}) TO '{output}' (FORMAT json)")
+            return time.perf_counter() - start
+
+    return run
