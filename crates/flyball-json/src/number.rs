@@ -40,9 +40,10 @@ impl Number {
     }
 
     /// The same, if it is a literal with a decimal point.
+    #[inline(always)]
     pub fn fraction_to_f64(&self) -> Option<f64> {
         let Self::Literal(literal) = self else { return None };
-        short_decimal(literal).or_else(|| literal.contains('.').then(|| self.to_f64()))
+        short_decimal(literal).or_else(|| any_decimal(literal))
     }
 
     /// jq's order for sorting: exact unless one side is floating point, with NaN below all others.
@@ -77,6 +78,11 @@ impl Number {
             Self::Literal(literal) => Some(literal),
         }
     }
+}
+
+#[inline(never)]
+fn any_decimal(literal: &str) -> Option<f64> {
+    literal.parse().ok().filter(|_| literal.contains('.'))
 }
 
 /// The nearest float, if `literal` has a point, no exponent, and up to eight characters after its sign, as prices do.

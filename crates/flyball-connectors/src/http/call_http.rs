@@ -71,6 +71,8 @@ enum Output {
 
 struct CallHttpOperator {
     url: Pattern,
+    /// The same, parsed once, if no message changes it.
+    fixed_url: Option<Url>,
     method: Method,
     headers: Option<Tree>,
     body: Option<Tree>,
@@ -101,6 +103,7 @@ impl Component for CallHttp {
         let trusted = origins(&self.trusted_origins.unwrap_or_default(), context)?;
         let default_method = if body.is_some() { HttpMethod::Post } else { HttpMethod::Get };
         Ok(Built::async_operator(CallHttpOperator {
+            fixed_url: if url.is_fixed() { fill_url(&url, None, None).ok() } else { None },
             url,
             method: self.method.unwrap_or(default_method).into(),
             headers: headers.map(|headers| context.compiler.tree_of_text(headers)).transpose()?,
@@ -158,7 +161,10 @@ impl CallHttpOperator {
         origin: &dyn Origin,
         base: Option<Url>,
     ) -> Result<Request, MessageError> {
-        let url = fill_url(&self.url, Some((message, origin)), base)?;
+        let url = match &self.fixed_url {
+            Some(url) => url.clone(),
+            None => fill_url(&self.url, Some((message, origin)), base)?,
+        };
         let mut request = Request::new(self.method.clone(), url);
         if let Some(headers) = &self.headers {
             for (name, text) in headers.pairs("headers", message, origin)? {

@@ -9,7 +9,8 @@ use std::borrow::Cow;
 pub use self::array::Array;
 pub use self::object::Object;
 use crate::shared_vec::Item;
-use crate::{Number, Text, stack, with_stack};
+use crate::stack::{self, every_few_levels};
+use crate::{Number, Text};
 
 /// A JSON value. It compares and sorts as in jq, and displays as compact JSON.
 #[derive(Default, Debug)]
@@ -98,30 +99,40 @@ impl Value {
     }
 
     /// Roughly how many bytes the value would take if it shared nothing. Counting stops past `limit`.
+    #[inline]
     pub fn weight(&self, limit: usize) -> usize {
-        fn sum<'a>(mut total: usize, values: impl Iterator<Item = &'a Value>, limit: usize) -> usize {
-            for value in values {
-                if total > limit {
-                    break;
-                }
-                total += value.weight(limit - total);
-            }
-            total
-        }
+        self.weight_at(0, limit)
+    }
 
+    #[inline(always)]
+    fn weight_at(&self, depth: usize, limit: usize) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::String(text) | Self::Number(Number::Literal(text)) => text.len(),
+                Self::Array(_) | Self::Object(_) => {
+                    every_few_levels(depth, || self.weight_of_children(depth, limit))
+                }
+                _ => 0,
+            }
+    }
+
+    #[inline(never)]
+    fn weight_of_children(&self, depth: usize, limit: usize) -> usize {
         /// What a list or object takes besides its children: a header, and room to grow.
         const CONTAINER: usize = 64;
 
-        let own = size_of::<Self>();
+        let mut total = CONTAINER;
+        let mut add = |key_bytes: usize, value: &Self| {
+            total += key_bytes + value.weight_at(depth + 1, limit.saturating_sub(total));
+            total <= limit
+        };
         match self {
-            Self::String(text) | Self::Number(Number::Literal(text)) => own + text.len(),
-            Self::Array(items) => with_stack(|| sum(own + CONTAINER, items.iter(), limit)),
             Self::Object(fields) => {
-                let keys: usize = fields.keys().map(|key| size_of::<Text>() + key.len()).sum();
-                with_stack(|| sum(own + CONTAINER + keys, fields.values(), limit))
+                fields.iter().all(|(key, value)| add(size_of::<Text>() + key.len(), value))
             }
-            _ => own,
-        }
+            list => list.items().iter().all(|item| add(0, item)),
+        };
+        total
     }
 }
 

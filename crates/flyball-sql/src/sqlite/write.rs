@@ -10,6 +10,10 @@ use crate::table::{Batch, Column, Insert, Layout, Row, Table};
 use crate::text::Dialect;
 use crate::{Error, Kind};
 
+/// A statement of this many rows opens the table once for them all. SQLite takes 32,766 parameters.
+const GROUP_ROWS: usize = 32;
+const MAX_GROUPED_COLUMNS: usize = 1000;
+
 /// A lone INTEGER key numbers itself. Hidden columns are 1, and generated ones 2 or 3.
 const COLUMNS: &str = "
 select name, type, dflt_value is not null or hidden > 1 or (upper(type) = 'INTEGER' and pk and max(pk) over () = 1),
@@ -34,41 +38,62 @@ pub(super) fn layout(connection: &Connection, table: &Table) -> Result<Layout, E
     Ok(Layout::new(Dialect::Sqlite, table.quoted(Dialect::Sqlite), columns))
 }
 
-/// With no round trips to save, one prepared statement for each set of fields is the batch.
+/// With no round trips to save, the batch is a few prepared statements for each set of fields.
 pub(super) fn insert(
     connection: &Connection,
     batch: &Batch,
     rows: &[Row],
     cancelled: &AtomicBool,
 ) -> Result<(), Error> {
+    // An upsert may have to see the row before it.
+    let is_plain = batch.keys.is_empty() && batch.layout.columns.len() <= MAX_GROUPED_COLUMNS;
     let mut inserts = foldhash::HashMap::default();
     for run in rows.chunk_by(|left, right| left.shape == right.shape) {
-        let insert = inserts.entry(run[0].shape).or_insert_with(|| Insert::new(batch, &run[..1]));
-        let mut prepared =
-            connection.prepare_cached(&insert.sql).map_err(|error| match error.to_string() {
-                message if message.contains("ON CONFLICT clause does not match") => {
-                    batch.table.lacks_unique_key()
-                }
-                _ => error.into(),
-            })?;
-        for &row in run {
-            if cancelled.load(Ordering::Relaxed) {
-                return Err(stopped());
-            }
-            for (position, &(_, column)) in insert.cells.iter().enumerate() {
+        let can_group = is_plain && run.len() >= GROUP_ROWS && !batch.columns_of(&run[..1]).is_empty();
+        let grouped = if can_group { run.len() - run.len() % GROUP_ROWS } else { 0 };
+        for (rows, count) in [(&run[..grouped], GROUP_ROWS), (&run[grouped..], 1)] {
+            let Some(first) = rows.get(..count) else { continue };
+            let insert = inserts.entry((run[0].shape, count)).or_insert_with(|| Insert::new(batch, first));
+            execute(connection, batch, insert, rows.chunks(count), cancelled)?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs `insert` for each group of rows.
+fn execute<'a>(
+    connection: &Connection,
+    batch: &Batch,
+    insert: &Insert,
+    groups: impl Iterator<Item = &'a [Row]>,
+    cancelled: &AtomicBool,
+) -> Result<(), Error> {
+    let mut prepared = connection.prepare_cached(&insert.sql).map_err(|error| match error.to_string() {
+        message if message.contains("ON CONFLICT clause does not match") => batch.table.lacks_unique_key(),
+        _ => error.into(),
+    })?;
+    for group in groups {
+        if cancelled.load(Ordering::Relaxed) {
+            return Err(stopped());
+        }
+        let cells_of_one = &insert.cells[..insert.cells.len() / group.len()];
+        let mut position = 0;
+        for &row in group {
+            for &(_, column) in cells_of_one {
+                position += 1;
                 bind(
                     &mut prepared,
-                    position + 1,
+                    position,
                     &batch.cell(row, column)?,
                     &batch.layout.columns[column].data_type,
                 )?;
             }
-            prepared.raw_execute().map_err(|error| match Error::from(error) {
-                // The statement was prepared, so this comes from a row.
-                error if error.kind() == Kind::Query => error.of_row(),
-                error => error,
-            })?;
         }
+        prepared.raw_execute().map_err(|error| match Error::from(error) {
+            // The statement was prepared, so this comes from a row.
+            error if error.kind() == Kind::Query => error.of_row(),
+            error => error,
+        })?;
     }
     Ok(())
 }

@@ -70,6 +70,8 @@ struct Page {
 
 struct ItemOrigin {
     items: Vec<(i64, Value)>,
+    /// That of `items`, which every queue asks for.
+    weight: usize,
     are_results: bool,
     id_hash: u64,
     time: Timestamp,
@@ -183,7 +185,8 @@ impl WorkflowSource {
         self.position = Some(page.position);
         let placeholders = std::iter::repeat_n(Value::Null, items.len());
         let are_results = matches!(self.topic, Topic::Results { .. });
-        let origin = ItemOrigin { items, are_results, id_hash: self.id_hash, time: Timestamp::now() };
+        let weight = items.iter().map(|(_, item)| item.weight(1 << 20)).sum();
+        let origin = ItemOrigin { items, weight, are_results, id_hash: self.id_hash, time: Timestamp::now() };
         Ok(Batch::new(Arc::new(origin), placeholders, self.ack(page.position)?))
     }
 
@@ -299,6 +302,6 @@ impl Origin for ItemOrigin {
     }
 
     fn weight(&self) -> usize {
-        self.items.iter().map(|(_, item)| item.weight(1 << 20)).sum()
+        self.weight
     }
 }

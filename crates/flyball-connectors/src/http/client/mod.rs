@@ -162,7 +162,6 @@ impl HttpClient {
         redirect_count: usize,
         privacy: BodyPrivacy,
     ) -> Result<Option<Response>, MessageError> {
-        let call = error::describe(request);
         let status = response.status();
         if self.redirects != Redirects::Fail
             && let Some(target) = redirect::location(request.url(), status, response.headers())
@@ -171,15 +170,15 @@ impl HttpClient {
                 MAX_REDIRECTS => Err(RedirectError::TooMany),
                 _ => redirect::follow(request, status, target, privacy, &self.trust),
             };
-            return followed.map(|()| None).map_err(|cause| error::redirect_error(&call, &cause));
+            return followed.map(|()| None).map_err(|cause| error::redirect_error(&error::describe(request), &cause));
         }
-        let response = Response::read(response, self.max_response_bytes, &call).await?;
+        let response = Response::read(response, self.max_response_bytes, request).await?;
         if self.accepts(status) {
             return Ok(Some(response));
         }
         let credentials = request.headers().values().filter(|value| value.is_sensitive());
         let secrets = self.trust.secrets.with(credentials.filter_map(last_word));
-        Err(error::status_error(&call, &response, &secrets))
+        Err(error::status_error(&error::describe(request), &response, &secrets))
     }
 
     fn accepts(&self, status: StatusCode) -> bool {

@@ -11,9 +11,9 @@ use flyball_component::web::{
 use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap};
-use reqwest::{StatusCode, Url};
+use reqwest::{Request, StatusCode, Url};
 
-use super::error::transport_error;
+use super::error::{describe, transport_error};
 use crate::http::headers::headers_as_value;
 
 /// Enough of an error page to quote from.
@@ -35,17 +35,17 @@ impl Response {
     pub(super) async fn read(
         mut response: reqwest::Response,
         max_bytes: usize,
-        call: &str,
+        request: &Request,
     ) -> Result<Self, MessageError> {
         let status = response.status();
         let is_success = status.is_success();
-        let past_limit = || too_large(&format!("the answer to {call}"), max_bytes);
+        let past_limit = || too_large(&format!("the answer to {}", describe(request)), max_bytes);
         if is_success && response.content_length().is_some_and(|length| length > max_bytes as u64) {
             return Err(past_limit());
         }
         let mut body = Vec::new();
         while is_success || body.len() < MAX_ERROR_BYTES {
-            let chunk = response.chunk().await.map_err(|error| transport_error(call, error))?;
+            let chunk = response.chunk().await.map_err(|error| transport_error(&describe(request), error))?;
             let Some(chunk) = chunk else { break };
             if is_success && body.len() + chunk.len() > max_bytes {
                 return Err(past_limit());
@@ -62,7 +62,7 @@ impl Response {
                 return Err(MessageError::new(
                     "decode",
                     502,
-                    format_args!("in the answer to {call}, {error}"),
+                    format_args!("in the answer to {}, {error}", describe(request)),
                 ));
             }
             // The status matters more than the page that explains it.
