@@ -31,6 +31,8 @@ pub enum Setting {
     Threads,
     /// Whether a step's messages wait for a thread of the pool (1) or are taken on by their sender (0).
     Queue,
+    /// The calls a second that a step keeps to. Zero is no limit.
+    Rate,
 }
 
 /// Hears what the runtime has to tell the operator. It is called on any thread and must be quick.
@@ -45,6 +47,11 @@ pub trait Observer: Send + Sync {
 impl Observer for () {}
 
 impl Change {
+    pub(crate) fn of_rate(name: &str, from: usize, to: usize) -> Self {
+        let reason = if to == 0 { "pacing no longer helps" } else { "the service limits the rate" };
+        Self { name: name.into(), setting: Setting::Rate, from, to, reason: reason.into() }
+    }
+
     pub(crate) fn from_controller(
         name: &str,
         setting: Setting,
@@ -68,6 +75,8 @@ impl fmt::Display for Change {
             Setting::Threads => write!(formatter, "threads from {from} to {to}: {reason}"),
             Setting::Queue if *to == 0 => write!(formatter, "no queue: {reason}"),
             Setting::Queue => write!(formatter, "a queue again: {reason}"),
+            Setting::Rate if *to == 0 => write!(formatter, "no limit on the rate: {reason}"),
+            Setting::Rate => write!(formatter, "about {to} calls a second: {reason}"),
         }
     }
 }

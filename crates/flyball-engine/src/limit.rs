@@ -2,7 +2,7 @@
 //!
 //! Reading a limit takes no lock.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -54,6 +54,16 @@ pub(crate) struct ConcurrencyLimit {
     rule: Rule,
     /// None stands for one thread.
     executor: Option<Weak<dyn Executor>>,
+    pub history: CallHistory,
+}
+
+/// What the calls of a tuned step have shown so far.
+#[derive(Default)]
+pub(crate) struct CallHistory {
+    pub has_overlapped: AtomicBool,
+    pub has_succeeded: AtomicBool,
+    /// The rate that was last reported, or zero.
+    pub reported_rate: AtomicUsize,
 }
 
 enum Rule {
@@ -82,7 +92,12 @@ impl ConcurrencyLimit {
     }
 
     fn new(value: usize, rule: Rule, executor: Option<&Arc<dyn Executor>>) -> Arc<Self> {
-        Arc::new(Self { value: value.into(), rule, executor: executor.map(Arc::downgrade) })
+        Arc::new(Self {
+            value: value.into(),
+            rule,
+            executor: executor.map(Arc::downgrade),
+            history: CallHistory::default(),
+        })
     }
 
     #[inline]
@@ -110,7 +125,7 @@ impl ConcurrencyLimit {
         let Rule::Tuned(controller) = &self.rule else { return None };
         let mut controller = controller.lock();
         let answer = event(&mut controller);
-        self.value.store(controller.level(), Relaxed);
+        self.value.store(controller.slots(), Relaxed);
         if let Some(change) = controller.take_change() {
             on_change(change);
         }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{InnerSteps, ScopeRun, attempt_outcome};
+use super::{InnerSteps, ScopeRun};
 use crate::error::MessageError;
 use crate::executor::Executor;
 use crate::locks::{ClaimRequest, LockClaim, Permits, Requester};
@@ -76,16 +76,13 @@ impl CallContext {
         &self,
         call: impl Future<Output = Result<T, MessageError>>,
     ) -> Result<T, MessageError> {
-        let attempt = self.step.tune(&*self.runtime, |controller| controller.started(self.now()));
+        let attempt = self.start_attempt();
         let result = match &self.blocking_cancelled {
             Some(cancelled) => block_on(call, cancelled),
             None => call.await,
         };
         self.step.obstacles.record_attempt(result.as_ref().err());
-        if let Some(attempt) = attempt {
-            let outcome = attempt_outcome(result.as_ref().err());
-            self.step.tune(&*self.runtime, |controller| controller.finished(attempt, outcome, self.now()));
-        }
+        attempt.finish(result.as_ref().err());
         result
     }
 

@@ -9,6 +9,7 @@ mod operator;
 mod scope;
 mod sink;
 mod source;
+mod tuned_calls;
 
 use flyball_pool::control::Outcome;
 

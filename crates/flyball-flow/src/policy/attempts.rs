@@ -115,9 +115,13 @@ impl Attempts {
     ) -> Result<Vec<Value>, MessageError> {
         let mut attempts = 0;
         let mut was_probe = false;
+        // A scope may have had effects before its call was refused.
+        let is_call = matches!(self.inner.wait(), WaitKind::Call { .. });
         loop {
-            // A scope may have had effects before its call was refused.
-            was_probe |= call_context.is_probing() && matches!(self.inner.wait(), WaitKind::Call { .. });
+            if is_call && let Some(wait) = call_context.reserve_turn() {
+                call_context.sleep(wait).await;
+            }
+            was_probe |= is_call && call_context.is_probing();
             attempts += 1;
             let result = match self.inner.start(&message, &origin, &call_context) {
                 Ok(attempt) => call_context.attempt(self.limited(attempt, &call_context)).await,
@@ -128,13 +132,19 @@ impl Attempts {
                 Ok(results) => return Ok(results),
                 Err(error) => error,
             };
-            let is_caused_by_tuning = was_probe && Retry::is_refusal(&error);
-            let pause =
-                match self.retry.as_deref().or(is_caused_by_tuning.then_some(const { &Retry::AUTOMATIC })) {
-                    Some(retry) => retry.backoff(attempts, &error, &self.step, &message, &*origin)?,
-                    None => None,
-                };
+            let is_refusal = is_call && Retry::is_refusal(&error);
+            // Calls that were made before this one may have used up an allowance.
+            if is_refusal && !was_probe && error.status() == 429 && self.retry.is_none() {
+                was_probe = Box::pin(call_context.may_have_passed_a_limit()).await;
+            }
+            let automatic = (is_refusal && was_probe).then_some(const { &Retry::AUTOMATIC });
+            let pause = match self.retry.as_deref().or(automatic) {
+                Some(retry) => retry.backoff(attempts, &error, &self.step, &message, &*origin)?,
+                None => None,
+            };
             match pause {
+                // Boxed, so that the many calls that are not refused carry no room for it.
+                Some(pause) if is_refusal => Box::pin(call_context.back_off(pause)).await,
                 Some(pause) => call_context.sleep(pause).await,
                 None if attempts > 1 => {
                     return Err(error.with_context(format_args!(" (after {attempts} attempts)")));

@@ -4,7 +4,7 @@
 //! required slope rises with latency, but only as far as there are signs of other clients: a service that has
 //! no others, and saturates gradually, is worth loading further.
 
-use super::measurement::Latency;
+use super::latency::Latency;
 
 /// The required slope: without contention, and at most.
 const MIN_REQUIRED_SLOPE: f64 = 0.1;
@@ -15,11 +15,14 @@ const WITH_CONTENTION: (f64, f64) = (1.35, 1.5);
 const WITHOUT_CONTENTION: (f64, f64) = (2.1, 0.3);
 
 /// The share of the evidence that is left after each measurement.
-const DECAY: f64 = 0.985;
+const DECAY: f64 = 0.975;
 
 /// The sum of shifts that is taken as proof of other clients, and the most that is remembered.
 const EVIDENT: f64 = 0.15;
 const MAX_EVIDENCE: f64 = 0.5;
+
+/// The most that one shift counts for. Other clients cause one after another.
+const MAX_SHIFT: f64 = 0.06;
 
 /// The sum of recent relative shifts in latency that neither our own moves nor chance explain.
 #[derive(Debug, Clone, Copy, Default)]
@@ -30,8 +33,7 @@ impl Contention {
 
     /// Takes in two latencies from the same level.
     pub fn observe(&mut self, before: Latency, now: Latency) {
-        let unexplained = (now.mean / before.mean).ln().abs() - 2.0 * now.error_against(before);
-        self.0 = (DECAY * self.0 + unexplained.max(0.0)).min(MAX_EVIDENCE);
+        self.0 = (DECAY * self.0 + now.shift_from(before).min(MAX_SHIFT)).min(MAX_EVIDENCE);
     }
 
     pub fn is_evident(self) -> bool {
@@ -40,7 +42,8 @@ impl Contention {
 
     pub fn required_slope(self, inflation: f64) -> f64 {
         let increase = |(from, steepness): (f64, f64)| (steepness * (inflation - from)).max(0.0);
-        let justified = increase(WITHOUT_CONTENTION) + MAX_REQUIRED_SLOPE * self.0 / EVIDENT;
+        let justified = increase(WITHOUT_CONTENTION)
+            + MAX_REQUIRED_SLOPE * (self.0 - MAX_SHIFT).max(0.0) / (EVIDENT - MAX_SHIFT);
         (MIN_REQUIRED_SLOPE + increase(WITH_CONTENTION).min(justified)).min(MAX_REQUIRED_SLOPE)
     }
 }

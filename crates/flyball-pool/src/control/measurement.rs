@@ -1,47 +1,8 @@
 //! The measurement of one level, with its error.
 
-use super::Seconds;
 use super::jitter::Spread;
+use super::latency::{Estimate, Latency};
 use super::sample::Sample;
-
-/// How far a latency may have moved between two measurements.
-const DRIFT: f64 = 0.03;
-
-/// A mean duration.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Latency {
-    pub mean: Seconds,
-    /// The standard error, as a share of the mean.
-    pub error: f64,
-}
-
-impl Latency {
-    /// The standard error of the ratio between the two.
-    pub fn error_against(self, other: Self) -> f64 {
-        self.error.hypot(other.error)
-    }
-
-    /// The ratio to `other`, less the given number of standard errors.
-    pub fn times_at_least(self, other: Self, errors: f64) -> f64 {
-        self.mean / other.mean * (-errors * self.error_against(other)).exp()
-    }
-
-    pub fn times(self, factor: f64) -> Self {
-        Self { mean: self.mean * factor, ..self }
-    }
-
-    pub fn midway_to(self, other: Self) -> Self {
-        self.times((other.mean / self.mean).sqrt())
-    }
-
-    /// Takes in a later measurement of the same thing, weighing each by its precision.
-    pub fn updated(self, later: Self) -> Self {
-        let weight = self.error.hypot(DRIFT).powi(-2);
-        let later_weight = later.error.powi(-2);
-        let total = weight + later_weight;
-        Self { mean: (self.mean * weight + later.mean * later_weight) / total, error: total.sqrt().recip() }
-    }
-}
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Measurement {
@@ -59,8 +20,10 @@ pub(super) struct Measurement {
 }
 
 impl Measurement {
-    /// By Little's law. Counting completions would be far noisier when they come in waves.
-    pub fn throughput(self) -> f64 {
-        self.in_flight / self.latency.mean
+    /// Its throughput as a multiple of that of `other`, by Little's law. Counting completions would be far noisier
+    /// when they come in waves.
+    pub fn throughput_over(self, other: Self) -> Estimate {
+        let speed = other.latency.over(self.latency);
+        Estimate { value: speed.value * self.in_flight / other.in_flight, ..speed }
     }
 }

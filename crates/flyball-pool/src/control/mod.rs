@@ -24,7 +24,9 @@
 mod change;
 mod contention;
 mod jitter;
+mod latency;
 mod measurement;
+mod pacer;
 mod ramp_up;
 mod refusals;
 mod sample;
@@ -34,15 +36,20 @@ mod steady;
 mod window;
 
 use std::ops::RangeInclusive;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use self::change::{Change, Reason};
 use self::jitter::Jitter;
+use self::latency::Latency;
+use self::pacer::{Pacer, Verdict};
 use self::search::Search;
 use self::window::Window;
 
 /// A time or a duration. Times count from the controller's creation.
 type Seconds = f64;
+
+/// From this many on, work that waits to be retried keeps its slot, so that an outage does not use up new work.
+const MAX_REFUSALS_IN_A_ROW: u32 = 3;
 
 /// One try at a piece of work, from [`Controller::started`] to [`Controller::finished`].
 #[derive(Debug, Clone, Copy)]
@@ -78,6 +85,15 @@ pub struct Controller {
     jitter: Jitter,
     window: Window,
     search: Search,
+    /// None until the owner has shown that it waits for its turns.
+    pacer: Option<Pacer>,
+    /// That of the last complete window.
+    last_latency: Option<Latency>,
+    /// Whether the last window had one.
+    had_pause: bool,
+    refusals_in_a_row: u32,
+    /// The work that has been set aside.
+    aside: usize,
     change: Option<Change>,
 }
 
@@ -97,6 +113,11 @@ impl Controller {
             jitter: Jitter::default(),
             window: Window::first(search.level(), search.plan()),
             search,
+            pacer: None,
+            last_latency: None,
+            had_pause: false,
+            refusals_in_a_row: 0,
+            aside: 0,
             change: None,
         }
     }
@@ -107,13 +128,54 @@ impl Controller {
         self.search.level()
     }
 
+    /// The level, and one more for each piece of work that has been [set aside](Self::set_aside).
+    pub fn slots(&self) -> usize {
+        (self.level() + self.aside).min(self.search.max())
+    }
+
+    /// Lets other work have the slot of a piece that waits to be retried. False if everything is being refused.
+    /// After the wait, the owner calls [`take_back`](Self::take_back), and retries once fewer than the level are
+    /// [in flight](Self::in_flight).
+    pub fn set_aside(&mut self) -> bool {
+        let is_answering = self.refusals_in_a_row < MAX_REFUSALS_IN_A_ROW;
+        self.aside += usize::from(is_answering);
+        is_answering
+    }
+
+    /// Ends what [`set_aside`](Self::set_aside) has begun.
+    pub fn take_back(&mut self) {
+        self.aside = self.aside.saturating_sub(1);
+    }
+
+    /// The attempts that have started and not finished.
+    pub fn in_flight(&self) -> usize {
+        self.in_flight
+    }
+
+    /// Takes the next turn to start an attempt, and gives how long to wait for it. That is zero unless the service limits
+    /// the rate. An owner that never calls this gets only a level.
+    pub fn reserve(&mut self, now: Instant) -> Duration {
+        self.advance(now);
+        Duration::from_secs_f64(self.pacer.get_or_insert_default().reserve(self.now))
+    }
+
+    /// The attempts a second that [`reserve`](Self::reserve) keeps to, if it does.
+    pub fn rate(&self) -> Option<f64> {
+        self.pacer.as_ref()?.rate()
+    }
+
     /// Reports that an attempt begins. Each try of a retried piece of work is an attempt of its own.
     pub fn started(&mut self, now: Instant) -> Attempt {
         self.advance(now);
         let ahead = u32::try_from(self.in_flight).unwrap_or(u32::MAX);
         self.in_flight += 1;
         self.search.started();
-        Attempt { started: self.now, window: self.window.register(), pair: self.jitter.register(), ahead }
+        Attempt {
+            started: self.now,
+            window: self.window.register(),
+            pair: self.jitter.register(self.now),
+            ahead,
+        }
     }
 
     /// Reports how an attempt ended.
@@ -122,16 +184,17 @@ impl Controller {
         self.in_flight = self.in_flight.saturating_sub(1);
         self.window.record(attempt, outcome, self.now, self.in_flight);
         if let Some(pair) = attempt.pair {
-            self.jitter.record(pair, (outcome == Outcome::Success).then_some(self.now - attempt.started));
+            self.jitter.record(pair, attempt.started, (outcome == Outcome::Success).then_some(self.now));
         }
         match outcome {
-            Outcome::Success => self.search.succeeded(),
-            Outcome::Overloaded => {
-                let from = self.level();
-                if let Some(reason) = self.search.refused(attempt.ahead as usize, self.now) {
-                    self.begin_window(from, Some(reason));
+            Outcome::Success => {
+                self.refusals_in_a_row = 0;
+                self.search.succeeded(attempt.ahead as usize);
+                if let Some(pacer) = &mut self.pacer {
+                    pacer.succeeded();
                 }
             }
+            Outcome::Overloaded => self.refused(attempt.ahead as usize),
             Outcome::Failed => {}
         }
         self.decide();
@@ -161,17 +224,57 @@ impl Controller {
         self.begin_window(from, Some(reason));
     }
 
+    fn refused(&mut self, ahead: usize) {
+        self.refusals_in_a_row = self.refusals_in_a_row.saturating_add(1);
+        let is_paced = self.rate().is_some();
+        if !is_paced && self.search.tolerates_refusal(ahead, self.now) {
+            return;
+        }
+        let verdict = match &mut self.pacer {
+            Some(pacer) if is_paced || self.search.may_be_rate_limited(ahead, self.now) => {
+                pacer.refused(self.now)
+            }
+            _ => Verdict::Undecided,
+        };
+        let from = self.level();
+        let reason = match verdict {
+            Verdict::Paced => None,
+            Verdict::Chance(share) => self.search.tolerate(share, self.now),
+            Verdict::Undecided => self.search.refused(ahead, self.now),
+        };
+        if reason.is_some() {
+            self.begin_window(from, reason);
+        }
+    }
+
     /// Threads may read the clock in one order and report in another, so time is kept from going back.
     fn advance(&mut self, now: Instant) {
         let now = now.saturating_duration_since(self.origin).as_secs_f64().max(self.now);
-        self.window.advance(now - self.now, self.in_flight, self.backlog);
+        let mut is_limited = self.backlog;
+        if let Some(pacer) = &mut self.pacer {
+            let is_holding_back = pacer.is_holding_back(self.now);
+            if self.backlog || is_holding_back || self.in_flight > 0 {
+                pacer.advance(now - self.now);
+            }
+            is_limited &= !is_holding_back;
+        }
+        self.window.advance(now - self.now, self.in_flight, is_limited);
         self.now = now;
     }
 
     fn decide(&mut self) {
-        let Some(measurement) = self.window.measurement(self.jitter.spread()) else { return };
+        let Some(measurement) = self.window.measurement(self.jitter.spread(self.now)) else { return };
+        let before =
+            if measurement.ended_early { None } else { self.last_latency.replace(measurement.latency) };
+        // A pause says nothing of the level, and neither does the wave of attempts that start together after it.
+        let had_pause = before.is_some_and(|before| self.window.had_pause(before));
+        let is_disturbed = had_pause || self.had_pause;
+        self.had_pause = had_pause;
+        if let Some(before) = before.filter(|_| !is_disturbed) {
+            self.jitter.set_multiplying(measurement.latency.multiplying_since(before));
+        }
         let from = self.level();
-        let is_informative = measurement.ended_early || self.window.was_limited();
+        let is_informative = measurement.ended_early || (self.window.was_limited() && !is_disturbed);
         let reason = if is_informative { self.search.consider(measurement, self.now) } else { None };
         self.begin_window(from, reason);
     }

@@ -1,7 +1,8 @@
 //! The ramp-up phase, which multiplies the level step by step for as long as latency stays flat.
 
 use super::Seconds;
-use super::measurement::{Latency, Measurement};
+use super::latency::{Estimate, Latency};
+use super::measurement::Measurement;
 use super::sample::Sample;
 use super::window::Plan;
 
@@ -80,7 +81,7 @@ impl RampUp {
         let overshot = if self.is_flat_uncertain() { 2.0 * OVERSHOT } else { OVERSHOT };
         let is_small = self.is_recovery() && self.ratio < CAUTIOUS_RATIO.powi(ACCELERATION);
         let min_duration = if is_small { SMALL_STEP_DURATION } else { Plan::QUICK.min_duration };
-        Plan { max_latency: self.flat.map(|flat| flat.times(overshot)), min_duration, ..Plan::QUICK }
+        Plan { max_latency: self.flat.map(|flat| (overshot, flat)), min_duration, ..Plan::QUICK }
     }
 
     pub fn is_recovery(&self) -> bool {
@@ -99,19 +100,24 @@ impl RampUp {
 
     pub fn next(&mut self, measurement: Measurement) -> Step {
         let level = measurement.level as f64;
-        let is_back = self.stepped_back && self.below.is_none();
         let flat = self.estimate_flat(measurement);
+        // No luck explains a far larger difference.
+        let is_back = self.stepped_back
+            && self.below.is_none()
+            && measurement.latency.times_at_least(flat, 2.0) < 2.0 * OVERSHOT;
         // In a hurry, a false stop costs far more than one step too many.
         let standard_errors =
-            1.5 + (max_ratio(flat) - DEFAULT_RATIO) * measurement.latency.error_against(flat).min(0.4);
+            1.5 + (max_ratio(flat) - DEFAULT_RATIO) * measurement.latency.over(flat).error.min(0.4);
         let inflation = |errors| if is_back { 1.0 } else { measurement.latency.times_at_least(flat, errors) };
         let sure_inflation = inflation(standard_errors);
         let likely_inflation = inflation(0.7);
-        if measurement.ended_early || sure_inflation > SATURATED || self.went_unused(measurement) {
+        let has_waits = !is_back && measurement.latency.has_quick_attempts_slower(flat, OVERSHOT);
+        if measurement.ended_early || has_waits || sure_inflation > SATURATED || self.went_unused(measurement)
+        {
             return self.stop(measurement, flat);
         }
         // If a whole step left latency where it was, then the first attempts were quick by luck.
-        let unmoved = self.below.is_some_and(|below| measurement.latency.mean < RISING * below.latency.mean);
+        let unmoved = self.below.is_some_and(|below| measurement.latency.over(below.latency).value < RISING);
         let corrects_estimate = unmoved && self.is_flat_uncertain();
         if likely_inflation <= SAME || corrects_estimate {
             self.flat_sample = self.flat_sample + measurement.sample;
@@ -138,16 +144,19 @@ impl RampUp {
             return Step::Back(floor);
         }
         // By Little's law, throughput times the flat latency is how many the other side works on at once.
-        let target =
-            if measurement.ended_early { floor } else { TARGET * measurement.throughput() * flat.mean };
-        Step::Settle(target.min(level).max(floor), flat.times(TARGET))
+        let target = if measurement.ended_early {
+            floor
+        } else {
+            TARGET * measurement.in_flight / measurement.latency.over(flat).value
+        };
+        Step::Settle(target.min(level).max(floor), flat.inflated(TARGET))
     }
 
     /// Whether the flat latency rests on a few attempts, which may all have been quick by luck.
     fn is_flat_uncertain(&self) -> bool {
         self.is_from_scratch()
             && !self.is_recovery()
-            && self.flat.is_some_and(|flat| flat.error > MAX_FLAT_ERROR)
+            && self.flat.is_some_and(|flat| flat.mean.error > MAX_FLAT_ERROR)
     }
 
     fn estimate_flat(&mut self, measurement: Measurement) -> Latency {
@@ -169,8 +178,9 @@ impl RampUp {
 }
 
 fn max_ratio(latency: Latency) -> f64 {
-    if latency.mean / (1.0 + latency.error) > SLOW_LATENCY {
+    let Estimate { value: mean, error } = latency.mean;
+    if mean / (1.0 + error) > SLOW_LATENCY {
         return DEFAULT_RATIO;
     }
-    (GROWTH_RATE * latency.mean * (1.0 + latency.error)).exp().clamp(DEFAULT_RATIO, MAX_RATIO)
+    (GROWTH_RATE * mean * (1.0 + error)).exp().clamp(DEFAULT_RATIO, MAX_RATIO)
 }

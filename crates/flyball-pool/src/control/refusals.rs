@@ -37,6 +37,13 @@ const MAX_TOLERATED: f64 = 0.25;
 const TOLERATED_BURST: f64 = 6.0;
 const TOLERATED_FOR: Seconds = 60.0;
 
+/// Refusals of what has been accepted before do not count while there are this few for each attempt, and in one burst.
+const RARE_SHARE: f64 = 0.04;
+const RARE_BURST: f64 = 3.0;
+
+/// This many successes show that the service takes so many at once.
+const PROOF: u32 = 12;
+
 pub(super) enum Response {
     Ignore,
     /// The refusal was isolated, and may mean nothing.
@@ -55,6 +62,9 @@ pub(super) struct Refusals {
     debt: f64,
     streak: Option<Streak>,
     tolerated: TokenBucket,
+    accepted: Accepted,
+    /// The refusals that were too rare to count, less what the attempts since have made up for.
+    rare_debt: f64,
 }
 
 /// Mostly isolated refusals that have kept coming while the level fell.
@@ -68,6 +78,33 @@ struct Streak {
     successes: f64,
 }
 
+/// How many the service takes at once.
+#[derive(Debug, Clone, Default)]
+struct Accepted {
+    proven: usize,
+    /// The successes with more than that in flight, and the fewest that were in flight with any of them.
+    successes: u32,
+    candidate: usize,
+}
+
+impl Accepted {
+    /// One success proves little, since some of those that we count as in flight are on their way.
+    fn add(&mut self, ahead: usize) {
+        if ahead < self.proven {
+            return;
+        }
+        self.candidate = if self.successes == 0 { ahead + 1 } else { self.candidate.min(ahead + 1) };
+        self.successes += 1;
+        if self.successes == PROOF {
+            *self = Self { proven: self.candidate, ..Self::default() };
+        }
+    }
+
+    fn forget_from(&mut self, ahead: usize) {
+        *self = Self { proven: self.proven.min(ahead.max(1)), ..Self::default() };
+    }
+}
+
 /// A token bucket of refusals to tolerate, filled by attempts.
 #[derive(Debug, Clone, Default)]
 struct TokenBucket {
@@ -78,22 +115,57 @@ struct TokenBucket {
 
 impl Refusals {
     pub fn started(&mut self, level: usize) {
+        // Refusals come before the successes that started with them, so a wave of attempts has its share in advance.
+        self.rare_debt = (self.rare_debt - RARE_SHARE).max(-RARE_SHARE * level as f64);
         let TokenBucket { per_attempt, tokens, .. } = &mut self.tolerated;
         *tokens = (*tokens + *per_attempt).min(TOLERATED_BURST + *per_attempt * level as f64);
     }
 
-    pub fn succeeded(&mut self) {
+    pub fn succeeded(&mut self, ahead: usize) {
+        self.accepted.add(ahead);
         self.in_a_row = 0;
         self.successes_since = self.successes_since.saturating_add(1);
         self.debt = (self.debt - 1.0 / SUCCESSES_PER_REFUSAL).max(0.0);
     }
 
-    /// Judges the refusal of an attempt that had `ahead` others in flight before it.
-    pub fn evaluate(&mut self, level: usize, ahead: usize, now: Seconds) -> Response {
+    /// Whether the refusal of an attempt that had `ahead` others in flight before it is put down to chance.
+    pub fn tolerates(&mut self, ahead: usize, expects_limit: bool, now: Seconds) -> bool {
+        if !self.has_accepted(ahead) {
+            self.accepted.successes = 0;
+        }
         if now < self.tolerated.until && self.tolerated.tokens >= 1.0 {
             self.tolerated.tokens -= 1.0;
-            return Response::Ignore;
+        } else if (ahead == 0 || !expects_limit || self.has_accepted(ahead))
+            && self.rare_debt <= RARE_BURST - 1.0
+        {
+            self.rare_debt += 1.0;
+        } else {
+            // This is more than chance explains, so the limit may have been mistaken for it.
+            self.tolerated = TokenBucket::default();
+            return false;
         }
+        true
+    }
+
+    pub fn may_be_rate_limited(&self, ahead: usize, now: Seconds) -> bool {
+        // The more are in flight, the more they overtake each other, so that one with few ahead finds the service full.
+        let margin = ahead * ahead.min(32) / 96;
+        now >= self.tolerated.until && (ahead == 0 || self.has_accepted(ahead + margin))
+    }
+
+    pub fn tolerate(&mut self, share: f64, now: Seconds) {
+        let per_attempt = (MARGIN * share).min(MAX_TOLERATED);
+        let tolerated = TokenBucket { per_attempt, tokens: TOLERATED_BURST, until: now + TOLERATED_FOR };
+        *self = Self { tolerated, ..Self::default() };
+    }
+
+    fn has_accepted(&self, ahead: usize) -> bool {
+        ahead < self.accepted.proven
+    }
+
+    /// Judges the refusal of an attempt that had `ahead` others in flight before it.
+    pub fn evaluate(&mut self, level: usize, ahead: usize, now: Seconds) -> Response {
+        self.accepted.forget_from(ahead);
         self.in_a_row = self.in_a_row.saturating_add(1);
         let gap = std::mem::take(&mut self.successes_since);
         // The level is already too low to send such an attempt, so this is an old one or a retry.
@@ -132,10 +204,8 @@ impl Refusals {
             && share < MAX_CHANCE_SHARE
             && ahead as f64 <= CHANCE_FALL * streak.first_ahead as f64
         {
-            let per_attempt = (MARGIN * share).min(MAX_TOLERATED);
             let response = Response::Restore(streak.first_level);
-            let tolerated = TokenBucket { per_attempt, tokens: TOLERATED_BURST, until: now + TOLERATED_FOR };
-            *self = Self { tolerated, ..Self::default() };
+            self.tolerate(share, now);
             response
         } else if gap < ISOLATED_GAP {
             Response::LowerTo(ahead)

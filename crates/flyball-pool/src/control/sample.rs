@@ -4,7 +4,7 @@ use std::ops::Add;
 
 use super::Seconds;
 use super::jitter::Spread;
-use super::measurement::Latency;
+use super::latency::{Estimate, Latency};
 
 /// No measurement is surer than this, since timers and schedulers disturb many attempts at once.
 pub(super) const MIN_ERROR: f64 = 0.01;
@@ -20,6 +20,10 @@ pub(super) struct Sample {
     pub successes: f64,
     durations: Seconds,
     squared_durations: f64,
+    /// The sums of the first four powers of 1/duration, in which the slow attempts hardly count.
+    speeds: [f64; 4],
+    /// For how long it has been watched.
+    span: Seconds,
 }
 
 impl Sample {
@@ -29,6 +33,7 @@ impl Sample {
 
     pub fn advance(&mut self, time: Seconds) {
         self.ages += time * self.pending;
+        self.span += time;
     }
 
     pub fn finish(&mut self, duration: Seconds, succeeded: bool) {
@@ -38,6 +43,12 @@ impl Sample {
             self.successes += 1.0;
             self.durations += duration;
             self.squared_durations += duration * duration;
+            let speed = duration.max(MIN_LATENCY).recip();
+            let mut power = 1.0;
+            for sum in &mut self.speeds {
+                power *= speed;
+                *sum += power;
+            }
         }
     }
 
@@ -45,20 +56,43 @@ impl Sample {
     /// up for that, without a wait for the slowest.
     pub fn latency(&self, spread: Spread) -> Option<Latency> {
         (self.successes > 0.0).then(|| {
-            let mean = (self.durations + spread.overrun() * self.ages) / self.successes;
+            let mean = if spread.tail.is_heavy && self.span > spread.tail.duration {
+                // Those in flight are half done on average.
+                (self.durations + 2.0 * self.ages) / (self.successes + self.pending)
+            } else {
+                (self.durations + spread.overrun() * self.ages) / self.successes
+            };
             let seen_variance = self.squared_durations * self.successes / self.durations.powi(2) - 1.0;
             let error = (spread.relative_variance().max(seen_variance) / self.successes).sqrt();
-            Latency { mean: mean.max(MIN_LATENCY), error: error.hypot(MIN_ERROR) }
+            self.with_mean(mean, error, spread)
         })
     }
 
     /// What the mean would be if every attempt finished now.
     pub fn latency_so_far(&self, spread: Spread) -> Option<Latency> {
         let attempts = self.successes + self.pending;
-        (attempts > 0.0).then(|| Latency {
-            mean: (self.durations + self.ages) / attempts,
-            error: (spread.relative_variance() / attempts).sqrt().hypot(MIN_ERROR),
-        })
+        let error = (spread.relative_variance() / attempts).sqrt();
+        (attempts > 0.0).then(|| self.with_mean((self.durations + self.ages) / attempts, error, spread))
+    }
+
+    pub fn with_mean(&self, mean: Seconds, error: f64, spread: Spread) -> Latency {
+        Latency {
+            mean: Estimate { value: mean.max(MIN_LATENCY), error: error.hypot(MIN_ERROR) },
+            quick: self.quick(),
+            count: (self.successes + self.pending).max(1.0),
+            span: self.span.max(mean),
+            tail: spread.tail,
+        }
+    }
+
+    /// The mean with each duration weighted by its inverse square.
+    fn quick(&self) -> Option<Estimate> {
+        let [first, second, third, fourth] = self.speeds;
+        let seen_variance = second / first.powi(2) - 2.0 * third / (first * second) + fourth / second.powi(2);
+        // If a few attempts have all the weight, they say little of their own variance.
+        let weighty = first.powi(2) / second;
+        let error = (seen_variance + 0.3 / weighty.powi(2)).sqrt().hypot(MIN_ERROR);
+        (self.successes > 0.0).then(|| Estimate { value: first / second, error })
     }
 }
 
@@ -72,6 +106,8 @@ impl Add for Sample {
             successes: self.successes + other.successes,
             durations: self.durations + other.durations,
             squared_durations: self.squared_durations + other.squared_durations,
+            speeds: std::array::from_fn(|power| self.speeds[power] + other.speeds[power]),
+            span: self.span.max(other.span),
         }
     }
 }

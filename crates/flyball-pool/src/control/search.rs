@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::contention::Contention;
-use super::measurement::{Latency, Measurement};
+use super::latency::Latency;
+use super::measurement::Measurement;
 use super::ramp_up::{self, RampUp, Step};
 use super::refusals::{Refusals, Response};
 use super::steady::{Action, ProbeResult, SteadyState};
@@ -75,6 +76,10 @@ impl Search {
         self.level
     }
 
+    pub fn max(&self) -> usize {
+        self.max
+    }
+
     /// How the level should be measured.
     pub fn plan(&self) -> Plan {
         match &self.phase {
@@ -88,8 +93,34 @@ impl Search {
         self.refusals.started(self.level);
     }
 
-    pub fn succeeded(&mut self) {
-        self.refusals.succeeded();
+    pub fn succeeded(&mut self, ahead: usize) {
+        self.refusals.succeeded(ahead);
+    }
+
+    /// Whether a refusal is put down to chance. If not, it has to be passed to [`Self::refused`].
+    pub fn tolerates_refusal(&mut self, ahead: usize, now: Seconds) -> bool {
+        let expects_limit = match self.phase {
+            Phase::Capped(_) => true,
+            Phase::RampingUp(ramp_up) => ramp_up.is_recovery(),
+            _ => false,
+        };
+        self.refusals.tolerates(ahead, expects_limit, now)
+    }
+
+    /// Whether neither the number in flight nor known chance explains a refusal.
+    pub fn may_be_rate_limited(&self, ahead: usize, now: Seconds) -> bool {
+        self.refusals.may_be_rate_limited(ahead, now)
+    }
+
+    /// Takes this share of refusals for chance from now on.
+    pub fn tolerate(&mut self, share: f64, now: Seconds) -> Option<Reason> {
+        self.refusals.tolerate(share, now);
+        self.restore(self.level)
+    }
+
+    fn restore(&mut self, level: usize) -> Option<Reason> {
+        let ramp_up = RampUp::new(ramp_up::CAUTIOUS_RATIO, self.unloaded);
+        self.enter(Phase::RampingUp(ramp_up), level as f64, Reason::RefusedByChance)
     }
 
     pub fn refused(&mut self, ahead: usize, now: Seconds) -> Option<Reason> {
@@ -102,10 +133,7 @@ impl Search {
                 let pause = (PAUSE_SHARED / level as f64).clamp(MIN_PAUSE, MAX_PAUSE);
                 self.enter(Phase::Capped(now + pause), level as f64, Reason::Overloaded)
             }
-            (Response::Restore(level), _) => {
-                let ramp_up = RampUp::new(ramp_up::CAUTIOUS_RATIO, self.unloaded);
-                self.enter(Phase::RampingUp(ramp_up), level as f64, Reason::RefusedByChance)
-            }
+            (Response::Restore(level), _) => self.restore(level),
         }
     }
 
@@ -144,7 +172,7 @@ impl Search {
         let step = ramp_up.next(measurement);
         let flat = ramp_up.flat.unwrap_or(measurement.latency);
         // A ramp-up from a cap begins under load, so its flat latency may not be the unloaded one.
-        if !ramp_up.is_recovery() || self.unloaded.is_none_or(|known| known.mean > flat.mean) {
+        if !ramp_up.is_recovery() || self.unloaded.is_none_or(|known| known.over(flat).value > 1.0) {
             self.unloaded = Some(flat);
         }
         let (level, expected) = match step {
@@ -200,7 +228,7 @@ impl Search {
     }
 
     fn cut(&mut self, measurement: Measurement, above: Option<Latency>) -> Option<Reason> {
-        let inflation = self.unloaded.map_or(1.0, |unloaded| measurement.latency.mean / unloaded.mean);
+        let inflation = self.unloaded.map_or(1.0, |unloaded| measurement.latency.over(unloaded).value);
         let divisor =
             if measurement.ended_early { MAX_CUT } else { inflation.powf(0.65).clamp(MIN_CUT, MAX_CUT) };
         let level = self.level as f64 / divisor;
@@ -212,8 +240,7 @@ impl Search {
     fn back_off(&mut self, above: Option<Latency>, measurement: Measurement) -> Option<Reason> {
         let inflation =
             self.unloaded.map_or(f64::INFINITY, |unloaded| measurement.latency.times_at_least(unloaded, 1.0));
-        let unmoved =
-            above.is_some_and(|above| (above.mean / measurement.latency.mean).ln().abs() < FLAT.ln());
+        let unmoved = above.is_some_and(|above| above.over(measurement.latency).value.ln().abs() < FLAT.ln());
         if inflation <= FLAT || unmoved || self.level == self.min {
             // To a client with a small share, a busy neighbour looks just like a slower service.
             if inflation > FLAT && self.unloaded.is_some() {
@@ -221,6 +248,12 @@ impl Search {
                 self.contention = Contention::LIKELY;
             }
             self.ramp_up(RampUp::new(ramp_up::CAUTIOUS_RATIO, self.unloaded), measurement)
+        } else if inflation <= ACCEPTABLE
+            && above.is_some_and(|above| above.times_at_least(measurement.latency, 1.0) < 1.6)
+        {
+            // The cut has brought less than it would against a queue, so the service has become slower.
+            self.unloaded = None;
+            self.ramp_up(RampUp::new(ramp_up::CAUTIOUS_RATIO, None), measurement)
         } else if inflation <= ACCEPTABLE {
             self.settle(self.level as f64, measurement.latency)
         } else {

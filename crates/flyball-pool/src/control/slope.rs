@@ -23,8 +23,8 @@ impl Slope {
 
     pub fn between(one: Measurement, other: Measurement) -> Self {
         let run = (other.level as f64 / one.level as f64).ln();
-        let rise = (other.throughput() / one.throughput()).ln();
-        Self { mean: rise / run, error: one.latency.error_against(other.latency) / run.abs() }
+        let gain = other.throughput_over(one);
+        Self { mean: gain.value.ln() / run, error: gain.error / run.abs() }
     }
 
     /// One step of a Kalman filter: a precise probe settles the matter, and noisy ones add up.

@@ -2,7 +2,8 @@
 
 use super::Seconds;
 use super::contention::Contention;
-use super::measurement::{Latency, Measurement};
+use super::latency::Latency;
+use super::measurement::Measurement;
 use super::slope::Slope;
 use super::window::Plan;
 
@@ -83,7 +84,7 @@ impl SteadyState {
     }
 
     pub fn plan(&self) -> Plan {
-        Plan { max_latency: Some(self.latency.times(2.0)), ..Plan::CAREFUL }
+        Plan { max_latency: Some((2.0, self.latency)), ..Plan::CAREFUL }
     }
 
     fn is_inflated(&self, latency: Latency) -> bool {
@@ -115,7 +116,7 @@ impl SteadyState {
     }
 
     fn lower_unloaded(&mut self, latency: Latency) {
-        if latency.mean < self.unloaded.mean {
+        if latency.over(self.unloaded).value < 1.0 {
             self.unloaded = self.unloaded.updated(latency);
         }
     }
@@ -137,10 +138,11 @@ impl SteadyState {
         self.probes = self.probes.wrapping_add(1);
         if self.probes % period != u32::from(down_first) || level == 1.0 {
             // A step too small to stand out from the noise would tell nothing.
-            return (level * (2.5 * self.latency.error).exp().clamp(DEFAULT_PROBE_RATIO, MAX_PROBE_RATIO))
-                .max(level + 1.0);
+            return (level
+                * (2.5 * self.latency.mean.error).exp().clamp(DEFAULT_PROBE_RATIO, MAX_PROBE_RATIO))
+            .max(level + 1.0);
         }
-        let inflation = self.latency.mean / self.unloaded.mean;
+        let inflation = self.latency.over(self.unloaded).value;
         let ratio = if self.contention.is_evident() && inflation > DEFAULT_PROBE_RATIO {
             // This shows every client of the service a latency nearer to the unloaded one.
             MAX_PROBE_RATIO
@@ -167,7 +169,8 @@ impl SteadyState {
         if slope.at_least(1.0) > FLAT && !self.is_inflated(base.latency) {
             self.unloaded = self.unloaded.updated(base.latency);
         }
-        let required_slope = self.required_slope(self.latency.midway_to(probe.latency));
+        let required_slope =
+            self.required_slope(self.latency.inflated(probe.latency.over(self.latency).value.sqrt()));
         let better =
             if upward { slope.at_least(0.5) > required_slope } else { slope.at_most(0.7) < required_slope };
         if probe.ended_early || !better {

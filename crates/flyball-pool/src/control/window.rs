@@ -1,12 +1,16 @@
 //! A window: the period in which one level is measured. Only attempts that start inside it count.
 
 use super::jitter::Spread;
-use super::measurement::{Latency, Measurement};
-use super::sample::{MIN_ERROR, Sample};
+use super::latency::Latency;
+use super::measurement::Measurement;
+use super::sample::Sample;
 use super::{Attempt, Outcome, Seconds};
 
 /// A window says something of its level only if work waited for this share of its time.
 const LIMITED_SHARE: f64 = 0.1;
+
+/// Any machine stands still for this long now and then.
+const MIN_PAUSE: Seconds = 0.03;
 
 /// When a window begins and ends.
 #[derive(Debug, Clone, Copy)]
@@ -22,8 +26,10 @@ pub(super) struct Plan {
     pub min_duration: Seconds,
     pub relax_after: Seconds,
     pub target_error: f64,
-    /// It ends at once if latency is surely above this.
-    pub max_latency: Option<Latency>,
+    /// With a heavy tail, it also lasts for this many of the slow attempts.
+    pub tails: f64,
+    /// It ends at once if latency is surely above this multiple of this one.
+    pub max_latency: Option<(f64, Latency)>,
 }
 
 impl Plan {
@@ -35,6 +41,7 @@ impl Plan {
         min_duration: 0.03,
         relax_after: 0.11,
         target_error: 0.05,
+        tails: 0.0,
         max_latency: None,
     };
 
@@ -46,6 +53,7 @@ impl Plan {
         min_duration: 0.1,
         relax_after: 0.25,
         target_error: 0.02,
+        tails: 1.5,
         max_latency: None,
     };
 }
@@ -56,6 +64,8 @@ pub(super) struct Window {
     level: usize,
     plan: Plan,
     open: bool,
+    /// The longest silence of the last window.
+    usual_silence: Seconds,
     totals: Totals,
 }
 
@@ -66,6 +76,9 @@ struct Totals {
     elapsed: Seconds,
     /// The time in which work waited.
     limited: Seconds,
+    /// The time in which work has waited since an attempt last ended, and the longest that this has been.
+    silence: Seconds,
+    longest_silence: Seconds,
     peak: usize,
     registered: u64,
     sample: Sample,
@@ -75,19 +88,29 @@ struct Totals {
 
 impl Window {
     pub fn first(level: usize, plan: Plan) -> Self {
-        Self { number: 0, level, plan, open: true, totals: Totals::default() }
+        Self { number: 0, level, plan, open: true, usual_silence: 0.0, totals: Totals::default() }
     }
 
     pub fn next(&self, level: usize, plan: Plan, in_flight: usize) -> Self {
         let open = in_flight <= level && (level <= self.level || plan.counts_first_burst);
-        Self { number: self.number.wrapping_add(1), open, ..Self::first(level, plan) }
+        Self {
+            number: self.number.wrapping_add(1),
+            open,
+            usual_silence: self.totals.longest_silence,
+            ..Self::first(level, plan)
+        }
     }
 
     pub fn advance(&mut self, time: Seconds, in_flight: usize, backlog: bool) {
         let totals = &mut self.totals;
         // Counting an idle spell would spoil the window in which work comes back.
         if in_flight == 0 && !backlog {
+            self.open &= self.plan.counts_first_burst;
             return;
+        }
+        if backlog {
+            totals.silence += time;
+            totals.longest_silence = totals.longest_silence.max(totals.silence);
         }
         if !self.open {
             totals.closed += time;
@@ -113,6 +136,7 @@ impl Window {
 
     pub fn record(&mut self, attempt: Attempt, outcome: Outcome, now: Seconds, in_flight: usize) {
         self.open |= in_flight < self.level;
+        self.totals.silence = 0.0;
         if attempt.window != Some(self.number) {
             return;
         }
@@ -121,6 +145,19 @@ impl Window {
         if succeeded {
             self.totals.in_flight_at_start += f64::from(attempt.ahead) + 1.0;
         }
+    }
+
+    /// Whether nothing has ended for longer than attempts with this latency explain.
+    pub fn had_pause(&self, usual: Latency) -> bool {
+        let mean = usual.mean.value;
+        let between_ends = mean / self.totals.peak.max(1) as f64;
+        // Attempts may end in waves, a whole latency apart. The last window shows whether they do.
+        let between_waves = if usual.tail.is_heavy {
+            usual.tail.duration.max(mean)
+        } else {
+            (2.0 * self.usual_silence).clamp(0.25 * mean, mean)
+        };
+        self.totals.longest_silence > 1.2 * between_waves + 8.0 * between_ends + MIN_PAUSE
     }
 
     pub fn was_limited(&self) -> bool {
@@ -156,17 +193,19 @@ impl Window {
         }
         let latency = sample.latency(spread)?;
         let good_enough = plan.target_error * (totals.elapsed / plan.relax_after).powi(2).max(1.0);
-        (totals.elapsed >= plan.min_duration && latency.error <= good_enough)
+        let for_tail = if spread.tail.is_heavy { plan.tails * spread.tail.duration } else { 0.0 };
+        (totals.elapsed >= plan.min_duration.max(for_tail) && latency.mean.error <= good_enough)
             .then(|| measurement(latency, false))
     }
 
     fn excessive_latency(&self, spread: Spread) -> Option<Latency> {
-        let limit = self.plan.max_latency?;
+        let (factor, usual) = self.plan.max_latency?;
         // A window gets an attempt of its own within a round trip, unless those from before are stuck.
         let totals = &self.totals;
         let stuck = (totals.peak >= self.level || !self.open) && totals.registered == 0;
-        let waited = Latency { mean: (totals.closed + totals.elapsed) / 2.0, error: MIN_ERROR };
+        let waited = totals.sample.with_mean((totals.closed + totals.elapsed) / 2.0, 0.0, spread);
         let so_far = if stuck { waited } else { totals.sample.latency_so_far(spread)? };
-        (so_far.mean > limit.mean && so_far.times_at_least(limit, 2.5) > 1.0).then_some(so_far)
+        (so_far.mean.value > factor * usual.mean.value && so_far.times_at_least(usual, 2.5) > factor)
+            .then_some(so_far)
     }
 }

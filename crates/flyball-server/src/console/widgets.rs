@@ -92,6 +92,8 @@ pub(super) fn change_table(
                                 @match change.setting {
                                     Setting::Queue if change.to == 0 => "no queue",
                                     Setting::Queue => "a queue again",
+                                    Setting::Rate if change.to == 0 => "no limit on the rate",
+                                    Setting::Rate => { "about " (change.to) " a second" }
                                     Setting::Threads => { "threads " (change.from) " → " (change.to) }
                                     _ => { "level " (change.from) " → " (change.to) }
                                 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::http::call;
 use crate::pipes::{lines_of, terminate};
 use crate::service::{Service, answer, json};
-use crate::test_dir::{MODELS, Run, TestDir, json_lines, steps};
+use crate::test_dir::{MODELS, Run, TestDir, eventually, json_lines, steps};
 
 fn errors(dir: &TestDir) -> Vec<Value> {
     let letters = json_lines(&dir.read("dead.jsonl"));
@@ -182,4 +182,20 @@ fn intake_pauses_while_a_service_refuses_everything() {
     let stats = json_lines(&dir.read("stats.jsonl")).pop().unwrap();
     assert!(stats["steps"][0]["done"].as_u64().unwrap() < 100_000, "{stats}");
     assert!(service.requests().iter().all(|request| request.in_flight <= 2));
+}
+
+#[test]
+fn a_429_costs_no_message_if_two_calls_at_once_have_caused_it() {
+    // The first call is answered only when a second has been refused, and that one is refused twice.
+    let has_refused = std::sync::atomic::AtomicBool::new(false);
+    let service = Service::start(move |request| {
+        if request.target == "/1" && request.repeats < 2 {
+            has_refused.store(true, std::sync::atomic::Ordering::SeqCst);
+            return answer(429, &[], "");
+        }
+        eventually(|| has_refused.load(std::sync::atomic::Ordering::SeqCst));
+        json(json!(request.target))
+    });
+    let flow = steps(&["generate: 2", &format!("call_http: {}/${{ . }}", service.url), "write_file: '-'"]);
+    assert_eq!(json_lines(&TestDir::new().run(&flow, &[]).ok()), ["/0", "/1"]);
 }

@@ -1,6 +1,6 @@
 //! What is simulated: services, the clients that call them, and how they change.
 
-use super::service::{Jitter, Kind, Service};
+use super::service::{Bucket, Jitter, Kind, Service};
 
 #[derive(Debug, Clone)]
 pub struct Load {
@@ -15,6 +15,8 @@ pub struct Load {
     pub backs_off: bool,
     /// How far a call may be ahead of the oldest unfinished one.
     pub order_window: usize,
+    /// This many messages come at once, this many seconds after those before are done.
+    pub bursts: Option<(usize, f64)>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -33,6 +35,8 @@ pub fn service(kind: Kind, capacity: usize, millis: u32) -> Service {
         latency: f64::from(millis) / 1e3,
         jitter: Jitter::LogNormal(0.2),
         flakiness: 0.0,
+        bucket: None,
+        pauses: None,
     }
 }
 
@@ -45,6 +49,7 @@ pub fn load(kind: Kind, capacity: usize, millis: u32) -> Load {
         max: 10_000,
         backs_off: false,
         order_window: usize::MAX,
+        bursts: None,
     }
 }
 
@@ -85,20 +90,30 @@ impl Load {
         Self { order_window, ..self }
     }
 
+    pub fn metered(mut self, per_second: f64, size: f64) -> Self {
+        self.phases[0].bucket = Some(Bucket { per_second, size });
+        self
+    }
+
     pub fn title(&self, phase: usize) -> String {
-        let Service { kind, capacity, latency, jitter, flakiness } = self.phases[phase];
+        let Service { kind, capacity, latency, jitter, flakiness, bucket, pauses } = self.phases[phase];
         let notes = [
             (phase > 0).then(|| format!("after {}", self.phases[phase - 1].capacity)),
-            (flakiness > 0.0).then(|| format!("{}% flaky", flakiness * 100.0)),
+            (flakiness > 0.0).then(|| format!("{:.1}% flaky", flakiness * 100.0)),
+            bucket.map(|bucket| {
+                format!("{:.0} a second from a bucket of {:.0}", bucket.per_second, bucket.size)
+            }),
+            pauses.map(|(every, length)| format!("pauses of {length:.2} s every {every:.0} s")),
+            self.bursts.map(|(messages, gap)| format!("bursts of {messages} with gaps of {gap:.1} s")),
             self.backs_off.then(|| "back-off".into()),
             (self.order_window < usize::MAX).then(|| "ordered".into()),
             match self.layout {
                 Layout::Alone => None,
-                Layout::Shared(delay) => Some(format!("shared from {delay} s")),
+                Layout::Shared(delay) => Some(format!("shared from {delay:.0} s")),
                 Layout::Before(next) => Some(format!("before {:?} {}", next.kind, next.capacity)),
             },
         ];
-        let title = format!("{kind:?} {capacity}, {} ms, {jitter:?}", latency * 1e3);
+        let title = format!("{kind:?} {capacity}, {:.0} ms, {jitter:.2?}", latency * 1e3);
         notes.into_iter().flatten().fold(title, |title, note| format!("{title}, {note}"))
     }
 }

@@ -1,6 +1,7 @@
 //! The controller, against simulated services in virtual time.
 
 mod contract;
+mod generated;
 mod load;
 mod score;
 mod service;

@@ -32,6 +32,10 @@ pub enum Jitter {
     Exponential,
     /// One call in twenty takes ten times as long as the others.
     Stragglers,
+    /// This share of the calls takes this many times as long as the others.
+    Mixed(f64, f64),
+    /// With this exponent, up to a hundred times the shortest.
+    Pareto(f64),
 }
 
 impl Jitter {
@@ -45,6 +49,14 @@ impl Jitter {
             }
             Self::Exponential => exponential,
             Self::Stragglers => (if random.f64() < 0.05 { 10.0 } else { 0.8 + 0.4 * random.f64() }) / 1.45,
+            Self::Mixed(share, factor) => {
+                let length = if random.f64() < share { factor } else { 1.0 };
+                length * (0.9 + 0.2 * random.f64()) / (1.0 - share + share * factor)
+            }
+            Self::Pareto(exponent) => {
+                let mean = (exponent - 100_f64.powf(1.0 - exponent)) / (exponent - 1.0);
+                (exponential / exponent).exp().min(100.0) / mean
+            }
         }
     }
 }
@@ -57,6 +69,16 @@ pub struct Service {
     pub jitter: Jitter,
     /// The share of calls that are refused whatever the load.
     pub flakiness: f64,
+    pub bucket: Option<Bucket>,
+    /// About this often, it stands still for this many seconds.
+    pub pauses: Option<(f64, f64)>,
+}
+
+/// A token bucket, whose refusals say to come back in a second.
+#[derive(Debug, Clone, Copy)]
+pub struct Bucket {
+    pub per_second: f64,
+    pub size: f64,
 }
 
 const SLICES: u32 = 4;
@@ -68,6 +90,8 @@ pub struct Server<C> {
     waiting: VecDeque<Slice<C>>,
     /// When the lock is free, or the meter's bucket is full again.
     free_at: f64,
+    bucket_full_at: f64,
+    pause: std::ops::Range<f64>,
 }
 
 /// A stretch of work on one call.
@@ -75,16 +99,25 @@ pub struct Slice<C> {
     call: C,
     pub length: f64,
     turns_left: u32,
+    /// The call's work, as a multiple of the mean.
+    size: f64,
 }
 
 impl<C> Server<C> {
     pub fn new(service: Service) -> Self {
-        Self { service, working: 0, waiting: VecDeque::new(), free_at: 0.0 }
+        Self {
+            service,
+            working: 0,
+            waiting: VecDeque::new(),
+            free_at: 0.0,
+            bucket_full_at: 0.0,
+            pause: 0.0..0.0,
+        }
     }
 
     /// Takes a call, or hands it back as refused.
     pub fn accept(&mut self, call: C, now: f64, random: &mut Rng) -> Result<(), C> {
-        let Service { kind, capacity, latency, jitter, flakiness } = self.service;
+        let Service { kind, capacity, latency, jitter, flakiness, bucket, .. } = self.service;
         let refused = match kind {
             Kind::Refuses => self.working >= capacity,
             Kind::Meters => self.free_at > now + latency,
@@ -92,6 +125,12 @@ impl<C> Server<C> {
         };
         if refused || random.f64() < flakiness {
             return Err(call);
+        }
+        if let Some(Bucket { per_second, size }) = bucket {
+            if self.bucket_full_at > now + (size - 1.0) / per_second {
+                return Err(call);
+            }
+            self.bucket_full_at = self.bucket_full_at.max(now) + 1.0 / per_second;
         }
         let load = (self.working + 1) as f64 / capacity as f64;
         let work = latency * jitter.draw(random);
@@ -108,7 +147,7 @@ impl<C> Server<C> {
             Kind::Collapses => work * (1.0 + load * load),
         };
         let turns_left = if kind == Kind::Computes { SLICES - 1 } else { 0 };
-        self.waiting.push_back(Slice { call, length, turns_left });
+        self.waiting.push_back(Slice { call, length, turns_left, size: work / latency });
         Ok(())
     }
 
@@ -119,10 +158,20 @@ impl<C> Server<C> {
         Some(turn)
     }
 
-    /// Returns the call if this was its last turn.
-    pub fn end_turn(&mut self, turn: Slice<C>) -> Option<C> {
+    /// How long it will go on standing still.
+    pub fn rest_of_pause(&mut self, now: f64, random: &mut Rng) -> Option<f64> {
+        let (every, length) = self.service.pauses?;
+        if now >= self.pause.end {
+            let start = now + every * (0.5 + random.f64());
+            self.pause = start..start + length;
+        }
+        self.pause.contains(&now).then(|| self.pause.end - now + 1e-6)
+    }
+
+    /// Returns the call and its size if this was its last turn.
+    pub fn end_turn(&mut self, turn: Slice<C>) -> Option<(C, f64)> {
         self.working -= 1;
-        let Some(turns_left) = turn.turns_left.checked_sub(1) else { return Some(turn.call) };
+        let Some(turns_left) = turn.turns_left.checked_sub(1) else { return Some((turn.call, turn.size)) };
         self.waiting.push_back(Slice { turns_left, ..turn });
         None
     }

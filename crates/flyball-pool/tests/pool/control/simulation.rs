@@ -20,6 +20,11 @@ const TIMER_SLACK: f64 = 0.000_5;
 /// About twice a second, the whole machine stands still for up to this long.
 const MAX_STALL: f64 = 0.02;
 
+const RETRY_AFTER: f64 = 1.0;
+
+/// How often a retry looks whether the level has room for it.
+const ROOM_INTERVAL: f64 = 0.01;
+
 /// How many results fit between two clients in series.
 const BUFFER: usize = 1000;
 
@@ -27,7 +32,11 @@ const BUFFER: usize = 1000;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Counts {
     pub throughput: f64,
+    /// The same with each call counted by its size, which takes out the luck of getting short ones.
+    pub work: f64,
     pub attempts: f64,
+    /// Without the gaps between bursts.
+    seconds: f64,
     pub refused: f64,
     /// The mean for each service.
     pub in_flight: [f64; 2],
@@ -45,13 +54,16 @@ enum Event {
     Arrives(Call),
     TurnEnds(usize, Slice<Call>),
     Refused(Call),
-    Retries { client: usize, message: usize },
+    Retries { client: usize, message: usize, is_aside: bool },
+    HasTurn { client: usize, message: usize },
 }
 
 struct Client {
     controller: Controller,
     server: usize,
     begins: f64,
+    /// The number of the first message that has yet to come.
+    end_of_burst: usize,
     /// Messages that hold a slot, whether in flight or backing off.
     slots: usize,
     in_flight: usize,
@@ -83,6 +95,7 @@ impl<'a> Simulation<'a> {
             controller: Controller::new(2, load.max, origin),
             server,
             begins,
+            end_of_burst: load.bursts.map_or(usize::MAX, |(messages, _)| messages),
             slots: 0,
             in_flight: 0,
             order: VecDeque::new(),
@@ -115,9 +128,10 @@ impl<'a> Simulation<'a> {
         self.counts = Counts { peak_in_flight: self.counts.peak_in_flight, ..Counts::default() };
         self.run_until((phase + 1) as f64 * seconds);
         let counts = std::mem::take(&mut self.counts);
-        let scored = seconds - grace;
+        let scored = counts.seconds;
         Counts {
             throughput: counts.throughput / scored,
+            work: counts.work / scored,
             in_flight: counts.in_flight.map(|sum| sum / scored),
             ..counts
         }
@@ -141,6 +155,9 @@ impl<'a> Simulation<'a> {
     fn pass_time(&mut self, until: f64) {
         let time = (until - self.now).max(0.0);
         self.now += time;
+        if self.now > self.clients[0].begins {
+            self.counts.seconds += time;
+        }
         for client in &self.clients {
             self.counts.in_flight[client.server] += time * client.in_flight as f64;
             self.counts.peak_in_flight = self.counts.peak_in_flight.max(client.in_flight);
@@ -174,7 +191,10 @@ impl<'a> Simulation<'a> {
                 }
             }
             Event::TurnEnds(server, turn) => {
-                if let Some(call) = self.servers[server].end_turn(turn) {
+                if let Some(rest) = self.servers[server].rest_of_pause(self.now, &mut self.random) {
+                    self.schedule(rest, Event::TurnEnds(server, turn));
+                } else if let Some((call, size)) = self.servers[server].end_turn(turn) {
+                    self.counts.work += size;
                     self.finish(&call, Outcome::Success);
                     self.deliver(&call);
                 }
@@ -183,9 +203,24 @@ impl<'a> Simulation<'a> {
                 self.finish(&call, Outcome::Overloaded);
                 self.counts.refused += 1.0;
                 let delay = if self.load.backs_off { 0.1 + 0.9 * self.random.f64() } else { 0.0 };
-                self.schedule(delay, Event::Retries { client: call.client, message: call.message });
+                let has_bucket = self.servers[self.clients[call.client].server].service.bucket.is_some();
+                let delay = if has_bucket { RETRY_AFTER } else { delay };
+                let Call { client, message, .. } = call;
+                let is_aside = self.fixed.is_none() && self.clients[client].controller.set_aside();
+                self.schedule(delay, Event::Retries { client, message, is_aside });
             }
-            Event::Retries { client, message } => self.send(client, message),
+            Event::Retries { client, message, is_aside } => {
+                let controller = &mut self.clients[client].controller;
+                if is_aside {
+                    controller.take_back();
+                }
+                if self.fixed.is_some() || controller.in_flight() < controller.level() {
+                    self.send(client, message);
+                } else {
+                    self.schedule(ROOM_INTERVAL, Event::Retries { client, message, is_aside: false });
+                }
+            }
+            Event::HasTurn { client, message } => self.start(client, message),
         }
     }
 
@@ -204,11 +239,17 @@ impl<'a> Simulation<'a> {
         while client.order.pop_front_if(|done| *done).is_some() {
             client.delivered += 1;
         }
+        if let Some((messages, gap)) = self.load.bursts
+            && client.delivered == client.end_of_burst
+        {
+            client.begins = self.now + gap;
+            client.end_of_burst += messages;
+        }
         self.counts.throughput += f64::from(client.server == self.servers.len() - 1);
     }
 
     fn admit(&mut self, index: usize) {
-        let level = self.fixed.map_or(self.clients[index].controller.level(), |levels| levels[index]);
+        let level = self.fixed.map_or(self.clients[index].controller.slots(), |levels| levels[index]);
         while self.has_work(index) && self.clients[index].slots < level {
             let client = &mut self.clients[index];
             client.slots += 1;
@@ -231,10 +272,25 @@ impl<'a> Simulation<'a> {
             }
             _ => true,
         };
-        neighbour_allows && self.now >= client.begins && client.order.len() < self.load.order_window
+        let is_in_burst = client.delivered + client.order.len() < client.end_of_burst;
+        neighbour_allows
+            && is_in_burst
+            && self.now >= client.begins
+            && client.order.len() < self.load.order_window
     }
 
-    fn send(&mut self, index: usize, message: usize) {
+    fn send(&mut self, client: usize, message: usize) {
+        let now = self.instant();
+        let wait =
+            if self.fixed.is_some() { Duration::ZERO } else { self.clients[client].controller.reserve(now) };
+        if wait.is_zero() {
+            self.start(client, message);
+        } else {
+            self.schedule(wait.as_secs_f64(), Event::HasTurn { client, message });
+        }
+    }
+
+    fn start(&mut self, index: usize, message: usize) {
         let now = self.instant();
         let client = &mut self.clients[index];
         let attempt = client.controller.started(now);

@@ -1,9 +1,10 @@
 //! From 5 s after the start or a change: 90% of the best fixed level's throughput, at most twice the best
 //! level in flight, and under 5% refused.
 
+use super::generated::{best_rates, generate, score};
 use super::load::{Layout, Load, load, service};
 use super::score::{meets_targets, score_all};
-use super::service::Jitter::{Exponential, LogNormal, Stragglers};
+use super::service::Jitter::{Exponential, LogNormal, Mixed, Stragglers};
 use super::service::Kind::{self, Bends, Collapses, Computes, Locks, Meters, Queues, Refuses, Softens};
 
 /// Best levels from 2 to 1000 and latencies from 1 ms to 500 ms.
@@ -189,4 +190,34 @@ fn commands_that_take_seconds_converge_without_flooding() {
     for score in meets_targets(commands.map(|load| load.lasting(60.0, 300.0))) {
         assert!(score.peak_in_flight <= 4.0, "{score:?}");
     }
+}
+
+#[test]
+fn a_few_slow_calls_among_many_quick_ones() {
+    let loads =
+        [load(Queues, 64, 307).jitter(Mixed(0.3, 100.0)), load(Queues, 8, 50).jitter(Mixed(0.1, 40.0))];
+    for load in loads.map(|load| load.lasting(10.0, 60.0)) {
+        let best = best_rates(&load);
+        assert!((1..4).all(|seed| score(&load, &best, seed).throughput > 0.9), "{}", load.title(0));
+    }
+}
+
+/// One call at a time is already too many for the first, and two are for the second.
+#[test]
+fn a_token_bucket_is_paced_to() {
+    let loads = [load(Queues, 100, 5).metered(40.0, 20.0), load(Queues, 100, 50).metered(30.0, 5.0)];
+    for load in loads.map(|load| load.backing_off().lasting(20.0, 80.0)) {
+        let allowed = [load.phases[0].bucket.unwrap().per_second];
+        for score in (1..4).map(|seed| score(&load, &allowed, seed)) {
+            assert!(score.throughput > 0.9 && score.refused < 0.05, "{}", load.title(0));
+        }
+    }
+}
+
+/// A sample of what the benchmark `loads` runs.
+#[test]
+fn generated_loads() {
+    let loads = (0..12).map(generate);
+    let scores = Vec::from_iter(loads.map(|load| score(&load, &best_rates(&load), 1).throughput));
+    assert!(scores.iter().sum::<f64>() > 0.93 * scores.len() as f64, "{scores:?}");
 }

@@ -1,0 +1,168 @@
+//! Learns a limit on the rate, and spaces attempts to stay under it.
+//!
+//! A service that limits the rate refuses a level that it has just accepted, again and again. Between two such episodes
+//! its allowance goes from empty to empty, so the successes in that time show the rate.
+
+use super::Seconds;
+
+/// Refusals this soon after the first belong to its episode.
+const EPISODE: Seconds = 0.3;
+
+/// Pacing begins with an episode that comes this soon after another, and ends when it has held nothing back for as long.
+const MAX_PERIOD: Seconds = 15.0;
+
+/// The pace starts just under the rate seen, and is about a tenth higher after this time or these successes, whichever
+/// takes longer. From there it rises faster and faster, in case the limit has gone.
+const START: f64 = 0.97;
+const RISE_TIME: Seconds = 4.0;
+const RISE_SUCCESSES: f64 = 50.0;
+
+/// The first rate is seen while refused work waits, and may be far too low, so it rises this much faster.
+const FIRST_HASTE: f64 = 4.0;
+
+/// A mean rate is too low if the pace was far under the limit for a time, so an episode cuts no deeper than this.
+const MAX_CUT: f64 = 0.8;
+
+/// An episode is early if it comes before the pace has risen to the rate seen. Each cuts the pace by this much more.
+const EARLY_CUT: f64 = 0.92;
+
+/// After so many, with the rate down to this share, it is clear that less does not stop the refusals.
+const MAX_EARLY: u32 = 4;
+const MAX_FALL: f64 = 0.7;
+
+/// A limit on the rate shows the same rate each time. One that falls in so many late episodes in a row, to this share,
+/// is a limit on something else, and pacing is not tried again for this long.
+const MAX_FALLS: u32 = 3;
+const MAX_SLOW_FALL: f64 = 0.9;
+const BAN: Seconds = 60.0;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Pacer {
+    banned_until: Seconds,
+    /// Since the last episode began.
+    period: Option<Period>,
+    pace: Option<Pace>,
+    next_start: Seconds,
+    /// When the attempt that has waited last is due.
+    waited_until: Seconds,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Period {
+    /// The time in which there was work.
+    busy: Seconds,
+    successes: f64,
+    refusals: f64,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Pace {
+    seen: f64,
+    haste: f64,
+    /// The early episodes since the last late one.
+    early: u32,
+    /// The episodes since the rate last rose, and what it was then.
+    falls: u32,
+    top: f64,
+}
+
+pub(super) enum Verdict {
+    Undecided,
+    Paced,
+    /// This share of the attempts is refused whatever their rate.
+    Chance(f64),
+}
+
+impl Pacer {
+    /// Attempts a second, if they are paced.
+    pub fn rate(&self) -> Option<f64> {
+        let (pace, period) = self.pace.zip(self.period)?;
+        let progress = pace.haste * (period.busy / RISE_TIME).min(period.successes / RISE_SUCCESSES);
+        Some(pace.seen * (START + 0.06 * progress + 0.06 * progress.powi(3)))
+    }
+
+    /// Takes the next turn, and gives the time until then.
+    pub fn reserve(&mut self, now: Seconds) -> Seconds {
+        let Some(rate) = self.rate() else { return 0.0 };
+        // A turn that was just missed is made up for.
+        let start = self.next_start.max(now - 1.0 / rate);
+        self.next_start = start + 1.0 / rate;
+        if start > now {
+            self.waited_until = start;
+        } else if now > self.waited_until + MAX_PERIOD
+            && self.period.is_some_and(|period| period.busy > MAX_PERIOD)
+        {
+            *self = Self::default();
+        }
+        (start - now).max(0.0)
+    }
+
+    /// Whether an attempt waits for its turn.
+    pub fn is_holding_back(&self, now: Seconds) -> bool {
+        now < self.waited_until
+    }
+
+    pub fn advance(&mut self, busy: Seconds) {
+        if let Some(period) = &mut self.period {
+            period.busy += busy;
+        }
+    }
+
+    pub fn succeeded(&mut self) {
+        if let Some(period) = &mut self.period {
+            period.successes += 1.0;
+        }
+    }
+
+    /// Takes a refusal that the number in flight does not explain.
+    pub fn refused(&mut self, now: Seconds) -> Verdict {
+        if now < self.banned_until {
+            return Verdict::Undecided;
+        }
+        let rate = self.rate();
+        let period = self.period.get_or_insert_default();
+        period.refusals += 1.0;
+        let Period { busy, successes, refusals } = *period;
+        if busy >= EPISODE && successes >= 2.0 {
+            *period = Period::default();
+            let seen = successes / busy;
+            self.pace = match self.pace.zip(rate) {
+                None => (busy < MAX_PERIOD).then_some(Pace {
+                    seen,
+                    haste: FIRST_HASTE,
+                    early: 0,
+                    falls: 0,
+                    top: seen,
+                }),
+                Some((pace, rate)) => Some(pace.after_episode(seen, rate)),
+            };
+        }
+        match self.pace {
+            None => Verdict::Undecided,
+            Some(pace) if pace.early >= MAX_EARLY && pace.seen < MAX_FALL * pace.top => {
+                *self = Self::default();
+                Verdict::Chance(refusals / (refusals + successes))
+            }
+            Some(pace)
+                if pace.early < 2 && pace.falls >= MAX_FALLS && pace.seen < MAX_SLOW_FALL * pace.top =>
+            {
+                *self = Self { banned_until: now + BAN, ..Self::default() };
+                Verdict::Undecided
+            }
+            Some(_) => Verdict::Paced,
+        }
+    }
+}
+
+impl Pace {
+    /// For an episode at this `rate`, after successes at the rate `seen`.
+    fn after_episode(self, seen: f64, rate: f64) -> Self {
+        let mut seen = seen.max(MAX_CUT * rate.min(2.0 * seen));
+        let early = if rate < self.seen * 1.02 { self.early + 1 } else { 0 };
+        if early > 1 {
+            seen = seen.min(EARLY_CUT * self.seen);
+        }
+        let (falls, top) = if seen < self.seen { (self.falls + 1, self.top) } else { (0, seen) };
+        Self { seen, haste: 1.0, early, falls, top }
+    }
+}
