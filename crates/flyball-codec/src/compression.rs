@@ -6,6 +6,9 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
+#[cfg(not(feature = "zstd"))]
+const NO_ZSTD: &str = "this build has no zstd; build Flyball with the cargo feature `zstd`";
+
 /// A way to compress a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
@@ -29,7 +32,10 @@ impl Compression {
     pub fn reader(self, bytes: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
         Ok(match self {
             Self::Gzip => Box::new(MultiGzDecoder::new(bytes)),
+            #[cfg(feature = "zstd")]
             Self::Zstd => Box::new(zstd::Decoder::new(bytes)?),
+            #[cfg(not(feature = "zstd"))]
+            Self::Zstd => return Err(io::Error::other(NO_ZSTD)),
         })
     }
 
@@ -53,6 +59,7 @@ pub struct Compressor<W: Write>(Encoder<W>);
 enum Encoder<W: Write> {
     Plain(W),
     Gzip(Box<GzEncoder<W>>),
+    #[cfg(feature = "zstd")]
     Zstd(zstd::Encoder<'static, W>),
 }
 
@@ -64,6 +71,9 @@ impl<W: Write> Compressor<W> {
             Some(Compression::Gzip) => {
                 Encoder::Gzip(Box::new(GzEncoder::new(out, flate2::Compression::default())))
             }
+            #[cfg(not(feature = "zstd"))]
+            Some(Compression::Zstd) => return Err(io::Error::other(NO_ZSTD)),
+            #[cfg(feature = "zstd")]
             Some(Compression::Zstd) => {
                 Encoder::Zstd(zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?)
             }
@@ -75,6 +85,7 @@ impl<W: Write> Compressor<W> {
         match self.0 {
             Encoder::Plain(out) => Ok(out),
             Encoder::Gzip(encoder) => encoder.finish(),
+            #[cfg(feature = "zstd")]
             Encoder::Zstd(encoder) => encoder.finish(),
         }
     }
@@ -83,6 +94,7 @@ impl<W: Write> Compressor<W> {
         match &mut self.0 {
             Encoder::Plain(out) => out,
             Encoder::Gzip(encoder) => encoder,
+            #[cfg(feature = "zstd")]
             Encoder::Zstd(encoder) => encoder,
         }
     }
