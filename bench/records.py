@@ -13,7 +13,39 @@ from measure import WORK
 Record = dict[str, object]
 Maker = Callable[[int, random.Random], Record]
 
-WORDS = ["the", "a", "of", "invoice", "order", "please", "delivery", "attached", "regards", "pallet", "warehouse", "amount", "was", "for", "on", "Müller", "réservé", "shipment", "confirm", "delayed", "customs", "we", "you", "your", "next", "week", "thanks", "reference", "number", "account", "payment"]
+WORDS = [
+    "the",
+    "a",
+    "of",
+    "invoice",
+    "order",
+    "please",
+    "delivery",
+    "attached",
+    "regards",
+    "pallet",
+    "warehouse",
+    "amount",
+    "was",
+    "for",
+    "on",
+    "Müller",
+    "réservé",
+    "shipment",
+    "confirm",
+    "delayed",
+    "customs",
+    "we",
+    "you",
+    "your",
+    "next",
+    "week",
+    "thanks",
+    "reference",
+    "number",
+    "account",
+    "payment",
+]
 PUNCTUATION = [" "] * 20 + [", ", ". ", ".\n", "\n\n", ' "', '" ', "\t", " C:\\"]
 ATTRIBUTES = [
     f"{group}_{name}"

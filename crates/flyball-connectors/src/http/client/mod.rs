@@ -170,7 +170,9 @@ impl HttpClient {
                 MAX_REDIRECTS => Err(RedirectError::TooMany),
                 _ => redirect::follow(request, status, target, privacy, &self.trust),
             };
-            return followed.map(|()| None).map_err(|cause| error::redirect_error(&error::describe(request), &cause));
+            return followed
+                .map(|()| None)
+                .map_err(|cause| error::redirect_error(&error::describe(request), &cause));
         }
         let response = Response::read(response, self.max_response_bytes, request).await?;
         if self.accepts(status) {
