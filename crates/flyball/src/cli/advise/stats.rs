@@ -24,14 +24,15 @@ pub fn read(input: &Input<'_>) -> Result<Option<Vec<Workload>>, CliError> {
     // Only the last line may be broken, as it is when a run is killed.
     let mut broken = None;
     for row in input.rows()? {
-        let Row { value, location } = row?;
         if let Some(error) = broken {
             return Err(error);
         }
-        match value {
-            Ok(line) if line.field("pools").is_some() => last = Some((line, location)),
-            Ok(_) => {}
-            Err(error) => broken = Some(error),
+        match row {
+            Ok(Row { value: Ok(line), location }) if line.field("pools").is_some() => {
+                last = Some((line, location))
+            }
+            Ok(Row { value: Ok(_), .. }) => {}
+            Ok(Row { value: Err(error), .. }) | Err(error) => broken = Some(error),
         }
     }
     let Some((line, location)) = last else { return Ok(None) };
