@@ -41,8 +41,10 @@ const TOLERATED_FOR: Seconds = 60.0;
 const RARE_SHARE: f64 = 0.04;
 const RARE_BURST: f64 = 3.0;
 
-/// This many successes show that the service takes so many at once.
-const PROOF: u32 = 12;
+/// The successes that show that the service takes a number at once: so many for each of that number, up to a most.
+/// A small allowance runs out before it has given more.
+const PROOF_PER_ATTEMPT: usize = 2;
+const MAX_PROOF: usize = 12;
 
 pub(super) enum Response {
     Ignore,
@@ -83,7 +85,7 @@ struct Streak {
 struct Accepted {
     proven: usize,
     /// The successes with more than that in flight, and the fewest that were in flight with any of them.
-    successes: u32,
+    successes: usize,
     candidate: usize,
 }
 
@@ -95,7 +97,7 @@ impl Accepted {
         }
         self.candidate = if self.successes == 0 { ahead + 1 } else { self.candidate.min(ahead + 1) };
         self.successes += 1;
-        if self.successes == PROOF {
+        if self.successes >= (PROOF_PER_ATTEMPT * self.candidate).min(MAX_PROOF) {
             *self = Self { proven: self.candidate, ..Self::default() };
         }
     }
