@@ -96,7 +96,7 @@ impl Text {
     #[inline(always)]
     fn words(&self) -> Option<[u64; 2]> {
         // SAFETY: it is inline.
-        self.is_inline().then(|| unsafe { self.0.inline })
+        if self.is_inline() { Some(unsafe { self.0.inline }) } else { None }
     }
 
     /// If it is inline, sixteen bytes that begin with it, and its length.

@@ -22,6 +22,14 @@ fn each_case_has_its_outcome() {
     }
 }
 
+/// jq rounds these.
+#[test]
+fn arithmetic_stays_exact_beyond_64_bits() {
+    assert_eq!(outcome("{a: 4611686018427387904, b: 2} | .a * .b + 1 - .a"), "4611686018427387905");
+    let sum = "[{q: 9223372036854775807, p: 1}, {q: 1, p: 1}] | map(.q * .p) | add";
+    assert_eq!(outcome(sum), "9223372036854775808");
+}
+
 #[test]
 #[ignore = "needs FLYBALL_JQ"]
 fn each_case_has_that_outcome_in_jq_too() {

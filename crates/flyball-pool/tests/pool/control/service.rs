@@ -165,7 +165,7 @@ impl<C> Server<C> {
             let start = now + every * (0.5 + random.f64());
             self.pause = start..start + length;
         }
-        self.pause.contains(&now).then(|| self.pause.end - now + 1e-6)
+        self.pause.contains(&now).then_some(self.pause.end - now + 1e-6)
     }
 
     /// Returns the call and its size if this was its last turn.
