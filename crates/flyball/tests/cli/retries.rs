@@ -1,5 +1,6 @@
 //! `retry`, `timeout`, `repeat` and `throttle`.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -187,13 +188,16 @@ fn intake_pauses_while_a_service_refuses_everything() {
 #[test]
 fn a_429_costs_no_message_if_two_calls_at_once_have_caused_it() {
     // The first call is answered only when a second has been refused, and that one is refused twice.
-    let has_refused = std::sync::atomic::AtomicBool::new(false);
+    let has_first = AtomicBool::new(false);
+    let has_refused = AtomicBool::new(false);
     let service = Service::start(move |request| {
         if request.target == "/1" && request.repeats < 2 {
-            has_refused.store(true, std::sync::atomic::Ordering::SeqCst);
+            eventually(|| has_first.load(SeqCst));
+            has_refused.store(true, SeqCst);
             return answer(429, &[], "");
         }
-        eventually(|| has_refused.load(std::sync::atomic::Ordering::SeqCst));
+        has_first.store(true, SeqCst);
+        eventually(|| has_refused.load(SeqCst));
         json(json!(request.target))
     });
     let flow = steps(&["generate: 2", &format!("call_http: {}/${{ . }}", service.url), "write_file: '-'"]);
