@@ -80,6 +80,17 @@ def require_equal_records(ours: Path, theirs: Path) -> None:
                 sys.exit(f"{ours} and {theirs} differ on line {line}")
 
 
+def require_equal_in_any_order(ours: Path, theirs: Path) -> None:
+    """For JSON Lines from a peer that keeps the order of neither records nor keys."""
+
+    def records(path: Path) -> list[str]:
+        with path.open("rb") as lines:
+            return sorted(json.dumps(json.loads(line), sort_keys=True) for line in lines if line.strip())
+
+    if records(ours) != records(theirs):
+        sys.exit(f"{ours} and {theirs} have different records")
+
+
 def table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
     heading = list(heading)
     print("| " + " | ".join(heading) + " |\n" + "|---" * len(heading) + "|")

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import duckdb
-from measure import Contender
+from measure import ROOT, Contender, timed
+
+PEERS = ROOT / "target" / "peers"
 
 
 def in_duckdb(query: str, source: Path, columns: Mapping[str, str], output: Path) -> Contender:
@@ -25,3 +27,18 @@ def in_duckdb(query: str, source: Path, columns: Mapping[str, str], output: Path
             return time.perf_counter() - start
 
     return run
+
+
+def in_simdjson(orders: Path, output: Path) -> Contender:
+    return timed([PEERS / "simdjson" / "orders", orders, output], output)
+
+
+def in_camel(orders: Path, output: Path) -> Contender:
+    classes = f"{PEERS}/camel:{PEERS}/camel/lib/*"
+    return timed(["java", "-XX:+UseParallelGC", "-cp", classes, "Orders", orders, output], output)
+
+
+def in_benthos(orders: Path, output: Path) -> Contender:
+    benthos = PEERS / "benthos" / "benthos"
+    settings = ROOT / "bench" / "benthos" / "orders.yaml"
+    return timed(["env", f"INPUT={orders}", f"OUTPUT={output}", benthos, "run", settings], output)

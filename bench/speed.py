@@ -6,12 +6,13 @@ import itertools
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from measure import ROOT, WORK, Command, flow_file, flyball, peak_mib, race, table, timed
-from peers import in_duckdb
+from files import documents
+from measure import ROOT, WORK, Command, flow_file, flyball, peak_mib, race, require_equal_in_any_order, table, timed
+from peers import in_benthos, in_camel, in_duckdb, in_simdjson
 from shapes import shapes
 
 ORDERS_FLOW = ROOT / "bench" / "orders.yaml"
@@ -52,6 +53,11 @@ def require_same(ours: Path, theirs: Path) -> None:
         sys.exit(f"{ours} and {theirs} differ")
 
 
+def ratios(title: str, seconds: Mapping[str, float]) -> None:
+    rows = ([name, f"{took:.2f}", f"{seconds['Flyball'] / took:.2f}"] for name, took in seconds.items())
+    table([title, "Seconds", "Flyball's time ÷ this"], rows)
+
+
 def orders_job(orders: Path, rounds: int) -> None:
     ours = flyball(ORDERS_FLOW, input=orders, output=OUTPUT)
     limit = WORK / "handwritten.jsonl"
@@ -61,12 +67,25 @@ def orders_job(orders: Path, rounds: int) -> None:
         "Flyball on one core": timed(["taskset", "-c", str(cpus[0]), *ours], OUTPUT),
         "DuckDB": in_duckdb(ORDERS_QUERY, orders, ORDERS_COLUMNS, WORK / "duckdb.jsonl"),
         "Hand-written Rust": timed([ROOT / "target/handwritten/release/handwritten", orders, limit], limit),
+        "Hand-written C++ on simdjson": in_simdjson(orders, WORK / "simdjson.jsonl"),
     }
     seconds = race(contenders, rounds)
     require_same(OUTPUT, limit)
     require_same(OUTPUT, WORK / "duckdb.jsonl")
-    rows = ([name, f"{took:.2f}", f"{seconds['Flyball'] / took:.2f}"] for name, took in seconds.items())
-    table([f"Orders job, {len(cpus)} cores", "Seconds", "Flyball's time ÷ this"], rows)
+    require_same(OUTPUT, WORK / "simdjson.jsonl")
+    ratios(f"Orders job, {len(cpus)} cores", seconds)
+
+
+def integration_peers(orders: Path, rounds: int) -> None:
+    contenders = {
+        "Flyball": timed(flyball(ORDERS_FLOW, input=orders, output=OUTPUT), OUTPUT),
+        "Camel": in_camel(orders, WORK / "camel.jsonl"),
+        "Benthos": in_benthos(orders, WORK / "benthos.jsonl"),
+    }
+    seconds = race(contenders, min(rounds, 3))
+    require_equal_in_any_order(OUTPUT, WORK / "camel.jsonl")
+    require_equal_in_any_order(OUTPUT, WORK / "benthos.jsonl")
+    ratios("Orders job", seconds)
 
 
 def expressions(orders: Path, rounds: int) -> None:
@@ -132,7 +151,9 @@ def monitors(orders: Path, _rounds: int) -> None:
 
 PARTS: dict[str, Callable[[Path, int], None]] = {
     "orders": orders_job,
+    "peers": integration_peers,
     "shapes": lambda _orders, rounds: shapes(rounds),
+    "xml": lambda _orders, _rounds: documents(),
     "expressions": expressions,
     "models": models,
     "footprint": footprint,
