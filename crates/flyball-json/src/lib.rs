@@ -23,6 +23,7 @@ mod shared_vec;
 mod stack;
 mod text;
 mod value;
+mod vectors;
 mod write;
 
 pub use compact::write_compacted;

@@ -33,7 +33,7 @@ impl Format for Jsonl {
 impl Decoder for Jsonl {
     fn decode(&self, record: &str, context: &mut DecodeContext<'_>) -> Result<Value, DecodeError> {
         let line = context.line;
-        let value = context.json.read(record, context.projection);
+        let value = context.json.read_part(context.surroundings, record, context.projection);
         value.map_err(|error| (explain(record, line, &error) + advice(record, line)).into())
     }
 

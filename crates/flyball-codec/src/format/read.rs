@@ -64,6 +64,8 @@ pub struct DecodeContext<'a> {
     pub projection: &'a Projection,
     /// A JSON parser that has learned the keys of earlier records.
     pub json: &'a mut Reader,
+    /// The text that the record lies in, or an empty one. A parser is quicker if it may look past the record's end.
+    pub surroundings: &'a str,
 }
 
 /// The framer of a format with a record on each line. Lines end in LF, CRLF or CR.

@@ -8,7 +8,8 @@ use crate::position::column_after;
 
 pub(crate) fn decode_frames(framer: &mut dyn Framer, text: &str) -> Result<Vec<Value>, DecodeError> {
     let bytes = text.as_bytes();
-    let mut context = DecodeContext { line: 1, projection: &Projection::all(), json: &mut Reader::new() };
+    let mut context =
+        DecodeContext { line: 1, projection: &Projection::all(), json: &mut Reader::new(), surroundings: "" };
     let mut records = Vec::new();
     let mut start = 0;
     loop {

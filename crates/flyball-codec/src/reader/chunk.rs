@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flyball_json::{Projection, Reader, Value};
 
+use super::text::ChunkText;
 use crate::error::{DecodeError, WRONG_ENCODING};
 use crate::format::{DecodeContext, Decoder};
 use crate::options::EncodingLabel;
@@ -20,33 +21,10 @@ pub struct Chunk {
     pub(super) transcoded_from: Option<EncodingLabel>,
 }
 
-/// One check of the whole is much quicker than one for each record, and nearly always passes.
-pub(super) enum ChunkText {
-    Utf8(Box<str>),
-    PartlyInvalid(Box<[u8]>),
-}
-
 pub(super) struct Span {
     pub start: usize,
     pub end: usize,
     pub line: u64,
-}
-
-impl ChunkText {
-    pub fn new(bytes: &[u8]) -> Self {
-        match simdutf8::basic::from_utf8(bytes) {
-            Ok(text) => Self::Utf8(text.into()),
-            Err(_) => Self::PartlyInvalid(bytes.into()),
-        }
-    }
-
-    #[inline]
-    fn as_bytes(&self) -> &[u8] {
-        match self {
-            Self::Utf8(text) => text.as_bytes(),
-            Self::PartlyInvalid(bytes) => bytes,
-        }
-    }
 }
 
 impl Chunk {
@@ -79,9 +57,9 @@ impl Chunk {
     #[inline(always)]
     pub fn text(&self, record: usize) -> Option<&str> {
         let span = &self.spans[record];
-        match &self.text {
-            ChunkText::Utf8(text) => text.get(span.start..span.end),
-            ChunkText::PartlyInvalid(bytes) => str::from_utf8(&bytes[span.start..span.end]).ok(),
+        match self.text.as_str() {
+            Some(text) => text.get(span.start..span.end),
+            None => str::from_utf8(self.bytes(record)).ok(),
         }
     }
 
@@ -99,7 +77,8 @@ impl Chunk {
         {
             return Err(not_valid_in(encoding.name()));
         }
-        let mut context = DecodeContext { line: self.line(record), projection, json };
+        let surroundings = self.text.as_str().unwrap_or_default();
+        let mut context = DecodeContext { line: self.line(record), projection, json, surroundings };
         self.decoder.decode(text, &mut context).map_err(|error| self.locate(error, record))
     }
 
@@ -110,7 +89,7 @@ impl Chunk {
 
     /// The memory that it holds, in bytes.
     pub fn weight(&self) -> usize {
-        self.text.as_bytes().len() + size_of_val(&*self.spans)
+        self.text.weight() + size_of_val(&*self.spans)
     }
 
     #[cold]

@@ -5,6 +5,7 @@
 mod chunk;
 mod encoding_check;
 mod records;
+mod text;
 
 use std::io::{ErrorKind, Read};
 
@@ -15,8 +16,9 @@ use crate::format::{Format, Framer, TextStream, Warn};
 use crate::options::ReadOptions;
 use crate::position::column_after;
 pub use chunk::Chunk;
-use chunk::{ChunkText, Span};
+use chunk::Span;
 pub use records::{NumberedRecord, Records};
+use text::{ChunkText, SpareBuffers};
 
 /// A chunk should fit in a core's cache beside the values that are made of it.
 const BLOCK_BYTES: usize = 256 << 10;
@@ -30,6 +32,8 @@ pub struct RecordReader {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    spares: SpareBuffers,
+    has_read: bool,
     at_end: bool,
     line: u64,
     /// The characters before `start` on its line.
@@ -54,6 +58,8 @@ impl RecordReader {
             buffer: Vec::new(),
             start: 0,
             end: 0,
+            spares: SpareBuffers::default(),
+            has_read: false,
             at_end: false,
             line: 1,
             column: 0,
@@ -69,13 +75,12 @@ impl RecordReader {
             let first_column = self.column;
             let mut spans = Vec::new();
             let outcome = self.cut_records(&mut spans, limit.clamp(1, MAX_CHUNK_RECORDS));
-            let text = &self.buffer[chunk_start..self.start];
-            self.column = column_after(text, first_column);
+            self.column = column_after(&self.buffer[chunk_start..self.start], first_column);
             if !spans.is_empty() {
                 let first_index = self.records_read;
                 self.records_read += spans.len() as u64;
                 return Ok(Some(Chunk {
-                    text: ChunkText::new(text),
+                    text: self.take_text(chunk_start),
                     spans,
                     first_index,
                     first_column,
@@ -129,13 +134,27 @@ impl RecordReader {
         Ok(())
     }
 
+    /// The text that has been cut, from `chunk_start` on. If that is most of the buffer, the rest is copied in its place.
+    fn take_text(&mut self, chunk_start: usize) -> ChunkText {
+        let range = chunk_start..self.start;
+        if self.buffer.capacity() != BLOCK_BYTES || range.len() < BLOCK_BYTES * 3 / 4 {
+            return ChunkText::copied(&self.buffer[range]);
+        }
+        let full = std::mem::replace(&mut self.buffer, self.spares.take());
+        self.buffer.resize(BLOCK_BYTES, 0);
+        let rest = &full[self.start..self.end];
+        self.buffer[..rest.len()].copy_from_slice(rest);
+        self.start = 0;
+        self.end = rest.len();
+        ChunkText::borrowed(full, range, &self.spares)
+    }
+
     #[inline]
     fn check_size(&self, record_bytes: usize) -> Result<(), DecodeError> {
         if record_bytes > self.max_record_bytes { Err(too_large(self.max_record_bytes)) } else { Ok(()) }
     }
 
     fn read_more(&mut self) -> Result<(), ReadError> {
-        let is_first_read = self.buffer.is_empty();
         self.make_room();
         let count = loop {
             match self.input.text.read(&mut self.buffer[self.end..]) {
@@ -146,23 +165,27 @@ impl RecordReader {
         };
         self.end += count;
         self.at_end = count == 0;
-        if is_first_read {
+        if !self.has_read {
+            self.has_read = true;
             check_is_text(&self.buffer[..count])
                 .map_err(|error| ReadError::Invalid { line: self.line, error })?;
         }
         Ok(())
     }
 
-    /// Moves the unread text to the front, with room for a block after it.
+    /// Moves the unread text to the front, with room for at least half a block after it.
     fn make_room(&mut self) {
-        if self.start > 0 {
+        let has_moved = self.start > 0;
+        if has_moved {
             self.buffer.copy_within(self.start..self.end, 0);
             self.end -= self.start;
             self.start = 0;
-            self.buffer.truncate(self.end + BLOCK_BYTES);
-            self.buffer.shrink_to(4 * BLOCK_BYTES);
         }
-        self.buffer.resize(self.end + BLOCK_BYTES, 0);
+        let length = if self.end <= BLOCK_BYTES / 2 { BLOCK_BYTES } else { self.end + BLOCK_BYTES };
+        self.buffer.resize(length, 0);
+        if has_moved {
+            self.buffer.shrink_to(length);
+        }
     }
 }
 

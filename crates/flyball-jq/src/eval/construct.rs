@@ -1,7 +1,7 @@
 //! Builds objects and strings from operands that have at most one result each.
 
 use std::borrow::Cow;
-use std::mem::take;
+use std::mem::{replace, take};
 
 use flyball_json::{Object, Value};
 
@@ -11,32 +11,37 @@ use crate::builtins::append_text;
 use crate::container;
 use crate::error::{Outcome, Stop};
 use crate::meter::FIELD;
-
+use crate::ops::NULL;
 use crate::tree::{Entry, Kind, Node};
 
 impl Run<'_> {
     #[inline(never)]
-    pub(super) fn record(&self, entries: &[Entry], mut input: Cow<Value>, frame: &Frame) -> Outcome<Value> {
+    pub(super) fn record(&self, entries: &[Entry], mut input: Cow<Value>, frame: &Frame) -> Outcome<Object> {
         self.meter.allocate(entries.len() * FIELD)?;
         let mut object = Object::with_capacity(entries.len());
-        if let Some((last, others)) = entries.split_last() {
-            for entry in others {
-                if let Some(found) = find(&entry.value, &input, frame) {
-                    object.push_distinct_with(
-                        #[inline(always)]
-                        || (entry.key.clone(), found.clone()),
-                    );
-                    continue;
-                }
+        for (position, entry) in entries.iter().enumerate() {
+            let is_last = position + 1 == entries.len();
+            if let Some(found) = find(&entry.value, &input, frame) {
+                object.push_distinct_clone(&entry.key, found);
+            } else if entry.value.is_formula()
+                && let Some(number) = self.calculate(&entry.value, &input, frame)
+            {
+                object.push_distinct_with(
+                    #[inline(always)]
+                    || (entry.key.clone(), number.into()),
+                );
+            } else {
                 let value = match &mut input {
+                    input if is_last => {
+                        self.consume(&entry.value, replace(input, Cow::Borrowed(&NULL)), frame)?.into_owned()
+                    }
                     Cow::Owned(input) if entry.takes_field => self.take_field(entry, input, frame)?,
                     input => self.peek(&entry.value, input, frame)?.into_owned(),
                 };
                 object.push_distinct(entry.key.clone(), value);
             }
-            object.push_distinct(last.key.clone(), self.consume(&last.value, input, frame)?.into_owned());
         }
-        Ok(object.into())
+        Ok(object)
     }
 
     #[inline(never)]

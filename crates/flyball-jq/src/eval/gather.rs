@@ -6,7 +6,7 @@ use std::mem::take;
 use flyball_json::{Array, Value};
 
 use super::single::find;
-use super::{Frame, Run, Sink, formula, if_any};
+use super::{Frame, Run, Sink, if_any};
 use crate::builtins::KeyedOp;
 use crate::error::{Outcome, Stop};
 use crate::meter::{ITEM, weight_of};
@@ -73,14 +73,6 @@ impl Run<'_> {
         input: Cow<Value>,
         frame: &Frame,
     ) -> Outcome<Value> {
-        if let Some((items, term)) = as_loop(terms, &input, frame)
-            && term.is_formula()
-        {
-            self.meter.work(items.len() * usize::from(term.formula_size))?;
-            if let Some(total) = formula::sum(term, items, frame) {
-                return Ok(total.into());
-            }
-        }
         let mut total = Value::Null;
         let mut failure = None;
         let mut reservation = self.meter.reserve();
@@ -169,7 +161,11 @@ impl Run<'_> {
 
 /// The list and the `change`, if `node` is `.list[] | change` and that has at most one result for each item.
 #[inline(always)]
-fn as_loop<'v>(node: &'v Node, input: &'v Value, frame: &'v Frame) -> Option<(&'v [Value], &'v Node)> {
+pub(super) fn as_loop<'v>(
+    node: &'v Node,
+    input: &'v Value,
+    frame: &'v Frame,
+) -> Option<(&'v [Value], &'v Node)> {
     if let Kind::Pipe(items, change) = &node.kind
         && let Kind::Iterate { target, .. } = &items.kind
         && change.single

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use flyball_json::{Text, Value};
 
-use super::{Frame, Run, detach, formula, if_any};
+use super::{Frame, Run, detach, if_any};
 use crate::builtins::{Builtin, Invocation};
 use crate::error::{Outcome, Stop};
 use crate::ops::{self, NULL, Operator};
@@ -62,6 +62,12 @@ impl Run<'_> {
             }
             Kind::Access { variable: None, fields } if fields.is_empty() => return Ok(input),
             Kind::Access { variable: None, fields } => return part_of(input, |whole| access(whole, fields)),
+            Kind::Arithmetic(..) | Kind::Sum { .. }
+                if node.is_formula()
+                    && let Some(number) = self.calculate(node, &input, frame) =>
+            {
+                return Ok(Cow::Owned(number.into()));
+            }
             Kind::Index { target, key, optional } => return self.index(target, key, *optional, input, frame),
             Kind::Pipe(left, right) => {
                 if let Cow::Borrowed(input) = input
@@ -82,11 +88,6 @@ impl Run<'_> {
             Kind::HostVariable(index) => Ok(self.host.variable(*index)),
             Kind::Compare(..) | Kind::HasType(_) => self.test(node, &input, frame).map(Value::Bool),
             Kind::Arithmetic(operator, left, right) => {
-                if node.is_formula()
-                    && let Some(number) = formula::calculate(node, &input, frame)
-                {
-                    return Ok(Cow::Owned(number.into()));
-                }
                 if let Cow::Borrowed(input) = input
                     && let Some(left) = find(left, input, frame)
                     && let Some(right) = find(right, input, frame)
@@ -95,7 +96,9 @@ impl Run<'_> {
                 }
                 self.arithmetic(*operator, left, right, input, frame)
             }
-            Kind::Record(fields) => self.record(fields, input, frame),
+            Kind::Record(fields) => {
+                return self.record(fields, input, frame).map(|made| Cow::Owned(made.into()));
+            }
             Kind::Object(entries) => self.object(entries, &input, frame),
             Kind::Concat(parts) => self.concat(parts, &input, frame),
             Kind::Collect(items) => self.collect(items, input, frame),

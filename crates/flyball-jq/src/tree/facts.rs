@@ -11,14 +11,27 @@ const MAX_FORMULA_SIZE: u8 = 31;
 
 impl Kind {
     pub(super) fn formula_size(&self) -> u8 {
-        match self {
+        let is_field = |node: &Node| matches!(node.kind, Self::Access { .. });
+        let size = match self {
             Self::Constant(Value::Number(_)) | Self::Access { .. } => 1,
             Self::Arithmetic(_, left, right) if left.is_formula() && right.is_formula() => {
-                let size = left.formula_size + right.formula_size + 1;
-                if size <= MAX_FORMULA_SIZE { size } else { 0 }
+                left.formula_size + right.formula_size + 1
+            }
+            Self::Pipe(field, sum) if is_field(field) && matches!(sum.kind, Self::Sum { .. }) => {
+                sum.formula_size
+            }
+            // A lone literal would keep its digits, so each term must be calculated.
+            Self::Sum { terms, .. }
+                if let Self::Pipe(items, term) = &terms.kind
+                    && matches!(&items.kind, Self::Iterate { target, .. } if is_field(target))
+                    && matches!(term.kind, Self::Arithmetic(..))
+                    && term.is_formula() =>
+            {
+                term.formula_size + 1
             }
             _ => 0,
-        }
+        };
+        if size <= MAX_FORMULA_SIZE { size } else { 0 }
     }
 
     /// Whether its result is all but sure to be a number.

@@ -26,7 +26,8 @@ pub(crate) struct Node {
     pub reads_input: bool,
     /// It gains nothing from owning its input, and is quicker with a borrowed one.
     pub only_reads: bool,
-    /// Its number of nodes, if they are few and all arithmetic, fields or number constants. Otherwise zero.
+    /// Its number of nodes, if they are few and all arithmetic, sums of that over a list, fields or number constants.
+    /// Otherwise zero.
     pub formula_size: u8,
 }
 

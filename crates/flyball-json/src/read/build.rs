@@ -2,20 +2,21 @@
 
 use std::num::NonZeroUsize;
 
-use super::scalar::{Scalar, recognise};
+use super::scalar::{Scalar, Window, recognise};
 use super::shape::Shape;
 use super::tokens::Next;
 use super::{ErrorAt, ErrorKind, Parser};
-use crate::scan::end_of_plain_text;
+use crate::scan::ahead;
 use crate::shared_vec::SharedVec;
 use crate::stack::every_few_levels;
+use crate::vectors::Vectors;
 use crate::{Array, Number, Object, Text, Value};
 
 /// Room is made in advance for about as many fields as last time, up to this many.
 const MAX_RESERVED: usize = 96;
 const MAX_KEPT_SIBLINGS: usize = 256;
 
-impl Parser<'_> {
+impl<V: Vectors> Parser<'_, V> {
     /// Reads one value into its `place`, which is null. One that was made elsewhere and then moved would stall the processor.
     #[inline(always)]
     fn value(
@@ -27,7 +28,7 @@ impl Parser<'_> {
         place: &mut Value,
     ) -> Result<usize, ErrorAt> {
         let (at, window) = self.start_of_value(json.as_bytes(), at);
-        let Some((scalar, length)) = window.and_then(recognise) else {
+        let Some((scalar, length)) = recognise(self.vectors, window) else {
             return self.any_value(at, depth, shape, place);
         };
         let end = at + length;
@@ -50,13 +51,18 @@ impl Parser<'_> {
         place: &mut Value,
     ) -> Result<usize, ErrorAt> {
         match self.token(at) {
-            (at, b'{') => every_few_levels(depth, || self.object(at, depth, shape, place)),
-            (at, b'[') => every_few_levels(depth, || self.list(at, depth, shape, place)),
-            (at, _) => self.any_scalar(at, place),
+            (at, b'{') if shape.is_unordered => {
+                every_few_levels(depth, || out_of_line!(self.unordered_object(at, depth, shape, place)))
+            }
+            (at, b'{') => {
+                every_few_levels(depth, || out_of_line!(self.ordered_object(at, depth, shape, place)))
+            }
+            (at, b'[') => every_few_levels(depth, || out_of_line!(self.list(at, depth, shape, place))),
+            (at, _) => out_of_line!(self.any_scalar(at, place)),
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn any_scalar(&mut self, at: usize, place: &mut Value) -> Result<usize, ErrorAt> {
         let (end, value) = match self.byte(at) {
             b'"' => {
@@ -75,7 +81,7 @@ impl Parser<'_> {
         Ok(end)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn list(
         &mut self,
         at: usize,
@@ -86,7 +92,7 @@ impl Parser<'_> {
         let json = self.json;
         let Some(shape) = shape.items() else {
             fill(place, Array::new().into());
-            return self.skip_list(at, depth);
+            return out_of_line!(self.skip_list(at, depth));
         };
         let mut items = std::mem::take(&mut shape.siblings);
         let mut next = self.open(at, depth, b']')?;
@@ -105,8 +111,30 @@ impl Parser<'_> {
         }
     }
 
-    #[inline(never)]
-    fn object(
+    #[inline(always)]
+    fn ordered_object(
+        &mut self,
+        at: usize,
+        depth: usize,
+        shape: &mut Shape,
+        place: &mut Value,
+    ) -> Result<usize, ErrorAt> {
+        self.object::<false>(at, depth, shape, place)
+    }
+
+    #[inline(always)]
+    fn unordered_object(
+        &mut self,
+        at: usize,
+        depth: usize,
+        shape: &mut Shape,
+        place: &mut Value,
+    ) -> Result<usize, ErrorAt> {
+        self.object::<true>(at, depth, shape, place)
+    }
+
+    #[inline(always)]
+    fn object<const IS_UNORDERED: bool>(
         &mut self,
         at: usize,
         depth: usize,
@@ -130,10 +158,19 @@ impl Parser<'_> {
                     return Ok(end);
                 }
             };
-            let (at, key) = match shape.key_at(expected, bytes, start) {
+            if IS_UNORDERED && let Some(at) = self.unneeded_key(start, shape) {
+                let end = self.skip_unpredictable_value(bytes, at, depth + 1)?;
+                next = self.after_child(bytes, end, b'}')?;
+                continue;
+            }
+            let predicted = if IS_UNORDERED { None } else { shape.key_at(expected, bytes, start) };
+            let (at, key) = match predicted {
                 Some(key) => (start + key.length, key),
                 None => {
-                    let Some((index, at)) = self.unexpected_key(start, shape, previous) else { break start };
+                    let Some((index, at)) = out_of_line!(self.unexpected_key(start, &mut *shape, previous))
+                    else {
+                        break start;
+                    };
                     expected = index;
                     (at.get(), shape.key(index))
                 }
@@ -155,20 +192,30 @@ impl Parser<'_> {
             next = self.after_child(bytes, end, b'}')?;
         };
         let mut fields = Object::from_list(fields);
-        let end = self.rest_of_object(odd_key, depth, shape, &mut fields)?;
+        let end = out_of_line!(self.rest_of_object(odd_key, depth, shape, &mut fields))?;
         fill(place, fields.into());
         Ok(end)
     }
 
+    /// The position after the colon, if the key at `at` is short, plain and surely not needed.
+    #[inline(always)]
+    fn unneeded_key(&self, at: usize, shape: &Shape) -> Option<usize> {
+        let window: &Window = ahead(self.bytes, at)?;
+        let name = window[1..].first_chunk()?;
+        let length = self.vectors.special(name).trailing_zeros() as usize;
+        let is_plain = window[0] == b'"' && window[1 + length..].starts_with(b"\":");
+        (is_plain && !shape.needed.may_have(name, length)).then_some(at + length + 3)
+    }
+
     /// Gives the number of a key in `shape`, and the position after its colon. None unless it is plain and can be learned.
-    #[inline(never)]
+    #[inline(always)]
     fn unexpected_key(
         &mut self,
         at: usize,
         shape: &mut Shape,
         previous: Option<usize>,
     ) -> Option<(usize, NonZeroUsize)> {
-        let end = end_of_plain_text(self.bytes, at + 1);
+        let end = self.end_of_plain_text(at + 1);
         if self.byte(at) != b'"' || self.byte(end) != b'"' {
             return None;
         }
@@ -178,12 +225,12 @@ impl Parser<'_> {
             None if self.reader.objects <= super::OBJECTS_BEFORE_LEARNING => return None,
             None => shape.learn(&self.json[at + 1..end], &mut self.reader.key_budget)?,
         };
-        shape.link(previous, index);
+        shape.link(previous, index, self.reader.objects);
         Some((index, NonZeroUsize::new(after)?))
     }
 
     /// Goes on without the shape's keys, from one that is repeated, escaped, wrong or not to be learned.
-    #[inline(never)]
+    #[inline(always)]
     fn rest_of_object(
         &mut self,
         at: usize,

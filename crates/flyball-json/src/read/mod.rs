@@ -1,7 +1,27 @@
 //! JSON text to values.
 
+/// Calls a method of the parser that is always inlined, in a function of its own that has the parser's instructions.
+macro_rules! out_of_line {
+    ($parser:ident.$method:ident($a:expr)) => {
+        out_of_line!(@ $parser, $a, (), (), (), |parser, a, (), (), ()| Self::$method(parser, a))
+    };
+    ($parser:ident.$method:ident($a:expr, $b:expr)) => {
+        out_of_line!(@ $parser, $a, $b, (), (), |parser, a, b, (), ()| Self::$method(parser, a, b))
+    };
+    ($parser:ident.$method:ident($a:expr, $b:expr, $c:expr)) => {
+        out_of_line!(@ $parser, $a, $b, $c, (), |parser, a, b, c, ()| Self::$method(parser, a, b, c))
+    };
+    ($parser:ident.$method:ident($a:expr, $b:expr, $c:expr, $d:expr)) => {
+        out_of_line!(@ $parser, $a, $b, $c, $d, |parser, a, b, c, d| Self::$method(parser, a, b, c, d))
+    };
+    (@ $parser:ident, $a:expr, $b:expr, $c:expr, $d:expr, $($body:tt)*) => {
+        $parser.vectors.call(&mut *$parser, $a, $b, $c, $d, #[inline(always)] $($body)*)
+    };
+}
+
 mod build;
 mod error;
+mod key_filter;
 mod key_index;
 mod scalar;
 mod shape;
@@ -13,6 +33,7 @@ use std::str::FromStr;
 
 pub use error::SyntaxError;
 
+use crate::vectors::{Portable, Vectors};
 use crate::{Projection, Value};
 use error::ErrorKind;
 use shape::Shape;
@@ -39,6 +60,7 @@ pub struct Reader {
     /// A copy of the text, with [`PADDING`].
     padded: String,
     is_non_compact: bool,
+    is_portable: bool,
 }
 
 impl Reader {
@@ -47,16 +69,14 @@ impl Reader {
         Self::default()
     }
 
+    /// A reader that uses only the instructions that every processor has, for comparing the others with it.
+    pub fn portable() -> Self {
+        Self { is_portable: true, ..Self::default() }
+    }
+
     /// Checks that all of `json` is one value, and builds the parts of it that are needed.
     pub fn read(&mut self, json: &str, projection: &Projection) -> Result<Value, SyntaxError> {
-        self.is_non_compact = false;
-        let mut shape = match self.shape.take() {
-            Some(shape) if shape.projection.is_same(projection) => shape,
-            _ => {
-                self.key_budget = MAX_LEARNED_KEYS;
-                Box::new(Shape::new(projection.clone()))
-            }
-        };
+        let mut value = Value::Null;
         let mut padded = std::mem::take(&mut self.padded);
         // In a long text, the end is too small a part to be worth the copy.
         let text = if json.len() <= MAX_KEPT {
@@ -68,17 +88,71 @@ impl Reader {
         } else {
             json
         };
-        let mut parser =
-            Parser { json: text, bytes: text.as_bytes(), reader: self, kind: ErrorKind::default() };
-        let value = parser
-            .document(json.len(), &mut shape)
-            .map_err(|ErrorAt(offset)| SyntaxError::new(json, offset, parser.kind));
+        let parsed = self.parse(text, json.len(), projection, &mut value);
         self.padded = padded;
+        parsed.map(|()| value).map_err(|(offset, kind)| SyntaxError::new(json, offset, kind))
+    }
+
+    /// The same as [`Self::read`], but with no copy if `json` lies in `whole`, since bytes after it may then be read.
+    #[inline]
+    pub fn read_part(
+        &mut self,
+        whole: &str,
+        json: &str,
+        projection: &Projection,
+    ) -> Result<Value, SyntaxError> {
+        let offset = json.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
+        if let Some(rest) = whole.get(offset..).filter(|rest| rest.len() >= json.len() + PADDING.len()) {
+            let mut value = Value::Null;
+            // A broken text may seem to go on after its end, so the copy has to say what is wrong with it.
+            if self.parse(rest, json.len(), projection, &mut value).is_ok() {
+                return Ok(value);
+            }
+        }
+        self.read(json, projection)
+    }
+
+    /// Reads the first `length` bytes of `text` into `place`, which is null.
+    fn parse(
+        &mut self,
+        text: &str,
+        length: usize,
+        projection: &Projection,
+        place: &mut Value,
+    ) -> Result<(), (usize, ErrorKind)> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(vectors) = crate::vectors::Avx2::detect().filter(|_| !self.is_portable) {
+            return self.parse_with(vectors, text, length, projection, place);
+        }
+        self.parse_with(Portable, text, length, projection, place)
+    }
+
+    #[inline(always)]
+    fn parse_with(
+        &mut self,
+        vectors: impl Vectors,
+        text: &str,
+        length: usize,
+        projection: &Projection,
+        place: &mut Value,
+    ) -> Result<(), (usize, ErrorKind)> {
+        self.is_non_compact = false;
+        let mut shape = match self.shape.take() {
+            Some(shape) if shape.projection.is_same(projection) => shape,
+            _ => {
+                self.key_budget = MAX_LEARNED_KEYS;
+                Box::new(Shape::new(projection.clone()))
+            }
+        };
+        let bytes = &text.as_bytes()[..text.len().min(length + PADDING.len())];
+        let mut parser = Parser { json: text, bytes, reader: self, kind: ErrorKind::default(), vectors };
+        let parsed =
+            parser.document(length, &mut shape, place).map_err(|ErrorAt(offset)| (offset, parser.kind));
         if self.unescaped.capacity() > MAX_KEPT {
             self.unescaped = Vec::new();
         }
         self.shape = Some(shape);
-        value
+        parsed
     }
 
     /// Whether the last text had no spaces or needless escapes, so that writing its value would repeat it.
@@ -90,22 +164,26 @@ impl Reader {
 
 /// Each method takes the position to start at and returns the one after what it read, so that the
 /// position stays in a register.
-struct Parser<'a> {
+struct Parser<'a, V> {
     json: &'a str,
     bytes: &'a [u8],
     reader: &'a mut Reader,
     kind: ErrorKind,
+    vectors: V,
 }
 
 /// The position of an error. Its kind is in the parser.
 struct ErrorAt(usize);
 
-impl Parser<'_> {
-    fn document(&mut self, length: usize, shape: &mut Shape) -> Result<Value, ErrorAt> {
-        let mut value = Value::Null;
-        let end = self.any_value(0, 0, shape, &mut value)?;
+impl<V: Vectors> Parser<'_, V> {
+    #[inline(always)]
+    fn document(&mut self, length: usize, shape: &mut Shape, place: &mut Value) -> Result<(), ErrorAt> {
+        let end = self.any_value(0, 0, shape, place)?;
+        if end == length {
+            return Ok(());
+        }
         match self.token(end) {
-            (end, _) if end == length => Ok(value),
+            (next, _) if end < length && next >= length => Ok(()),
             (extra, _) => self.fail(extra, ErrorKind::ExpectedEnd),
         }
     }

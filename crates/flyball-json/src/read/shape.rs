@@ -2,7 +2,9 @@
 //!
 //! Records nearly always repeat the keys of those before them, in the same order. A key that comes as
 //! expected takes one comparison, in place of a scan, a look-up in the projection and a copy. Any other is found by its hash.
+//! Where most keys come unexpected, none is expected any more, and those that are not needed are not looked up.
 
+use super::key_filter::KeyFilter;
 use super::key_index::{Digest, KeyIndex};
 use crate::scan::{ahead, equal_bytes, window};
 use crate::{Projection, Text, Value};
@@ -10,12 +12,21 @@ use crate::{Projection, Text, Value};
 /// An object with more keys than this is taken to be a dictionary, whose keys do not repeat.
 const MAX_KEYS: usize = 1000;
 
+/// Keys have no order if this many come unexpected within so many objects.
+const MISSES: u32 = 1024;
+const OBJECTS: u64 = 400;
+
 /// One location in the records, such as `.items[]`.
 pub(super) struct Shape {
     pub projection: Projection,
     keys: Vec<Key>,
     index: KeyIndex,
     is_dictionary: bool,
+    pub is_unordered: bool,
+    pub needed: KeyFilter,
+    /// The unexpected keys since the reader's object with this number.
+    misses: u32,
+    misses_since: u64,
     /// The key that came first last time.
     pub first: usize,
     /// That of a list's items, and of the fields that neither `keys` nor the projection names.
@@ -46,7 +57,11 @@ pub(super) struct Key {
 impl Shape {
     pub fn new(projection: Projection) -> Self {
         Self {
+            needed: KeyFilter::new(&projection),
             projection,
+            is_unordered: false,
+            misses: 0,
+            misses_since: 0,
             keys: Vec::new(),
             index: KeyIndex::default(),
             is_dictionary: false,
@@ -98,9 +113,15 @@ impl Shape {
         }
     }
 
-    /// Expects the key numbered `index` after `previous` from now on.
+    /// Expects the key numbered `index` after `previous` from now on. `object` is the number of the reader's latest.
     #[inline(always)]
-    pub fn link(&mut self, previous: Option<usize>, index: usize) {
+    pub fn link(&mut self, previous: Option<usize>, index: usize, object: u64) {
+        self.misses += 1;
+        if self.misses == MISSES {
+            self.is_unordered |= object - self.misses_since < OBJECTS;
+            self.misses = 0;
+            self.misses_since = object;
+        }
         match previous.and_then(|previous| self.keys.get_mut(previous)) {
             Some(key) => key.next = index,
             None => self.first = index,

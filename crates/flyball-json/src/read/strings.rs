@@ -2,7 +2,8 @@
 
 use super::{ErrorAt, ErrorKind, Parser};
 use crate::Text;
-use crate::scan::{append_first, copy_plain_text, end_of_plain_text};
+use crate::scan::append_first;
+use crate::vectors::Vectors;
 
 /// For the byte after a backslash, the one that the two stand for, or else zero.
 static SHORT_ESCAPES: [u8; 256] = {
@@ -31,18 +32,18 @@ static HEX_DIGITS: [u32; 256] = {
     table
 };
 
-impl Parser<'_> {
+impl<V: Vectors> Parser<'_, V> {
     #[inline(always)]
     pub(super) fn skip_string(&mut self, start: usize) -> Result<usize, ErrorAt> {
-        let end = end_of_plain_text(self.bytes, start);
-        if self.byte(end) == b'"' { Ok(end + 1) } else { self.skip_escapes(end) }
+        let end = self.end_of_plain_text(start);
+        if self.byte(end) == b'"' { Ok(end + 1) } else { out_of_line!(self.skip_escapes(end)) }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn skip_escapes(&mut self, mut at: usize) -> Result<usize, ErrorAt> {
         while self.byte(at) == b'\\' {
             let (after, _) = self.escape(at + 1)?;
-            at = end_of_plain_text(self.bytes, after);
+            at = self.end_of_plain_text(after);
         }
         self.expect_closing_quote(at)
     }
@@ -50,24 +51,24 @@ impl Parser<'_> {
     /// Also gives the string's content.
     #[inline(always)]
     pub(super) fn string(&mut self, start: usize) -> Result<(usize, Text), ErrorAt> {
-        let end = end_of_plain_text(self.bytes, start);
+        let end = self.end_of_plain_text(start);
         if self.byte(end) != b'"' {
-            return self.unescape(start);
+            return out_of_line!(self.unescape(start));
         }
         Ok((end + 1, Text::from_part(self.json, &self.json[start..end])))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn unescape(&mut self, start: usize) -> Result<(usize, Text), ErrorAt> {
         let mut content = std::mem::take(&mut self.reader.unescaped);
         content.clear();
-        let mut at = copy_plain_text(self.bytes, start, &mut content);
+        let mut at = self.copy_plain_text(start, &mut content);
         while self.byte(at) == b'\\' {
             let (after, character) = self.escape(at + 1)?;
             let mut encoded = [0; 4];
             let length = character.encode_utf8(&mut encoded).len();
             append_first(encoded, length, &mut content);
-            at = copy_plain_text(self.bytes, after, &mut content);
+            at = self.copy_plain_text(after, &mut content);
         }
         let end = self.expect_closing_quote(at)?;
         let text = simdutf8::basic::from_utf8(&content).expect("it is made of whole characters").into();

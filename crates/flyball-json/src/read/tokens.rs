@@ -3,7 +3,8 @@
 use super::scalar::Window;
 use super::{ErrorAt, ErrorKind, Parser};
 use crate::MAX_DEPTH;
-use crate::scan::ahead;
+use crate::scan::{self, ahead};
+use crate::vectors::Vectors;
 
 /// Where a list or object goes on.
 pub(super) enum Next {
@@ -12,11 +13,37 @@ pub(super) enum Next {
     Closed(usize),
 }
 
-impl Parser<'_> {
+impl<V: Vectors> Parser<'_, V> {
     /// The byte at `at`, or 0 past the end.
     #[inline(always)]
     pub(super) fn byte(&self, at: usize) -> u8 {
         self.bytes.get(at).copied().unwrap_or(0)
+    }
+
+    /// The position of the first quote, backslash or control character at or after `from`, or the length.
+    #[inline(always)]
+    pub(super) fn end_of_plain_text(&self, mut from: usize) -> usize {
+        while let Some(block) = ahead(self.bytes, from) {
+            match self.vectors.special(block) {
+                0 => from += block.len(),
+                found => return from + found.trailing_zeros() as usize,
+            }
+        }
+        scan::end_of_plain_text(self.bytes, from)
+    }
+
+    /// The same, and appends the text up to there.
+    #[inline(always)]
+    pub(super) fn copy_plain_text(&self, mut from: usize, out: &mut Vec<u8>) -> usize {
+        while let Some(block) = ahead(self.bytes, from) {
+            let count = self.vectors.special(block).trailing_zeros() as usize;
+            scan::append_first(*block, count, out);
+            from += count;
+            if count < block.len() {
+                return from;
+            }
+        }
+        scan::copy_plain_text(self.bytes, from, out)
     }
 
     /// The position and first byte of the next token.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::shared_vec::{Item, SharedVec};
-use crate::{Text, Value, stack, with_stack};
+use crate::{Number, Text, Value, stack, with_stack};
 
 type Map = indexmap::IndexMap<Text, Value, foldhash::fast::RandomState>;
 
@@ -170,6 +170,23 @@ impl Object {
         match &mut self.0 {
             Fields::Listed(list) if list.len() < MAX_LISTED => _ = list.push_with(make),
             _ => self.insert_hashed(make()),
+        }
+    }
+
+    /// The same for a copy of a value.
+    #[inline(always)]
+    pub fn push_distinct_clone(&mut self, key: &Text, value: &Value) {
+        // Each kind is written by itself. Merged into one, they would pass through memory and stall the processor.
+        match value {
+            Value::String(text) => self.push_distinct_with(
+                #[inline(always)]
+                || (key.clone(), Value::String(text.clone())),
+            ),
+            &Value::Number(Number::Int(whole)) => self.push_distinct_with(
+                #[inline(always)]
+                || (key.clone(), whole.into()),
+            ),
+            other => self.push_distinct(key.clone(), other.clone()),
         }
     }
 

@@ -66,7 +66,7 @@ impl Format for Json {
 
 impl Decoder for Json {
     fn decode(&self, record: &str, context: &mut DecodeContext<'_>) -> Result<Value, DecodeError> {
-        let value = context.json.read(record, context.projection);
+        let value = context.json.read_part(context.surroundings, record, context.projection);
         value.map_err(|error| explain(record, context.line, &error).into())
     }
 

@@ -138,8 +138,12 @@ impl XmlFramer {
                 return Ok(None);
             }
             // The decoder can say what is wrong.
-            let mut context =
-                DecodeContext { line: 0, projection: &Projection::all(), json: &mut Reader::new() };
+            let mut context = DecodeContext {
+                line: 0,
+                projection: &Projection::all(),
+                json: &mut Reader::new(),
+                surroundings: "",
+            };
             let read = self.decoder.decode(&String::from_utf8_lossy(unread), &mut context);
             return Err(read.err().unwrap_or_else(|| error_at(0, "this element has no end")));
         };
