@@ -42,7 +42,7 @@ fn main() {
     let mut results: Vec<(Load, Score)> = Vec::new();
     for seed in first..first + LOADS {
         let load = generate(seed);
-        let score = score(&load, &best_rates(&load), seed);
+        let score = score(&load, &best_rates(&load, seed), seed);
         if score.throughput < 0.9 {
             eprintln!("{seed}: {:.0}%, {}", 100.0 * score.throughput, load.title(load.phases.len() - 1));
         }

@@ -83,15 +83,15 @@ fn rate(service: &Service, counts: Counts) -> f64 {
     if service.bucket.is_some() { counts.throughput } else { counts.work }
 }
 
-/// The rate at the best fixed level, for each phase.
-pub fn best_rates(load: &Load) -> Vec<f64> {
+/// The rate at the best fixed level, for each phase. With the same seed, it meets the same calls as the controller.
+pub fn best_rates(load: &Load, seed: u64) -> Vec<f64> {
     let best_of = |&service: &Service| {
         let alone = Load { phases: vec![service], layout: Layout::Alone, ..load.clone() };
         let enough =
             service.bucket.map_or(service.capacity as f64, |bucket| bucket.per_second * service.latency);
         let mut levels = SWEEP.map(|times| ((times * enough).round() as usize).max(1)).to_vec();
         levels.dedup();
-        let runs = levels.iter().map(|&level| (level, Simulation::run(&alone, Some([level; 2]), 0)[0]));
+        let runs = levels.iter().map(|&level| (level, Simulation::run(&alone, Some([level; 2]), seed)[0]));
         runs.filter(|(level, counts)| {
             *level == 1 || counts.refused / counts.attempts - service.flakiness < MAX_REFUSED
         })

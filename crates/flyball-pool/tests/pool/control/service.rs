@@ -92,6 +92,10 @@ pub struct Server<C> {
     free_at: f64,
     bucket_full_at: f64,
     pause: std::ops::Range<f64>,
+    /// Separate, so that runs with one seed meet the same calls and the same pauses, whatever the client does.
+    calls: Rng,
+    pauses: Rng,
+    refusals: Rng,
 }
 
 /// A stretch of work on one call.
@@ -104,7 +108,7 @@ pub struct Slice<C> {
 }
 
 impl<C> Server<C> {
-    pub fn new(service: Service) -> Self {
+    pub fn new(service: Service, random: &mut Rng) -> Self {
         Self {
             service,
             working: 0,
@@ -112,18 +116,21 @@ impl<C> Server<C> {
             free_at: 0.0,
             bucket_full_at: 0.0,
             pause: 0.0..0.0,
+            calls: random.fork(),
+            pauses: random.fork(),
+            refusals: random.fork(),
         }
     }
 
     /// Takes a call, or hands it back as refused.
-    pub fn accept(&mut self, call: C, now: f64, random: &mut Rng) -> Result<(), C> {
+    pub fn accept(&mut self, call: C, now: f64) -> Result<(), C> {
         let Service { kind, capacity, latency, jitter, flakiness, bucket, .. } = self.service;
         let refused = match kind {
             Kind::Refuses => self.working >= capacity,
             Kind::Meters => self.free_at > now + latency,
             _ => false,
         };
-        if refused || random.f64() < flakiness {
+        if refused || self.refusals.f64() < flakiness {
             return Err(call);
         }
         if let Some(Bucket { per_second, size }) = bucket {
@@ -133,6 +140,7 @@ impl<C> Server<C> {
             self.bucket_full_at = self.bucket_full_at.max(now) + 1.0 / per_second;
         }
         let load = (self.working + 1) as f64 / capacity as f64;
+        let random = &mut self.calls;
         let work = latency * jitter.draw(random);
         if matches!(kind, Kind::Meters | Kind::Locks) {
             let held = if kind == Kind::Locks { work } else { latency };
@@ -159,10 +167,10 @@ impl<C> Server<C> {
     }
 
     /// How long it will go on standing still.
-    pub fn rest_of_pause(&mut self, now: f64, random: &mut Rng) -> Option<f64> {
+    pub fn rest_of_pause(&mut self, now: f64) -> Option<f64> {
         let (every, length) = self.service.pauses?;
-        if now >= self.pause.end {
-            let start = now + every * (0.5 + random.f64());
+        while now >= self.pause.end {
+            let start = self.pause.end + every * (0.5 + self.pauses.f64());
             self.pause = start..start + length;
         }
         self.pause.contains(&now).then_some(self.pause.end - now + 1e-6)

@@ -102,17 +102,17 @@ impl<'a> Simulation<'a> {
             delivered: 0,
             busy_until: 0.0,
         };
-        let mut servers = vec![Server::new(load.phases[0])];
+        let mut random = Rng::with_seed(seed);
+        let mut servers = vec![Server::new(load.phases[0], &mut random)];
         let mut clients = vec![client(0, 0.0)];
         match load.layout {
             Layout::Alone => {}
             Layout::Shared(delay) => clients.push(client(0, delay)),
             Layout::Before(next) => {
-                servers.push(Server::new(next));
+                servers.push(Server::new(next, &mut random));
                 clients.push(client(1, 0.0));
             }
         }
-        let random = Rng::with_seed(seed);
         let events = BTreeMap::new();
         let counts = Counts::default();
         let mut run =
@@ -186,12 +186,12 @@ impl<'a> Simulation<'a> {
             }
             Event::Arrives(call) => {
                 let server = &mut self.servers[self.clients[call.client].server];
-                if let Err(call) = server.accept(call, self.now, &mut self.random) {
+                if let Err(call) = server.accept(call, self.now) {
                     self.schedule(CLIENT_COST, Event::Refused(call));
                 }
             }
             Event::TurnEnds(server, turn) => {
-                if let Some(rest) = self.servers[server].rest_of_pause(self.now, &mut self.random) {
+                if let Some(rest) = self.servers[server].rest_of_pause(self.now) {
                     self.schedule(rest, Event::TurnEnds(server, turn));
                 } else if let Some((call, size)) = self.servers[server].end_turn(turn) {
                     self.counts.work += size;

@@ -197,7 +197,7 @@ fn a_few_slow_calls_among_many_quick_ones() {
     let loads =
         [load(Queues, 64, 307).jitter(Mixed(0.3, 100.0)), load(Queues, 8, 50).jitter(Mixed(0.1, 40.0))];
     for load in loads.map(|load| load.lasting(10.0, 60.0)) {
-        let best = best_rates(&load);
+        let best = best_rates(&load, 0);
         assert!((1..4).all(|seed| score(&load, &best, seed).throughput > 0.9), "{}", load.title(0));
     }
 }
@@ -218,6 +218,6 @@ fn a_token_bucket_is_paced_to() {
 #[test]
 fn generated_loads() {
     let loads = (0..12).map(generate);
-    let scores = Vec::from_iter(loads.map(|load| score(&load, &best_rates(&load), 1).throughput));
+    let scores = Vec::from_iter(loads.map(|load| score(&load, &best_rates(&load, 1), 1).throughput));
     assert!(scores.iter().sum::<f64>() > 0.93 * scores.len() as f64, "{scores:?}");
 }
