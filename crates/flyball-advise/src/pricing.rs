@@ -2,13 +2,17 @@
 
 use flyball_pool::sizing::Costs;
 
-use crate::Error;
+use crate::{Error, Workload};
+
+/// On a busy machine, waking a thread can seem to take longer than starting one.
+const MIN_SAVED_SHARE: f64 = 0.1;
 
 /// What a new thread costs (c1) and what a pooled one costs (c2).
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Pricing {
-    /// Both are [measured](Costs::measure) now. Gains are in seconds.
+    /// c1 is what a pooled thread saves a task, as [measured](Costs::measure) now. c2 is as high as it can be with
+    /// [hardly any gain lost](Workload::default_zeta). Gains are in seconds.
     #[default]
     ThisMachine,
     /// Both are given, in seconds, and so are the gains.
@@ -24,9 +28,14 @@ pub enum Pricing {
 
 impl Pricing {
     /// The costs to advise on: at least one pair.
-    pub(crate) fn costs(&self) -> Result<Vec<Costs>, Error> {
+    pub(crate) fn costs(&self, workloads: &[Workload]) -> Result<Vec<Costs>, Error> {
         match self {
-            Self::ThisMachine => Ok(vec![Costs::measure().map_err(Error::Measuring)?]),
+            Self::ThisMachine => {
+                let measured = Costs::measure().map_err(Error::Measuring)?;
+                let saving = (measured.c1() - measured.c2()).max(MIN_SAVED_SHARE * measured.c1());
+                let zetas = workloads.iter().map(Workload::default_zeta);
+                Ok(vec![Costs::new(saving, saving * zetas.fold(1.0, f64::min)).map_err(Error::Costs)?])
+            }
             Self::Seconds { c1, c2 } => Ok(vec![Costs::new(*c1, *c2).map_err(Error::Costs)?]),
             Self::Zetas(zetas) if zetas.is_empty() => Err(Error::NoZeta),
             Self::Zetas(zetas) => {

@@ -47,7 +47,8 @@ impl Report {
     ///
     /// If there is no workload, a cost is out of range or cannot be measured, or a gain never stops rising.
     pub fn new(workloads: impl IntoIterator<Item = Workload>, pricing: Pricing) -> Result<Self, Error> {
-        let costs = pricing.costs()?;
+        let workloads = Vec::from_iter(workloads);
+        let costs = pricing.costs(&workloads)?;
         let entries = workloads.into_iter().map(|workload| WorkloadAdvice::new(workload, &costs));
         let entries = entries.collect::<Result<Vec<_>, _>>()?;
         if entries.is_empty() {

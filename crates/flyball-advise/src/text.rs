@@ -9,6 +9,8 @@ use crate::{Pricing, Report, settings};
 const SCOPE: &str = "The gain is over one thread per task. The size is how many threads are worth keeping,\n\
                      not how many the CPUs can run at once.";
 
+const MIN_BACKLOG_SHARE: f64 = 0.1;
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.pricing.is_in_seconds() {
@@ -28,11 +30,17 @@ impl fmt::Display for Report {
 
 impl Report {
     fn write_costs(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let source =
-            if self.pricing == Pricing::ThisMachine { "measured on this machine" } else { "as given" };
-        writeln!(f, "Costs, {source}:")?;
-        writeln!(f, "  c1 = {} to start and end a thread", time(self.costs[0].c1()))?;
-        writeln!(f, "  c2 = {} to use a pooled one\n", time(self.costs[0].c2()))
+        let c1 = time(self.costs[0].c1());
+        let c2 = time(self.costs[0].c2());
+        if self.pricing == Pricing::ThisMachine {
+            writeln!(f, "Costs, measured on this machine:")?;
+            writeln!(f, "  c1 = {c1} to start and end a thread, beyond waking a pooled one")?;
+            writeln!(f, "  c2 = {c2} to keep one, which is set to lose at most 2% of the gain\n")
+        } else {
+            writeln!(f, "Costs, as given:")?;
+            writeln!(f, "  c1 = {c1} to start and end a thread")?;
+            writeln!(f, "  c2 = {c2} to use a pooled one\n")
+        }
     }
 
     fn write_entry(&self, f: &mut fmt::Formatter<'_>, entry: &WorkloadAdvice) -> fmt::Result {
@@ -53,6 +61,14 @@ impl Report {
             if advice.gain <= 0.0 {
                 writeln!(f, "    No size gains anything here, and 1 is the least that a pool can have.")?;
             }
+        }
+        if entry.workload.backlog_share >= MIN_BACKLOG_SHARE {
+            let share = percent(entry.workload.backlog_share);
+            writeln!(
+                f,
+                "  Tasks waited for a full pool for {share} of its busy time, so demand may be higher."
+            )?;
+            writeln!(f, "  To find out, run with more threads.")?;
         }
         writeln!(f)
     }

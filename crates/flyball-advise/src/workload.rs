@@ -12,6 +12,8 @@ pub struct Workload {
     pub(crate) title: String,
     pub(crate) origin: Origin,
     pub(crate) demand: Demand,
+    /// The share of a pool's busy time in which tasks waited although it had all its threads.
+    pub(crate) backlog_share: f64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,13 +24,25 @@ pub(crate) enum Origin {
 }
 
 impl Workload {
-    /// What a monitor recorded of the pool `name`.
+    /// What a monitor recorded of the pool `name`, which could have `max_threads`.
+    ///
+    /// Idle time is left out, since no size gains or loses anything in it. Tasks beyond `max_threads` are backlog: they
+    /// show how long the queue was, not how many threads would have been used.
     ///
     /// # Errors
     ///
     /// If no time was recorded.
-    pub fn pool(name: &str, histogram: &DemandHistogram) -> Result<Self, Error> {
-        Self::new(name, format!("pool `{name}`"), Origin::Pool, histogram.to_demand())
+    pub fn pool(name: &str, histogram: &DemandHistogram, max_threads: usize) -> Result<Self, Error> {
+        let seconds_above = |floor| {
+            histogram.iter().filter(|&(level, _)| level > floor).map(|(_, time)| time.as_secs_f64()).sum()
+        };
+        let busy: f64 = seconds_above(0);
+        let levels = histogram.iter().filter(|&(level, _)| level > 0 || busy == 0.0);
+        let demand = Demand::from_weighted(
+            levels.map(|(level, time)| (level.min(max_threads) as f64, time.as_secs_f64())),
+        );
+        let backlog_share = if busy > 0.0 { seconds_above(max_threads) / busy } else { 0.0 };
+        Ok(Self { backlog_share, ..Self::new(name, format!("pool `{name}`"), Origin::Pool, demand)? })
     }
 
     /// Demand sampled at even intervals, such as a column of another server's busy threads.
@@ -77,7 +91,12 @@ impl Workload {
         demand: Result<Demand, SizingError>,
     ) -> Result<Self, Error> {
         let demand = demand.map_err(|cause| Error::in_workload(&title, cause))?;
-        Ok(Self { name: name.into(), title, origin, demand })
+        Ok(Self { name: name.into(), title, origin, demand, backlog_share: 0.0 })
+    }
+
+    /// The ζ at which nearly every task finds a thread; see [`Demand::zeta_if_idle_is_free`].
+    pub fn default_zeta(&self) -> f64 {
+        self.demand.zeta_if_idle_is_free()
     }
 
     pub(crate) fn pool_name(&self) -> Option<&str> {

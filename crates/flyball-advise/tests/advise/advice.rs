@@ -3,7 +3,7 @@
 use flyball_advise::{Pricing, Report, Workload};
 use flyball_pool::monitor::DemandHistogram;
 
-use crate::support::{at_zetas, paper, pool};
+use crate::support::{at_zetas, paper, pool, pool_of};
 
 fn sizes(report: &Report) -> Vec<u64> {
     report.advice().map(|advice| advice.threads).collect()
@@ -31,6 +31,29 @@ fn a_pools_demand_is_weighted_by_time() {
     let report = at_zetas([pool("io", &[(2, 7), (9, 1)])], &[0.25]);
     let advice = report.advice().next().unwrap();
     assert_eq!((advice.threads, advice.gain, advice.share_above), (2, 1.5, 0.125));
+}
+
+#[test]
+fn neither_idle_time_nor_backlog_is_demand() {
+    let nightly = pool_of(32, "nightly", &[(0, 86_000), (8, 400)]);
+    let flooded = pool_of(4, "flooded", &[(3, 1), (900, 9)]);
+    let report = at_zetas([nightly, flooded], &[0.25]);
+    assert_eq!(sizes(&report), [8, 4]);
+    assert_eq!(report.to_string().matches("full pool for 90% of its busy time").count(), 1, "{report}");
+}
+
+#[test]
+fn by_default_the_size_serves_nearly_all_tasks_and_no_freak() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for mean in [2.0, 5.0, 40.0, 300.0] {
+        let mut samples = Vec::from_iter((0..5000).map(|_| (-mean * (1.0 - random.f64()).ln()).ceil()));
+        let tasks: f64 = samples.iter().sum();
+        samples.push(30.0 * mean);
+        let report = Report::new([Workload::samples("busy", samples.clone()).unwrap()], Pricing::default());
+        let threads = sizes(&report.unwrap())[0] as f64;
+        let served: f64 = samples.iter().map(|sample| sample.min(threads)).sum();
+        assert!(served > 0.97 * tasks && threads < 6.0 * mean, "{threads} for a mean of {mean}");
+    }
 }
 
 #[test]
@@ -67,7 +90,7 @@ fn bad_input_names_the_cause() {
         ),
         (Workload::samples("busy", []).err(), "samples of `busy`: there are no samples"),
         (Workload::samples("busy", [1.0, f64::NAN]).err(), "samples of `busy`: the value of sample 2"),
-        (Workload::pool("io", &DemandHistogram::new()).err(), "pool `io`: there are no samples"),
+        (Workload::pool("io", &DemandHistogram::new(), 1).err(), "pool `io`: there are no samples"),
         (priced(Pricing::Seconds { c1: 1.0, c2: -1.0 }), "the cost c2 must be"),
         (priced(Pricing::Seconds { c1: 1e-300, c2: 1e300 }), "the ratio c2/c1 must be"),
         (priced(Pricing::Zetas(vec![0.1, -0.1])), "zeta must be"),

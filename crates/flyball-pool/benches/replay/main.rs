@@ -14,7 +14,7 @@ use player::Player;
 const BURSTS: usize = 150;
 const LARGEST_BURST: usize = 16;
 const LARGEST_POOL: usize = 20;
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 21;
 
 /// Microseconds saved in each burst, against one thread per task.
 struct Gain {
@@ -54,7 +54,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         Gain { threads, predicted: demand.gain(threads as f64, costs), predicted_if_idle_is_free, rounds }
     }));
 
-    let advised = &gains[demand.advise(costs)?.threads as usize - 1];
+    // As `flyball advise` does by default.
+    let default_costs = Costs::from_zeta(demand.zeta_if_idle_is_free())?;
+    let advised = &gains[demand.advise(default_costs)?.threads as usize - 1];
     let best = gains.iter().max_by(|a, b| a.measured().total_cmp(&b.measured())).unwrap_or(advised);
     report(costs, &gains, advised, best);
     if let Some(path) = std::env::args().skip(1).find(|argument| !argument.starts_with('-')) {

@@ -63,7 +63,7 @@ fn draw_gains(area: &Area, gains: &[Gain], advised: &Gain, best: &Gain) -> Drawn
     type Curve = (&'static str, RGBColor, fn(&Gain) -> f64);
     let curves: [Curve; 3] = [
         ("Measured (median and range)", MEASURED, Gain::measured),
-        ("Predicted, E(n)", PREDICTED, |gain| gain.predicted),
+        ("Predicted if idle threads cost a wake-up", PREDICTED, |gain| gain.predicted),
         ("Predicted if idle threads are free", MUTED, |gain| gain.predicted_if_idle_is_free),
     ];
     for (label, colour, height) in curves {
@@ -79,7 +79,7 @@ fn draw_gains(area: &Area, gains: &[Gain], advised: &Gain, best: &Gain) -> Drawn
         PathElement::new(ends, MEASURED)
     }))?;
     let marks =
-        [("advised", advised, advised.predicted, PREDICTED), ("best", best, best.measured(), MEASURED)];
+        [("advised", advised, advised.measured(), PREDICTED), ("best", best, best.measured(), MEASURED)];
     // The words go at the foot, a row each, where the curves are least likely to cross them.
     for ((word, gain, height, colour), rise) in marks.into_iter().zip([-40, -20]) {
         let peak = (gain.threads as f64, height);

@@ -11,6 +11,9 @@ const MAX_THREADS: u64 = 1 << 52;
 /// A gain this close to its cost is a tie that rounding has blurred.
 const TIE: f64 = 1.0 + 16.0 * f64::EPSILON;
 
+const ZETAS: [f64; 9] = [0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001];
+const SERVED_SHARE: f64 = 0.98;
+
 /// The distribution of the number of tasks that want a thread at once.
 ///
 /// The constants are the paper's four densities. Every constructor rejects NaN and infinities.
@@ -166,6 +169,20 @@ impl Demand {
         }
         let size = enough as f64;
         Ok(Advice { threads: enough, gain: self.gain(size, costs), share_above: self.share_above(size) })
+    }
+
+    /// The highest ζ, of some from 0.5 down to 0.001, whose best size serves 98% of the tasks that the lowest one's does.
+    ///
+    /// A sleeping thread takes no time, so no cost of keeping it can be measured. With this ζ, a pool saves nearly all
+    /// the time that it could, and keeps no threads for what hardly ever happens.
+    pub fn zeta_if_idle_is_free(&self) -> f64 {
+        let served = |zeta| {
+            let threads = self.advise(Costs::from_zeta(zeta).ok()?).ok()?.threads;
+            Some(self.area(0.0, threads as f64))
+        };
+        let lowest = ZETAS[ZETAS.len() - 1];
+        let enough = served(lowest).map_or(f64::INFINITY, |most| SERVED_SHARE * most);
+        ZETAS.into_iter().find(|&zeta| served(zeta) >= Some(enough)).unwrap_or(lowest)
     }
 
     /// E[min(X, `to`)] − E[min(X, `from`)].

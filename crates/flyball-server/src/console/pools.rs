@@ -1,13 +1,11 @@
 //! The page of pools.
 
-use std::sync::OnceLock;
 use std::time::Instant;
 
 use axum::extract::{Query, State};
 use flyball_advise::{Pricing, Report, Workload};
 use flyball_engine::Setting;
 use flyball_pool::monitor::Snapshot;
-use flyball_pool::sizing::Costs;
 use maud::{Markup, PreEscaped, html};
 use serde::Deserialize;
 
@@ -16,8 +14,8 @@ use super::widgets::{change_table, count, empty, encoded};
 use crate::Jobs;
 use crate::api::{ApiResult, AppState, Extract, blocking};
 
-/// Prices to show beside this machine's, at which keeping threads is mostly not worth it.
-const OTHER_ZETAS: [f64; 2] = [0.1, 0.01];
+/// Prices to show beside the one that `flyball advise` would take.
+const OTHER_ZETAS: [f64; 2] = [0.5, 0.1];
 
 #[derive(Deserialize)]
 pub(super) struct PoolQuery {
@@ -83,7 +81,7 @@ fn details(jobs: &Jobs, name: &str, pool: &Snapshot) -> Markup {
         section.card #advice {
             h2 { "Demand, and the gain from keeping threads" }
             @if let Some(svg) = advice(name, pool) {
-                p.quiet { "ζ is the cost of a pooled thread over that of a new one. The first curve has the value measured on this machine." }
+                p.quiet { "ζ is the cost of a pooled thread over that of a new one. At that of the first curve, nearly every task finds a thread." }
                 div.chart.advice role="img" aria-label="The demand histogram and the gain curves" { (PreEscaped(svg)) }
             } @else {
                 p.quiet { "This pool has had no demand yet." }
@@ -94,12 +92,11 @@ fn details(jobs: &Jobs, name: &str, pool: &Snapshot) -> Markup {
 
 /// The library escapes the pool's name.
 fn advice(name: &str, pool: &Snapshot) -> Option<String> {
-    static MEASURED_ZETA: OnceLock<Option<f64>> = OnceLock::new();
     if pool.done == 0 {
         return None;
     }
-    let workload = Workload::pool(name, &pool.timings.as_ref()?.demand).ok()?;
-    let measured = *MEASURED_ZETA.get_or_init(|| Costs::measure().ok().map(|costs| costs.zeta()));
-    let zetas = [measured?].into_iter().chain(OTHER_ZETAS).collect();
+    let workload = Workload::pool(name, &pool.timings.as_ref()?.demand, pool.max_threads).ok()?;
+    let own = workload.default_zeta();
+    let zetas = [own].into_iter().chain(OTHER_ZETAS.into_iter().filter(|&other| other != own)).collect();
     Report::new([workload], Pricing::Zetas(zetas)).ok()?.to_svg().ok()
 }

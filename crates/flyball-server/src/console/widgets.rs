@@ -94,6 +94,7 @@ pub(super) fn change_table(
                                     Setting::Queue => "a queue again",
                                     Setting::Rate if change.to == 0 => "no limit on the rate",
                                     Setting::Rate => { "about " (change.to) " a second" }
+                                    Setting::BatchSize => { "batch size " (change.from) " → " (change.to) }
                                     Setting::Threads => { "threads " (change.from) " → " (change.to) }
                                     _ => { "level " (change.from) " → " (change.to) }
                                 }

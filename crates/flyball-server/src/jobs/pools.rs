@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
 
 use flyball_engine::{
-    Change, Executor, GENERAL_POOL, Locks, Observer, PoolQuota, PoolRules, Preference, Preferences, Runtime,
-    SharedPool, ThreadRuntime, Threading,
+    Change, Executor, GENERAL_POOL, Locks, Memory, Observer, PoolQuota, PoolRules, Preference, Preferences,
+    Runtime, SharedPool, ThreadRuntime, Threading,
 };
 use flyball_flow::{ChangeLog, Pools, cpus};
 use flyball_pool::Size;
@@ -130,7 +130,7 @@ impl SharedPools {
             // The order of a pool's own queue must hold.
             None if self.general.gate.is_some() => self.general.clone(),
             None => {
-                let timers = self.threads.io_thread(&format!("{job}/timers"));
+                let timers = self.threads.io_threads(&format!("{job}/timers"), 1);
                 let share = PoolQuota::new(self.general.executor.clone(), self.threads_per_share, timers);
                 SharedPool { executor: Arc::new(share), gate: None }
             }
@@ -180,8 +180,12 @@ impl Runtime for JobRuntime {
         self.pools.threads.thread(name)
     }
 
-    fn io_thread(&self, name: &str) -> Arc<dyn Executor> {
-        self.pools.threads.io_thread(name)
+    fn io_threads(&self, name: &str, threads: usize) -> Arc<dyn Executor> {
+        self.pools.threads.io_threads(name, threads)
+    }
+
+    fn memory(&self) -> Option<Memory> {
+        self.pools.threads.memory()
     }
 
     fn locks(&self) -> &Arc<Locks> {
