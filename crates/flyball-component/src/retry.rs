@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use flyball_engine::{Message, MessageError, Origin, Retryability};
+use flyball_engine::{Message, MessageError, Origin, Retryability, Verdict};
 use flyball_json::Value;
 use flyball_yaml::ConfigError;
 use serde::Deserialize;
@@ -17,6 +17,10 @@ const DEFAULT_ATTEMPTS: u32 = 3;
 const DEFAULT_DELAY: Duration = Duration::from_millis(100);
 const DEFAULT_MAX_DELAY: Duration = Duration::from_secs(30);
 const AUTOMATIC_ATTEMPTS: u32 = 8;
+
+/// The pauses before the attempts that tuning grants. It decides how many there are.
+const EXTRA: Retry = Retry::new(u32::MAX, DEFAULT_DELAY, Duration::from_secs(4));
+const VERDICT_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What a call knows of the latest round of its `repeat` that the result does not show. It is kept in the
 /// [`RepeatState`](flyball_engine::RepeatState).
@@ -65,14 +69,8 @@ impl RetrySettings {
 }
 
 impl Retry {
-    /// For refusals that the search for the best level has caused, and for a database that has gone away.
+    /// For a database that has gone away.
     pub const AUTOMATIC: Self = Self::new(AUTOMATIC_ATTEMPTS, DEFAULT_DELAY, DEFAULT_MAX_DELAY);
-
-    /// Tuning finds a service's limit by passing it. That must not cost a message, and a refused call is safe to
-    /// make again.
-    pub fn is_refusal(failure: &MessageError) -> bool {
-        failure.retryability() == Retryability::Overloaded && matches!(failure.status(), 429 | 503)
-    }
 
     /// A policy for all errors that may pass. `attempts` includes the first.
     pub const fn new(attempts: u32, delay: Duration, max_delay: Duration) -> Self {
@@ -96,7 +94,11 @@ impl Retry {
         if attempts_made >= self.attempts || !self.applies_to(failure, step, message, origin)? {
             return Ok(None);
         }
-        Ok(Some(self.pause(attempts_made).max(failure.retry_after().unwrap_or_default())))
+        Ok(Some(self.pause_for(attempts_made, failure)))
+    }
+
+    fn pause_for(&self, attempts_made: u32, failure: &MessageError) -> Duration {
+        self.pause(attempts_made).max(failure.retry_after().unwrap_or_default())
     }
 
     fn pause(&self, attempts_made: u32) -> Duration {
@@ -146,6 +148,26 @@ pub async fn with_retries<T, E, F: Future<Output = Result<T, E>>>(
         };
         tokio::time::sleep(pause).await;
     }
+}
+
+/// The wait before an extra attempt, if `judge` finds that tuning has caused `failure`. `sleep` waits on the caller's clock.
+pub async fn extra_backoff<S: Future>(
+    failure: &MessageError,
+    mut judge: impl FnMut() -> Verdict,
+    sleep: impl Fn(Duration) -> S,
+) -> Option<Duration> {
+    loop {
+        match judge() {
+            Verdict::Granted(number) => return Some(EXTRA.pause_for(number, failure)),
+            Verdict::Denied => return None,
+            Verdict::Undecided => drop(sleep(VERDICT_INTERVAL).await),
+        }
+    }
+}
+
+/// The error of a message that has had all its `attempts`.
+pub fn final_error(error: MessageError, attempts: u32) -> MessageError {
+    if attempts > 1 { error.with_context(format_args!(" (after {attempts} attempts)")) } else { error }
 }
 
 /// Fails `attempt` if it takes longer than `timeout`.

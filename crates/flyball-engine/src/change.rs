@@ -33,6 +33,9 @@ pub enum Setting {
     Queue,
     /// The calls a second that a step keeps to. Zero is no limit.
     Rate,
+    /// The most messages that a sink writes at once.
+    #[serde(rename = "batch_size")]
+    BatchSize,
 }
 
 /// Hears what the runtime has to tell the operator. It is called on any thread and must be quick.
@@ -75,6 +78,7 @@ impl fmt::Display for Change {
             Setting::Threads => write!(formatter, "threads from {from} to {to}: {reason}"),
             Setting::Queue if *to == 0 => write!(formatter, "no queue: {reason}"),
             Setting::Queue => write!(formatter, "a queue again: {reason}"),
+            Setting::BatchSize => write!(formatter, "batch size from {from} to {to}: {reason}"),
             Setting::Rate if *to == 0 => write!(formatter, "no limit on the rate: {reason}"),
             Setting::Rate => write!(formatter, "about {to} calls a second: {reason}"),
         }

@@ -51,6 +51,11 @@ impl MessageError {
         self.retryability
     }
 
+    /// Whether the other side was too busy and has done nothing, so that any call is safe to make again.
+    pub fn is_refusal(&self) -> bool {
+        self.retryability == Retryability::Overloaded && matches!(self.status, 429 | 503)
+    }
+
     /// The least time before another try.
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after

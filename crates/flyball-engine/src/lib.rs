@@ -9,7 +9,7 @@
 //! | Layer | Modules | Holds |
 //! |---|---|---|
 //! | Data | `error`, `ack`, `tap`, `message` | What moves through a job |
-//! | Machine | `change`, `executor`, `limit`, `locks`, `runtime`, `metrics` | Threads, time, locks and counters |
+//! | Machine | `change`, `memory`, `tuner`, `executor`, `limit`, `locks`, `runtime`, `metrics` | Threads, time, memory, locks, tuning and counters |
 //! | Contracts | `step` | The traits that steps implement, and what the engine gives them |
 //! | Description | `threading`, `graph` | What to run |
 //! | Plan | `stage`, `plan` | Where each part of a step runs |
@@ -27,6 +27,7 @@ mod graph;
 mod job;
 mod limit;
 mod locks;
+mod memory;
 mod message;
 mod metrics;
 mod obstacles;
@@ -37,6 +38,7 @@ mod stage;
 mod step;
 mod tap;
 mod threading;
+mod tuner;
 
 pub use ack::Ack;
 pub use change::{Change, Observer, Setting};
@@ -46,15 +48,17 @@ pub use graph::{Concurrency, Graph, Input, PoolChoice, Port, Step, StepId, Work}
 pub use job::{Backpressure, Job};
 pub use limit::LimitCause;
 pub use locks::{DistributedLock, LockClaim, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
+pub use memory::Memory;
 pub use message::{Batch, Message, OperatorContext, Origin, RepeatState, ScopeData};
 pub use metrics::{RunLimit, StepReport, StepSnapshot};
 pub use obstacles::FailedAttempts;
 pub use runtime::{PoolRules, QueueRules, Runtime, ThreadRuntime};
 pub use scheduler::{Epoch, StopKind};
 pub use step::{
-    AsyncOperator, BatchWriter, CallContext, CallFuture, Encoder, InFlightLimit, InFlightWrite, LockNames,
-    LockTarget, Prioritizer, Pull, ScopeRun, Source, SourceProjection, StatefulOperator, Transform, WaitKind,
-    WriteError, Writer,
+    AsyncOperator, BatchWriter, CallContext, CallFuture, Encoder, InFlight, LockNames, LockTarget,
+    Prioritizer, Pull, ScopeRun, Source, SourceProjection, StatefulOperator, StepTuning, Transform, WaitKind,
+    WriteContext, WriteError, Writer,
 };
 pub use tap::Tap;
 pub use threading::{Layer, Model, Preference, Preferences, Threading};
+pub use tuner::{Attempt, ExtraAttempts, Tuner, Verdict};

@@ -2,17 +2,11 @@
 //!
 //! Reading a limit takes no lock.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
-
-use flyball_pool::control::{Change, Controller};
-use parking_lot::Mutex;
 
 use crate::executor::Executor;
-
-/// Where tuning starts. Even a service that takes one call at a time should not be hurt by it.
-const INITIAL_TUNED_LIMIT: usize = 2;
+use crate::tuner::Tuner;
 
 /// What has decided a step's concurrency limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,19 +45,11 @@ pub enum LimitCause {
 
 pub(crate) struct ConcurrencyLimit {
     value: AtomicUsize,
+    /// The part of `value` that is for calls which wait to be retried.
+    set_aside: AtomicUsize,
     rule: Rule,
     /// None stands for one thread.
     executor: Option<Weak<dyn Executor>>,
-    pub history: CallHistory,
-}
-
-/// What the calls of a tuned step have shown so far.
-#[derive(Default)]
-pub(crate) struct CallHistory {
-    pub has_overlapped: AtomicBool,
-    pub has_succeeded: AtomicBool,
-    /// The rate that was last reported, or zero.
-    pub reported_rate: AtomicUsize,
 }
 
 enum Rule {
@@ -73,7 +59,8 @@ enum Rule {
         extra: usize,
         max: usize,
     },
-    Tuned(Box<Mutex<Controller>>),
+    /// As many as the step's tuner says.
+    Tuned,
 }
 
 impl ConcurrencyLimit {
@@ -86,17 +73,16 @@ impl ConcurrencyLimit {
         Self::new(value, Rule::FollowsPool { extra, max }, Some(executor))
     }
 
-    pub fn tuned(max: usize, now: Instant, executor: Option<&Arc<dyn Executor>>) -> Arc<Self> {
-        let controller = Controller::new(INITIAL_TUNED_LIMIT.min(max), max, now);
-        Self::new(controller.level(), Rule::Tuned(Box::new(Mutex::new(controller))), executor)
+    pub fn tuned(tuner: &Tuner, executor: Option<&Arc<dyn Executor>>) -> Arc<Self> {
+        Self::new(tuner.level(), Rule::Tuned, executor)
     }
 
     fn new(value: usize, rule: Rule, executor: Option<&Arc<dyn Executor>>) -> Arc<Self> {
         Arc::new(Self {
             value: value.into(),
+            set_aside: 0.into(),
             rule,
             executor: executor.map(Arc::downgrade),
-            history: CallHistory::default(),
         })
     }
 
@@ -110,26 +96,21 @@ impl ConcurrencyLimit {
         self.executor().map_or(1, |executor| executor.threads().min(self.get()))
     }
 
-    /// Whether `in_flight` calls are more than there would be without tuning.
-    pub fn is_probing(&self, in_flight: usize) -> bool {
-        matches!(self.rule, Rule::Tuned(_)) && in_flight > INITIAL_TUNED_LIMIT
+    /// The limit as it is reported, which is without the calls that wait to be retried.
+    pub fn level(&self) -> usize {
+        self.get().saturating_sub(self.set_aside.load(Relaxed)).max(1)
     }
 
-    /// Gives an event to the controller, if the limit is tuned. `on_change` hears if that moves the limit.
-    #[inline]
-    pub fn tune<T>(
-        &self,
-        event: impl FnOnce(&mut Controller) -> T,
-        on_change: impl FnOnce(Change),
-    ) -> Option<T> {
-        let Rule::Tuned(controller) = &self.rule else { return None };
-        let mut controller = controller.lock();
-        let answer = event(&mut controller);
-        self.value.store(controller.slots(), Relaxed);
-        if let Some(change) = controller.take_change() {
-            on_change(change);
+    pub fn is_tuned(&self) -> bool {
+        matches!(self.rule, Rule::Tuned)
+    }
+
+    /// Takes up the tuner's level, if the limit is tuned.
+    pub fn follow_tuner(&self, tuner: &Tuner) {
+        if self.is_tuned() {
+            self.value.store(tuner.slots(), Relaxed);
+            self.set_aside.store(tuner.slots() - tuner.level(), Relaxed);
         }
-        Some(answer)
     }
 
     /// Takes up a change in the size of the pool, if the limit follows it.

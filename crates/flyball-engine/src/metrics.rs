@@ -7,22 +7,23 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use flyball_pool::control::Controller;
 use flyball_pool::monitor::{DemandGauge, DemandHistogram, DurationHistogram};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::change::{Change, Setting};
+use crate::change::Setting;
 use crate::limit::{ConcurrencyLimit, LimitCause};
 use crate::obstacles::{FailedAttempts, Obstacles};
 use crate::runtime::Runtime;
 use crate::tap::Taps;
+use crate::tuner::Tuner;
 
 /// A step's name, counters and concurrency limit, shared by its stages.
 #[derive(Default)]
 pub(crate) struct StepMetrics {
     pub name: Arc<str>,
     limit: OnceLock<Arc<ConcurrencyLimit>>,
+    tuner: OnceLock<Box<Mutex<Tuner>>>,
     pub limit_cause: LimitCause,
     /// Whether it is inside another step, and each run of that has the whole limit to itself.
     pub is_limit_per_run: bool,
@@ -155,16 +156,24 @@ impl StepMetrics {
         self.limit.get_or_init(|| ConcurrencyLimit::fixed(1, None))
     }
 
-    /// Whether more is in progress than there would be without tuning.
-    pub fn is_probing(&self) -> bool {
-        self.limit().is_probing(self.in_progress.load(Relaxed))
+    /// Gives the step a tuner. It sets the level only if the step's limit is tuned, and otherwise just the rate.
+    pub fn set_tuner(&self, tuner: Tuner) {
+        self.tuner.get_or_init(|| Box::new(Mutex::new(tuner)));
     }
 
-    /// Gives an event to the step's controller, if it has one, and records any change that comes of it.
-    pub fn tune<T>(&self, runtime: &dyn Runtime, event: impl FnOnce(&mut Controller) -> T) -> Option<T> {
-        let record =
-            |decision| runtime.record(Change::from_controller(&self.name, Setting::Concurrency, decision));
-        self.limit().tune(event, record)
+    /// Gives an event to the step's tuner, if it has one, and records any change that comes of it.
+    #[inline]
+    pub fn tune<T>(&self, runtime: &dyn Runtime, event: impl FnOnce(&mut Tuner) -> T) -> Option<T> {
+        let mut tuner = self.tuner.get()?.lock();
+        let answer = event(&mut tuner);
+        let limit = self.limit();
+        limit.follow_tuner(&tuner);
+        for change in tuner.take_changes(&self.name) {
+            if limit.is_tuned() || change.setting != Setting::Concurrency {
+                runtime.record(change);
+            }
+        }
+        Some(answer)
     }
 
     pub fn enqueue(&self, messages: usize, now: Instant) {
@@ -179,12 +188,24 @@ impl StepMetrics {
     }
 
     pub fn enter(&self, now: Instant) {
+        let in_progress = self.add_in_progress(now);
+        self.peak_in_progress.fetch_max(in_progress, Relaxed);
+    }
+
+    /// Counts work that is over already, and so was beside nothing that is in progress now.
+    pub fn record_done(&self, messages: usize, entered: Instant, now: Instant) {
+        self.add_in_progress(entered);
+        self.peak_in_progress.fetch_max(1, Relaxed);
+        self.leave(messages, entered, now);
+    }
+
+    fn add_in_progress(&self, now: Instant) -> usize {
         let in_progress = self.in_progress.fetch_add(1, AcqRel) + 1;
         if in_progress == 1 {
             self.activity.since.store(self.activity.offset(now), Relaxed);
         }
-        self.peak_in_progress.fetch_max(in_progress, Relaxed);
         self.update_monitor(now, |_| {});
+        in_progress
     }
 
     pub fn leave(&self, messages: usize, entered: Instant, now: Instant) {
@@ -212,7 +233,7 @@ impl StepMetrics {
     }
 
     pub fn report(&self) -> StepReport {
-        let level = self.limit().get();
+        let level = self.limit().level();
         let has_held_back = self.has_filled_a_run.load(Relaxed);
         StepReport {
             name: self.name.to_string(),
@@ -235,7 +256,7 @@ impl StepMetrics {
         Some(StepSnapshot {
             name: self.name.to_string(),
             threads: self.limit().threads(),
-            level: self.limit().get(),
+            level: self.limit().level(),
             running: self.in_progress.load(Relaxed),
             queued: monitor.queued,
             done: self.received.load(Relaxed),

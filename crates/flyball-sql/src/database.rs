@@ -36,6 +36,11 @@ impl Database {
         if self.pools.dialect == Dialect::Sqlite { 1 } else { (size - size.div_ceil(8)).max(1) }
     }
 
+    /// Whether it is a file of this machine, and so has no round trips to make up for.
+    pub fn is_local(&self) -> bool {
+        self.pools.dialect == Dialect::Sqlite
+    }
+
     /// A session in which each call commits by itself.
     pub fn session(&self) -> Session {
         Session::on_pool(self.pools.clone())

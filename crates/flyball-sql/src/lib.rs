@@ -53,6 +53,7 @@ pub use original::{attach_originals, take_originals};
 pub use rows::Rows;
 pub use session::{Session, Transaction};
 pub use table::Table;
+pub use write::Messages;
 
 /// How long a lock is waited for.
 const LOCK_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);

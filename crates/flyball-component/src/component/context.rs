@@ -75,6 +75,8 @@ pub struct Policy {
     pub timeout: Option<Duration>,
     /// Whether it has `repeat` or `once`, which need each message to be handled by itself.
     pub is_per_message: bool,
+    /// Whether it has `ordered: false`.
+    pub is_unordered: bool,
 }
 
 /// Where in a flow a step stands.

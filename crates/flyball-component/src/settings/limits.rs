@@ -1,9 +1,8 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use bytesize::ByteSize;
+use flyball_engine::Memory;
 use serde::Deserialize;
-
-use super::container;
 
 const DEFAULT_RECORD_BYTES: usize = 256 << 20;
 const DEFAULT_RESPONSE_BYTES: usize = 64 << 20;
@@ -59,7 +58,7 @@ impl Limits {
 
 /// The `given` size, or else the `default`, but no more than one of so many `parts` of the container's memory.
 fn size_or(given: Option<Size>, default: usize, parts: usize) -> usize {
-    given.map_or_else(|| default.min(container::memory_limit() / parts), |size| size.0)
+    given.map_or_else(|| default.min(Memory::container_limit() / parts), |size| size.0)
 }
 
 impl TryFrom<String> for Size {

@@ -1,7 +1,6 @@
 //! The types that settings are written in.
 
 mod batch_size;
-mod container;
 mod duration;
 mod expression;
 mod limits;

@@ -1,21 +1,22 @@
 //! Writes one batch until each of its items has a result.
 //!
 //! There are two loops. The inner one sends what is unconfirmed again, without limit, and is one attempt, which the
-//! step's `timeout` limits. The outer one makes another attempt for what has failed, as the step's `retry` says.
+//! step's `timeout` limits. The outer one makes another attempt for what has failed, as the step's `retry` says, or
+//! because tuning has caused the failure.
 
 use std::mem::take;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use flyball_engine::{InFlightLimit, JobError, Message, MessageError, Origin};
+use flyball_engine::{ExtraAttempts, JobError, Message, MessageError, Origin, WriteContext};
 use flyball_json::Value;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::{BatchSink, ConnectionError, Items, Outage, Outcome, SinkError, SinkOptions};
+use super::{BatchSink, BatchTuner, ConnectionError, Items, Outage, Outcome, Resize, SinkError, SinkOptions};
 use crate::component::BuildContext;
 use crate::network::Network;
-use crate::retry::{Retry, with_timeout};
+use crate::retry::{Retry, extra_backoff, final_error, with_timeout};
 
 /// All the messages that have gathered.
 pub(super) type Messages<'a> = [(&'a Message, &'a dyn Origin)];
@@ -26,7 +27,7 @@ pub(super) type MessageResult = Result<Option<Value>, MessageError>;
 /// Items that are written together.
 pub(super) struct Batch<S: BatchSink> {
     pub sink: Arc<S>,
-    pub items: Vec<S::Item>,
+    pub items: Items<S::Item>,
     /// For each item, the position of its message in [`Messages`].
     pub positions: Vec<usize>,
 }
@@ -39,24 +40,28 @@ pub(super) struct DeliveryPolicy {
     silence_timeout: Option<Duration>,
     outage: Mutex<Outage>,
     network: Network,
+    max_batch_size: usize,
+    /// None if the size is fixed.
+    batch_tuner: Option<Mutex<BatchTuner>>,
 }
 
-/// A batch in flight. Each item is in exactly one of `unsent`, `failures` and `results`.
+/// A batch in flight. Each item is in exactly one of `unsent`, `postponed`, `failures` and `results`.
 pub(super) struct Delivery<'a, S: BatchSink> {
     sink: Arc<S>,
     items: Items<S::Item>,
     positions: Vec<usize>,
     messages: &'a Messages<'a>,
     policy: &'a DeliveryPolicy,
-    limit: &'a InFlightLimit,
+    context: &'a WriteContext<'a>,
     /// Indexes into `items`, in order.
     unsent: Vec<usize>,
+    /// Parts that are retried later, because batches have become smaller, with their attempts so far. The last is next.
+    postponed: Vec<(Vec<usize>, u32)>,
     failures: Vec<Failure>,
     /// Each with the position of its message.
     results: Vec<(usize, MessageResult)>,
     attempts: u32,
-    /// Whether an attempt was made while tuning had more in flight than is known to work.
-    was_probe: bool,
+    extra: ExtraAttempts,
 }
 
 /// Items that have failed for one reason, and share one decision about a retry.
@@ -74,7 +79,16 @@ impl DeliveryPolicy {
             silence_timeout: options.silence_timeout,
             outage: Mutex::new(Outage::new(&options.target, context)),
             network: context.services().network.clone(),
+            max_batch_size: options.max_batch_messages,
+            batch_tuner: options
+                .tunes_batch_size
+                .then(|| Mutex::new(BatchTuner::new(options.max_batch_messages, context.policy.timeout))),
         }
+    }
+
+    /// The most items in the next write.
+    pub fn batch_size(&self) -> usize {
+        self.batch_tuner.as_ref().map_or(self.max_batch_size, |tuner| tuner.lock().size())
     }
 
     pub fn runtime(&self) -> Result<&Handle, JobError> {
@@ -97,64 +111,94 @@ impl<'a, S: BatchSink> Delivery<'a, S> {
         batch: Batch<S>,
         messages: &'a Messages<'a>,
         policy: &'a DeliveryPolicy,
-        limit: &'a InFlightLimit,
+        context: &'a WriteContext<'a>,
     ) -> Self {
         let count = batch.items.len();
         Self {
             sink: batch.sink,
-            items: batch.items.into(),
+            items: batch.items,
             positions: batch.positions,
             messages,
             policy,
-            limit,
+            context,
             unsent: (0..count).collect(),
+            postponed: Vec::new(),
             failures: Vec::new(),
             results: Vec::with_capacity(count),
             attempts: 0,
-            was_probe: false,
+            extra: ExtraAttempts::new(true, policy.retry.is_some()),
         }
     }
 
     /// Gives the result of each item, with the position of its message.
     pub async fn run(mut self) -> Result<Vec<(usize, MessageResult)>, JobError> {
         loop {
-            self.attempt().await?;
-            match self.schedule_retries() {
-                Some(pause) => self.policy.sleep(pause).await?,
-                None => return Ok(self.results),
+            let started = self.attempt().await?;
+            if let Some(pause) = self.schedule_retries(started).await {
+                self.policy.sleep(pause).await?;
+            } else if let Some((unsent, attempts)) = self.postponed.pop() {
+                self.unsent = unsent;
+                self.attempts = attempts;
+            } else {
+                return Ok(self.results);
+            }
+            let size = self.policy.batch_size();
+            if self.unsent.len() > size {
+                self.postponed.push((self.unsent.split_off(size), self.attempts));
             }
         }
     }
 
-    /// Leaves nothing unsent.
-    async fn attempt(&mut self) -> Result<(), JobError> {
+    /// Leaves nothing unsent, and gives the time at which it has started.
+    async fn attempt(&mut self) -> Result<Instant, JobError> {
         let policy = self.policy;
-        let in_flight = self.limit.start();
+        let tuning = self.context.tuning();
+        if let Some(wait) = tuning.reserve_turn() {
+            policy.sleep(wait).await?;
+        }
+        let started = tuning.now();
+        let in_flight = tuning.start();
+        let count = self.unsent.len();
         self.attempts += 1;
-        self.was_probe |= self.limit.is_probing();
 
         let sending = async { Ok(self.send_until_confirmed().await) };
         match with_timeout(policy.timeout, sending, &policy.network).await {
-            Ok(sent) => sent?,
+            Ok(sends) => {
+                // The time of an outage or of a failure says nothing of the size.
+                if sends? == 1 && self.failures.is_empty() {
+                    self.tune_size(|tuner| tuner.written(count, tuning.now() - started));
+                }
+            }
             Err(timed_out) => {
                 self.sink.reset();
                 self.fail_unsent(timed_out);
+                self.tune_size(|tuner| tuner.timed_out(count));
             }
         }
         in_flight.finish(self.failures.first().map(|failure| &failure.error));
-        Ok(())
+        Ok(started)
     }
 
-    async fn send_until_confirmed(&mut self) -> Result<(), JobError> {
+    fn tune_size(&self, event: impl FnOnce(&mut BatchTuner) -> Option<Resize>) {
+        let resize = self.policy.batch_tuner.as_ref().and_then(|tuner| event(&mut tuner.lock()));
+        if let Some(Resize { from, to, reason }) = resize {
+            self.context.report_batch_size(from, to, reason);
+        }
+    }
+
+    /// Gives how often it has called the sink.
+    async fn send_until_confirmed(&mut self) -> Result<u32, JobError> {
+        let mut sends = 0;
         loop {
+            sends += 1;
             let error = match self.send().await {
                 Ok(()) => {
                     self.policy.outage.lock().end();
-                    return Ok(());
+                    return Ok(sends);
                 }
                 Err(SinkError::Failed(error)) => {
                     self.fail_unsent(error);
-                    return Ok(());
+                    return Ok(sends);
                 }
                 Err(SinkError::Fatal(reason)) => return Err(JobError::Fatal(reason)),
                 Err(SinkError::Unavailable(cause)) => ConnectionError::Transient(cause),
@@ -204,10 +248,17 @@ impl<'a, S: BatchSink> Delivery<'a, S> {
     }
 
     /// Makes each failure either final or unsent. Gives the pause before the next attempt, if one is needed.
-    fn schedule_retries(&mut self) -> Option<Duration> {
+    async fn schedule_retries(&mut self, started: Instant) -> Option<Duration> {
         let mut longest_pause = None;
+        let extra_before = self.extra;
         for Failure { indexes, error } in take(&mut self.failures) {
-            match self.pause_before_retry(indexes[0], error) {
+            // However many items have failed, the batch uses up one extra attempt.
+            let mut extra = extra_before;
+            let pause = self.pause_before_retry(indexes[0], error, &mut extra, started).await;
+            if pause.is_ok() {
+                self.extra = extra;
+            }
+            match pause {
                 Ok(pause) => {
                     longest_pause = longest_pause.max(Some(pause));
                     self.unsent.extend(indexes);
@@ -224,18 +275,21 @@ impl<'a, S: BatchSink> Delivery<'a, S> {
     }
 
     /// Gives the item's final error if it is not retried.
-    fn pause_before_retry(&self, index: usize, error: MessageError) -> Result<Duration, MessageError> {
-        let is_caused_by_tuning = self.was_probe && Retry::is_refusal(&error);
-        let automatic = is_caused_by_tuning.then_some(const { &Retry::AUTOMATIC });
-        if let Some(retry) = self.policy.retry.as_deref().or(automatic) {
+    async fn pause_before_retry(
+        &self,
+        index: usize,
+        error: MessageError,
+        extra: &mut ExtraAttempts,
+        started: Instant,
+    ) -> Result<Duration, MessageError> {
+        if let Some(retry) = &self.policy.retry {
             let (message, origin) = self.messages[self.positions[index]];
             if let Some(pause) = retry.backoff(self.attempts, &error, &self.policy.step, message, origin)? {
                 return Ok(pause);
             }
         }
-        match self.attempts {
-            1 => Err(error),
-            attempts => Err(error.with_context(format_args!(" (after {attempts} attempts)"))),
-        }
+        let judge = || self.context.tuning().judge(extra, &error, started);
+        let pause = extra_backoff(&error, judge, |wait| self.policy.sleep(wait)).await;
+        pause.ok_or_else(|| final_error(error, self.attempts))
     }
 }

@@ -1,16 +1,18 @@
-//! Sinks that write in batches. Batching, retries, timeouts, waiting out an outage and the number of batches in flight
-//! are done here, once for all of them.
+//! Sinks that write in batches. Batching, retries, timeouts, waiting out an outage, and the size and the number of
+//! batches in flight are done here, once for all of them.
 //!
 //! A message is passed on, and acknowledged to its source, only when its sink has said that it is written. An item that
 //! has been reported as written is never given to the sink again.
 
+mod batch_tuner;
 mod block_on;
 mod delivery;
 mod outage;
 mod writer;
 
+use std::any::Any;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use flyball_engine::{Message, MessageError, Origin, Work};
@@ -18,6 +20,7 @@ use flyball_json::Value;
 
 use crate::built::Built;
 use crate::component::BuildContext;
+pub use batch_tuner::{BatchTuner, Resize};
 pub use outage::{ConnectionError, Outage, OutageError};
 use writer::{Sinks, Writer};
 
@@ -31,6 +34,10 @@ pub trait BatchSink: Send + Sync + 'static {
     /// Makes the item for a message, once. An error fails that message alone.
     fn encode(&self, message: &Message, origin: &dyn Origin) -> Result<Self::Item, MessageError>;
 
+    /// Does the part of a write that needs no connection, and leaves it with [`Items::derived`]. It may be called while
+    /// the batch before is being written, or not at all.
+    fn prepare(&self, _items: &Items<Self::Item>) {}
+
     /// Writes at least one item, connecting first if need be, and gives one outcome for each, in order. Missing
     /// outcomes count as [unconfirmed](Outcome::Unconfirmed).
     ///
@@ -43,7 +50,10 @@ pub trait BatchSink: Send + Sync + 'static {
 }
 
 /// The items of one write, as a slice. A clone is cheap, and can be sent to another thread.
-pub struct Items<T>(Arc<Vec<T>>);
+pub struct Items<T> {
+    list: Arc<Vec<T>>,
+    derived: OnceLock<Arc<dyn Any + Send + Sync>>,
+}
 
 /// What has become of one item.
 #[derive(Clone, Debug)]
@@ -84,11 +94,15 @@ pub struct SinkOptions {
     pub target: String,
     /// The most items in one write. Default: no limit.
     pub max_batch_messages: usize,
+    /// Whether writes have fewer items if that is quicker, or keeps them within the step's `timeout`. Default: true.
+    pub tunes_batch_size: bool,
     /// How many bytes of messages may gather during a write, if that is more than other steps get.
     pub max_batch_bytes: usize,
     /// The most writes at once, if the step's `concurrency` asks for more than one. They may then reach the target in
     /// any order. Default: 1.
     pub max_in_flight: usize,
+    /// Whether a step with no `concurrency` counts as having `auto`. Default: false.
+    pub overlaps_by_default: bool,
     /// A write that takes longer counts as [unavailable](SinkError::Unavailable). Default: no limit.
     pub silence_timeout: Option<Duration>,
     /// Whether `write` blocks its thread and uses nothing of tokio. No network threads are started for such a sink.
@@ -104,7 +118,7 @@ pub fn build<S: BatchSink>(sink: S, options: SinkOptions, context: &BuildContext
 /// A step whose messages choose their sink, such as one for each table. Those for which `route` gives the same `Arc`
 /// are written together, in their order.
 pub fn build_routed<S: BatchSink>(
-    route: impl Fn(&Message, &dyn Origin) -> Result<Arc<S>, MessageError> + Send + 'static,
+    route: impl Fn(&Message, &dyn Origin) -> Result<Arc<S>, MessageError> + Send + Sync + 'static,
     options: SinkOptions,
     context: &BuildContext<'_>,
 ) -> Built {
@@ -124,8 +138,10 @@ impl SinkOptions {
         Self {
             target: target.to_string(),
             max_batch_messages: usize::MAX,
+            tunes_batch_size: true,
             max_batch_bytes: 0,
             max_in_flight: 1,
+            overlaps_by_default: false,
             silence_timeout: None,
             is_blocking: false,
         }
@@ -135,13 +151,18 @@ impl SinkOptions {
 impl<T> Items<T> {
     /// The list itself, with no copy.
     pub fn shared(&self) -> Arc<Vec<T>> {
-        self.0.clone()
+        self.list.clone()
+    }
+
+    /// What `derive` makes of the items. It is made once, so all calls must ask for the same type.
+    pub fn derived<D: Any + Send + Sync>(&self, derive: impl FnOnce() -> D) -> &D {
+        self.derived.get_or_init(|| Arc::new(derive())).downcast_ref().expect("a sink derives one type")
     }
 }
 
 impl<T> Clone for Items<T> {
     fn clone(&self) -> Self {
-        Self(self.shared())
+        Self { list: self.shared(), derived: self.derived.clone() }
     }
 }
 
@@ -149,13 +170,13 @@ impl<T> Deref for Items<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &self.0
+        &self.list
     }
 }
 
 impl<T> From<Vec<T>> for Items<T> {
     fn from(items: Vec<T>) -> Self {
-        Self(Arc::new(items))
+        Self { list: Arc::new(items), derived: OnceLock::new() }
     }
 }
 

@@ -3,18 +3,21 @@
 //! With a limit of 1, a batch starts only when each item of the one before has its result, which keeps the order.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::sync::Arc;
 
-use flyball_engine::{BatchWriter, InFlightLimit, JobError, Message, MessageError, Origin};
+use flyball_engine::{BatchWriter, JobError, Message, MessageError, Origin, WriteContext};
 use futures_util::StreamExt;
+use futures_util::future::{Either, select};
 use futures_util::stream::FuturesUnordered;
+use tokio::sync::watch;
 
 use super::block_on::block_on;
 use super::delivery::{Batch, Delivery, DeliveryPolicy, MessageResult, Messages};
 use super::{BatchSink, SinkOptions};
 use crate::component::BuildContext;
 
-type Route<S> = dyn Fn(&Message, &dyn Origin) -> Result<Arc<S>, MessageError> + Send;
+type Route<S> = dyn Fn(&Message, &dyn Origin) -> Result<Arc<S>, MessageError> + Send + Sync;
 
 /// Where a step's messages go.
 pub(super) enum Sinks<S> {
@@ -26,19 +29,38 @@ pub(super) struct Writer<S> {
     sinks: Sinks<S>,
     options: SinkOptions,
     policy: DeliveryPolicy,
+    /// The batches in flight. Two calls of `write_batch` may have some.
+    in_flight: watch::Sender<usize>,
 }
+
+/// The items for one sink that are in no batch yet.
+struct Uncut<S: BatchSink> {
+    sink: Arc<S>,
+    items: VecDeque<S::Item>,
+    positions: VecDeque<usize>,
+}
+
+/// The batches of one call of `write_batch` that have yet to start.
+struct Waiting<S: BatchSink> {
+    prepared: VecDeque<Batch<S>>,
+    uncut: VecDeque<Uncut<S>>,
+    /// The size at which all writes that may be in flight get an equal part.
+    share: usize,
+}
+
+/// One place among the batches in flight.
+struct Permit<'a>(&'a watch::Sender<usize>);
 
 impl<S: BatchSink> Writer<S> {
     pub fn new(sinks: Sinks<S>, options: SinkOptions, context: &BuildContext<'_>) -> Self {
         let policy = DeliveryPolicy::new(&options, context);
-        Self { sinks, options, policy }
+        Self { sinks, options, policy, in_flight: watch::Sender::new(0) }
     }
 
-    /// Encodes a message, and adds it to the last batch of its sink or to a new one.
+    /// Encodes a message, and adds it to the items of its sink.
     fn add(
         &self,
-        batches: &mut VecDeque<Batch<S>>,
-        batch_size: usize,
+        uncut: &mut VecDeque<Uncut<S>>,
         position: usize,
         message: &Message,
         origin: &dyn Origin,
@@ -52,69 +74,145 @@ impl<S: BatchSink> Writer<S> {
             }
         };
         let item = sink.encode(message, origin)?;
-        match batches.iter_mut().rfind(|batch| Arc::ptr_eq(&batch.sink, sink)) {
-            Some(batch) if batch.items.len() < batch_size => {
-                batch.items.push(item);
-                batch.positions.push(position);
+        match uncut.iter_mut().rfind(|uncut| Arc::ptr_eq(&uncut.sink, sink)) {
+            Some(uncut) => {
+                uncut.items.push_back(item);
+                uncut.positions.push_back(position);
             }
-            _ => {
-                batches.push_back(Batch { sink: sink.clone(), items: vec![item], positions: vec![position] })
-            }
+            None => uncut.push_back(Uncut {
+                sink: sink.clone(),
+                items: [item].into(),
+                positions: [position].into(),
+            }),
         }
         Ok(())
     }
 
+    fn try_permit(&self, limit: usize) -> Option<Permit<'_>> {
+        let mut is_free = false;
+        // Only a place that is given back is news.
+        self.in_flight.send_if_modified(|in_flight| {
+            is_free = *in_flight < limit;
+            *in_flight += usize::from(is_free);
+            false
+        });
+        is_free.then(|| Permit(&self.in_flight))
+    }
+
     async fn deliver_all(
         &self,
-        mut waiting: VecDeque<Batch<S>>,
+        mut waiting: Waiting<S>,
         messages: &Messages<'_>,
-        limit: &InFlightLimit,
+        context: &WriteContext<'_>,
         results: &mut [MessageResult],
     ) -> Result<(), JobError> {
-        let mut in_flight = FuturesUnordered::new();
+        let mut freed = self.in_flight.subscribe();
+        let mut deliveries = FuturesUnordered::new();
         loop {
-            while in_flight.len() < limit.get()
-                && let Some(batch) = waiting.pop_front()
+            while !waiting.is_empty()
+                && let Some(permit) = self.try_permit(context.limit())
+                && let Some(batch) = waiting.next(self.policy.batch_size())
             {
-                in_flight.push(Delivery::new(batch, messages, &self.policy, limit).run());
+                deliveries.push(async move {
+                    let _permit = permit;
+                    Delivery::new(batch, messages, &self.policy, context).run().await
+                });
             }
-            let Some(delivered) = in_flight.next().await else { return Ok(()) };
-            for (position, result) in delivered? {
+            if waiting.is_empty() && context.limit() > 1 {
+                context.pass_turn();
+            }
+            let delivered = match (deliveries.is_empty(), waiting.is_empty()) {
+                (true, true) => return Ok(()),
+                (true, false) => freed.changed().await.ok().and(None),
+                (false, _) => match select(deliveries.next(), pin!(freed.changed())).await {
+                    Either::Left((delivered, _)) => delivered,
+                    Either::Right(_) => None,
+                },
+            };
+            for (position, result) in delivered.transpose()?.into_iter().flatten() {
                 results[position] = result;
             }
         }
     }
 }
 
+impl<S: BatchSink> Waiting<S> {
+    fn is_empty(&self) -> bool {
+        self.prepared.is_empty() && self.uncut.is_empty()
+    }
+
+    fn next(&mut self, max_size: usize) -> Option<Batch<S>> {
+        self.prepared.pop_front().or_else(|| self.cut(max_size))
+    }
+
+    /// Cuts so many `batches`, and has their sinks do what can be done ahead of time.
+    fn prepare(&mut self, batches: usize, max_size: usize) {
+        while self.prepared.len() < batches
+            && let Some(batch) = self.cut(max_size)
+        {
+            batch.sink.prepare(&batch.items);
+            self.prepared.push_back(batch);
+        }
+    }
+
+    fn cut(&mut self, max_size: usize) -> Option<Batch<S>> {
+        let mut uncut = self.uncut.pop_front()?;
+        // Equal parts leave no small rest, which would cost a write of its own.
+        let parts = uncut.items.len().div_ceil(max_size.min(self.share));
+        if parts == 1 {
+            return Some(Batch {
+                sink: uncut.sink,
+                items: Vec::from(uncut.items).into(),
+                positions: uncut.positions.into(),
+            });
+        }
+        let size = uncut.items.len().div_ceil(parts);
+        let batch = Batch {
+            sink: uncut.sink.clone(),
+            items: Vec::from_iter(uncut.items.drain(..size)).into(),
+            positions: uncut.positions.drain(..size).collect(),
+        };
+        self.uncut.push_front(uncut);
+        Some(batch)
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|in_flight| *in_flight -= 1);
+    }
+}
+
 impl<S: BatchSink> BatchWriter for Writer<S> {
     fn write_batch(
-        &mut self,
+        &self,
         messages: &[(&Message, &dyn Origin)],
-        limit: &InFlightLimit,
+        context: &WriteContext<'_>,
     ) -> Result<Vec<MessageResult>, JobError> {
-        let in_flight = limit.get();
-        let batch_size = messages.len().div_ceil(in_flight).min(self.options.max_batch_messages);
-        // With more messages than writes, a higher limit would have been used.
-        let has_backlog = self.options.max_in_flight > 1 && messages.len() > in_flight;
-        if has_backlog {
-            limit.set_backlog(true);
-        }
-
-        let mut batches = VecDeque::new();
+        let mut uncut = VecDeque::new();
         let mut results = Vec::with_capacity(messages.len());
         for (position, &(message, origin)) in messages.iter().enumerate() {
-            let added = self.add(&mut batches, batch_size, position, message, origin);
-            results.push(added.map(|()| None));
+            results.push(self.add(&mut uncut, position, message, origin).map(|()| None));
         }
+        let limit = context.limit();
+        let mut waiting = Waiting { prepared: VecDeque::new(), uncut, share: messages.len().div_ceil(limit) };
+        waiting.prepare(limit, self.policy.batch_size());
 
-        let deliveries = self.deliver_all(batches, messages, limit, &mut results);
+        context.wait_for_turn()?;
+        // With more messages than writes, a higher limit would have been used.
+        context.set_backlog(messages.len() > limit);
+        let deliveries = self.deliver_all(waiting, messages, context, &mut results);
         if self.options.is_blocking {
             block_on(deliveries)?;
         } else {
             self.policy.runtime()?.block_on(deliveries)?;
         }
-        if has_backlog {
-            limit.set_backlog(false);
+        if *self.in_flight.borrow() == 0 {
+            context.set_backlog(false);
+        }
+        // A message that has failed may end the job, and then no later one is to be written.
+        if results.iter().all(Result::is_ok) {
+            context.pass_turn();
         }
         Ok(results)
     }
@@ -125,5 +223,9 @@ impl<S: BatchSink> BatchWriter for Writer<S> {
 
     fn max_in_flight(&self) -> usize {
         self.options.max_in_flight
+    }
+
+    fn overlaps_by_default(&self) -> bool {
+        self.options.overlaps_by_default
     }
 }

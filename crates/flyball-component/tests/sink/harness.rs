@@ -14,8 +14,8 @@ use flyball_component::{
     BuildContext, Built, FlowContext, InnerSteps, Level, Loader, Logger, Nesting, Policy,
 };
 use flyball_engine::{
-    Ack, Batch, BatchWriter, Concurrency, Graph, InFlightLimit, Input, Job, JobError, Message, MessageError,
-    Origin, Port, Preferences, Pull, Source, SourceProjection, Step, ThreadRuntime, Threading, Work,
+    Ack, Batch, BatchWriter, Concurrency, Graph, Input, Job, JobError, Message, MessageError, Origin, Port,
+    Preferences, Pull, Source, SourceProjection, Step, ThreadRuntime, Threading, Work, WriteContext,
 };
 use flyball_json::{Object, Value};
 use flyball_yaml::{ConfigError, Node};
@@ -156,14 +156,14 @@ struct AllNumbers {
 
 impl BatchWriter for AllNumbers {
     fn write_batch(
-        &mut self,
+        &self,
         batch: &[(&Message, &dyn Origin)],
-        limit: &InFlightLimit,
+        context: &WriteContext<'_>,
     ) -> Result<Vec<MessageResult>, JobError> {
         let (message, origin) = batch[0];
         let numbers = Vec::from_iter((0..self.count).map(|number| message.result(0, number.into())));
         let numbers = Vec::from_iter(numbers.iter().map(|number| (number, origin)));
-        *self.results.lock() = self.writer.write_batch(&numbers, limit)?;
+        *self.results.lock() = self.writer.write_batch(&numbers, context)?;
         Ok(vec![Ok(None)])
     }
 

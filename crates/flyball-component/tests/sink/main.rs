@@ -1,5 +1,6 @@
 //! What the runtime does for every batch sink.
 
+mod batch_sizes;
 mod harness;
 
 use std::future::pending;
@@ -155,12 +156,31 @@ fn a_silent_target_is_reconnected() {
 #[test]
 fn a_timeout_fails_only_what_has_not_been_written() {
     let keys = StepKeys { timeout: Some(Duration::from_millis(5)), ..StepKeys::default() };
-    let (report, _) = run(2, keys, options(), async |earlier, _| match earlier {
+    let options = SinkOptions { tunes_batch_size: false, ..options() };
+    let (report, _) = run(2, keys, options, async |earlier, _| match earlier {
         0 => Ok(vec![Outcome::Written]),
         _ => pending().await,
     });
     assert_eq!(report.passed, ["0"]);
     assert_eq!(report.failed, ["1: no result within 5ms; `timeout` sets this limit"]);
+}
+
+#[test]
+fn a_batch_that_times_out_is_retried_in_parts_and_in_order() {
+    let keys = StepKeys { timeout: Some(Duration::from_millis(500)), ..retry(r#"{"delay": "1ms"}"#) };
+    let stored = Arc::new(Mutex::new(Vec::new()));
+    let store = stored.clone();
+    let (report, calls) = run(5, keys, options(), async move |earlier, items| {
+        if earlier == 1 {
+            return pending().await;
+        }
+        store.lock().extend_from_slice(&items);
+        written(&items)
+    });
+    let size = |call: &String| call.split(',').count();
+    assert_eq!((&*calls[0], &*calls[2]), ("[0]", "reset"));
+    assert!(calls[3..].iter().all(|call| 2 * size(call) <= size(&calls[1])), "{calls:?}");
+    assert_eq!((&*stored.lock(), report.failed.len()), (&vec![0, 1, 2, 3, 4], 0));
 }
 
 #[test]

@@ -10,13 +10,14 @@ use flyball_component::{BuildContext, Built, Component, Destination, Logger, Net
 use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind};
 use flyball_yaml::{ConfigError, Node};
 use futures_util::future::BoxFuture;
-use reqwest::header::AUTHORIZATION;
-use reqwest::{Method, Request, StatusCode, Url};
+use http::header::AUTHORIZATION;
+use http::{Method, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use url::Url;
 
 use super::client::{
-    Auth, AuthSettings, HttpClient, PageRequest, Pages, Redirects, attach_body, check_url, fill_url,
+    Auth, AuthSettings, HttpClient, PageRequest, Pages, Redirects, Request, attach_body, check_url, fill_url,
     parse_url,
 };
 use super::headers::{header_name, sensitive};
@@ -168,13 +169,13 @@ impl CallHttpOperator {
         let mut request = Request::new(self.method.clone(), url);
         if let Some(headers) = &self.headers {
             for (name, text) in headers.pairs("headers", message, origin)? {
-                request.headers_mut().append(header_name(&name)?, sensitive(&name, &text)?);
+                request.headers.append(header_name(&name)?, sensitive(&name, &text)?);
             }
         }
         if let Some(auth) = &self.auth
             && let Some(header) = auth.header(message, origin)?
         {
-            request.headers_mut().insert(AUTHORIZATION, header);
+            request.headers.insert(AUTHORIZATION, header);
         }
         if let Some(body) = &self.body {
             attach_body(&body.value(message, origin)?, &mut request)?;
@@ -190,11 +191,11 @@ impl CallHttpOperator {
         if matches!(self.url.parts().first(), Some(Part::Literal(_))) {
             return Ok(false);
         }
-        let header_count = request.headers().len();
+        let header_count = request.headers.len();
         let is_foreign = self.client.strip_if_foreign(request, first)?;
-        let has_lost_any = is_foreign && (self.auth.is_some() || request.headers().len() < header_count);
+        let has_lost_any = is_foreign && (self.auth.is_some() || request.headers.len() < header_count);
         if has_lost_any && !self.has_warned.swap(true, Relaxed) {
-            let origin = request.url().origin().ascii_serialization();
+            let origin = request.url.origin().ascii_serialization();
             self.log.warn(format_args!(
                 "a next page is at {origin}, which gets no `auth` or private `headers`; \
                  if it needs them, add it to `trusted_origins`"

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use flyball_engine::MessageError;
 use flyball_json::Value;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use http::header::{HeaderMap, HeaderName, HeaderValue};
 
 /// Checks the name of a header.
 pub fn header_name(name: &str) -> Result<HeaderName, MessageError> {

@@ -11,7 +11,7 @@ use flyball_component::sink::{BatchSink, Items, Outcome, SinkError};
 use flyball_component::unwritable;
 use flyball_engine::{Message, MessageError, Origin, Retryability};
 use flyball_json::{Object, Value};
-use flyball_sql::{Session, Table, attach_originals};
+use flyball_sql::{Messages, Session, Table, attach_originals};
 use parking_lot::Mutex;
 
 use super::error::message_error;
@@ -85,6 +85,12 @@ impl Tables {
     }
 }
 
+impl TableSink {
+    fn checked<'a>(&self, items: &'a Items<Vec<Object>>) -> &'a Messages {
+        items.derived(|| Messages::checked(items.shared(), &self.table))
+    }
+}
+
 impl BatchSink for TableSink {
     type Item = Vec<Object>;
 
@@ -120,9 +126,14 @@ impl BatchSink for TableSink {
         }
     }
 
+    fn prepare(&self, items: &Items<Vec<Object>>) {
+        self.checked(items);
+    }
+
     /// One transaction, which leaves out the messages that the database refuses.
     async fn write(&self, items: &Items<Vec<Object>>) -> Result<Vec<Outcome>, SinkError> {
-        let statement = |session: Session| async move { session.write(&self.table, items.shared()).await };
+        let statement =
+            |session: Session| async move { session.write(&self.table, self.checked(items).clone()).await };
         let refused = self.server.run(statement).await?;
         let mut outcomes = vec![Outcome::Written; items.len()];
         for (index, error) in refused {

@@ -3,6 +3,7 @@
 //! As a rule it is a batch sink: all that gathers during one commit goes into the next. Where each message needs an
 //! outcome of its own before it goes on, as in a transaction, it writes one message at a time.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use flyball_component::settings::{Expression, Template};
@@ -19,7 +20,10 @@ use super::table::Tables;
 use super::target::Target;
 
 /// Each batch waits for the database's disk once, so it has to be long.
-const MAX_BATCH_BYTES: usize = 8 << 20;
+const MAX_LOCAL_BATCH_BYTES: usize = 8 << 20;
+/// On a server it waits for four round trips too.
+const MAX_BATCH_BYTES: usize = 16 << 20;
+const MAX_BATCHES_IN_FLIGHT: usize = 8;
 const MAX_MESSAGES_IN_FLIGHT: usize = 16;
 
 /// Inserts rows into a table, in batches, and passes each message on once its rows are committed. See
@@ -34,6 +38,8 @@ pub(super) struct WriteSql {
     rows: Option<Expression>,
     /// The columns of a unique key. A row whose key is already there updates that row.
     upsert_on: Option<Vec<String>>,
+    /// The most messages in one commit. Default: it is [tuned](../reference/tuning.md#sinks).
+    batch_size: Option<NonZeroUsize>,
 }
 
 /// Writes each message by itself.
@@ -44,8 +50,10 @@ impl Component for WriteSql {
     const ROLE: Role = Role::Sink;
 
     fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
+        let database = DatabaseSetting::compile(self.database, context)?;
+        let options = sink_options(&database, self.batch_size, self.upsert_on.is_some(), context);
         let tables = Tables::new(
-            DatabaseSetting::compile(self.database, context)?,
+            database,
             context.compiler.pattern(&self.table.0)?,
             self.rows.map(|rows| context.compiler.expression(&rows)).transpose()?,
             self.upsert_on.unwrap_or_default(),
@@ -53,12 +61,33 @@ impl Component for WriteSql {
         if context.nesting.is_in_transaction || context.flow.is_test || context.policy.is_per_message {
             return Ok(Built::async_operator(PerMessageWriter(tables)));
         }
-        let options = SinkOptions { max_batch_bytes: MAX_BATCH_BYTES, ..SinkOptions::new("the database") };
         Ok(sink::build_routed(move |message, origin| tables.get(message, origin), options, context))
     }
 
     fn error_type(status: u16) -> &'static str {
         super::error::error_type(status)
+    }
+}
+
+fn sink_options(
+    database: &DatabaseSetting,
+    batch_size: Option<NonZeroUsize>,
+    is_upsert: bool,
+    context: &BuildContext<'_>,
+) -> SinkOptions {
+    let (is_local, max_transactions) = match database {
+        DatabaseSetting::Fixed(server) => (server.database.is_local(), server.database.max_transactions()),
+        _ => (false, MAX_BATCHES_IN_FLIGHT),
+    };
+    // Of several versions of a row, an upsert has to keep the last.
+    let may_overlap = context.policy.is_unordered && !is_upsert;
+    SinkOptions {
+        max_batch_messages: batch_size.map_or(usize::MAX, NonZeroUsize::get),
+        tunes_batch_size: batch_size.is_none(),
+        max_batch_bytes: if is_local { MAX_LOCAL_BATCH_BYTES } else { MAX_BATCH_BYTES },
+        max_in_flight: if may_overlap { max_transactions.min(MAX_BATCHES_IN_FLIGHT) } else { 1 },
+        overlaps_by_default: may_overlap,
+        ..SinkOptions::new("the database")
     }
 }
 

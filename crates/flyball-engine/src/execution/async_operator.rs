@@ -14,7 +14,7 @@ use crate::locks::LockClaim;
 use crate::message::Batch;
 use crate::scheduler::{Outcome, Ticket};
 use crate::stage::Action;
-use crate::step::{AsyncOperator, CallContext, CallFuture};
+use crate::step::{AsyncOperator, CallContext, CallFuture, StepTuning};
 
 /// The future comes first, so that it is cancelled before its locks are released.
 pub(super) struct PendingCall {
@@ -71,8 +71,7 @@ impl Runner {
     ) -> CallContext {
         CallContext {
             executor: self.executor(ticket.executor).clone(),
-            runtime: self.runtime.clone(),
-            step: self.stages[ticket.stage].step.clone(),
+            tuning: StepTuning::new(self.stages[ticket.stage].step.clone(), self.runtime.clone(), false),
             blocking_cancelled: self.blocks_thread(ticket).then(|| self.suspensions.cancelled.clone()),
             claim: claim.or(self.parent_claim()).cloned(),
             inner_steps: self.inner_steps(ticket),

@@ -98,7 +98,7 @@ impl Runner {
             }
             // Only the writer knows whether a higher limit would let it start more writes.
             if !stage.action.is_write() {
-                stage.step.tune(&*self.runtime, |controller| controller.set_backlog(has_backlog, now));
+                stage.step.tune(&*self.runtime, |tuner| tuner.set_backlog(has_backlog, now));
             }
         });
         if scheduler.intake.is_closed() {
@@ -224,7 +224,7 @@ impl Runner {
         self.grant_free_permits(stage);
         let router = self.router(ticket, now);
         let outcome = match &stage.action {
-            Action::Write { .. } => Some(sink::write(router, batches, &self.runtime)),
+            Action::Write { .. } => Some(self.write(ticket, router, batches)),
             Action::Stateful { operator, .. } => {
                 Some(stateful::run(router, &mut **operator.lock(), batches, is_end, &*self.runtime))
             }

@@ -53,9 +53,7 @@ impl<'a> Router<'a> {
 
     /// Counts `messages` as done by the head stage, in the time from the last reading of the clock until `now`.
     pub fn record_progress(&mut self, messages: usize, now: Instant) {
-        let step = &self.head_stage().step;
-        step.enter(self.now);
-        step.leave(messages, self.now, now);
+        self.head_stage().step.record_done(messages, self.now, now);
         self.now = now;
     }
 

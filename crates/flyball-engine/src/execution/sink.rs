@@ -2,19 +2,19 @@
 //!
 //! No message of an assignment is acknowledged until all of them are written and flushed.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Router;
+use super::{Router, Runner};
 use crate::ack::Ack;
 use crate::error::JobError;
 use crate::message::{Batch, Message, OperatorOutput, Origin};
 use crate::runtime::Runtime;
-use crate::scheduler::{Outcome, QueuedBatch};
+use crate::scheduler::{Outcome, QueuedBatch, Ticket};
 use crate::stage::{Action, SinkWriter, Stage};
-use crate::step::{BatchWriter, InFlightLimit, WriteError, Writer};
+use crate::step::{BatchWriter, StepTuning, WriteContext, WriteError, Writer};
 
-/// A sink's counts if its writer fails the job, and with it all the messages of the assignment.
+/// A stream's counts if its writer fails the job, and with it all the messages of the assignment.
 struct CountsIfLost {
     received: u64,
     sent: u64,
@@ -22,10 +22,7 @@ struct CountsIfLost {
 }
 
 impl CountsIfLost {
-    fn of(stage: &Stage, batches: &[QueuedBatch]) -> Self {
-        let size =
-            |batch: &Batch| batch.encoded.as_ref().map_or(batch.messages.len(), |text| text.message_count);
-        let messages = batches.iter().map(|queued| size(&queued.batch) as u64).sum::<u64>();
+    fn of(stage: &Stage, messages: u64) -> Self {
         // An encoder has counted them as received already.
         let has_encoder = matches!(stage.action, Action::Write { has_encoder: true, .. });
         Self {
@@ -42,58 +39,76 @@ impl CountsIfLost {
     }
 }
 
-pub(super) fn write(
-    mut router: Router<'_>,
-    batches: Vec<QueuedBatch>,
-    runtime: &Arc<dyn Runtime>,
-) -> Outcome {
-    let unflushed: Vec<_> = batches.iter().map(|queued| queued.batch.ack.share()).collect();
-    let stage = router.head_stage();
-    with_writer(stage, |writer| {
-        let counts = CountsIfLost::of(stage, &batches);
-        let written = match writer {
-            SinkWriter::Stream(writer) => write_stream(&mut router, &mut **writer, batches, &**runtime),
-            SinkWriter::Batch(writer) => write_batch(&mut router, &mut **writer, batches, runtime),
+impl Runner {
+    pub(super) fn write(
+        &self,
+        ticket: &Ticket,
+        mut router: Router<'_>,
+        batches: Vec<QueuedBatch>,
+    ) -> Outcome {
+        let stage = router.head_stage();
+        let Action::Write { writer, turns, .. } = &stage.action else { unreachable!("only sinks write") };
+        let unflushed: Vec<_> = batches.iter().map(|queued| queued.batch.ack.share()).collect();
+        let mut writer = writer.lock();
+        let written = match writer.as_mut() {
+            None => Err(JobError::Cancelled),
+            Some(SinkWriter::Stream(writer)) => {
+                write_stream(&mut router, &mut **writer, batches, &*self.runtime)
+            }
+            Some(SinkWriter::Batch(shared)) => {
+                let shared = shared.clone();
+                drop(writer);
+                let is_stopped = || self.scheduler.lock().has_ended(ticket.stage);
+                let context = WriteContext {
+                    tuning: StepTuning::new(
+                        stage.step.clone(),
+                        self.runtime.clone(),
+                        shared.max_in_flight() > 1,
+                    ),
+                    turn: turns.as_ref().map(|turns| turns.take(ticket.number, &is_stopped)),
+                    turn_came: OnceLock::new(),
+                };
+                write_batch(&mut router, &*shared, batches, context, &*self.runtime)
+            }
         };
-        if matches!(written, Err(JobError::Fatal(_))) {
-            counts.apply(stage);
+        if let Err(error) = written {
+            return error.into();
         }
-        written?;
         unflushed.into_iter().for_each(Ack::settle);
-        Ok(router.into_outcome())
-    })
+        router.into_outcome()
+    }
 }
 
 pub(super) fn finish(stage: &Stage) -> Outcome {
-    with_writer(stage, |writer| {
-        if let Some(writer) = writer.as_stream() {
-            writer.finish()?;
-        }
-        Ok(Outcome::default())
-    })
-}
-
-fn with_writer(stage: &Stage, work: impl FnOnce(&mut SinkWriter) -> Result<Outcome, JobError>) -> Outcome {
     let Action::Write { writer, .. } = &stage.action else { return Outcome::default() };
-    let mut writer = writer.lock();
-    let Some(writer) = writer.as_mut() else { return JobError::Cancelled.into() };
-    work(writer).unwrap_or_else(Outcome::from)
+    let finished = match writer.lock().as_mut() {
+        Some(writer) => writer.as_stream().map_or(Ok(()), Writer::finish),
+        None => Err(JobError::Cancelled),
+    };
+    finished.map_or_else(Outcome::from, |()| Outcome::default())
 }
 
 fn write_batch(
     router: &mut Router<'_>,
-    writer: &mut dyn BatchWriter,
+    writer: &dyn BatchWriter,
     batches: Vec<QueuedBatch>,
-    runtime: &Arc<dyn Runtime>,
+    write_context: WriteContext<'_>,
+    runtime: &dyn Runtime,
 ) -> Result<(), JobError> {
     let stage = router.head_stage();
-    let limit = InFlightLimit::new(stage.step.clone(), runtime.clone(), writer.max_in_flight() > 1);
     let messages: Vec<_> = unencoded_messages(&batches).collect();
-    let outcomes = writer.write_batch(&messages, &limit)?;
+    let outcomes = writer.write_batch(&messages, &write_context).inspect_err(|error| {
+        if matches!(error, JobError::Fatal(_)) {
+            stage.step.received.fetch_add(messages.len() as u64, Relaxed);
+            stage.step.failed.fetch_add(messages.len() as u64, Relaxed);
+        }
+    })?;
     assert_eq!(outcomes.len(), messages.len(), "a batch writer gives one outcome for each message");
+    // The wait for the batch before is that one's time.
+    router.now = write_context.turn_came.get().copied().unwrap_or(router.now);
 
     let mut outcomes = outcomes.into_iter();
-    process_all(router, batches, &**runtime, |batch| {
+    process_all(router, batches, runtime, |batch| {
         let mut context = stage.begin_invocation(batch, usize::MAX);
         while let Some(message) = context.take() {
             match outcomes.next().expect("the outcomes have been counted") {
@@ -103,7 +118,11 @@ fn write_batch(
             }
         }
         Ok(stage.end_invocation(context))
-    })
+    })?;
+    if let Some(turn) = write_context.turn.filter(|_| !router.has_error()) {
+        turn.finish();
+    }
+    Ok(())
 }
 
 fn write_stream(
@@ -113,14 +132,19 @@ fn write_stream(
     runtime: &dyn Runtime,
 ) -> Result<(), JobError> {
     let stage = router.head_stage();
-    process_all(router, batches, runtime, |batch| match batch.encoded.take() {
+    let counts = CountsIfLost::of(stage, batches.iter().map(|queued| queued.batch.len() as u64).sum());
+    let written = process_all(router, batches, runtime, |batch| match batch.encoded.take() {
         Some(encoded) => {
             writer.write_encoded(&encoded.bytes)?;
             Ok(pass_on_encoded(stage, batch, encoded.message_count))
         }
         None => write_each(stage, writer, batch),
-    })?;
-    writer.flush()
+    });
+    let flushed = written.and_then(|()| writer.flush());
+    if matches!(flushed, Err(JobError::Fatal(_))) {
+        counts.apply(stage);
+    }
+    flushed
 }
 
 /// Counts the `written` messages as sent. `batch` still has them only if a later step reads them.

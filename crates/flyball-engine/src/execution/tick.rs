@@ -11,7 +11,7 @@ impl Runner {
     pub fn tick(self: &Arc<Self>) {
         for stage in with_inner_stages(&self.stages) {
             stage.limit.follow_pool();
-            stage.step.tune(&*self.runtime, |controller| controller.tick(self.runtime.now()));
+            stage.step.tune(&*self.runtime, |tuner| tuner.tick(self.runtime.memory(), self.runtime.now()));
             self.update_queue_bypass(stage);
             self.grant_free_permits(stage);
         }
@@ -30,7 +30,7 @@ impl Runner {
     pub(super) fn grant_free_permits(&self, stage: &Stage) {
         let Some(permits) = &stage.permits else { return };
         let has_backlog = self.runtime.locks().grant_free_permits(permits);
-        stage.step.tune(&*self.runtime, |controller| controller.set_backlog(has_backlog, self.runtime.now()));
+        stage.step.tune(&*self.runtime, |tuner| tuner.set_backlog(has_backlog, self.runtime.now()));
     }
 
     fn update_queue_bypass(&self, stage: &Stage) {

@@ -29,6 +29,11 @@ pub trait Executor: Send + Sync {
 
     /// The most threads that it may have now.
     fn threads(&self) -> usize;
+
+    /// Whether it searches for the best number of threads.
+    fn is_tuned(&self) -> bool {
+        false
+    }
 }
 
 /// A pool that jobs share by name.

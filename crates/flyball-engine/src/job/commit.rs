@@ -2,12 +2,13 @@
 //!
 //! No writer commits until all have prepared, and no source until all writers have committed.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::Job;
 use crate::error::JobError;
 use crate::stage::{Action, SinkWriter, with_inner_stages};
-use crate::step::Writer;
+use crate::step::{BatchWriter, Writer};
 
 /// How long the end of a cancelled job waits for a writer, which may be stuck on a full pipe.
 const WRITER_TIMEOUT: Duration = Duration::from_millis(500);
@@ -71,7 +72,10 @@ impl Job {
             let writer = writer.try_lock_for(WRITER_TIMEOUT)?.take()?;
             match writer {
                 SinkWriter::Stream(writer) => Some(TakenWriter { writer, needs_finish: *is_in_scope }),
-                SinkWriter::Batch(_) => None,
+                SinkWriter::Batch(writer) => {
+                    wait_until_unused(&writer);
+                    None
+                }
             }
         })
     }
@@ -81,6 +85,14 @@ impl Job {
         self.runner.suspensions.cancel_all();
         // A source that is blocked in a read keeps the stages alive, so the writers are dropped here.
         self.take_writers().for_each(drop);
+    }
+}
+
+/// Gives the writes in flight of a cancelled job a moment to end.
+fn wait_until_unused(writer: &Arc<dyn BatchWriter>) {
+    let deadline = Instant::now() + WRITER_TIMEOUT;
+    while Arc::strong_count(writer) > 1 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

@@ -59,7 +59,7 @@ impl Planner<'_> {
             Work::Transform(_) => (false, false),
             Work::Async(_) if wait == Some(WaitKind::Sequential) => return LimitCause::Rate,
             Work::Async(_) => (true, wait.is_some_and(WaitKind::has_effects)),
-            Work::BatchSink(writer) if writer.max_in_flight() > 1 => (true, true),
+            Work::BatchSink(writer) if writer.max_in_flight() > 1 => (true, !writer.overlaps_by_default()),
             Work::BatchSink(_) | Work::Sink(..) => return LimitCause::Writer,
             Work::Source(_) => return LimitCause::Source,
             _ => return LimitCause::Stateful,

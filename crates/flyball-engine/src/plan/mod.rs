@@ -42,6 +42,8 @@ struct Planner<'a> {
 struct EnclosingScope {
     model: Model,
     pool: Option<Arc<dyn Executor>>,
+    /// Whether tuning decides how many of its runs overlap.
+    is_tuned: bool,
 }
 
 /// Gives the plan, and the metrics of the graph's steps followed by those of the steps inside them.
@@ -88,6 +90,10 @@ impl<'a> Planner<'a> {
 
     fn is_in_scope(&self) -> bool {
         self.enclosing.is_some()
+    }
+
+    fn is_in_tuned_scope(&self) -> bool {
+        self.enclosing.as_ref().is_some_and(|scope| scope.is_tuned)
     }
 
     /// Adds a stage, and connects it to the ports that it reads.

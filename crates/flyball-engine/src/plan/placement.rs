@@ -14,6 +14,7 @@ use crate::locks::Permits;
 use crate::stage::{Action, BoundedPool, ExecutorId, Placement, QueueBypass, QueueConfig, Stage, StageId};
 use crate::step::WaitKind;
 use crate::threading::Model;
+use crate::tuner::Tuner;
 
 /// The most messages in a queue whose step does not say. Queues are also bounded in bytes.
 const DEFAULT_CAPACITY: usize = 16_384;
@@ -43,8 +44,9 @@ impl Planner<'_> {
         inputs: &[StageInput],
         output_executor: Option<ExecutorId>,
     ) -> StageId {
-        let thread = self.runtime.io_thread(&format!("{}/{}.io", self.job, self.step.name));
-        let executor = Some(self.register_executor(thread));
+        let count = 1 + usize::from(action.writes_ahead());
+        let threads = self.runtime.io_threads(&format!("{}/{}.io", self.job, self.step.name), count);
+        let executor = Some(self.register_executor(threads));
         let config = QueueConfig { executor, output_executor, capacity: IO_CAPACITY, ordered: true };
         let stage = Stage::new(
             self.step.clone(),
@@ -110,6 +112,15 @@ impl Planner<'_> {
         };
         let limit = self.choose_limit(&action, hints, &choice, inner_pool.as_ref());
         self.step.set_limit(&limit);
+        // The tuning of a scope or a pool can overload a service too, so such calls get pacing and extra attempts.
+        let is_on_tuned_pool =
+            own_pool.is_some() && choice.executor.as_ref().is_some_and(|pool| pool.is_tuned());
+        if let Some(WaitKind::Call { max_concurrency, .. }) = action.wait_kind()
+            && !limit.is_tuned()
+            && (is_on_tuned_pool || self.is_in_tuned_scope())
+        {
+            self.step.set_tuner(self.new_tuner(max_concurrency));
+        }
 
         let default_capacity =
             if action.only_computes() { DEFAULT_CAPACITY } else { DEFAULT_WAITING_CAPACITY };
@@ -206,7 +217,7 @@ impl Planner<'_> {
         if !self.threading.elastic {
             return fixed(self.threading.threads);
         }
-        let tuned = |max| ConcurrencyLimit::tuned(max, self.runtime.now(), executor);
+        let tuned = |max| self.tuned_limit(max, executor);
         match (action.wait_kind(), inner_pool) {
             (Some(WaitKind::Call { max_concurrency: max, .. }), _) => tuned(max),
             (Some(WaitKind::Steps { .. }), Some(pool)) => {
@@ -215,6 +226,22 @@ impl Planner<'_> {
             (Some(WaitKind::Steps { .. }), None) => tuned(MAX_SCOPE_RUNS),
             _ => fixed(MAX_TIMERS),
         }
+    }
+
+    /// Gives the current step a tuner, and the limit that follows it.
+    pub(super) fn tuned_limit(
+        &self,
+        max: usize,
+        executor: Option<&Arc<dyn Executor>>,
+    ) -> Arc<ConcurrencyLimit> {
+        let tuner = self.new_tuner(max);
+        let limit = ConcurrencyLimit::tuned(&tuner, executor);
+        self.step.set_tuner(tuner);
+        limit
+    }
+
+    fn new_tuner(&self, max: usize) -> Tuner {
+        Tuner::new(max, self.runtime.memory(), self.runtime.now())
     }
 }
 

@@ -14,7 +14,9 @@ use crate::limit::ConcurrencyLimit;
 use crate::message::HEAD_PORT;
 use crate::metrics::StepMetrics;
 use crate::stage::{Action, ScopePlan, SinkWriter, StageId};
-use crate::step::{BatchWriter, Encoder, Source, SourceProjection, StatefulOperator, WaitKind, Writer};
+use crate::step::{
+    BatchWriter, Encoder, Source, SourceProjection, StatefulOperator, Turns, WaitKind, Writer,
+};
 use crate::threading::Model;
 
 /// The most groups that a join waits for at once.
@@ -35,7 +37,7 @@ impl Planner<'_> {
             Work::Async(operator) => self.add_port(Action::Async(operator), &inputs, &hints),
             Work::Stateful(operator) => self.add_stateful(operator, &inputs, &hints),
             Work::Sink(encoder, writer) => self.add_sink(encoder, writer, &inputs, &hints),
-            Work::BatchSink(writer) => self.add_batch_sink(writer, step.concurrency, &inputs),
+            Work::BatchSink(writer) => self.add_batch_sink(writer, step.concurrency, &inputs, &hints),
             Work::Join(StepId(split)) => self.add_join(self.last_stages[split], &inputs, &hints),
             Work::ScopeInput => self.add_queued(Action::Decode, &[], &hints.for_internal_stage()),
             Work::ScopeOutput => self.add_queued(Action::Gather, &inputs, &hints.for_internal_stage()),
@@ -98,6 +100,7 @@ impl Planner<'_> {
         let encoder = if hints.has_locks { None } else { encoder };
         let write = Action::Write {
             max_batch_bytes: 0,
+            turns: None,
             writer: Mutex::new(Some(SinkWriter::Stream(writer))),
             has_encoder: encoder.is_some(),
             is_in_scope: self.is_in_scope(),
@@ -107,26 +110,26 @@ impl Planner<'_> {
         self.add_io(write, &[(encode, Port::Output(0))], None)
     }
 
-    /// The stage takes one batch at a time. The step's own limit is that on the writes of this batch.
+    /// The step's own limit is that on its writes, of which a batch may have several.
     fn add_batch_sink(
         &mut self,
         writer: Box<dyn BatchWriter>,
         concurrency: Option<Concurrency>,
         inputs: &[StageInput],
+        hints: &PlacementHints,
     ) -> StageId {
         let max = writer.max_in_flight().max(1);
-        let limit = match concurrency {
+        let limit = match concurrency.or(writer.overlaps_by_default().then_some(Concurrency::Auto)) {
             Some(Concurrency::Max(limit)) => ConcurrencyLimit::fixed(limit.get().min(max), None),
-            Some(Concurrency::Auto) if max > 1 && self.threading.elastic => {
-                ConcurrencyLimit::tuned(max, self.runtime.now(), None)
-            }
+            Some(Concurrency::Auto) if max > 1 && self.threading.elastic => self.tuned_limit(max, None),
             Some(Concurrency::Auto) => ConcurrencyLimit::fixed(self.threading.threads.min(max), None),
             None => ConcurrencyLimit::fixed(1, None),
         };
         self.step.set_limit(&limit);
         let write = Action::Write {
             max_batch_bytes: writer.max_batch_bytes(),
-            writer: Mutex::new(Some(SinkWriter::Batch(writer))),
+            turns: (!self.is_in_scope() && !hints.has_locks).then(Turns::default),
+            writer: Mutex::new(Some(SinkWriter::Batch(writer.into()))),
             has_encoder: false,
             is_in_scope: self.is_in_scope(),
         };
@@ -153,13 +156,16 @@ impl Planner<'_> {
 
     fn plan_scope(&mut self, graph: Graph, wait: Option<WaitKind>, hints: &PlacementHints) -> Arc<ScopePlan> {
         let pool = self.inner_pool(wait, hints);
+        let is_tuned = self.step.limit().is_tuned()
+            || pool.as_ref().is_some_and(|pool| pool.is_tuned())
+            || self.is_in_tuned_scope();
         let enclosing = match &pool {
-            Some(pool) => EnclosingScope { model: Model::Dynamic, pool: Some(pool.clone()) },
+            Some(pool) => EnclosingScope { model: Model::Dynamic, pool: Some(pool.clone()), is_tuned },
             None if hints.model == Model::Dynamic => {
                 let pool = hints.scope_pool.clone().unwrap_or_else(|| self.pool(GENERAL_POOL));
-                EnclosingScope { model: Model::Dynamic, pool: Some(pool) }
+                EnclosingScope { model: Model::Dynamic, pool: Some(pool), is_tuned }
             }
-            None => EnclosingScope { model: hints.model, pool: None },
+            None => EnclosingScope { model: hints.model, pool: None, is_tuned },
         };
         let planner = Planner::new(self.job, self.threading, self.runtime, Some(enclosing));
         let (plan, steps) = planner.plan(graph);

@@ -10,6 +10,7 @@ use std::time::Instant;
 use crate::change::Change;
 use crate::executor::{Executor, SharedPool};
 use crate::locks::Locks;
+use crate::memory::Memory;
 pub use threads::{PoolRules, QueueRules, ThreadRuntime};
 
 /// Everything that a job needs from the machine, so that tests can simulate it.
@@ -20,8 +21,9 @@ pub trait Runtime: Send + Sync {
     /// A new thread, which ends when it is dropped.
     fn thread(&self, name: &str) -> Arc<dyn Executor>;
 
-    /// Like [`Self::thread`], for one that runs no expression, and so may be given up while it has nothing to do.
-    fn io_thread(&self, name: &str) -> Arc<dyn Executor> {
+    /// Like [`Self::thread`], for up to so many `threads` that may be given up while they have nothing to do. The
+    /// default has only one.
+    fn io_threads(&self, name: &str, _threads: usize) -> Arc<dyn Executor> {
         self.thread(name)
     }
 
@@ -30,6 +32,11 @@ pub trait Runtime: Send + Sync {
 
     /// The time.
     fn now(&self) -> Instant;
+
+    /// How much memory is left, if that is known.
+    fn memory(&self) -> Option<Memory> {
+        None
+    }
 
     /// Hears that a job which was idle has work, and so needs its [ticks](crate::Job::tick) again.
     fn job_became_active(&self) {}

@@ -13,6 +13,7 @@ use super::Runtime;
 use crate::change::{Change, Observer, Setting};
 use crate::executor::{Executor, PoolGate, SharedPool, Task};
 use crate::locks::Locks;
+use crate::memory::Memory;
 
 const IO_KEEP_ALIVE: Duration = Duration::from_millis(500);
 
@@ -52,6 +53,7 @@ struct NamedPool {
 
 struct PoolExecutor {
     pool: Pool,
+    is_tuned: bool,
     was_saturated: AtomicBool,
 }
 
@@ -131,24 +133,24 @@ impl ThreadRuntime {
             observer.changed(Change::from_controller(&pool_name, Setting::Threads, *decision))
         };
         let builder = Pool::builder()
-            .size(rules.size)
             .monitored(self.is_monitored)
             .on_resize(report_resize)
             .capacity(rules.queue.map_or(usize::MAX, |queue| queue.capacity));
-        let executor = self.start(name, builder);
+        let executor = self.start(name, rules.size, builder);
         let threads = executor.pool.threads();
         let gate =
             rules.queue.map(|queue| PoolGate::new(threads.saturating_add(queue.capacity), queue.rejects));
         NamedPool { executor, gate }
     }
 
-    fn start(&self, name: &str, builder: Builder) -> Arc<PoolExecutor> {
+    fn start(&self, name: &str, size: Size, builder: Builder) -> Arc<PoolExecutor> {
         let name = name.replace('\0', " ");
         let observer = self.observer.clone();
         let builder =
             builder.name(&name).on_thread_refused(move |refusal| observer.warn(&name, &refusal.to_string()));
-        let pool = builder.build().expect("sizes are checked when they are read").start();
-        let executor = Arc::new(PoolExecutor { pool, was_saturated: false.into() });
+        let pool = builder.size(size).build().expect("sizes are checked when they are read").start();
+        let executor =
+            Arc::new(PoolExecutor { pool, is_tuned: size == Size::auto(), was_saturated: false.into() });
         let mut executors = self.executors.lock();
         if executors.len() == executors.capacity() {
             executors.retain(|earlier| earlier.strong_count() > 0);
@@ -171,11 +173,13 @@ impl Runtime for ThreadRuntime {
     }
 
     fn thread(&self, name: &str) -> Arc<dyn Executor> {
-        self.start(name, Pool::builder().threads(1))
+        self.start(name, Size::fixed(1), Pool::builder())
     }
 
-    fn io_thread(&self, name: &str) -> Arc<dyn Executor> {
-        self.start(name, Pool::builder().size(Size::elastic(0, 1, IO_KEEP_ALIVE)))
+    fn io_threads(&self, name: &str, threads: usize) -> Arc<dyn Executor> {
+        // A pool grows past its first thread only when its queue is full.
+        let builder = if threads > 1 { Pool::builder().capacity(0) } else { Pool::builder() };
+        self.start(name, Size::elastic(0, threads, IO_KEEP_ALIVE), builder)
     }
 
     fn locks(&self) -> &Arc<Locks> {
@@ -184,6 +188,10 @@ impl Runtime for ThreadRuntime {
 
     fn now(&self) -> Instant {
         Instant::now()
+    }
+
+    fn memory(&self) -> Option<Memory> {
+        Memory::now()
     }
 
     fn record(&self, change: Change) {
@@ -206,6 +214,10 @@ impl Executor for PoolExecutor {
 
     fn threads(&self) -> usize {
         self.pool.threads()
+    }
+
+    fn is_tuned(&self) -> bool {
+        self.is_tuned
     }
 }
 

@@ -30,6 +30,8 @@ pub(crate) struct Ticket {
     /// The queued stage at the head of its chain.
     pub stage: StageId,
     pub(super) position: Position,
+    /// How many assignments its chain has had before it.
+    pub number: u64,
     pub executor: ExecutorId,
     /// The [`QueuedBatch::upstream_executor`] of its output.
     pub output_executor: ExecutorId,

@@ -17,6 +17,8 @@ const REORDER_BYTES_PER_THREAD: usize = 2 << 20;
 /// What the messages in a waiting step may weigh, early results included.
 const MAX_WAITING_BYTES: usize = 24 << 20;
 const MIN_REORDER_SLOTS: usize = 1024;
+/// So many calls may overtake a slow one in each of the other slots. One in a thousand can take this many times the mean.
+const EARLY_RESULTS_PER_CALL: usize = 128;
 /// The most results that may wait for an earlier one.
 const MAX_EARLY_RESULTS: usize = 32_768;
 
@@ -51,6 +53,9 @@ pub(super) struct OperatorChain {
     pub was_busy: bool,
     /// Whether it [had enough work](Self::has_enough_work) then.
     pub was_supplied: bool,
+    assignments: u64,
+    /// Whether it is a writer that takes its next batch ahead of time.
+    writes_ahead: bool,
     phase: Phase,
     config: QueueConfig,
     /// Stands in when there is work without input. At first it is the thread of the first source.
@@ -89,6 +94,8 @@ impl OperatorChain {
             blocked_senders: Vec::new(),
             was_busy: false,
             was_supplied: false,
+            assignments: 0,
+            writes_ahead: stage.action.writes_ahead(),
             phase: Phase::Open,
             config,
             last_upstream_executor: 0,
@@ -100,7 +107,7 @@ impl OperatorChain {
     pub fn admit(&mut self, stages: &[Stage]) -> Option<Assignment> {
         let stage = &stages[self.head];
         let is_at_limit = self.reorder.in_progress() >= stage.limit.get() && !stage.admits_past_limit();
-        if is_at_limit || !self.has_room(stage) {
+        if (is_at_limit && !self.may_write_ahead()) || !self.has_room(stage) {
             return None;
         }
         if let Some((position, queued)) =
@@ -118,6 +125,18 @@ impl OperatorChain {
         Some(self.assign(stage, position, operation))
     }
 
+    /// Taking a batch ahead of time pays only if waiting would not make it larger.
+    fn may_write_ahead(&self) -> bool {
+        self.writes_ahead
+            && self.reorder.in_progress() == 1
+            && (self.queue.is_full() || self.open_inputs == 0)
+    }
+
+    /// Whether its senders have to wait. A batch that has been taken ahead of time still fills the queue.
+    pub fn is_full(&self) -> bool {
+        self.queue.is_full() || (self.writes_ahead && self.reorder.in_progress() > 1)
+    }
+
     /// Decides which threads run `operation`.
     fn assign(&mut self, stage: &Stage, position: Position, operation: Operation) -> Assignment {
         let mut upstream_executor = None;
@@ -132,7 +151,10 @@ impl OperatorChain {
         } else {
             executor
         };
-        Assignment { ticket: Ticket { stage: self.head, position, executor, output_executor }, operation }
+        let ticket =
+            Ticket { stage: self.head, position, number: self.assignments, executor, output_executor };
+        self.assignments += 1;
+        Assignment { ticket, operation }
     }
 
     /// Whether more could start, but for the concurrency limit.
@@ -142,7 +164,7 @@ impl OperatorChain {
         }
         let limit = stage.limit.get();
         let (slots_per_assignment, max_bytes) = if stage.takes_single_messages() {
-            (32, MAX_WAITING_BYTES)
+            (EARLY_RESULTS_PER_CALL, MAX_WAITING_BYTES)
         } else {
             (8, REORDER_BYTES_PER_THREAD * limit.max(2))
         };

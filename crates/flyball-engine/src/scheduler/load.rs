@@ -64,8 +64,7 @@ impl Scheduler {
 
     /// The stage that keeps the sources waiting, if one does.
     pub fn blocking_stage(&self, stages: &[Stage]) -> Option<StageId> {
-        if let Some(full) = self.chains.iter().rfind(|chain| chain.queue.is_full() && chain.outbox.is_empty())
-        {
+        if let Some(full) = self.chains.iter().rfind(|chain| chain.is_full() && chain.outbox.is_empty()) {
             return Some(full.head);
         }
         if self.intake.is_closed()
@@ -92,6 +91,7 @@ impl Scheduler {
 impl OperatorChain {
     fn measure_load(&mut self, stage: &Stage, now: Instant) {
         let has_input = !self.queue.is_empty()
+            || self.is_full()
             || self.reorder.has_unfinished()
             || (stage.admits_past_limit() && self.reorder.in_progress() > 1);
         let is_reading = stage.action.is_pull() && self.reorder.in_progress() > 0;

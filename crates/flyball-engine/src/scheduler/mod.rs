@@ -174,7 +174,7 @@ impl Scheduler {
         recount(&mut self.busy_chains, &mut chain.was_busy, is_busy);
         let is_supplied = chain.has_enough_work(&stages[chain.head]);
         recount(&mut self.supplied_chains, &mut chain.was_supplied, is_supplied);
-        if !chain.queue.is_full() || chain.is_shedding {
+        if !chain.is_full() || chain.is_shedding {
             while let Some(sender) = self.chains[index].blocked_senders.pop() {
                 self.chains[sender].is_blocked = false;
                 self.worklist.add(sender);
@@ -246,7 +246,7 @@ impl Scheduler {
         if receiver.has_ended() {
             return Delivery::Complete;
         }
-        if receiver.queue.is_full() {
+        if receiver.is_full() {
             return Delivery::Refused(queued);
         }
         self.worklist.add(index);

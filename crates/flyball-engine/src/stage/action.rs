@@ -1,10 +1,12 @@
 //! What a stage does with its messages.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 
 use crate::step::{
-    AsyncOperator, BatchWriter, Encoder, Source, SourceProjection, StatefulOperator, Transform, WaitKind,
-    Writer,
+    AsyncOperator, BatchWriter, Encoder, Source, SourceProjection, StatefulOperator, Transform, Turns,
+    WaitKind, Writer,
 };
 
 pub(crate) enum Action {
@@ -26,6 +28,8 @@ pub(crate) enum Action {
         /// All runs of a scope write to it, so it is the job that finishes it.
         is_in_scope: bool,
         max_batch_bytes: usize,
+        /// Present if a second batch is made ready while one is being written.
+        turns: Option<Turns>,
     },
     /// Keeps the results of a scope run.
     Gather,
@@ -34,7 +38,7 @@ pub(crate) enum Action {
 /// The writer of either kind of sink.
 pub(crate) enum SinkWriter {
     Stream(Box<dyn Writer>),
-    Batch(Box<dyn BatchWriter>),
+    Batch(Arc<dyn BatchWriter>),
 }
 
 impl Action {
@@ -57,6 +61,11 @@ impl Action {
 
     pub fn is_write(&self) -> bool {
         matches!(self, Self::Write { .. })
+    }
+
+    /// Whether it is a writer that takes its next batch ahead of time.
+    pub fn writes_ahead(&self) -> bool {
+        matches!(self, Self::Write { turns: Some(_), .. })
     }
 
     /// Whether it calls something outside the process.

@@ -12,13 +12,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{InnerSteps, ScopeRun};
+use super::{InnerSteps, ScopeRun, StepTuning};
 use crate::error::MessageError;
 use crate::executor::Executor;
 use crate::locks::{ClaimRequest, LockClaim, Permits, Requester};
 use crate::message::{Batch, Message, Origin, RepeatState, ScopeData};
-use crate::metrics::StepMetrics;
-use crate::runtime::Runtime;
 
 /// How often a call that blocks its thread looks whether its job has ended.
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(50);
@@ -27,8 +25,7 @@ const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub struct CallContext {
     pub(crate) executor: Arc<dyn Executor>,
-    pub(crate) runtime: Arc<dyn Runtime>,
-    pub(crate) step: Arc<StepMetrics>,
+    pub(crate) tuning: StepTuning,
     /// Present if an attempt blocks a thread of its pool. It is set when the job has ended.
     pub(crate) blocking_cancelled: Option<Arc<AtomicBool>>,
     /// The innermost claim that the message has, here or in a step around this one.
@@ -57,7 +54,7 @@ struct Unpark(Thread);
 impl CallContext {
     /// The time.
     pub fn now(&self) -> Instant {
-        self.runtime.now()
+        self.tuning.now()
     }
 
     /// What the message's earlier rounds have left, in a step that repeats.
@@ -65,10 +62,9 @@ impl CallContext {
         self.repeat_state.as_ref()
     }
 
-    /// Whether the step has more in progress than it would without tuning, so that an overload is the
-    /// runtime's own doing.
-    pub fn is_probing(&self) -> bool {
-        self.step.is_probing()
+    /// The step's tuning.
+    pub fn tuning(&self) -> &StepTuning {
+        &self.tuning
     }
 
     /// Runs one attempt at a call, and lets the step's concurrency limit learn from it.
@@ -76,12 +72,11 @@ impl CallContext {
         &self,
         call: impl Future<Output = Result<T, MessageError>>,
     ) -> Result<T, MessageError> {
-        let attempt = self.start_attempt();
+        let attempt = self.tuning.start();
         let result = match &self.blocking_cancelled {
             Some(cancelled) => block_on(call, cancelled),
             None => call.await,
         };
-        self.step.obstacles.record_attempt(result.as_ref().err());
         attempt.finish(result.as_ref().err());
         result
     }
@@ -99,12 +94,12 @@ impl CallContext {
             LockTarget::Permit(permits) | LockTarget::Transaction(permits) => (Vec::new(), Some(permits)),
         };
         let requester = Requester {
-            step: self.step.name.clone(),
+            step: self.tuning.step.name.clone(),
             location: origin.location(message.record()),
             since: self.now(),
         };
         let request = ClaimRequest { names, permits, is_transaction, requester };
-        let (claim, _) = self.runtime.locks().claim(request, self.claim.as_ref());
+        let (claim, _) = self.tuning.runtime.locks().claim(request, self.claim.as_ref());
         poll_fn(|context| claim.poll(context)).await?;
         Ok(Self { claim: Some(claim), ..self.clone() })
     }

@@ -4,7 +4,7 @@
 
 use flyball_json::{Projection, Value};
 
-use super::InFlightLimit;
+use super::WriteContext;
 use crate::error::{JobError, MessageError};
 use crate::message::{Message, Origin};
 
@@ -61,17 +61,18 @@ pub trait Writer: Send {
     }
 }
 
-/// Takes messages out a batch at a time, in order. It has an I/O thread to itself, so it may block.
-pub trait BatchWriter: Send {
+/// Takes messages out a batch at a time, in order. It has I/O threads to itself, so it may block.
+pub trait BatchWriter: Send + Sync {
     /// Writes all the messages that gathered during the last call, which are at least one. They are acknowledged
-    /// when it returns.
+    /// when it returns. With a backlog, the next call begins meanwhile, and has to
+    /// [wait for its turn](WriteContext::wait_for_turn).
     ///
     /// One outcome per message, in order: `Ok(None)` passes it on, `Ok(Some(value))` passes `value` on instead, and
     /// `Err` fails it alone.
     fn write_batch(
-        &mut self,
+        &self,
         batch: &[(&Message, &dyn Origin)],
-        limit: &InFlightLimit,
+        context: &WriteContext<'_>,
     ) -> Result<Vec<Result<Option<Value>, MessageError>>, JobError>;
 
     /// How many bytes of messages may gather for its next batch, if that is more than usual.
@@ -79,9 +80,14 @@ pub trait BatchWriter: Send {
         0
     }
 
-    /// How many writes it can have in flight at once. Its [`InFlightLimit`] is never higher.
+    /// How many writes it can have in flight at once. Its [limit](WriteContext::limit) is never higher.
     fn max_in_flight(&self) -> usize {
         1
+    }
+
+    /// Whether its limit is tuned even if the step has no `concurrency`.
+    fn overlaps_by_default(&self) -> bool {
+        false
     }
 }
 

@@ -1,13 +1,12 @@
 //! Sinks that write a batch at a time, and the limit on their writes in flight.
 
 use std::num::NonZeroUsize;
-use std::pin::pin;
-use std::sync::Arc;
-use std::task::{Context, Waker};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use flyball_engine::*;
 use flyball_json::Value;
+use parking_lot::Mutex;
 
 use crate::simulation::{Simulation, threading};
 use crate::steps::{Shared, after, numbers, sink, text};
@@ -19,9 +18,9 @@ struct Function<F> {
     max_in_flight: usize,
 }
 
-impl<F: FnMut(Vec<String>, &InFlightLimit) -> Outcomes + Send> BatchWriter for Function<F> {
-    fn write_batch(&mut self, batch: &[(&Message, &dyn Origin)], limit: &InFlightLimit) -> Outcomes {
-        (self.write)(batch.iter().map(|(message, _)| text(message)).collect(), limit)
+impl<F: Fn(Vec<String>, &WriteContext<'_>) -> Outcomes + Send + Sync> BatchWriter for Function<F> {
+    fn write_batch(&self, batch: &[(&Message, &dyn Origin)], context: &WriteContext<'_>) -> Outcomes {
+        (self.write)(batch.iter().map(|(message, _)| text(message)).collect(), context)
     }
 
     fn max_in_flight(&self) -> usize {
@@ -31,7 +30,7 @@ impl<F: FnMut(Vec<String>, &InFlightLimit) -> Outcomes + Send> BatchWriter for F
 
 fn batch_sink(
     max_in_flight: usize,
-    write: impl FnMut(Vec<String>, &InFlightLimit) -> Outcomes + Send + 'static,
+    write: impl Fn(Vec<String>, &WriteContext<'_>) -> Outcomes + Send + Sync + 'static,
 ) -> Step {
     Step::new("batches", Work::BatchSink(Box::new(Function { write, max_in_flight })))
 }
@@ -41,11 +40,11 @@ fn batch_sink(
 fn service(simulation: &Arc<Simulation>, max_in_flight: usize, capacity: usize) -> Step {
     let simulation = simulation.clone();
     let overloaded = MessageError::new("test", 503, "busy").with_retryability(Retryability::Overloaded, None);
-    batch_sink(max_in_flight, move |texts, limit| {
+    batch_sink(max_in_flight, move |texts, context| {
         let mut left = texts.len();
         while left > 0 {
-            let writes: Vec<_> = (0..limit.get().min(left)).map(|_| limit.start()).collect();
-            limit.set_backlog(left > writes.len());
+            let writes: Vec<_> = (0..context.limit().min(left)).map(|_| context.tuning().start()).collect();
+            context.set_backlog(left > writes.len());
             simulation.pass(Duration::from_millis(100));
             left -= writes.len().min(capacity);
             for (index, write) in writes.into_iter().enumerate() {
@@ -158,10 +157,9 @@ fn an_automatic_limit_finds_what_the_service_takes() {
 
 #[test]
 fn an_attempt_that_is_dropped_is_no_longer_in_flight() {
-    let step = batch_sink(4, |texts, limit| {
+    let step = batch_sink(4, |texts, context| {
         for _ in 0..3 {
-            let attempt = pin!(limit.attempt(std::future::pending::<Result<(), MessageError>>()));
-            assert!(attempt.poll(&mut Context::from_waker(Waker::noop())).is_pending());
+            drop(context.tuning().start());
         }
         Ok(vec![Ok(None); texts.len()])
     });
@@ -169,4 +167,52 @@ fn an_attempt_that_is_dropped_is_no_longer_in_flight() {
     job.finish().unwrap();
     let report = &job.report()[1];
     assert_eq!((report.peak_concurrency, report.running), (1, 0));
+}
+
+/// Runs a sink on real threads, with a backlog. The first batch goes on only when the second has been taken, and then
+/// fails its last message if `fails`. Gives the job, and the messages in the order in which they were written.
+fn with_a_batch_ahead(fails: bool) -> (Job, Vec<String>) {
+    let written = Arc::new(Mutex::new(Vec::new()));
+    let record = written.clone();
+    let (taken, next_is_taken) = mpsc::channel();
+    let next_is_taken = Mutex::new(next_is_taken);
+    let step = batch_sink(1, move |texts, context| {
+        let is_first = texts[0] == "0";
+        if is_first {
+            next_is_taken.lock().recv_timeout(Duration::from_secs(60)).unwrap();
+        } else {
+            taken.send(()).unwrap();
+        }
+        context.wait_for_turn()?;
+        let mut outcomes = vec![Ok(None); texts.len()];
+        record.lock().extend(texts);
+        if is_first && fails {
+            *outcomes.last_mut().unwrap() = Err(MessageError::new("test", 400, "refused"));
+        } else {
+            context.pass_turn();
+        }
+        Ok(outcomes)
+    });
+    let mut graph = Graph::default();
+    let source = graph.add(numbers(200_000, 1000).0);
+    graph.add(after(source, step));
+    let job =
+        Job::start("job", graph, &threading(Model::Dynamic, 2, true), Arc::new(ThreadRuntime::default()));
+    assert!(job.wait(Duration::from_secs(60)));
+    (job, written.lock().clone())
+}
+
+#[test]
+fn a_batch_that_is_taken_ahead_of_time_is_written_in_its_turn() {
+    let (job, written) = with_a_batch_ahead(false);
+    job.finish().unwrap();
+    assert!(written.into_iter().eq((0..200_000).map(|number| number.to_string())));
+}
+
+#[test]
+fn a_batch_that_is_taken_ahead_of_time_is_not_written_if_the_one_before_ends_the_job() {
+    let (job, written) = with_a_batch_ahead(true);
+    assert!(job.finish().unwrap_err().to_string().contains("refused"));
+    assert_eq!(written.len() as u64, job.report()[1].received);
+    assert_eq!(job.report()[1].sent + 1, written.len() as u64);
 }

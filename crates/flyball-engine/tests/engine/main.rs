@@ -11,4 +11,5 @@ mod random_graphs;
 mod simulation;
 mod state;
 mod steps;
+mod tuner;
 mod tuning;

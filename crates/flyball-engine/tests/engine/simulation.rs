@@ -86,7 +86,12 @@ impl Simulation {
         let Some(first) = free.iter().map(|&index| state.tasks[index].0).min() else { return false };
         state.now = state.now.max(first);
         let due: Vec<_> = free.into_iter().filter(|&index| state.tasks[index].0 <= state.now).collect();
-        let (_, thread, task) = state.tasks.swap_remove(due[state.random.usize(..due.len())]);
+        let chosen = due[state.random.usize(..due.len())];
+        // A writer's batches take turns, so they have to start in order, as they do on a real thread.
+        let is_before = |&&index: &&usize| state.tasks[index].1 == state.tasks[chosen].1;
+        let oldest = *due.iter().find(is_before).unwrap();
+        let (_, thread, task) =
+            state.tasks.remove(if state.tasks[chosen].1.ends_with(".io") { oldest } else { chosen });
         state.running = thread;
         drop(guard);
         task();

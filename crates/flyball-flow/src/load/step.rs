@@ -169,6 +169,7 @@ impl<'a> StepReader<'a> {
             retry: retry.map(Arc::new),
             timeout,
             is_per_message: keys.repeat.is_some() || keys.once.is_some(),
+            is_unordered: keys.ordered == Some(false),
         })
     }
 

@@ -5,10 +5,12 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flyball_component::retry::{Retry, timed_out, with_timeout};
+use flyball_component::retry::{Retry, extra_backoff, final_error, timed_out, with_timeout};
 use flyball_component::settings::{Compiled, Expression};
 use flyball_component::{BuildContext, Network};
-use flyball_engine::{AsyncOperator, CallContext, CallFuture, Message, MessageError, Origin, WaitKind};
+use flyball_engine::{
+    AsyncOperator, CallContext, CallFuture, ExtraAttempts, Message, MessageError, Origin, WaitKind,
+};
 use flyball_json::Value;
 use flyball_yaml::ConfigError;
 use futures_util::future::{Either, select};
@@ -113,16 +115,18 @@ impl Attempts {
         origin: Arc<dyn Origin>,
         call_context: CallContext,
     ) -> Result<Vec<Value>, MessageError> {
-        let mut attempts = 0;
-        let mut was_probe = false;
+        let tuning = call_context.tuning();
+        let wait = self.inner.wait();
         // A scope may have had effects before its call was refused.
-        let is_call = matches!(self.inner.wait(), WaitKind::Call { .. });
+        let is_call = matches!(wait, WaitKind::Call { .. });
+        let mut extra = ExtraAttempts::new(wait.has_effects(), self.retry.is_some());
+        let mut attempts = 0;
         loop {
-            if is_call && let Some(wait) = call_context.reserve_turn() {
+            if is_call && let Some(wait) = tuning.reserve_turn() {
                 call_context.sleep(wait).await;
             }
-            was_probe |= is_call && call_context.is_probing();
             attempts += 1;
+            let started = call_context.now();
             let result = match self.inner.start(&message, &origin, &call_context) {
                 Ok(attempt) => call_context.attempt(self.limited(attempt, &call_context)).await,
                 Err(error) => Err(error),
@@ -132,24 +136,22 @@ impl Attempts {
                 Ok(results) => return Ok(results),
                 Err(error) => error,
             };
-            let is_refusal = is_call && Retry::is_refusal(&error);
-            // Calls that were made before this one may have used up an allowance.
-            if is_refusal && !was_probe && error.status() == 429 && self.retry.is_none() {
-                was_probe = Box::pin(call_context.may_have_passed_a_limit()).await;
-            }
-            let automatic = (is_refusal && was_probe).then_some(const { &Retry::AUTOMATIC });
-            let pause = match self.retry.as_deref().or(automatic) {
+            let mut pause = match &self.retry {
                 Some(retry) => retry.backoff(attempts, &error, &self.step, &message, &*origin)?,
                 None => None,
             };
+            let needs_extra = is_call && pause.is_none();
+            // These waits are boxed, so that the many calls that do not fail carry no room for them.
+            if needs_extra {
+                let judge = || tuning.judge(&mut extra, &error, started);
+                pause = Box::pin(extra_backoff(&error, judge, |wait| call_context.sleep(wait))).await;
+            }
             match pause {
-                // Boxed, so that the many calls that are not refused carry no room for it.
-                Some(pause) if is_refusal => Box::pin(call_context.back_off(pause)).await,
-                Some(pause) => call_context.sleep(pause).await,
-                None if attempts > 1 => {
-                    return Err(error.with_context(format_args!(" (after {attempts} attempts)")));
+                Some(pause) if needs_extra || (is_call && error.is_refusal()) => {
+                    Box::pin(call_context.back_off(pause)).await
                 }
-                None => return Err(error),
+                Some(pause) => call_context.sleep(pause).await,
+                None => return Err(final_error(error, attempts)),
             }
         }
     }

@@ -41,6 +41,8 @@ pub enum Reason {
     Blocked,
     /// A pool's threads only compute, so more than one for each CPU cannot help.
     CpuBound,
+    /// More work in progress would not fit in memory; see [`set_memory_bound`](super::Controller::set_memory_bound).
+    MemoryShort,
 }
 
 impl Reason {
@@ -66,6 +68,7 @@ impl fmt::Display for Reason {
             Self::ProbeEnded => "the nearby level was no better",
             Self::Blocked => "all threads are blocked",
             Self::CpuBound => "the work is CPU-bound",
+            Self::MemoryShort => "memory is running short",
         })
     }
 }

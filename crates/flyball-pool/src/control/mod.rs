@@ -123,7 +123,7 @@ impl Controller {
     }
 
     /// How much work may be in progress now, counting any that waits to be retried. Only
-    /// [`finished`](Self::finished) and [`tick`](Self::tick) move it.
+    /// [`finished`](Self::finished), [`tick`](Self::tick) and [`set_memory_bound`](Self::set_memory_bound) move it.
     pub fn level(&self) -> usize {
         self.search.level()
     }
@@ -204,6 +204,14 @@ impl Controller {
     pub fn set_backlog(&mut self, waiting: bool, now: Instant) {
         self.advance(now);
         self.backlog = waiting;
+    }
+
+    /// Reports how many attempts fit in memory at once. A level above that falls to it, and none rises past it.
+    pub fn set_memory_bound(&mut self, attempts: usize) {
+        let from = self.level();
+        if let Some(reason) = self.search.set_memory_bound(attempts) {
+            self.begin_window(from, Some(reason));
+        }
     }
 
     /// Lets the controller act when nothing finishes. Call it about every 50 ms.

@@ -45,6 +45,7 @@ pub(super) struct Search {
     level: usize,
     min: usize,
     max: usize,
+    memory_bound: usize,
     phase: Phase,
     /// The latency with nothing waiting, as last known.
     unloaded: Option<Latency>,
@@ -61,6 +62,7 @@ impl Search {
             level: start.clamp(min, max),
             min,
             max,
+            memory_bound: usize::MAX,
             phase,
             unloaded: None,
             contention: Contention::default(),
@@ -77,7 +79,16 @@ impl Search {
     }
 
     pub fn max(&self) -> usize {
-        self.max
+        self.max.min(self.memory_bound)
+    }
+
+    pub fn set_memory_bound(&mut self, attempts: usize) -> Option<Reason> {
+        self.memory_bound = attempts.max(self.min);
+        if self.level <= self.memory_bound {
+            return None;
+        }
+        let ramp_up = RampUp::new(ramp_up::CAUTIOUS_RATIO, self.unloaded);
+        self.enter(Phase::RampingUp(ramp_up), self.level as f64, Reason::MemoryShort)
     }
 
     /// How the level should be measured.
@@ -177,7 +188,7 @@ impl Search {
         }
         let (level, expected) = match step {
             Step::Back(level) => return self.enter(Phase::RampingUp(ramp_up), level, Reason::Saturated),
-            Step::Up(level) if self.level < self.max => {
+            Step::Up(level) if self.level < self.max() => {
                 return self.enter(Phase::RampingUp(ramp_up), level, Reason::LatencyFlat);
             }
             Step::Up(level) => (level, measurement.latency),
@@ -279,7 +290,7 @@ impl Search {
     }
 
     fn clamp_level(&self, level: f64) -> usize {
-        (level.round() as usize).clamp(self.min, self.max)
+        (level.round() as usize).clamp(self.min, self.max())
     }
 
     fn enter(&mut self, phase: Phase, level: f64, reason: Reason) -> Option<Reason> {

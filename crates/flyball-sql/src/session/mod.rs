@@ -5,13 +5,13 @@ mod transaction;
 
 use std::sync::Arc;
 
-use flyball_json::{Object, Value};
+use flyball_json::Value;
 
 use crate::connection::Connection;
 use crate::pool::Pools;
 use crate::sink::{RowSink, WhenFull};
 use crate::text::Script;
-use crate::write::{Atomicity, write};
+use crate::write::{Atomicity, Messages, write};
 use crate::{Error, Kind, Table};
 use shared::{NestingLevel, SharedTransaction};
 pub use transaction::Transaction;
@@ -61,7 +61,7 @@ impl Session {
     pub async fn write(
         &self,
         table: &Table,
-        messages: impl Into<Arc<Vec<Vec<Object>>>>,
+        messages: impl Into<Messages>,
     ) -> Result<Vec<(usize, Error)>, Error> {
         let messages = messages.into();
         let Some((shared, level)) = &self.within else {

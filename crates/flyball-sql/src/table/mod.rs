@@ -85,6 +85,11 @@ impl Table {
         cached.as_ref().filter(|cached| Instant::now() < cached.expires).map(|cached| cached.layout.clone())
     }
 
+    /// The same, however old it is.
+    pub(crate) fn latest_layout(&self) -> Option<Arc<Layout>> {
+        self.layout.lock().as_ref().map(|cached| cached.layout.clone())
+    }
+
     pub(crate) fn cache_layout(&self, layout: Layout) -> Arc<Layout> {
         let cached = CachedLayout { layout: Arc::new(layout), expires: Instant::now() + LAYOUT_LIFETIME };
         self.layout.lock().insert(cached).layout.clone()

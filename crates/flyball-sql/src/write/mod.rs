@@ -1,16 +1,17 @@
 //! Writing batches of rows, and finding the messages in them that a database refuses.
 
 mod atomicity;
+mod messages;
 mod spans;
 
 use std::sync::Arc;
 
 pub(crate) use atomicity::Atomicity;
-use flyball_json::Object;
+pub use messages::Messages;
 use spans::{Span, Spans};
 
 use crate::connection::Connection;
-use crate::table::{Batch, Table};
+use crate::table::{Batch, Layout, Table};
 use crate::text::Dialect;
 use crate::{Error, Kind};
 
@@ -20,7 +21,7 @@ pub(crate) async fn write(
     connection: &mut Connection,
     atomicity: Atomicity,
     table: &Table,
-    messages: Arc<Vec<Vec<Object>>>,
+    messages: Messages,
 ) -> Result<Refused, Error> {
     let result = write_batch(connection, atomicity, table, messages).await;
     // The table may have changed.
@@ -34,11 +35,11 @@ async fn write_batch(
     connection: &mut Connection,
     atomicity: Atomicity,
     table: &Table,
-    messages: Arc<Vec<Vec<Object>>>,
+    messages: Messages,
 ) -> Result<Refused, Error> {
     atomicity.begin(connection).await?;
     let batch = match plan(connection, table, messages).await {
-        Ok(batch) => Arc::new(batch),
+        Ok(batch) => batch,
         Err(error) => return atomicity.end(connection, Err(error)).await,
     };
     let mut refused = batch.refused.clone();
@@ -92,14 +93,14 @@ fn is_about_the_table(refused: &Refused, batch: &Batch) -> bool {
         && refused.iter().all(|(_, error)| error == first)
 }
 
-async fn plan(
-    connection: &mut Connection,
-    table: &Table,
-    messages: Arc<Vec<Vec<Object>>>,
-) -> Result<Batch, Error> {
+async fn plan(connection: &mut Connection, table: &Table, messages: Messages) -> Result<Arc<Batch>, Error> {
+    let plan_for = |layout: Arc<Layout>| match messages.checked_against(&layout) {
+        Some(batch) => Ok(batch),
+        None => Batch::plan(table, layout, messages.rows.clone()).map(Arc::new),
+    };
     let mut cached_plan = None;
     if let Some(layout) = table.cached_layout() {
-        let batch = Batch::plan(table, layout, messages.clone())?;
+        let batch = plan_for(layout)?;
         if batch.refused.is_empty() {
             return Ok(batch);
         }
@@ -109,7 +110,7 @@ async fn plan(
     let layout = table.cache_layout(connection.layout(table).await?);
     match cached_plan {
         Some(batch) if batch.layout == layout => Ok(batch),
-        _ => Batch::plan(table, layout, messages),
+        _ => plan_for(layout),
     }
 }
 

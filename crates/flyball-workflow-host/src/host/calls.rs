@@ -101,7 +101,8 @@ impl CallDispatcher {
                 let result = match prepared {
                     Ok((client, call)) => {
                         let is_wanted = || !owner.is_draining();
-                        let result = client.limiter.run(is_wanted, || Box::pin(client.attempt(&call))).await;
+                        let attempt = || Box::pin(client.attempt(&call));
+                        let result = client.limiter.run(has_effects(&call), is_wanted, attempt).await;
                         result.map(|result| result.map_err(to_problem))
                     }
                     Err(problem) => Some(Err(problem)),
@@ -183,6 +184,10 @@ impl TaskClient {
         let timeout = needs_timeout.then_some(DEFAULT_REQUEST_TIMEOUT);
         with_timeout(timeout, self.client.call(call), &self.network).await
     }
+}
+
+fn has_effects(call: &Call) -> bool {
+    !matches!(&call.action, Action::Http { method, .. } if method.eq_ignore_ascii_case("GET"))
 }
 
 fn is_in_use(client: &Arc<TaskClient>) -> bool {

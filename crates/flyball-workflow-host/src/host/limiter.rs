@@ -6,14 +6,10 @@
 use std::time::Instant;
 
 use flyball_component::Logger;
-use flyball_component::retry::Retry;
-use flyball_engine::{MessageError, Retryability};
-use flyball_pool::control::{Attempt, Controller, Outcome};
+use flyball_component::retry::extra_backoff;
+use flyball_engine::{Attempt, ExtraAttempts, Memory, MessageError, Tuner};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-
-/// As for a step.
-const INITIAL_LIMIT: usize = 2;
 
 pub(super) struct ConcurrencyLimiter {
     log: Logger,
@@ -22,7 +18,7 @@ pub(super) struct ConcurrencyLimiter {
 }
 
 struct State {
-    controller: Controller,
+    tuner: Tuner,
     /// The permits that exist, free or taken.
     permits: usize,
     /// The calls that have a permit or wait for one.
@@ -38,14 +34,15 @@ struct CallGuard<'a> {
 
 impl ConcurrencyLimiter {
     pub fn new(max: usize, log: Logger) -> Self {
-        let controller = Controller::new(INITIAL_LIMIT.min(max), max, Instant::now());
-        let state = Mutex::new(State { controller, permits: 0, calls: 0 });
+        let tuner = Tuner::new(max, Memory::now(), Instant::now());
+        let state = Mutex::new(State { tuner, permits: 0, calls: 0 });
         Self { log, free_permits: Semaphore::new(0), state }
     }
 
     /// Makes a call once it has a permit, unless it is no longer wanted by then.
     pub async fn run<T, F: Future<Output = Result<T, MessageError>>>(
         &self,
+        has_effects: bool,
         is_wanted: impl Fn() -> bool,
         call: impl Fn() -> F,
     ) -> Option<Result<T, MessageError>> {
@@ -54,36 +51,36 @@ impl ConcurrencyLimiter {
         self.free_permits.acquire().await.ok()?.forget();
         guard.has_permit = true;
 
-        let mut attempts = 0;
-        let mut was_above_initial_limit = false;
-        while is_wanted() {
-            attempts += 1;
-            was_above_initial_limit |= self.update(|state| state.calls.min(state.permits) > INITIAL_LIMIT);
-            guard.attempt = Some(self.update(|state| state.controller.started(Instant::now())));
+        let mut extra = ExtraAttempts::new(has_effects, false);
+        loop {
+            if let Some(wait) = self.update(|state| state.tuner.reserve_turn(Instant::now())) {
+                tokio::time::sleep(wait).await;
+            }
+            if !is_wanted() {
+                return None;
+            }
+            let started = Instant::now();
+            guard.attempt = Some(self.update(|state| state.tuner.start(started)));
             let result = call().await;
-            guard.finish(outcome_of(&result));
-            if let Err(error) = &result
-                && was_above_initial_limit
-                && Retry::is_refusal(error)
-                && let Some(pause) = Retry::AUTOMATIC.pause_after(attempts)
-            {
-                tokio::time::sleep(pause.max(error.retry_after().unwrap_or_default())).await;
-            } else {
-                return Some(result);
+            guard.finish(result.as_ref().err());
+            let Err(error) = &result else { return Some(result) };
+            let judge = || self.update(|state| state.tuner.judge(&mut extra, error, started, Instant::now()));
+            match Box::pin(extra_backoff(error, judge, tokio::time::sleep)).await {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Some(result),
             }
         }
-        None
     }
 
     pub fn tick(&self) {
-        self.update(|state| state.controller.tick(Instant::now()));
+        self.update(|state| state.tuner.tick(Memory::now(), Instant::now()));
     }
 
-    /// Applies `change`, then brings the permits as close to the controller's limit as the taken ones allow.
+    /// Applies `change`, then brings the permits as close to the tuner's level as the taken ones allow.
     fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        let limit = state.controller.level();
+        let limit = state.tuner.level();
         if limit > state.permits {
             self.free_permits.add_permits(limit - state.permits);
             state.permits = limit;
@@ -91,26 +88,16 @@ impl ConcurrencyLimiter {
             state.permits -= self.free_permits.forget_permits(state.permits - limit);
         }
         let has_backlog = state.calls > limit;
-        state.controller.set_backlog(has_backlog, Instant::now());
-        if let Some(change) = state.controller.take_change() {
-            self.log.debug(format_args!("concurrency {} to {}: {}", change.from, change.to, change.reason));
-        }
+        state.tuner.set_backlog(has_backlog, Instant::now());
+        state.tuner.take_changes("").for_each(|change| self.log.debug(change));
         result
     }
 }
 
-fn outcome_of<T>(result: &Result<T, MessageError>) -> Outcome {
-    match result {
-        Ok(_) => Outcome::Success,
-        Err(error) if error.retryability() == Retryability::Overloaded => Outcome::Overloaded,
-        Err(_) => Outcome::Failed,
-    }
-}
-
 impl CallGuard<'_> {
-    fn finish(&mut self, outcome: Outcome) {
+    fn finish(&mut self, error: Option<&MessageError>) {
         if let Some(attempt) = self.attempt.take() {
-            self.limiter.update(|state| state.controller.finished(attempt, outcome, Instant::now()));
+            self.limiter.update(|state| state.tuner.finish(attempt, error, Instant::now()));
         }
     }
 }
@@ -118,8 +105,10 @@ impl CallGuard<'_> {
 impl Drop for CallGuard<'_> {
     /// Its permit ceases to exist, and is made anew if the limit still has room for it.
     fn drop(&mut self) {
-        self.finish(Outcome::Failed);
         self.limiter.update(|state| {
+            if let Some(attempt) = self.attempt {
+                state.tuner.cancel(attempt, Instant::now());
+            }
             state.calls -= 1;
             state.permits -= usize::from(self.has_permit);
         });

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use flyball::extension::{Batch, Error, Format, InvalidSetting, Read, Sink, Source, StatefulStep};
 use flyball::{Flow, Registry};
@@ -83,13 +82,13 @@ impl Sink for WriteMemory {
     }
 }
 
-/// Each write waits a little for another to be in flight beside it, until that has happened once.
+/// With `meet`, the write of 0 ends only when another has begun.
 #[derive(Deserialize, JsonSchema)]
 struct WriteOverlapping {
+    #[serde(default)]
+    meet: bool,
     #[serde(skip)]
-    in_flight: Mutex<(usize, bool)>,
-    #[serde(skip)]
-    changed: Condvar,
+    has_other: AtomicBool,
 }
 
 impl Sink for WriteOverlapping {
@@ -97,11 +96,11 @@ impl Sink for WriteOverlapping {
     const MAX_BATCH: usize = 2;
     type Message = u64;
 
-    fn write(&self, _batch: &mut Batch<'_, u64>) -> Result<(), Error> {
-        let mut state = self.in_flight.lock().unwrap();
-        *state = (state.0 + 1, state.1 || state.0 > 0);
-        self.changed.notify_all();
-        self.changed.wait_timeout_while(state, Duration::from_millis(50), |state| !state.1).unwrap().0.0 -= 1;
+    fn write(&self, batch: &mut Batch<'_, u64>) -> Result<(), Error> {
+        if self.meet && batch.messages().any(|&number| number == 0) {
+            eventually(|| self.has_other.load(SeqCst));
+        }
+        self.has_other.store(true, SeqCst);
         Ok(())
     }
 }
@@ -226,8 +225,8 @@ fn batches_overlap_only_if_the_step_asks_for_it() {
     let dir = TestDir::new();
     let peak = |count: &str, sink: &str| flow(&dir, &[count, sink]).run().unwrap().steps[1].peak_concurrency;
     assert_eq!(peak("generate: 8", "write_overlapping: {}"), 1);
-    assert!(peak("generate: 1000", "write_overlapping: {}\nconcurrency: auto") > 1);
-    assert!((2..=3).contains(&peak("generate: 1000", "write_overlapping: {}\nconcurrency: 3")));
+    assert!(peak("generate: 1000", "write_overlapping: {meet: true}\nconcurrency: auto") > 1);
+    assert!((2..=3).contains(&peak("generate: 1000", "write_overlapping: {meet: true}\nconcurrency: 3")));
 }
 
 #[test]

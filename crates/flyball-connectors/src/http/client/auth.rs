@@ -8,11 +8,11 @@ use flyball_component::settings::{Pattern, Template};
 use flyball_engine::{Message, MessageError, Origin};
 use flyball_json::Value;
 use flyball_yaml::ConfigError;
+use http::header::{AUTHORIZATION, HeaderValue};
 use percent_encoding::percent_decode_str;
-use reqwest::Request;
-use reqwest::header::{AUTHORIZATION, HeaderValue};
 use serde::Deserialize;
 
+use super::Request;
 use super::oauth::{OAuthSettings, TokenCache};
 use crate::http::headers::sensitive;
 
@@ -104,7 +104,7 @@ fn basic_header(login: &[u8]) -> HeaderValue {
 
 /// Takes a `USER:PASSWORD@` out of the request's URL. It becomes the `Authorization` header, unless there is one.
 pub fn move_login_to_header(request: &mut Request) {
-    let url = request.url_mut();
+    let url = &mut request.url;
     if url.username().is_empty() && url.password().is_none() {
         return;
     }
@@ -113,7 +113,7 @@ pub fn move_login_to_header(request: &mut Request) {
     let _ = url.set_password(None);
     let _ = url.set_username("");
     let header = basic_header(&Vec::from_iter(percent_decode_str(&login)));
-    request.headers_mut().entry(AUTHORIZATION).or_insert(header);
+    request.headers.entry(AUTHORIZATION).or_insert(header);
 }
 
 /// The `Authorization` header for a token.

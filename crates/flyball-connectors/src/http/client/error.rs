@@ -1,23 +1,24 @@
 //! The errors of calls. `call` is the method and the server, as in `GET https://example.com`.
 
 use std::error::Error;
+use std::io;
 use std::time::{Duration, SystemTime};
 
 use flyball_component::Secrets;
 use flyball_component::retry::retryability_of_status;
 use flyball_component::web::{ContentType, decode_text};
 use flyball_engine::{MessageError, Retryability};
-use reqwest::Request;
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use http::header::{HeaderMap, RETRY_AFTER};
 
-use super::Response;
+use super::transport::TransportError;
+use super::{Request, Response};
 
 /// A server cannot make a message wait for longer than this.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// The `call` of `request`.
 pub(super) fn describe(request: &Request) -> String {
-    format!("{} {}", request.method(), request.url().origin().ascii_serialization())
+    format!("{} {}", &request.method, request.url.origin().ascii_serialization())
 }
 
 /// For a redirect or a link that is not followed.
@@ -27,17 +28,21 @@ pub(super) fn redirect_error(call: &str, cause: &dyn Error) -> MessageError {
 }
 
 /// For a call that has got no complete response.
-pub(super) fn transport_error(call: &str, error: reqwest::Error) -> MessageError {
-    let error = error.without_url();
-    let cause = root_cause(&error).to_string();
+pub(super) fn transport_error(call: &str, error: &TransportError) -> MessageError {
+    let root = root_cause(error);
+    let io_kind = root.downcast_ref::<io::Error>().map(io::Error::kind);
+    let cause = root.to_string();
     let mut detail = format!("{call} failed: {cause}");
-    let (kind, status, retryability) = if error.is_timeout() {
+    let (kind, status, retryability) = if io_kind == Some(io::ErrorKind::TimedOut) {
         ("timeout", 408, Retryability::Overloaded)
     } else if cause.contains("certificate") {
         detail.push_str("; to trust your own authority, name its file in SSL_CERT_FILE");
         ("connection", 502, Retryability::Permanent)
-    } else if error.is_builder() {
+    } else if matches!(error, TransportError::Invalid(_)) {
         ("connection", 502, Retryability::Permanent)
+    } else if matches!(error, TransportError::Connect(_)) && io_kind == Some(io::ErrorKind::ConnectionRefused)
+    {
+        ("connection", 503, Retryability::Overloaded)
     } else {
         ("connection", 503, Retryability::Transient)
     };
@@ -63,7 +68,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     Some(wait.min(MAX_RETRY_AFTER))
 }
 
-fn root_cause(mut error: &dyn Error) -> &dyn Error {
+fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
     while let Some(source) = error.source() {
         error = source;
     }

@@ -9,18 +9,22 @@ mod oauth;
 mod origin;
 mod paging;
 mod redirect;
+mod request;
 mod response;
+mod transport;
 mod url;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
+use ::url::Url;
 use flyball_component::{Network, Secrets};
-use flyball_engine::MessageError;
-use reqwest::header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderValue};
-use reqwest::redirect::Policy;
-use reqwest::{Client, Request, StatusCode, Url};
+use flyball_engine::{MessageError, Retryability};
+use http::StatusCode;
+use http::header::{AUTHORIZATION, HeaderValue};
 
+pub use self::url::parse_url;
+pub(super) use self::url::{check_url, fill_url};
 pub use super::headers::{header_name, headers_as_value, sensitive};
 pub(super) use auth::{Auth, AuthSettings};
 pub use auth::{basic, bearer, move_login_to_header};
@@ -29,11 +33,10 @@ pub use oauth::{OAuthSettings, OAuthSettingsError, TokenCache};
 use origin::{BodyPrivacy, Trust};
 pub(super) use paging::{PageRequest, Pages};
 use redirect::{MAX_REDIRECTS, RedirectError};
+pub use request::Request;
 pub use response::Response;
-pub use url::parse_url;
-pub(super) use url::{check_url, fill_url};
+use transport::{Received, Transport};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IN_FLIGHT: usize = 10_000;
 
 /// What is done about a response of 3xx.
@@ -49,8 +52,7 @@ pub enum Redirects {
 
 /// The connections of one step or task.
 pub struct HttpClient {
-    /// Made on first use, since it reads the machine's certificates.
-    client: OnceLock<Result<Client, MessageError>>,
+    transport: Transport,
     max_response_bytes: usize,
     trust: Trust,
     redirects: Redirects,
@@ -73,12 +75,12 @@ impl HttpClient {
         redirects: Redirects,
     ) -> Arc<Self> {
         let trust = Trust { secrets, origins };
-        Arc::new(Self { client: OnceLock::new(), max_response_bytes, trust, redirects })
+        Arc::new(Self { transport: Transport::new(), max_response_bytes, trust, redirects })
     }
 
     /// Takes the secrets out of `request` if pages that began at `first` have led to another origin, and says so.
     pub(super) fn strip_if_foreign(&self, request: &mut Request, first: &Url) -> Result<bool, MessageError> {
-        if self.trust.extends(first, request.url()) {
+        if self.trust.extends(first, &request.url) {
             return Ok(false);
         }
         let stripped = self.trust.strip(request, first, BodyPrivacy::Ordinary);
@@ -97,15 +99,14 @@ impl HttpClient {
         tokens: &TokenCache,
     ) -> Result<Response, MessageError> {
         let token = tokens.get(self, None).await?;
-        request.headers_mut().insert(AUTHORIZATION, token.clone());
-        let copy = request.try_clone();
-        match (self.send(request).await, copy) {
-            (Err(error), Some(mut copy)) if error.status() == StatusCode::UNAUTHORIZED => {
+        request.headers.insert(AUTHORIZATION, token.clone());
+        match self.send(request.clone()).await {
+            Err(error) if error.status() == StatusCode::UNAUTHORIZED => {
                 let new_token = tokens.get(self, Some(token)).await?;
-                copy.headers_mut().insert(AUTHORIZATION, new_token);
-                self.send(copy).await
+                request.headers.insert(AUTHORIZATION, new_token);
+                self.send(request).await
             }
-            (result, _) => result,
+            result => result,
         }
     }
 
@@ -126,45 +127,39 @@ impl HttpClient {
         let this = self.clone();
         let mut request = Box::new(request);
         async move {
+            let had_effects = !request.method.is_safe();
             let mut redirect_count = 0;
             loop {
-                let receiving = {
-                    let response = this.execute(&mut request)?.await;
-                    let response = response
-                        .map_err(|error| error::transport_error(&error::describe(&request), error))?;
-                    Box::pin(this.receive(response, &mut request, redirect_count, privacy))
+                move_login_to_header(&mut request);
+                let result = match this.transport.send(&request, this.max_response_bytes).await {
+                    Ok(received) => this.receive(received, &mut request, redirect_count, privacy),
+                    Err(error) => Err(error::transport_error(&error::describe(&request), &error)),
                 };
-                if let Some(response) = receiving.await? {
-                    return Ok(response);
+                match result {
+                    Ok(Some(response)) => return Ok(response),
+                    Ok(None) => redirect_count += 1,
+                    // The first request has been taken, so this is no refusal of the call as a whole.
+                    Err(error) if had_effects && request.method.is_safe() && error.is_refusal() => {
+                        let retry_after = error.retry_after();
+                        return Err(error.with_retryability(Retryability::Transient, retry_after));
+                    }
+                    Err(error) => return Err(error),
                 }
-                redirect_count += 1;
             }
         }
     }
 
-    fn execute(
-        &self,
-        request: &mut Request,
-    ) -> Result<impl Future<Output = reqwest::Result<reqwest::Response>> + use<>, MessageError> {
-        let client = self.client.get_or_init(build_client).as_ref().map_err(Clone::clone)?;
-        move_login_to_header(request);
-        // The copy shares the body's bytes.
-        let mut copy = request.try_clone().expect("a body is never a stream");
-        body::declare_empty_body(&mut copy);
-        Ok(client.execute(copy))
-    }
-
     /// Gives none if it is a redirect, for which `request` has been changed.
-    async fn receive(
+    fn receive(
         &self,
-        response: reqwest::Response,
+        received: Received,
         request: &mut Request,
         redirect_count: usize,
         privacy: BodyPrivacy,
     ) -> Result<Option<Response>, MessageError> {
-        let status = response.status();
+        let status = received.status;
         if self.redirects != Redirects::Fail
-            && let Some(target) = redirect::location(request.url(), status, response.headers())
+            && let Some(target) = redirect::location(&request.url, status, &received.headers)
         {
             let followed = match redirect_count {
                 MAX_REDIRECTS => Err(RedirectError::TooMany),
@@ -174,11 +169,11 @@ impl HttpClient {
                 .map(|()| None)
                 .map_err(|cause| error::redirect_error(&error::describe(request), &cause));
         }
-        let response = Response::read(response, self.max_response_bytes, request).await?;
+        let response = Response::new(received, self.max_response_bytes, request)?;
         if self.accepts(status) {
             return Ok(Some(response));
         }
-        let credentials = request.headers().values().filter(|value| value.is_sensitive());
+        let credentials = request.headers.values().filter(|value| value.is_sensitive());
         let secrets = self.trust.secrets.with(credentials.filter_map(last_word));
         Err(error::status_error(&error::describe(request), &response, &secrets))
     }
@@ -191,27 +186,4 @@ impl HttpClient {
 /// The secret part of a header such as `Bearer TOKEN`.
 fn last_word(value: &HeaderValue) -> Option<String> {
     String::from_utf8_lossy(value.as_bytes()).rsplit(' ').next().map(String::from)
-}
-
-fn build_client() -> Result<Client, MessageError> {
-    flyball_component::tls::install_crypto_provider();
-    let builder = || {
-        Client::builder()
-            .user_agent(concat!("flyball/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .referer(false)
-            // `retry` is a step's key, and the client would keep a copy of each request for its own.
-            .retry(reqwest::retry::never().max_retries_per_request(0))
-            // The library's own would drop bodies and pass keys on.
-            .redirect(Policy::none())
-            // A program that embeds Flyball may turn these features on, since Cargo unites them. The library would then
-            // decompress before this crate sees the body, and read only the first member of a gzip stream.
-            .no_gzip()
-            .no_deflate()
-            .no_zstd()
-            .default_headers(HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("gzip"))]))
-    };
-    // A machine with no certificates can still speak plain HTTP.
-    let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
-    client.map_err(|error| MessageError::new("runtime", 500, format_args!("cannot set up HTTP: {error}")))
 }

@@ -7,15 +7,16 @@ use std::time::{Duration, Instant};
 
 use flyball_engine::MessageError;
 use flyball_json::Value;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, Request, Url};
+use http::Method;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use serde::Deserialize;
 use tokio::sync::Mutex;
+use url::Url;
 
 use super::auth::{basic, bearer};
 use super::body::{FORM, JSON, attach_body};
 use super::origin::BodyPrivacy;
-use super::{HttpClient, parse_url};
+use super::{HttpClient, Request, parse_url};
 
 /// A token is renewed this long before it expires, or after nine tenths of a short life.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
@@ -153,7 +154,7 @@ impl TokenCache {
         let audience = settings.audiences.join(" ");
 
         let mut request = Request::new(Method::POST, self.endpoint.clone());
-        let headers = request.headers_mut();
+        let headers = &mut request.headers;
         let mut fields =
             vec![("grant_type", "client_credentials"), ("scope", &scope), ("audience", &audience)];
         if client.authentication == Some(ClientAuthentication::Basic) {

@@ -3,10 +3,10 @@
 //! No secret goes to another origin, unless the flow trusts that.
 
 use flyball_component::Secrets;
-use reqwest::header::CONTENT_ENCODING;
-use reqwest::{Request, Url};
+use http::header::CONTENT_ENCODING;
+use url::Url;
 
-use super::body::body_of;
+use super::Request;
 
 /// Any other header may hold a key.
 const PUBLIC_HEADERS: [&str; 9] = [
@@ -63,26 +63,26 @@ impl Trust {
         from: &Url,
         privacy: BodyPrivacy,
     ) -> Result<(), SecretInRequest> {
-        let refusal = |part| SecretInRequest { origin: request.url().origin().ascii_serialization(), part };
+        let refusal = |part| SecretInRequest { origin: request.url.origin().ascii_serialization(), part };
         if self.may_hold_secret(request, privacy) {
             return Err(refusal("body"));
         }
-        if repeats_secret_parameter(from, request.url()) {
+        if repeats_secret_parameter(from, &request.url) {
             return Err(refusal("query"));
         }
-        let headers = request.headers().iter().filter(|(name, _)| PUBLIC_HEADERS.contains(&name.as_str()));
+        let headers = request.headers.iter().filter(|(name, _)| PUBLIC_HEADERS.contains(&name.as_str()));
         let headers = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
-        *request.headers_mut() = headers;
+        request.headers = headers;
         Ok(())
     }
 
     fn may_hold_secret(&self, request: &Request, privacy: BodyPrivacy) -> bool {
-        let body = body_of(request);
+        let body = &request.body;
         if body.is_empty() {
             return false;
         }
         // A compressed body cannot be searched.
-        if privacy == BodyPrivacy::Secret || request.headers().contains_key(CONTENT_ENCODING) {
+        if privacy == BodyPrivacy::Secret || request.headers.contains_key(CONTENT_ENCODING) {
             return true;
         }
         // Without its zeros, the ASCII in UTF-16 shows too.

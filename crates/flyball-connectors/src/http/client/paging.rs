@@ -2,10 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use reqwest::{Request, Url};
+use url::Url;
 
-use super::Response;
-use super::body::body_of;
+use super::{Request, Response};
 
 /// The pages of one message so far.
 #[derive(Default)]
@@ -27,9 +26,9 @@ pub(in crate::http) struct PageRequest {
 impl PageRequest {
     pub fn of(request: &Request) -> Self {
         let mut hasher = DefaultHasher::new();
-        (request.url(), body_of(request)).hash(&mut hasher);
-        request.headers().iter().for_each(|header| header.hash(&mut hasher));
-        Self { url: request.url().clone(), hasher }
+        (&request.url, &request.body).hash(&mut hasher);
+        request.headers.iter().for_each(|header| header.hash(&mut hasher));
+        Self { url: request.url.clone(), hasher }
     }
 }
 

@@ -2,10 +2,11 @@
 //!
 //! A body is left out only if the server says that it has taken it, with 303.
 
-use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION};
-use reqwest::{Method, Request, StatusCode, Url};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION};
+use http::{Method, StatusCode};
+use url::Url;
 
-use super::body::body_of;
+use super::Request;
 use super::origin::{BodyPrivacy, SecretInRequest, Trust};
 
 pub(super) const MAX_REDIRECTS: usize = 10;
@@ -47,28 +48,28 @@ pub(super) fn follow(
     }
     // Servers answer a `POST` with 302 to show its result, to ask for a login, and to correct its address.
     let is_ambiguous = status == StatusCode::FOUND
-        && request.method() == Method::POST
-        && !is_correction(request.url(), &target);
-    if is_ambiguous && !body_of(request).is_empty() {
+        && request.method == Method::POST
+        && !is_correction(&request.url, &target);
+    if is_ambiguous && !request.body.is_empty() {
         return Err(RedirectError::Ambiguous);
     }
     if is_ambiguous || status == StatusCode::SEE_OTHER {
         change_to_get(request);
     }
-    let from = std::mem::replace(request.url_mut(), target);
-    if !trust.extends(&from, request.url()) {
+    let from = std::mem::replace(&mut request.url, target);
+    if !trust.extends(&from, &request.url) {
         trust.strip(request, &from, privacy)?;
     }
     Ok(())
 }
 
 fn change_to_get(request: &mut Request) {
-    if request.method() != Method::HEAD {
-        *request.method_mut() = Method::GET;
+    if request.method != Method::HEAD {
+        request.method = Method::GET;
     }
-    *request.body_mut() = None;
+    request.body.clear();
     for name in [CONTENT_TYPE, CONTENT_LENGTH, CONTENT_ENCODING] {
-        request.headers_mut().remove(name);
+        request.headers.remove(name);
     }
 }
 

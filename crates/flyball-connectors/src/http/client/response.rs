@@ -10,14 +10,14 @@ use flyball_component::web::{
 };
 use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
-use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap};
-use reqwest::{Request, StatusCode, Url};
+use http::StatusCode;
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap};
+use url::Url;
 
-use super::error::{describe, transport_error};
+use super::Request;
+use super::error::describe;
+use super::transport::{MAX_ERROR_BYTES, Received};
 use crate::http::headers::headers_as_value;
-
-/// Enough of an error page to quote from.
-const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// A response with its body.
 pub struct Response {
@@ -32,29 +32,14 @@ pub struct Response {
 }
 
 impl Response {
-    pub(super) async fn read(
-        mut response: reqwest::Response,
-        max_bytes: usize,
-        request: &Request,
-    ) -> Result<Self, MessageError> {
-        let status = response.status();
+    pub(super) fn new(received: Received, max_bytes: usize, request: &Request) -> Result<Self, MessageError> {
+        let Received { status, mut headers, body: sent, is_cut_short } = received;
         let is_success = status.is_success();
         let past_limit = || too_large(&format!("the answer to {}", describe(request)), max_bytes);
-        if is_success && response.content_length().is_some_and(|length| length > max_bytes as u64) {
+        if is_success && is_cut_short {
             return Err(past_limit());
         }
-        let mut body = Vec::new();
-        while is_success || body.len() < MAX_ERROR_BYTES {
-            let chunk = response.chunk().await.map_err(|error| transport_error(&describe(request), error))?;
-            let Some(chunk) = chunk else { break };
-            if is_success && body.len() + chunk.len() > max_bytes {
-                return Err(past_limit());
-            }
-            body.extend_from_slice(&chunk);
-        }
-        let mut headers = std::mem::take(response.headers_mut());
         let max_bytes = if is_success { max_bytes } else { MAX_ERROR_BYTES };
-        let sent = Bytes::from(body);
         let body = match decompress(&headers, sent.clone(), max_bytes) {
             Ok(body) => body,
             Err(CompressionError::TooLarge(_)) if is_success => return Err(past_limit()),
@@ -73,7 +58,7 @@ impl Response {
             headers.remove(CONTENT_ENCODING);
             headers.remove(CONTENT_LENGTH);
         }
-        Ok(Self { status, headers, body, url: response.url().clone() })
+        Ok(Self { status, headers, body, url: request.url.clone() })
     }
 
     /// The value of JSON, the list of JSON Lines, the fields of a multipart form, the string of other text, and null

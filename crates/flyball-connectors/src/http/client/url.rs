@@ -7,7 +7,7 @@ use std::fmt::Display;
 use flyball_component::settings::{Insertion, Part, Pattern};
 use flyball_engine::{Message, MessageError, Origin};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::Url;
+use url::Url;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const RESERVED_IN_SERVER: &AsciiSet = &RESERVED.remove(b':').remove(b'[').remove(b']');

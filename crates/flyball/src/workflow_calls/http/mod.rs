@@ -10,16 +10,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_component::Secrets;
 use flyball_component::web::{ContentType, decode_text};
 use flyball_connectors::http::client::{
-    HttpClient, Redirects, Response, TokenCache, basic, bearer, headers_as_value, parse_url,
+    HttpClient, Redirects, Request, Response, TokenCache, basic, bearer, headers_as_value, parse_url,
 };
 use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
 use flyball_workflow::{Action, Call, Exchange, HttpOutput, OpenApiDocument};
 use flyball_workflow_host::{CallClient, CallFuture};
 use flyball_yaml::{Node, Verbatim};
+use http::Method;
+use http::header::{AUTHORIZATION, HeaderValue};
 use parking_lot::Mutex;
-use reqwest::header::{AUTHORIZATION, HeaderValue};
-use reqwest::{Method, Request};
 
 use openapi::Api;
 use request::{build_request, configuration_error};
@@ -78,7 +78,7 @@ impl RequestClient {
         call_id: &str,
     ) -> Result<Value, MessageError> {
         if let Ok(key) = HeaderValue::from_str(call_id) {
-            request.headers_mut().entry("idempotency-key").or_insert(key);
+            request.headers.entry("idempotency-key").or_insert(key);
         }
         let shown_request = match exchange.output {
             HttpOutput::Response => describe(&request),
@@ -116,13 +116,13 @@ impl RequestClient {
         }
         if let Some(settings) = scheme("basic") {
             let header = basic(&credential(settings, "username")?, &credential(settings, "password")?)?;
-            request.headers_mut().insert(AUTHORIZATION, header);
+            request.headers.insert(AUTHORIZATION, header);
         } else if let Some(settings) = scheme("bearer") {
             let header = match settings.as_str() {
                 Some(token) => bearer(token)?,
                 None => bearer(&credential(settings, "token")?)?,
             };
-            request.headers_mut().insert(AUTHORIZATION, header);
+            request.headers.insert(AUTHORIZATION, header);
         }
         client.send(request).await
     }
@@ -164,11 +164,11 @@ impl RequestClient {
 
 /// A request as a task's output shows it, which is without its credentials.
 fn describe(request: &Request) -> Value {
-    let mut headers = request.headers().clone();
+    let mut headers = request.headers.clone();
     headers.remove(AUTHORIZATION);
     Value::from(Object::from_iter([
-        ("method", request.method().as_str().into()),
-        ("uri", request.url().as_str().into()),
+        ("method", request.method.as_str().into()),
+        ("uri", request.url.as_str().into()),
         ("headers", headers_as_value(&headers)),
     ]))
 }

@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 
+use flyball_connectors::http::client::Request;
 use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
 use flyball_workflow::encode_for_url;
 use flyball_yaml::{Document, Verbatim, closest};
-use reqwest::{Request, Url};
+use url::Url;
 
 use super::request::{build_request, configuration_error};
 

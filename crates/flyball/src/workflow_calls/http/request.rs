@@ -3,11 +3,10 @@
 use std::fmt::Display;
 
 use flyball_connectors::http::client::{
-    attach_body, header_name, move_login_to_header, parse_url, sensitive,
+    Request, attach_body, header_name, move_login_to_header, parse_url, sensitive,
 };
 use flyball_engine::MessageError;
 use flyball_json::{Object, Value};
-use reqwest::Request;
 
 pub(super) fn configuration_error(reason: impl Display) -> MessageError {
     MessageError::new("configuration", 400, reason)
@@ -25,10 +24,10 @@ pub(super) fn build_request(
     let mut request = Request::new(method, parse_url(url)?);
     for (name, values) in query.iter() {
         let pairs = values.items().iter().map(|value| (name.as_str(), value.to_text()));
-        request.url_mut().query_pairs_mut().extend_pairs(pairs);
+        request.url.query_pairs_mut().extend_pairs(pairs);
     }
     for (name, value) in headers.iter() {
-        request.headers_mut().append(header_name(name)?, sensitive(name, &value.to_text())?);
+        request.headers.append(header_name(name)?, sensitive(name, &value.to_text())?);
     }
     // At once, so that a task's output does not show it.
     move_login_to_header(&mut request);
