@@ -28,8 +28,9 @@ pub struct ExtraAttempts {
     has_effects: bool,
     has_retry: bool,
     granted: u32,
-    /// Those that count against the most that it can have.
-    counted: u32,
+    /// Its failures of each kind that count against the most that it can have.
+    refusals: u32,
+    other_failures: u32,
     was_refused_for_tuning: bool,
 }
 
@@ -63,9 +64,8 @@ impl ExtraAttempts {
         Self { has_effects, has_retry, ..Self::default() }
     }
 
-    fn grant(&mut self, counts: bool, max: u32) -> Verdict {
-        self.counted += u32::from(counts);
-        if self.counted > max {
+    fn grant(&mut self) -> Verdict {
+        if self.refusals > MAX_AFTER_REFUSALS || self.other_failures > MAX_AFTER_OTHER_FAILURES {
             return Verdict::Denied;
         }
         self.granted += 1;
@@ -112,12 +112,14 @@ impl CallHistory {
             return Verdict::Denied;
         }
         if self.is_lost_to_load(error, started) && !extra.has_effects {
-            return extra.grant(true, MAX_AFTER_OTHER_FAILURES);
+            extra.other_failures += 1;
+            return extra.grant();
         }
         // Earlier calls may have used up an allowance, so a 429 need not overlap with any.
         let is_rate_limit = error.status() == 429;
         let was_crowded = self.last_overlap.is_some_and(|time| is_rate_limit || time >= started);
-        if !error.is_refusal() || !(was_crowded || extra.was_refused_for_tuning) {
+        // A service that load has brought down goes on refusing when the other calls have gone.
+        if !error.is_refusal() || !(was_crowded || extra.granted > 0) {
             return Verdict::Denied;
         }
         if self.successes == 0 && in_flight == 0 {
@@ -131,7 +133,8 @@ impl CallHistory {
         }
         extra.was_refused_for_tuning = true;
         let is_waiting_out = is_rate_limit && error.retry_after().is_none() && self.is_blocked(now);
-        extra.grant(!is_waiting_out, MAX_AFTER_REFUSALS)
+        extra.refusals += u32::from(!is_waiting_out);
+        extra.grant()
     }
 
     /// Whether the service has lately begun to refuse every new message.

@@ -85,6 +85,17 @@ fn a_failure_gets_extra_attempts_only_if_other_calls_may_have_caused_it() {
 }
 
 #[test]
+fn a_call_that_is_lost_to_load_outlasts_the_refusals_that_follow() {
+    let lost = MessageError::new("connection", 503, "reset").with_retryability(Retryability::Transient, None);
+    let (mut calls, extra) = (Calls::new(None), &mut ExtraAttempts::default());
+    assert_eq!(calls.fail(5, &lost, extra), Granted(1));
+    for number in 2..=6 {
+        assert_eq!(calls.fail(0, &overloaded(503), extra), Granted(number));
+    }
+    assert_eq!(calls.fail(5, &lost, extra), Granted(7));
+}
+
+#[test]
 fn a_steps_own_retry_is_exact_until_tuning_is_under_way() {
     let extra = ExtraAttempts::new(false, true);
     assert_eq!(Calls::new(None).extra_attempts(1, &overloaded(429), extra), 0);

@@ -1,8 +1,10 @@
 //! `call_http`: what is sent, and what comes of the answer.
 
+use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use rustls::{ServerConnection, StreamOwned};
 use serde_json::json;
 
 use crate::service::{Service, answer, json};
@@ -14,6 +16,21 @@ pub fn call(dir: &TestDir, base: &str, messages: &str, settings: &str, env: &[(&
         + &steps(&["read_file: in.jsonl", &format!("call_http: {settings}"), "write_file: '-'"]);
     let mut command = dir.put("in.jsonl", messages).put("flow.yaml", flow).command(&["run", "flow.yaml"]);
     Run::of(command.envs(env.iter().copied()).spawn().unwrap())
+}
+
+/// Makes a server's sockets speak TLS, with a certificate that it puts in `authority.pem`.
+pub fn with_tls(dir: &TestDir) -> impl Fn(TcpStream) -> StreamOwned<ServerConnection, TcpStream> + use<> {
+    let rcgen::CertifiedKey { cert, signing_key } =
+        rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    dir.put("authority.pem", cert.pem());
+    #[allow(deprecated, reason = "the one provider that is built in will do")]
+    let builder = rustls::ServerConfig::builder().with_no_client_auth();
+    let config = Arc::new(
+        builder
+            .with_single_cert(vec![cert.der().clone()], signing_key.serialize_der().try_into().unwrap())
+            .unwrap(),
+    );
+    move |socket| StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), socket)
 }
 
 #[test]
@@ -185,20 +202,8 @@ fn a_proxy_from_the_environment_is_used() {
 
 #[test]
 fn a_server_is_trusted_only_with_a_known_certificate() {
-    let rcgen::CertifiedKey { cert, signing_key } =
-        rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    #[allow(deprecated, reason = "the one provider that is built in will do")]
-    let builder = rustls::ServerConfig::builder().with_no_client_auth();
-    let config = Arc::new(
-        builder
-            .with_single_cert(vec![cert.der().clone()], signing_key.serialize_der().try_into().unwrap())
-            .unwrap(),
-    );
-    let secure = move |socket| {
-        rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket)
-    };
-    let (service, dir) = (Service::start_on("https", secure, |_| json(json!("safe"))), TestDir::new());
-    dir.put("authority.pem", cert.pem());
+    let dir = TestDir::new();
+    let service = Service::start_on("https", with_tls(&dir), |_| json(json!("safe")));
     call(&dir, &service.url, "1", "${ $params.base }", &[]).fails(1, &["certificate", "SSL_CERT_FILE"]);
     assert_eq!(
         call(&dir, &service.url, "1", "${ $params.base }", &[("SSL_CERT_FILE", "authority.pem")]).ok(),

@@ -27,9 +27,14 @@ pub(super) enum RedirectError {
     Secret(#[from] SecretInRequest),
 }
 
+/// Whether a response with this status may be followed.
+pub(super) fn is_redirect(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 301..=303 | 307 | 308)
+}
+
 /// Where a response to a request for `url` leads, if it is a redirect.
 pub(super) fn location(url: &Url, status: StatusCode, headers: &HeaderMap) -> Option<Url> {
-    if !matches!(status.as_u16(), 301..=303 | 307 | 308) {
+    if !is_redirect(status) {
         return None;
     }
     url.join(str::from_utf8(headers.get(LOCATION)?.as_bytes()).ok()?).ok()

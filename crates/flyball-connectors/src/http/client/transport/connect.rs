@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use flyball_component::tls::crypto_provider;
 use http::Uri;
-use http::header::{HeaderMap, PROXY_AUTHORIZATION};
+use http::header::{HeaderMap, HeaderValue, PROXY_AUTHORIZATION, USER_AGENT};
 use http::uri::Scheme;
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -18,7 +18,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 use tower_service::Service;
 
 use super::socket::{Socket, Stream};
-use super::{Cause, TransportError};
+use super::{Cause, PRODUCT, TransportError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -62,12 +62,13 @@ impl Connector {
         if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) {
             return Err("the proxy's address must begin with `http://` or `https://`".into());
         }
-        let login =
+        let mut headers =
             HeaderMap::from_iter(proxy.basic_auth().map(|login| (PROXY_AUTHORIZATION, login.clone())));
         if origin.scheme() != Some(&Scheme::HTTPS) {
-            return Ok(Socket::new(self.open(proxy.uri().clone()).await?, Some(login)));
+            return Ok(Socket::new(self.open(proxy.uri().clone()).await?, Some(headers)));
         }
-        let tunnel = Tunnel::new(proxy.uri().clone(), self.with_tls(self.tcp.clone())).with_headers(login);
+        headers.insert(USER_AGENT, HeaderValue::from_static(PRODUCT));
+        let tunnel = Tunnel::new(proxy.uri().clone(), self.with_tls(self.tcp.clone())).with_headers(headers);
         let stream = self.with_tls(tunnel).call(origin).await?;
         Ok(Socket::new(Box::new(TokioIo::new(stream)), None))
     }

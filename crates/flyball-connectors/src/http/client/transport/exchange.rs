@@ -13,7 +13,7 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::header::CONNECTION;
+use http::header::{CONNECTION, LOCATION};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use hyper::client::conn::http1::{Connection, SendRequest, handshake};
@@ -23,6 +23,7 @@ use tokio::task::unconstrained;
 
 use super::socket::Socket;
 use super::{MAX_ERROR_BYTES, Outgoing, Received, TransportError};
+use crate::http::client::redirect;
 
 /// hyper at work on one request.
 struct Session {
@@ -114,13 +115,17 @@ impl Session {
         let declared = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
         let mut is_cut_short = is_success && declared > max_bytes;
         let mut body = Vec::with_capacity(if is_cut_short { 0 } else { declared.min(max_bytes) });
-        while !is_cut_short && let Some(frame) = drive(&mut self.connection, incoming.frame()).await {
-            match frame {
-                Ok(frame) => body.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data)),
-                // Nobody reads the body of a redirect.
-                Err(_) if head.status.is_redirection() => break,
-                Err(error) => return Err(error.into()),
-            }
+        let is_redirect = redirect::is_redirect(head.status) && head.headers.contains_key(LOCATION);
+        while !is_cut_short {
+            let next = drive(&mut self.connection, incoming.frame());
+            // A redirect does not wait for its body. What has come is read, so that the socket can be kept.
+            let frame = if is_redirect {
+                next.now_or_never().flatten().and_then(Result::ok)
+            } else {
+                next.await.transpose()?
+            };
+            let Some(frame) = frame else { break };
+            body.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));
             is_cut_short = body.len() > max_bytes;
         }
         if is_success && !is_cut_short {
@@ -146,7 +151,7 @@ impl Session {
         let parts = self.connection.filter(|_| is_idle)?.into_parts();
         let wire = parts.io.into_inner();
         let has_excess = !parts.read_buf.is_empty() || wire.first_bytes.is_some_and(|rest| !rest.is_empty());
-        (!has_excess).then_some(wire.socket)
+        (!has_excess && !wire.socket.is_broken).then_some(wire.socket)
     }
 }
 
@@ -205,10 +210,11 @@ impl AsyncWrite for Wire {
     ) -> Poll<io::Result<usize>> {
         self.has_written = true;
         self.progress.is_flushed.store(false, Relaxed);
+        let length = pieces.iter().map(|piece| piece.len()).sum();
         if self.first_bytes.is_some() {
-            return Poll::Ready(Ok(pieces.iter().map(|piece| piece.len()).sum()));
+            return Poll::Ready(Ok(length));
         }
-        Pin::new(&mut self.socket.stream).poll_write_vectored(context, pieces)
+        self.socket.poll_write_with(length, |stream| stream.poll_write_vectored(context, pieces))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -217,7 +223,7 @@ impl AsyncWrite for Wire {
 
     /// hyper has all of a request at once, and flushes only when it has written all that it has.
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.socket.stream).poll_flush(context))?;
+        ready!(self.socket.poll_write_with((), |stream| stream.poll_flush(context)))?;
         self.progress.is_flushed.store(self.has_written, Relaxed);
         Poll::Ready(Ok(()))
     }

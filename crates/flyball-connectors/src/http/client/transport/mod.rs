@@ -25,6 +25,8 @@ use idle::IdleSockets;
 /// Enough of an error page to quote from.
 pub(super) const MAX_ERROR_BYTES: usize = 64 << 10;
 
+const PRODUCT: &str = concat!("flyball/", env!("CARGO_PKG_VERSION"));
+
 type Cause = Box<dyn Error + Send + Sync>;
 type Outgoing = http::Request<Full<Bytes>>;
 
@@ -99,9 +101,7 @@ fn outgoing(request: &Request, proxy: Option<&HeaderMap>) -> Result<Outgoing, Tr
     headers.entry(HOST).or_insert(HeaderValue::from_str(host).expect("the host of a URL is printable ASCII"));
     headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
     headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
-    headers
-        .entry(USER_AGENT)
-        .or_insert(HeaderValue::from_static(concat!("flyball/", env!("CARGO_PKG_VERSION"))));
+    headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(PRODUCT));
     if let Some(login) = proxy.and_then(|proxy| proxy.get(PROXY_AUTHORIZATION)) {
         headers.entry(PROXY_AUTHORIZATION).or_insert(login.clone());
     }
