@@ -23,6 +23,9 @@ const MAX_GROWTH: f64 = 8.0;
 /// After a write has timed out, sizes stay under half of its size for this many writes.
 const WRITES_AFTER_TIMEOUT: u32 = 100;
 
+/// When so many writes of one message have failed in a row, the size is not to blame.
+const LONE_FAILURES: u32 = 2;
+
 /// Learns a sink's batch size from the times of its writes. It owns no clock.
 #[derive(Clone, Debug)]
 pub struct BatchTuner {
@@ -35,6 +38,7 @@ pub struct BatchTuner {
     pause: u32,
     writes_until_trial: u32,
     deadline: Option<Deadline>,
+    lone_failures: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,17 +84,23 @@ impl BatchTuner {
             pause: MIN_PAUSE,
             writes_until_trial: MIN_PAUSE,
             deadline,
+            lone_failures: 0,
         }
     }
 
     /// The most messages in the next write.
     pub fn size(&self) -> usize {
+        // Otherwise a target that hangs would cost a whole timeout for each message that waits.
+        if self.lone_failures >= LONE_FAILURES {
+            return self.max;
+        }
         let size = self.trial.map_or(self.best, |trial| trial.size);
         self.deadline.as_ref().map_or(size, |deadline| size.min(deadline.size))
     }
 
     /// Takes in a write of so many `messages` that has succeeded in `time`.
     pub fn written(&mut self, messages: usize, time: Duration) -> Option<Resize> {
+        self.lone_failures = 0;
         let for_deadline =
             self.deadline.as_mut().and_then(|deadline| deadline.written(messages, time.as_secs_f64()));
         let cost = time.as_secs_f64() / messages as f64;
@@ -111,6 +121,11 @@ impl BatchTuner {
         deadline.size = deadline.size.min(messages / 2);
         deadline.writes_until_growth = WRITES_AFTER_TIMEOUT;
         Some(Resize { from: messages, to: deadline.size, reason: "a write has timed out" })
+    }
+
+    /// Takes in a write that has failed and is not retried.
+    pub fn given_up(&mut self, messages: usize) {
+        self.lone_failures = if messages == 1 { self.lone_failures.saturating_add(1) } else { 0 };
     }
 
     fn plan_trial(&mut self, messages: usize, time: Duration) {

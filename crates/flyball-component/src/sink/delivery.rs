@@ -133,20 +133,50 @@ impl<'a, S: BatchSink> Delivery<'a, S> {
     /// Gives the result of each item, with the position of its message.
     pub async fn run(mut self) -> Result<Vec<(usize, MessageResult)>, JobError> {
         loop {
-            let started = self.attempt().await?;
-            if let Some(pause) = self.schedule_retries(started).await {
-                self.policy.sleep(pause).await?;
-            } else if let Some((unsent, attempts)) = self.postponed.pop() {
-                self.unsent = unsent;
-                self.attempts = attempts;
-            } else {
-                return Ok(self.results);
-            }
-            let size = self.policy.batch_size();
-            if self.unsent.len() > size {
-                self.postponed.push((self.unsent.split_off(size), self.attempts));
-            }
+            let earlier = self.results.len();
+            self.write_part().await?;
+            self.fail_postponed_if_job_ends(earlier);
+            let Some((unsent, attempts)) = self.postponed.pop() else { return Ok(self.results) };
+            self.unsent = unsent;
+            self.attempts = attempts;
+            self.postpone_excess();
         }
+    }
+
+    /// Makes attempts until each unsent item has a result or is postponed.
+    async fn write_part(&mut self) -> Result<(), JobError> {
+        loop {
+            let count = self.unsent.len();
+            let started = self.attempt().await?;
+            if self.failures.is_empty() {
+                return Ok(());
+            }
+            let Some(pause) = self.schedule_retries(started).await else {
+                if let Some(tuner) = &self.policy.batch_tuner {
+                    tuner.lock().given_up(count);
+                }
+                return Ok(());
+            };
+            self.policy.sleep(pause).await?;
+            self.postpone_excess();
+        }
+    }
+
+    fn postpone_excess(&mut self) {
+        let size = self.policy.batch_size();
+        if self.unsent.len() > size {
+            self.postponed.push((self.unsent.split_off(size), self.attempts));
+        }
+    }
+
+    /// Looks at the results after the `earlier` ones.
+    fn fail_postponed_if_job_ends(&mut self, earlier: usize) {
+        let ending = self.results[earlier..].iter().find(|(position, result)| {
+            result.is_err() && self.context.failure_ends_job(self.messages[*position].0)
+        });
+        let Some((_, failure)) = ending.cloned() else { return };
+        let postponed = self.postponed.drain(..).flat_map(|(indexes, _)| indexes);
+        self.results.extend(postponed.map(|index| (self.positions[index], failure.clone())));
     }
 
     /// Leaves nothing unsent, and gives the time at which it has started.
@@ -190,6 +220,7 @@ impl<'a, S: BatchSink> Delivery<'a, S> {
     async fn send_until_confirmed(&mut self) -> Result<u32, JobError> {
         let mut sends = 0;
         loop {
+            self.context.check_running()?;
             sends += 1;
             let error = match self.send().await {
                 Ok(()) => {

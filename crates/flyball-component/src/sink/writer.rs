@@ -108,11 +108,20 @@ impl<S: BatchSink> Writer<S> {
     ) -> Result<(), JobError> {
         let mut freed = self.in_flight.subscribe();
         let mut deliveries = FuturesUnordered::new();
+        let ends_job = |position: usize, result: &MessageResult| {
+            result.is_err() && context.failure_ends_job(messages[position].0)
+        };
+        // The first message whose failure ends the job. No batch that begins after it is written.
+        let mut end = (0..results.len()).find(|&at| ends_job(at, &results[at])).unwrap_or(usize::MAX);
         loop {
             while !waiting.is_empty()
                 && let Some(permit) = self.try_permit(context.limit())
                 && let Some(batch) = waiting.next(self.policy.batch_size())
             {
+                if batch.positions[0] > end {
+                    batch.positions.iter().for_each(|&position| results[position] = results[end].clone());
+                    continue;
+                }
                 deliveries.push(async move {
                     let _permit = permit;
                     Delivery::new(batch, messages, &self.policy, context).run().await
@@ -130,6 +139,9 @@ impl<S: BatchSink> Writer<S> {
                 },
             };
             for (position, result) in delivered.transpose()?.into_iter().flatten() {
+                if ends_job(position, &result) {
+                    end = end.min(position);
+                }
                 results[position] = result;
             }
         }

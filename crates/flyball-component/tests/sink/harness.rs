@@ -31,6 +31,8 @@ pub struct StepKeys {
     pub retry: Option<&'static str>,
     pub timeout: Option<Duration>,
     pub concurrency: Option<usize>,
+    /// Whether a step reads its errors, so that a failure does not end the job.
+    pub has_dead_letters: bool,
 }
 
 pub struct Report {
@@ -61,7 +63,12 @@ pub fn run(count: i64, keys: StepKeys, build: impl FnOnce(&BuildContext<'_>) -> 
     let mut step = Step::new("out", Work::BatchSink(Box::new(writer)));
     step.inputs.push(Input(source, Port::Output(0)));
     step.concurrency = keys.concurrency.and_then(NonZeroUsize::new).map(Concurrency::Max);
-    graph.add(step);
+    let out = graph.add(step);
+    if keys.has_dead_letters {
+        let mut reader = Step::new("dead", Work::BatchSink(Box::new(Discard)));
+        reader.inputs.push(Input(out, Port::Error));
+        graph.add(reader);
+    }
 
     let threading = Threading::decide(Preferences::default(), NonZeroUsize::MIN, true);
     let job = Job::start("test", graph, &threading, Arc::new(ThreadRuntime::default()));
@@ -169,6 +176,18 @@ impl BatchWriter for AllNumbers {
 
     fn max_in_flight(&self) -> usize {
         self.writer.max_in_flight()
+    }
+}
+
+struct Discard;
+
+impl BatchWriter for Discard {
+    fn write_batch(
+        &self,
+        batch: &[(&Message, &dyn Origin)],
+        _context: &WriteContext<'_>,
+    ) -> Result<Vec<MessageResult>, JobError> {
+        Ok(vec![Ok(None); batch.len()])
     }
 }
 

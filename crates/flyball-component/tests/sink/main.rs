@@ -179,8 +179,33 @@ fn a_batch_that_times_out_is_retried_in_parts_and_in_order() {
     });
     let size = |call: &String| call.split(',').count();
     assert_eq!((&*calls[0], &*calls[2]), ("[0]", "reset"));
-    assert!(calls[3..].iter().all(|call| 2 * size(call) <= size(&calls[1])), "{calls:?}");
+    assert!(calls[3..].iter().all(|call| size(call) <= size(&calls[1]).div_ceil(2)), "{calls:?}");
     assert_eq!((&*stored.lock(), report.failed.len()), (&vec![0, 1, 2, 3, 4], 0));
+}
+
+#[test]
+fn no_batch_is_written_after_a_failure_that_ends_the_job() {
+    for (has_dead_letters, writes, passed) in [(false, 2, 3), (true, 4, 7)] {
+        let keys = StepKeys { has_dead_letters, ..StepKeys::default() };
+        let options = SinkOptions { max_batch_messages: 2, tunes_batch_size: false, ..options() };
+        let (report, calls) = run(8, keys, options, async |earlier, items| match earlier {
+            1 => Ok(vec![Outcome::Written, Outcome::Rejected(busy())]),
+            _ => written(&items),
+        });
+        assert_eq!((calls.len(), report.passed.len()), (writes, passed), "{calls:?}");
+    }
+}
+
+#[test]
+fn a_target_that_hangs_does_not_cost_a_timeout_for_each_message() {
+    for (has_dead_letters, writes) in [(false, &["[0]"][..]), (true, &["[0]", "[1]", "[2, 3, 4, 5]"])] {
+        let timeout = Some(Duration::from_millis(1));
+        let keys = StepKeys { timeout, has_dead_letters, ..StepKeys::default() };
+        let (report, mut calls) = run(6, keys, options(), async |_, _| pending().await);
+        calls.retain(|call| call != "reset");
+        assert_eq!(calls, writes);
+        assert_eq!(report.failed.len(), 6);
+    }
 }
 
 #[test]

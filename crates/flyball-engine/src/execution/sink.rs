@@ -49,6 +49,8 @@ impl Runner {
         let stage = router.head_stage();
         let Action::Write { writer, turns, .. } = &stage.action else { unreachable!("only sinks write") };
         let unflushed: Vec<_> = batches.iter().map(|queued| queued.batch.ack.share()).collect();
+        // Taken first, so that the next batch does not wait for good if this one finds no writer.
+        let turn = turns.as_ref().map(|turns| turns.take(ticket.number));
         let mut writer = writer.lock();
         let written = match writer.as_mut() {
             None => Err(JobError::Cancelled),
@@ -65,8 +67,10 @@ impl Runner {
                         self.runtime.clone(),
                         shared.max_in_flight() > 1,
                     ),
-                    turn: turns.as_ref().map(|turns| turns.take(ticket.number, &is_stopped)),
+                    turn,
                     turn_came: OnceLock::new(),
+                    is_job_stopped: &is_stopped,
+                    has_error_reader: stage.readers.last().is_some_and(|readers| !readers.is_empty()),
                 };
                 write_batch(&mut router, &*shared, batches, context, &*self.runtime)
             }

@@ -10,6 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use super::StepTuning;
 use crate::change::{Change, Setting};
 use crate::error::JobError;
+use crate::message::Message;
 
 /// Serves one call of [`write_batch`](crate::BatchWriter::write_batch).
 pub struct WriteContext<'a> {
@@ -17,6 +18,8 @@ pub struct WriteContext<'a> {
     /// None if no other batch can be in progress.
     pub(crate) turn: Option<Turn<'a>>,
     pub(crate) turn_came: OnceLock<Instant>,
+    pub(crate) is_job_stopped: &'a (dyn Fn() -> bool + Sync),
+    pub(crate) has_error_reader: bool,
 }
 
 /// Which of a stage's batches may write.
@@ -37,7 +40,6 @@ struct TurnState {
 pub(crate) struct Turn<'a> {
     turns: &'a Turns,
     number: u64,
-    is_job_stopped: &'a (dyn Fn() -> bool + Sync),
     is_done: bool,
 }
 
@@ -75,11 +77,21 @@ impl WriteContext<'_> {
     /// Blocks until the batch before has passed its turn on. Nothing may be written before this, or if it fails.
     pub fn wait_for_turn(&self) -> Result<(), JobError> {
         let Some(turn) = &self.turn else { return Ok(()) };
-        if !turn.wait() || (turn.is_job_stopped)() {
+        if !turn.wait() {
             return Err(JobError::Cancelled);
         }
         self.turn_came.get_or_init(|| self.tuning.now());
-        Ok(())
+        self.check_running()
+    }
+
+    /// Fails if the job has been stopped, after which no write may begin.
+    pub fn check_running(&self) -> Result<(), JobError> {
+        if (self.is_job_stopped)() { Err(JobError::Cancelled) } else { Ok(()) }
+    }
+
+    /// Whether a failure of `message` is sure to end the job, so that the messages after it are not to be written.
+    pub fn failure_ends_job(&self, message: &Message) -> bool {
+        !self.has_error_reader && message.group_link.is_none()
     }
 
     /// Lets the next batch write, before this one's messages have been passed on.
@@ -92,8 +104,8 @@ impl WriteContext<'_> {
 
 impl Turns {
     /// The turn of the stage's batch with this `number`, from 0.
-    pub fn take<'a>(&'a self, number: u64, is_job_stopped: &'a (dyn Fn() -> bool + Sync)) -> Turn<'a> {
-        Turn { turns: self, number, is_job_stopped, is_done: false }
+    pub fn take(&self, number: u64) -> Turn<'_> {
+        Turn { turns: self, number, is_done: false }
     }
 }
 
