@@ -42,7 +42,7 @@ impl Database {
         Self { dir: TestDir::new(), engine, url, _on_server: on_server }
     }
 
-    fn start_as(&self, file: &str, flow: &str, flags: &[&str]) -> Child {
+    pub fn start_as(&self, file: &str, flow: &str, flags: &[&str]) -> Child {
         self.dir
             .put(file, flow.replace("@db", &format!("'{}'", self.url)).replace("@t", "flyball_cli_table"));
         self.dir.command(&["run", file]).args(flags).spawn().unwrap()

@@ -3,6 +3,7 @@
 #[macro_use]
 mod database;
 
+mod batches;
 mod rows;
 mod servers;
 mod transactions;
