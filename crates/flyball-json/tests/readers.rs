@@ -1,4 +1,4 @@
-//! Every way to read a text gives the same: with any instructions, and in any order of keys.
+//! Every way to read a text gives the same: with any instructions, in place or from a copy, and in any order of keys.
 
 use fastrand::Rng;
 use flyball_json::{Projection, Reader, SyntaxError, Value};
@@ -137,4 +137,35 @@ fn keys_in_any_order_give_the_parts_of_a_whole_read() {
         }
     };
     for_many_texts(check, Reader::portable);
+}
+
+#[test]
+fn a_part_is_read_like_its_copy_whatever_follows_it() {
+    let check = |random: &mut Rng, [in_place, copying]: [&mut Reader; 2], projection: &Projection| {
+        let before = text(random);
+        let json = text(random);
+        let gap = random.choice(["\n", "\r\n", ",", " ", "", "0"]).unwrap();
+        let whole = format!("{before}{json}{gap}{}", text(random));
+        let part = &whole[before.len()..][..json.len()];
+        let expected = shown(copying.read(&json, projection));
+        assert_eq!(shown(in_place.read_part(&whole, part, projection)), expected, "{json} in {whole}");
+        assert_eq!(shown(in_place.read_part(&whole, &json, projection)), expected, "{json}");
+    };
+    for_many_texts(check, Reader::new);
+}
+
+#[test]
+fn a_part_that_is_cut_short_is_not_continued_by_the_text_after_it() {
+    let mut random = Rng::with_seed(1);
+    let lists = format!("[{}[]]", "1,".repeat(60));
+    for projection in projections() {
+        let mut reader = Reader::new();
+        for whole in (0..12).map(|_| record(&mut random, 1)).chain([lists.clone()]) {
+            for (end, _) in whole.char_indices() {
+                let part = &whole[..end];
+                let expected = shown(Reader::new().read(part, &projection));
+                assert_eq!(shown(reader.read_part(&whole, part, &projection)), expected, "{part}");
+            }
+        }
+    }
 }

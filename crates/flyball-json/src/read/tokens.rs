@@ -124,7 +124,7 @@ impl<V: Vectors> Parser<'_, V> {
 
     #[inline]
     pub(super) fn word(&mut self, at: usize, word: &str) -> Result<usize, ErrorAt> {
-        if self.bytes[at..].starts_with(word.as_bytes()) {
+        if self.bytes.get(at..).is_some_and(|rest| rest.starts_with(word.as_bytes())) {
             Ok(at + word.len())
         } else {
             self.fail(at, ErrorKind::ExpectedValue)
