@@ -18,7 +18,7 @@ use service::{Jitter, Kind};
 
 const LOADS: u64 = 500;
 
-/// The controller's constants were chosen on seeds below 600.
+/// The controller's constants were chosen on seeds below 1,500.
 const DEFAULT_FIRST_SEED: u64 = 100_000;
 
 type Group = (&'static str, fn(&Load) -> bool);

@@ -23,7 +23,7 @@ pub enum Reason {
     Saturated,
     /// Latency jumped while the level stood still.
     LatencyRose,
-    /// Latency fell below what had been its floor, so the floor is measured again.
+    /// Latency dropped while the level stood still.
     LatencyFell,
     /// Attempts ended as [`Overloaded`](super::Outcome::Overloaded).
     Overloaded,

@@ -4,46 +4,54 @@
 //! required slope rises with latency, but only as far as there are signs of other clients: a service that has
 //! no others, and saturates gradually, is worth loading further.
 
-use super::latency::Latency;
+use super::Seconds;
+use super::curve::Curve;
 
 /// The required slope: without contention, and at most.
-const MIN_REQUIRED_SLOPE: f64 = 0.1;
+const MIN_REQUIRED_SLOPE: f64 = 0.072;
 const MAX_REQUIRED_SLOPE: f64 = 0.8;
 
-/// The multiple of the unloaded latency at which the required slope begins to rise, and how steeply.
-const WITH_CONTENTION: (f64, f64) = (1.35, 1.5);
-const WITHOUT_CONTENTION: (f64, f64) = (2.1, 0.3);
+/// Where the required slope begins to rise, and how steeply: with the multiple of the lowest latency, and with the
+/// evidence. The lower of the two counts.
+const WITH_INFLATION: (f64, f64) = (1.3, 1.2);
+const WITH_EVIDENCE: (f64, f64) = (0.32, 1.5);
 
-/// The share of the evidence that is left after each measurement.
-const DECAY: f64 = 0.975;
+/// About how long evidence takes to build up, and to fade.
+const MEMORY: Seconds = 2.4;
 
-/// The sum of shifts that is taken as proof of other clients, and the most that is remembered.
-const EVIDENT: f64 = 0.15;
-const MAX_EVIDENCE: f64 = 0.5;
+/// Below this evidence a higher latency is the service's own, and the lowest one follows it by this share a second.
+const DOUBTFUL: f64 = 0.4;
+const FLOOR_RISE: f64 = 0.03;
 
-/// The most that one shift counts for. Other clients cause one after another.
-const MAX_SHIFT: f64 = 0.06;
-
-/// The sum of recent relative shifts in latency that neither our own moves nor chance explain.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Contention(f64);
+pub(super) struct Contention {
+    /// The logarithm of the recent dispersion. The moves of other clients shift the latency again and again.
+    evidence: f64,
+    /// The logarithm of the lowest unloaded latency.
+    floor: Option<f64>,
+    has_had_tail: bool,
+}
 
 impl Contention {
-    pub const LIKELY: Self = Self(MAX_EVIDENCE);
-
-    /// Takes in two latencies from the same level.
-    pub fn observe(&mut self, before: Latency, now: Latency) {
-        self.0 = (DECAY * self.0 + now.shift_from(before).min(MAX_SHIFT)).min(MAX_EVIDENCE);
+    /// Takes in a curve that has just learned.
+    pub fn observe(&mut self, curve: &Curve, has_heavy_tail: bool, elapsed: Seconds) {
+        let weight = (elapsed / MEMORY).min(0.8);
+        self.evidence += weight * (curve.dispersion(has_heavy_tail).ln() - self.evidence);
+        if has_heavy_tail && !self.has_had_tail {
+            // The means so far have lacked the slow attempts.
+            self.floor = None;
+            self.has_had_tail = true;
+        }
+        let at_most = curve.unloaded().plus_deviations(1.0);
+        let rise = if self.evidence < DOUBTFUL { FLOOR_RISE * elapsed } else { 0.0 };
+        self.floor = Some(self.floor.map_or(at_most, |floor| at_most.min(floor + rise)));
     }
 
-    pub fn is_evident(self) -> bool {
-        self.0 > EVIDENT
-    }
-
-    pub fn required_slope(self, inflation: f64) -> f64 {
-        let increase = |(from, steepness): (f64, f64)| (steepness * (inflation - from)).max(0.0);
-        let justified = increase(WITHOUT_CONTENTION)
-            + MAX_REQUIRED_SLOPE * (self.0 - MAX_SHIFT).max(0.0) / (EVIDENT - MAX_SHIFT);
-        (MIN_REQUIRED_SLOPE + increase(WITH_CONTENTION).min(justified)).min(MAX_REQUIRED_SLOPE)
+    pub fn required_slope(self, curve: &Curve, level: f64) -> f64 {
+        let increase = |(from, steepness): (f64, f64), value: f64| (steepness * (value - from)).max(0.0);
+        let justified = increase(WITH_EVIDENCE, self.evidence);
+        let Some(floor) = self.floor.filter(|_| justified > 0.0) else { return MIN_REQUIRED_SLOPE };
+        let inflation = (curve.latency(level).mean - floor).exp();
+        (MIN_REQUIRED_SLOPE + increase(WITH_INFLATION, inflation).min(justified)).min(MAX_REQUIRED_SLOPE)
     }
 }

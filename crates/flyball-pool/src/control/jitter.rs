@@ -57,23 +57,7 @@ pub(super) struct Tail {
     pub relative_variance: f64,
     /// About how long they take.
     pub duration: Seconds,
-    /// About how much they add to the mean.
-    pub excess: Seconds,
-    pub multiplying: Multiplying,
     known_at: Seconds,
-}
-
-/// How a change in the quick attempts reaches the slow ones: 0 if it adds as much to them, and 1 if it multiplies them.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Multiplying {
-    pub share: f64,
-    pub error: f64,
-}
-
-impl Default for Multiplying {
-    fn default() -> Self {
-        Self { share: 0.5, error: 0.45 }
-    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -145,10 +129,6 @@ impl Jitter {
         self.scale.max(quicker / 3.0).max(f64::EPSILON)
     }
 
-    pub fn set_multiplying(&mut self, multiplying: Multiplying) {
-        self.tail.multiplying = multiplying;
-    }
-
     pub fn spread(&mut self, now: Seconds) -> Spread {
         if now >= self.tail.known_at + TAIL_INTERVAL {
             self.tail = self.tail_at(now);
@@ -168,7 +148,7 @@ impl Jitter {
             }
         }
         if sums.absolute == 0.0 {
-            return Tail { known_at: now, multiplying: self.tail.multiplying, ..Tail::default() };
+            return Tail { known_at: now, ..Tail::default() };
         }
         let relative_variance = 2.0 * scaled.squared * scaled.pairs / scaled.durations.powi(2);
         let is_above = |(variance, alike)| relative_variance > variance && sums.alike / sums.pairs > alike;
@@ -176,8 +156,6 @@ impl Jitter {
             is_heavy: sums.pairs >= MIN_PAIRS && HEAVY.into_iter().any(is_above),
             relative_variance,
             duration: sums.squared / sums.absolute,
-            excess: 0.6 * sums.absolute / sums.pairs,
-            multiplying: self.tail.multiplying,
             known_at: now,
         }
     }
@@ -198,12 +176,6 @@ impl Differences {
         {
             *sum *= 1.0 - 1.0 / TAIL_MEMORY;
         }
-    }
-}
-
-impl Tail {
-    pub fn later(self, other: Self) -> Self {
-        if self.known_at >= other.known_at { self } else { other }
     }
 }
 

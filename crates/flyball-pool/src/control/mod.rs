@@ -21,18 +21,20 @@
 //! assert!(controller.level() > 75);
 //! ```
 
+mod belief;
+mod best_level;
+mod cap;
 mod change;
 mod contention;
+mod curve;
+mod hypothesis;
 mod jitter;
-mod latency;
-mod measurement;
 mod pacer;
-mod ramp_up;
+mod probes;
 mod refusals;
 mod sample;
 mod search;
-mod slope;
-mod steady;
+mod shape;
 mod window;
 
 use std::ops::RangeInclusive;
@@ -40,8 +42,8 @@ use std::time::{Duration, Instant};
 
 pub use self::change::{Change, Reason};
 use self::jitter::Jitter;
-use self::latency::Latency;
 use self::pacer::{Pacer, Verdict};
+use self::sample::Latency;
 use self::search::Search;
 use self::window::Window;
 
@@ -111,7 +113,7 @@ impl Controller {
             in_flight: 0,
             backlog: false,
             jitter: Jitter::default(),
-            window: Window::first(search.level(), search.plan()),
+            window: Window::first(search.level(), search.plan(0)),
             search,
             pacer: None,
             last_latency: None,
@@ -191,7 +193,7 @@ impl Controller {
                 self.refusals_in_a_row = 0;
                 self.search.succeeded(attempt.ahead as usize);
                 if let Some(pacer) = &mut self.pacer {
-                    pacer.succeeded();
+                    pacer.succeeded(attempt.ahead as usize);
                 }
             }
             Outcome::Overloaded => self.refused(attempt.ahead as usize),
@@ -240,14 +242,17 @@ impl Controller {
         }
         let verdict = match &mut self.pacer {
             Some(pacer) if is_paced || self.search.may_be_rate_limited(ahead, self.now) => {
-                pacer.refused(self.now)
+                pacer.refused(ahead, self.now)
             }
             _ => Verdict::Undecided,
         };
         let from = self.level();
         let reason = match verdict {
-            Verdict::Paced => None,
-            Verdict::Chance(share) => self.search.tolerate(share, self.now),
+            Verdict::Paced => {
+                self.search.remove_cap();
+                None
+            }
+            Verdict::Chance(share) => Some(self.search.tolerate(share, self.now)),
             Verdict::Undecided => self.search.refused(ahead, self.now),
         };
         if reason.is_some() {
@@ -278,12 +283,9 @@ impl Controller {
         let had_pause = before.is_some_and(|before| self.window.had_pause(before));
         let is_disturbed = had_pause || self.had_pause;
         self.had_pause = had_pause;
-        if let Some(before) = before.filter(|_| !is_disturbed) {
-            self.jitter.set_multiplying(measurement.latency.multiplying_since(before));
-        }
         let from = self.level();
         let is_informative = measurement.ended_early || (self.window.was_limited() && !is_disturbed);
-        let reason = if is_informative { self.search.consider(measurement, self.now) } else { None };
+        let reason = is_informative.then(|| self.search.consider(&measurement, self.now));
         self.begin_window(from, reason);
     }
 
@@ -295,6 +297,6 @@ impl Controller {
             let from = self.change.map_or(from, |unread| unread.from);
             self.change = Some(Change { from, to, reason });
         }
-        self.window = self.window.next(to, self.search.plan(), self.in_flight);
+        self.window = self.window.next(to, self.search.plan(self.in_flight), self.in_flight);
     }
 }

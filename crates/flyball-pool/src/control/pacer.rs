@@ -15,7 +15,7 @@ const MAX_PERIOD: Seconds = 15.0;
 /// takes longer. From there it rises faster and faster, in case the limit has gone.
 const START: f64 = 0.97;
 const RISE_TIME: Seconds = 4.0;
-const RISE_SUCCESSES: f64 = 50.0;
+const RISE_SUCCESSES: f64 = 80.0;
 
 /// The first rate is seen while refused work waits, and may be far too low, so it rises this much faster.
 const FIRST_HASTE: f64 = 4.0;
@@ -36,6 +36,11 @@ const MAX_FALLS: u32 = 3;
 const MAX_SLOW_FALL: f64 = 0.9;
 const BAN: Seconds = 60.0;
 
+/// So is one that is met in so many episodes in a row with unusually many in flight: above the mean of the successes by
+/// this share of it, by this many standard deviations, and by more than one.
+const MAX_CROWDED: u32 = 3;
+const CROWDED: (f64, f64) = (0.1, 1.6);
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Pacer {
     banned_until: Seconds,
@@ -53,6 +58,9 @@ struct Period {
     busy: Seconds,
     successes: f64,
     refusals: f64,
+    /// Sums over the successes: of how many were in flight with each, and of the squares.
+    in_flight: f64,
+    squared_in_flight: f64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -64,6 +72,8 @@ struct Pace {
     /// The episodes since the rate last rose, and what it was then.
     falls: u32,
     top: f64,
+    /// The episodes in a row that began with unusually many in flight.
+    crowded: u32,
 }
 
 pub(super) enum Verdict {
@@ -108,22 +118,25 @@ impl Pacer {
         }
     }
 
-    pub fn succeeded(&mut self) {
+    pub fn succeeded(&mut self, ahead: usize) {
         if let Some(period) = &mut self.period {
             period.successes += 1.0;
+            period.in_flight += (ahead + 1) as f64;
+            period.squared_in_flight += ((ahead + 1) as f64).powi(2);
         }
     }
 
     /// Takes a refusal that the number in flight does not explain.
-    pub fn refused(&mut self, now: Seconds) -> Verdict {
+    pub fn refused(&mut self, ahead: usize, now: Seconds) -> Verdict {
         if now < self.banned_until {
             return Verdict::Undecided;
         }
         let rate = self.rate();
         let period = self.period.get_or_insert_default();
         period.refusals += 1.0;
-        let Period { busy, successes, refusals } = *period;
+        let Period { busy, successes, refusals, .. } = *period;
         if busy >= EPISODE && successes >= 2.0 {
+            let is_crowded = period.is_unusually_many(ahead + 1);
             *period = Period::default();
             let seen = successes / busy;
             self.pace = match self.pace.zip(rate) {
@@ -133,8 +146,9 @@ impl Pacer {
                     early: 0,
                     falls: 0,
                     top: seen,
+                    crowded: 0,
                 }),
-                Some((pace, rate)) => Some(pace.after_episode(seen, rate)),
+                Some((pace, rate)) => Some(pace.after_episode(seen, rate, is_crowded)),
             };
         }
         match self.pace {
@@ -143,9 +157,7 @@ impl Pacer {
                 *self = Self::default();
                 Verdict::Chance(refusals / (refusals + successes))
             }
-            Some(pace)
-                if pace.early < 2 && pace.falls >= MAX_FALLS && pace.seen < MAX_SLOW_FALL * pace.top =>
-            {
+            Some(pace) if pace.is_limit_on_something_else() => {
                 *self = Self { banned_until: now + BAN, ..Self::default() };
                 Verdict::Undecided
             }
@@ -154,15 +166,28 @@ impl Pacer {
     }
 }
 
+impl Period {
+    fn is_unusually_many(&self, in_flight: usize) -> bool {
+        let mean = self.in_flight / self.successes;
+        let deviation = (self.squared_in_flight / self.successes - mean * mean).max(0.0).sqrt();
+        in_flight as f64 - mean > (CROWDED.0 * mean).max(CROWDED.1 * deviation).max(1.2)
+    }
+}
+
 impl Pace {
+    fn is_limit_on_something_else(self) -> bool {
+        let keeps_falling = self.early < 2 && self.falls >= MAX_FALLS && self.seen < MAX_SLOW_FALL * self.top;
+        keeps_falling || self.crowded >= MAX_CROWDED
+    }
+
     /// For an episode at this `rate`, after successes at the rate `seen`.
-    fn after_episode(self, seen: f64, rate: f64) -> Self {
+    fn after_episode(self, seen: f64, rate: f64, is_crowded: bool) -> Self {
         let mut seen = seen.max(MAX_CUT * rate.min(2.0 * seen));
         let early = if rate < self.seen * 1.02 { self.early + 1 } else { 0 };
         if early > 1 {
             seen = seen.min(EARLY_CUT * self.seen);
         }
         let (falls, top) = if seen < self.seen { (self.falls + 1, self.top) } else { (0, seen) };
-        Self { seen, haste: 1.0, early, falls, top }
+        Self { seen, haste: 1.0, early, falls, top, crowded: if is_crowded { self.crowded + 1 } else { 0 } }
     }
 }

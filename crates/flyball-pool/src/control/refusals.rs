@@ -38,8 +38,8 @@ const TOLERATED_BURST: f64 = 6.0;
 const TOLERATED_FOR: Seconds = 60.0;
 
 /// Refusals of what has been accepted before do not count while there are this few for each attempt, and in one burst.
-const RARE_SHARE: f64 = 0.04;
-const RARE_BURST: f64 = 3.0;
+const RARE_SHARE: f64 = 0.06;
+const RARE_BURST: f64 = 4.0;
 
 /// The successes that show that the service takes a number at once: so many for each of that number, up to a most.
 /// A small allowance runs out before it has given more.
@@ -184,6 +184,8 @@ impl Refusals {
         }
         if self.in_a_row >= MAX_IN_A_ROW || (ahead == last_ahead && ahead + 1 < level) {
             self.streak = None;
+            // The limit may have fallen further than this shows.
+            self.accepted.forget_from(0);
             return Response::LowerTo(ahead);
         }
         self.extend_streak(level, ahead, gap, now)
@@ -216,6 +218,10 @@ impl Refusals {
             let low_enough = (CHANCE_FALL * streak.first_ahead as f64) as usize + 1;
             Response::Trim(cut.max(low_enough).min(level))
         }
+    }
+
+    pub fn have_stopped(&self) -> bool {
+        f64::from(self.successes_since) >= SUCCESSES_PER_REFUSAL
     }
 
     pub fn is_debt_paid(&self) -> bool {

@@ -1,16 +1,30 @@
 //! From the durations of a group of attempts, some still in flight, to their mean.
 
-use std::ops::Add;
-
 use super::Seconds;
-use super::jitter::Spread;
-use super::latency::{Estimate, Latency};
+use super::jitter::{Spread, Tail};
 
 /// No measurement is surer than this, since timers and schedulers disturb many attempts at once.
 pub(super) const MIN_ERROR: f64 = 0.01;
 
 /// Keeps ratios finite when the clock is too coarse for the work.
 const MIN_LATENCY: Seconds = 1e-9;
+
+/// Where a few attempts take most of the time, a mean depends on luck. The quick attempts show a change far sooner.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Latency {
+    pub mean: Estimate,
+    /// The usual duration of the quick attempts. None until one has finished.
+    pub quick: Option<Estimate>,
+    pub tail: Tail,
+}
+
+/// A positive quantity.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Estimate {
+    pub value: f64,
+    /// The standard error, as a share of the value.
+    pub error: f64,
+}
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Sample {
@@ -79,10 +93,21 @@ impl Sample {
         Latency {
             mean: Estimate { value: mean.max(MIN_LATENCY), error: error.hypot(MIN_ERROR) },
             quick: self.quick(),
-            count: (self.successes + self.pending).max(1.0),
-            span: self.span.max(mean),
             tail: spread.tail,
         }
+    }
+
+    /// Adds the error that comes of having met more or fewer slow attempts than usual.
+    pub fn with_luck(&self, mut latency: Latency) -> Latency {
+        let tail = latency.tail;
+        if tail.is_heavy {
+            let count = (self.successes + self.pending).max(1.0);
+            let by_luck = (tail.relative_variance / count).sqrt().max(latency.mean.error);
+            // The slow attempts of a short window are missing from it.
+            let unseen = (tail.duration / self.span.max(latency.mean.value) - 0.7).clamp(0.0, 2.0);
+            latency.mean.error = by_luck.hypot(unseen);
+        }
+        latency
     }
 
     /// The mean with each duration weighted by its inverse square.
@@ -93,21 +118,5 @@ impl Sample {
         let weighty = first.powi(2) / second;
         let error = (seen_variance + 0.3 / weighty.powi(2)).sqrt().hypot(MIN_ERROR);
         (self.successes > 0.0).then(|| Estimate { value: first / second, error })
-    }
-}
-
-impl Add for Sample {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            pending: self.pending + other.pending,
-            ages: self.ages + other.ages,
-            successes: self.successes + other.successes,
-            durations: self.durations + other.durations,
-            squared_durations: self.squared_durations + other.squared_durations,
-            speeds: std::array::from_fn(|power| self.speeds[power] + other.speeds[power]),
-            span: self.span.max(other.span),
-        }
     }
 }

@@ -1,70 +1,71 @@
-//! The phases of the search, and how one leads to another.
+//! Picks the next level: the best one by the curve, a neighbour of that to learn from, or what refusals allow.
 
 use std::ops::RangeInclusive;
 
+use super::belief::Belief;
+use super::best_level::best_level;
+use super::cap::Cap;
 use super::contention::Contention;
-use super::latency::Latency;
-use super::measurement::Measurement;
-use super::ramp_up::{self, RampUp, Step};
+use super::curve::Curve;
+use super::probes::{Choice, Probes};
 use super::refusals::{Refusals, Response};
-use super::steady::{Action, ProbeResult, SteadyState};
-use super::window::Plan;
+use super::window::{Measurement, Plan};
 use super::{Reason, Seconds};
 
-/// Multiples of the unloaded latency: a back-off has gone too far below the first, and far enough below the
-/// second.
-const FLAT: f64 = 1.2;
-const ACCEPTABLE: f64 = 1.9;
+/// Logarithms of ratios between levels: a move that is not worth making, and one that is only a step on the way.
+const TOO_NEAR: f64 = 0.036;
+const FAR: f64 = 0.4;
 
-/// The unloaded latency is void once it is this multiple of the present one.
-const SPED_UP: f64 = 1.5;
+/// Above this slope, latency counts as flat. Above this multiple of the unloaded latency, much of it is waiting.
+const FLAT: f64 = 0.6;
+const INFLATED: f64 = 1.5;
 
-const MIN_CUT: f64 = 1.7;
-const MAX_CUT: f64 = 4.0;
+/// Latency has jumped if its logarithm is this far from what was expected, with at most this variance.
+const JUMP: f64 = 0.4;
+const WELL_KNOWN: f64 = 0.1;
 
-/// The pause before a refused level is tried again. The try may idle one slot while it backs off, so with
-/// few slots the pause is longer: this many seconds, shared between them.
-const MIN_PAUSE: Seconds = 1.0;
-const MAX_PAUSE: Seconds = 4.0;
-const PAUSE_SHARED: Seconds = 12.0;
+/// A window ends early at this multiple of the latency that is expected.
+const MAX_LATENCY: f64 = 2.0;
 
-#[derive(Debug, Clone, Copy)]
-enum Phase {
-    RampingUp(RampUp),
-    Steady(SteadyState),
-    /// At a neighbour of the steady level, which has just given this measurement.
-    Probing(SteadyState, Measurement),
-    /// Cutting the level after latency jumped. Has the latency from between the last two cuts.
-    BackingOff(Option<Latency>),
-    /// Just under a level that was refused, until this time at least.
-    Capped(Seconds),
-}
+/// An isolated refusal sets no cap while the level is still this multiple of the last one measured.
+const LARGE_STEP: f64 = 1.35;
 
 #[derive(Debug, Clone)]
 pub(super) struct Search {
     level: usize,
+    /// The level that is thought best. It differs from `level` during a probe.
+    base: usize,
     min: usize,
     max: usize,
     memory_bound: usize,
-    phase: Phase,
-    /// The latency with nothing waiting, as last known.
-    unloaded: Option<Latency>,
+    plan: Plan,
+    /// None until there is a measurement.
+    curve: Option<Curve>,
+    measured_at: Seconds,
+    measured_level: usize,
+    probes: Probes,
+    cap: Option<Cap>,
     contention: Contention,
     refusals: Refusals,
 }
 
-/// A method that returns a [`Reason`] has begun a new phase, maybe at the same level.
+/// After a method has returned a [`Reason`], a new window is needed, maybe at the same level.
 impl Search {
     pub fn new(start: usize, levels: RangeInclusive<usize>) -> Self {
         let (min, max) = levels.into_inner();
-        let phase = Phase::RampingUp(RampUp::new(ramp_up::MAX_RATIO, None));
+        let level = start.clamp(min, max);
         Self {
-            level: start.clamp(min, max),
+            level,
+            base: level,
             min,
             max,
             memory_bound: usize::MAX,
-            phase,
-            unloaded: None,
+            plan: Plan::QUICK,
+            curve: None,
+            measured_at: 0.0,
+            measured_level: level,
+            probes: Probes::default(),
+            cap: None,
             contention: Contention::default(),
             refusals: Refusals::default(),
         }
@@ -84,20 +85,16 @@ impl Search {
 
     pub fn set_memory_bound(&mut self, attempts: usize) -> Option<Reason> {
         self.memory_bound = attempts.max(self.min);
-        if self.level <= self.memory_bound {
-            return None;
-        }
-        let ramp_up = RampUp::new(ramp_up::CAUTIOUS_RATIO, self.unloaded);
-        self.enter(Phase::RampingUp(ramp_up), self.level as f64, Reason::MemoryShort)
+        self.base = self.base.min(self.memory_bound);
+        (self.level > self.memory_bound).then(|| self.move_to(self.base, Reason::MemoryShort))
     }
 
-    /// How the level should be measured.
-    pub fn plan(&self) -> Plan {
-        match &self.phase {
-            Phase::RampingUp(ramp_up) => ramp_up.plan(),
-            Phase::Steady(steady) | Phase::Probing(steady, _) => steady.plan(),
-            Phase::BackingOff(_) | Phase::Capped(_) => Plan::QUICK,
-        }
+    /// How the level should be measured, from a moment with so many `in_flight`.
+    pub fn plan(&self, in_flight: usize) -> Plan {
+        let level = self.level.max(in_flight);
+        let expected =
+            self.curve.as_ref().map(|curve| curve.latency(level as f64).plus_deviations(1.0).exp());
+        Plan { max_latency: expected.map(|expected| (MAX_LATENCY * expected, level)), ..self.plan }
     }
 
     pub fn started(&mut self) {
@@ -110,12 +107,7 @@ impl Search {
 
     /// Whether a refusal is put down to chance. If not, it has to be passed to [`Self::refused`].
     pub fn tolerates_refusal(&mut self, ahead: usize, now: Seconds) -> bool {
-        let expects_limit = match self.phase {
-            Phase::Capped(_) => true,
-            Phase::RampingUp(ramp_up) => ramp_up.is_recovery(),
-            _ => false,
-        };
-        self.refusals.tolerates(ahead, expects_limit, now)
+        self.refusals.tolerates(ahead, self.cap.is_some(), now)
     }
 
     /// Whether neither the number in flight nor known chance explains a refusal.
@@ -124,178 +116,132 @@ impl Search {
     }
 
     /// Takes this share of refusals for chance from now on.
-    pub fn tolerate(&mut self, share: f64, now: Seconds) -> Option<Reason> {
+    pub fn tolerate(&mut self, share: f64, now: Seconds) -> Reason {
         self.refusals.tolerate(share, now);
         self.restore(self.level)
     }
 
-    fn restore(&mut self, level: usize) -> Option<Reason> {
-        let ramp_up = RampUp::new(ramp_up::CAUTIOUS_RATIO, self.unloaded);
-        self.enter(Phase::RampingUp(ramp_up), level as f64, Reason::RefusedByChance)
+    /// Forgets the level that was refused, since it was the rate that was too high.
+    pub fn remove_cap(&mut self) {
+        self.cap = None;
+    }
+
+    fn restore(&mut self, level: usize) -> Reason {
+        self.cap = None;
+        self.plan = Plan::QUICK;
+        self.move_to(level, Reason::RefusedByChance)
     }
 
     pub fn refused(&mut self, ahead: usize, now: Seconds) -> Option<Reason> {
-        match (self.refusals.evaluate(self.level, ahead, now), self.phase) {
-            (Response::Ignore, _) => None,
-            (Response::Trim(level), Phase::RampingUp(ramp_up)) if ramp_up.survives(level) => {
-                self.enter(self.phase, level as f64, Reason::Overloaded)
+        let level = match self.refusals.evaluate(self.level, ahead, now) {
+            Response::Ignore => return None,
+            Response::Restore(level) => return Some(self.restore(level)),
+            Response::Trim(level) if level as f64 > LARGE_STEP * self.measured_level as f64 => level,
+            Response::Trim(level) | Response::LowerTo(level) => {
+                // From thousands, one at a time would cost too many refusals.
+                let level = level.min(self.level - self.level / 100).max(self.min);
+                self.cap = Some(Cap::new(level, now));
+                self.plan = Plan::QUICK;
+                level
             }
-            (Response::Trim(level) | Response::LowerTo(level), _) => {
-                let pause = (PAUSE_SHARED / level as f64).clamp(MIN_PAUSE, MAX_PAUSE);
-                self.enter(Phase::Capped(now + pause), level as f64, Reason::Overloaded)
-            }
-            (Response::Restore(level), _) => self.restore(level),
-        }
-    }
-
-    pub fn consider(&mut self, measurement: Measurement, now: Seconds) -> Option<Reason> {
-        if self.has_sped_up(measurement) {
-            self.unloaded = None;
-            self.cut(measurement, Some(measurement.latency));
-            return Some(Reason::LatencyFell);
-        }
-        match self.phase {
-            Phase::RampingUp(ramp_up) => self.ramp_up(ramp_up, measurement),
-            Phase::Steady(steady) => self.stay_or_probe(steady, measurement, now),
-            Phase::Probing(steady, base) => self.end_probe(steady, base, measurement, now),
-            Phase::BackingOff(above) => self.back_off(above, measurement),
-            Phase::Capped(until) => {
-                // While refused work backs off, its slots are empty and the level is untested.
-                let due = if measurement.peak >= self.level { until } else { until + MAX_PAUSE };
-                if now >= due && self.refusals.is_debt_paid() { self.lift_cap(measurement) } else { None }
-            }
-        }
-    }
-
-    /// Whether the unloaded latency is out of date. Nothing then shows how much of the present one is
-    /// waiting.
-    fn has_sped_up(&self, measurement: Measurement) -> bool {
-        let relies_on_it = match self.phase {
-            Phase::RampingUp(ramp_up) => !ramp_up.is_from_scratch(),
-            Phase::Steady(_) | Phase::Probing(..) => true,
-            Phase::BackingOff(_) | Phase::Capped(_) => false,
         };
-        relies_on_it
-            && self.unloaded.is_some_and(|old| old.times_at_least(measurement.latency, 3.0) > SPED_UP)
+        Some(self.move_to(level, Reason::Overloaded))
     }
 
-    fn ramp_up(&mut self, mut ramp_up: RampUp, measurement: Measurement) -> Option<Reason> {
-        let step = ramp_up.next(measurement);
-        let flat = ramp_up.flat.unwrap_or(measurement.latency);
-        // A ramp-up from a cap begins under load, so its flat latency may not be the unloaded one.
-        if !ramp_up.is_recovery() || self.unloaded.is_none_or(|known| known.over(flat).value > 1.0) {
-            self.unloaded = Some(flat);
+    pub fn consider(&mut self, measurement: &Measurement, now: Seconds) -> Reason {
+        let elapsed = now - self.measured_at;
+        self.measured_at = now;
+        self.measured_level = self.level;
+        let curve = self.curve.get_or_insert_with(|| Curve::new(self.max));
+        let expected = curve.latency(measurement.in_flight);
+        curve.learn(measurement, elapsed);
+        self.contention.observe(curve, measurement.latency.tail.is_heavy, elapsed);
+
+        let (level, base) = (self.level as f64, self.base as f64);
+        let was_probe = self.level != self.base;
+        if was_probe {
+            self.probes.ended(level < base, -curve.gain(base, level), elapsed, now);
         }
-        let (level, expected) = match step {
-            Step::Back(level) => return self.enter(Phase::RampingUp(ramp_up), level, Reason::Saturated),
-            Step::Up(level) if self.level < self.max() => {
-                return self.enter(Phase::RampingUp(ramp_up), level, Reason::LatencyFlat);
-            }
-            Step::Up(level) => (level, measurement.latency),
-            Step::Settle(level, expected) => (level, expected),
+        let best = best_level(curve, self.contention, measurement, level, base);
+        let is_flat = curve.slope(level).mean > FLAT;
+
+        let distance = (best / base).ln();
+        let best = if distance.abs() < TOO_NEAR { self.base } else { self.clamp_level(best) };
+        let is_far = distance.abs() > FAR && best != self.base;
+        self.plan = if is_far { Plan::QUICK } else { Plan::CAREFUL };
+        if is_far {
+            self.probes = Probes::default();
+        }
+        let reason = if best == self.base {
+            Reason::ProbeEnded
+        } else {
+            explain(distance, is_flat, measurement, expected)
         };
-        self.settle(level, expected)
-    }
-
-    fn stay_or_probe(
-        &mut self,
-        mut steady: SteadyState,
-        measurement: Measurement,
-        now: Seconds,
-    ) -> Option<Reason> {
-        let next = steady.observe(measurement, now);
-        self.unloaded = Some(steady.unloaded);
-        self.contention = steady.contention;
-        match next {
-            Action::BackOff => return self.cut(measurement, None),
-            Action::Probe(level) if self.clamp_level(level) != self.level => {
-                return self.enter(Phase::Probing(steady, measurement), level, Reason::Probing);
-            }
-            Action::Probe(_) => steady.pause(now),
-            Action::Stay => {}
+        if let Some(cap) = self.cap.filter(|cap| best > cap.level) {
+            let allowed = self.test_cap(cap, measurement, now);
+            return self.move_to(allowed.min(best), if cap.is_untried() { Reason::Probing } else { reason });
         }
-        self.phase = Phase::Steady(steady);
-        None
+
+        let is_held_by_max = best == self.max() && is_flat;
+        let may_probe = !(was_probe || is_far || measurement.ended_early || is_held_by_max);
+        self.move_to(best, reason);
+        if may_probe && self.probe(measurement, now) { Reason::Probing } else { reason }
     }
 
-    fn end_probe(
-        &mut self,
-        mut steady: SteadyState,
-        base: Measurement,
-        probe: Measurement,
-        now: Seconds,
-    ) -> Option<Reason> {
-        match steady.evaluate(base, probe, now) {
-            ProbeResult::NoBetter => self.enter(Phase::Steady(steady), base.level as f64, Reason::ProbeEnded),
-            ProbeResult::Better => {
-                let reason =
-                    if probe.level > base.level { Reason::MoreIsFaster } else { Reason::FewerSuffice };
-                self.enter(Phase::Steady(steady), probe.level as f64, reason)
-            }
-            ProbeResult::FarBetter(unloaded) => {
-                self.ramp_up(RampUp::new(ramp_up::CAUTIOUS_RATIO, Some(unloaded)), probe)
-            }
+    /// Goes to a neighbour of the base, if it is time to.
+    fn probe(&mut self, measurement: &Measurement, now: Seconds) -> bool {
+        let Some(curve) = &self.curve else { return false };
+        let base = self.base as f64;
+        let choice = Choice {
+            level: base,
+            can_go_up: self.base < self.max(),
+            can_go_down: self.base > self.min,
+            is_down_first: curve.inflation(base) >= INFLATED,
+            highest_slope: curve.slope(1.5 * base).plus_deviations(2.0),
+        };
+        let Some(level) = self.probes.next(choice, measurement.latency.mean.error, now) else { return false };
+        self.level = self.clamp_level(level);
+        if let Some(cap) = self.cap.filter(|cap| self.level > cap.level) {
+            self.level = self.level.min(self.test_cap(cap, measurement, now));
         }
+        true
     }
 
-    fn cut(&mut self, measurement: Measurement, above: Option<Latency>) -> Option<Reason> {
-        let inflation = self.unloaded.map_or(1.0, |unloaded| measurement.latency.over(unloaded).value);
-        let divisor =
-            if measurement.ended_early { MAX_CUT } else { inflation.powf(0.65).clamp(MIN_CUT, MAX_CUT) };
-        let level = self.level as f64 / divisor;
-        self.enter(Phase::BackingOff(above), level, Reason::LatencyRose)
-    }
-
-    /// Either the service has less capacity, and cuts bring the old latency back, or it has become slower,
-    /// and they stop helping.
-    fn back_off(&mut self, above: Option<Latency>, measurement: Measurement) -> Option<Reason> {
-        let inflation =
-            self.unloaded.map_or(f64::INFINITY, |unloaded| measurement.latency.times_at_least(unloaded, 1.0));
-        let unmoved = above.is_some_and(|above| above.over(measurement.latency).value.ln().abs() < FLAT.ln());
-        if inflation <= FLAT || unmoved || self.level == self.min {
-            // To a client with a small share, a busy neighbour looks just like a slower service.
-            if inflation > FLAT && self.unloaded.is_some() {
-                self.unloaded = None;
-                self.contention = Contention::LIKELY;
-            }
-            self.ramp_up(RampUp::new(ramp_up::CAUTIOUS_RATIO, self.unloaded), measurement)
-        } else if inflation <= ACCEPTABLE
-            && above.is_some_and(|above| above.times_at_least(measurement.latency, 1.0) < 1.6)
-        {
-            // The cut has brought less than it would against a queue, so the service has become slower.
-            self.unloaded = None;
-            self.ramp_up(RampUp::new(ramp_up::CAUTIOUS_RATIO, None), measurement)
-        } else if inflation <= ACCEPTABLE {
-            self.settle(self.level as f64, measurement.latency)
-        } else {
-            self.cut(measurement, Some(measurement.latency))
+    /// The highest level that may be tried now.
+    fn test_cap(&mut self, cap: Cap, measurement: &Measurement, now: Seconds) -> usize {
+        self.plan = Plan::AT_A_CAP;
+        if !cap.is_due(measurement.peak, &self.refusals, now) {
+            return cap.level;
         }
-    }
-
-    fn settle(&mut self, level: f64, expected: Latency) -> Option<Reason> {
-        let steady = SteadyState::new(expected, self.unloaded.unwrap_or(expected), self.contention);
-        self.enter(Phase::Steady(steady), level, Reason::Saturated)
-    }
-
-    fn lift_cap(&mut self, measurement: Measurement) -> Option<Reason> {
-        if self
-            .unloaded
-            .is_some_and(|unloaded| measurement.latency.times_at_least(unloaded, 1.0) > ACCEPTABLE)
-        {
-            self.settle(self.level as f64, measurement.latency)
-        } else {
-            self.ramp_up(RampUp::new(ramp_up::RECOVERY_RATIO, None), measurement);
-            Some(Reason::Probing)
-        }
+        let (level, rest) = cap.raised();
+        self.cap = rest;
+        level
     }
 
     fn clamp_level(&self, level: f64) -> usize {
         (level.round() as usize).clamp(self.min, self.max())
     }
 
-    fn enter(&mut self, phase: Phase, level: f64, reason: Reason) -> Option<Reason> {
-        self.phase = phase;
-        self.level = self.clamp_level(level);
-        Some(reason)
+    fn move_to(&mut self, level: usize, reason: Reason) -> Reason {
+        self.level = level.clamp(self.min, self.max());
+        self.base = self.level;
+        reason
+    }
+}
+
+/// Why the logarithm of the best level has moved by `distance`. `expected` is that of the latency.
+fn explain(distance: f64, is_flat: bool, measurement: &Measurement, expected: Belief) -> Reason {
+    let jump = if expected.variance < WELL_KNOWN {
+        measurement.latency.mean.value.ln() - expected.mean
+    } else {
+        0.0
+    };
+    match distance > 0.0 {
+        true if jump < -JUMP => Reason::LatencyFell,
+        true if is_flat => Reason::LatencyFlat,
+        true => Reason::MoreIsFaster,
+        false if jump > JUMP || measurement.ended_early => Reason::LatencyRose,
+        false if distance < -FAR => Reason::Saturated,
+        false => Reason::FewerSuffice,
     }
 }

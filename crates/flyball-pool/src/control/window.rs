@@ -1,9 +1,7 @@
 //! A window: the period in which one level is measured. Only attempts that start inside it count.
 
 use super::jitter::Spread;
-use super::latency::Latency;
-use super::measurement::Measurement;
-use super::sample::Sample;
+use super::sample::{Latency, Sample};
 use super::{Attempt, Outcome, Seconds};
 
 /// A window says something of its level only if work waited for this share of its time.
@@ -11,6 +9,20 @@ const LIMITED_SHARE: f64 = 0.1;
 
 /// Any machine stands still for this long now and then.
 const MIN_PAUSE: Seconds = 0.03;
+
+/// The result of a window.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Measurement {
+    /// The mean that an attempt found as it started, counting itself.
+    pub in_flight: f64,
+    /// The most that were in flight at once.
+    pub peak: usize,
+    pub latency: Latency,
+    /// Set if attempts were so late that the window did not wait for them. The latency is then a lower bound.
+    pub ended_early: bool,
+    /// See [`Plan::counts_first_burst`].
+    pub has_first_burst: bool,
+}
 
 /// When a window begins and ends.
 #[derive(Debug, Clone, Copy)]
@@ -28,8 +40,8 @@ pub(super) struct Plan {
     pub target_error: f64,
     /// With a heavy tail, it also lasts for this many of the slow attempts.
     pub tails: f64,
-    /// It ends at once if latency is surely above this multiple of this one.
-    pub max_latency: Option<(f64, Latency)>,
+    /// It ends at once if latency is surely above this, which is for this many in flight.
+    pub max_latency: Option<(Seconds, usize)>,
 }
 
 impl Plan {
@@ -39,11 +51,14 @@ impl Plan {
         successes_per_slot: 0.7,
         successes: 2.0,
         min_duration: 0.03,
-        relax_after: 0.11,
+        relax_after: 0.22,
         target_error: 0.05,
         tails: 0.0,
         max_latency: None,
     };
+
+    /// A service may take a moment to notice a small excess.
+    pub const AT_A_CAP: Self = Self { min_duration: 0.3, ..Self::QUICK };
 
     /// For telling neighbouring levels apart.
     pub const CAREFUL: Self = Self {
@@ -51,9 +66,9 @@ impl Plan {
         successes_per_slot: 1.0,
         successes: 6.0,
         min_duration: 0.1,
-        relax_after: 0.25,
+        relax_after: 0.5,
         target_error: 0.02,
-        tails: 1.5,
+        tails: 1.8,
         max_latency: None,
     };
 }
@@ -64,6 +79,7 @@ pub(super) struct Window {
     level: usize,
     plan: Plan,
     open: bool,
+    has_first_burst: bool,
     /// The longest silence of the last window.
     usual_silence: Seconds,
     totals: Totals,
@@ -88,7 +104,15 @@ struct Totals {
 
 impl Window {
     pub fn first(level: usize, plan: Plan) -> Self {
-        Self { number: 0, level, plan, open: true, usual_silence: 0.0, totals: Totals::default() }
+        Self {
+            number: 0,
+            level,
+            plan,
+            open: true,
+            has_first_burst: true,
+            usual_silence: 0.0,
+            totals: Totals::default(),
+        }
     }
 
     pub fn next(&self, level: usize, plan: Plan, in_flight: usize) -> Self {
@@ -96,6 +120,7 @@ impl Window {
         Self {
             number: self.number.wrapping_add(1),
             open,
+            has_first_burst: open && level > self.level,
             usual_silence: self.totals.longest_silence,
             ..Self::first(level, plan)
         }
@@ -113,7 +138,7 @@ impl Window {
             totals.longest_silence = totals.longest_silence.max(totals.silence);
         }
         if !self.open {
-            totals.closed += time;
+            totals.closed += if backlog { time } else { 0.0 };
             return;
         }
         totals.elapsed += time;
@@ -173,20 +198,19 @@ impl Window {
         }
         let sample = totals.sample;
         let in_flight = totals.in_flight_at_start.max(1.0) / sample.successes.max(1.0);
-        let measurement = |latency, ended_early| Measurement {
-            level: self.level,
+        let measurement = |latency, in_flight, ended_early| Measurement {
             in_flight,
             peak: totals.peak,
-            latency,
+            latency: sample.with_luck(latency),
             ended_early,
-            sample,
-            spread,
+            has_first_burst: self.has_first_burst,
         };
         let has_enough = sample.successes >= plan.successes.max(plan.successes_per_slot * self.level as f64);
         if !(has_enough && self.was_limited())
-            && let Some(latency) = self.excessive_latency(spread)
+            && let Some((max_latency, level)) = plan.max_latency
+            && let Some(latency) = self.latency_above(max_latency, spread)
         {
-            return Some(measurement(latency, true));
+            return Some(measurement(latency, level as f64, true));
         }
         if !has_enough {
             return None;
@@ -195,17 +219,23 @@ impl Window {
         let good_enough = plan.target_error * (totals.elapsed / plan.relax_after).powi(2).max(1.0);
         let for_tail = if spread.tail.is_heavy { plan.tails * spread.tail.duration } else { 0.0 };
         (totals.elapsed >= plan.min_duration.max(for_tail) && latency.mean.error <= good_enough)
-            .then(|| measurement(latency, false))
+            .then(|| measurement(latency, in_flight, false))
     }
 
-    fn excessive_latency(&self, spread: Spread) -> Option<Latency> {
-        let (factor, usual) = self.plan.max_latency?;
+    fn latency_above(&self, max: Seconds, spread: Spread) -> Option<Latency> {
         // A window gets an attempt of its own within a round trip, unless those from before are stuck.
         let totals = &self.totals;
         let stuck = (totals.peak >= self.level || !self.open) && totals.registered == 0;
-        let waited = totals.sample.with_mean((totals.closed + totals.elapsed) / 2.0, 0.0, spread);
+        // The last slow attempts of a burst are no sign of overload.
+        if !stuck && !self.was_limited() {
+            return None;
+        }
+        let waited = totals.sample.with_mean((totals.closed + totals.limited) / 2.0, 0.0, spread);
         let so_far = if stuck { waited } else { totals.sample.latency_so_far(spread)? };
-        (so_far.mean.value > factor * usual.mean.value && so_far.times_at_least(usual, 2.5) > factor)
-            .then_some(so_far)
+        let is_sure = || {
+            let mean = totals.sample.with_luck(so_far).mean;
+            mean.value * (-2.5 * mean.error).exp() > max
+        };
+        (so_far.mean.value > max && is_sure()).then_some(so_far)
     }
 }
