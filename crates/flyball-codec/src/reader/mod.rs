@@ -21,7 +21,7 @@ pub use records::{NumberedRecord, Records};
 use text::{ChunkText, SpareBuffers};
 
 /// A chunk should fit in a core's cache beside the values that are made of it.
-const BLOCK_BYTES: usize = 256 << 10;
+const BLOCK_BYTES: usize = 128 << 10;
 const MAX_CHUNK_RECORDS: usize = 4096;
 
 /// Cuts a stream into [`Chunk`]s, without decoding their records.

@@ -105,7 +105,7 @@ fn on_limit(step: &StepReport) -> String {
         ),
         LimitCause::Timers => format!("{takes}, and holds each for its `delay`. Shorten that."),
         LimitCause::Rate => "keeps to the rate of its `throttle`. Raise that rate.".into(),
-        LimitCause::Writer => "writes in order, as fast as its target takes the data. No setting overlaps its writes.".into(),
+        LimitCause::Writer => "writes in order, as fast as its target takes the data. Only `write_sql` can overlap its inserts, with `ordered: false`.".into(),
         LimitCause::Stateful => "keeps state, so it takes its messages one after another. No setting changes that.".into(),
         LimitCause::Source if name.ends_with("/output") => {
             "sends a message when an instance ends, and the other steps have mostly waited for that.".into()
