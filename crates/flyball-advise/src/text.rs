@@ -62,13 +62,15 @@ impl Report {
                 writeln!(f, "    No size gains anything here, and 1 is the least that a pool can have.")?;
             }
         }
-        if entry.workload.backlog_share >= MIN_BACKLOG_SHARE {
+        // Its steps only compute, so more threads than CPUs would not shorten its queue.
+        let can_grow = entry.workload.name != "general";
+        if can_grow && entry.workload.backlog_share >= MIN_BACKLOG_SHARE {
             let share = percent(entry.workload.backlog_share);
             writeln!(
                 f,
                 "  Tasks waited for a full pool for {share} of its busy time, so demand may be higher."
             )?;
-            writeln!(f, "  To find out, run with more threads.")?;
+            writeln!(f, "  To find out, run with more threads, or with `threads: auto`.")?;
         }
         writeln!(f)
     }

@@ -51,7 +51,11 @@ impl Observer for () {}
 
 impl Change {
     pub(crate) fn of_rate(name: &str, from: usize, to: usize) -> Self {
-        let reason = if to == 0 { "pacing no longer helps" } else { "the service limits the rate" };
+        let reason = match to {
+            0 => "pacing no longer helps",
+            _ if from > 0 && to > from => "trying a higher rate",
+            _ => "the service limits the rate",
+        };
         Self { name: name.into(), setting: Setting::Rate, from, to, reason: reason.into() }
     }
 

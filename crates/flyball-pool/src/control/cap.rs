@@ -25,8 +25,10 @@ pub(super) struct Cap {
 }
 
 impl Cap {
-    pub fn new(level: usize, now: Seconds) -> Self {
-        let pause = (PAUSE_SHARED / level as f64).clamp(MIN_PAUSE, MAX_PAUSE);
+    /// A service that refuses an attempt which `is_alone` is down, and may be back at any moment.
+    pub fn new(level: usize, is_alone: bool, now: Seconds) -> Self {
+        let pause =
+            if is_alone { MIN_PAUSE } else { (PAUSE_SHARED / level as f64).clamp(MIN_PAUSE, MAX_PAUSE) };
         Self { level, until: now + pause, ratio: FIRST_RATIO }
     }
 

@@ -35,6 +35,10 @@ const WAIT_MISFIT: f64 = 0.375;
 const QUICK_ERROR_FACTOR: f64 = 1.3;
 const MAX_MEAN_OVER_QUICK: f64 = 100.0;
 
+/// Attempts that start together may delay each other in the client, by this much for each and at most.
+const START_COST: Seconds = 0.0003;
+const MAX_START_DELAY: Seconds = 0.03;
+
 /// How fast the dispersion follows surprises, the most that one counts for, and its own limit.
 const DISPERSION_GAIN: f64 = 0.08;
 const MAX_SURPRISE: f64 = 4.2;
@@ -110,17 +114,21 @@ impl Curve {
             Some(quick) if known.quick.variance >= 1.0 => latency.mean.value / quick.value,
             _ => (known.mean.mean - known.quick.mean).exp(),
         };
+        // Short windows have too few slow attempts in their means.
+        let by_tail = quick.map_or(1.0, |quick| 1.0 + latency.tail.excess / quick.value);
         // The first attempts of a burst found few in flight, and then ran beside all the others.
         let is_uneven = has_first_burst && !ended_early;
         let unevenness =
             if is_uneven { (measurement.peak as f64 / measurement.in_flight).max(1.0).ln() } else { 0.0 };
+        let start_delay =
+            if has_first_burst { (START_COST * measurement.peak as f64).min(MAX_START_DELAY) } else { 0.0 };
         Evidence {
             mean: Belief { mean: latency.mean.value.ln(), variance: latency.mean.error.powi(2) },
             quick: quick.map(|quick| Belief {
                 mean: quick.value.ln(),
-                variance: (QUICK_ERROR_FACTOR * quick.error).powi(2),
+                variance: (QUICK_ERROR_FACTOR * quick.error).powi(2) + (start_delay / quick.value).powi(2),
             }),
-            mean_over_quick: mean_over_quick.clamp(1.0, MAX_MEAN_OVER_QUICK),
+            mean_over_quick: mean_over_quick.max(by_tail).clamp(1.0, MAX_MEAN_OVER_QUICK),
             is_lower_bound: ended_early,
             log_in_flight: self.log_in_flight,
             load_error: (STEP / 4.0).hypot(unevenness / 2.0),

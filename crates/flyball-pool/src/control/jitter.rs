@@ -57,6 +57,8 @@ pub(super) struct Tail {
     pub relative_variance: f64,
     /// About how long they take.
     pub duration: Seconds,
+    /// About how much they add to the mean.
+    pub excess: Seconds,
     known_at: Seconds,
 }
 
@@ -156,6 +158,7 @@ impl Jitter {
             is_heavy: sums.pairs >= MIN_PAIRS && HEAVY.into_iter().any(is_above),
             relative_variance,
             duration: sums.squared / sums.absolute,
+            excess: 0.6 * sums.absolute / sums.pairs,
             known_at: now,
         }
     }

@@ -104,7 +104,7 @@ impl Sample {
             let count = (self.successes + self.pending).max(1.0);
             let by_luck = (tail.relative_variance / count).sqrt().max(latency.mean.error);
             // The slow attempts of a short window are missing from it.
-            let unseen = (tail.duration / self.span.max(latency.mean.value) - 0.7).clamp(0.0, 2.0);
+            let unseen = (tail.duration / self.span.max(latency.mean.value) - 0.7).clamp(0.0, 3.0);
             latency.mean.error = by_luck.hypot(unseen);
         }
         latency

@@ -140,7 +140,7 @@ impl Search {
             Response::Trim(level) | Response::LowerTo(level) => {
                 // From thousands, one at a time would cost too many refusals.
                 let level = level.min(self.level - self.level / 100).max(self.min);
-                self.cap = Some(Cap::new(level, now));
+                self.cap = Some(Cap::new(level, ahead == 0, now));
                 self.plan = Plan::QUICK;
                 level
             }
@@ -172,11 +172,10 @@ impl Search {
         if is_far {
             self.probes = Probes::default();
         }
-        let reason = if best == self.base {
-            Reason::ProbeEnded
-        } else {
-            explain(distance, is_flat, measurement, expected)
-        };
+        // On the way back from a probe, a small move of the base is not what the operator sees.
+        let is_way_back = best == self.base || (best > self.level) != (best > self.base);
+        let reason =
+            if is_way_back { Reason::ProbeEnded } else { explain(distance, is_flat, measurement, expected) };
         if let Some(cap) = self.cap.filter(|cap| best > cap.level) {
             let allowed = self.test_cap(cap, measurement, now);
             return self.move_to(allowed.min(best), if cap.is_untried() { Reason::Probing } else { reason });
@@ -199,7 +198,9 @@ impl Search {
             is_down_first: curve.inflation(base) >= INFLATED,
             highest_slope: curve.slope(1.5 * base).plus_deviations(2.0),
         };
-        let Some(level) = self.probes.next(choice, measurement.latency.mean.error, now) else { return false };
+        let latency = measurement.latency;
+        let error = latency.quick.filter(|_| latency.tail.is_heavy).unwrap_or(latency.mean).error;
+        let Some(level) = self.probes.next(choice, error, now) else { return false };
         self.level = self.clamp_level(level);
         if let Some(cap) = self.cap.filter(|cap| self.level > cap.level) {
             self.level = self.level.min(self.test_cap(cap, measurement, now));
@@ -231,11 +232,8 @@ impl Search {
 
 /// Why the logarithm of the best level has moved by `distance`. `expected` is that of the latency.
 fn explain(distance: f64, is_flat: bool, measurement: &Measurement, expected: Belief) -> Reason {
-    let jump = if expected.variance < WELL_KNOWN {
-        measurement.latency.mean.value.ln() - expected.mean
-    } else {
-        0.0
-    };
+    let is_sure = expected.variance + measurement.latency.mean.error.powi(2) < WELL_KNOWN;
+    let jump = if is_sure { measurement.latency.mean.value.ln() - expected.mean } else { 0.0 };
     match distance > 0.0 {
         true if jump < -JUMP => Reason::LatencyFell,
         true if is_flat => Reason::LatencyFlat,

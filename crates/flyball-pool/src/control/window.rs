@@ -10,6 +10,9 @@ const LIMITED_SHARE: f64 = 0.1;
 /// Any machine stands still for this long now and then.
 const MIN_PAUSE: Seconds = 0.03;
 
+/// Fewer attempts than this may all be slow at once by chance.
+const MIN_CROWD: usize = 8;
+
 /// The result of a window.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Measurement {
@@ -182,7 +185,8 @@ impl Window {
         } else {
             (2.0 * self.usual_silence).clamp(0.25 * mean, mean)
         };
-        self.totals.longest_silence > 1.2 * between_waves + 8.0 * between_ends + MIN_PAUSE
+        self.totals.peak > 2
+            && self.totals.longest_silence > 1.2 * between_waves + 8.0 * between_ends + MIN_PAUSE
     }
 
     pub fn was_limited(&self) -> bool {
@@ -230,12 +234,18 @@ impl Window {
         if !stuck && !self.was_limited() {
             return None;
         }
+        if stuck && self.level < MIN_CROWD {
+            return None;
+        }
         let waited = totals.sample.with_mean((totals.closed + totals.limited) / 2.0, 0.0, spread);
         let so_far = if stuck { waited } else { totals.sample.latency_so_far(spread)? };
         let is_sure = || {
             let mean = totals.sample.with_luck(so_far).mean;
             mean.value * (-2.5 * mean.error).exp() > max
         };
-        (so_far.mean.value > max && is_sure()).then_some(so_far)
+        // Overload would have delayed the quick ones too.
+        let is_only_a_tail =
+            so_far.quick.is_some_and(|quick| quick.value < max / 4.0) && totals.peak < 4 * MIN_CROWD;
+        (so_far.mean.value > max && !is_only_a_tail && is_sure()).then_some(so_far)
     }
 }

@@ -202,6 +202,15 @@ fn a_few_slow_calls_among_many_quick_ones() {
     }
 }
 
+/// At first, every call in flight may be a slow one, and a burst of quick ones waits for the client.
+#[test]
+fn a_few_slow_calls_do_not_stop_the_first_rise() {
+    let load = load(Queues, 300, 109).jitter(Mixed(0.1, 100.0)).lasting(0.01, 12.0);
+    let best = best_rates(&load, 0);
+    let scores = Vec::from_iter((1..5).map(|seed| score(&load, &best, seed).throughput));
+    assert!(scores.iter().all(|&score| score > 0.6), "{scores:?}");
+}
+
 /// One call at a time is already too many for the first, and two are for the second.
 #[test]
 fn a_token_bucket_is_paced_to() {
