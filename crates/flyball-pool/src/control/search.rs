@@ -167,7 +167,7 @@ impl Search {
 
         let distance = (best / base).ln();
         let best = if distance.abs() < TOO_NEAR { self.base } else { self.clamp_level(best) };
-        let is_far = distance.abs() > FAR && best != self.base;
+        let is_far = distance.abs() > FAR && best.abs_diff(self.base) > 1;
         self.plan = if is_far { Plan::QUICK } else { Plan::CAREFUL };
         if is_far {
             self.probes = Probes::default();
