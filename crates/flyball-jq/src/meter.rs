@@ -57,6 +57,7 @@ impl<'a> Meter<'a> {
         }
     }
 
+    #[inline]
     pub fn spent(&self) -> usize {
         self.spent.get()
     }

@@ -57,6 +57,16 @@ impl Program {
         !code.root.reads_input && !code.reads_host
     }
 
+    /// Whether it is sure to have at most one result.
+    pub fn is_single(&self) -> bool {
+        self.code().root.single
+    }
+
+    /// Whether it gains nothing from owning its input.
+    pub fn only_reads(&self) -> bool {
+        self.code().root.only_reads
+    }
+
     #[inline]
     fn code(&self) -> &Code {
         self.replicas[replica_of_this_thread()]
@@ -101,7 +111,24 @@ impl Machine {
         outcome
     }
 
+    /// The result of a `program` that [is single](Program::is_single), if it has one.
+    #[inline(always)]
+    pub fn run_single(
+        &mut self,
+        program: &Program,
+        input: Cow<'_, Value>,
+        host: &dyn Host,
+    ) -> Result<Option<Value>, Error> {
+        let code = program.code();
+        debug_assert!(code.root.single);
+        let run = Run::new(code, host, &program.scope.limits);
+        let result = run.result(&code.root, input);
+        self.spent = run.meter.spent();
+        result
+    }
+
     /// Whether any result of `program` is true, as in jq's `select`.
+    #[inline]
     pub fn holds(&mut self, program: &Program, input: &Value, host: &dyn Host) -> Result<bool, Error> {
         let code = program.code();
         if code.root.single {

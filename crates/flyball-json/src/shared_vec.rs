@@ -63,15 +63,13 @@ impl<T: Item> SharedVec<T> {
     }
 
     /// Moves all items out of `items`.
-    #[inline]
-    pub fn from_drained(items: &mut Vec<T>) -> Self {
-        let mut vector = Self::with_capacity(items.len());
-        // SAFETY: the new vector has room for the items, and the old one forgets them.
-        unsafe {
-            ptr::copy_nonoverlapping(items.as_ptr(), vector.first(), items.len());
-            vector.length = items.len();
-            items.set_len(0);
-        }
+    #[inline(always)]
+    pub fn from_drained(items: &mut Self) -> Self {
+        let drained = items.make_mut();
+        let mut vector = Self::with_capacity(drained.len());
+        // SAFETY: the new vector has room for the items, and their only owner forgets them.
+        unsafe { ptr::copy_nonoverlapping(drained.as_ptr(), vector.first(), drained.len()) };
+        vector.length = std::mem::take(&mut items.length);
         vector
     }
 

@@ -46,6 +46,9 @@ impl AsyncOperator for MapStep {
 
 impl Transform for MapStep {
     fn apply(&self, input: &mut OperatorContext<'_>) {
+        if self.0.is_single() {
+            return self.0.replace_each(input);
+        }
         let mut results = Vec::new();
         while let Some(mut message) = input.take() {
             results.clear();

@@ -32,9 +32,19 @@ impl Format for Jsonl {
 
 impl Decoder for Jsonl {
     fn decode(&self, record: &str, context: &mut DecodeContext<'_>) -> Result<Value, DecodeError> {
+        let mut value = Value::Null;
+        self.decode_into(record, context, &mut value).map(|()| value)
+    }
+
+    fn decode_into(
+        &self,
+        record: &str,
+        context: &mut DecodeContext<'_>,
+        place: &mut Value,
+    ) -> Result<(), DecodeError> {
         let line = context.line;
-        let value = context.json.read_part(context.surroundings, record, context.projection);
-        value.map_err(|error| (explain(record, line, &error) + advice(record, line)).into())
+        let read = context.json.read_part_into(context.surroundings, record, context.projection, place);
+        read.map_err(|error| (explain(record, line, &error) + advice(record, line)).into())
     }
 
     fn is_json(&self) -> bool {

@@ -84,7 +84,7 @@ impl<'a> Record<'a> {
     }
 
     /// Appends it as compact JSON.
-    #[inline]
+    #[inline(always)]
     pub fn write_json(&self, out: &mut Vec<u8>) -> Result<(), EncodeError> {
         match self.json {
             Some(JsonText { bytes, is_compact: true }) => out.extend_from_slice(bytes),

@@ -47,6 +47,17 @@ pub trait Decoder: Send + Sync {
     /// The value of a record. An error fails only that record.
     fn decode(&self, record: &str, context: &mut DecodeContext<'_>) -> Result<Value, DecodeError>;
 
+    /// The same, into a `place` that is null. A decoder that can build the value there saves moving it.
+    fn decode_into(
+        &self,
+        record: &str,
+        context: &mut DecodeContext<'_>,
+        place: &mut Value,
+    ) -> Result<(), DecodeError> {
+        *place = self.decode(record, context)?;
+        Ok(())
+    }
+
     /// Adds what it knows to a record's `$meta`.
     fn describe(&self, _meta: &mut Object) {}
 

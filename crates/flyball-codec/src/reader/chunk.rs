@@ -71,6 +71,19 @@ impl Chunk {
         projection: &Projection,
         json: &mut Reader,
     ) -> Result<Value, DecodeError> {
+        let mut value = Value::Null;
+        self.decode_into(record, projection, json, &mut value).map(|()| value)
+    }
+
+    /// The same, straight into a `place` that is null.
+    #[inline(always)]
+    pub fn decode_into(
+        &self,
+        record: usize,
+        projection: &Projection,
+        json: &mut Reader,
+        place: &mut Value,
+    ) -> Result<(), DecodeError> {
         let Some(text) = self.text(record) else { return Err(not_valid_in("UTF-8")) };
         if let Some(encoding) = self.transcoded_from
             && text.contains(char::REPLACEMENT_CHARACTER)
@@ -79,7 +92,7 @@ impl Chunk {
         }
         let surroundings = self.text.as_str().unwrap_or_default();
         let mut context = DecodeContext { line: self.line(record), projection, json, surroundings };
-        self.decoder.decode(text, &mut context).map_err(|error| self.locate(error, record))
+        self.decoder.decode_into(text, &mut context, place).map_err(|error| self.locate(error, record))
     }
 
     /// The decoder of its records.

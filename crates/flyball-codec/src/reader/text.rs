@@ -5,8 +5,8 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-/// About as many chunks are dropped while one is read.
-const MAX_SPARE_BUFFERS: usize = 4;
+/// About as many chunks are dropped while the reader waits for a core.
+const MAX_SPARE_BUFFERS: usize = 16;
 
 /// Read buffers that are free again.
 #[derive(Default)]

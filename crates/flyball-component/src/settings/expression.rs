@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 
-use flyball_engine::{Message, MessageError, Origin};
+use flyball_engine::{Message, MessageError, OperatorContext, Origin};
 use flyball_jq::{CompileError, Host, Machine, Program, Scope, embedded_length};
 use flyball_json::{Array, Object, Projection, Text, Value};
 use flyball_yaml::{ConfigError, Scalar};
@@ -197,6 +197,27 @@ impl Compiled {
         emit: &mut dyn FnMut(Value) -> ControlFlow<()>,
     ) -> Result<usize, MessageError> {
         self.run(input, Some((message, origin)), emit)
+    }
+
+    /// Whether it is sure to have at most one result.
+    pub fn is_single(&self) -> bool {
+        self.program.is_single()
+    }
+
+    /// Sends the result for each message of `input` in its place. The expression has to be [single](Self::is_single).
+    pub fn replace_each(&self, input: &mut OperatorContext<'_>) {
+        let origin = input.origin();
+        let only_reads = self.program.only_reads();
+        input.change_each(|message| {
+            let value =
+                if only_reads { Cow::Borrowed(message.value()) } else { Cow::Owned(message.release()) };
+            let host = ExpressionHost { message: Some((message, origin)), compiled: self };
+            let mut machine = Machine::default();
+            let result = machine.run_single(&self.program, value, &host).map_err(to_message_error)?;
+            let Some(result) = result else { return Ok(None) };
+            message.become_result(result);
+            Ok(Some(machine.spent()))
+        });
     }
 
     /// Whether any result is true, as in jq's `select`.

@@ -76,7 +76,7 @@ impl<'a> OperatorContext<'a> {
     }
 
     /// The next message, or none when the invocation is over.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) -> Option<Message> {
         if self.output.taken >= self.max_taken
             || self.output.sent >= MAX_SENT
@@ -89,7 +89,7 @@ impl<'a> OperatorContext<'a> {
     }
 
     /// Sends a message by one of the step's ports, counted from 0 in the order it declared them.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, port: usize, message: Message) {
         self.output.sent += 1;
         if self.is_sampling {
@@ -101,6 +101,61 @@ impl<'a> OperatorContext<'a> {
                 outgoing.reserve_exact(self.max_taken);
             }
             outgoing.push_back(message);
+        }
+    }
+
+    /// Has `change` turn each message into its one result, and sends that by the first port. `change` gives the bytes
+    /// that it has allocated, or none to drop the message.
+    ///
+    /// This is quicker than taking and sending, since moving a value that has just been made stalls the processor.
+    #[inline(always)]
+    pub fn change_each(
+        &mut self,
+        mut change: impl FnMut(&mut Message) -> Result<Option<usize>, MessageError>,
+    ) {
+        loop {
+            let room = self.max_taken.saturating_sub(self.output.taken).min(MAX_SENT - self.output.sent);
+            let mut changed = 0;
+            let mut unsent = None;
+            for message in self.input.range_mut(..room) {
+                if self.allocated_bytes >= MAX_BYTES {
+                    break;
+                }
+                match change(message) {
+                    Ok(Some(bytes)) => self.allocated_bytes = self.allocated_bytes.saturating_add(bytes),
+                    other => {
+                        unsent = Some(other);
+                        break;
+                    }
+                }
+                changed += 1;
+            }
+            self.send_front(changed);
+            let Some(outcome) = unsent else { return };
+            self.output.taken += 1;
+            let message = self.input.pop_front().expect("it has just been looked at");
+            if let Err(error) = outcome {
+                self.fail(&message, error);
+            }
+        }
+    }
+
+    /// Takes so many messages, and sends them by the first port.
+    fn send_front(&mut self, count: usize) {
+        self.output.taken += count;
+        if self.is_sampling || self.ports.readers[0].is_empty() {
+            for _ in 0..count {
+                let message = self.input.pop_front().expect("they have been counted");
+                self.send(0, message);
+            }
+            return;
+        }
+        self.output.sent += count;
+        let outgoing = &mut self.output.by_port[0];
+        if outgoing.is_empty() && count == self.input.len() && self.input.capacity() <= 2 * count {
+            std::mem::swap(self.input, outgoing);
+        } else {
+            outgoing.extend(self.input.drain(..count));
         }
     }
 

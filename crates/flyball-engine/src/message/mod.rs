@@ -24,6 +24,9 @@ pub(crate) use origin::DetachedOrigin;
 pub use origin::{Origin, ScopeData};
 pub use repeat_state::RepeatState;
 
+/// A large odd factor keeps the results of different branches apart.
+const BRANCH_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
+
 /// A value on its way through a flow, and which record of its [`Origin`] it comes from.
 #[derive(Clone, Debug)]
 pub struct Message {
@@ -72,16 +75,24 @@ impl Message {
     /// The message that carries a step's result for this one. `position` counts results from 0.
     #[inline]
     pub fn result(&self, position: usize, value: Value) -> Self {
-        // A large odd factor keeps the results of different branches apart.
-        let branch = self.branch.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(position as u64);
+        let branch = self.branch.wrapping_mul(BRANCH_FACTOR).wrapping_add(position as u64);
         Self { value, branch, record: self.record, form: Form::Whole, group_link: self.group_link.clone() }
     }
 
-    /// This record with only the needed parts of its value. `compact` says that its JSON text is
-    /// exactly what writing the whole value would give.
-    #[inline]
-    pub fn decoded_in_part(&self, value: Value, compact: bool) -> Self {
-        Self { value, form: Form::Partial { compact }, group_link: None, ..*self }
+    /// Makes this its own first [result](Self::result).
+    #[inline(always)]
+    pub fn become_result(&mut self, value: Value) {
+        self.value = value;
+        self.branch = self.branch.wrapping_mul(BRANCH_FACTOR);
+        self.form = Form::Whole;
+    }
+
+    /// Has `decode` put the needed parts of this record in its placeholder. `decode` says whether the record's JSON
+    /// text is exactly what writing the whole value would give.
+    #[inline(always)]
+    pub fn decode_in_part<E>(&mut self, decode: impl FnOnce(&mut Value) -> Result<bool, E>) -> Result<(), E> {
+        self.form = Form::Partial { compact: decode(&mut self.value)? };
+        Ok(())
     }
 
     /// The value with all of its fields.

@@ -26,7 +26,7 @@ use flyball_json::Value;
 
 use crate::error::{Outcome, Stop};
 use crate::meter::Meter;
-use crate::tree::{Code, Node};
+use crate::tree::{Code, Kind, Node};
 use crate::{Error, Host, Limits};
 use frame::Frame;
 use paths::Tracking;
@@ -72,6 +72,22 @@ impl<'r> Run<'r> {
             if emit(result.into_owned()).is_break() { Err(Stop::Done) } else { Ok(()) }
         });
         to_result(outcome)
+    }
+
+    /// The result of a single `root`, if it has one.
+    #[inline(always)]
+    pub fn result(&self, root: &Node, input: Cow<Value>) -> Result<Option<Value>, Error> {
+        let result = match &root.kind {
+            // The usual root, with two moves of its result less.
+            Kind::Record(entries) if self.meter.can_step() => {
+                self.record(entries, input, &Frame::ROOT).map(Value::Object)
+            }
+            _ => self.value(root, input, &Frame::ROOT).map(Cow::into_owned),
+        };
+        match result.and_then(|result| self.meter.keep_result(&result, 0).map(|()| result)) {
+            Ok(result) => Ok(Some(result)),
+            Err(stop) => to_result(Err(stop)).map(|()| None),
+        }
     }
 
     /// Whether the result of a single `root` is true.

@@ -98,10 +98,11 @@ impl<V: Vectors> Parser<'_, V> {
         let mut next = self.open(at, depth, b']')?;
         loop {
             let at = match next {
-                Next::Child(at) => self.value(json, at, depth + 1, shape, items.push_mut(Value::Null))?,
+                Next::Child(at) => self.value(json, at, depth + 1, shape, items.push_with(|| Value::Null))?,
                 Next::Closed(end) => {
+                    let is_kept = items.len() <= MAX_KEPT_SIBLINGS;
                     fill(place, Array::from_drained(&mut items).into());
-                    if items.capacity() <= MAX_KEPT_SIBLINGS {
+                    if is_kept {
                         shape.siblings = items;
                     }
                     return Ok(end);

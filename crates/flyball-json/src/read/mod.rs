@@ -101,15 +101,28 @@ impl Reader {
         json: &str,
         projection: &Projection,
     ) -> Result<Value, SyntaxError> {
+        let mut value = Value::Null;
+        self.read_part_into(whole, json, projection, &mut value).map(|()| value)
+    }
+
+    /// The same, straight into `place`.
+    #[inline(always)]
+    pub fn read_part_into(
+        &mut self,
+        whole: &str,
+        json: &str,
+        projection: &Projection,
+        place: &mut Value,
+    ) -> Result<(), SyntaxError> {
         let offset = json.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
-        if let Some(rest) = whole.get(offset..).filter(|rest| rest.len() >= json.len() + PADDING.len()) {
-            let mut value = Value::Null;
-            // A broken text may seem to go on after its end, so the copy has to say what is wrong with it.
-            if self.parse(rest, json.len(), projection, &mut value).is_ok() {
-                return Ok(value);
-            }
+        let rest = whole.get(offset..).filter(|rest| rest.len() >= json.len() + PADDING.len());
+        let is_read = matches!(place, Value::Null)
+            && rest.is_some_and(|rest| self.parse(rest, json.len(), projection, place).is_ok());
+        // A broken text may seem to go on after its end, so the copy has to say what is wrong with it.
+        if !is_read {
+            *place = self.read(json, projection)?;
         }
-        self.read(json, projection)
+        Ok(())
     }
 
     /// Reads the first `length` bytes of `text` into `place`, which is null.

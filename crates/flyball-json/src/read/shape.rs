@@ -7,6 +7,7 @@
 use super::key_filter::KeyFilter;
 use super::key_index::{Digest, KeyIndex};
 use crate::scan::{ahead, equal_bytes, window};
+use crate::shared_vec::SharedVec;
 use crate::{Projection, Text, Value};
 
 /// An object with more keys than this is taken to be a dictionary, whose keys do not repeat.
@@ -34,7 +35,7 @@ pub(super) struct Shape {
     /// How many fields to make room for.
     pub expected_length: usize,
     /// Where the items of a list are gathered, so that it is allocated once, at its size.
-    pub siblings: Vec<Value>,
+    pub siblings: SharedVec<Value>,
 }
 
 pub(super) struct Key {
@@ -68,7 +69,7 @@ impl Shape {
             first: 0,
             items: None,
             expected_length: 0,
-            siblings: Vec::new(),
+            siblings: SharedVec::new(),
         }
     }
 

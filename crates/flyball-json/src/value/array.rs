@@ -23,8 +23,8 @@ impl Array {
     }
 
     /// Moves all items out of `items`.
-    #[inline]
-    pub(crate) fn from_drained(items: &mut Vec<Value>) -> Self {
+    #[inline(always)]
+    pub(crate) fn from_drained(items: &mut SharedVec<Value>) -> Self {
         Self(SharedVec::from_drained(items))
     }
 

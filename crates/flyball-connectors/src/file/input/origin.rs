@@ -83,15 +83,17 @@ impl Origin for ChunkOrigin {
 
     fn decode(&self, context: &mut OperatorContext<'_>) {
         let mut parser = self.file.idle_parsers.lock().pop().unwrap_or_default();
-        while let Some(message) = context.take() {
+        context.change_each(|message| {
             let record = message.record() as usize;
-            match self.chunk.decode(record, &self.projection, &mut parser) {
-                Ok(value) => context.send(0, message.decoded_in_part(value, parser.was_compact())),
-                Err(error) => {
-                    context.fail(&message.result(0, self.raw(record)), self.message_error(record, error))
-                }
-            }
-        }
+            let decoded = message.decode_in_part(|place| {
+                self.chunk.decode_into(record, &self.projection, &mut parser, place)?;
+                Ok(parser.was_compact())
+            });
+            decoded.map(|()| Some(0)).map_err(|error| {
+                message.become_result(self.raw(record));
+                self.message_error(record, error)
+            })
+        });
         self.file.idle_parsers.lock().push(parser);
     }
 

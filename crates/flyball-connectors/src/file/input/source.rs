@@ -215,7 +215,7 @@ impl FileSource {
         let Some(mut current) = self.current.take() else { return Ok(None) };
         match current.file.next_chunk(projection, self.max_messages) {
             Ok(Some(chunk)) => {
-                let placeholders = std::iter::repeat_n(Value::Null, chunk.record_count());
+                let placeholders = (0..chunk.record_count()).map(|_| Value::Null);
                 let progress = self.gauge.ack(current.file.take_progress());
                 let ack = Ack::joined(vec![progress, current.done.share()]);
                 self.current = Some(current);
