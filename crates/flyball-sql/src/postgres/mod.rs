@@ -1,6 +1,7 @@
 //! PostgreSQL. Values go out as text, which every type reads, and come back in binary.
 
 mod connect;
+mod copy;
 mod decode;
 mod encode;
 mod errors;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use connect::{Connector, config};
+pub(crate) use copy::CopyText;
 use flyball_json::Value;
 use futures_util::TryStreamExt;
 use hashlink::LruCache;

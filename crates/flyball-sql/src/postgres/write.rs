@@ -10,27 +10,36 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::Driver;
-use super::encode::{Param, escape_from, write_text};
+use super::copy::{CopyText, write_line};
+use super::encode::Param;
 use super::prepare::Signature;
 use crate::Error;
 use crate::table::{Batch, Insert, Row};
-use crate::values::Cell;
 
 /// Small enough that the server is soon at work, while the rest is still being encoded.
 const COPY_CHUNK_BYTES: usize = 32 << 10;
+
+/// For lines that have been encoded ahead.
+const READY_CHUNK_BYTES: usize = 256 << 10;
 
 /// How many statements are sent ahead of their answers.
 const MAX_PIPELINED: usize = 16;
 
 impl Driver {
     pub async fn insert(&mut self, batch: &Batch, rows: Range<usize>) -> Result<(), Error> {
+        if let Some(CopyText { columns, lines }) = &batch.copy_text
+            && rows.len() == batch.rows.len()
+        {
+            let chunks = lines.chunks(READY_CHUNK_BYTES).map(|chunk| Ok(lines.slice_ref(chunk)));
+            return self.copy(batch, columns, chunks).await;
+        }
         let rows = &batch.rows[rows];
         let columns = batch.columns_of(rows);
         // COPY can give a missing field null, but not another default.
         let mut defaulted = columns.iter().filter(|&&column| batch.layout.columns[column].has_default);
         let needs_default = defaulted.any(|&column| rows.iter().any(|&row| !batch.has(row, column)));
         if batch.layout.can_copy && batch.keys.is_empty() && !columns.is_empty() && !needs_default {
-            return self.copy(batch, rows, &columns).await;
+            return self.copy(batch, &columns, encoded(batch, rows, &columns)).await;
         }
         let mut in_flight = FuturesOrdered::new();
         for insert in Insert::all(batch, rows) {
@@ -60,7 +69,13 @@ impl Driver {
         })
     }
 
-    async fn copy(&mut self, batch: &Batch, rows: &[Row], columns: &[usize]) -> Result<(), Error> {
+    /// Sends the lines in `chunks`, which have these `columns`.
+    async fn copy(
+        &mut self,
+        batch: &Batch,
+        columns: &[usize],
+        chunks: impl Iterator<Item = Result<Bytes, Error>>,
+    ) -> Result<(), Error> {
         let sql =
             format!("copy {} ({}) from stdin", batch.layout.quoted_name, batch.layout.quoted_list(columns));
         let prepared = self.prepare(&Signature::new(sql, &[]), true).await?;
@@ -68,38 +83,24 @@ impl Driver {
         let sink =
             self.client.copy_in(&prepared.statement).await.map_err(|error| Error::from(error).fatal())?;
         let mut sink = pin!(sink);
-        let mut rows = rows.iter().peekable();
-        while rows.peek().is_some() {
-            let mut chunk = Vec::with_capacity(COPY_CHUNK_BYTES + COPY_CHUNK_BYTES / 8);
-            while let Some(&row) = rows.next_if(|_| chunk.len() < COPY_CHUNK_BYTES) {
-                write_line(batch, row, columns, &mut chunk)?;
-            }
-            sink.send(Bytes::from(chunk)).await?;
+        for chunk in chunks {
+            sink.send(chunk?).await?;
         }
         Ok(sink.finish().await.map(drop)?)
     }
 }
 
-#[inline]
-fn write_line(batch: &Batch, row: Row, columns: &[usize], out: &mut Vec<u8>) -> Result<(), Error> {
-    for &column in columns {
-        let start = out.len();
-        match batch.cell(row, column)? {
-            Cell::Null => out.extend_from_slice(b"\\N"),
-            cell => {
-                write_text(&cell, out)?;
-                escape_from(start, out, |byte| match byte {
-                    b'\\' => Some(b'\\'),
-                    b'\t' => Some(b't'),
-                    b'\n' => Some(b'n'),
-                    b'\r' => Some(b'r'),
-                    _ => None,
-                });
+/// The lines of `rows`, each chunk of which is encoded when it is asked for.
+fn encoded(batch: &Batch, rows: &[Row], columns: &[usize]) -> impl Iterator<Item = Result<Bytes, Error>> {
+    let mut rows = rows.iter().peekable();
+    std::iter::from_fn(move || {
+        rows.peek()?;
+        let mut chunk = Vec::with_capacity(COPY_CHUNK_BYTES + COPY_CHUNK_BYTES / 8);
+        while let Some(&row) = rows.next_if(|_| chunk.len() < COPY_CHUNK_BYTES) {
+            if let Err(error) = write_line(batch, row, columns, &mut chunk) {
+                return Some(Err(error));
             }
         }
-        out.push(b'\t');
-    }
-    out.pop();
-    out.push(b'\n');
-    Ok(())
+        Some(Ok(chunk.into()))
+    })
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use flyball_json::{Object, Text, Value};
 
 use super::{Column, Layout, Table};
+#[cfg(feature = "postgres")]
+use crate::postgres::CopyText;
 use crate::text::Dialect;
 use crate::values::{Cell, ColumnType};
 use crate::{Error, Kind, original};
@@ -21,6 +23,9 @@ pub(crate) struct Batch {
     /// The position of each accepted message, and its part of `rows`.
     pub accepted: Vec<(usize, Range<usize>)>,
     pub refused: Vec<(usize, Error)>,
+    /// Present if `COPY` can write all of `rows`.
+    #[cfg(feature = "postgres")]
+    pub copy_text: Option<CopyText>,
     messages: Arc<Vec<Vec<Object>>>,
     shapes: Vec<Shape>,
 }
@@ -45,6 +50,24 @@ type KnownShapes = foldhash::HashMap<Vec<Text>, Result<usize, Error>>;
 
 impl Batch {
     pub fn plan(table: &Table, layout: Arc<Layout>, messages: Arc<Vec<Vec<Object>>>) -> Result<Self, Error> {
+        // Encoding checks the values too. Only if it meets one that is refused do they have to be checked apart.
+        #[cfg(feature = "postgres")]
+        if layout.can_copy && table.upsert_on.is_empty() {
+            let batch = Self::matched(table, layout.clone(), messages.clone(), false)?;
+            if let copy_text @ Some(_) = CopyText::of(&batch) {
+                return Ok(Self { copy_text, ..batch });
+            }
+        }
+        Self::matched(table, layout, messages, true)
+    }
+
+    fn matched(
+        table: &Table,
+        layout: Arc<Layout>,
+        messages: Arc<Vec<Vec<Object>>>,
+        checks_values: bool,
+    ) -> Result<Self, Error> {
+        let checked_columns = if checks_values { layout.columns.len() } else { 0 };
         let mut batch = Self {
             table: table.clone(),
             keys: table.upsert_on.iter().map(|name| table.find(&layout, name)).collect::<Result<_, _>>()?,
@@ -52,6 +75,8 @@ impl Batch {
             rows: Vec::with_capacity(messages.len()),
             accepted: Vec::with_capacity(messages.len()),
             refused: Vec::new(),
+            #[cfg(feature = "postgres")]
+            copy_text: None,
             messages: messages.clone(),
             shapes: Vec::new(),
         };
@@ -61,7 +86,7 @@ impl Batch {
             let checked = objects.iter().enumerate().try_for_each(|(within_message, object)| {
                 let row = Row { message, within_message, shape: batch.shape_of(object, &mut known)? };
                 batch.rows.push(row);
-                (0..batch.layout.columns.len()).try_for_each(|column| batch.cell(row, column).map(drop))
+                (0..checked_columns).try_for_each(|column| batch.cell(row, column).map(drop))
             });
             match checked {
                 Ok(()) => batch.accepted.push((message, start..batch.rows.len())),

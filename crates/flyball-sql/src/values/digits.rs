@@ -67,6 +67,9 @@ impl<'a> Digits<'a> {
     }
 
     pub fn to_i64(&self) -> Option<i64> {
+        if let Ok(whole) = self.text.parse() {
+            return Some(whole);
+        }
         self.scaled(0).filter(|_| self.fits_places(0))?.try_into().ok()
     }
 
