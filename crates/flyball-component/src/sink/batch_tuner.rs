@@ -31,14 +31,21 @@ const LONE_FAILURES: u32 = 2;
 pub struct BatchTuner {
     max: usize,
     best: usize,
-    /// The usual seconds for each message at that size.
-    cost: Option<f64>,
+    /// The recent writes at that size.
+    usual: Writes,
     trial: Option<Trial>,
     tries_larger: bool,
     pause: u32,
     writes_until_trial: u32,
     deadline: Option<Deadline>,
     lone_failures: u32,
+}
+
+/// Sums, so that a write of a few messages, as the first is, says little of the time for each.
+#[derive(Clone, Copy, Debug, Default)]
+struct Writes {
+    seconds: f64,
+    messages: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +85,7 @@ impl BatchTuner {
         Self {
             max,
             best: max,
-            cost: None,
+            usual: Writes::default(),
             trial: None,
             tries_larger: false,
             pause: MIN_PAUSE,
@@ -103,11 +110,11 @@ impl BatchTuner {
         self.lone_failures = 0;
         let for_deadline =
             self.deadline.as_mut().and_then(|deadline| deadline.written(messages, time.as_secs_f64()));
-        let cost = time.as_secs_f64() / messages as f64;
+        let write = Writes { seconds: time.as_secs_f64(), messages: messages as f64 };
         let for_speed = match self.trial {
-            Some(trial) => self.judge(trial, messages, cost),
+            Some(trial) => self.judge(trial, messages, write),
             None => {
-                self.cost = Some(self.cost.map_or(cost, |usual| usual.midpoint(cost)));
+                self.usual = self.usual.followed_by(write);
                 self.plan_trial(messages, time);
                 None
             }
@@ -146,13 +153,13 @@ impl BatchTuner {
         }
     }
 
-    fn judge(&mut self, trial: Trial, messages: usize, cost: f64) -> Option<Resize> {
+    fn judge(&mut self, trial: Trial, messages: usize, write: Writes) -> Option<Resize> {
         // This one was cut before the trial began, or too few messages have come for it.
         if messages > trial.size || (self.tries_larger && messages <= self.best) {
             return None;
         }
         let margin = if self.tries_larger { 1.0 } else { CLEARLY_QUICKER };
-        if self.cost.is_none_or(|usual| cost > margin * usual) {
+        if write.cost() > margin * self.usual.cost() {
             self.trial = None;
             self.tries_larger = !self.tries_larger;
             self.pause = MAX_PAUSE.min(2 * self.pause);
@@ -168,11 +175,23 @@ impl BatchTuner {
             false => (2 * trial.size, "smaller batches are quicker"),
         };
         self.best = trial.size;
-        self.cost = Some(cost);
+        self.usual = write;
         self.trial = None;
         self.pause = MIN_PAUSE;
         self.writes_until_trial = 1;
         Some(Resize { from, to: trial.size, reason })
+    }
+}
+
+impl Writes {
+    /// The seconds for each message.
+    fn cost(self) -> f64 {
+        self.seconds / self.messages
+    }
+
+    /// The earlier writes count for half as much as before.
+    fn followed_by(self, next: Self) -> Self {
+        Self { seconds: self.seconds / 2.0 + next.seconds, messages: self.messages / 2.0 + next.messages }
     }
 }
 

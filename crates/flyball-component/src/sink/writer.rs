@@ -14,7 +14,7 @@ use tokio::sync::watch;
 
 use super::block_on::block_on;
 use super::delivery::{Batch, Delivery, DeliveryPolicy, MessageResult, Messages};
-use super::{BatchSink, SinkOptions};
+use super::{BatchSink, Items, SinkOptions};
 use crate::component::BuildContext;
 
 type Route<S> = dyn Fn(&Message, &dyn Origin) -> Result<Arc<S>, MessageError> + Send + Sync;
@@ -105,6 +105,7 @@ impl<S: BatchSink> Writer<S> {
         messages: &Messages<'_>,
         context: &WriteContext<'_>,
         results: &mut [MessageResult],
+        written: &mut Vec<Items<S::Item>>,
     ) -> Result<(), JobError> {
         let mut freed = self.in_flight.subscribe();
         let mut deliveries = FuturesUnordered::new();
@@ -122,6 +123,7 @@ impl<S: BatchSink> Writer<S> {
                     batch.positions.iter().for_each(|&position| results[position] = results[end].clone());
                     continue;
                 }
+                written.push(batch.items.clone());
                 deliveries.push(async move {
                     let _permit = permit;
                     Delivery::new(batch, messages, &self.policy, context).run().await
@@ -213,7 +215,9 @@ impl<S: BatchSink> BatchWriter for Writer<S> {
         context.wait_for_turn()?;
         // With more messages than writes, a higher limit would have been used.
         context.set_backlog(messages.len() > limit);
-        let deliveries = self.deliver_all(waiting, messages, context, &mut results);
+        // Freeing the items takes a while, so they are kept until the next call has its turn.
+        let mut written = Vec::new();
+        let deliveries = self.deliver_all(waiting, messages, context, &mut results, &mut written);
         if self.options.is_blocking {
             block_on(deliveries)?;
         } else {

@@ -63,6 +63,17 @@ fn it_grows_again_when_large_batches_stop_doing_harm() {
 }
 
 #[test]
+fn a_small_first_write_does_not_make_halves_seem_quicker() {
+    let mut tuner = BatchTuner::new(usize::MAX, None);
+    tuner.written(1, Duration::from_millis(60));
+    for _ in 0..50 {
+        let size = tuner.size().min(GATHERED);
+        let time = Duration::from_secs_f64(0.02 + 2e-6 * size as f64);
+        assert_eq!(tuner.written(size, time), None);
+    }
+}
+
+#[test]
 fn no_write_times_out_for_its_size() {
     for (overhead, each) in [(0.0, 0.2), (0.001, 0.01), (0.05, 1e-4), (0.6, 1e-6), (0.3, 1e-3)] {
         let cost = |size| overhead + each * size;
