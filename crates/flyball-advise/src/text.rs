@@ -35,7 +35,7 @@ impl Report {
         if self.pricing == Pricing::ThisMachine {
             writeln!(f, "Costs, measured on this machine:")?;
             writeln!(f, "  c1 = {c1} to start and end a thread, beyond waking a pooled one")?;
-            writeln!(f, "  c2 = {c2} to keep one, which is set to lose at most 2% of the gain\n")
+            writeln!(f, "  c2 = {c2} to keep one, which is set to lose at most 0.5% of the gain\n")
         } else {
             writeln!(f, "Costs, as given:")?;
             writeln!(f, "  c1 = {c1} to start and end a thread")?;

@@ -12,7 +12,7 @@ const MAX_THREADS: u64 = 1 << 52;
 const TIE: f64 = 1.0 + 16.0 * f64::EPSILON;
 
 const ZETAS: [f64; 9] = [0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001];
-const SERVED_SHARE: f64 = 0.98;
+const SERVED_SHARE: f64 = 0.995;
 
 /// The distribution of the number of tasks that want a thread at once.
 ///
@@ -171,7 +171,7 @@ impl Demand {
         Ok(Advice { threads: enough, gain: self.gain(size, costs), share_above: self.share_above(size) })
     }
 
-    /// The highest ζ, of some from 0.5 down to 0.001, whose best size serves 98% of the tasks that the lowest one's does.
+    /// The highest ζ, of some from 0.5 down to 0.001, whose best size serves 99.5% of the tasks that the lowest one's does.
     ///
     /// A sleeping thread takes no time, so no cost of keeping it can be measured. With this ζ, a pool saves nearly all
     /// the time that it could, and keeps no threads for what hardly ever happens.
