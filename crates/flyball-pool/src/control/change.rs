@@ -43,6 +43,8 @@ pub enum Reason {
     CpuBound,
     /// More work in progress would not fit in memory; see [`set_memory_bound`](super::Controller::set_memory_bound).
     MemoryShort,
+    /// The silence that had lowered the level was a pause of the other side, and not overload.
+    PauseEnded,
 }
 
 impl Reason {
@@ -69,6 +71,7 @@ impl fmt::Display for Reason {
             Self::Blocked => "all threads are blocked",
             Self::CpuBound => "the work is CPU-bound",
             Self::MemoryShort => "memory is running short",
+            Self::PauseEnded => "it was only a pause",
         })
     }
 }

@@ -35,6 +35,7 @@ mod refusals;
 mod sample;
 mod search;
 mod shape;
+mod stall;
 mod window;
 
 use std::ops::RangeInclusive;
@@ -45,6 +46,7 @@ use self::jitter::Jitter;
 use self::pacer::{Pacer, Verdict};
 use self::sample::Latency;
 use self::search::Search;
+use self::stall::Stall;
 use self::window::Window;
 
 /// A time or a duration. Times count from the controller's creation.
@@ -93,6 +95,8 @@ pub struct Controller {
     last_latency: Option<Latency>,
     /// Whether the last window had one.
     had_pause: bool,
+    /// Present from a silence that has lowered the level until its cause is known.
+    stall: Option<Box<Stall>>,
     refusals_in_a_row: u32,
     /// The work that has been set aside.
     aside: usize,
@@ -118,6 +122,7 @@ impl Controller {
             pacer: None,
             last_latency: None,
             had_pause: false,
+            stall: None,
             refusals_in_a_row: 0,
             aside: 0,
             change: None,
@@ -195,6 +200,7 @@ impl Controller {
                 if let Some(pacer) = &mut self.pacer {
                     pacer.succeeded(attempt.ahead as usize);
                 }
+                self.resolve_stall();
             }
             Outcome::Overloaded => self.refused(attempt.ahead as usize),
             Outcome::Failed => {}
@@ -231,10 +237,23 @@ impl Controller {
     pub(crate) fn restart_at(&mut self, level: usize, reason: Reason) {
         let from = self.level();
         self.search = self.search.restarted_at(level);
+        self.stall = None;
         self.begin_window(from, Some(reason));
     }
 
+    /// After a pause, goes on as if it had not been.
+    fn resolve_stall(&mut self) {
+        let Some(was_pause) = self.stall.as_mut().and_then(|stall| stall.succeeded(self.now)) else { return };
+        if let Some(stall) = self.stall.take().filter(|_| was_pause) {
+            let from = self.level();
+            self.search.go_back_to(stall.search);
+            self.had_pause = true;
+            self.begin_window(from, Some(Reason::PauseEnded));
+        }
+    }
+
     fn refused(&mut self, ahead: usize) {
+        self.stall = None;
         self.refusals_in_a_row = self.refusals_in_a_row.saturating_add(1);
         let is_paced = self.rate().is_some();
         if !is_paced && self.search.tolerates_refusal(ahead, self.now) {
@@ -277,6 +296,11 @@ impl Controller {
 
     fn decide(&mut self) {
         let Some(measurement) = self.window.measurement(self.jitter.spread(self.now)) else { return };
+        if let Some(usual) = self.last_latency.filter(|_| measurement.ended_early && self.stall.is_none())
+            && self.window.silence() > usual.mean.value
+        {
+            self.stall = Stall::new(&self.search, self.in_flight, usual.mean.value).map(Box::new);
+        }
         let before =
             if measurement.ended_early { None } else { self.last_latency.replace(measurement.latency) };
         // A pause says nothing of the level, and neither does the wave of attempts that start together after it.

@@ -75,6 +75,13 @@ impl Search {
         Self::new(level, self.min..=self.max)
     }
 
+    /// Forgets all that has happened since it was like `earlier`, but for how much memory there is.
+    pub fn go_back_to(&mut self, earlier: Self) {
+        let memory_bound = self.memory_bound;
+        *self = earlier;
+        self.set_memory_bound(memory_bound);
+    }
+
     pub fn level(&self) -> usize {
         self.level
     }

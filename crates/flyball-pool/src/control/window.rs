@@ -189,6 +189,11 @@ impl Window {
             && self.totals.longest_silence > 1.2 * between_waves + 8.0 * between_ends + MIN_PAUSE
     }
 
+    /// For how long work has waited with no attempt ending.
+    pub fn silence(&self) -> Seconds {
+        self.totals.silence
+    }
+
     pub fn was_limited(&self) -> bool {
         self.totals.limited >= LIMITED_SHARE * self.totals.elapsed
     }

@@ -67,6 +67,30 @@ fn ticks_lower_the_level_when_nothing_finishes() {
     assert!(controller.level() <= 16);
 }
 
+/// The level and the last reason after a second of silence, and then all answers with this `gap` between them.
+fn after_silence(gap: Duration) -> (usize, Reason) {
+    let (mut controller, mut now) = with_backlog(64, 64);
+    run(&mut controller, &mut now, 20, Outcome::Success);
+    let hung = Vec::from_iter((0..64).map(|_| controller.started(now)));
+    for _ in 0..20 {
+        now += ROUND_TRIP;
+        controller.tick(now);
+    }
+    assert!(controller.take_change().is_some_and(|change| change.to <= 16));
+    for attempt in hung {
+        now += gap;
+        controller.finished(attempt, Outcome::Success, now);
+    }
+    (controller.level(), controller.take_change().map_or(Reason::LatencyRose, |change| change.reason))
+}
+
+#[test]
+fn the_level_is_restored_at_once_after_a_pause_and_not_after_overload() {
+    assert_eq!(after_silence(Duration::from_micros(100)), (64, Reason::PauseEnded));
+    let (level, reason) = after_silence(Duration::from_millis(5));
+    assert!(level <= 16 && reason != Reason::PauseEnded, "{level}, {reason}");
+}
+
 #[test]
 fn any_order_of_calls_keeps_the_level_in_range_and_reports_each_change() {
     for seed in 0..20 {
