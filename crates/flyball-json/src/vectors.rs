@@ -15,6 +15,10 @@ pub(crate) trait Vectors: Copy {
     /// One bit for each byte that is not a digit.
     fn non_digits(self, block: &Block) -> u32;
 
+    /// Asks for the cache line at `address`, which may be any, if there is an instruction for that.
+    #[inline(always)]
+    fn prefetch(self, _address: *const u8) {}
+
     /// Calls `body` in a function of its own that may use the instructions. So must every function that is not inlined.
     ///
     /// The arguments are not captured, so that they stay in registers.
@@ -103,6 +107,12 @@ mod avx2 {
                 _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_max_epu8(values, _mm256_set1_epi8(10)), values))
                     as u32
             }
+        }
+
+        #[inline(always)]
+        fn prefetch(self, address: *const u8) {
+            // SAFETY: this reads nothing that the program sees, and never faults.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
         }
 
         #[inline(always)]

@@ -12,7 +12,8 @@ pub(crate) const TARGET_ASSIGNMENT_TIME: Duration = Duration::from_millis(2);
 const MAX_PER_ASSIGNMENT: usize = 16_384;
 
 /// The messages of an invocation should still be in the core's cache when the next step takes them.
-const MAX_PER_INVOCATION: usize = 128;
+/// With fewer, threads meet more often at the step's counters, which is slow between distant cores.
+const MAX_PER_INVOCATION: usize = 512;
 
 /// Learns how many messages a stage gets through in [`TARGET_ASSIGNMENT_TIME`].
 pub(crate) struct BatchSizer(AtomicUsize);

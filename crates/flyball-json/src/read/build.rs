@@ -16,6 +16,9 @@ use crate::{Array, Number, Object, Text, Value};
 const MAX_RESERVED: usize = 96;
 const MAX_KEPT_SIBLINGS: usize = 256;
 
+/// Another core has often read the text, and getting it from there takes as long as parsing this many bytes.
+const PREFETCH_DISTANCE: usize = 1024;
+
 impl<V: Vectors> Parser<'_, V> {
     /// Reads one value into its `place`, which is null. One that was made elsewhere and then moved would stall the processor.
     #[inline(always)]
@@ -159,6 +162,7 @@ impl<V: Vectors> Parser<'_, V> {
                     return Ok(end);
                 }
             };
+            self.vectors.prefetch(bytes.as_ptr().wrapping_add(start + PREFETCH_DISTANCE));
             if IS_UNORDERED && let Some(at) = self.unneeded_key(start, shape) {
                 let end = self.skip_unpredictable_value(bytes, at, depth + 1)?;
                 next = self.after_child(bytes, end, b'}')?;

@@ -1,6 +1,7 @@
 //! A chunk of a file as the origin of a batch. Its records are decoded by whichever thread takes the batch.
 
 use std::sync::Arc;
+use std::thread::ThreadId;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_codec::{Chunk, DecodeError};
@@ -22,8 +23,18 @@ pub(super) struct FileInfo {
     pub hash: Option<String>,
     /// Whether the flow reads `$meta.raw`.
     pub with_raw: bool,
-    /// The JSON parsers that no thread is using. They have learned this file's keys.
-    pub idle_parsers: Mutex<Vec<Reader>>,
+    /// The JSON parsers that are not in use, each with the thread that had it last. They have learned this file's keys.
+    pub idle_parsers: Mutex<Vec<(ThreadId, Reader)>>,
+}
+
+impl FileInfo {
+    /// That of `thread` if there is one, since it is in the cache of that core.
+    fn take_parser(&self, thread: ThreadId) -> Reader {
+        let mut idle = self.idle_parsers.lock();
+        let own = idle.iter().position(|(last, _)| *last == thread);
+        let taken = own.map(|position| idle.swap_remove(position)).or_else(|| idle.pop());
+        taken.map(|(_, parser)| parser).unwrap_or_default()
+    }
 }
 
 pub(super) struct ChunkOrigin {
@@ -82,7 +93,8 @@ impl Origin for ChunkOrigin {
     }
 
     fn decode(&self, context: &mut OperatorContext<'_>) {
-        let mut parser = self.file.idle_parsers.lock().pop().unwrap_or_default();
+        let thread = std::thread::current().id();
+        let mut parser = self.file.take_parser(thread);
         context.change_each(|message| {
             let record = message.record() as usize;
             let decoded = message.decode_in_part(|place| {
@@ -94,7 +106,7 @@ impl Origin for ChunkOrigin {
                 self.message_error(record, error)
             })
         });
-        self.file.idle_parsers.lock().push(parser);
+        self.file.idle_parsers.lock().push((thread, parser));
     }
 
     fn whole(&self, record: u32) -> Option<Value> {
