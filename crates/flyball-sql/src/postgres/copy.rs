@@ -7,6 +7,9 @@ use crate::Error;
 use crate::table::{Batch, Row};
 use crate::values::Cell;
 
+/// Rows can share their strings, so a small batch may make far more text. That is then encoded as it is sent.
+const MAX_BYTES: usize = 8 << 20;
+
 /// The lines of all rows of a batch, which have fields for the same columns.
 pub(crate) struct CopyText {
     pub(super) columns: Vec<usize>,
@@ -14,7 +17,8 @@ pub(crate) struct CopyText {
 }
 
 impl CopyText {
-    /// None if the rows differ in their columns, or a value is refused. Otherwise all values have been checked.
+    /// None if the rows differ in their columns, are too large, or have a value that is refused. Otherwise all values have
+    /// been checked.
     pub fn of(batch: &Batch) -> Option<Self> {
         let (&first, _) = batch.rows.split_first()?;
         let columns = batch.columns_of(&[first]);
@@ -25,6 +29,9 @@ impl CopyText {
         let mut lines = Vec::new();
         for &row in &batch.rows {
             write_line(batch, row, &columns, &mut lines).ok()?;
+            if lines.len() > MAX_BYTES {
+                return None;
+            }
         }
         Some(Self { columns, lines: lines.into() })
     }

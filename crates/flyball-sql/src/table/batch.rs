@@ -54,7 +54,9 @@ impl Batch {
         #[cfg(feature = "postgres")]
         if layout.can_copy && table.upsert_on.is_empty() {
             let batch = Self::matched(table, layout.clone(), messages.clone(), false)?;
-            if let copy_text @ Some(_) = CopyText::of(&batch) {
+            if batch.refused.is_empty()
+                && let copy_text @ Some(_) = CopyText::of(&batch)
+            {
                 return Ok(Self { copy_text, ..batch });
             }
         }

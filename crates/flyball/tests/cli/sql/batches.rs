@@ -36,6 +36,19 @@ fn a_commit_on_postgres_has_no_more_than_the_batch_size() {
     assert_eq!(db.ask("select tx from @t group by tx having count(*) > 7"), "[]");
 }
 
+#[test]
+#[ignore = "needs the server"]
+fn a_batch_with_far_more_text_than_its_messages_is_written_whole_on_postgres() {
+    let db = Database::new("postgres");
+    db.ask("create table @t (id int, note text)");
+    let rows = r#"rows: '("a\tb\\" * 5000) as $note | {id: range(1000), $note}'"#;
+    db.run(&["generate: 2", &format!("write_sql: {{table: @t, database: @db, {rows}}}")]).ok();
+    assert_eq!(
+        db.ask("select count(*) from @t where note = repeat('a' || chr(9) || 'b' || chr(92), 5000)"),
+        "[2000]"
+    );
+}
+
 fn nothing_is_written_after_the_batch_that_ends_the_run(db: &Database) {
     db.ask("create table @t (id int primary key, qty int not null)");
     let flow = ["generate: 1000", ONE_BAD_ROW, "write_sql: {table: @t, database: @db, batch_size: 20}"];
