@@ -97,6 +97,8 @@ pub struct Controller {
     had_pause: bool,
     /// Present from a silence that has lowered the level until its cause is known.
     stall: Option<Box<Stall>>,
+    /// Whether the last window was as usual. A service that goes silent again at once is overloaded, however it answers.
+    may_pause: bool,
     refusals_in_a_row: u32,
     /// The work that has been set aside.
     aside: usize,
@@ -123,6 +125,7 @@ impl Controller {
             last_latency: None,
             had_pause: false,
             stall: None,
+            may_pause: false,
             refusals_in_a_row: 0,
             aside: 0,
             change: None,
@@ -296,7 +299,7 @@ impl Controller {
 
     fn decide(&mut self) {
         let Some(measurement) = self.window.measurement(self.jitter.spread(self.now)) else { return };
-        if let Some(usual) = self.last_latency.filter(|_| measurement.ended_early && self.stall.is_none())
+        if let Some(usual) = self.last_latency.filter(|_| measurement.ended_early && self.may_pause)
             && self.window.silence() > usual.mean.value
         {
             self.stall = Stall::new(&self.search, self.in_flight, usual.mean.value).map(Box::new);
@@ -307,6 +310,7 @@ impl Controller {
         let had_pause = before.is_some_and(|before| self.window.had_pause(before));
         let is_disturbed = had_pause || self.had_pause;
         self.had_pause = had_pause;
+        self.may_pause = !measurement.ended_early && !is_disturbed;
         let from = self.level();
         let is_informative = measurement.ended_early || (self.window.was_limited() && !is_disturbed);
         let reason = is_informative.then(|| self.search.consider(&measurement, self.now));

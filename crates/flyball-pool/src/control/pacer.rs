@@ -11,6 +11,9 @@ const EPISODE: Seconds = 0.3;
 /// Pacing begins with an episode that comes this soon after another, and ends when it has held nothing back for as long.
 const MAX_PERIOD: Seconds = 15.0;
 
+/// It also ends at this multiple of the rate that is reached, where it only spaces attempts that start together.
+const NEEDLESS: f64 = 20.0;
+
 /// The pace starts just under the rate seen, and is about a tenth higher after this time or these successes, whichever
 /// takes longer. From there it rises faster and faster, in case the limit has gone.
 const START: f64 = 0.97;
@@ -36,6 +39,9 @@ const MAX_FALLS: u32 = 3;
 const MAX_SLOW_FALL: f64 = 0.9;
 const BAN: Seconds = 60.0;
 
+/// A refusal with only this share as many in flight shows that to have been a mistake.
+const FAR_FEWER: f64 = 0.7;
+
 /// So is one that is met in so many episodes in a row with unusually many in flight: above the mean of the successes by
 /// this share of it, by this many standard deviations, and by more than one.
 const MAX_CROWDED: u32 = 3;
@@ -43,13 +49,20 @@ const CROWDED: (f64, f64) = (0.1, 1.6);
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Pacer {
-    banned_until: Seconds,
+    ban: Option<Ban>,
     /// Since the last episode began.
     period: Option<Period>,
     pace: Option<Pace>,
     next_start: Seconds,
     /// When the attempt that has waited last is due.
     waited_until: Seconds,
+}
+
+/// Refusals with about so many in flight are put down to their number.
+#[derive(Debug, Clone, Copy)]
+struct Ban {
+    until: Seconds,
+    in_flight: usize,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -99,9 +112,12 @@ impl Pacer {
         self.next_start = start + 1.0 / rate;
         if start > now {
             self.waited_until = start;
-        } else if now > self.waited_until + MAX_PERIOD
-            && self.period.is_some_and(|period| period.busy > MAX_PERIOD)
-        {
+        }
+        let is_needless = |period: Period| {
+            let is_far_above = rate * period.busy > NEEDLESS * period.successes;
+            period.busy > MAX_PERIOD && (is_far_above || now > self.waited_until + MAX_PERIOD)
+        };
+        if self.period.is_some_and(is_needless) {
             *self = Self::default();
         }
         (start - now).max(0.0)
@@ -128,9 +144,10 @@ impl Pacer {
 
     /// Takes a refusal that the number in flight does not explain.
     pub fn refused(&mut self, ahead: usize, now: Seconds) -> Verdict {
-        if now < self.banned_until {
+        if self.ban.is_some_and(|ban| ban.holds(ahead, now)) {
             return Verdict::Undecided;
         }
+        self.ban = None;
         let rate = self.rate();
         let period = self.period.get_or_insert_default();
         period.refusals += 1.0;
@@ -158,11 +175,17 @@ impl Pacer {
                 Verdict::Chance(refusals / (refusals + successes))
             }
             Some(pace) if pace.is_limit_on_something_else() => {
-                *self = Self { banned_until: now + BAN, ..Self::default() };
+                *self = Self { ban: Some(Ban { until: now + BAN, in_flight: ahead + 1 }), ..Self::default() };
                 Verdict::Undecided
             }
             Some(_) => Verdict::Paced,
         }
+    }
+}
+
+impl Ban {
+    fn holds(self, ahead: usize, now: Seconds) -> bool {
+        now < self.until && ahead > 0 && (ahead + 1) as f64 > FAR_FEWER * self.in_flight as f64
     }
 }
 

@@ -67,28 +67,41 @@ fn ticks_lower_the_level_when_nothing_finishes() {
     assert!(controller.level() <= 16);
 }
 
-/// The level and the last reason after a second of silence, and then all answers with this `gap` between them.
-fn after_silence(gap: Duration) -> (usize, Reason) {
-    let (mut controller, mut now) = with_backlog(64, 64);
-    run(&mut controller, &mut now, 20, Outcome::Success);
-    let hung = Vec::from_iter((0..64).map(|_| controller.started(now)));
+/// Fills the level, waits for a second, and gives all answers with this `gap` between them.
+fn answer_late(controller: &mut Controller, now: &mut Instant, gap: Duration) {
+    let hung = Vec::from_iter((0..controller.level()).map(|_| controller.started(*now)));
     for _ in 0..20 {
-        now += ROUND_TRIP;
-        controller.tick(now);
+        *now += ROUND_TRIP;
+        controller.tick(*now);
     }
     assert!(controller.take_change().is_some_and(|change| change.to <= 16));
     for attempt in hung {
-        now += gap;
-        controller.finished(attempt, Outcome::Success, now);
+        *now += gap;
+        controller.finished(attempt, Outcome::Success, *now);
     }
-    (controller.level(), controller.take_change().map_or(Reason::LatencyRose, |change| change.reason))
 }
 
 #[test]
-fn the_level_is_restored_at_once_after_a_pause_and_not_after_overload() {
-    assert_eq!(after_silence(Duration::from_micros(100)), (64, Reason::PauseEnded));
-    let (level, reason) = after_silence(Duration::from_millis(5));
-    assert!(level <= 16 && reason != Reason::PauseEnded, "{level}, {reason}");
+fn the_level_is_restored_at_once_after_each_pause() {
+    let (mut controller, mut now) = with_backlog(64, 64);
+    for _ in 0..3 {
+        run(&mut controller, &mut now, 20, Outcome::Success);
+        answer_late(&mut controller, &mut now, Duration::from_micros(100));
+        assert_eq!(controller.take_change().map(|it| (it.to, it.reason)), Some((64, Reason::PauseEnded)));
+    }
+}
+
+#[test]
+fn late_answers_are_overload_if_they_come_one_by_one_or_twice_in_a_row() {
+    for gaps in [&[Duration::from_millis(5)][..], &[Duration::ZERO; 2]] {
+        let (mut controller, mut now) = with_backlog(64, 64);
+        run(&mut controller, &mut now, 20, Outcome::Success);
+        for &gap in gaps {
+            controller.take_change();
+            answer_late(&mut controller, &mut now, gap);
+        }
+        assert!(controller.level() <= 16, "{gaps:?}: {}", controller.level());
+    }
 }
 
 #[test]

@@ -223,6 +223,13 @@ fn a_token_bucket_is_paced_to() {
     }
 }
 
+/// Its bucket is first taken for a limit on the number in flight.
+#[test]
+fn pacing_is_taken_up_again_when_far_fewer_in_flight_are_refused() {
+    let load = generate(1206);
+    assert!(score(&load, &best_rates(&load, 1206), 1206).throughput > 0.9);
+}
+
 /// A sample of what the benchmark `loads` runs.
 #[test]
 fn generated_loads() {
