@@ -302,7 +302,7 @@ impl Controller {
         if let Some(usual) = self.last_latency.filter(|_| measurement.ended_early && self.may_pause)
             && self.window.silence() > usual.mean.value
         {
-            self.stall = Stall::new(&self.search, self.in_flight, usual.mean.value).map(Box::new);
+            self.stall = Stall::new(&self.search, self.in_flight, usual.mean.value, self.now).map(Box::new);
         }
         let before =
             if measurement.ended_early { None } else { self.last_latency.replace(measurement.latency) };

@@ -9,6 +9,10 @@ use super::search::Search;
 const RETURNED: f64 = 0.5;
 const WITHIN: f64 = 0.3;
 
+/// A longer silence never counts as a pause: rising again costs less than being wrong. In latencies, and at least.
+const MAX_LATENCIES: f64 = 25.0;
+const MIN_LIMIT: Seconds = 2.0;
+
 /// Fewer attempts may end together by chance.
 const MIN_IN_FLIGHT: usize = 4;
 
@@ -17,15 +21,17 @@ pub(super) struct Stall {
     /// As it was before the silence.
     pub search: Search,
     usual_latency: Seconds,
+    until: Seconds,
     awaited: usize,
     first_success: Option<Seconds>,
 }
 
 impl Stall {
-    pub fn new(search: &Search, in_flight: usize, usual_latency: Seconds) -> Option<Self> {
+    pub fn new(search: &Search, in_flight: usize, usual_latency: Seconds, now: Seconds) -> Option<Self> {
         (in_flight >= MIN_IN_FLIGHT).then(|| Self {
             search: search.clone(),
             usual_latency,
+            until: now + (MAX_LATENCIES * usual_latency).max(MIN_LIMIT),
             awaited: (RETURNED * in_flight as f64) as usize + 1,
             first_success: None,
         })
@@ -33,7 +39,7 @@ impl Stall {
 
     /// Takes in a success. Says whether the silence was a pause, once that is known.
     pub fn succeeded(&mut self, now: Seconds) -> Option<bool> {
-        if now - *self.first_success.get_or_insert(now) > WITHIN * self.usual_latency {
+        if now > self.until || now - *self.first_success.get_or_insert(now) > WITHIN * self.usual_latency {
             return Some(false);
         }
         self.awaited -= 1;
