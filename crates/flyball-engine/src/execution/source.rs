@@ -3,13 +3,19 @@
 //! What a pull brings enters the job only while the intake is open, so it is wholly before or after a checkpoint.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Runner;
 use crate::executor::Task;
 use crate::scheduler::{Outcome, Output, Ticket};
 use crate::stage::Action;
 use crate::step::Pull;
+
+/// A source that waits for longer gives up its thread.
+const MAX_WAIT_ON_OWN_THREAD: Duration = Duration::from_millis(500);
+
+/// How long the shared timer may keep a task for a job that has ended.
+const MAX_TIMER_WAIT: Duration = Duration::from_secs(60);
 
 impl Runner {
     /// Gives no outcome while the source waits for its time or its wake-up.
@@ -36,7 +42,11 @@ impl Runner {
             }
             Ok(Pull::Later(due)) => {
                 let wait = due.saturating_duration_since(now);
-                self.executor(ticket.executor).run_after(wait, self.pull_again(ticket));
+                if wait > MAX_WAIT_ON_OWN_THREAD && self.runtime.timer().is_some() {
+                    self.wait_on_timer(due, self.wake_up(ticket));
+                } else {
+                    self.executor(ticket.executor).run_after(wait, self.pull_again(ticket));
+                }
                 None
             }
             Ok(Pull::Asleep(register_wake_up)) => {
@@ -52,6 +62,18 @@ impl Runner {
             }
             Err(error) => Some(error.into()),
         }
+    }
+
+    fn wait_on_timer(self: &Arc<Self>, due: Instant, wake_up: Task) {
+        let wait = due.saturating_duration_since(self.runtime.now());
+        let Some(timer) = self.runtime.timer().filter(|_| !wait.is_zero()) else { return wake_up() };
+        let runner = Arc::downgrade(self);
+        let go_on = move || {
+            if let Some(runner) = runner.upgrade() {
+                runner.wait_on_timer(due, wake_up);
+            }
+        };
+        timer.run_after(wait.min(MAX_TIMER_WAIT), Box::new(go_on));
     }
 
     /// A task for any thread, which has the source asked again on its own.

@@ -27,6 +27,11 @@ pub trait Runtime: Send + Sync {
         self.thread(name)
     }
 
+    /// One thread for all jobs, on which they wait for long so that their own can be given up. Its tasks must be quick.
+    fn timer(&self) -> Option<Arc<dyn Executor>> {
+        None
+    }
+
     /// The locks that all jobs share.
     fn locks(&self) -> &Arc<Locks>;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use flyball_pool::monitor::Snapshot;
@@ -25,6 +25,7 @@ pub struct ThreadRuntime {
     /// Named pools and single threads alike.
     executors: Mutex<Vec<Weak<PoolExecutor>>>,
     locks: Arc<Locks>,
+    timer: OnceLock<Arc<dyn Executor>>,
 }
 
 /// How a named pool is sized and what it does when it is busy.
@@ -72,6 +73,7 @@ impl ThreadRuntime {
             pools: Mutex::default(),
             executors: Mutex::default(),
             locks: Arc::default(),
+            timer: OnceLock::new(),
         }
     }
 
@@ -180,6 +182,10 @@ impl Runtime for ThreadRuntime {
         // A pool grows past its first thread only when its queue is full.
         let builder = if threads > 1 { Pool::builder().capacity(0) } else { Pool::builder() };
         self.start(name, Size::elastic(0, threads, IO_KEEP_ALIVE), builder)
+    }
+
+    fn timer(&self) -> Option<Arc<dyn Executor>> {
+        Some(self.timer.get_or_init(|| self.io_threads("timer", 1)).clone())
     }
 
     fn locks(&self) -> &Arc<Locks> {

@@ -184,6 +184,10 @@ impl Runtime for JobRuntime {
         self.pools.threads.io_threads(name, threads)
     }
 
+    fn timer(&self) -> Option<Arc<dyn Executor>> {
+        self.pools.threads.timer()
+    }
+
     fn memory(&self) -> Option<Memory> {
         self.pools.threads.memory()
     }

@@ -68,3 +68,23 @@ fn a_new_pattern_does_not_make_up_for_its_times_from_before() {
     start_in_2019(&dir, "2200");
     start_in_2019(&dir, "2020,2200");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn sources_that_wait_for_their_next_time_hold_no_thread() {
+    let dir = TestDir::new();
+    let sources = ["generate: {every: 1h}", "generate: {cron: '0 0 1 1 *'}"].repeat(20);
+    let last = ["generate: {every: 700ms}", "write_file: ticks.jsonl"];
+    let child = dir.start(&steps(&[&sources[..], &last].concat()), &[]);
+    let threads = format!("/proc/{}/task", child.id());
+    let run = Background::new(child);
+    eventually(|| dir.lines("ticks.jsonl").len() >= 3);
+    let count = |part: &str| {
+        let names = std::fs::read_dir(&threads).unwrap().flatten();
+        let names = names.filter_map(|thread| std::fs::read_to_string(thread.path().join("comm")).ok());
+        names.filter(|name| name.contains(part)).count()
+    };
+    // The last source has one for a moment after each tick.
+    eventually(|| count("generate") == 1 && count("timer") == 1);
+    run.stop().ok();
+}
