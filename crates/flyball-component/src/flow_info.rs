@@ -42,6 +42,11 @@ impl FlowInfo {
         self.facts.get().expect("a flow's facts are known once it has been built")
     }
 
+    /// Whether the flow has no end. False outside a flow, as in a workflow's call.
+    pub fn is_unbounded(&self) -> bool {
+        self.facts.get().is_some_and(|facts| facts.is_unbounded)
+    }
+
     /// Has the steps that hold messages release them all, because a broker sends no more until some are done.
     pub fn request_flush(&self) {
         self.flush_requests.fetch_add(1, Relaxed);

@@ -133,23 +133,6 @@ impl Retry {
     }
 }
 
-/// Makes `attempt` until it succeeds, or until `backoff` gives no pause for the number of attempts made and the last
-/// error. It needs a tokio runtime.
-pub async fn with_retries<T, E, F: Future<Output = Result<T, E>>>(
-    mut attempt: impl FnMut() -> F,
-    mut backoff: impl FnMut(u32, &E) -> Option<Duration>,
-) -> Result<T, E> {
-    let mut attempts_made = 0;
-    loop {
-        attempts_made += 1;
-        let pause = match attempt().await {
-            Ok(output) => return Ok(output),
-            Err(error) => backoff(attempts_made, &error).ok_or(error)?,
-        };
-        tokio::time::sleep(pause).await;
-    }
-}
-
 /// The wait before an extra attempt, if `judge` finds that tuning has caused `failure`. `sleep` waits on the caller's clock.
 pub async fn extra_backoff<S: Future>(
     failure: &MessageError,

@@ -41,6 +41,11 @@ impl Database {
         self.pools.dialect == Dialect::Sqlite
     }
 
+    /// Has later statements connect anew, since the address may now lead to another server.
+    pub fn close_idle_connections(&self) {
+        self.pools.close_idle();
+    }
+
     /// A session in which each call commits by itself.
     pub fn session(&self) -> Session {
         Session::on_pool(self.pools.clone())

@@ -37,6 +37,7 @@ pub struct Error {
     message: Arc<str>,
     ends_connection: bool,
     may_be_of_row: bool,
+    is_read_only: bool,
 }
 
 /// Servers quote whole rows and values.
@@ -48,11 +49,22 @@ impl Error {
         self.kind
     }
 
+    /// Whether the server takes no writes at all, as one that has become a standby.
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
     pub(crate) fn new(kind: Kind, message: impl AsRef<str>) -> Self {
         let message = message.as_ref();
         let kept = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
         let line = kept.replace(char::is_control, " ") + if kept.len() < message.len() { "…" } else { "" };
-        Self { kind, message: line.into(), ends_connection: kind == Kind::Disconnected, may_be_of_row: false }
+        Self {
+            kind,
+            message: line.into(),
+            ends_connection: kind == Kind::Disconnected,
+            may_be_of_row: false,
+            is_read_only: false,
+        }
     }
 
     pub(crate) fn other_placeholders() -> Self {
@@ -66,6 +78,11 @@ impl Error {
 
     pub(crate) fn is_fatal(&self) -> bool {
         self.ends_connection
+    }
+
+    #[cfg(any(feature = "postgres", feature = "mysql"))]
+    pub(crate) fn with_read_only(self, is_read_only: bool) -> Self {
+        Self { is_read_only, ..self }
     }
 
     /// Marks an error that came while rows were being processed, as from a trigger, whatever its kind.

@@ -36,6 +36,10 @@ impl Pools {
         Self { dialect, general, writer }
     }
 
+    pub fn close_idle(&self) {
+        self.general.idle.lock().clear();
+    }
+
     pub async fn acquire(&self, only_reads: bool) -> Result<PooledConnection, Error> {
         match &self.writer {
             Some(writer) if !only_reads => {

@@ -90,7 +90,8 @@ impl Outage {
         }
     }
 
-    pub(super) fn pause_after(&mut self, error: ConnectionError) -> Result<Duration, OutageError> {
+    /// The same as [`Self::wait`], for a caller that waits by itself.
+    pub fn pause_after(&mut self, error: ConnectionError) -> Result<Duration, OutageError> {
         let target = self.target.clone();
         let cause = match error {
             ConnectionError::Transient(cause) if cause.contains("certificate") => {

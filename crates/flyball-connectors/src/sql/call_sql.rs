@@ -11,6 +11,7 @@ use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::outage::OutagePolicy;
 use super::settings::{DatabaseSetting, query_text};
 
 /// More would only wait for a connection.
@@ -35,6 +36,7 @@ pub(super) struct CallSql {
 struct CallSqlOperator {
     query: Arc<str>,
     database: DatabaseSetting,
+    outages: Option<Arc<OutagePolicy>>,
     args: Option<ListSetting>,
     into: Option<String>,
     max_result_bytes: usize,
@@ -46,9 +48,12 @@ impl Component for CallSql {
     const NAME: &'static str = "call_sql";
 
     fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
+        let query = query_text(&self.query, context)?.into();
+        let database = DatabaseSetting::compile(self.database, context)?;
         Ok(Built::async_operator(CallSqlOperator {
-            query: query_text(&self.query, context)?.into(),
-            database: DatabaseSetting::compile(self.database, context)?,
+            query,
+            outages: OutagePolicy::of_step(&database, context),
+            database,
             args: context.settings.get("args").map(|node| context.compiler.list("args", node)).transpose()?,
             into: self.into,
             max_result_bytes: context.services().limits.response(),
@@ -83,7 +88,13 @@ impl AsyncOperator for CallSqlOperator {
             async move { session.query(&query, args, max_bytes).await }
         };
         let target = self.database.target(message, &**origin)?;
-        let running = target.run(statement, message.clone(), origin.clone(), call_context.clone());
+        let running = target.run(
+            statement,
+            self.outages.clone(),
+            message.clone(),
+            origin.clone(),
+            call_context.clone(),
+        );
         Ok(Box::pin(async move {
             let rows = running.await?;
             Ok(destination.fill(Value::Array(rows.into_iter().collect())))

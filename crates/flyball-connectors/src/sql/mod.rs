@@ -2,6 +2,7 @@
 
 mod call_sql;
 mod error;
+mod outage;
 mod position;
 mod read_sql;
 mod server;

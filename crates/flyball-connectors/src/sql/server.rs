@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use flyball_component::retry::{Retry, with_retries};
+use flyball_component::retry::Retry;
 use flyball_component::{BuildContext, Network};
-use flyball_engine::{MessageError, Permits};
+use flyball_engine::Permits;
 use flyball_sql::{Address, Database, Error, Kind, Session};
 use parking_lot::Mutex;
 
-use super::error::message_error;
+use super::outage::OutagePolicy;
 
 /// Past this many, those that are not in use are closed.
 const MAX_SERVERS: usize = 64;
@@ -33,6 +33,13 @@ pub(super) struct Server {
     /// Transactions that keep conflicting run one at a time, with this permit.
     pub conflict_permit: Arc<Permits>,
     has_answered: AtomicBool,
+}
+
+/// Why a statement has not been run.
+pub(super) enum RunError {
+    Failed(Error),
+    /// It has had no effect, and is to be run again when the database is back.
+    Outage(Error),
 }
 
 impl Servers {
@@ -70,12 +77,26 @@ impl Server {
     pub async fn run<T, F: Future<Output = Result<T, Error>>>(
         &self,
         statement: impl Fn(Session) -> F,
-    ) -> Result<T, MessageError> {
-        let attempt = || statement(self.database.session());
-        let result = with_retries(attempt, |attempts_made, error| self.backoff(attempts_made, error)).await;
-        let output = result.map_err(|error| message_error(&error))?;
-        self.note_answer();
-        Ok(output)
+        outages: Option<&OutagePolicy>,
+    ) -> Result<T, RunError> {
+        let mut attempts_made = 0;
+        loop {
+            attempts_made += 1;
+            let error = match statement(self.database.session()).await {
+                Ok(output) => {
+                    self.note_answer();
+                    return Ok(output);
+                }
+                Err(error) => error,
+            };
+            if let Some(outages) = outages
+                && outages.waits_after(&error).await
+            {
+                return Err(RunError::Outage(error));
+            }
+            let pause = self.backoff(attempts_made, &error).ok_or(RunError::Failed(error))?;
+            tokio::time::sleep(pause).await;
+        }
     }
 
     pub fn note_answer(&self) {

@@ -15,7 +15,8 @@ use flyball_sql::{Messages, Session, Table, attach_originals};
 use parking_lot::Mutex;
 
 use super::error::message_error;
-use super::server::Server;
+use super::outage::OutagePolicy;
+use super::server::{RunError, Server};
 use super::settings::DatabaseSetting;
 
 /// Tables that messages choose are looked up again past this many.
@@ -24,6 +25,7 @@ const MAX_TABLES: usize = 256;
 /// Finds the table for each message.
 pub(super) struct Tables {
     database: DatabaseSetting,
+    outages: Option<Arc<OutagePolicy>>,
     name: Pattern,
     rows: Option<Arc<Compiled>>,
     upsert_on: Vec<String>,
@@ -35,6 +37,7 @@ pub(super) struct Tables {
 /// One table of one database.
 pub(super) struct TableSink {
     pub server: Arc<Server>,
+    pub outages: Option<Arc<OutagePolicy>>,
     pub table: Table,
     rows: Option<Arc<Compiled>>,
 }
@@ -42,12 +45,14 @@ pub(super) struct TableSink {
 impl Tables {
     pub fn new(
         database: DatabaseSetting,
+        outages: Option<Arc<OutagePolicy>>,
         name: Pattern,
         rows: Option<Compiled>,
         upsert_on: Vec<String>,
     ) -> Self {
         Self {
             database,
+            outages,
             name,
             rows: rows.map(Arc::new),
             upsert_on,
@@ -79,7 +84,8 @@ impl Tables {
             tables.clear();
         }
         let table = Table::new(&name, self.upsert_on.clone());
-        let sink = Arc::new(TableSink { server, table, rows: self.rows.clone() });
+        let sink =
+            Arc::new(TableSink { server, outages: self.outages.clone(), table, rows: self.rows.clone() });
         tables.push((name, sink.clone()));
         sink
     }
@@ -134,7 +140,11 @@ impl BatchSink for TableSink {
     async fn write(&self, items: &Items<Vec<Object>>) -> Result<Vec<Outcome>, SinkError> {
         let statement =
             |session: Session| async move { session.write(&self.table, self.checked(items).clone()).await };
-        let refused = self.server.run(statement).await?;
+        let refused =
+            self.server.run(statement, self.outages.as_deref()).await.map_err(|error| match error {
+                RunError::Failed(error) => SinkError::Failed(message_error(&error)),
+                RunError::Outage(error) => SinkError::Unavailable(error.to_string()),
+            })?;
         let mut outcomes = vec![Outcome::Written; items.len()];
         for (index, error) in refused {
             let error = message_error(&error);

@@ -11,7 +11,8 @@ use flyball_sql::{Error, Session};
 use parking_lot::Mutex;
 
 use super::error::message_error;
-use super::server::Server;
+use super::outage::OutagePolicy;
+use super::server::{RunError, Server};
 
 pub(super) struct Target {
     pub server: Arc<Server>,
@@ -45,6 +46,7 @@ impl Target {
     pub async fn run<T: Send + 'static, F: Future<Output = Result<T, Error>> + Send>(
         self,
         statement: impl Fn(Session) -> F + Send + Sync + 'static,
+        outages: Option<Arc<OutagePolicy>>,
         message: Message,
         origin: Arc<dyn Origin>,
         call_context: CallContext,
@@ -61,10 +63,29 @@ impl Target {
         let running = async move {
             match transaction {
                 Some(open) => statement(open.session.clone()).await.map_err(|error| message_error(&error)),
-                None => server.run(statement).await,
+                None => run_through_outages(&server, statement, outages.as_deref()).await,
             }
         };
         network.spawn(Box::pin(running))?.await
+    }
+}
+
+async fn run_through_outages<T, F: Future<Output = Result<T, Error>>>(
+    server: &Server,
+    statement: impl Fn(Session) -> F,
+    outages: Option<&OutagePolicy>,
+) -> Result<T, MessageError> {
+    loop {
+        match (server.run(&statement, outages).await, outages) {
+            (Ok(output), _) => {
+                outages.inspect(|outages| outages.end());
+                return Ok(output);
+            }
+            (Err(RunError::Outage(error)), Some(outages)) => {
+                tokio::time::sleep(outages.pause_after(&error)?).await
+            }
+            (Err(RunError::Failed(error) | RunError::Outage(error)), _) => return Err(message_error(&error)),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use flyball_sql::{Error, Kind, Transaction};
 use flyball_yaml::ConfigError;
 
 use super::error::message_error;
+use super::outage::OutagePolicy;
 use super::settings::DatabaseSetting;
 use super::target::{OpenTransaction, Target};
 
@@ -22,11 +23,15 @@ const AFTER_CONFLICTS: Retry = Retry::new(200, Duration::from_micros(100), Durat
 /// After this many conflicts, racing the others again would mostly waste everybody's work.
 const CONFLICTS_BEFORE_QUEUEING: u32 = 2;
 
-struct SqlTransactions(DatabaseSetting);
+struct SqlTransactions {
+    database: DatabaseSetting,
+    outages: Option<Arc<OutagePolicy>>,
+}
 
 /// One message's way through the scope.
 struct ScopeRun {
     target: Target,
+    outages: Option<Arc<OutagePolicy>>,
     values: ScopeValues,
     message: Message,
     origin: Arc<dyn Origin>,
@@ -46,7 +51,8 @@ pub(super) fn runner(
     database: Template,
     context: &BuildContext<'_>,
 ) -> Result<Box<dyn TransactionRunner>, ConfigError> {
-    Ok(Box::new(SqlTransactions(DatabaseSetting::compile(Some(database), context)?)))
+    let database = DatabaseSetting::compile(Some(database), context)?;
+    Ok(Box::new(SqlTransactions { outages: OutagePolicy::of_step(&database, context), database }))
 }
 
 impl TransactionRunner for SqlTransactions {
@@ -58,7 +64,8 @@ impl TransactionRunner for SqlTransactions {
         call_context: &CallContext,
     ) -> Result<CallFuture, MessageError> {
         let scope_run = ScopeRun {
-            target: self.0.target(message, &**origin)?,
+            target: self.database.target(message, &**origin)?,
+            outages: self.outages.clone(),
             values,
             message: message.clone(),
             origin: origin.clone(),
@@ -75,7 +82,10 @@ impl ScopeRun {
         let mut other_errors = 0;
         loop {
             let error = match self.attempt().await {
-                Ok(results) => return Ok(results),
+                Ok(results) => {
+                    self.outages.as_ref().inspect(|outages| outages.end());
+                    return Ok(results);
+                }
                 Err(AttemptError::Message(error)) => return Err(error),
                 Err(AttemptError::Database(error)) => error,
             };
@@ -88,6 +98,9 @@ impl ScopeRun {
                     self.call_context = self.acquire(permit).await?;
                 }
                 AFTER_CONFLICTS.pause_after(conflicts)
+            } else if let Some(pause) = self.pause_for_outage(&error).await? {
+                other_errors = 0;
+                Some(pause)
             } else {
                 other_errors += 1;
                 self.target.server.backoff(other_errors, &error)
@@ -95,6 +108,16 @@ impl ScopeRun {
             let Some(pause) = pause else { return Err(message_error(&error)) };
             self.call_context.sleep(pause).await;
         }
+    }
+
+    /// None unless `error` comes of an outage that is waited out.
+    async fn pause_for_outage(&self, error: &Error) -> Result<Option<Duration>, MessageError> {
+        let Some(outages) = self.outages.clone() else { return Ok(None) };
+        let error = error.clone();
+        let pausing = async move {
+            if outages.waits_after(&error).await { outages.pause_after(&error).map(Some) } else { Ok(None) }
+        };
+        self.target.server.network.spawn(pausing)?.await
     }
 
     async fn attempt(&self) -> Result<Vec<Value>, AttemptError> {

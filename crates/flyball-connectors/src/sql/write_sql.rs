@@ -15,6 +15,7 @@ use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::outage::OutagePolicy;
 use super::settings::DatabaseSetting;
 use super::table::Tables;
 use super::target::Target;
@@ -52,8 +53,10 @@ impl Component for WriteSql {
     fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
         let database = DatabaseSetting::compile(self.database, context)?;
         let options = sink_options(&database, self.batch_size, self.upsert_on.is_some(), context);
+        let outages = OutagePolicy::of_step(&database, context);
         let tables = Tables::new(
             database,
+            outages,
             context.compiler.pattern(&self.table.0)?,
             self.rows.map(|rows| context.compiler.expression(&rows)).transpose()?,
             self.upsert_on.unwrap_or_default(),
@@ -79,6 +82,10 @@ fn sink_options(
         DatabaseSetting::Fixed(server) => (server.database.is_local(), server.database.max_transactions()),
         _ => (false, MAX_BATCHES_IN_FLIGHT),
     };
+    let target = match database {
+        DatabaseSetting::Fixed(server) => server.database.address().to_string(),
+        _ => "the database".into(),
+    };
     // Of several versions of a row, an upsert has to keep the last.
     let may_overlap = context.policy.is_unordered && !is_upsert;
     SinkOptions {
@@ -87,7 +94,7 @@ fn sink_options(
         max_batch_bytes: if is_local { MAX_LOCAL_BATCH_BYTES } else { MAX_BATCH_BYTES },
         max_in_flight: if may_overlap { max_transactions.min(MAX_BATCHES_IN_FLIGHT) } else { 1 },
         overlaps_by_default: may_overlap,
-        ..SinkOptions::new("the database")
+        ..SinkOptions::new(target)
     }
 }
 
@@ -100,6 +107,7 @@ impl AsyncOperator for PerMessageWriter {
     ) -> Result<CallFuture, MessageError> {
         let sink = self.0.get(message, &**origin)?;
         let rows = Arc::new(vec![sink.encode(message, &**origin)?]);
+        let outages = sink.outages.clone();
         let target = Target::new(sink.server.clone(), &**origin);
         let statement = move |session: Session| {
             let sink = sink.clone();
@@ -112,7 +120,7 @@ impl AsyncOperator for PerMessageWriter {
                 }
             }
         };
-        let writing = target.run(statement, message.clone(), origin.clone(), call_context.clone());
+        let writing = target.run(statement, outages, message.clone(), origin.clone(), call_context.clone());
         let value = message.value().clone();
         Ok(Box::pin(async move {
             writing.await?;

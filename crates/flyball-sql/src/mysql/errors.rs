@@ -12,7 +12,7 @@ impl From<mysql_async::Error> for Error {
         use mysql_async::Error::{Driver, Io, Server};
 
         match &error {
-            Server(report) => Self::new(kind(report), &report.message),
+            Server(report) => Self::new(kind(report), &report.message).with_read_only(is_read_only(report)),
             Io(cause) if is_about_tls(&error) => Tls::refusal(&bare(cause)).fatal(),
             Io(cause) => Self::new(Kind::Disconnected, bare(cause)),
             // The server's last words on shutting down come with a new sequence number.
@@ -48,6 +48,12 @@ pub(super) fn is_about_tls(error: &mysql_async::Error) -> bool {
         mysql_async::Error::Io(IoError::Tls(_)) => true,
         _ => false,
     }
+}
+
+fn is_read_only(report: &ServerError) -> bool {
+    // The first number is for any option that prevents a statement, and the message names that.
+    let names_read_only = report.message.contains("read-only") || report.message.contains("read_only");
+    (report.code == 1290 && names_read_only) || report.code == 1836
 }
 
 fn kind(report: &ServerError) -> Kind {

@@ -3,7 +3,7 @@
 use std::error::Error as _;
 use std::io;
 
-use tokio_postgres::error::{DbError, Severity};
+use tokio_postgres::error::{DbError, Severity, SqlState};
 
 use crate::{Error, Kind};
 
@@ -12,7 +12,8 @@ impl From<tokio_postgres::Error> for Error {
         let message = describe(&error);
         match error.as_db_error() {
             Some(report) if report.parsed_severity() == Some(Severity::Error) => {
-                let error = Self::new(kind(report), message);
+                let is_read_only = *report.code() == SqlState::READ_ONLY_SQL_TRANSACTION;
+                let error = Self::new(kind(report), message).with_read_only(is_read_only);
                 if may_be_of_row(report) { error.of_row() } else { error }
             }
             Some(report) => match kind(report) {

@@ -4,6 +4,7 @@
 mod database;
 
 mod batches;
+mod outages;
 mod rows;
 mod servers;
 mod transactions;
