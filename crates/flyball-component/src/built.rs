@@ -34,6 +34,8 @@ pub struct Capabilities {
     pub input_versions: Option<InputVersions>,
     /// For a replayable source, whether its input can change with nothing to tell that.
     pub has_unversioned_input: bool,
+    /// For a source or a sink, why a crash can lose its messages, if it can. It is a clause about "it".
+    pub may_lose: Option<&'static str>,
     /// For a source that knows how much it has, how far it has come.
     pub progress: Option<Arc<Gauge>>,
     /// Whether it leads to the messages of the sources that end [with their producers](SourceEnd::WithProducers).
@@ -143,6 +145,13 @@ impl Built {
     /// A step whose messages wait. The runtime adds `retry`, `timeout`, `repeat` and `once`.
     pub fn async_operator(operator: impl AsyncOperator + 'static) -> Self {
         Self::new(Work::Async(Box::new(operator)))
+    }
+
+    /// The same step, which [may lose](Capabilities::may_lose) messages if there is a `reason`.
+    #[must_use]
+    pub fn losing_if(mut self, reason: Option<&'static str>) -> Self {
+        self.capabilities.may_lose = reason;
+        self
     }
 
     /// The same step with these capabilities.

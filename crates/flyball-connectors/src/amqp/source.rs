@@ -82,7 +82,8 @@ impl Component for ReadAmqp {
         let address = server.address.clone();
         let queue = Queue { name: self.queue, start: self.start, kind: Kind::Unknown, log: context.log() };
         let consumer = AmqpConsumer { server, queue };
-        Ok(source::build(Reconnecting::new(consumer, address, context), format, context))
+        let built = source::build(Reconnecting::new(consumer, address, context), format, context);
+        Ok(built.losing_if(matches!(self.start, Some(Start::Latest)).then_some("it has `start: latest`")))
     }
 }
 

@@ -94,6 +94,7 @@ impl Component for ReadFile {
         let mut capabilities = Capabilities {
             end: if self.watch { SourceEnd::Never } else { SourceEnd::WithInput },
             is_replayable: can_be_reread(&pattern),
+            may_lose: (!can_be_reread(&pattern)).then_some("it reads a pipe, which cannot be read again"),
             progress: Some(gauge.clone()),
             reads_standard_input: pattern == "-",
             input_files: vec![resolved(pattern.as_ref())],

@@ -29,6 +29,10 @@ pub(super) fn qos_from_setting(qos: Option<u8>, context: &BuildContext<'_>) -> R
     }
 }
 
+pub(super) fn cause_of_loss(qos: QoS) -> Option<&'static str> {
+    (qos == QoS::AtMostOnce).then_some("it has `qos: 0`")
+}
+
 pub(super) fn client_options(
     address: &BrokerAddress,
     client_id: &str,

@@ -91,7 +91,7 @@ impl Component for WriteMqtt {
             suspects: AtomicUsize::new(0),
             losses: AtomicUsize::new(0),
         };
-        Ok(sink::build(mqtt, options, context))
+        Ok(sink::build(mqtt, options, context).losing_if(super::connection::cause_of_loss(qos)))
     }
 }
 

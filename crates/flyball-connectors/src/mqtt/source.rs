@@ -88,16 +88,18 @@ impl Component for ReadMqtt {
     fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
         let format = BodyFormat::from_setting(self.format.as_deref(), context)?;
         let address = BrokerAddress::from_setting(self.url.as_deref(), SCHEMES, context)?;
+        let qos = qos_from_setting(self.qos, context)?;
         let consumer = MqttConsumer {
             address: address.clone(),
-            qos: qos_from_setting(self.qos, context)?,
+            qos,
             client_id: self.client_id.unwrap_or_else(|| default_client_id(context.flow, &self.topic)),
             topic: self.topic,
             log: context.log(),
             ids: Arc::default(),
             has_warned_of_old_subscription: false,
         };
-        Ok(source::build(Reconnecting::new(consumer, address, context), format, context))
+        let built = source::build(Reconnecting::new(consumer, address, context), format, context);
+        Ok(built.losing_if(super::connection::cause_of_loss(qos)))
     }
 }
 

@@ -7,6 +7,7 @@ mod declarations;
 mod file;
 mod flow;
 mod groups;
+mod guarantees;
 mod inner;
 mod keys;
 mod mocks;
@@ -19,6 +20,7 @@ mod wiring;
 
 pub(crate) use file::FlowFile;
 pub use flow::{ConfigErrors, Flow, Submission};
+pub use guarantees::{Guarantee, WriterGuarantee};
 pub(crate) use keys::CommonKeys;
 pub(crate) use mocks::{EmptySource, Mocks};
 pub use summary::FlowSummary;

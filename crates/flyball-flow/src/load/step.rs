@@ -8,6 +8,7 @@ use flyball_engine::{Step, Work};
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
 
 use super::builder::{FlowBuilder, StepList};
+use super::guarantees::Endpoint;
 use super::inner::StepLoader;
 use super::keys::{CommonKeys, likely_verb, verb_of};
 use super::mocks::EmptySource;
@@ -130,6 +131,9 @@ impl<'a> StepReader<'a> {
         let applies_retry = capabilities.applies_retry;
         let is_deferred = nesting.is_in_transaction && !capabilities.ignores_transactions;
         let mut declarations = self.builder.declarations.borrow_mut();
+        if verb.role != Role::Operator {
+            declarations.endpoints.push(Endpoint::new(&step_name, verb.role, &capabilities));
+        }
         declarations
             .add(&step_name, unwired.is_source(), capabilities)
             .map_err(|conflict| context.error("path", conflict))?;

@@ -4,8 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use flyball_component::{Logger, Registry, Services};
-use flyball_flow::{ConfigErrors, Flow, Submission};
+use flyball_flow::{ConfigErrors, Flow, Submission, WriterGuarantee};
 use flyball_workflow_host::WorkflowFile;
+use serde_json::json;
 
 use crate::cli::assignment;
 use crate::cli::error::CliError;
@@ -24,15 +25,22 @@ pub struct Arguments {
     /// The settings file, for its pools and limits
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Print what each writer guarantees, as a line of JSON for each file
+    #[arg(long)]
+    json: bool,
 }
 
-pub fn check(Arguments { files, set, config }: Arguments, registry: Registry) -> Result<(), CliError> {
+pub fn check(Arguments { files, set, config, json }: Arguments, registry: Registry) -> Result<(), CliError> {
     let setup = offline_setup(registry, config.as_deref())?;
     let report = |line: String| drop(writeln!(std::io::stderr(), "{}", one_line(&line)));
     let mut count = 0;
     for file in &files {
         match check_file(file, &setup, Submission { params: set.clone(), ..Submission::default() }) {
-            Ok(()) => report(format!("{}: no mistakes", file.display())),
+            Ok(writers) if json => {
+                let line = json!({"file": file.to_string_lossy(), "writers": writers});
+                drop(writeln!(std::io::stdout(), "{line}"));
+            }
+            Ok(_) => report(format!("{}: no mistakes", file.display())),
             Err(ConfigErrors(errors)) => {
                 count += errors.len();
                 errors.iter().map(ToString::to_string).for_each(report);
@@ -52,13 +60,19 @@ pub fn offline_setup(registry: Registry, config: Option<&Path>) -> Result<Setup,
     Ok(Setup::new(registry, Services { limits, ..Services::default() }, declared_pools, &Logger::none()))
 }
 
-/// Reads a flow or workflow and the files that it refers to, and touches nothing else.
-pub fn check_file(path: &Path, setup: &Setup, submission: Submission) -> Result<(), ConfigErrors> {
+/// Reads a flow or workflow and the files that it refers to, and touches nothing else. Gives the guarantees of a flow's writers.
+pub fn check_file(
+    path: &Path,
+    setup: &Setup,
+    submission: Submission,
+) -> Result<Vec<WriterGuarantee>, ConfigErrors> {
     let document = submission.files.open(path)?;
     if flyball_workflow::is_workflow(&document) {
         let limits = &setup.environment.services.limits;
-        WorkflowFile::load(path, &document, &submission.files, limits).map(drop).map_err(ConfigErrors)
+        WorkflowFile::load(path, &document, &submission.files, limits)
+            .map(|_| Vec::new())
+            .map_err(ConfigErrors)
     } else {
-        Flow::load(path, document, &setup.environment, submission).map(drop)
+        Flow::load(path, document, &setup.environment, submission).map(|flow| flow.guarantees())
     }
 }

@@ -128,6 +128,7 @@ fn build<S: Source>(context: &BuildContext<'_>) -> Result<Built, ConfigError> {
     Ok(Built::source(step).with(Capabilities {
         end,
         is_replayable: S::IS_REPLAYABLE,
+        may_lose: (!S::IS_REPLAYABLE).then_some("it cannot be read again"),
         has_unversioned_input: true,
         ..Capabilities::default()
     }))

@@ -21,6 +21,7 @@ mod examples;
 mod extensions;
 mod fan_out;
 mod flows;
+mod guarantees;
 mod http;
 mod json;
 mod limits;
