@@ -58,6 +58,8 @@ pub struct Capabilities {
     pub output_file: Option<PathBuf>,
     /// Why it cannot be in a flow with no end, if it cannot.
     pub error_if_unbounded: Option<ConfigError>,
+    /// The same for a flow that ends.
+    pub error_if_finite: Option<ConfigError>,
 }
 
 /// Gives the name of each of a source's inputs, and a text that changes whenever that input does.

@@ -1,8 +1,9 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 
-use bytesize::ByteSize;
 use flyball_engine::Memory;
 use serde::Deserialize;
+
+use super::Size;
 
 const DEFAULT_RECORD_BYTES: usize = 256 << 20;
 const DEFAULT_RESPONSE_BYTES: usize = 64 << 20;
@@ -20,10 +21,6 @@ pub struct Limits {
     memory: Option<Size>,
     depth: Option<NonZeroUsize>,
 }
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct Size(usize);
 
 impl Limits {
     /// The most bytes in one record of a file.
@@ -59,14 +56,4 @@ impl Limits {
 /// The `given` size, or else the `default`, but no more than one of so many `parts` of the container's memory.
 fn size_or(given: Option<Size>, default: usize, parts: usize) -> usize {
     given.map_or_else(|| default.min(Memory::container_limit() / parts), |size| size.0)
-}
-
-impl TryFrom<String> for Size {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let bytes = text.parse::<ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok());
-        let size = bytes.filter(|&bytes| bytes > 0).map(Self);
-        size.ok_or_else(|| format!("must be a size such as `512MiB`, not `{text}`"))
-    }
 }

@@ -8,6 +8,7 @@ mod list;
 mod ordered;
 mod reads;
 mod schedule;
+mod size;
 mod template;
 mod tree;
 
@@ -19,5 +20,6 @@ pub use list::ListSetting;
 pub use ordered::Ordered;
 pub use reads::ReadsLog;
 pub use schedule::Schedule;
+pub use size::Size;
 pub use template::{Insertion, Part, Pattern, Template, environment};
 pub use tree::{AnyTree, Tree};

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::format_choice::FormatChoice;
-use super::output::{self, Mode, OutputConfig, PathPattern};
+use super::output::{self, Mode, OutputConfig, PathPattern, Roll};
 
 /// Writes messages to a file or to standard output, and passes each on once it is written. The file appears
 /// when the run has succeeded, unless the flow has no end.
@@ -28,6 +28,8 @@ pub(super) struct WriteFile {
     /// Adds to the file if it exists. A table keeps its header and delimiter. Default: the file is replaced.
     #[serde(default)]
     append: bool,
+    /// For a flow with no end, when to [finish a file](delivery.md#rolling-files) and begin the next: at a `size`, `every` so long, or both.
+    roll: Option<Roll>,
     /// For tables, the fields to write. Default: those of the first message, and a later message with
     /// another field fails.
     columns: Option<Vec<String>>,
@@ -65,6 +67,9 @@ impl Component for WriteFile {
         if self.columns.as_ref().is_some_and(Vec::is_empty) {
             return Err(context.error("columns", "`columns` is empty; name the fields to write"));
         }
+        if let Some(roll) = self.roll {
+            check_roll(roll, fixed_path.as_deref(), self.append, context)?;
+        }
         let options = WriteOptions {
             columns: self.columns,
             delimiter: self.delimiter,
@@ -100,7 +105,18 @@ impl Component for WriteFile {
             Some(path) => {
                 let format = check_format(&path, &config, &mut capabilities, context)?;
                 capabilities.writes_standard_output = is_standard_output(&path);
-                output::to_one_file(path, format, config)
+                match self.roll {
+                    None => output::to_one_file(path, format, config),
+                    Some(_) if context.flow.is_replay => {
+                        let path = output::next_file(&path).map_err(|error| context.error("path", error))?;
+                        output::to_one_file(path, format, config)
+                    }
+                    Some(roll) => {
+                        let reason = "`roll` is for flows with no end; remove it, since this one's file appears when it has succeeded";
+                        capabilities.error_if_finite = Some(context.error("roll", reason));
+                        output::to_rolling_files(&path, roll, format, config)
+                    }
+                }
             }
             None => {
                 let pattern = PathPattern::new(pattern);
@@ -112,6 +128,25 @@ impl Component for WriteFile {
         };
         Ok(Built::new(work).with(capabilities))
     }
+}
+
+fn check_roll(
+    roll: Roll,
+    path: Option<&Path>,
+    appends: bool,
+    context: &BuildContext<'_>,
+) -> Result<(), ConfigError> {
+    let reason = match path {
+        _ if roll.size.is_none() && roll.every.is_none() => "give `roll` a `size`, an `every`, or both",
+        _ if roll.every.is_some_and(|every| every.0.is_zero()) => "`every` must be above 0",
+        _ if appends => "`roll` begins new files, so remove `append`",
+        None => "`roll` needs a `path` that is the same for all messages; use `route` and a step for each",
+        Some(path) if is_pipe_or_device(path) || path.is_dir() || path.file_name().is_none() => {
+            "`roll` needs the path of a file, such as `out/orders.csv`"
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(context.error("roll", reason))
 }
 
 /// Checks the settings against the format of `path`, and declares what that format needs of the flow.

@@ -31,6 +31,7 @@ pub(super) struct Declarations {
     /// The step that writes each.
     pub output_files: HashMap<PathBuf, String>,
     pub errors_if_unbounded: Vec<ConfigError>,
+    pub errors_if_finite: Vec<ConfigError>,
     pub resources: Vec<Arc<dyn FlowResource>>,
 }
 
@@ -60,6 +61,7 @@ impl Declarations {
         self.writes_standard_output |= capabilities.writes_standard_output;
         self.input_files.extend(capabilities.input_files);
         self.errors_if_unbounded.extend(capabilities.error_if_unbounded);
+        self.errors_if_finite.extend(capabilities.error_if_finite);
 
         // A step with an error is built again to find its others, so it may meet itself here.
         let is_other = |owner: &String| owner != step;

@@ -236,6 +236,9 @@ impl Flow {
         let may_be_rewound = declared.is_unbounded() && context.is_replay && declared.replayable_sources > 0;
         if is_unbounded {
             builder.report(declared.errors_if_unbounded);
+        } else if builder.errors.borrow().is_empty() {
+            // A source with a mistake has not said whether it ends.
+            builder.report(declared.errors_if_finite);
         }
         let replay = replay.map(Box::new);
         let Wired { graph, positions, view } =

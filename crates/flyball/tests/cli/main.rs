@@ -35,6 +35,7 @@ mod refusals;
 mod replay;
 mod requests;
 mod retries;
+mod rolling;
 mod round_trips;
 mod schedules;
 mod server;

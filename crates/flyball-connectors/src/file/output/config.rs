@@ -7,7 +7,8 @@ use std::sync::{Arc, Once};
 use flyball_codec::{Format, FormatError, Printer, WriteOptions};
 use flyball_component::paths::{is_pipe_or_device, resolved};
 use flyball_component::state::StateHandle;
-use flyball_component::{BuildContext, FlowInfo, Logger};
+use flyball_component::{BuildContext, FlowInfo, Logger, unwritable};
+use flyball_engine::{Message, MessageError, Origin};
 use parking_lot::Mutex;
 use thiserror::Error;
 
@@ -97,6 +98,23 @@ impl OutputConfig {
     /// Gives up a path that could not be written.
     pub(super) fn release(&self, path: &Path) {
         self.claimed.0.lock().remove(&resolved(path));
+    }
+
+    /// Fails a message that would get back, through the file at `path`, into the drop folder that it has come from.
+    pub(super) fn refuse_loop(
+        &self,
+        path: &Path,
+        message: &Message,
+        origin: &dyn Origin,
+    ) -> Result<(), MessageError> {
+        let source = || Some(PathBuf::from(message.meta(origin).get(&"file".into())?.as_str()?));
+        if !self.own_files.would_loop(path, source) {
+            return Ok(());
+        }
+        Err(unwritable(format_args!(
+            "{}: cannot be written: the flow would read it again without end; write to a folder that it does not watch",
+            path.display()
+        )))
     }
 
     /// For a flow with no end, whose sources may not send again what the file holds.

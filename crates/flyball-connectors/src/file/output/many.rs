@@ -114,14 +114,7 @@ impl ManyFiles {
         message: &Message,
         origin: &dyn Origin,
     ) -> Result<(), WriteError> {
-        let source = || Some(PathBuf::from(message.meta(origin).get(&"file".into())?.as_str()?));
-        if self.config.own_files.would_loop(&path, source) {
-            return Err(unwritable(format_args!(
-                "{}: cannot be written: the flow would read it again without end; write to a folder that it does not watch",
-                path.display()
-            ))
-            .into());
-        }
+        self.config.refuse_loop(&path, message, origin)?;
         self.prepare_path(&path)?;
         let position = self.position(path.clone()).map_err(unwritable)?;
         let written = self.write_at(position, message, origin);

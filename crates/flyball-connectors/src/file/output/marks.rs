@@ -12,6 +12,9 @@ use crate::file::stored::{StoredMark, StoredOpening};
 
 const TAIL_BYTES: u64 = 256;
 
+/// The key of the row with the number of the file that `roll` writes. No file has such a path.
+const ROLL_NUMBER: &str = "roll/";
+
 pub(super) struct Marks {
     state: StateHandle,
     /// Those of earlier runs.
@@ -81,6 +84,19 @@ impl Marks {
 
     pub fn remove(&self, path: &Path) {
         self.state.remove(path.to_string_lossy().into());
+    }
+
+    /// The number of the rolled file that an earlier run was writing.
+    pub fn roll_number(&self) -> Option<u64> {
+        self.saved().get(ROLL_NUMBER)?.to_text().parse().ok()
+    }
+
+    pub fn put_roll_number(&self, number: u64) {
+        self.state.put(ROLL_NUMBER.into(), &number.into());
+    }
+
+    pub fn put_roll_number_now(&self, number: u64) -> Result<(), flyball_store::Error> {
+        self.state.put_now(ROLL_NUMBER.into(), &number.into())
     }
 
     /// For a file that is about to be added to in place.

@@ -14,10 +14,11 @@ mod own_range;
 mod path_pattern;
 mod printing;
 mod repair;
+mod roll;
 mod undo;
 mod written_letters;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flyball_codec::Format;
@@ -29,6 +30,8 @@ use file::OutputFile;
 use many::ManyFiles;
 pub(super) use path_pattern::PathPattern;
 use printing::ParallelEncoder;
+use roll::RollingFiles;
+pub(super) use roll::{Roll, next_file};
 
 pub(super) fn to_one_file(path: PathBuf, format: Arc<dyn Format>, config: OutputConfig) -> Work {
     if !is_pipe_or_device(&path) {
@@ -41,4 +44,13 @@ pub(super) fn to_one_file(path: PathBuf, format: Arc<dyn Format>, config: Output
 
 pub(super) fn to_many_files(pattern: PathPattern, config: OutputConfig) -> Work {
     Work::Sink(None, Box::new(ManyFiles::new(pattern, Arc::new(config))))
+}
+
+pub(super) fn to_rolling_files(
+    path: &Path,
+    roll: Roll,
+    format: Arc<dyn Format>,
+    config: OutputConfig,
+) -> Work {
+    Work::Sink(None, Box::new(RollingFiles::new(path, roll, format, Arc::new(config))))
 }

@@ -41,6 +41,8 @@ pub(super) struct OutputFile {
     new_opening: Vec<u8>,
     /// Whole records only, each after its separator, so that steps that share an outlet never cut each other's.
     pending: Vec<u8>,
+    /// The size of those that [`Writer::write`] has printed.
+    record_bytes: usize,
     /// Whether any have been written.
     has_records: bool,
     /// The fields that its header was made from. None if checkpoints keep no mark for it.
@@ -81,12 +83,21 @@ impl OutputFile {
             config,
             outlet: None,
             pending: Vec::new(),
+            record_bytes: 0,
             has_records: false,
             header_fields: None,
             has_changed_since_checkpoint: false,
             written_letters: WrittenLetters::default(),
             created: Instant::now(),
         }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn record_bytes(&self) -> usize {
+        self.record_bytes
     }
 
     pub fn pending_bytes(&self) -> usize {
@@ -248,6 +259,7 @@ impl Writer for OutputFile {
             self.pending.truncate(start);
             return Err(self.write_error(error));
         }
+        self.record_bytes += self.pending.len() - start;
         Ok(self.records_added()?)
     }
 

@@ -77,7 +77,7 @@ impl OutputFile {
         is_shared.then(|| RangeFile::of(&self.path, self.config.state.seed()))
     }
 
-    pub(super) fn keep_content(&mut self) {
+    pub fn keep_content(&mut self) {
         if self.mode == Mode::Replace {
             self.mode = Mode::Append;
         }

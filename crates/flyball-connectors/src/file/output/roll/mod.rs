@@ -1,0 +1,249 @@
+//! The setting `roll`: a flow with no end writes a hidden file, and gives it a numbered name when it is finished.
+//!
+//! A flow that can go back to a checkpoint does that only once a checkpoint has all the records of the file.
+
+mod series;
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Weak};
+
+use flyball_codec::Format;
+use flyball_component::settings::{Duration, Size};
+use flyball_engine::{JobError, Message, Origin, WriteError, Writer};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::OutputConfig;
+use super::file::OutputFile;
+use series::{Counter, Series};
+
+/// When a file is finished.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(in crate::file) struct Roll {
+    /// Once its records have this size, before any compression.
+    pub size: Option<Size>,
+    /// This long after its first record.
+    pub every: Option<Duration>,
+}
+
+pub(super) struct RollingFiles(Arc<Mutex<State>>);
+
+struct State {
+    series: Series,
+    roll: Roll,
+    format: Arc<dyn Format>,
+    config: Arc<OutputConfig>,
+    /// None until what earlier runs have left has been dealt with. Its next number is that of the open file, if any.
+    counter: Option<Counter>,
+    open: Option<OpenFile>,
+    /// From finishing a file when its time was up. The next call gives it.
+    failure: Option<JobError>,
+    this: Weak<Mutex<Self>>,
+}
+
+struct OpenFile {
+    file: OutputFile,
+    /// Dropping it ends the thread that waits for the file's time.
+    _timer: Option<Sender<()>>,
+}
+
+/// The name for one more file after all that `path` has had, such as that of a replay.
+pub(in crate::file) fn next_file(path: &Path) -> io::Result<PathBuf> {
+    let series = Series::new(path);
+    Ok(series.finished(series.free_number()?))
+}
+
+impl RollingFiles {
+    pub fn new(path: &Path, roll: Roll, format: Arc<dyn Format>, config: Arc<OutputConfig>) -> Self {
+        let run = config.state.run().clone();
+        let series = Series::new(path);
+        let state = Arc::new_cyclic(|this| {
+            let this = this.clone();
+            Mutex::new(State { series, roll, format, config, counter: None, open: None, failure: None, this })
+        });
+        // What was left should not wait for a next message, which is the one to report an error.
+        let started = Arc::downgrade(&state);
+        run.after_restored(move || drop(started.upgrade().map(|state| state.lock().start())));
+        Self(state)
+    }
+
+    fn with_open_file(
+        &self,
+        action: impl FnOnce(&mut OutputFile) -> Result<(), JobError>,
+    ) -> Result<(), JobError> {
+        let mut state = self.0.lock();
+        state.failure.clone().map_or(Ok(()), Err)?;
+        state.open.as_mut().map_or(Ok(()), |open| action(&mut open.file))
+    }
+}
+
+impl State {
+    /// Gives the number of the file to write.
+    fn start(&mut self) -> Result<u64, JobError> {
+        if let Some(counter) = &self.counter {
+            return Ok(counter.next);
+        }
+        let mut counter = self.series.lock_counter().map_err(|error| self.fatal(error))?;
+        let run = self.config.state.run();
+        let owner = if run.rewinds() { self.config.state.seed() } else { 0 };
+        let saved = self.config.marks.roll_number().filter(|_| run.rewinds() && counter.owner == owner);
+        counter.next = match saved {
+            Some(number) => self.rewind_to(number)?,
+            None => self.publish_all_that_is_left()?,
+        };
+        if run.rewinds() {
+            self.config.marks.put_roll_number_now(counter.next).map_err(|error| self.fatal(error))?;
+        }
+        counter.owner = owner;
+        counter.save().map_err(|error| self.fatal(error))?;
+        Ok(self.counter.insert(counter).next)
+    }
+
+    /// Publishes what the checkpoint has, at which the file with the number `current` was being written, and removes the
+    /// rest. Gives the next number.
+    fn rewind_to(&self, current: u64) -> Result<u64, JobError> {
+        let is_marked = self.config.marks.get(&self.series.unfinished(current)).is_some();
+        for number in self.series.unfinished_numbers().map_err(|error| self.fatal(error))? {
+            let path = self.series.unfinished(number);
+            if number == current && is_marked {
+                self.complete(self.file(number))?;
+            }
+            let is_kept = number < current || (number == current && is_marked);
+            let done = if is_kept { self.series.publish(number) } else { std::fs::remove_file(&path) };
+            done.map_err(|error| self.fatal(error))?;
+        }
+        if is_marked {
+            self.config.marks.remove(&self.series.unfinished(current));
+        }
+        Ok(current + u64::from(is_marked))
+    }
+
+    /// Their records may have been acknowledged, and would then not come again. Gives the next number.
+    fn publish_all_that_is_left(&self) -> Result<u64, JobError> {
+        let next = self.series.free_number().map_err(|error| self.fatal(error))?;
+        for number in self.series.unfinished_numbers().map_err(|error| self.fatal(error))? {
+            let mut file = self.file(number);
+            file.keep_content();
+            self.complete(file)?;
+            self.config.marks.remove(&self.series.unfinished(number));
+            self.series.publish(number).map_err(|error| self.fatal(error))?;
+        }
+        Ok(next)
+    }
+
+    fn file(&self, number: u64) -> OutputFile {
+        let printer = self.config.printer(&*self.format);
+        OutputFile::new(self.series.unfinished(number), self.format.clone(), printer, self.config.clone())
+    }
+
+    /// Makes a file whole. One from an earlier run is first repaired, or cut back to its checkpoint.
+    fn complete(&self, mut file: OutputFile) -> Result<(), JobError> {
+        file.finish()?;
+        self.config.release(file.path());
+        Ok(())
+    }
+
+    fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError> {
+        match &mut self.open {
+            Some(open) => open.file.write(message, origin)?,
+            None => self.write_first(message, origin)?,
+        }
+        let sizes = self.open.as_ref().zip(self.roll.size);
+        if sizes.is_some_and(|(open, Size(size))| open.file.record_bytes() >= size) {
+            self.finish_file()?;
+        }
+        Ok(())
+    }
+
+    fn write_first(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError> {
+        let number = self.start()?;
+        self.config.refuse_loop(&self.series.finished(number), message, origin)?;
+        let mut file = self.file(number);
+        let written = file.write(message, origin);
+        if file.is_begun() {
+            let timer = self.roll.every.map(|every| self.start_timer(number, every)).transpose()?;
+            self.open = Some(OpenFile { file, _timer: timer });
+        }
+        written
+    }
+
+    fn start_timer(&self, number: u64, Duration(every): Duration) -> Result<Sender<()>, JobError> {
+        let (sender, receiver) = mpsc::channel();
+        let this = self.this.clone();
+        let wait = move || {
+            if receiver.recv_timeout(every) == Err(RecvTimeoutError::Timeout)
+                && let Some(state) = this.upgrade()
+            {
+                state.lock().finish_in_time(number);
+            }
+        };
+        std::thread::Builder::new().name("roll".into()).spawn(wait).map_err(|error| self.fatal(error))?;
+        Ok(sender)
+    }
+
+    fn finish_in_time(&mut self, number: u64) {
+        if self.counter.as_ref().is_some_and(|counter| counter.next == number)
+            && let Err(error) = self.finish_file()
+        {
+            self.config.log.error(&error);
+            self.failure = Some(error);
+        }
+    }
+
+    fn finish_file(&mut self) -> Result<(), JobError> {
+        let Some(open) = self.open.take() else { return Ok(()) };
+        self.complete(open.file)?;
+        let counter = self.counter.as_mut().expect("a file is opened after the start");
+        let number = counter.next;
+        counter.next += 1;
+        counter.save().map_err(|error| self.fatal(error))?;
+        if !self.config.state.run().rewinds() {
+            return self.series.publish(number).map_err(|error| self.fatal(error));
+        }
+        // A checkpoint may be taken between any two of these, so the mark goes only after the number has moved.
+        self.config.marks.put_roll_number(number + 1);
+        self.config.marks.remove(&self.series.unfinished(number));
+        let series = self.series.clone();
+        let log = self.config.log.clone();
+        self.config.state.run().after_commit(move || {
+            if let Err(error) = series.publish(number) {
+                let path = series.finished(number);
+                log.error(format_args!(
+                    "{}: cannot be written: {error}; the next run tries again",
+                    path.display()
+                ));
+            }
+        });
+        Ok(())
+    }
+
+    fn fatal(&self, reason: impl Display) -> JobError {
+        JobError::Fatal(format!("{}: cannot be written: {reason}", self.series.path.display()))
+    }
+}
+
+impl Writer for RollingFiles {
+    fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError> {
+        let mut state = self.0.lock();
+        state.failure.clone().map_or(Ok(()), Err)?;
+        state.write(message, origin)
+    }
+
+    fn flush(&mut self) -> Result<(), JobError> {
+        self.with_open_file(OutputFile::flush)
+    }
+
+    fn checkpoint(&mut self) -> Result<(), JobError> {
+        self.with_open_file(OutputFile::checkpoint)
+    }
+
+    fn finish(&mut self) -> Result<(), JobError> {
+        self.flush()?;
+        self.0.lock().finish_file()
+    }
+}
