@@ -149,7 +149,11 @@ impl Connection {
             Dialect::Mysql if serializable => format!("set transaction {level}; start transaction"),
             Dialect::Mysql => "start transaction".into(),
         };
-        self.control(&sql).await?;
+        // A standby of PostgreSQL has no serializable transactions.
+        self.control(&sql).await.map_err(|error| {
+            let is_unsupported = error.kind() == Kind::Query;
+            error.hinting_read_only(is_unsupported)
+        })?;
         self.in_transaction = true;
         Ok(())
     }

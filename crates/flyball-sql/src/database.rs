@@ -41,6 +41,17 @@ impl Database {
         self.pools.dialect == Dialect::Sqlite
     }
 
+    /// Asks the server whether it takes no writes, as a standby does.
+    pub async fn is_read_only(&self) -> Result<bool, Error> {
+        let query = match self.pools.dialect {
+            Dialect::Sqlite => return Ok(false),
+            Dialect::Postgres => "select 1 where current_setting('transaction_read_only') = 'on'",
+            // MariaDB may give a word.
+            Dialect::Mysql => "select 1 from dual where concat(@@read_only) not in ('0', 'OFF')",
+        };
+        Ok(!self.session().query(query, Vec::new(), usize::MAX).await?.is_empty())
+    }
+
     /// Has later statements connect anew, since the address may now lead to another server.
     pub fn close_idle_connections(&self) {
         self.pools.close_idle();

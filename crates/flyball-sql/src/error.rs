@@ -37,7 +37,7 @@ pub struct Error {
     message: Arc<str>,
     ends_connection: bool,
     may_be_of_row: bool,
-    is_read_only: bool,
+    may_be_read_only: bool,
 }
 
 /// Servers quote whole rows and values.
@@ -49,9 +49,9 @@ impl Error {
         self.kind
     }
 
-    /// Whether the server takes no writes at all, as one that has become a standby.
-    pub fn is_read_only(&self) -> bool {
-        self.is_read_only
+    /// Whether the cause may be that the server [is read-only](crate::Database::is_read_only).
+    pub fn may_be_read_only(&self) -> bool {
+        self.may_be_read_only
     }
 
     pub(crate) fn new(kind: Kind, message: impl AsRef<str>) -> Self {
@@ -63,7 +63,7 @@ impl Error {
             message: line.into(),
             ends_connection: kind == Kind::Disconnected,
             may_be_of_row: false,
-            is_read_only: false,
+            may_be_read_only: false,
         }
     }
 
@@ -80,9 +80,8 @@ impl Error {
         self.ends_connection
     }
 
-    #[cfg(any(feature = "postgres", feature = "mysql"))]
-    pub(crate) fn with_read_only(self, is_read_only: bool) -> Self {
-        Self { is_read_only, ..self }
+    pub(crate) fn hinting_read_only(self, may_be_read_only: bool) -> Self {
+        Self { may_be_read_only, ..self }
     }
 
     /// Marks an error that came while rows were being processed, as from a trigger, whatever its kind.

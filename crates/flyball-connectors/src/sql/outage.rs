@@ -1,9 +1,9 @@
 //! Waiting out an outage of a database, in a flow with no end.
 //!
-//! It is an outage only if the server cannot be used at all. A statement that ends its own connection each time still fails.
+//! It is an outage only if the server cannot be used at all. A statement that fails in the same way by itself still fails.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use flyball_component::sink::{ConnectionError, Outage};
 use flyball_component::{BuildContext, FlowInfo};
@@ -11,16 +11,29 @@ use flyball_engine::MessageError;
 use flyball_sql::{Error, Kind};
 use parking_lot::Mutex;
 
+use super::error::message_error;
 use super::server::Server;
 use super::settings::DatabaseSetting;
 
-const MAX_PROBE_BYTES: usize = 1 << 10;
+/// At its limit of connections a server takes some statements and refuses others. That is over after this long with no refusal.
+const OVERLOAD_ENDS_AFTER: Duration = Duration::from_secs(30);
+
+const MAX_STALE_ATTEMPTS: u32 = 3;
 
 /// What one step does while its database is down.
 pub(super) struct OutagePolicy {
     flow: Arc<FlowInfo>,
     server: Arc<Server>,
     outage: Mutex<Outage>,
+    last_overloaded: Mutex<Option<Instant>>,
+}
+
+/// What an error has to do with an outage.
+pub(super) enum Diagnosis {
+    Outage,
+    /// The server takes writes now, but the connection may have led to one that does not.
+    StaleConnection,
+    Unrelated,
 }
 
 impl OutagePolicy {
@@ -31,36 +44,54 @@ impl OutagePolicy {
             return None;
         }
         let outage = Mutex::new(Outage::new(server.database.address(), context));
-        Some(Arc::new(Self { flow: context.flow.info.clone(), server: server.clone(), outage }))
+        Some(Arc::new(Self {
+            flow: context.flow.info.clone(),
+            server: server.clone(),
+            outage,
+            last_overloaded: Mutex::default(),
+        }))
     }
 
-    /// Whether `error` comes of an outage that is to be waited out. It needs a tokio runtime.
-    pub async fn waits_after(&self, error: &Error) -> bool {
-        if !self.flow.is_unbounded() {
-            return false;
+    /// For the `error` of the last of so many `attempts`. It needs a tokio runtime.
+    pub async fn diagnose(&self, error: &Error, attempts: u32) -> Diagnosis {
+        let may_be_down = |error: &Error| matches!(error.kind(), Kind::Disconnected | Kind::Overloaded);
+        if !self.flow.is_unbounded() || !(may_be_down(error) || error.may_be_read_only()) {
+            return Diagnosis::Unrelated;
         }
         let database = &self.server.database;
-        if error.is_read_only() {
+        if error.may_be_read_only() {
             database.close_idle_connections();
-            return true;
         }
-        let may_be_down = |error: &Error| matches!(error.kind(), Kind::Disconnected | Kind::Overloaded);
-        may_be_down(error)
-            && database
-                .session()
-                .query("select 1", Vec::new(), MAX_PROBE_BYTES)
-                .await
-                .is_err_and(|it| may_be_down(&it))
+        match database.is_read_only().await {
+            Err(error) if may_be_down(&error) => Diagnosis::Outage,
+            Ok(true) if error.may_be_read_only() => Diagnosis::Outage,
+            Ok(false) if error.may_be_read_only() && attempts < MAX_STALE_ATTEMPTS => {
+                Diagnosis::StaleConnection
+            }
+            _ => Diagnosis::Unrelated,
+        }
     }
 
     /// The pause before the next attempt. The log says now and then that the step waits.
     pub fn pause_after(&self, error: &Error) -> Result<Duration, MessageError> {
-        let pause = self.outage.lock().pause_after(ConnectionError::transient(error));
-        pause.map_err(|_| super::error::message_error(error))
+        if error.kind() == Kind::Overloaded {
+            *self.last_overloaded.lock() = Some(Instant::now());
+        }
+        let pause = self.outage.lock().pause_after(ConnectionError::Transient(cause(error)));
+        pause.map_err(|_| message_error(error))
     }
 
     /// Notes that the database has done its work.
     pub fn end(&self) {
-        self.outage.lock().end();
+        if self.last_overloaded.lock().is_none_or(|time| time.elapsed() > OVERLOAD_ENDS_AFTER) {
+            self.outage.lock().end();
+        }
     }
+}
+
+/// The text of `error` without the address, which the warning has already.
+pub(super) fn cause(error: &Error) -> String {
+    let text = error.to_string();
+    let after_address = text.strip_prefix("cannot connect to ").and_then(|rest| rest.split_once(": "));
+    after_address.map_or(&*text, |(_, cause)| cause).into()
 }

@@ -13,7 +13,7 @@ use flyball_engine::Permits;
 use flyball_sql::{Address, Database, Error, Kind, Session};
 use parking_lot::Mutex;
 
-use super::outage::OutagePolicy;
+use super::outage::{Diagnosis, OutagePolicy};
 
 /// Past this many, those that are not in use are closed.
 const MAX_SERVERS: usize = 64;
@@ -89,10 +89,12 @@ impl Server {
                 }
                 Err(error) => error,
             };
-            if let Some(outages) = outages
-                && outages.waits_after(&error).await
-            {
-                return Err(RunError::Outage(error));
+            if let Some(outages) = outages {
+                match outages.diagnose(&error, attempts_made).await {
+                    Diagnosis::Outage => return Err(RunError::Outage(error)),
+                    Diagnosis::StaleConnection => continue,
+                    Diagnosis::Unrelated => {}
+                }
             }
             let pause = self.backoff(attempts_made, &error).ok_or(RunError::Failed(error))?;
             tokio::time::sleep(pause).await;

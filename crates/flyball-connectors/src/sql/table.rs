@@ -15,7 +15,7 @@ use flyball_sql::{Messages, Session, Table, attach_originals};
 use parking_lot::Mutex;
 
 use super::error::message_error;
-use super::outage::OutagePolicy;
+use super::outage::{OutagePolicy, cause};
 use super::server::{RunError, Server};
 use super::settings::DatabaseSetting;
 
@@ -143,7 +143,7 @@ impl BatchSink for TableSink {
         let refused =
             self.server.run(statement, self.outages.as_deref()).await.map_err(|error| match error {
                 RunError::Failed(error) => SinkError::Failed(message_error(&error)),
-                RunError::Outage(error) => SinkError::Unavailable(error.to_string()),
+                RunError::Outage(error) => SinkError::Unavailable(cause(&error)),
             })?;
         let mut outcomes = vec![Outcome::Written; items.len()];
         for (index, error) in refused {

@@ -15,7 +15,7 @@ use flyball_sql::{Error, Kind, Transaction};
 use flyball_yaml::ConfigError;
 
 use super::error::message_error;
-use super::outage::OutagePolicy;
+use super::outage::{Diagnosis, OutagePolicy};
 use super::settings::DatabaseSetting;
 use super::target::{OpenTransaction, Target};
 
@@ -98,26 +98,26 @@ impl ScopeRun {
                     self.call_context = self.acquire(permit).await?;
                 }
                 AFTER_CONFLICTS.pause_after(conflicts)
-            } else if let Some(pause) = self.pause_for_outage(&error).await? {
-                other_errors = 0;
-                Some(pause)
             } else {
                 other_errors += 1;
-                self.target.server.backoff(other_errors, &error)
+                match (self.diagnose(&error, other_errors).await?, &self.outages) {
+                    (Diagnosis::Outage, Some(outages)) => {
+                        other_errors = 0;
+                        Some(outages.pause_after(&error)?)
+                    }
+                    (Diagnosis::StaleConnection, _) => Some(Duration::ZERO),
+                    _ => self.target.server.backoff(other_errors, &error),
+                }
             };
             let Some(pause) = pause else { return Err(message_error(&error)) };
             self.call_context.sleep(pause).await;
         }
     }
 
-    /// None unless `error` comes of an outage that is waited out.
-    async fn pause_for_outage(&self, error: &Error) -> Result<Option<Duration>, MessageError> {
-        let Some(outages) = self.outages.clone() else { return Ok(None) };
+    async fn diagnose(&self, error: &Error, attempts: u32) -> Result<Diagnosis, MessageError> {
+        let Some(outages) = self.outages.clone() else { return Ok(Diagnosis::Unrelated) };
         let error = error.clone();
-        let pausing = async move {
-            if outages.waits_after(&error).await { outages.pause_after(&error).map(Some) } else { Ok(None) }
-        };
-        self.target.server.network.spawn(pausing)?.await
+        self.target.server.network.spawn(async move { Ok(outages.diagnose(&error, attempts).await) })?.await
     }
 
     async fn attempt(&self) -> Result<Vec<Value>, AttemptError> {

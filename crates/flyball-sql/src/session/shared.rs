@@ -143,7 +143,12 @@ impl ConnectionGuard<'_> {
         let is_usable = !was_ended && self.connection.state == State::Ready;
         let mut state = self.cancel_guard.shared.state.lock();
         match &result {
-            Err(error) if !is_usable || error.is_fatal() || error.kind() == Kind::Conflict => {
+            Err(error)
+                if !is_usable
+                    || error.is_fatal()
+                    || error.kind() == Kind::Conflict
+                    || error.may_be_read_only() =>
+            {
                 state.abort_cause = Some(error.clone());
             }
             // A level that was abandoned meanwhile takes its failure with it.

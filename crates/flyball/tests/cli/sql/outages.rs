@@ -1,6 +1,8 @@
 //! Flows with no end, while their database is down.
 
+use std::fs::Permissions;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 
 use flyball_test_servers::{DatabaseServer, Engine, Profile};
 
@@ -12,7 +14,10 @@ const WAITING: &str = "retrying until it answers";
 const WRITERS: [(&str, &str); 3] = [
     ("batched", "write_sql: {table: batched, database: @db}"),
     ("called", "call_sql: {query: insert into called values ($1), args: '[.n]', database: @db}"),
-    ("scoped", "scope: {transaction: @db, steps: [write_sql: scoped]}"),
+    (
+        "scoped",
+        "scope: {transaction: @db, steps: [call_sql: {query: insert into scoped values ($1), args: '[.n]'}]}",
+    ),
 ];
 
 fn ask(server: &DatabaseServer, script: &str) -> String {
@@ -97,16 +102,32 @@ fn a_server_that_takes_no_writes_is_waited_for() {
 
 #[test]
 #[ignore = "needs the server"]
-fn a_statement_that_ends_its_connection_each_time_still_fails() {
+fn a_standby_is_waited_for_until_it_is_promoted() {
+    let demote = |server: &mut DatabaseServer| {
+        std::fs::write(server.path("data/standby.signal"), "").unwrap();
+        std::fs::set_permissions(server.path("data/standby.signal"), Permissions::from_mode(0o666)).unwrap();
+        server.restart();
+    };
+    let promote = |server: &mut DatabaseServer| drop(ask(server, "select pg_promote();"));
+    assert_waited_out(DatabaseServer::start(Engine::Postgres, Profile::Durable), demote, promote);
+}
+
+#[test]
+#[ignore = "needs the server"]
+fn a_statement_that_only_looks_like_an_outage_still_fails() {
     let server = DatabaseServer::start(Engine::Postgres, Profile::Fast);
     let url = server.url(DatabaseServer::DATABASE);
-    let call =
-        format!("call_sql: {{query: select pg_terminate_backend(pg_backend_pid()), database: '{url}'}}");
-    let dir = TestDir::new();
-    let _run =
-        dir.serve(&format!("dead_letter: bad.jsonl\n{}", steps(&["generate: {every: 1h}", &call])), &[]);
-    eventually(|| !dir.lines("bad.jsonl").is_empty());
-    assert_eq!(dir.json("bad.jsonl")["error"]["type"], "connection");
+    for (query, status) in [
+        ("select pg_terminate_backend(pg_backend_pid())", 503),
+        ("do $$ begin raise read_only_sql_transaction; end $$", 403),
+    ] {
+        let call = format!("call_sql: {{query: '{query}', database: '{url}'}}");
+        let dir = TestDir::new();
+        let _run =
+            dir.serve(&format!("dead_letter: bad.jsonl\n{}", steps(&["generate: {every: 1h}", &call])), &[]);
+        eventually(|| !dir.lines("bad.jsonl").is_empty());
+        assert_eq!(dir.json("bad.jsonl")["error"]["status"], status);
+    }
 }
 
 #[test]
