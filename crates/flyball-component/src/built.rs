@@ -36,6 +36,8 @@ pub struct Capabilities {
     pub has_unversioned_input: bool,
     /// For a source or a sink, why a crash can lose its messages, if it can. It is a clause about "it".
     pub may_lose: Option<&'static str>,
+    /// Whether it tells the sender of a message that it is done, whatever the steps after it have yet to do.
+    pub answers_source: bool,
     /// For a source that knows how much it has, how far it has come.
     pub progress: Option<Arc<Gauge>>,
     /// Whether it leads to the messages of the sources that end [with their producers](SourceEnd::WithProducers).

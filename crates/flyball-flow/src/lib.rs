@@ -26,7 +26,9 @@ pub mod testing;
 
 pub use checkpoint::{ForgetError, SavedState, StateFilter, forget_state, list_state};
 pub use environment::Environment;
-pub use load::{ConfigErrors, Flow, FlowSummary, GraphView, Guarantee, Submission, WriterGuarantee};
+pub use load::{
+    ConfigErrors, CrashFacts, Flow, FlowSummary, GraphView, Guarantee, Submission, WriterGuarantee,
+};
 pub use reference::reference;
 pub use replay::{DeadLetters, LetterIndex, LetterOwner, OwnLetters, ReplayError};
 pub use running::{ChangeLog, FinishedRun, Outcome, Running, StandaloneRun, TICK, TimedChange, cpus};

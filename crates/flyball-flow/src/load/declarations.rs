@@ -7,14 +7,11 @@ use std::sync::Arc;
 use flyball_component::{Capabilities, CommitKind, FlowResource, InputVersions, Progress, SourceEnd};
 use flyball_yaml::ConfigError;
 
-use super::guarantees::Endpoint;
-
 #[derive(Default)]
 pub(super) struct Declarations {
     has_endless_source: bool,
     follows_producers: bool,
     has_producer: bool,
-    pub endpoints: Vec<Endpoint>,
     pub replayable_sources: usize,
     pub input_versions: Vec<InputVersions>,
     pub has_unversioned_input: bool,

@@ -15,7 +15,7 @@ use flyball_yaml::{ConfigError, Document, Files, InvalidFile, Node};
 
 use super::builder::{FlowBuilder, StepList};
 use super::file::{FlowFile, fingerprint};
-use super::guarantees::{Endpoint, FlowDelivery, WriterGuarantee};
+use super::guarantees::{FlowDelivery, WriterGuarantee};
 use super::inner::StepLoader;
 use super::mocks::Mocks;
 use super::params::Params;
@@ -51,7 +51,6 @@ pub struct Flow {
     pub(crate) checkpoints: OnceLock<Box<Checkpoints>>,
     context: Arc<FlowContext>,
     plan: RunPlan,
-    endpoints: Vec<Endpoint>,
 }
 
 /// What the caller brings to a flow.
@@ -168,7 +167,7 @@ impl Flow {
     /// What each of its writers promises in a run with `--state`.
     pub fn guarantees(&self) -> Vec<WriterGuarantee> {
         let RunPlan { rewinds, is_unbounded, .. } = self.plan;
-        FlowDelivery { endpoints: &self.endpoints, rewinds, is_unbounded }.guarantees(&self.view)
+        FlowDelivery { steps: &self.view, rewinds, is_unbounded }.guarantees()
     }
 
     /// Takes on its checkpoint and what else its steps need to themselves. It fails if another run has them or the
@@ -288,7 +287,6 @@ impl Flow {
             checkpoints: OnceLock::new(),
             context: context.clone(),
             plan,
-            endpoints: declared.endpoints,
         })
     }
 }

@@ -30,94 +30,142 @@ pub enum Guarantee {
     AtMostOnce,
 }
 
-/// What a source or a writer has declared about crashes.
-pub(super) struct Endpoint {
-    step: String,
-    role: Role,
+/// What a step has declared about crashes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CrashFacts {
+    is_writer: bool,
     may_lose: Option<&'static str>,
     is_replayable: bool,
+    answers_source: bool,
     commit: CommitKind,
     appends: bool,
+    has_once: bool,
 }
 
 /// What holds for all writers of a flow.
 pub(super) struct FlowDelivery<'a> {
-    pub endpoints: &'a [Endpoint],
+    pub steps: &'a [GraphView],
     /// Whether all sources and files go back to a checkpoint.
     pub rewinds: bool,
     pub is_unbounded: bool,
 }
 
-impl Endpoint {
-    pub fn new(step: &str, role: Role, capabilities: &Capabilities) -> Self {
-        let Capabilities { may_lose, is_replayable, commit, appends, .. } = *capabilities;
-        Self { step: step.into(), role, may_lose, is_replayable, commit, appends }
+/// A step, at the top of the flow or inside another.
+#[derive(Clone, Copy)]
+struct Placed<'a> {
+    step: &'a GraphView,
+    /// That of the outermost step around it, or its own.
+    position: usize,
+    /// The step with `once` that it is or is in.
+    once: Option<&'a GraphView>,
+}
+
+impl CrashFacts {
+    pub(super) fn new(role: Role, capabilities: &Capabilities, has_once: bool) -> Self {
+        let Capabilities { may_lose, is_replayable, answers_source, commit, appends, .. } = *capabilities;
+        Self {
+            is_writer: role == Role::Sink,
+            may_lose,
+            is_replayable,
+            answers_source,
+            commit,
+            appends,
+            has_once,
+        }
     }
 }
 
 impl FlowDelivery<'_> {
-    /// One for each writer among `steps` and inside them, in their order.
-    pub fn guarantees(&self, steps: &[GraphView]) -> Vec<WriterGuarantee> {
-        let mut guarantees = Vec::new();
-        for (position, step) in steps.iter().enumerate() {
-            let mut unvisited = vec![step];
-            while let Some(step) = unvisited.pop() {
-                unvisited.extend(step.inner.iter().rev());
-                if let Some(writer) = self.endpoint(&step.name).filter(|it| it.role == Role::Sink) {
-                    let (guarantee, because) = self.of_writer(writer, &sources_of(steps, position));
-                    guarantees.push(WriterGuarantee { step: step.name.clone(), guarantee, because });
-                }
-            }
-        }
-        guarantees
-    }
-
-    fn endpoint(&self, step: &str) -> Option<&Endpoint> {
-        self.endpoints.iter().find(|endpoint| endpoint.step == step)
-    }
-
-    fn of_writer(&self, writer: &Endpoint, sources: &[&str]) -> (Guarantee, String) {
-        let on_its_way = sources.iter().filter_map(|source| self.endpoint(source)).chain([writer]);
-        for Endpoint { step, may_lose, .. } in on_its_way {
-            if let Some(reason) = may_lose {
-                return (Guarantee::AtMostOnce, format!("`{step}` can lose messages, since {reason}"));
-            }
-        }
-        let stays_put =
-            sources.iter().find(|source| !self.endpoint(source).is_some_and(|it| it.is_replayable));
-        let (guarantee, because) = match (writer.commit, stays_put) {
-            (CommitKind::Immediate, _) => {
-                (Guarantee::AtLeastOnce, "what it has written cannot be undone".into())
-            }
-            (_, Some(source)) => {
-                (Guarantee::AtLeastOnce, format!("`{source}` cannot go back to a checkpoint"))
-            }
-            _ if self.rewinds && writer.appends => (
-                Guarantee::ExactlyOnce,
-                "its file goes back to a checkpoint with the sources, if nothing else adds to it".into(),
-            ),
-            _ if self.rewinds => {
-                (Guarantee::ExactlyOnce, "its files go back to a checkpoint with the sources".into())
-            }
-            _ if !self.is_unbounded && !writer.appends => {
-                (Guarantee::ExactlyOnce, "its files appear whole or not at all".into())
-            }
-            _ => {
-                (Guarantee::AtLeastOnce, "another step keeps the flow from going back to a checkpoint".into())
-            }
+    /// One for each writer, also inside other steps, in their order.
+    pub fn guarantees(&self) -> Vec<WriterGuarantee> {
+        let all = self.all_steps();
+        let writers = (0..all.len()).filter(|&index| all[index].step.crash_facts.is_writer);
+        let of_writer = |index: usize| {
+            let (guarantee, because) = match self.cause_of_loss(&all, index) {
+                Some(cause) => (Guarantee::AtMostOnce, cause),
+                None => self.without_loss(all[index]),
+            };
+            WriterGuarantee { step: all[index].step.name.clone(), guarantee, because }
         };
-        (guarantee, because)
+        writers.map(of_writer).collect()
     }
-}
 
-/// The names of the sources whose messages can reach the step at `position`.
-fn sources_of(steps: &[GraphView], position: usize) -> Vec<&str> {
-    let mut upstream = BTreeSet::from([position]);
-    let mut unvisited = vec![position];
-    while let Some(reader) = unvisited.pop() {
-        unvisited
-            .extend(steps[reader].inputs.iter().map(|(from, _)| *from).filter(|&from| upstream.insert(from)));
+    fn all_steps(&self) -> Vec<Placed<'_>> {
+        let mut all = Vec::new();
+        let outer =
+            self.steps.iter().enumerate().map(|(position, step)| Placed { step, position, once: None });
+        let mut unvisited = Vec::from_iter(outer.rev());
+        while let Some(mut placed) = unvisited.pop() {
+            placed.once = placed.once.or(placed.step.crash_facts.has_once.then_some(placed.step));
+            unvisited.extend(placed.step.inner.iter().rev().map(|step| Placed { step, ..placed }));
+            all.push(placed);
+        }
+        all
     }
-    let sources = upstream.into_iter().map(|position| &steps[position]).filter(|step| step.inputs.is_empty());
-    sources.map(|step| step.name.as_str()).collect()
+
+    /// For the writer at `index` of `all`.
+    fn cause_of_loss(&self, all: &[Placed<'_>], index: usize) -> Option<String> {
+        let Placed { step: writer, position, once } = all[index];
+        for GraphView { name, crash_facts, .. } in self.sources(position).chain([writer]) {
+            if let Some(reason) = crash_facts.may_lose {
+                return Some(format!("`{name}` can lose messages, since {reason}"));
+            }
+        }
+        let is_undone =
+            writer.crash_facts.commit != CommitKind::Immediate && (self.rewinds || !self.is_unbounded);
+        if let Some(once) = once.filter(|_| is_undone) {
+            return Some(format!("a crash undoes its output, but not the `once` keys of `{}`", once.name));
+        }
+        let upstream = self.upstream(position);
+        let answers_early = |&(at, answer): &(usize, &Placed<'_>)| {
+            let before_answer = self.upstream(answer.position);
+            let is_after_writer =
+                if answer.position == position { at > index } else { before_answer.contains(&position) };
+            !is_after_writer && !before_answer.is_disjoint(&upstream)
+        };
+        let mut answers = all.iter().enumerate().filter(|(_, placed)| placed.step.crash_facts.answers_source);
+        let (_, answer) = answers.find(answers_early)?;
+        Some(format!("`{}` answers before it has written", answer.step.name))
+    }
+
+    fn without_loss(&self, writer: Placed<'_>) -> (Guarantee, String) {
+        use Guarantee::{AtLeastOnce, ExactlyOnce};
+
+        let CrashFacts { commit, appends, .. } = writer.step.crash_facts;
+        if commit == CommitKind::Immediate {
+            return (AtLeastOnce, "what it has written cannot be undone".into());
+        }
+        if let Some(source) = self.sources(writer.position).find(|source| !source.crash_facts.is_replayable) {
+            return (AtLeastOnce, format!("`{}` cannot go back to a checkpoint", source.name));
+        }
+        let (guarantee, because) = match (self.rewinds, appends) {
+            (true, true) => (
+                ExactlyOnce,
+                "its file goes back to a checkpoint with the sources, if nothing else adds to it",
+            ),
+            (true, false) => (ExactlyOnce, "its files go back to a checkpoint with the sources"),
+            (false, false) if !self.is_unbounded => (ExactlyOnce, "its files appear whole or not at all"),
+            (false, _) => (AtLeastOnce, "another step keeps the flow from going back to a checkpoint"),
+        };
+        (guarantee, because.into())
+    }
+
+    /// Those whose messages can reach the step at `position`.
+    fn sources(&self, position: usize) -> impl Iterator<Item = &GraphView> {
+        self.upstream(position)
+            .into_iter()
+            .map(|position| &self.steps[position])
+            .filter(|step| step.inputs.is_empty())
+    }
+
+    /// `position`, and those of all steps whose messages can reach the step there.
+    fn upstream(&self, position: usize) -> BTreeSet<usize> {
+        let mut upstream = BTreeSet::from([position]);
+        let mut unvisited = vec![position];
+        while let Some(reader) = unvisited.pop() {
+            let inputs = self.steps[reader].inputs.iter().map(|(from, _)| *from);
+            unvisited.extend(inputs.filter(|&from| upstream.insert(from)));
+        }
+        upstream
+    }
 }

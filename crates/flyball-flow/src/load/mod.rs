@@ -20,7 +20,7 @@ mod wiring;
 
 pub(crate) use file::FlowFile;
 pub use flow::{ConfigErrors, Flow, Submission};
-pub use guarantees::{Guarantee, WriterGuarantee};
+pub use guarantees::{CrashFacts, Guarantee, WriterGuarantee};
 pub(crate) use keys::CommonKeys;
 pub(crate) use mocks::{EmptySource, Mocks};
 pub use summary::FlowSummary;

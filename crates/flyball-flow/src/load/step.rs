@@ -8,7 +8,7 @@ use flyball_engine::{Step, Work};
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
 
 use super::builder::{FlowBuilder, StepList};
-use super::guarantees::Endpoint;
+use super::guarantees::CrashFacts;
 use super::inner::StepLoader;
 use super::keys::{CommonKeys, likely_verb, verb_of};
 use super::mocks::EmptySource;
@@ -31,6 +31,7 @@ pub(super) struct UnwiredStep {
     /// The name of the step that sends its [`SideOutput`], and the port that this leaves by.
     pub side_output: Option<(String, Option<&'static str>)>,
     pub inner_view: Vec<GraphView>,
+    pub crash_facts: CrashFacts,
     /// Whether it only keeps the place of a step that has an error. It then has any port.
     pub is_placeholder: bool,
 }
@@ -57,6 +58,7 @@ impl UnwiredStep {
             main_port: None,
             side_output: None,
             inner_view: Vec::new(),
+            crash_facts: CrashFacts::default(),
             is_placeholder: false,
         }
     }
@@ -128,12 +130,10 @@ impl<'a> StepReader<'a> {
         unwired.grouping = verb.grouping;
         unwired.step.ports = ports.len().max(1);
         unwired.ports = ports;
+        unwired.crash_facts = CrashFacts::new(verb.role, &capabilities, keys.once.is_some());
         let applies_retry = capabilities.applies_retry;
         let is_deferred = nesting.is_in_transaction && !capabilities.ignores_transactions;
         let mut declarations = self.builder.declarations.borrow_mut();
-        if verb.role != Role::Operator {
-            declarations.endpoints.push(Endpoint::new(&step_name, verb.role, &capabilities));
-        }
         declarations
             .add(&step_name, unwired.is_source(), capabilities)
             .map_err(|conflict| context.error("path", conflict))?;

@@ -3,11 +3,12 @@ use std::collections::HashMap;
 use flyball_engine::Port;
 use serde::Serialize;
 
+use super::guarantees::CrashFacts;
 use super::step::UnwiredStep;
 use super::wiring::Link;
 
 /// What a picture of a flow shows of one step.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct GraphView {
     /// Its name in reports.
     pub name: String,
@@ -17,6 +18,9 @@ pub struct GraphView {
     pub inputs: Vec<(usize, Option<String>)>,
     /// The steps inside it.
     pub inner: Vec<GraphView>,
+    /// What the guarantees of writers follow from.
+    #[serde(skip)]
+    pub crash_facts: CrashFacts,
 }
 
 pub(super) fn of(steps: &[UnwiredStep], links: &[Vec<Link>]) -> Vec<GraphView> {
@@ -40,6 +44,7 @@ pub(super) fn of(steps: &[UnwiredStep], links: &[Vec<Link>]) -> Vec<GraphView> {
             verb: unwired.verb.into(),
             inputs,
             inner: unwired.inner_view.clone(),
+            crash_facts: unwired.crash_facts,
         }
     };
     steps.iter().zip(links).map(view).collect()

@@ -94,7 +94,7 @@ fn tasks(list: Option<&Node>, is_sequence: bool) -> Vec<GraphView> {
     let (tasks, then) = (named(list), |task: &Node| Some(task.get("then")?.scalar()?.text().to_string()));
     let mut views = Vec::from_iter(tasks.iter().map(|(name, task)| {
         let verb = KINDS.into_iter().find(|kind| task.get(kind).is_some()).unwrap_or("task").into();
-        GraphView { name: name.text().into(), verb, inputs: Vec::new(), inner: inner_tasks(task) }
+        GraphView { name: name.text().into(), verb, inner: inner_tasks(task), ..GraphView::default() }
     }));
     for (position, (_, task)) in tasks.iter().enumerate().filter(|_| is_sequence) {
         let cases = named(task.get("switch"));
@@ -125,6 +125,7 @@ fn inner_tasks(task: &Node) -> Vec<GraphView> {
         verb: "do".into(),
         inputs,
         inner: tasks(list, true),
+        ..GraphView::default()
     };
     match (within("fork", "branches"), within("catch", "do")) {
         (Some(branches), _) => tasks(Some(branches), false),

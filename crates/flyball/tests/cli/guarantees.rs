@@ -28,6 +28,13 @@ fn a_guarantee_follows_from_the_writer_and_its_sources() {
         (&[FILE, "write_file: '-'"], "at_least_once", "undone"),
         (&[BROKER, TO_FILE], "at_least_once", "`read_nats-1`"),
         (&[BROKER, "generate: {every: 1s}", TO_FILE], "at_least_once", "another step"),
+        (&["read_http: 8080", TO_FILE, "reply: {}"], "at_least_once", "`read_http-1`"),
+        (&["read_http: 8080", "reply: {}", TO_FILE], "at_most_once", "`reply-2`"),
+        (
+            &[FILE, "name: s\nonce: '${ .id }'\nscope: {steps: [write_file: out.jsonl]}"],
+            "at_most_once",
+            "`once`",
+        ),
         (&["read_file: '-'", "map: .", TO_FILE], "at_most_once", "pipe"),
         (&["read_mqtt: {topic: a, qos: 0}", TO_SQL], "at_most_once", "`read_mqtt-1`"),
         (&[FILE, "write_mqtt: {topic: a, qos: 0}"], "at_most_once", "qos: 0"),

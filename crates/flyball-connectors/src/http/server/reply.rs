@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use flyball_component::meta::message_id;
 use flyball_component::settings::{AnyTree, Tree};
 use flyball_component::web::encode_body;
-use flyball_component::{BuildContext, Built, Component};
+use flyball_component::{BuildContext, Built, Capabilities, Component};
 use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform};
 use flyball_json::Value;
 use flyball_yaml::ConfigError;
@@ -51,7 +51,8 @@ impl Component for Reply {
         if let Some(constant) = status.as_ref().and_then(Tree::constant) {
             status_code(&constant).map_err(|error| context.error("status", error))?;
         }
-        Ok(Built::transform(Responder { body, status, headers, requests: PendingRequests::of(context.flow) }))
+        let responder = Responder { body, status, headers, requests: PendingRequests::of(context.flow) };
+        Ok(Built::transform(responder).with(Capabilities { answers_source: true, ..Capabilities::default() }))
     }
 }
 

@@ -203,7 +203,13 @@ impl From<GraphView> for v1::GraphNode {
 
 impl From<v1::GraphNode> for GraphView {
     fn from(node: v1::GraphNode) -> Self {
-        Self { name: node.name, verb: node.verb, inputs: node.inputs, inner: convert_all(node.inner) }
+        Self {
+            name: node.name,
+            verb: node.verb,
+            inputs: node.inputs,
+            inner: convert_all(node.inner),
+            ..Self::default()
+        }
     }
 }
 
