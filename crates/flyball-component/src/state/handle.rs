@@ -38,6 +38,21 @@ impl StateHandle {
         saved.unwrap_or_default()
     }
 
+    /// What the store has now. This reads the state of all steps.
+    pub fn read_committed(&self) -> Result<Rows, flyball_store::Error> {
+        let Some(active) = self.run.active() else { return Ok(Rows::new()) };
+        let own = active
+            .checkpoint
+            .read()?
+            .into_iter()
+            .filter(|(step, ..)| **step == *active.namespaces[self.index]);
+        let parse = |(_, key, value): (String, String, String)| match value.parse() {
+            Ok(value) => Ok((key, value)),
+            Err(error) => Err(flyball_store::Error::new(flyball_store::ErrorKind::Damaged, error)),
+        };
+        own.map(parse).collect()
+    }
+
     /// Saves `value` with the next checkpoint.
     pub fn put(&self, key: String, value: &Value) {
         self.edit(key, Some(value));

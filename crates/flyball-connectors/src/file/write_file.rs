@@ -92,8 +92,11 @@ impl Component for WriteFile {
         } else {
             Mode::Replace
         };
-        let state = context.state_for(StateKind::Output, Some(("path", self.path.0.text())));
-        let config = OutputConfig::new(format, options, mode, state, context);
+        // The marks of a series of files are of no use for a single one, and the other way round.
+        let identity = format!("{}{}", self.path.0.text(), if self.roll.is_some() { ", rolled" } else { "" });
+        let state = context.state_for(StateKind::Output, Some(("path", &identity)));
+        let mut config = OutputConfig::new(format, options, mode, state, context);
+        config.is_rolled = self.roll.is_some();
 
         let mut capabilities = Capabilities::default();
         if writes_files {
@@ -101,15 +104,14 @@ impl Component for WriteFile {
             capabilities.appends = self.append;
             capabilities.output_file = fixed_path.as_deref().map(resolved);
         }
-        let work = match fixed_path {
+        let built = match fixed_path {
             Some(path) => {
                 let format = check_format(&path, &config, &mut capabilities, context)?;
                 capabilities.writes_standard_output = is_standard_output(&path);
                 match self.roll {
-                    None => output::to_one_file(path, format, config),
+                    None => Built::new(output::to_one_file(path, format, config)),
                     Some(_) if context.flow.is_replay => {
-                        let path = output::next_file(&path).map_err(|error| context.error("path", error))?;
-                        output::to_one_file(path, format, config)
+                        Built::new(output::to_one_file(output::replay_file(&path), format, config))
                     }
                     Some(roll) => {
                         let reason = "`roll` is for flows with no end; remove it, since this one's file appears when it has succeeded";
@@ -123,10 +125,10 @@ impl Component for WriteFile {
                 if let Some(example) = pattern.example() {
                     check_format(&example, &config, &mut capabilities, context)?;
                 }
-                output::to_many_files(pattern, config)
+                Built::new(output::to_many_files(pattern, config))
             }
         };
-        Ok(Built::new(work).with(capabilities))
+        Ok(built.with(capabilities))
     }
 }
 
@@ -141,7 +143,12 @@ fn check_roll(
         _ if roll.every.is_some_and(|every| every.0.is_zero()) => "`every` must be above 0",
         _ if appends => "`roll` begins new files, so remove `append`",
         None => "`roll` needs a `path` that is the same for all messages; use `route` and a step for each",
-        Some(path) if is_pipe_or_device(path) || path.is_dir() || path.file_name().is_none() => {
+        Some(path)
+            if is_pipe_or_device(path)
+                || path.is_dir()
+                || path.file_name().is_none()
+                || path.to_string_lossy().ends_with('/') =>
+        {
             "`roll` needs the path of a file, such as `out/orders.csv`"
         }
         Some(_) => return Ok(()),

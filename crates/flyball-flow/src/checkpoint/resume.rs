@@ -1,6 +1,7 @@
 //! What a run makes of the checkpoint that it finds.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use flyball_component::state::{ActiveRun, Publication, Rows, StateDeclaration, StateKind};
 use flyball_component::{FlowContext, InputVersions, Logger};
@@ -205,7 +206,7 @@ impl StateHandover<'_> {
             let owner = unused.remove(&namespace).expect("a namespace is matched once");
             if let Some(cause) = conflict {
                 check_conflict(&declaration.step, &owner, &cause, may_start_afresh)?;
-                self.drop_namespace(&namespace);
+                self.drop_namespace(&namespace, log);
                 namespaces.push(None);
             } else {
                 self.owners.insert(namespace.clone(), declaration.into());
@@ -214,7 +215,7 @@ impl StateHandover<'_> {
         }
         for (namespace, owner) in unused {
             match fate_of_unused(&owner, self.continues && !may_start_afresh, log)? {
-                Fate::Drop => self.drop_namespace(&namespace),
+                Fate::Drop => self.drop_namespace(&namespace, log),
                 Fate::Keep => _ = self.owners.insert(namespace, owner),
             }
         }
@@ -231,10 +232,22 @@ impl StateHandover<'_> {
         namespace
     }
 
-    fn drop_namespace(&mut self, namespace: &str) {
+    fn drop_namespace(&mut self, namespace: &str, log: &Logger) {
         let rows = self.saved.remove(namespace).unwrap_or_default();
+        // The keys of an output's rows are the paths of its files.
+        let is_output = self.last.owner(namespace).kind == StateKind::Output;
+        for path in rows.keys().map(Path::new).filter(|path| is_output && is_unfinished(path)) {
+            log.warn(format_args!(
+                "{} has records that no step will finish, since the one that wrote them has changed; rename it to keep them",
+                path.display()
+            ));
+        }
         self.edits.extend(rows.into_keys().map(|key| (namespace.into(), key, None)));
     }
+}
+
+fn is_unfinished(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".flyball-")) && path.exists()
 }
 
 /// Refuses a change to the step `step` that makes its state meaningless, unless nothing is lost with that state.

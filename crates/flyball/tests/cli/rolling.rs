@@ -99,6 +99,50 @@ fn each_record_is_in_one_finished_file_however_often_the_flow_is_killed() {
 }
 
 #[test]
+fn a_run_that_is_stopped_with_messages_waiting_hands_over_what_its_checkpoint_has() {
+    let dir = TestDir::new();
+    let write = "write_file: {path: out/a.csv, roll: {size: 1GB}}";
+    let flow = steps(&[
+        "generate: {}",
+        "delay: 20ms\nconcurrency: 1",
+        "map: '{n: .}'",
+        write,
+        "write_file: seen.jsonl",
+    ]);
+    let mut handed_over = 0;
+    for _ in 0..2 {
+        let run = Background::new(dir.start(&flow, &STATE));
+        eventually(|| dir.lines("seen.jsonl").len() > handed_over + 20);
+        run.stop().ok();
+        assert!(!dir.list("out").iter().any(|name| name.starts_with(".flyball-open")));
+        handed_over = numbers(&dir).len();
+    }
+    assert_eq!(numbers(&dir), Vec::from_iter(0..handed_over as u64));
+}
+
+#[test]
+fn records_that_a_change_leaves_behind_after_a_kill_are_reported() {
+    let flow = |settings: &str| steps(&[WATCH, &format!("write_file: {{{settings}}}")]);
+    let killed = || {
+        let dir = with_drop_folder();
+        let run = dir.start(&flow("path: out/a.xml, roll: {size: 1GB}"), &STATE);
+        send(&dir, 0);
+        kill(run);
+        dir
+    };
+    for settings in ["path: out/b.xml, roll: {size: 1GB}", "path: out/a.xml"] {
+        let dir = killed();
+        let _run = dir.serve(&flow(settings), &STATE);
+        dir.await_log(".flyball-open-a-000001.xml has records");
+    }
+    killed().run(&flow("path: out/a.xml, root: z, roll: {size: 1GB}"), &STATE).fails(1, &["`root`"]);
+    let dir = killed();
+    fs::remove_dir_all(dir.path("out")).unwrap();
+    let _run = dir.serve(&flow("path: out/a.xml, roll: {size: 1GB}"), &STATE);
+    dir.await_log("have been removed");
+}
+
+#[test]
 fn two_runs_cannot_roll_the_same_files() {
     let dir = TestDir::new();
     let flow = steps(&["generate: {every: 1h}", "write_file: {path: out/a.jsonl, roll: {size: 1}}"]);
@@ -117,7 +161,9 @@ fn a_replay_adds_a_file() {
     run.stop();
     dir.put("flow.yaml", flow("map: ."));
     Run::of(dir.command(&["replay", "flow.yaml", "bad.jsonl"]).spawn().unwrap()).ok();
-    assert_eq!(finished(&dir), ["a-000001.jsonl", "a-000002.jsonl"]);
+    assert!(
+        matches!(&dir.list("out")[..], [_counter, first, added] if first == "a-000001.jsonl" && added.starts_with("a-replay-2"))
+    );
     assert_eq!(numbers(&dir), [0, 1]);
 }
 

@@ -20,6 +20,9 @@ use crate::file::own_files::OwnFiles;
 pub(in crate::file) struct OutputConfig {
     format: FormatChoice,
     pub options: WriteOptions,
+    /// Whether the step has `roll`, so that no run cuts a file back once that has its name.
+    pub is_rolled: bool,
+    pub(super) is_test: bool,
     pub(super) mode: Mode,
     pub(super) flow: Arc<FlowInfo>,
     pub(super) state: StateHandle,
@@ -66,6 +69,8 @@ impl OutputConfig {
         Self {
             format,
             options,
+            is_rolled: false,
+            is_test: context.flow.is_test,
             mode,
             flow: context.flow.info.clone(),
             marks: Marks::new(state.clone()),

@@ -1,10 +1,10 @@
 //! How far each file of a step had been written at the last checkpoint.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use flyball_component::state::{Rows, StateHandle};
 use flyball_json::Value;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::repair::bytes_before;
@@ -17,8 +17,8 @@ const ROLL_NUMBER: &str = "roll/";
 
 pub(super) struct Marks {
     state: StateHandle,
-    /// Those of earlier runs.
-    saved: OnceLock<Rows>,
+    /// Those of earlier runs, unless they have been [reloaded](Self::reload).
+    saved: Mutex<Option<Rows>>,
 }
 
 pub(super) struct Mark {
@@ -57,11 +57,17 @@ pub(super) fn tail_hash(path: &Path, length: u64) -> Option<String> {
 
 impl Marks {
     pub fn new(state: StateHandle) -> Self {
-        Self { state, saved: OnceLock::new() }
+        Self { state, saved: Mutex::default() }
     }
 
-    fn saved(&self) -> &Rows {
-        self.saved.get_or_init(|| self.state.take_saved())
+    fn saved(&self) -> MappedMutexGuard<'_, Rows> {
+        MutexGuard::map(self.saved.lock(), |saved| saved.get_or_insert_with(|| self.state.take_saved()))
+    }
+
+    /// Takes those of the last checkpoint for the saved ones.
+    pub fn reload(&self) -> Result<(), flyball_store::Error> {
+        *self.saved.lock() = Some(self.state.read_committed()?);
+        Ok(())
     }
 
     /// The files that earlier runs have begun.

@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 use flyball_codec::Format;
 use flyball_component::paths::is_pipe_or_device;
+use flyball_component::{Built, FlowResource};
 use flyball_engine::Work;
 
 pub(super) use config::{Mode, OutputConfig};
@@ -31,7 +32,7 @@ use many::ManyFiles;
 pub(super) use path_pattern::PathPattern;
 use printing::ParallelEncoder;
 use roll::RollingFiles;
-pub(super) use roll::{Roll, next_file};
+pub(super) use roll::{Roll, replay_file};
 
 pub(super) fn to_one_file(path: PathBuf, format: Arc<dyn Format>, config: OutputConfig) -> Work {
     if !is_pipe_or_device(&path) {
@@ -51,6 +52,9 @@ pub(super) fn to_rolling_files(
     roll: Roll,
     format: Arc<dyn Format>,
     config: OutputConfig,
-) -> Work {
-    Work::Sink(None, Box::new(RollingFiles::new(path, roll, format, Arc::new(config))))
+) -> Built {
+    let is_test = config.is_test;
+    let files = RollingFiles::new(path, roll, format, Arc::new(config));
+    let resource: Arc<dyn FlowResource> = Arc::new(files.clone());
+    Built { resource: (!is_test).then_some(resource), ..Built::new(Work::Sink(None, Box::new(files))) }
 }

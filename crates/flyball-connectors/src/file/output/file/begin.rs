@@ -114,7 +114,9 @@ impl OutputFile {
         let first = if closing.is_some() { None } else { first };
         let opening = self.print_opening(first, &existing)?;
         if resumed.is_some() && !reads_existing {
-            self.check_form(&opening)?;
+            // A printer that has been restored does not open its root again.
+            let is_list = is_document && self.printer.is_stateless();
+            self.check_form(&if is_list { self.frame(None).opening } else { opening.clone() })?;
         }
 
         let mut file = self.open_in_place()?;
@@ -190,7 +192,7 @@ impl OutputFile {
         let settings = if !existing.start.is_ascii() && existing.is_utf8() != self.writes_utf8() {
             "another `encoding`"
         } else if existing.start.iter().zip(opening).any(|(written, new)| written != new) {
-            "another `delimiter`, `columns`, `encoding` or `for_spreadsheet`"
+            "another `delimiter`, `columns`, `encoding`, `root`, `namespaces` or `for_spreadsheet`"
         } else {
             return Ok(());
         };

@@ -324,6 +324,7 @@ impl Writer for OutputFile {
             self.config.state.run().after_commit(move || range_file.remove());
         }
         if self.config.flow.facts().may_be_rewound
+            && !self.config.is_rolled
             && self.mode != Mode::DeadLetters
             && !is_pipe_or_device(&self.path)
         {

@@ -2,17 +2,19 @@
 //!
 //! A flow that can go back to a checkpoint does that only once a checkpoint has all the records of the file.
 
+mod recovery;
 mod series;
 
 use std::fmt::Display;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Weak};
 
 use flyball_codec::Format;
+use flyball_component::FlowResource;
 use flyball_component::settings::{Duration, Size};
 use flyball_engine::{JobError, Message, Origin, WriteError, Writer};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,6 +22,9 @@ use serde::Deserialize;
 use super::OutputConfig;
 use super::file::OutputFile;
 use series::{Counter, Series};
+
+/// How long the end of a run waits for a write that is stuck.
+const RELEASE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// When a file is finished.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -31,6 +36,7 @@ pub(in crate::file) struct Roll {
     pub every: Option<Duration>,
 }
 
+#[derive(Clone)]
 pub(super) struct RollingFiles(Arc<Mutex<State>>);
 
 struct State {
@@ -41,7 +47,7 @@ struct State {
     /// None until what earlier runs have left has been dealt with. Its next number is that of the open file, if any.
     counter: Option<Counter>,
     open: Option<OpenFile>,
-    /// From finishing a file when its time was up. The next call gives it.
+    /// Why nothing more is written, such as an error when a file's time was up. The next call gives it.
     failure: Option<JobError>,
     this: Weak<Mutex<Self>>,
 }
@@ -52,24 +58,18 @@ struct OpenFile {
     _timer: Option<Sender<()>>,
 }
 
-/// The name for one more file after all that `path` has had, such as that of a replay.
-pub(in crate::file) fn next_file(path: &Path) -> io::Result<PathBuf> {
-    let series = Series::new(path);
-    Ok(series.finished(series.free_number()?))
+/// The file that a replay writes in place of rolling `path`. It cannot have a number, since the flow may be running.
+pub(in crate::file) fn replay_file(path: &Path) -> PathBuf {
+    Series::new(path).replayed(Timestamp::now())
 }
 
 impl RollingFiles {
     pub fn new(path: &Path, roll: Roll, format: Arc<dyn Format>, config: Arc<OutputConfig>) -> Self {
-        let run = config.state.run().clone();
         let series = Series::new(path);
-        let state = Arc::new_cyclic(|this| {
+        Self(Arc::new_cyclic(|this| {
             let this = this.clone();
             Mutex::new(State { series, roll, format, config, counter: None, open: None, failure: None, this })
-        });
-        // What was left should not wait for a next message, which is the one to report an error.
-        let started = Arc::downgrade(&state);
-        run.after_restored(move || drop(started.upgrade().map(|state| state.lock().start())));
-        Self(state)
+        }))
     }
 
     fn with_open_file(
@@ -89,51 +89,34 @@ impl State {
             return Ok(counter.next);
         }
         let mut counter = self.series.lock_counter().map_err(|error| self.fatal(error))?;
-        let run = self.config.state.run();
-        let owner = if run.rewinds() { self.config.state.seed() } else { 0 };
-        let saved = self.config.marks.roll_number().filter(|_| run.rewinds() && counter.owner == owner);
-        counter.next = match saved {
-            Some(number) => self.rewind_to(number)?,
-            None => self.publish_all_that_is_left()?,
-        };
-        if run.rewinds() {
-            self.config.marks.put_roll_number_now(counter.next).map_err(|error| self.fatal(error))?;
-        }
-        counter.owner = owner;
-        counter.save().map_err(|error| self.fatal(error))?;
+        self.recover(&mut counter)?;
         Ok(self.counter.insert(counter).next)
     }
 
-    /// Publishes what the checkpoint has, at which the file with the number `current` was being written, and removes the
-    /// rest. Gives the next number.
-    fn rewind_to(&self, current: u64) -> Result<u64, JobError> {
-        let is_marked = self.config.marks.get(&self.series.unfinished(current)).is_some();
-        for number in self.series.unfinished_numbers().map_err(|error| self.fatal(error))? {
-            let path = self.series.unfinished(number);
-            if number == current && is_marked {
-                self.complete(self.file(number))?;
-            }
-            let is_kept = number < current || (number == current && is_marked);
-            let done = if is_kept { self.series.publish(number) } else { std::fs::remove_file(&path) };
-            done.map_err(|error| self.fatal(error))?;
+    /// Hands over what a run that has not come to its end has written for good, and gives up the series.
+    fn close(&mut self) -> Result<(), JobError> {
+        self.failure = Some(JobError::Cancelled);
+        if let Some(open) = self.open.take() {
+            self.config.release(open.file.path());
         }
-        if is_marked {
-            self.config.marks.remove(&self.series.unfinished(current));
+        let Some(mut counter) = self.counter.take() else { return Ok(()) };
+        if self.series.unfinished_numbers().map_err(|error| self.fatal(error))?.is_empty() {
+            return Ok(());
         }
-        Ok(current + u64::from(is_marked))
+        self.config.marks.reload().map_err(|error| self.fatal(error))?;
+        self.recover(&mut counter)
     }
 
-    /// Their records may have been acknowledged, and would then not come again. Gives the next number.
-    fn publish_all_that_is_left(&self) -> Result<u64, JobError> {
-        let next = self.series.free_number().map_err(|error| self.fatal(error))?;
-        for number in self.series.unfinished_numbers().map_err(|error| self.fatal(error))? {
-            let mut file = self.file(number);
-            file.keep_content();
-            self.complete(file)?;
-            self.config.marks.remove(&self.series.unfinished(number));
-            self.series.publish(number).map_err(|error| self.fatal(error))?;
+    fn save_next_number(&mut self, next: u64) -> Result<(), JobError> {
+        let mut counter = self.counter.take().expect("a file is opened after the start");
+        if counter.is_deleted() {
+            self.warn_of_removal();
+            let owner = counter.owner;
+            counter = self.series.lock_counter().map_err(|error| self.fatal(error))?;
+            counter.owner = owner;
         }
-        Ok(next)
+        counter.next = next;
+        self.counter.insert(counter).save().map_err(|error| self.fatal(error))
     }
 
     fn file(&self, number: u64) -> OutputFile {
@@ -198,10 +181,8 @@ impl State {
     fn finish_file(&mut self) -> Result<(), JobError> {
         let Some(open) = self.open.take() else { return Ok(()) };
         self.complete(open.file)?;
-        let counter = self.counter.as_mut().expect("a file is opened after the start");
-        let number = counter.next;
-        counter.next += 1;
-        counter.save().map_err(|error| self.fatal(error))?;
+        let number = self.start()?;
+        self.save_next_number(number + 1)?;
         if !self.config.state.run().rewinds() {
             return self.series.publish(number).map_err(|error| self.fatal(error));
         }
@@ -239,11 +220,38 @@ impl Writer for RollingFiles {
     }
 
     fn checkpoint(&mut self) -> Result<(), JobError> {
-        self.with_open_file(OutputFile::checkpoint)
+        self.with_open_file(OutputFile::checkpoint)?;
+        self.0.lock().start().map(drop)
     }
 
     fn finish(&mut self) -> Result<(), JobError> {
         self.flush()?;
         self.0.lock().finish_file()
+    }
+}
+
+impl FlowResource for RollingFiles {
+    /// What earlier runs have left should not wait for a next message.
+    fn acquire(&self) -> Result<(), flyball_store::Error> {
+        let run = self.0.lock().config.state.run().clone();
+        let this = Arc::downgrade(&self.0);
+        run.after_restored(move || {
+            let Some(state) = this.upgrade() else { return };
+            let mut state = state.lock();
+            // The next message tries again, and fails the run.
+            if state.failure.is_none()
+                && let Err(error) = state.start()
+            {
+                state.config.log.warn(error);
+            }
+        });
+        Ok(())
+    }
+
+    fn release(&self) {
+        let Some(mut state) = self.0.try_lock_for(RELEASE_TIMEOUT) else { return };
+        if let Err(error) = state.close() {
+            state.config.log.warn(format_args!("{error}; the next run tries again"));
+        }
     }
 }

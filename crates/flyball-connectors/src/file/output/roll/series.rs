@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use flyball_codec::Compression;
 use flyball_component::paths::{hidden_sibling, resolved};
+use jiff::Timestamp;
 
 /// Gives `out/a.csv.gz` the files `out/a-000001.csv.gz` and so on.
 #[derive(Clone)]
@@ -52,6 +53,12 @@ impl Series {
         let highest = finished.into_iter().chain(self.unfinished_numbers()?).max().unwrap_or(0);
         let (counted, _) = parse_counter(&fs::read_to_string(self.counter_path()).unwrap_or_default());
         Ok(counted.max(highest.saturating_add(1)))
+    }
+
+    /// The name of a file that is no part of the numbering, and that no other has.
+    pub fn replayed(&self, now: Timestamp) -> PathBuf {
+        let time = now.strftime("%Y%m%dT%H%M%S%3fZ");
+        self.path.with_file_name(format!("{}-replay-{time}{}", self.stem, self.extension))
     }
 
     /// Gives a file its name. If another file has that, it gets the next that is free.
@@ -112,6 +119,10 @@ impl Series {
 }
 
 impl Counter {
+    pub fn is_deleted(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+    }
+
     /// The text has a fixed length, so one write replaces it.
     pub fn save(&self) -> io::Result<()> {
         self.file.write_all_at(format!("{:020} {:020}\n", self.next, self.owner).as_bytes(), 0)
