@@ -16,7 +16,7 @@ use generated::{Score, best_rates, generate, score};
 use load::{Layout, Load};
 use service::{Jitter, Kind};
 
-const LOADS: u64 = 500;
+const LOADS: u64 = 1500;
 
 /// The controller's constants were chosen on seeds below 1,500.
 const DEFAULT_FIRST_SEED: u64 = 100_000;
