@@ -1,40 +1,29 @@
 //! The text that `COPY` reads.
 
-use bytes::Bytes;
-
 use super::encode::{escape_from, write_text};
 use crate::Error;
-use crate::table::{Batch, Row};
+use crate::table::{Batch, CopyText, Row};
 use crate::values::Cell;
 
 /// Rows can share their strings, so a small batch may make far more text. That is then encoded as it is sent.
 const MAX_BYTES: usize = 8 << 20;
 
-/// The lines of all rows of a batch, which have fields for the same columns.
-pub(crate) struct CopyText {
-    pub(super) columns: Vec<usize>,
-    pub(super) lines: Bytes,
-}
-
-impl CopyText {
-    /// None if the rows differ in their columns, are too large, or have a value that is refused. Otherwise all values have
-    /// been checked.
-    pub fn of(batch: &Batch) -> Option<Self> {
-        let (&first, _) = batch.rows.split_first()?;
-        let columns = batch.columns_of(&[first]);
-        let mut runs = batch.rows.chunk_by(|left, right| left.shape == right.shape);
-        if columns.is_empty() || runs.any(|run| batch.columns_of(&run[..1]) != columns) {
+/// None if the rows differ in their columns, are too large, or have a value that is refused. Otherwise all values have
+/// been checked.
+pub(crate) fn copy_text(batch: &Batch) -> Option<CopyText> {
+    let columns = batch.columns_of(batch.rows.get(..1)?);
+    let mut runs = batch.rows.chunk_by(|left, right| left.shape == right.shape);
+    if columns.is_empty() || runs.any(|run| batch.columns_of(&run[..1]) != columns) {
+        return None;
+    }
+    let mut lines = Vec::new();
+    for &row in &batch.rows {
+        write_line(batch, row, &columns, &mut lines).ok()?;
+        if lines.len() > MAX_BYTES {
             return None;
         }
-        let mut lines = Vec::new();
-        for &row in &batch.rows {
-            write_line(batch, row, &columns, &mut lines).ok()?;
-            if lines.len() > MAX_BYTES {
-                return None;
-            }
-        }
-        Some(Self { columns, lines: lines.into() })
     }
+    Some(CopyText { columns, lines: lines.into() })
 }
 
 #[inline]

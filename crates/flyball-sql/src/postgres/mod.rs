@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use connect::{Connector, config};
-pub(crate) use copy::CopyText;
+pub(crate) use copy::copy_text;
 use flyball_json::Value;
 use futures_util::TryStreamExt;
 use hashlink::LruCache;

@@ -10,11 +10,11 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::Driver;
-use super::copy::{CopyText, write_line};
+use super::copy::write_line;
 use super::encode::Param;
 use super::prepare::Signature;
 use crate::Error;
-use crate::table::{Batch, Insert, Row};
+use crate::table::{Batch, CopyText, Insert, Row};
 
 /// Small enough that the server is soon at work, while the rest is still being encoded.
 const COPY_CHUNK_BYTES: usize = 32 << 10;

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use flyball_json::{Object, Text, Value};
 
 use super::{Column, Layout, Table};
-#[cfg(feature = "postgres")]
-use crate::postgres::CopyText;
 use crate::text::Dialect;
 use crate::values::{Cell, ColumnType};
 use crate::{Error, Kind, original};
@@ -30,6 +28,13 @@ pub(crate) struct Batch {
     shapes: Vec<Shape>,
 }
 
+/// The lines of all rows of a batch, which have fields for the same columns.
+#[cfg(feature = "postgres")]
+pub(crate) struct CopyText {
+    pub columns: Vec<usize>,
+    pub lines: bytes::Bytes,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Row {
     message: usize,
@@ -50,17 +55,17 @@ type KnownShapes = foldhash::HashMap<Vec<Text>, Result<usize, Error>>;
 
 impl Batch {
     pub fn plan(table: &Table, layout: Arc<Layout>, messages: Arc<Vec<Vec<Object>>>) -> Result<Self, Error> {
-        // Encoding checks the values too. Only if it meets one that is refused do they have to be checked apart.
-        #[cfg(feature = "postgres")]
-        if layout.can_copy && table.upsert_on.is_empty() {
-            let batch = Self::matched(table, layout.clone(), messages.clone(), false)?;
-            if batch.refused.is_empty()
-                && let copy_text @ Some(_) = CopyText::of(&batch)
-            {
-                return Ok(Self { copy_text, ..batch });
-            }
-        }
         Self::matched(table, layout, messages, true)
+    }
+
+    /// The same, for a caller that checks the values itself.
+    #[cfg(feature = "postgres")]
+    pub fn unchecked(
+        table: &Table,
+        layout: Arc<Layout>,
+        messages: Arc<Vec<Vec<Object>>>,
+    ) -> Result<Self, Error> {
+        Self::matched(table, layout, messages, false)
     }
 
     fn matched(

@@ -12,6 +12,8 @@ use crate::error::suggest;
 use crate::text::Dialect;
 use crate::values::ColumnType;
 use crate::{Error, Kind};
+#[cfg(feature = "postgres")]
+pub(crate) use batch::CopyText;
 pub(crate) use batch::{Batch, Row, refusal};
 pub(crate) use insert::Insert;
 

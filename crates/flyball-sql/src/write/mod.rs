@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 pub(crate) use atomicity::Atomicity;
 pub use messages::Messages;
+use messages::plan_batch;
 use spans::{Span, Spans};
 
 use crate::connection::Connection;
@@ -96,7 +97,7 @@ fn is_about_the_table(refused: &Refused, batch: &Batch) -> bool {
 async fn plan(connection: &mut Connection, table: &Table, messages: Messages) -> Result<Arc<Batch>, Error> {
     let plan_for = |layout: Arc<Layout>| match messages.checked_against(&layout) {
         Some(batch) => Ok(batch),
-        None => Batch::plan(table, layout, messages.rows.clone()).map(Arc::new),
+        None => plan_batch(table, layout, messages.rows.clone()).map(Arc::new),
     };
     let mut cached_plan = None;
     if let Some(layout) = table.cached_layout() {
