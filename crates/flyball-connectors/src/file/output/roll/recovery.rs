@@ -56,8 +56,9 @@ impl State {
 
     /// Their records may have been acknowledged, and would then not come again. Gives the next number.
     fn publish_all(&self, counter: &Counter) -> Result<u64, JobError> {
-        let next = self.series.free_number().map_err(|error| self.fatal(error))?;
+        let finished = self.series.finished_numbers().map_err(|error| self.fatal(error))?;
         let numbers = self.series.unfinished_numbers().map_err(|error| self.fatal(error))?;
+        let highest = finished.last().max(numbers.last()).copied().unwrap_or(0);
         if counter.owner != 0 && !numbers.is_empty() {
             self.config.log.warn(format_args!(
                 "{}: a run with another `--state` or `--id` has left files unfinished; they are finished now, and if that run goes on, it repeats their last records",
@@ -71,7 +72,7 @@ impl State {
             self.config.marks.remove(&self.series.unfinished(number));
             self.series.publish(number).map_err(|error| self.fatal(error))?;
         }
-        Ok(next)
+        Ok(counter.next.max(highest.saturating_add(1)))
     }
 
     pub(super) fn warn_of_removal(&self) {

@@ -47,12 +47,9 @@ impl Series {
         self.numbers(&self.unfinished_prefix())
     }
 
-    /// The first number above those of all its files, and of those that have been picked up.
-    pub fn free_number(&self) -> io::Result<u64> {
-        let finished = self.numbers(&format!("{}-", self.stem))?;
-        let highest = finished.into_iter().chain(self.unfinished_numbers()?).max().unwrap_or(0);
-        let (counted, _) = parse_counter(&fs::read_to_string(self.counter_path()).unwrap_or_default());
-        Ok(counted.max(highest.saturating_add(1)))
+    /// In order, without those that have been picked up.
+    pub fn finished_numbers(&self) -> io::Result<Vec<u64>> {
+        self.numbers(&format!("{}-", self.stem))
     }
 
     /// The name of a file that is no part of the numbering, and that no other has.
@@ -84,8 +81,8 @@ impl Series {
         }
         let mut text = String::new();
         file.read_to_string(&mut text)?;
-        let (next, owner) = parse_counter(&text);
-        Ok(Counter { file, next, owner })
+        let mut numbers = text.split_whitespace().map(|number| number.parse().unwrap_or(0));
+        Ok(Counter { file, next: numbers.next().unwrap_or(0), owner: numbers.next().unwrap_or(0) })
     }
 
     fn counter_path(&self) -> PathBuf {
@@ -127,9 +124,4 @@ impl Counter {
     pub fn save(&self) -> io::Result<()> {
         self.file.write_all_at(format!("{:020} {:020}\n", self.next, self.owner).as_bytes(), 0)
     }
-}
-
-fn parse_counter(text: &str) -> (u64, u64) {
-    let mut numbers = text.split_whitespace().map(|number| number.parse().unwrap_or(0));
-    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }
