@@ -58,12 +58,10 @@ impl<'r> Run<'r> {
         emit: &mut dyn FnMut(Value) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         if root.single {
-            let result = self.value(root, input, &Frame::ROOT);
-            return to_result(result.and_then(|result| {
-                self.meter.keep_result(&result, 0)?;
-                let _ = emit(result.into_owned());
-                Ok(())
-            }));
+            if let Some(result) = self.result(root, input)? {
+                let _ = emit(result);
+            }
+            return Ok(());
         }
         let mut spent = 0;
         let outcome = self.each(root, input, None, &Frame::ROOT, &mut |result, _| {
