@@ -91,10 +91,11 @@ impl Component for ReadFile {
         self.check_pattern(&pattern, &format, context)?;
 
         let gauge = Arc::new(Gauge::default());
+        let is_replayable = can_be_reread(&pattern);
         let mut capabilities = Capabilities {
             end: if self.watch { SourceEnd::Never } else { SourceEnd::WithInput },
-            is_replayable: can_be_reread(&pattern),
-            may_lose: (!can_be_reread(&pattern)).then_some("it reads a pipe, which cannot be read again"),
+            is_replayable,
+            may_lose: (!is_replayable).then_some("it reads a pipe, which cannot be read again"),
             progress: Some(gauge.clone()),
             reads_standard_input: pattern == "-",
             input_files: vec![resolved(pattern.as_ref())],
