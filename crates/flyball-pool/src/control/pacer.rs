@@ -39,13 +39,13 @@ const MAX_FALLS: u32 = 3;
 const MAX_SLOW_FALL: f64 = 0.9;
 const BAN: Seconds = 60.0;
 
-/// A refusal with only this share as many in flight shows that to have been a mistake.
-const FAR_FEWER: f64 = 0.7;
-
 /// So is one that is met in so many episodes in a row with unusually many in flight: above the mean of the successes by
 /// this share of it, by this many standard deviations, and by more than one.
 const MAX_CROWDED: u32 = 3;
 const CROWDED: (f64, f64) = (0.1, 1.6);
+
+/// A refusal with only this share as many in flight shows that a ban was a mistake.
+const FAR_FEWER: f64 = 0.7;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Pacer {
