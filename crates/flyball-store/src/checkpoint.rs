@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::crash_point::crash_point;
 use crate::database::{Location, params};
 use crate::writer::StoreWriter;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, NamespaceValue};
 
 /// What the steps of one run have saved, as values by step and key. All its methods block.
 #[derive(Clone)]
@@ -65,6 +65,11 @@ impl Checkpoint {
 
     /// Makes all of `edits` in order, or none.
     pub fn write(&self, edits: Vec<Edit>) -> Result<(), Error> {
+        self.write_with(edits, Vec::new())
+    }
+
+    /// Like [`Self::write`], and stores `values` in the same transaction.
+    pub fn write_with(&self, edits: Vec<Edit>, values: Vec<NamespaceValue>) -> Result<(), Error> {
         let run = self.run.clone();
         let put = "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4) ON CONFLICT (run, step, key) DO UPDATE SET value = ?4";
         let remove = "DELETE FROM checkpoints WHERE (run, step, key) = (?1, ?2, ?3)";
@@ -76,7 +81,7 @@ impl Checkpoint {
                     None => database.execute(remove, params![&*run, &**step, &**key])?,
                 };
             }
-            Ok(())
+            values.iter().try_for_each(|value| value.store(database))
         })?;
         crash_point();
         Ok(())

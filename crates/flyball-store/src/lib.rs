@@ -32,7 +32,7 @@ pub use cluster::{Cluster, ClusterLockRequest};
 pub use error::{Error, ErrorKind};
 pub use jobs::JobStore;
 pub use lease::Lease;
-pub use namespace::{Namespace, NamespaceSummary};
+pub use namespace::{Namespace, NamespaceSummary, NamespaceValue};
 pub use store::Store;
 pub use workflows::{
     InstanceInfo, InstanceRow, InstanceSet, NewEvent, RootId, Status, StoredEvent, Subscriptions,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flyball_json::Value;
 
-use crate::database::params;
+use crate::database::{Database, params};
 use crate::key::index_key;
 use crate::writer::StoreWriter;
 use crate::{Error, ErrorKind};
@@ -21,6 +21,15 @@ pub struct Namespace {
     kind: &'static str,
     flow: Arc<str>,
     step: Arc<str>,
+}
+
+/// A value that has yet to be stored.
+pub struct NamespaceValue {
+    kind: &'static str,
+    flow: Arc<str>,
+    step: Arc<str>,
+    key: String,
+    json: String,
 }
 
 /// A namespace that has keys.
@@ -55,13 +64,14 @@ impl Namespace {
 
     /// Stores `value`, whether or not the future is polled. It is ready when the value is on the disk.
     pub fn put(&self, key: &str, value: &Value) -> impl Future<Output = Result<(), Error>> + Send + use<> {
+        let value = self.value(key, value);
+        self.writer.run(move |database| value.store(database))
+    }
+
+    /// What [`Self::put`] would store, to be [written with a checkpoint](crate::Checkpoint::write_with).
+    pub fn value(&self, key: &str, value: &Value) -> NamespaceValue {
         let Self { kind, flow, step, .. } = self.clone();
-        let key = key.to_string();
-        let json = value.to_string();
-        self.writer.run(move |database| {
-            let sql = "INSERT INTO shelves VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (kind, flow, step, key) DO UPDATE SET value = ?5";
-            database.execute(sql, params![kind, &*flow, &*step, &*index_key(&key), &*json]).map(drop)
-        })
+        NamespaceValue { kind, flow, step, key: key.into(), json: value.to_string() }
     }
 
     /// All keys, in order. A very long one is given as its start and a hash, which stand for it in any call. Blocks.
@@ -93,6 +103,20 @@ impl Namespace {
             let sql = "DELETE FROM shelves WHERE (kind, flow, step) = (?1, ?2, ?3)";
             database.execute(sql, params![kind, &*flow, &*step])
         })
+    }
+}
+
+impl NamespaceValue {
+    /// Whether storing this makes it needless to store `earlier`.
+    pub fn replaces(&self, earlier: &Self) -> bool {
+        (self.kind, &self.flow, &self.step, &self.key)
+            == (earlier.kind, &earlier.flow, &earlier.step, &earlier.key)
+    }
+
+    pub(crate) fn store(&self, database: &Database) -> Result<(), Error> {
+        let Self { kind, flow, step, key, json } = self;
+        let sql = "INSERT INTO shelves VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (kind, flow, step, key) DO UPDATE SET value = ?5";
+        database.execute(sql, params![*kind, &**flow, &**step, &*index_key(key), &**json]).map(drop)
     }
 }
 

@@ -51,6 +51,11 @@ impl Store {
         is_address(location) || location.join(FILE).exists()
     }
 
+    /// The folder that it is in, unless it is on a server.
+    pub fn folder(&self) -> Option<&Path> {
+        if let Location::File(file) = &self.location { file.parent() } else { None }
+    }
+
     /// The saved results of a step with `once`.
     pub fn once(&self, flow: &str, step: &str) -> Namespace {
         Namespace::new(self.writer.clone(), ONCE, flow, step)
