@@ -8,6 +8,7 @@ use flyball_engine::{AsyncOperator, Source, Transform, Work};
 use flyball_yaml::ConfigError;
 
 use crate::progress::Gauge;
+use crate::state::LogPosition;
 
 /// A step that is ready to be wired.
 pub struct Built {
@@ -34,6 +35,10 @@ pub struct Capabilities {
     pub input_versions: Option<InputVersions>,
     /// For a replayable source, whether its input can change with nothing to tell that.
     pub has_unversioned_input: bool,
+    /// For a replayable source, where its position is kept from one run to the next.
+    pub position: PositionKind,
+    /// For a sink that writes exactly once, what it learns of the log that the runtime puts in front of it.
+    pub exactly_once: Option<Arc<LogPosition>>,
     /// For a source or a sink, why a crash can lose its messages, if it can. It is a clause about "it".
     pub may_lose: Option<&'static str>,
     /// Whether it tells the sender of a message that it is done, whatever the steps after it have yet to do.
@@ -77,6 +82,18 @@ pub enum SourceEnd {
     Never,
     /// With the flow's [producers](Capabilities::is_producer), and never if it has none.
     WithProducers,
+}
+
+/// Where the position of a replayable source is kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PositionKind {
+    /// In the checkpoint, so a run that starts afresh reads all input again.
+    #[default]
+    OfRun,
+    /// In the store, where it outlasts the run, as a cursor does.
+    Lasting,
+    /// By its server, which hears what is done. It needs checkpoints only if another step does.
+    Acknowledged,
 }
 
 /// When a sink's output becomes final.

@@ -23,6 +23,10 @@ pub struct FlowFacts {
     pub has_waits: bool,
     /// Whether this is a replay, and the flow's own run may cut its files back to a checkpoint.
     pub may_be_rewound: bool,
+    /// Whether a source does not read again what an earlier run has read, even in a run that starts afresh.
+    pub has_lasting_position: bool,
+    /// Whether it ends, and has output or state that is given up if it starts afresh before that.
+    pub is_provisional: bool,
     /// What its expressions read.
     pub reads: Reads,
 }

@@ -38,7 +38,8 @@ pub mod tls;
 pub mod web;
 
 pub use built::{
-    Built, Capabilities, CommitKind, FlowResource, Grouping, InputVersions, SideOutput, SourceEnd,
+    Built, Capabilities, CommitKind, FlowResource, Grouping, InputVersions, PositionKind, SideOutput,
+    SourceEnd,
 };
 pub use component::{
     BuildContext, Component, FlowContext, FormatName, InnerParams, InnerSteps, Loader, Nesting, Policy,

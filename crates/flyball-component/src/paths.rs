@@ -47,3 +47,18 @@ pub fn open_locked(path: &Path, lock: impl Fn(&File) -> io::Result<()>) -> io::R
         }
     }
 }
+
+/// Gets a file's bytes, or a folder's names, onto the disk. One that has been moved away is no longer the caller's concern.
+pub fn sync(path: &Path) -> io::Result<()> {
+    let Ok(file) = File::open(path) else { return Ok(()) };
+    match file.sync_data() {
+        // Not every file system can sync a folder.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        synced => synced,
+    }
+}
+
+/// Gets the name of the file at `path` onto the disk, with those of the folders that may have been made for it.
+pub fn sync_name(path: &Path) -> io::Result<()> {
+    resolved(path).ancestors().skip(1).try_for_each(sync)
+}

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use flyball_json::Projection;
 
 use crate::step::{
-    AsyncOperator, BatchWriter, Encoder, LockNames, Prioritizer, Source, SourceProjection, StatefulOperator,
-    Transform, Writer,
+    AsyncOperator, BarrierListener, BatchWriter, Buffer, Encoder, LockNames, Prioritizer, Source,
+    SourceProjection, StatefulOperator, Transform, Writer,
 };
 use crate::threading::Model;
 
@@ -49,6 +49,12 @@ pub struct Step {
     /// For an asynchronous operator, the steps that [`CallContext::run_steps`](crate::CallContext::run_steps) runs.
     /// The first is a [`Work::ScopeInput`] and the last a [`Work::ScopeOutput`].
     pub inner: Option<Graph>,
+    /// Present if it, or a step inside it, has state in checkpoints.
+    pub on_barrier: Option<BarrierListener>,
+    /// Whether its state stays right if messages come again that it had before a barrier.
+    pub is_idempotent: bool,
+    /// A queue in front of it that does not hold up the steps before it.
+    pub buffer: Option<Buffer>,
     /// Whether it is a split whose parts a join gathers.
     pub(crate) has_join: bool,
 }
@@ -128,12 +134,31 @@ impl Step {
             pool: None,
             locks: None,
             inner: None,
+            on_barrier: None,
+            is_idempotent: false,
+            buffer: None,
             has_join: false,
         }
     }
 
-    /// What it needs of its input, given what later steps need of its output.
+    /// What it needs of the steps before it, given what later steps need of its output.
     fn needs(&self, downstream: &Projection, with_json: bool) -> Projection {
+        match &self.buffer {
+            Some(buffer) if with_json && buffer.encoder.copies_json() => Projection::surface(),
+            Some(buffer) => buffer.encoder.needs(),
+            None => self.work_needs(downstream, with_json),
+        }
+    }
+
+    /// What it needs of its buffer's reader.
+    pub(crate) fn buffer_projection(&self, downstream: &SourceProjection) -> SourceProjection {
+        SourceProjection {
+            with_json: self.work_needs(&downstream.with_json, true),
+            without_json: self.work_needs(&downstream.without_json, false),
+        }
+    }
+
+    fn work_needs(&self, downstream: &Projection, with_json: bool) -> Projection {
         if self.locks.is_some() {
             return Projection::all();
         }
@@ -178,6 +203,18 @@ impl Graph {
     pub(crate) fn projections(&self) -> Vec<SourceProjection> {
         let both = self.downstream_needs(true).into_iter().zip(self.downstream_needs(false));
         both.map(|(with_json, without_json)| SourceProjection { with_json, without_json }).collect()
+    }
+
+    /// For each step, whether it or one that its messages can reach has state that depends on where a barrier is.
+    pub(crate) fn leads_to_state(&self) -> Vec<bool> {
+        let mut leads = vec![false; self.steps.len()];
+        for (index, step) in self.steps.iter().enumerate().rev() {
+            leads[index] |= step.on_barrier.is_some() && !step.is_idempotent;
+            for &Input(StepId(from), _) in &step.inputs {
+                leads[from] |= leads[index] || step.buffer.is_some();
+            }
+        }
+        leads
     }
 
     fn downstream_needs(&self, with_json: bool) -> Vec<Projection> {

@@ -53,11 +53,11 @@ pub use message::{Batch, Message, OperatorContext, Origin, RepeatState, ScopeDat
 pub use metrics::{RunLimit, StepReport, StepSnapshot};
 pub use obstacles::FailedAttempts;
 pub use runtime::{PoolRules, QueueRules, Runtime, ThreadRuntime};
-pub use scheduler::{Epoch, StopKind};
+pub use scheduler::{BarrierStatus, StopKind};
 pub use step::{
-    AsyncOperator, BatchWriter, CallContext, CallFuture, Encoder, InFlight, LockNames, LockTarget,
-    Prioritizer, Pull, ScopeRun, Source, SourceProjection, StatefulOperator, StepTuning, Transform, WaitKind,
-    WriteContext, WriteError, Writer,
+    AsyncOperator, Backlog, BarrierListener, BatchWriter, Buffer, BufferStop, CallContext, CallFuture,
+    Encoder, InFlight, LockNames, LockTarget, Passage, Prioritizer, Pull, ScopeRun, Source, SourceProjection,
+    StatefulOperator, StepTuning, Transform, WaitKind, WriteContext, WriteError, Writer,
 };
 pub use tap::Tap;
 pub use threading::{Layer, Model, Preference, Preferences, Threading};

@@ -5,6 +5,7 @@
 //! | `load` | Reads a flow file, builds its steps and wires them |
 //! | `settings` | The keys `pools`, `threading` and `synchronized` |
 //! | `policy` | The keys `retry`, `timeout`, `repeat` and `once`, and sinks inside transactions |
+//! | `buffer` | The key `buffer`, and the log in front of a sink that writes exactly once |
 //! | `checkpoint` | Goes on from a checkpoint, takes new ones, and shows and drops saved state |
 //! | `running` | Looks after a flow from its start to its end |
 //! | `replay` | Dead letters on their way back in |
@@ -13,6 +14,7 @@
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
+mod buffer;
 mod checkpoint;
 mod environment;
 mod load;
@@ -24,7 +26,7 @@ mod schema;
 mod settings;
 pub mod testing;
 
-pub use checkpoint::{ForgetError, SavedState, StateFilter, forget_state, list_state};
+pub use checkpoint::{ForgetError, SavedState, StateFilter, clear_run, forget_state, list_state};
 pub use environment::Environment;
 pub use load::{
     ConfigErrors, CrashFacts, Flow, FlowSummary, GraphView, Guarantee, Submission, WriterGuarantee,

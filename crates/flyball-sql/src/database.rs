@@ -10,7 +10,7 @@ use crate::{Address, Cursor, Error, Rows, Session};
 #[derive(Clone)]
 pub struct Database {
     address: Arc<Address>,
-    pools: Arc<Pools>,
+    pub(crate) pools: Arc<Pools>,
 }
 
 impl Database {

@@ -23,6 +23,7 @@
 )]
 
 mod address;
+mod commits;
 mod connection;
 mod cursor;
 mod database;
@@ -46,6 +47,7 @@ mod values;
 mod write;
 
 pub use address::Address;
+pub use commits::{Committer, Unusable, WriterIdentity};
 pub use cursor::{Cursor, Lookback};
 pub use database::Database;
 pub use error::{Error, Kind};

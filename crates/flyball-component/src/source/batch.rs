@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use flyball_engine::{Ack, Batch, Message, MessageError, OperatorContext, Origin};
+use flyball_engine::{Batch, Message, MessageError, OperatorContext, Origin};
 use flyball_json::{Object, Reader, Value};
 use jiff::Timestamp;
 
+use super::acknowledger::Acknowledger;
 use super::{Delivery, Envelope};
 use crate::broker::{BodyError, BodyFormat};
 
@@ -42,7 +43,7 @@ impl Batcher {
         Self { format, next_index: 0, includes_raw: false }
     }
 
-    pub fn batch(&mut self, deliveries: Vec<Delivery>) -> Batch {
+    pub fn batch(&mut self, deliveries: Vec<Delivery>, acknowledger: &Arc<Acknowledger>) -> Batch {
         let count = deliveries.len();
         let mut messages = Vec::with_capacity(count);
         let mut acks = Vec::with_capacity(count);
@@ -58,7 +59,7 @@ impl Batcher {
             includes_raw: self.includes_raw,
         };
         self.next_index += count as u64;
-        Batch::new(Arc::new(origin), std::iter::repeat_n(Value::Null, count), Ack::joined(acks))
+        Batch::new(Arc::new(origin), std::iter::repeat_n(Value::Null, count), acknowledger.joined(acks))
     }
 }
 

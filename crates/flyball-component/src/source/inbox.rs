@@ -10,6 +10,7 @@ use flyball_engine::Task;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 
+use super::acknowledger::Acknowledger;
 use super::{Delivery, SourceError};
 use crate::flow_info::FlowInfo;
 
@@ -25,6 +26,7 @@ pub struct Inbox {
     /// Tells the subscription that messages have left, or that the inbox is closed.
     changed: Notify,
     flow: Arc<FlowInfo>,
+    pub(super) acknowledger: Arc<Acknowledger>,
 }
 
 #[derive(Default)]
@@ -87,6 +89,11 @@ impl Inbox {
         self.flow.request_flush();
     }
 
+    /// Says that the server sends no more while this many messages are not acknowledged.
+    pub fn set_window(&self, messages: usize) {
+        self.acknowledger.set_window(messages);
+    }
+
     /// Waits until more should be fetched.
     pub async fn wait_until_low(&self) {
         self.wait_until(|state| {
@@ -129,8 +136,8 @@ impl Inbox {
 
 /// The source's side.
 impl Inbox {
-    pub(super) fn new(flow: Arc<FlowInfo>) -> Self {
-        Self { state: Mutex::default(), arrived: Condvar::new(), changed: Notify::new(), flow }
+    pub(super) fn new(flow: Arc<FlowInfo>, acknowledger: Arc<Acknowledger>) -> Self {
+        Self { state: Mutex::default(), arrived: Condvar::new(), changed: Notify::new(), flow, acknowledger }
     }
 
     pub(super) fn set_demand(&self, messages: usize) {

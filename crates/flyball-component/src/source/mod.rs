@@ -3,11 +3,13 @@
 //! A connector implements [`Subscription`] and hands it to [`build`]. The runtime supplies the buffer, batches,
 //! decoding, `$meta` and the orderly stop.
 //!
-//! Every [`Ack`] that enters the [`Inbox`] ends in exactly one way: it is settled when its message is done, or dropped if
-//! the flow stops first. So a protocol that acknowledges only what is settled loses no message.
+//! Every [`Ack`] that enters the [`Inbox`] ends in exactly one way: it is settled when its message is done and, with
+//! `--state`, on the disk, or dropped if the flow stops first. So a protocol that acknowledges only what is settled loses no message.
 
+mod acknowledger;
 mod batch;
 mod inbox;
+mod receipts;
 mod reconnect;
 mod runtime;
 
@@ -18,9 +20,10 @@ use flyball_engine::Ack;
 use flyball_json::{Object, Value};
 
 use crate::broker::{BodyError, BodyFormat};
-use crate::built::{Built, Capabilities, SourceEnd};
+use crate::built::{Built, Capabilities, PositionKind, SourceEnd};
 use crate::component::BuildContext;
 pub use inbox::Inbox;
+pub use receipts::{Receipts, Sequence};
 pub use reconnect::{Consumer, Reconnecting};
 
 /// Why a source cannot go on. It ends the run, and its text is shown to the user.
@@ -58,6 +61,11 @@ pub trait Envelope: Send + Sync {
     /// Adds the protocol's own fields to `$meta`.
     fn add_meta(&self, _meta: &mut Object) {}
 
+    /// For a source [with receipts](build_with_receipts).
+    fn sequence(&self) -> Option<Sequence> {
+        None
+    }
+
     /// The message's value, if the protocol decodes the body itself in order to tell the sender of an error. Such an
     /// error goes to an `error` port or the dead letter file if there is one, but never stops the run.
     fn decoded(&self) -> Option<Result<Value, BodyError>> {
@@ -74,7 +82,23 @@ impl Envelope for String {
 
 /// The step that reads `subscription`, whose bodies are in `format`. It ends only when the flow is stopped.
 pub fn build(subscription: impl Subscription, format: BodyFormat, context: &BuildContext<'_>) -> Built {
-    let network = context.services().network.clone();
-    let source = runtime::PushSource::new(subscription, format, context.flow.info.clone(), network);
+    let source = runtime::PushSource::new(subscription, format, None, context);
     Built::source(source).with(Capabilities { end: SourceEnd::Never, ..Capabilities::default() })
+}
+
+/// Like [`build`], for a subscription whose messages have a [sequence](Envelope::sequence). It can go back to a checkpoint.
+pub fn build_with_receipts(
+    subscription: impl Subscription,
+    format: BodyFormat,
+    receipts: Arc<Receipts>,
+    context: &BuildContext<'_>,
+) -> Built {
+    Built::source(runtime::PushSource::new(subscription, format, Some(receipts), context)).with(
+        Capabilities {
+            end: SourceEnd::Never,
+            is_replayable: true,
+            position: PositionKind::Acknowledged,
+            ..Capabilities::default()
+        },
+    )
 }

@@ -28,6 +28,17 @@ pub enum StateKind {
     Messages,
     /// What is known of earlier messages. It is kept for later runs.
     Keys,
+    /// The messages that a source has had, and that its server may deliver again. No message is lost without it.
+    Receipts,
+    /// Where a buffer's messages are. It ends with the run, and is not given up while there are any.
+    Buffer,
+}
+
+impl StateKind {
+    /// Whether it holds messages, or what is known of them.
+    pub fn is_of_messages(self) -> bool {
+        matches!(self, Self::Messages | Self::Keys | Self::Buffer)
+    }
 }
 
 /// The values of the settings with these `names`, the first of which a lone value stands for.

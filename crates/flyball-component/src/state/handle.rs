@@ -1,7 +1,7 @@
-use std::path::Path;
 use std::sync::Arc;
 
 use flyball_json::Value;
+use flyball_store::NamespaceValue;
 
 use super::{Rows, RunState};
 
@@ -53,12 +53,12 @@ impl StateHandle {
         own.map(parse).collect()
     }
 
-    /// Saves `value` with the next checkpoint.
+    /// Saves `value` with the checkpoint of the next barrier that passes the step.
     pub fn put(&self, key: String, value: &Value) {
         self.edit(key, Some(value));
     }
 
-    /// Removes a value with the next checkpoint.
+    /// Removes a value with that checkpoint.
     pub fn remove(&self, key: String) {
         self.edit(key, None);
     }
@@ -66,7 +66,38 @@ impl StateHandle {
     fn edit(&self, key: String, value: Option<&Value>) {
         let Some(active) = self.run.active() else { return };
         let edit = (active.namespaces[self.index].clone(), key, value.map(Value::to_string));
-        self.run.pending.lock().edits.push(edit);
+        self.run.changes.lock().of_step(self.index).add_edit(edit);
+    }
+
+    /// Stores a value that outlasts the run with that checkpoint.
+    pub fn put_lasting(&self, value: NamespaceValue) {
+        self.run.changes.lock().of_step(self.index).add_value(value);
+    }
+
+    /// Does `action` once that checkpoint has been committed, or at once in a run that takes none before its end.
+    pub fn after_commit(&self, action: impl FnOnce() + Send + 'static) {
+        if !self.run.is_periodic() {
+            return action();
+        }
+        self.run.changes.lock().of_step(self.index).after_commit.push(Box::new(action));
+    }
+
+    /// Has `snapshot` called just before each barrier passes the step, for state that changes too often to be put each
+    /// time. It must be quick.
+    pub fn on_barrier(&self, snapshot: impl Fn(&Self) + Send + Sync + 'static) {
+        self.run.snapshots.lock().insert(self.index, Arc::new(snapshot));
+    }
+
+    /// Says that a barrier has passed the step.
+    pub fn seal(&self, barrier: u64) {
+        if !self.is_active() {
+            return;
+        }
+        let snapshot = self.run.snapshots.lock().get(&self.index).cloned();
+        if let Some(snapshot) = snapshot {
+            snapshot(self);
+        }
+        self.run.changes.lock().seal_step(self.index, barrier);
     }
 
     /// Like [`Self::put`], for something that has to be known whether or not there is another checkpoint.
@@ -75,9 +106,14 @@ impl StateHandle {
         active.checkpoint.write(vec![(active.namespaces[self.index].clone(), key, Some(value.to_string()))])
     }
 
-    /// Has `file` synced before the next checkpoint is committed.
-    pub fn sync_before_commit(&self, file: &Path) {
-        self.run.pending.lock().files.push(file.into());
+    /// What its rows are stored under, which stays the same from run to run.
+    pub fn namespace(&self) -> Option<&str> {
+        Some(&self.run.active()?.namespaces[self.index])
+    }
+
+    /// Counts the starts of this flow and id.
+    pub fn generation(&self) -> u64 {
+        self.run.active().map_or(0, |active| active.generation)
     }
 
     /// Tells this run's unfinished files from those of others.

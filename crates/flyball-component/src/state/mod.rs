@@ -1,17 +1,22 @@
 //! What steps save in checkpoints.
 //!
-//! A step declares its state while it is built, and gets a [`StateHandle`]. What it puts there is buffered in the flow's
-//! [`RunState`], and committed in one transaction with that of all other steps. Without `--state` nothing is kept.
+//! A step declares its state while it is built, and gets a [`StateHandle`]. What it puts there before a barrier passes it is
+//! committed in one transaction with that of all other steps. Without `--state` nothing is kept.
 
+mod changes;
 mod declaration;
 mod handle;
+mod log_position;
 mod publication;
 mod run;
+mod syncer;
 
+pub use changes::PendingChanges;
 pub use declaration::{StateDeclaration, StateKind, identity_settings};
 pub use handle::StateHandle;
+pub use log_position::{LogIdentity, LogPosition};
 pub use publication::Publication;
-pub use run::{ActiveRun, PendingChanges, RunState};
+pub use run::{ActiveRun, RunState};
 
 /// One step's saved values, by key.
 pub type Rows = std::collections::BTreeMap<String, flyball_json::Value>;

@@ -2,7 +2,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use crate::paths::open_locked;
+use crate::paths::{open_locked, sync_name};
 
 /// A move of a finished file to its place, which can be completed after a crash.
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Publication {
 }
 
 impl Publication {
-    /// Moves the file, unless it is gone. The error names the file.
+    /// Moves the file for good, unless it is gone. The error names the file.
     pub fn perform(&self) -> io::Result<()> {
         self.publish(false).map_err(|error| self.explain(error))
     }
@@ -45,10 +45,13 @@ impl Publication {
                 Err(error) if error.kind() == ErrorKind::CrossesDevices => {
                     copy_to_end(&mut File::open(&self.from)?, &mut File::create(&self.to)?)?;
                 }
-                renamed => return renamed,
+                Err(error) => return Err(error),
+                Ok(()) => return sync_name(&self.to).and_then(|()| sync_name(&self.from)),
             },
         }
-        fs::remove_file(&self.from)
+        sync_name(&self.to)?;
+        fs::remove_file(&self.from)?;
+        sync_name(&self.from)
     }
 
     /// Never cuts the file, since others may have added to it. An earlier try may have begun at `earlier_offset`.

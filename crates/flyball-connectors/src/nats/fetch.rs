@@ -12,7 +12,7 @@ use async_nats::jetstream::consumer::{Config, Info, PullConsumer};
 use async_nats::{Client, Message, StatusCode, Subject, Subscriber};
 use flyball_component::Logger;
 use flyball_component::sink::ConnectionError;
-use flyball_component::source::Inbox;
+use flyball_component::source::{Inbox, Receipts};
 use futures_util::StreamExt;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -24,6 +24,8 @@ use super::salvage::Salvage;
 const FETCH_TIMEOUT: Duration = Duration::from_millis(500);
 /// How much longer its end is waited for. The server does not always announce that.
 const GRACE: Duration = Duration::from_millis(100);
+/// How often a busy consumer is asked how far its messages are acknowledged.
+const INFO_INTERVAL: Duration = Duration::from_secs(5);
 const REFUSAL_PAUSE: Duration = Duration::from_millis(250);
 /// At a stop, no more messages are on their way once none has come for this long.
 const QUIET: Duration = Duration::from_millis(10);
@@ -61,13 +63,21 @@ impl Fetcher {
     }
 
     /// Asks for messages whenever the inbox runs low.
-    pub async fn run(&mut self, inbox: &Inbox, mut salvage: Salvage) -> Result<Infallible, ConnectionError> {
+    pub async fn run(
+        &mut self,
+        inbox: &Inbox,
+        mut salvage: Salvage,
+        receipts: &Receipts,
+    ) -> Result<Infallible, ConnectionError> {
         let statistics = self.client.statistics();
         let mut known_connects = statistics.connects.load(Relaxed);
         let mut number = 0_u64;
         let mut is_next_large = false;
         let mut last_refusal = String::new();
+        let mut last_info = Instant::now();
         loop {
+            let max_ack_pending = self.consumer.cached_info().config.max_ack_pending;
+            inbox.set_window(if max_ack_pending > 0 { max_ack_pending as usize } else { usize::MAX });
             let connects = statistics.connects.load(Relaxed);
             if connects != known_connects {
                 known_connects = connects;
@@ -91,8 +101,8 @@ impl Fetcher {
             tokio::task::yield_now().await;
             is_next_large = matches!(end, End::TooLarge);
             match end {
-                End::Filled | End::TooLarge => continue,
-                End::Expired => {}
+                End::Filled | End::TooLarge if last_info.elapsed() < INFO_INTERVAL => continue,
+                End::Filled | End::TooLarge | End::Expired => {}
                 End::Refused(reason) => {
                     if reason != last_refusal {
                         let name = &self.consumer.cached_info().name;
@@ -106,6 +116,8 @@ impl Fetcher {
             }
             // This also brings limits that have changed, and shows a lost connection or a deleted consumer.
             let info = self.consumer.info().await.map_err(ConnectionError::transient)?;
+            last_info = Instant::now();
+            receipts.confirm(info.ack_floor.stream_sequence);
             if is_waiting_for_acks(info) && inbox.has_starved_for(FETCH_TIMEOUT / 2) {
                 inbox.request_flush();
             }

@@ -13,7 +13,7 @@ use flyball_component::source::{Delivery, Inbox};
 use flyball_engine::Ack;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::envelope::Arrival;
+use super::envelope::{Arrival, DeliveryInfo};
 
 const ACK: &str = "";
 const NAK: &str = "-NAK";
@@ -24,6 +24,7 @@ pub(super) struct Leases {
     /// Where each message is acknowledged, by a number of this process.
     reply_subjects: HashMap<u64, Subject>,
     next_number: u64,
+    last_delivery: Option<DeliveryInfo>,
     /// Those that the flow has dropped. Given back at once, they would come to this process again while it stops.
     undone: Vec<(u64, Subject)>,
     completion_sender: UnboundedSender<Completion>,
@@ -42,6 +43,7 @@ impl Leases {
         Self {
             reply_subjects: HashMap::new(),
             next_number: 0,
+            last_delivery: None,
             undone: Vec::new(),
             completion_sender,
             completions,
@@ -108,7 +110,10 @@ impl Leases {
         Ok(())
     }
 
-    fn deliver(&mut self, Arrival { body, envelope }: Arrival, inbox: &Inbox) {
+    fn deliver(&mut self, Arrival { body, mut envelope }: Arrival, inbox: &Inbox) {
+        let info = DeliveryInfo::of(&envelope.reply);
+        envelope.sequence = info.map(|info| info.sequence_after(self.last_delivery));
+        self.last_delivery = info;
         let number = self.next_number;
         self.next_number += 1;
         self.reply_subjects.insert(number, envelope.reply.clone());

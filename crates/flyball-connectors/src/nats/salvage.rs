@@ -71,6 +71,7 @@ impl Salvage {
                 subject: subject.into(),
                 reply,
                 headers: Headers::Salvaged(value_of(&headers)),
+                sequence: None,
             };
             return Some(Arrival { body: BASE64_STANDARD.decode(data).ok()?.into(), envelope });
         }

@@ -3,11 +3,13 @@
 //! It fetches only about as many messages as the flow can soon start on, so that processes share a consumer evenly.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use async_nats::{Client, jetstream};
 use flyball_component::broker::BodyFormat;
 use flyball_component::sink::ConnectionError;
-use flyball_component::source::{self, Consumer, Inbox, Reconnecting};
+use flyball_component::source::{self, Consumer, Inbox, Receipts, Reconnecting};
+use flyball_component::state::StateKind;
 use flyball_component::{BuildContext, Built, Component, Role, settings};
 use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
@@ -45,6 +47,7 @@ struct NatsConsumer {
     server: Server,
     selection: Selection,
     leases: Leases,
+    receipts: Arc<Receipts>,
 }
 
 struct Subscribed {
@@ -73,8 +76,15 @@ impl Component for ReadNats {
             stream: self.stream,
             ack_wait: self.ack_wait.map(|wait| wait.0),
         };
-        let consumer = NatsConsumer { server, selection, leases: Leases::new() };
-        Ok(source::build(Reconnecting::new(consumer, address, context), format, context))
+        let receipts =
+            Receipts::new(context.state_for(StateKind::Receipts, Some(("consumer", &selection.consumer))));
+        let consumer = NatsConsumer { server, selection, leases: Leases::new(), receipts: receipts.clone() };
+        Ok(source::build_with_receipts(
+            Reconnecting::new(consumer, address, context),
+            format,
+            receipts,
+            context,
+        ))
     }
 }
 
@@ -118,12 +128,15 @@ impl NatsConsumer {
     async fn read(&mut self, client: &Client, opened: Opened, inbox: &Inbox) -> Result<(), ConnectionError> {
         let log = &self.server.log;
         let jetstream = jetstream::new(client.clone());
-        let ack_wait = opened.consumer.cached_info().config.ack_wait;
+        let info = opened.consumer.cached_info();
+        let ack_wait = info.config.ack_wait;
+        // A consumer that is made anew is meant to deliver its messages again.
+        self.receipts.follow(format!("{} {}", info.stream_name, info.created.unix_timestamp_nanos() / 1000));
         let salvage = Salvage::new(jetstream.clone(), self.selection.subject.clone(), log.clone());
         let (sender, mut arrivals) = unbounded_channel();
         let mut fetcher = Fetcher::new(client.clone(), opened.consumer, sender, log.clone()).await?;
         tokio::select! {
-            Err(error) = fetcher.run(inbox, salvage) => return Err(error),
+            Err(error) = fetcher.run(inbox, salvage, &self.receipts) => return Err(error),
             error = self.selection.watch_streams(&jetstream), if opened.may_gain_streams => return Err(error),
             ended = self.leases.run(client, inbox, &mut arrivals, ack_wait) => ended?,
         }

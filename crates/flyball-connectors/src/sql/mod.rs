@@ -2,6 +2,7 @@
 
 mod call_sql;
 mod error;
+mod exactly_once;
 mod outage;
 mod position;
 mod read_sql;

@@ -1,18 +1,18 @@
 //! The position of `read_sql` in the store.
 //!
-//! It is a low watermark: a cursor is saved only when all the rows that were sent before it are done.
+//! It is saved with checkpoints, and outlasts the run. While a run may yet give up what it has made of its rows, the
+//! position is only in that run's checkpoint.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use flyball_component::state::{StateHandle, StateKind};
 use flyball_component::{BuildContext, FlowInfo, Logger};
-use flyball_engine::Ack;
 use flyball_json::{Object, Value};
 use flyball_sql::{Address, Cursor};
 use flyball_store::Namespace;
-use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
+const ROW: &str = "position";
 /// A cursor that remembers no more rows than this is saved after every batch.
 const CHEAP_ROWS: usize = 1000;
 
@@ -44,31 +44,13 @@ pub(super) struct Position {
     step: String,
     log: Logger,
     flow: Arc<FlowInfo>,
-    rows_since_snapshot: usize,
-    watermark: Arc<Watermark>,
-}
-
-/// What the step shares with the acknowledgements of its batches.
-struct Watermark {
+    unsaved_rows: usize,
+    /// As it was last saved in this run, or in the checkpoint that this goes on from.
+    saved: Option<Value>,
+    state: StateHandle,
     namespace: Namespace,
     /// The run's id.
     key: String,
-    queue: Mutex<Queue>,
-}
-
-#[derive(Default)]
-struct Queue {
-    /// In the order of sending, from the oldest batch that is not done.
-    entries: BTreeMap<u64, Entry>,
-    last_id: u64,
-    /// The latest snapshot with no batch before it.
-    reached: Option<Value>,
-}
-
-enum Entry {
-    PendingBatch,
-    /// A [`StoredPosition`], to be saved once it is first.
-    Snapshot(Value),
 }
 
 impl StoredPosition {
@@ -91,25 +73,27 @@ impl Position {
     /// None without `--state`.
     pub fn new(column: &str, query: &str, address: &Address, context: &BuildContext<'_>) -> Option<Self> {
         let store = context.services().store.as_ref()?;
-        let watermark = Watermark {
-            namespace: store.positions(&context.flow.name, context.step),
-            key: context.flow.id.clone(),
-            queue: Mutex::default(),
-        };
         Some(Self {
             column: column.into(),
             query_hash: format!("{:016x}", xxh3_64(format!("{address} {query}").as_bytes())),
             step: context.step.into(),
             log: context.log(),
             flow: context.flow.info.clone(),
-            rows_since_snapshot: 0,
-            watermark: Arc::new(watermark),
+            unsaved_rows: 0,
+            saved: None,
+            state: context.state_for(StateKind::Position, Some(("cursor", column))),
+            namespace: store.positions(&context.flow.name, context.step),
+            key: context.flow.id.clone(),
         })
     }
 
     /// Moves `cursor` to where an earlier run has left it.
     pub async fn restore(&mut self, cursor: &mut Cursor) -> Result<(), PositionError> {
-        let value = self.watermark.namespace.get(&self.watermark.key).await?;
+        self.saved = self.state.take_saved().remove(ROW);
+        let value = match &self.saved {
+            Some(value) => Some(value.clone()),
+            None => self.namespace.get(&self.key).await?,
+        };
         let Some(stored) = value.as_ref().and_then(StoredPosition::from_value) else { return Ok(()) };
         if stored.column != self.column {
             return Err(PositionError::OtherColumn { saved: stored.column, wanted: self.column.clone() });
@@ -126,88 +110,54 @@ impl Position {
         Ok(())
     }
 
-    /// The acknowledgement of a batch of `rows` that has brought `cursor` to where it is.
-    pub fn track_batch(&mut self, rows: usize, cursor: &Cursor) -> Ack {
-        let id = self.watermark.queue.lock().push(Entry::PendingBatch);
-        self.rows_since_snapshot += rows;
+    /// For a batch of `rows` that has brought `cursor` to where it is, and has entered the job.
+    pub fn admit(&mut self, rows: usize, cursor: &Cursor) {
+        self.unsaved_rows += rows;
         // A million rows can share one timestamp, and saving them all for each batch would take quadratic time.
-        if cursor.remembered() <= CHEAP_ROWS + 2 * self.rows_since_snapshot {
-            self.save_when_done(cursor);
+        if cursor.remembered() <= CHEAP_ROWS + 2 * self.unsaved_rows {
+            self.save(cursor);
         }
-        let watermark = self.watermark.clone();
-        Ack::new(move |is_done| {
-            if is_done {
-                let mut queue = watermark.queue.lock();
-                queue.entries.remove(&id);
-                watermark.advance(&mut queue);
-            }
-        })
     }
 
     /// For when the cursor has changed without a row being sent.
     pub fn note_change(&mut self) {
-        self.rows_since_snapshot += 1;
+        self.unsaved_rows += 1;
     }
 
-    /// Has `cursor` saved once the rows so far are done, unless a failure of the run could still lose them.
-    pub fn save_when_done(&mut self, cursor: &Cursor) {
-        if !self.flow.facts().stages_files() {
-            self.snapshot(cursor);
-        }
+    pub fn is_saved(&self) -> bool {
+        self.unsaved_rows == 0
     }
 
-    /// For when the run has succeeded.
-    pub async fn commit(&mut self, cursor: &Cursor) -> Result<(), PositionError> {
-        self.snapshot(cursor);
-        let reached = self.watermark.queue.lock().reached.take();
-        if let Some(reached) = reached {
-            self.watermark.namespace.put(&self.watermark.key, &reached).await?;
-        }
-        Ok(())
-    }
-
-    fn snapshot(&mut self, cursor: &Cursor) {
-        if self.rows_since_snapshot == 0 {
+    /// Has `cursor` saved with the next checkpoint. All rows before it must have entered the job.
+    pub fn save(&mut self, cursor: &Cursor) {
+        if self.is_saved() {
             return;
         }
-        self.rows_since_snapshot = 0;
+        self.unsaved_rows = 0;
         let stored = StoredPosition {
             column: self.column.clone(),
             cursor: cursor.save(),
             query_hash: Some(self.query_hash.clone()),
         };
-        let mut queue = self.watermark.queue.lock();
-        queue.push(Entry::Snapshot(stored.into_value()));
-        self.watermark.advance(&mut queue);
-    }
-}
-
-impl Watermark {
-    /// Saves the latest snapshot that no batch holds back. The lock on `queue` keeps the saves in order.
-    fn advance(&self, queue: &mut Queue) {
-        let Some(snapshot) = queue.pop_snapshots() else { return };
-        // If this fails, rows are only read again. The save at the end reports it.
-        drop(self.namespace.put(&self.key, &snapshot));
-        queue.reached = Some(snapshot);
-    }
-}
-
-impl Queue {
-    fn push(&mut self, entry: Entry) -> u64 {
-        self.last_id += 1;
-        self.entries.insert(self.last_id, entry);
-        self.last_id
-    }
-
-    /// Removes the snapshots at the front, and gives the last of them.
-    fn pop_snapshots(&mut self) -> Option<Value> {
-        let mut last = None;
-        while let Some(first) = self.entries.first_entry()
-            && let Entry::Snapshot(snapshot) = first.get()
-        {
-            last = Some(snapshot.clone());
-            first.remove();
+        let value = self.saved.insert(stored.into_value());
+        if !self.state.run().is_periodic() {
+            return;
         }
-        last
+        if self.flow.facts().is_provisional {
+            self.state.put(ROW.into(), value);
+        } else {
+            self.state.put_lasting(self.namespace.value(&self.key, value));
+        }
+    }
+
+    /// For when the run has succeeded.
+    pub async fn commit(&mut self) -> Result<(), PositionError> {
+        let Some(value) = &self.saved else { return Ok(()) };
+        if self.state.is_active() {
+            self.state.put_lasting(self.namespace.value(&self.key, value));
+        } else {
+            self.namespace.put(&self.key, value).await?;
+        }
+        Ok(())
     }
 }

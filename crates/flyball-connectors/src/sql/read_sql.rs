@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flyball_component::settings::{Duration, Template};
-use flyball_component::{BuildContext, Built, Capabilities, Component, Role, SourceEnd};
+use flyball_component::{BuildContext, Built, Capabilities, Component, PositionKind, Role, SourceEnd};
 use flyball_json::Value;
 use flyball_sql::{Cursor, Lookback};
 use flyball_yaml::ConfigError;
@@ -65,9 +65,13 @@ impl Component for ReadSql {
             cursor = cursor.map(|cursor| cursor.with_changes(changes));
         }
 
+        let is_replayable = cursor.is_some();
         let source = QuerySource::new(server, query, poll_interval, cursor, position, context);
         Ok(Built::source(source).with(Capabilities {
             end: if poll_interval.is_some() { SourceEnd::Never } else { SourceEnd::WithInput },
+            is_replayable,
+            position: PositionKind::Lasting,
+            has_unversioned_input: true,
             // It never learns its total, so the flow reports no fraction.
             progress: Some(Arc::default()),
             ..Capabilities::default()

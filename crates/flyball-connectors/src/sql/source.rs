@@ -31,6 +31,8 @@ pub(super) struct QuerySource {
     /// When the query is to be run next. None before the first time.
     next_poll: Option<Instant>,
     rows_sent: u64,
+    /// The size of the last batch.
+    pulled_rows: usize,
     step: String,
     /// For `$meta.id`.
     seed: u64,
@@ -73,6 +75,7 @@ impl QuerySource {
             open_query: None,
             next_poll: None,
             rows_sent: 0,
+            pulled_rows: 0,
             step: context.step.into(),
             seed: xxh3_64(format!("{}/{}", context.flow.name, context.step).as_bytes()),
             log: context.log(),
@@ -137,10 +140,7 @@ impl QuerySource {
     }
 
     fn batch(&mut self, NewRows { rows, originals }: NewRows) -> Batch {
-        let ack = match self.saved_cursor() {
-            Some((position, cursor)) => position.track_batch(rows.len(), cursor),
-            None => Ack::new(drop),
-        };
+        self.pulled_rows = rows.len();
         let hash = |row: &Value| xxh3_64_with_seed(row.to_string().as_bytes(), self.seed);
         let hashes = if self.cursor.is_some() { rows.iter().map(hash).collect() } else { Vec::new() };
         let origin = RowOrigin {
@@ -151,12 +151,12 @@ impl QuerySource {
             time: Timestamp::now(),
         };
         self.rows_sent += rows.len() as u64;
-        Batch::new(Arc::new(origin), rows.into_iter(), ack)
+        Batch::new(Arc::new(origin), rows.into_iter(), Ack::new(drop))
     }
 
     fn end_query(&mut self) -> Pull {
         if let Some((position, cursor)) = self.saved_cursor() {
-            position.save_when_done(cursor);
+            position.save(cursor);
         }
         let Some(interval) = self.poll_interval else { return Pull::End };
         let next_poll = Instant::now() + interval;
@@ -203,14 +203,25 @@ impl Source for QuerySource {
         Ok(self.end_query())
     }
 
+    fn admitted(&mut self) {
+        let rows = self.pulled_rows;
+        if let Some((position, cursor)) = self.saved_cursor() {
+            position.admit(rows, cursor);
+        }
+    }
+
+    fn has_saved_position(&self) -> bool {
+        self.position.as_ref().is_none_or(Position::is_saved)
+    }
+
     fn is_repeatable(&self) -> bool {
         true
     }
 
     fn commit(&mut self) -> Result<(), JobError> {
         let runtime = self.runtime()?;
-        let Some((position, cursor)) = self.saved_cursor() else { return Ok(()) };
-        runtime.block_on(position.commit(cursor)).map_err(|error| self.fatal(error))
+        let Some(position) = &mut self.position else { return Ok(()) };
+        runtime.block_on(position.commit()).map_err(|error| self.fatal(error))
     }
 }
 

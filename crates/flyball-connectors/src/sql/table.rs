@@ -11,7 +11,7 @@ use flyball_component::sink::{BatchSink, Items, Outcome, SinkError};
 use flyball_component::unwritable;
 use flyball_engine::{Message, MessageError, Origin, Retryability};
 use flyball_json::{Object, Value};
-use flyball_sql::{Messages, Session, Table, attach_originals};
+use flyball_sql::{Error, Messages, Session, Table, attach_originals};
 use parking_lot::Mutex;
 
 use super::error::message_error;
@@ -147,10 +147,17 @@ impl BatchSink for TableSink {
             })?;
         let mut outcomes = vec![Outcome::Written; items.len()];
         for (index, error) in refused {
-            let error = message_error(&error);
-            let is_lasting = error.retryability() == Retryability::Permanent;
-            outcomes[index] = if is_lasting { Outcome::Rejected(error) } else { Outcome::Failed(error) };
+            outcomes[index] = outcome_of_refusal(&error);
         }
         Ok(outcomes)
+    }
+}
+
+pub(super) fn outcome_of_refusal(error: &Error) -> Outcome {
+    let error = message_error(error);
+    if error.retryability() == Retryability::Permanent {
+        Outcome::Rejected(error)
+    } else {
+        Outcome::Failed(error)
     }
 }

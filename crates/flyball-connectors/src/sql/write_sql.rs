@@ -15,6 +15,7 @@ use flyball_yaml::ConfigError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::exactly_once::ExactlyOnceSink;
 use super::outage::OutagePolicy;
 use super::settings::DatabaseSetting;
 use super::table::Tables;
@@ -41,6 +42,9 @@ pub(super) struct WriteSql {
     upsert_on: Option<Vec<String>>,
     /// The most messages in one commit. Default: it is [tuned](../reference/tuning.md#sinks).
     batch_size: Option<NonZeroUsize>,
+    /// Whether, with `--state`, no crash can lose or double a row. See [Exactly once](../how-to/exactly-once.md).
+    #[serde(default)]
+    exactly_once: bool,
 }
 
 /// Writes each message by itself.
@@ -52,7 +56,10 @@ impl Component for WriteSql {
 
     fn build(self, context: &BuildContext<'_>) -> Result<Built, ConfigError> {
         let database = DatabaseSetting::compile(self.database, context)?;
-        let options = sink_options(&database, self.batch_size, self.upsert_on.is_some(), context);
+        if self.exactly_once {
+            check_exactly_once(&database, context)?;
+        }
+        let mut options = sink_options(&database, self.batch_size, self.upsert_on.is_some(), context);
         let outages = OutagePolicy::of_step(&database, context);
         let tables = Tables::new(
             database,
@@ -61,15 +68,41 @@ impl Component for WriteSql {
             self.rows.map(|rows| context.compiler.expression(&rows)).transpose()?,
             self.upsert_on.unwrap_or_default(),
         );
-        if context.nesting.is_in_transaction || context.flow.is_test || context.policy.is_per_message {
-            return Ok(Built::async_operator(PerMessageWriter(tables)));
-        }
-        Ok(sink::build_routed(move |message, origin| tables.get(message, origin), options, context))
+        let position = self.exactly_once.then(Arc::default);
+        let is_per_message =
+            context.nesting.is_in_transaction || context.flow.is_test || context.policy.is_per_message;
+        let mut built = match position.clone().filter(|_| context.flow.state.has_store()) {
+            _ if is_per_message => Built::async_operator(PerMessageWriter(tables)),
+            Some(position) => {
+                // Its transactions take turns at their row of `flyball_commits`.
+                options.max_in_flight = 1;
+                sink::build(ExactlyOnceSink::new(tables, position, context), options, context)
+            }
+            None => sink::build_routed(move |message, origin| tables.get(message, origin), options, context),
+        };
+        built.capabilities.appends = self.exactly_once;
+        built.capabilities.exactly_once = position;
+        Ok(built)
     }
 
     fn error_type(status: u16) -> &'static str {
         super::error::error_type(status)
     }
+}
+
+fn check_exactly_once(database: &DatabaseSetting, context: &BuildContext<'_>) -> Result<(), ConfigError> {
+    let reason = if context.nesting.is_inner {
+        "the steps inside a step run for one message, and cannot have `exactly_once`; move this step out"
+    } else if !matches!(database, DatabaseSetting::Fixed(_)) {
+        "`exactly_once` needs a `database` that is the same for all messages; use `route` and a step for each"
+    } else if context.policy.is_per_message {
+        "`exactly_once` cannot go with `once` or `repeat`; remove one"
+    } else if context.policy.timeout.is_some() {
+        "after a `timeout` a message could fail although its rows are committed; remove that, or `exactly_once`"
+    } else {
+        return Ok(());
+    };
+    Err(context.error("exactly_once", reason))
 }
 
 fn sink_options(

@@ -111,9 +111,9 @@ impl Runner {
             Resumed::Granted(assignment, claim) => (assignment, claim),
         };
         let stage = assignment.ticket.stage;
-        let is_shed = self.scheduler.lock().shed_if_stopped(stage);
+        let is_shed = self.scheduler.lock().shed_if_stopped(stage, &self.stages);
         if is_shed {
-            Some(Outcome::default())
+            Some(Outcome { is_shed: true, ..Outcome::default() })
         } else if is_on_its_executor && self.stages[stage].bounded_pool.is_none() {
             self.execute(&assignment.ticket, assignment.operation, Some(claim))
         } else {

@@ -8,6 +8,7 @@ mod compute;
 mod router;
 mod scope;
 mod sink;
+mod snapshot;
 mod source;
 mod stateful;
 mod suspension;
@@ -16,8 +17,8 @@ mod tick;
 use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
@@ -37,11 +38,13 @@ use suspension::Suspensions;
 pub(crate) struct Runner {
     pub stages: Arc<[Stage]>,
     pub scheduler: Mutex<Scheduler>,
-    /// Notified when the job is over, when its intake opens, and on each event while the intake is closed.
+    /// Notified when the job is over.
     pub state_changed: Condvar,
     pub suspensions: Suspensions,
     /// Whether it has had work since a tick last found it idle. It changes only under the scheduler's lock.
     pub is_active: AtomicBool,
+    /// Called whenever a barrier has passed all steps.
+    pub on_barrier_completed: OnceLock<Box<dyn Fn() + Send + Sync>>,
     executors: Arc<[Arc<dyn Executor>]>,
     pub runtime: Arc<dyn Runtime>,
     /// Present for a scope run.
@@ -60,6 +63,7 @@ impl Runner {
             state_changed: Condvar::new(),
             suspensions: Suspensions::default(),
             is_active: true.into(),
+            on_barrier_completed: OnceLock::new(),
             executors: plan.executors.clone(),
             runtime,
             parent,
@@ -77,6 +81,7 @@ impl Runner {
     /// Tells the scheduler of an event, and gives the work that it makes possible.
     fn advance(&self, event: impl FnOnce(&mut Scheduler)) -> Vec<Admitted> {
         let mut scheduler = self.scheduler.lock();
+        let completed = scheduler.completed_barrier();
         event(&mut scheduler);
         let assignments = scheduler.advance(&self.stages);
         let now = self.runtime.now();
@@ -84,6 +89,11 @@ impl Runner {
             assignments.into_iter().map(|assignment| self.with_claim(assignment, now)).collect();
         self.measure(&mut scheduler, now);
         self.notify(&scheduler, &admitted);
+        if scheduler.completed_barrier() != completed
+            && let Some(listener) = self.on_barrier_completed.get()
+        {
+            listener();
+        }
         admitted
     }
 
@@ -101,20 +111,19 @@ impl Runner {
                 stage.step.tune(&*self.runtime, |tuner| tuner.set_backlog(has_backlog, now));
             }
         });
-        if scheduler.intake.is_closed() {
-            scheduler.measure_slack(now);
-        }
     }
 
-    /// Wakes whoever waits for the job to drain, to become active or to be over.
+    /// Wakes whoever waits for the job to become active or to be over.
     fn notify(&self, scheduler: &Scheduler, admitted: &[Admitted]) {
         let is_over = scheduler.is_over();
-        let is_work = |admitted: &Admitted| !matches!(admitted.assignment.operation, Operation::Pull);
+        let is_work = |admitted: &Admitted| {
+            !matches!(admitted.assignment.operation, Operation::Pull | Operation::Snapshot(_))
+        };
         if !self.is_active.load(Relaxed) && (is_over || admitted.iter().any(is_work)) {
             self.is_active.store(true, Relaxed);
             self.runtime.job_became_active();
         }
-        if is_over || scheduler.intake.is_closed() {
+        if is_over {
             self.state_changed.notify_all();
         }
         if is_over && let Some(parent) = &self.parent {
@@ -216,6 +225,7 @@ impl Runner {
         let is_end = matches!(operation, Operation::Finish);
         let mut batches = match operation {
             Operation::Pull => return self.pull(ticket, now),
+            Operation::Snapshot(barrier) => return Some(snapshot::take(stage, barrier)),
             Operation::Finish if stage.action.is_write() => return Some(sink::finish(stage)),
             Operation::Finish | Operation::Release => Vec::new(),
             Operation::Process(batches) => batches,
@@ -224,7 +234,12 @@ impl Runner {
         self.grant_free_permits(stage);
         let router = self.router(ticket, now);
         let outcome = match &stage.action {
-            Action::Write { .. } => Some(self.write(ticket, router, batches)),
+            Action::Write { .. } => {
+                let messages = batches.iter().map(|queued| queued.batch.len()).sum();
+                let outcome = self.write(ticket, router, batches);
+                stage.write_sizer.record(messages, self.runtime.now() - now);
+                Some(outcome)
+            }
             Action::Stateful { operator, .. } => {
                 Some(stateful::run(router, &mut **operator.lock(), batches, is_end, &*self.runtime))
             }

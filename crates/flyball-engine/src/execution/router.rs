@@ -124,6 +124,6 @@ impl<'a> Router<'a> {
         let in_order = self.pending.into_iter().rev();
         let unfinished =
             in_order.map(|(to, batch)| QueuedBatch::unmetered(to, batch, self.output_executor)).collect();
-        Outcome { outputs, unfinished, idle_since: None }
+        Outcome { outputs, unfinished, ..Outcome::default() }
     }
 }

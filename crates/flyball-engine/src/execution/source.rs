@@ -1,14 +1,16 @@
 //! Pulls from a source on its I/O thread.
 //!
-//! What a pull brings enters the job only while the intake is open, so it is wholly before or after a checkpoint.
+//! No barrier passes from when a batch is admitted until it has been sent, so a source's position is behind exactly the
+//! batches before each barrier.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Runner;
 use crate::executor::Task;
+use crate::message::Batch;
 use crate::scheduler::{Outcome, Output, Ticket};
-use crate::stage::Action;
+use crate::stage::{Action, BufferLink, Consumption};
 use crate::step::Pull;
 
 /// A source that waits for longer gives up its thread.
@@ -24,23 +26,27 @@ impl Runner {
         let Action::Pull(source, projection) = &stage.action else { return None };
         let scheduler = self.scheduler.lock();
         let activity = scheduler.activity;
-        let max_messages = scheduler.max_pull(ticket.stage, &self.stages);
+        let max_messages = scheduler.max_pull(ticket.stage, &self.stages, now);
         drop(scheduler);
 
         let mut source = source.lock();
         source.expect_at_most(max_messages);
         match source.pull(projection, now) {
-            Ok(Pull::Batch(batch)) => {
-                if !self.wait_for_intake(ticket, batch.len()) {
+            Ok(Pull::Batch(mut batch)) => {
+                if !self.admit_pulled(ticket, batch.len()) {
                     return Some(Outcome::default());
                 }
                 source.admitted();
+                if let Some(link) = &stage.buffer {
+                    track_consumption(link, &mut batch);
+                }
                 let decoder = stage.readers[0][0];
                 let mut router = self.router(ticket, self.runtime.now());
                 router.send(decoder, batch);
-                Some(router.into_outcome())
+                Some(Outcome { is_position_unsaved: !source.has_saved_position(), ..router.into_outcome() })
             }
             Ok(Pull::Later(due)) => {
+                self.release_barriers(ticket);
                 let wait = due.saturating_duration_since(now);
                 if wait > MAX_WAIT_ON_OWN_THREAD && self.runtime.timer().is_some() {
                     self.wait_on_timer(due, self.wake_up(ticket));
@@ -50,12 +56,13 @@ impl Runner {
                 None
             }
             Ok(Pull::Asleep(register_wake_up)) => {
+                self.release_barriers(ticket);
                 register_wake_up(self.wake_up(ticket));
                 None
             }
             Ok(Pull::Idle) => Some(Outcome { idle_since: Some(activity), ..Outcome::default() }),
             Ok(Pull::End) => {
-                if !self.wait_for_intake(ticket, 0) {
+                if !self.admit_pulled(ticket, 0) {
                     return Some(Outcome::default());
                 }
                 Some(Output::SourceExhausted.into())
@@ -98,12 +105,26 @@ impl Runner {
         })
     }
 
-    /// Blocks while the intake is closed, and then admits `messages`. False if the source has been ended.
-    fn wait_for_intake(&self, ticket: &Ticket, messages: usize) -> bool {
-        let mut scheduler = self.scheduler.lock();
-        self.state_changed.wait_while(&mut scheduler, |scheduler| {
-            scheduler.intake.is_closed() && !scheduler.has_ended(ticket.stage)
-        });
-        scheduler.admit_pulled(ticket.stage, messages)
+    /// False if the source has been ended.
+    fn admit_pulled(&self, ticket: &Ticket, messages: usize) -> bool {
+        self.scheduler.lock().admit_pulled(ticket.stage, messages, self.runtime.now())
+    }
+
+    /// A source that has nothing more for now has saved its position.
+    fn release_barriers(self: &Arc<Self>, ticket: &Ticket) {
+        let was_unsaved = self.scheduler.lock().note_saved_position(ticket.stage);
+        if was_unsaved {
+            self.update(|_| {});
+        }
+    }
+}
+
+fn track_consumption(link: &BufferLink, batch: &mut Batch) {
+    let Some(offsets) = batch.offsets() else { return };
+    let backlog = link.backlog.clone();
+    match link.consumption {
+        Consumption::Read => backlog.consume(offsets),
+        Consumption::Done => batch.when_done(move || backlog.consume(offsets)),
+        Consumption::Left => {}
     }
 }

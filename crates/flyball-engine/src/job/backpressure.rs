@@ -1,7 +1,7 @@
 //! Finds the step that holds a job back.
 //!
 //! That is the step that was at work, or had messages waiting, for the longest time. Waiting alone would not do: when
-//! checkpoints or a sender let in only a few messages at a time, nothing queues in front of even the slowest step.
+//! a sender lets in only a few messages at a time, nothing queues in front of even the slowest step.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,7 +23,6 @@ pub struct Backpressure {
     /// The step that each is directly inside of.
     enclosing: Vec<Option<usize>>,
     chains: Vec<ChainSnapshot>,
-    is_intake_closed: bool,
 }
 
 #[derive(Clone)]
@@ -55,7 +54,6 @@ impl Backpressure {
         let stages = &runner.stages;
         let scheduler = runner.scheduler.lock();
         let loads = scheduler.loads();
-        let is_intake_closed = scheduler.intake.is_closed();
         drop(scheduler);
 
         let positions: HashMap<_, _> =
@@ -90,7 +88,6 @@ impl Backpressure {
             active_times: steps.iter().map(|step| step.active_time(now)).collect(),
             enclosing,
             chains,
-            is_intake_closed,
         }
     }
 
@@ -98,7 +95,6 @@ impl Backpressure {
     pub fn bottleneck(&self, elapsed: Duration) -> Option<&str> {
         let start = Self::default();
         let slowest = self.candidates(&start, elapsed).max_by_key(Candidate::score)?;
-        // A source's time includes its waits for checkpoints, which the other steps cause.
         let source =
             self.chains.iter().filter(|chain| chain.is_source).max_by_key(|chain| chain.blocking_time);
         let step = match source {
@@ -114,7 +110,7 @@ impl Backpressure {
     pub fn bottleneck_since(&self, earlier: &Self, elapsed: Duration) -> Option<&str> {
         let is_full = |step: usize| {
             let StepReport { running, level, .. } = self.steps[step];
-            level == 1 || running >= level || self.is_intake_closed
+            level == 1 || running >= level
         };
         let holds_back = |candidate: &Candidate| {
             candidate.blocking_time > elapsed / 3

@@ -1,78 +1,45 @@
-//! Checkpoints: the intake closes, the job drains, and its steps save their state while nothing moves.
+//! Checkpoints: barriers that pass through a running job, and at which its steps save their state.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use super::Job;
-use crate::error::JobError;
-use crate::scheduler::{Epoch, Scheduler};
-use crate::stage::{Action, SinkWriter, with_inner_stages};
+use crate::graph::Graph;
+use crate::runtime::Runtime;
+use crate::scheduler::{BarrierStatus, Scheduler};
+use crate::threading::Threading;
 
 impl Job {
-    /// Makes the sources wait for a checkpoint, though their allowance is not used up.
-    pub fn close_intake(&self) {
-        self.runner.update(|scheduler| scheduler.intake.close());
+    /// Like [`Self::start`], for a job that gets [barriers](Self::start_barrier). Its queues are kept short in time.
+    /// `on_completed` is called, under the scheduler's lock, whenever a barrier has passed all steps.
+    pub fn start_with_barriers(
+        name: &str,
+        graph: Graph,
+        threading: &Threading,
+        runtime: Arc<dyn Runtime>,
+        on_completed: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        let job = Self::new(name, graph, threading, runtime);
+        job.runner.on_barrier_completed.get_or_init(|| Box::new(on_completed));
+        job.runner.update(|scheduler| scheduler.limit_intake(&job.runner.stages));
+        job
     }
 
-    /// Gives up on this checkpoint for now, and lets `allowance` more messages in.
-    pub fn reopen_intake(&self, allowance: usize) {
-        self.runner.update(|scheduler| scheduler.intake.reopen(allowance));
-        self.runner.state_changed.notify_all();
+    /// Sends a barrier after all that the sources have brought so far, and gives its number. Each step with an
+    /// [`on_barrier`](crate::Step::on_barrier) saves its state when that comes by. There is none once the job is over,
+    /// has failed or has dropped a message.
+    pub fn start_barrier(&self) -> Option<u64> {
+        let mut barrier = None;
+        self.runner.update(|scheduler| barrier = scheduler.start_barrier(&self.runner.stages));
+        barrier
     }
 
-    /// The time since the last checkpoint, so far.
-    pub fn epoch(&self) -> Epoch {
-        self.runner.scheduler.lock().intake.epoch()
+    /// Gives up the barriers that are in flight, and lets what waits behind them go on. Some steps may have heard of them.
+    pub fn cancel_barriers(&self) {
+        self.runner.update(Scheduler::cancel_barriers);
     }
 
-    /// Waits at most `timeout` for the job to drain behind its closed intake. If it does, the stateful operators and
-    /// the writers save their state, and `then` is called while nothing moves. It gives the next allowance.
-    pub fn checkpoint(&self, timeout: Duration, then: impl FnOnce(Epoch) -> usize) {
-        let Some(epoch) = self.freeze_when_drained(timeout) else { return };
-        match self.save_steps() {
-            Ok(()) => {
-                let allowance = then(epoch);
-                self.runner.update(|scheduler| scheduler.begin_epoch(allowance));
-            }
-            Err(error) => self.runner.update(|scheduler| {
-                scheduler.begin_epoch(1);
-                scheduler.abandon(error);
-            }),
-        }
-        self.runner.state_changed.notify_all();
-    }
-
-    /// Gives the epoch that ends here, or none if the job has not drained in time.
-    fn freeze_when_drained(&self, timeout: Duration) -> Option<Epoch> {
-        let is_drained = |scheduler: &Scheduler| {
-            scheduler.intake.is_closed() && scheduler.is_quiescent() && scheduler.is_running_normally()
-        };
-        let must_wait = |scheduler: &mut Scheduler| !is_drained(scheduler) && !scheduler.is_over();
-        let mut scheduler = self.runner.scheduler.lock();
-        self.runner.state_changed.wait_while_for(&mut scheduler, must_wait, timeout);
-        if !is_drained(&scheduler) {
-            return None;
-        }
-        scheduler.intake.is_frozen = true;
-        Some(scheduler.intake.epoch())
-    }
-
-    fn save_steps(&self) -> Result<(), JobError> {
-        self.save_stateful_operators();
-        for stage in with_inner_stages(&self.runner.stages) {
-            if let Action::Write { writer, .. } = &stage.action
-                && let Some(writer) = writer.lock().as_mut().and_then(SinkWriter::as_stream)
-            {
-                writer.checkpoint()?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn save_stateful_operators(&self) {
-        for stage in with_inner_stages(&self.runner.stages) {
-            if let Action::Stateful { operator, .. } = &stage.action {
-                operator.lock().checkpoint();
-            }
-        }
+    /// How far its barriers have come.
+    pub fn barrier_status(&self) -> BarrierStatus {
+        self.runner.scheduler.lock().barrier_status(&self.runner.stages)
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::Job;
 use crate::error::JobError;
 use crate::stage::{Action, SinkWriter, with_inner_stages};
-use crate::step::{BatchWriter, Writer};
+use crate::step::{BatchWriter, Passage, Writer};
 
 /// How long the end of a cancelled job waits for a writer, which may be stuck on a full pipe.
 const WRITER_TIMEOUT: Duration = Duration::from_millis(500);
@@ -50,7 +50,31 @@ impl Job {
         for taken in &mut writers {
             taken.writer.commit()?;
         }
-        self.commit_sources()
+        self.commit_sources()?;
+        for stage in self.runner.stages.iter() {
+            stage.announce_barrier(Passage::END);
+        }
+        Ok(())
+    }
+
+    /// Has the sources send their last acknowledgements. It comes after [`Self::finish`].
+    pub fn close_sources(&self) {
+        for stage in self.runner.stages.iter() {
+            if let Action::Pull(source, _) = &stage.action
+                && stage.is_shared_source
+                && let Some(mut source) = source.try_lock_for(SOURCE_TIMEOUT)
+            {
+                source.close();
+            }
+        }
+    }
+
+    fn save_stateful_operators(&self) {
+        for stage in with_inner_stages(&self.runner.stages) {
+            if let Action::Stateful { operator, .. } = &stage.action {
+                operator.lock().checkpoint();
+            }
+        }
     }
 
     fn commit_sources(&self) -> Result<(), JobError> {

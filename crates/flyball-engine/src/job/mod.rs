@@ -32,22 +32,16 @@ pub struct Job {
 impl Job {
     /// Starts `graph`. The threads that it has to itself are named `name/step`.
     pub fn start(name: &str, graph: Graph, threading: &Threading, runtime: Arc<dyn Runtime>) -> Self {
-        Self::start_with_allowance(name, graph, threading, runtime, usize::MAX)
+        let job = Self::new(name, graph, threading, runtime);
+        job.runner.update(|_| {});
+        job
     }
 
-    /// Like [`Self::start`], but after about `allowance` messages the sources wait for a [checkpoint](Self::checkpoint).
-    pub fn start_with_allowance(
-        name: &str,
-        graph: Graph,
-        threading: &Threading,
-        runtime: Arc<dyn Runtime>,
-        allowance: usize,
-    ) -> Self {
+    fn new(name: &str, graph: Graph, threading: &Threading, runtime: Arc<dyn Runtime>) -> Self {
         let (plan, steps) = plan(name, graph, threading, &*runtime);
         let stateful_stages =
             (0..plan.stages.len()).filter(|&id| plan.stages[id].action.is_stateful()).collect();
         let runner = Runner::for_job(&plan, runtime);
-        runner.update(|scheduler| scheduler.begin_epoch(allowance));
         Self { runner, steps, stateful_stages }
     }
 
@@ -90,10 +84,20 @@ impl Job {
         !self.stateful_stages.is_empty()
     }
 
+    /// Reads no more input, and lets all that has been read finish.
+    pub fn stop_sources(&self) {
+        self.runner.update(|scheduler| scheduler.stop_sources(&self.runner.stages));
+    }
+
     /// Reads no more input, and lets the messages that are in progress finish. Of those that only wait for
     /// their first call or delay, it drops the ones that can be had again.
     pub fn stop_intake(&self, stop: StopKind) {
         self.runner.update(|scheduler| scheduler.stop_intake(stop, &self.runner.stages));
+    }
+
+    /// After a stop, no longer waits for the messages that buffers keep for the next run.
+    pub fn leave_buffered(&self) {
+        self.runner.update(|scheduler| scheduler.leave_buffered(&self.runner.stages));
     }
 
     /// What each step has done so far, what waits for it, and how much it has held the job back.

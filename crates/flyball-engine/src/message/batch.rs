@@ -3,6 +3,7 @@
 //! A batch that is dropped with messages in it fails its acknowledgement and abandons their groups.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use flyball_json::Value;
@@ -54,6 +55,23 @@ impl Batch {
 
     pub(crate) fn len(&self) -> usize {
         self.encoded.as_ref().map_or(self.messages.len(), |encoded| encoded.message_count)
+    }
+
+    /// From the offset of its first message to that after its last, if it comes from a buffer.
+    pub(crate) fn offsets(&self) -> Option<Range<u64>> {
+        let offset = |message: &Message| self.origin.offset(message.record());
+        Some(offset(self.messages.front()?)?..offset(self.messages.back()?)? + 1)
+    }
+
+    /// Does `action` once its messages, and all that comes of them, are done.
+    pub(crate) fn when_done(&mut self, action: impl FnOnce() + Send + 'static) {
+        let own = std::mem::replace(&mut self.ack, Ack::none());
+        self.ack = Ack::new(move |is_done| {
+            if is_done {
+                own.settle();
+                action();
+            }
+        });
     }
 
     /// A batch of messages that come from those of this one.

@@ -42,6 +42,11 @@ pub trait Origin: Send + Sync {
         None
     }
 
+    /// A record's number in the [buffer](crate::Buffer) that it has just come from. Records have consecutive ones.
+    fn offset(&self, _record: u32) -> Option<u64> {
+        None
+    }
+
     /// For a message inside another step.
     fn scope_data(&self) -> Option<&ScopeData> {
         None

@@ -2,6 +2,7 @@
 //!
 //! Placement is all that the threading models differ in.
 
+mod buffer;
 mod hints;
 mod join;
 mod placement;
@@ -34,6 +35,8 @@ struct Planner<'a> {
     inner_steps: Vec<Arc<StepMetrics>>,
     /// For each step, the stage that its ports belong to.
     last_stages: Vec<StageId>,
+    /// For each step that has a buffer, the stage that writes to it.
+    buffer_writers: Vec<Option<StageId>>,
     /// For each stage, whether every pool thread may be in it at once.
     is_parallel: Vec<bool>,
 }
@@ -74,14 +77,18 @@ impl<'a> Planner<'a> {
             steps: Vec::new(),
             inner_steps: Vec::new(),
             last_stages: Vec::new(),
+            buffer_writers: Vec::new(),
             is_parallel: Vec::new(),
         }
     }
 
     fn plan(mut self, graph: Graph) -> (Plan, Vec<Arc<StepMetrics>>) {
         let projections = graph.projections();
-        for (step, projection) in graph.steps.into_iter().zip(projections) {
-            self.add_step(step, projection);
+        let leads_to_state = graph.leads_to_state();
+        for ((step, projection), leads_to_state) in
+            graph.steps.into_iter().zip(projections).zip(leads_to_state)
+        {
+            self.add_step(step, projection, leads_to_state);
         }
         self.steps.append(&mut self.inner_steps);
         let plan = Plan { stages: self.stages.into(), executors: self.executors.into() };
@@ -99,6 +106,13 @@ impl<'a> Planner<'a> {
     /// Adds a stage, and connects it to the ports that it reads.
     fn add_stage(&mut self, mut stage: Stage, inputs: &[StageInput], is_parallel: bool) -> StageId {
         let id = self.stages.len();
+        let senders = || inputs.iter().map(|&(from, _)| &self.stages[from]);
+        stage.carries_barriers = inputs.is_empty() || senders().any(|sender| sender.carries_barriers);
+        if senders().all(|sender| sender.buffer.is_some()) {
+            // Of several buffers, one that has to be drained decides what a stop does here.
+            let links = senders().filter_map(|sender| sender.buffer.as_ref());
+            stage.buffer = links.max_by_key(|link| link.backlog.at_stop()).cloned();
+        }
         for &(from, port) in inputs {
             let sender = &mut self.stages[from];
             let may_call =

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::buffer::consumption_of;
 use super::hints::{ONE_AT_A_TIME, PlacementHints};
 use super::join::{AwaitGroup, CollectParts};
 use super::{EnclosingScope, Planner, StageInput};
@@ -23,13 +24,23 @@ use crate::threading::Model;
 const MAX_GROUPS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 impl Planner<'_> {
-    pub(super) fn add_step(&mut self, step: Step, projection: SourceProjection) {
+    /// `leads_to_state` is whether it or a step after it has state in checkpoints.
+    pub(super) fn add_step(&mut self, mut step: Step, projection: SourceProjection, leads_to_state: bool) {
         let wait = if let Work::Async(operator) = &step.work { Some(operator.wait()) } else { None };
         let hints = self.hints(&step, wait);
-        let inputs: Vec<_> =
-            step.inputs.iter().map(|&Input(StepId(from), port)| (self.last_stages[from], port)).collect();
+        let mut inputs = self.stage_inputs(&step.inputs);
         self.add_metrics(&step, wait, &hints);
 
+        let buffer = step.buffer.take().map(|buffer| {
+            let consumption = consumption_of(&step, leads_to_state);
+            self.add_buffer(buffer, consumption, step.buffer_projection(&projection), &inputs, &hints)
+        });
+        self.buffer_writers.push(buffer.as_ref().map(|buffer| buffer.writer));
+        if let Some(buffer) = &buffer {
+            inputs = vec![(buffer.reader, Port::Output(0))];
+        }
+
+        let is_source = matches!(step.work, Work::Source(_));
         let first = self.stages.len();
         let last = match step.work {
             Work::Source(source) => self.add_source(source, projection, &hints),
@@ -43,11 +54,29 @@ impl Planner<'_> {
             Work::ScopeOutput => self.add_queued(Action::Gather, &inputs, &hints.for_internal_stage()),
         };
         self.stages[first].locks = step.locks;
+        self.stages[if is_source { first } else { last }].on_barrier = step.on_barrier;
+        if let Some(listener) = buffer.and_then(|buffer| buffer.on_step_barrier) {
+            let stage = &mut self.stages[last];
+            stage.on_barrier = Some(listener);
+            stage.carries_barriers = true;
+            stage.reports_consumption = true;
+        }
         self.stages[last].scope = step.inner.map(|graph| self.plan_scope(graph, wait, &hints));
         self.stages[last].split = step.has_join.then_some(last);
         let head_ports = usize::from(step.has_join);
         self.stages[last].readers.resize(step.ports + head_ports + 1, Vec::new());
         self.last_stages.push(last);
+    }
+
+    fn stage_inputs(&self, inputs: &[Input]) -> Vec<StageInput> {
+        let mut stages = Vec::new();
+        for &Input(StepId(from), port) in inputs {
+            stages.push((self.last_stages[from], port));
+            stages.extend(
+                self.buffer_writers[from].filter(|_| port == Port::Error).map(|writer| (writer, port)),
+            );
+        }
+        stages
     }
 
     /// Makes `step` the current one.
@@ -69,12 +98,21 @@ impl Planner<'_> {
         projection: SourceProjection,
         hints: &PlacementHints,
     ) -> StageId {
+        let pull = self.add_pull(source, projection);
+        self.add_decoder(pull, hints)
+    }
+
+    pub(super) fn add_pull(&mut self, source: Box<dyn Source>, projection: SourceProjection) -> StageId {
         let own_thread = self.register_executor(self.new_thread());
         let is_repeatable = source.is_repeatable();
         let is_shared = source.is_shared();
         let pull = self.add_io(Action::Pull(Mutex::new(source), projection), &[], Some(own_thread));
         self.stages[pull].may_shed = is_repeatable;
         self.stages[pull].is_shared_source = is_shared;
+        pull
+    }
+
+    pub(super) fn add_decoder(&mut self, pull: StageId, hints: &PlacementHints) -> StageId {
         self.add_port(Action::Decode, &[(pull, Port::Output(0))], &hints.for_internal_stage())
     }
 
@@ -89,7 +127,7 @@ impl Planner<'_> {
         self.add_queued(action, inputs, &hints)
     }
 
-    fn add_sink(
+    pub(super) fn add_sink(
         &mut self,
         encoder: Option<Box<dyn Encoder>>,
         writer: Box<dyn Writer>,
@@ -99,6 +137,7 @@ impl Planner<'_> {
         // Locks have to be held while a message is written, not while it is encoded.
         let encoder = if hints.has_locks { None } else { encoder };
         let write = Action::Write {
+            is_batch: false,
             max_batch_bytes: 0,
             turns: None,
             writer: Mutex::new(Some(SinkWriter::Stream(writer))),
@@ -127,6 +166,7 @@ impl Planner<'_> {
         };
         self.step.set_limit(&limit);
         let write = Action::Write {
+            is_batch: true,
             max_batch_bytes: writer.max_batch_bytes(),
             turns: (!self.is_in_scope() && !hints.has_locks).then(Turns::default),
             writer: Mutex::new(Some(SinkWriter::Batch(writer.into()))),

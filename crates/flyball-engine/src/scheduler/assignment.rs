@@ -2,6 +2,8 @@
 //!
 //! Each assignment has one outcome, which comes back with its ticket.
 
+use std::ops::Range;
+
 use super::QueuedBatch;
 use super::reorder::Position;
 use crate::error::JobError;
@@ -22,6 +24,8 @@ pub(crate) enum Operation {
     Release,
     /// Tell a writer or a stateful operator that its input has ended.
     Finish,
+    /// Have a step save its state for this barrier.
+    Snapshot(u64),
 }
 
 /// Identifies an assignment, and says where it runs.
@@ -35,6 +39,8 @@ pub(crate) struct Ticket {
     pub executor: ExecutorId,
     /// The [`QueuedBatch::upstream_executor`] of its output.
     pub output_executor: ExecutorId,
+    /// Those of its messages in their buffer, if that is to hear when they have left the chain.
+    pub(super) offsets: Option<Range<u64>>,
 }
 
 #[derive(Default)]
@@ -44,6 +50,10 @@ pub(crate) struct Outcome {
     pub unfinished: Vec<QueuedBatch>,
     /// For a source that was idle, the [`Scheduler::activity`](super::Scheduler::activity) before it was asked.
     pub idle_since: Option<u64>,
+    /// For a source, whether it has yet to save its position behind these outputs.
+    pub is_position_unsaved: bool,
+    /// Whether its message was dropped, because the job was told to stop.
+    pub is_shed: bool,
 }
 
 /// What leaves a chain. Signals stay in order with the messages.
@@ -55,6 +65,10 @@ pub(crate) enum Output {
     },
     /// The source has nothing more.
     SourceExhausted,
+    /// All that came before this barrier has left.
+    Barrier(u64),
+    /// All that came of the messages at these offsets of the chain's buffer has left.
+    Consumed(Range<u64>),
     /// The job fails here.
     Error(JobError),
 }

@@ -4,6 +4,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use super::barrier::ChainBarriers;
+use super::intake::Intake;
 use super::load::Stopwatch;
 use super::queue::Queue;
 use super::reorder::{Position, ReorderBuffer};
@@ -49,10 +51,15 @@ pub(super) struct OperatorChain {
     pub is_blocked: bool,
     /// The positions of the chains that wait for room in its queue.
     pub blocked_senders: Vec<usize>,
-    /// Whether it held a message when it was last visited.
-    pub was_busy: bool,
-    /// Whether it [had enough work](Self::has_enough_work) then.
-    pub was_supplied: bool,
+    pub barriers: ChainBarriers,
+    /// False while it is a source that no barrier can pass.
+    pub has_saved_position: bool,
+    /// For a source in a job with checkpoints.
+    pub intake: Option<Intake>,
+    /// In such a job, the positions of the sources whose messages reach it.
+    pub sources: BTreeSet<usize>,
+    /// Whether it holds those back, because it had enough waiting when it was last visited.
+    pub is_supplied: bool,
     assignments: u64,
     /// Whether it is a writer that takes its next batch ahead of time.
     writes_ahead: bool,
@@ -92,8 +99,11 @@ impl OperatorChain {
             has_backlog: false,
             is_blocked: false,
             blocked_senders: Vec::new(),
-            was_busy: false,
-            was_supplied: false,
+            barriers: ChainBarriers::default(),
+            has_saved_position: true,
+            intake: None,
+            sources: BTreeSet::new(),
+            is_supplied: false,
             assignments: 0,
             writes_ahead: stage.action.writes_ahead(),
             phase: Phase::Open,
@@ -125,11 +135,20 @@ impl OperatorChain {
         Some(self.assign(stage, position, operation))
     }
 
+    /// Only when it has nothing in progress.
+    pub fn assign_snapshot(&mut self, stage: &Stage, barrier: u64) -> Assignment {
+        let position = self.reorder.admit(0);
+        self.assign(stage, position, Operation::Snapshot(barrier))
+    }
+
     /// Taking a batch ahead of time pays only if waiting would not make it larger.
     fn may_write_ahead(&self) -> bool {
         self.writes_ahead
             && self.reorder.in_progress() == 1
-            && (self.queue.is_full() || self.open_inputs == 0)
+            && (self.queue.is_full()
+                || self.open_inputs == 0
+                || self.is_supplied
+                || self.barriers.waiting() > 0)
     }
 
     /// Whether its senders have to wait. A batch that has been taken ahead of time still fills the queue.
@@ -140,7 +159,12 @@ impl OperatorChain {
     /// Decides which threads run `operation`.
     fn assign(&mut self, stage: &Stage, position: Position, operation: Operation) -> Assignment {
         let mut upstream_executor = None;
+        let mut offsets = None;
         if let Operation::Process(batches) = &operation {
+            if stage.reports_consumption {
+                let ranges = batches.iter().filter_map(|queued| queued.batch.offsets());
+                offsets = ranges.reduce(|first, last| first.start..last.end);
+            }
             self.last_upstream_executor = batches[0].upstream_executor;
             upstream_executor = Some(self.last_upstream_executor);
         }
@@ -151,15 +175,21 @@ impl OperatorChain {
         } else {
             executor
         };
-        let ticket =
-            Ticket { stage: self.head, position, number: self.assignments, executor, output_executor };
+        let ticket = Ticket {
+            stage: self.head,
+            position,
+            number: self.assignments,
+            executor,
+            output_executor,
+            offsets,
+        };
         self.assignments += 1;
         Assignment { ticket, operation }
     }
 
     /// Whether more could start, but for the concurrency limit.
     pub fn has_room(&self, stage: &Stage) -> bool {
-        if self.phase != Phase::Open || !self.outbox.is_empty() {
+        if self.phase != Phase::Open || !self.outbox.is_empty() || self.barriers.is_saving {
             return false;
         }
         let limit = stage.limit.get();
@@ -201,17 +231,27 @@ impl OperatorChain {
 
     /// Whether all input has arrived, and all that came of it has left.
     pub fn is_drained(&self) -> bool {
-        self.open_inputs == 0 && self.queue.is_empty() && self.reorder.is_empty() && self.outbox.is_empty()
+        self.open_inputs == 0
+            && self.queue.is_empty()
+            && self.reorder.is_empty()
+            && self.outbox.is_empty()
+            && (self.barriers.behind.is_empty() || self.barriers.senders.is_empty())
+    }
+
+    /// The number of messages that wait for it.
+    pub fn waiting(&self) -> usize {
+        self.queue.len() + self.barriers.waiting()
     }
 
     /// Whether it holds no message. A source may be waiting for more.
     pub fn is_quiescent(&self) -> bool {
-        self.queue.is_empty() && self.outbox.is_empty() && (self.reorder.is_empty() || self.is_pulling)
+        self.waiting() == 0 && self.outbox.is_empty() && (self.reorder.is_empty() || self.is_pulling)
     }
 
-    /// Whether more input would only have to wait.
-    pub fn has_enough_work(&self, stage: &Stage) -> bool {
-        !self.queue.is_empty() || (stage.action.is_async() && self.reorder.in_progress() >= stage.limit.get())
+    /// Drops the messages that wait for it.
+    pub fn clear_input(&mut self) {
+        self.queue.clear();
+        self.barriers.behind.iter_mut().for_each(Queue::clear);
     }
 
     pub fn has_ended(&self) -> bool {
@@ -224,7 +264,7 @@ impl OperatorChain {
             return;
         }
         self.phase = Phase::Ended;
-        self.queue.clear();
+        self.clear_input();
         self.reorder.clear();
         self.outbox.extend(self.downstream.iter().map(|&to| Output::End { to }));
     }
@@ -232,6 +272,7 @@ impl OperatorChain {
     /// Ends now, and drops everything that it holds.
     pub fn abandon(&mut self) {
         self.outbox.retain(|output| matches!(output, Output::End { .. }));
+        self.barriers.is_saving = false;
         self.end();
     }
 }

@@ -1,77 +1,100 @@
-//! The intake: how many messages sources may bring in.
+//! The intake: when sources may bring messages in, and how many.
 //!
-//! For a checkpoint, the intake closes after an allowance of messages, and the job drains. Nothing is then under
-//! way, so the sources' positions, the operators' state and the writers' output agree.
+//! A barrier waits behind all that is queued. So in a job with checkpoints, queues have to be short in time: a source is
+//! asked only while no step after it has enough waiting, and for a small part of what it has lately brought.
 
 use std::time::{Duration, Instant};
 
 use super::Scheduler;
-use super::load::Stopwatch;
-use crate::stage::{Stage, StageId};
+use super::chain::OperatorChain;
+use crate::stage::{Action, Stage, StageId};
 
 /// A shared source may always bring this many more than the steps' concurrency limits.
 const SHARED_SOURCE_PREFETCH: usize = 4;
+/// How quickly it is forgotten what a source has brought.
+const HALF_LIFE: Duration = Duration::from_millis(250);
+/// A pull brings one part in this many of that. A few pulls are under way before a queue shows that they were too many.
+const PARTS: f64 = 4.0;
+const PARTS_BEFORE_WAITS: f64 = 16.0;
+/// What may wait for a step that computes.
+const ASSIGNMENTS_AHEAD: usize = 8;
+/// What may wait for locks, besides twice the step's limit.
+const CLAIMS_AHEAD: usize = 8;
 
-/// The time from one checkpoint to the next.
-pub struct Epoch {
-    /// The messages that sources have brought.
-    pub admitted: usize,
-    /// How long the job was short of work because it had to drain.
-    pub slack: Duration,
-}
-
-pub(crate) struct Intake {
-    /// `usize::MAX` stands for no limit.
-    allowance: usize,
-    remaining: usize,
-    /// Nothing starts while a checkpoint is taken.
-    pub is_frozen: bool,
-    admitted: usize,
-    /// How long it has been closed while the job could have used more.
-    slack: Stopwatch,
+/// What limits one source in a job with checkpoints.
+pub(super) struct Intake {
+    /// How many of the chains after it have enough waiting.
+    supplied_chains: usize,
+    /// The messages that it has brought, each counting less as it gets older.
+    recent: f64,
+    counted_at: Option<Instant>,
+    parts: f64,
 }
 
 impl Intake {
-    /// The intake of a new epoch.
-    pub fn open(allowance: usize) -> Self {
-        Self { allowance, remaining: allowance, is_frozen: false, admitted: 0, slack: Stopwatch::default() }
-    }
-
-    /// Goes on with the same epoch.
-    pub fn reopen(&mut self, allowance: usize) {
-        *self = Self { admitted: self.admitted, ..Self::open(allowance) };
-    }
-
-    pub fn epoch(&self) -> Epoch {
-        Epoch { admitted: self.admitted, slack: self.slack.total }
-    }
-
-    pub fn close(&mut self) {
-        self.remaining = 0;
-    }
-
-    pub fn is_closed(&self) -> bool {
-        self.remaining == 0
-    }
-
-    fn count(&mut self, messages: usize) {
-        self.admitted = self.admitted.saturating_add(messages);
-        if self.allowance != usize::MAX {
-            self.remaining = self.remaining.saturating_sub(messages);
-        }
+    fn recent_at(&self, now: Instant) -> f64 {
+        let age = self.counted_at.map_or(Duration::ZERO, |then| now.saturating_duration_since(then));
+        self.recent * 0.5_f64.powf(age.div_duration_f64(HALF_LIFE))
     }
 }
 
 impl Scheduler {
-    pub fn begin_epoch(&mut self, allowance: usize) {
-        self.intake = Intake::open(allowance);
+    /// Keeps the queues short in time from now on.
+    pub fn limit_intake(&mut self, stages: &[Stage]) {
+        for index in 0..self.chains.len() {
+            let chain = &mut self.chains[index];
+            let stage = &stages[chain.head];
+            if stage.action.is_pull() {
+                chain.intake =
+                    Some(Intake { supplied_chains: 0, recent: 0.0, counted_at: None, parts: PARTS });
+                chain.sources.insert(index);
+            }
+            let sources = chain.sources.clone();
+            for receiver in chain.downstream.clone() {
+                self.chain(receiver).sources.extend(&sources);
+            }
+            for &source in sources.iter().filter(|_| stage.action.is_async()) {
+                self.intake(source).parts = PARTS_BEFORE_WAITS;
+            }
+        }
+    }
+
+    fn intake(&mut self, source: usize) -> &mut Intake {
+        self.chains[source].intake.as_mut().expect("a chain's sources have an intake")
+    }
+
+    /// Tells the sources of a chain that has changed whether it has enough waiting.
+    pub(super) fn update_supply(&mut self, index: usize, stages: &[Stage]) {
+        let chain = &mut self.chains[index];
+        let is_supplied = !chain.sources.is_empty() && chain.has_enough_waiting(&stages[chain.head]);
+        if is_supplied == chain.is_supplied {
+            return;
+        }
+        chain.is_supplied = is_supplied;
+        for source in chain.sources.clone() {
+            let intake = self.intake(source);
+            if is_supplied {
+                intake.supplied_chains += 1;
+            } else {
+                intake.supplied_chains -= 1;
+                self.worklist.add(source);
+            }
+        }
+    }
+
+    /// A shared source also takes nothing from other processes while this job is behind.
+    pub(super) fn may_admit(&self, index: usize, stages: &[Stage]) -> bool {
+        let chain = &self.chains[index];
+        let is_supplied = chain.intake.as_ref().is_some_and(|intake| intake.supplied_chains > 0);
+        !is_supplied && (!stages[chain.head].is_shared_source || self.backlogged_stage(stages).is_none())
     }
 
     /// How many messages a source's next pull should bring at most.
-    pub fn max_pull(&self, source: StageId, stages: &[Stage]) -> usize {
-        let mut max = if self.intake.is_closed() { self.intake.allowance } else { self.intake.remaining };
+    pub fn max_pull(&self, source: StageId, stages: &[Stage], now: Instant) -> usize {
+        let intake = self.chains[self.index_of(source)].intake.as_ref();
+        let mut max = intake.map_or(usize::MAX, |intake| (intake.recent_at(now) / intake.parts) as usize + 1);
         if stages[source].is_shared_source {
-            for stage in stages.iter().filter(|stage| stage.action.is_async()) {
+            for stage in stages.iter().filter(|stage| stage.action.is_async() && stage.buffer.is_none()) {
                 max = max.min(stage.limit.get().saturating_add(SHARED_SOURCE_PREFETCH));
             }
         }
@@ -82,16 +105,44 @@ impl Scheduler {
         self.chain(source).has_ended()
     }
 
-    /// Counts what a pull has brought. False if the source has been ended meanwhile.
-    pub fn admit_pulled(&mut self, source: StageId, messages: usize) -> bool {
-        self.chain(source).is_pulling = false;
-        self.intake.count(messages);
-        !self.has_ended(source)
+    /// Says whether barriers have had to wait for that.
+    pub fn note_saved_position(&mut self, source: StageId) -> bool {
+        !std::mem::replace(&mut self.chain(source).has_saved_position, true)
     }
 
-    /// Measures the [slack](Epoch::slack), while the intake is closed.
-    pub fn measure_slack(&mut self, now: Instant) {
-        let is_short_of_work = self.supplied_chains == 0 && !self.is_quiescent();
-        self.intake.slack.set_running(is_short_of_work, now);
+    /// Counts what a pull has brought. False if the source has been ended meanwhile.
+    pub fn admit_pulled(&mut self, source: StageId, messages: usize, now: Instant) -> bool {
+        self.barriers.changes += 1;
+        let chain = self.chain(source);
+        chain.is_pulling = false;
+        if let Some(intake) = &mut chain.intake {
+            intake.recent = intake.recent_at(now) + messages as f64;
+            intake.counted_at = Some(now);
+        }
+        !chain.has_ended()
+    }
+}
+
+impl OperatorChain {
+    /// Whether more input would only make a barrier wait longer.
+    fn has_enough_waiting(&self, stage: &Stage) -> bool {
+        let in_progress = self.reorder.in_progress();
+        if stage.admits_past_limit()
+            && in_progress > stage.limit.get().saturating_mul(2).saturating_add(CLAIMS_AHEAD)
+        {
+            return true;
+        }
+        // What waits only for a barrier says nothing of the step's speed.
+        if self.queue.is_empty() && in_progress == 0 {
+            return false;
+        }
+        let enough = match stage.action {
+            Action::Pull(..) => return false,
+            _ if stage.takes_single_messages() => 1,
+            Action::Write { .. } => stage.write_sizer.messages(),
+            Action::Stateful { .. } => 1,
+            _ => ASSIGNMENTS_AHEAD * stage.batch_sizer.per_assignment(),
+        };
+        self.waiting() + self.reorder.unfinished_messages() >= enough
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct ChainLoad {
 /// Adds up the time for which a condition holds.
 #[derive(Default)]
 pub(super) struct Stopwatch {
-    pub total: Duration,
+    total: Duration,
     running_since: Option<Instant>,
 }
 
@@ -29,7 +29,7 @@ impl Stopwatch {
     }
 
     /// Counts the time since the last call if it was running then.
-    pub fn set_running(&mut self, is_running: bool, now: Instant) {
+    fn set_running(&mut self, is_running: bool, now: Instant) {
         if let Some(since) = self.running_since {
             self.total += now - since;
         }
@@ -57,20 +57,20 @@ impl Scheduler {
         let load = |chain: &OperatorChain| ChainLoad {
             head: chain.head,
             blocking_time: chain.blocking_time.total_at(self.measured_at),
-            queued: chain.queue.len(),
+            queued: chain.waiting(),
         };
         self.chains.iter().map(load).collect()
     }
 
     /// The stage that keeps the sources waiting, if one does.
     pub fn blocking_stage(&self, stages: &[Stage]) -> Option<StageId> {
-        if let Some(full) = self.chains.iter().rfind(|chain| chain.is_full() && chain.outbox.is_empty()) {
-            return Some(full.head);
-        }
-        if self.intake.is_closed()
-            && let Some(busy) = self.chains.iter().rfind(|chain| !chain.is_quiescent())
-        {
-            return Some(busy.head);
+        let holds_back = |chain: &&OperatorChain| {
+            (chain.is_full() || chain.is_supplied)
+                && chain.outbox.is_empty()
+                && stages[chain.head].buffer.is_none()
+        };
+        if let Some(chain) = self.chains.iter().rfind(holds_back) {
+            return Some(chain.head);
         }
         if stages.iter().any(|stage| stage.is_shared_source) {
             return self.backlogged_stage(stages);
@@ -82,7 +82,10 @@ impl Scheduler {
     pub(super) fn backlogged_stage(&self, stages: &[Stage]) -> Option<StageId> {
         let chain = self.chains.iter().rfind(|chain| {
             let stage = &stages[chain.head];
-            stage.action.is_async() && !stage.awaits_groups && chain.queue.len() > stage.limit.get()
+            stage.action.is_async()
+                && !stage.awaits_groups
+                && stage.buffer.is_none()
+                && chain.waiting() > stage.limit.get()
         })?;
         Some(chain.head)
     }

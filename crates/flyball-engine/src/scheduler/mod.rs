@@ -3,6 +3,7 @@
 //! It owns no thread, clock or I/O: events go in and assignments come out.
 
 mod assignment;
+mod barrier;
 mod chain;
 mod intake;
 mod load;
@@ -19,9 +20,9 @@ use crate::error::JobError;
 use crate::message::{MAX_GATHERED_BYTES, gathered_too_much};
 use crate::stage::{Action, Placement, Stage, StageId};
 pub(crate) use assignment::{Assignment, Operation, Outcome, Output, Ticket};
+pub use barrier::BarrierStatus;
+use barrier::Barriers;
 use chain::OperatorChain;
-pub use intake::Epoch;
-use intake::Intake;
 pub(crate) use queue::QueuedBatch;
 pub use shutdown::StopKind;
 use worklist::Worklist;
@@ -36,10 +37,6 @@ pub(crate) struct Scheduler {
     shared_sources: Vec<usize>,
     /// The chains before this one have ended.
     first_open: usize,
-    /// How many chains held a message when they were last visited.
-    busy_chains: usize,
-    /// How many had enough work then.
-    supplied_chains: usize,
     /// When the load was last measured.
     measured_at: Option<Instant>,
     /// Why the job has failed, and at which stage.
@@ -53,7 +50,7 @@ pub(crate) struct Scheduler {
     pub activity: u64,
     /// How often a chain has been visited.
     pub visits: u64,
-    pub intake: Intake,
+    barriers: Barriers,
     /// Whether a message that had entered was dropped because the job was told to stop.
     pub has_dropped: bool,
 }
@@ -73,15 +70,16 @@ impl Scheduler {
                 chains.push(OperatorChain::new(id, config, stages));
             }
         }
-        let receivers: Vec<_> = chains.iter().flat_map(|chain| &chain.downstream).copied().collect();
+        let links_of = |(sender, chain): (usize, &OperatorChain)| {
+            Vec::from_iter(chain.downstream.iter().map(|&receiver| (sender, receiver)))
+        };
+        let links: Vec<_> = chains.iter().enumerate().flat_map(links_of).collect();
         let is_shared = |&index: &usize| stages[chains[index].head].is_shared_source;
         let mut scheduler = Self {
             worklist: Worklist::new(chains.len()),
             visited: Vec::new(),
             shared_sources: (0..chains.len()).filter(is_shared).collect(),
             first_open: 0,
-            busy_chains: 0,
-            supplied_chains: 0,
             measured_at: None,
             chains,
             error: None,
@@ -90,11 +88,14 @@ impl Scheduler {
             gathered_bytes: 0,
             activity: 0,
             visits: 0,
-            intake: Intake::open(usize::MAX),
+            barriers: Barriers::default(),
             has_dropped: false,
         };
-        for receiver in receivers {
-            scheduler.chain(receiver).open_inputs += 1;
+        for (sender, receiver) in links {
+            let sends_barriers = stages[scheduler.chains[sender].head].carries_barriers;
+            let receiver = scheduler.chain(receiver);
+            receiver.open_inputs += 1;
+            receiver.barriers.senders.extend(sends_barriers.then_some(sender));
         }
         scheduler
     }
@@ -120,15 +121,26 @@ impl Scheduler {
         let would_repeat = stages[ticket.stage].action.is_async() && !outcome.unfinished.is_empty();
         if would_repeat && self.stop.is_some() {
             outcome.unfinished.clear();
-            self.record_drop();
+            self.record_drop(&stages[ticket.stage]);
+        }
+        let has_failed = outcome.outputs.iter().any(|output| matches!(output, Output::Error(_)));
+        if let Some(offsets) = ticket.offsets.clone().filter(|_| !has_failed && !outcome.is_shed) {
+            outcome.outputs.push(Output::Consumed(offsets));
         }
         let chain = self.chain(ticket.stage);
         chain.reorder.finish(&ticket.position, outcome.outputs, outcome.unfinished, &mut chain.outbox);
         chain.idle_since = outcome.idle_since;
         chain.is_pulling = false;
+        if !chain.has_ended() {
+            chain.has_saved_position = !outcome.is_position_unsaved;
+        }
+        // Nothing else is in progress during a snapshot.
+        if std::mem::take(&mut chain.barriers.is_saving) {
+            return;
+        }
         if outcome.idle_since.is_none() {
             self.activity += 1;
-        } else if !self.intake.is_closed() {
+        } else {
             self.end_sources_if_idle(stages);
         }
     }
@@ -136,12 +148,14 @@ impl Scheduler {
     /// Moves all that can move, and gives out all that can start.
     pub fn advance(&mut self, stages: &[Stage]) -> Vec<Assignment> {
         let mut assignments = Vec::new();
-        if self.intake.is_frozen {
-            return assignments;
-        }
+        self.wind_down(stages);
         // Downstream first: finishing old messages comes before starting new ones.
         while let Some(index) = self.worklist.pop() {
+            let had_dropped = self.has_dropped;
             self.visit(index, stages, &mut assignments);
+            if self.has_dropped != had_dropped {
+                self.wind_down(stages);
+            }
             if !self.shared_sources.contains(&index) {
                 for &source in &self.shared_sources {
                     self.worklist.add(source);
@@ -161,51 +175,64 @@ impl Scheduler {
 
     fn visit(&mut self, index: usize, stages: &[Stage], assignments: &mut Vec<Assignment>) {
         self.flush_outbox(index, stages);
-        let may_admit = self.may_admit(index, stages);
-        let chain = &mut self.chains[index];
-        while may_admit && let Some(assignment) = chain.admit(stages) {
-            assignments.push(assignment);
+        self.admit_all(index, stages, assignments);
+        while self.pass_barrier(index, stages, assignments) {
+            self.admit_all(index, stages, assignments);
         }
+        let chain = &mut self.chains[index];
         if !chain.has_ended() && chain.is_drained() {
             chain.end();
             self.worklist.add(index);
         }
-        let is_busy = !chain.is_quiescent();
-        recount(&mut self.busy_chains, &mut chain.was_busy, is_busy);
-        let is_supplied = chain.has_enough_work(&stages[chain.head]);
-        recount(&mut self.supplied_chains, &mut chain.was_supplied, is_supplied);
+        let stage = &stages[chain.head];
+        if stage.action.is_pull() && (chain.has_ended() || chain.open_inputs == 0) {
+            stage.buffer.iter().for_each(|link| link.backlog.end_reading());
+        }
+        if chain.has_ended() && !chain.has_saved_position {
+            // It has been stopped where no later run could go on.
+            self.record_drop(stage);
+        }
+        self.update_supply(index, stages);
+        let chain = &self.chains[index];
         if !chain.is_full() || chain.is_shedding {
-            while let Some(sender) = self.chains[index].blocked_senders.pop() {
-                self.chains[sender].is_blocked = false;
-                self.worklist.add(sender);
-            }
+            self.wake_senders(index);
         }
         self.visited.push(index);
         self.visits += 1;
     }
 
+    fn admit_all(&mut self, index: usize, stages: &[Stage], assignments: &mut Vec<Assignment>) {
+        let may_admit = self.may_admit(index, stages);
+        while may_admit && let Some(assignment) = self.chains[index].admit(stages) {
+            let needs_no_input = matches!(assignment.operation, Operation::Release | Operation::Finish);
+            self.barriers.changes += u64::from(needs_no_input);
+            assignments.push(assignment);
+        }
+    }
+
+    /// Has the chains that wait for room in this one try again.
+    fn wake_senders(&mut self, index: usize) {
+        while let Some(sender) = self.chains[index].blocked_senders.pop() {
+            self.chains[sender].is_blocked = false;
+            self.worklist.add(sender);
+        }
+    }
+
     pub fn is_over(&self) -> bool {
         self.chains[self.first_open..].iter().all(OperatorChain::has_ended)
+            && !self.chains.iter().any(|chain| chain.barriers.is_saving)
     }
 
     /// Whether no message is under way. Sources may be waiting for more.
     pub fn is_quiescent(&self) -> bool {
-        self.busy_chains == 0 && self.chains.iter().all(OperatorChain::is_quiescent)
-    }
-
-    /// A shared source takes nothing from other processes while this job is behind.
-    fn may_admit(&self, index: usize, stages: &[Stage]) -> bool {
-        let chain = &self.chains[index];
-        !stages[chain.head].is_shared_source
-            || chain.reorder.has_unfinished()
-            || self.backlogged_stage(stages).is_none()
+        self.chains.iter().all(OperatorChain::is_quiescent)
     }
 
     /// Sends on as much of a chain's output as there is room for.
     fn flush_outbox(&mut self, index: usize, stages: &[Stage]) {
         while let Some(output) = self.chains[index].outbox.pop_front() {
             match output {
-                Output::Batch(queued) => match self.deliver(queued, stages) {
+                Output::Batch(queued) => match self.deliver(index, queued, stages) {
                     Delivery::Complete => {}
                     Delivery::Partial { rest } => {
                         self.chains[index].outbox.push_front(Output::Batch(rest));
@@ -218,6 +245,11 @@ impl Scheduler {
                 },
                 Output::End { to } => self.chain(to).open_inputs -= 1,
                 Output::SourceExhausted => self.chains[index].open_inputs = 0,
+                Output::Barrier(barrier) => self.send_barrier(index, barrier, stages),
+                Output::Consumed(offsets) => {
+                    let link = stages[self.chains[index].head].buffer.as_ref();
+                    link.expect("only a buffered step has offsets").backlog.consume(offsets);
+                }
                 Output::Error(error) => self.fail_at(self.chains[index].head, error, stages),
             }
         }
@@ -232,25 +264,30 @@ impl Scheduler {
     }
 
     /// A chain that sheds or has ended drops the batch.
-    fn deliver(&mut self, queued: QueuedBatch, stages: &[Stage]) -> Delivery {
+    fn deliver(&mut self, sender: usize, queued: QueuedBatch, stages: &[Stage]) -> Delivery {
         if matches!(stages[queued.to].action, Action::Gather) {
             self.gather(queued, stages);
             return Delivery::Complete;
         }
         let index = self.index_of(queued.to);
+        let barriers_ahead = self.barriers_ahead(sender, index, stages);
         let receiver = &mut self.chains[index];
         if receiver.is_shedding {
-            self.record_drop();
+            self.record_drop(&stages[queued.to]);
             return Delivery::Complete;
         }
         if receiver.has_ended() {
             return Delivery::Complete;
         }
-        if receiver.is_full() {
+        let (is_full, queue) = match barriers_ahead {
+            0 => (receiver.is_full(), &mut receiver.queue),
+            _ => (receiver.barriers.is_full(), &mut receiver.barriers.behind[barriers_ahead - 1]),
+        };
+        if is_full {
             return Delivery::Refused(queued);
         }
         self.worklist.add(index);
-        match receiver.queue.push(queued) {
+        match queue.push(queued) {
             Some(rest) => Delivery::Partial { rest },
             None => Delivery::Complete,
         }
@@ -271,12 +308,15 @@ impl Scheduler {
     /// Ends the sources if nothing has happened since each was last idle, and nothing is in progress.
     fn end_sources_if_idle(&mut self, stages: &[Stage]) {
         let is_idle = |chain: &OperatorChain| {
+            let stage = &stages[chain.head];
             if !chain.outbox.is_empty() {
                 false
-            } else if stages[chain.head].action.is_pull() {
-                chain.idle_since == Some(self.activity) || chain.has_ended()
+            } else if !stage.action.is_pull() {
+                chain.waiting() == 0 && chain.reorder.is_empty()
+            } else if let Some(link) = &stage.buffer {
+                chain.is_quiescent() && link.backlog.is_empty()
             } else {
-                chain.queue.is_empty() && chain.reorder.is_empty()
+                chain.idle_since == Some(self.activity) || chain.has_ended()
             }
         };
         if !self.chains.iter().all(is_idle) {
@@ -284,7 +324,8 @@ impl Scheduler {
         }
         self.review_all();
         for chain in &mut self.chains {
-            if stages[chain.head].action.is_pull() {
+            // A buffer ends with the steps before it.
+            if stages[chain.head].action.is_pull() && stages[chain.head].buffer.is_none() {
                 chain.end();
             }
         }
@@ -302,10 +343,4 @@ impl Scheduler {
             .binary_search_by_key(&head, |chain| chain.head)
             .expect("output only goes to queued stages")
     }
-}
-
-/// Keeps a count of the chains for which something holds.
-fn recount(count: &mut usize, has_held: &mut bool, holds: bool) {
-    *count = *count + usize::from(holds) - usize::from(*has_held);
-    *has_held = holds;
 }

@@ -78,6 +78,23 @@ impl Queue {
         self.messages >= self.max_messages || self.bytes >= self.max_bytes
     }
 
+    /// How full it is, from 0 to 1 or a little more.
+    pub fn fill(&self) -> f64 {
+        (self.messages as f64 / self.max_messages as f64).max(self.bytes as f64 / self.max_bytes as f64)
+    }
+
+    /// One with the same bounds.
+    pub fn empty_copy(&self) -> Self {
+        Self::new(self.max_messages, self.max_bytes)
+    }
+
+    /// Adds all of `later`, whether or not there is room.
+    pub fn append(&mut self, mut later: Self) {
+        self.batches.append(&mut later.batches);
+        self.messages += later.messages;
+        self.bytes += later.bytes;
+    }
+
     /// Takes as much of `queued` as there is room for, and hands back the rest.
     pub fn push(&mut self, mut queued: QueuedBatch) -> Option<QueuedBatch> {
         let (taken, rest) = match queued.split_front(self.max_messages - self.messages) {
@@ -117,6 +134,6 @@ impl Queue {
     }
 
     pub fn clear(&mut self) {
-        *self = Self::new(self.max_messages, self.max_bytes);
+        *self = self.empty_copy();
     }
 }

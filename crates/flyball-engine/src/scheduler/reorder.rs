@@ -1,7 +1,7 @@
 //! The reorder buffer, which holds a chain's work from admission until its output may leave.
 //!
 //! Output leaves in the order of admission, unless the step gave that up. The oldest work may always start, or a
-//! full buffer could never empty.
+//! full buffer could never empty. No output passes a barrier, in either direction.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -33,6 +33,8 @@ pub(super) struct ReorderBuffer {
     slots: BTreeMap<Position, Slot>,
     /// Work that assignments have handed back.
     unfinished: BTreeMap<Position, QueuedBatch>,
+    /// Those of the slots that are barriers, in order.
+    barriers: VecDeque<Position>,
     next: Position,
     bytes: usize,
     in_progress: usize,
@@ -48,7 +50,15 @@ struct Slot {
 impl ReorderBuffer {
     pub fn new(ordered: bool) -> Self {
         let next = Position(vec![0]);
-        Self { slots: BTreeMap::new(), unfinished: BTreeMap::new(), next, bytes: 0, in_progress: 0, ordered }
+        Self {
+            slots: BTreeMap::new(),
+            unfinished: BTreeMap::new(),
+            barriers: VecDeque::new(),
+            next,
+            bytes: 0,
+            in_progress: 0,
+            ordered,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -61,6 +71,34 @@ impl ReorderBuffer {
 
     pub fn in_progress(&self) -> usize {
         self.in_progress
+    }
+
+    pub fn unfinished_messages(&self) -> usize {
+        self.unfinished.values().map(|queued| queued.batch.len()).sum()
+    }
+
+    /// Whether results wait that only a barrier holds back.
+    pub fn is_delaying(&self) -> bool {
+        !self.ordered && self.slots.len() > self.in_progress + self.barriers.len()
+    }
+
+    /// Puts a barrier behind all that has been admitted.
+    pub fn add_barrier(&mut self, barrier: u64, outbox: &mut VecDeque<Output>) {
+        let position = self.take_next_position();
+        self.slots.insert(position.clone(), Slot { bytes: 0, outputs: Some(vec![Output::Barrier(barrier)]) });
+        self.barriers.push_back(position);
+        self.release(outbox);
+    }
+
+    /// Drops the barriers, and moves what they have held back to `outbox`.
+    pub fn remove_barriers(&mut self, outbox: &mut VecDeque<Output>) {
+        if self.barriers.is_empty() {
+            return;
+        }
+        for position in self.barriers.drain(..) {
+            self.slots.remove(&position);
+        }
+        self.release_out_of_order(outbox);
     }
 
     /// Whether more may start.
@@ -109,9 +147,9 @@ impl ReorderBuffer {
         self.bytes -= slot.bytes;
         self.in_progress -= 1;
         self.keep_unfinished(position, unfinished);
-        if !self.ordered {
+        if !self.ordered && self.barriers.front().is_none_or(|barrier| position < barrier) {
             outbox.extend(outputs);
-            return;
+            return self.release(outbox);
         }
         let bytes = outputs.iter().map(Output::weight).sum();
         self.bytes += bytes;
@@ -127,8 +165,9 @@ impl ReorderBuffer {
     fn keep_unfinished(&mut self, parent: &Position, unfinished: Vec<QueuedBatch>) {
         // A step that repeats leaves one message each time, whose position must not grow each time.
         let may_repeat = unfinished.len() == 1 && parent.is_child();
+        let is_before_barrier = self.barriers.back().is_some_and(|barrier| parent < barrier);
         for (index, queued) in unfinished.into_iter().enumerate() {
-            let position = if !self.ordered {
+            let position = if !self.ordered && !is_before_barrier {
                 self.take_next_position().child(0)
             } else if may_repeat && let Some(successor) = self.free_successor(parent) {
                 successor
@@ -147,11 +186,28 @@ impl ReorderBuffer {
 
     /// Moves the results that nothing older holds back to `outbox`.
     fn release(&mut self, outbox: &mut VecDeque<Output>) {
+        let barriers = self.barriers.len();
         while let Some(oldest) = self.slots.first_entry()
             && oldest.get().outputs.is_some()
             && self.unfinished.keys().next().is_none_or(|unfinished| unfinished > oldest.key())
         {
-            let slot = oldest.remove();
+            let (position, slot) = oldest.remove_entry();
+            self.barriers.pop_front_if(|barrier| *barrier == position);
+            self.bytes -= slot.bytes;
+            outbox.extend(slot.outputs.unwrap_or_default());
+        }
+        if self.barriers.len() < barriers {
+            self.release_out_of_order(outbox);
+        }
+    }
+
+    /// In a chain that has given up its order, moves all results before the first barrier to `outbox`.
+    fn release_out_of_order(&mut self, outbox: &mut VecDeque<Output>) {
+        if self.ordered {
+            return;
+        }
+        let end = self.barriers.front().unwrap_or(&self.next).clone();
+        for (_, slot) in self.slots.extract_if(..end, |_, slot| slot.outputs.is_some()) {
             self.bytes -= slot.bytes;
             outbox.extend(slot.outputs.unwrap_or_default());
         }

@@ -6,6 +6,7 @@ use super::Scheduler;
 use super::chain::OperatorChain;
 use crate::error::JobError;
 use crate::stage::{Action, Stage, StageId};
+use crate::step::BufferStop;
 
 /// What it means for a job if it is told to stop before it has dealt with all of its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,11 +22,6 @@ impl Scheduler {
         self.error.as_ref().map(|(_, error)| error.clone())
     }
 
-    /// Whether it runs and has dropped nothing. After an error or a stop, what is missing has not been done.
-    pub fn is_running_normally(&self) -> bool {
-        self.error.is_none() && self.stop.is_none() && !self.is_over()
-    }
-
     /// Stops the job at `stage`. Messages that were ahead of the error still reach their writers, unless
     /// they would have to wait for it.
     pub(super) fn fail_at(&mut self, stage: StageId, error: JobError, stages: &[Stage]) {
@@ -37,6 +33,7 @@ impl Scheduler {
         if is_reported {
             self.error = Some((stage, error));
         }
+        self.cancel_barriers();
         self.review_all();
         for chain in &mut self.chains {
             let is_abandoned = match stages[chain.head].action {
@@ -53,40 +50,87 @@ impl Scheduler {
     /// Ends the sources, and lets what is in progress or cannot be had again go through.
     pub fn stop_intake(&mut self, stop: StopKind, stages: &[Stage]) {
         self.stop = Some(stop);
-        let mut has_unread = false;
-        let mut has_shed = false;
-        for chain in &mut self.chains {
+        self.stop_sources(stages);
+        for index in 0..self.chains.len() {
+            let chain = &mut self.chains[index];
             let stage = &stages[chain.head];
-            match stage.action {
-                Action::Pull(..) => {
-                    has_unread |= chain.open_inputs > 0;
-                    chain.open_inputs = 0;
-                    // One that has a batch on its way in ends behind that.
-                    if chain.is_pulling {
-                        chain.end();
-                    }
+            if matches!(stage.action, Action::Decode | Action::Async(_)) && stage.may_shed {
+                let has_shed = chain.waiting() > 0;
+                chain.clear_input();
+                chain.is_shedding = true;
+                if has_shed {
+                    self.record_drop(stage);
                 }
-                Action::Decode | Action::Async(_) if stage.may_shed => {
-                    has_shed |= !chain.queue.is_empty();
-                    chain.queue.clear();
-                    chain.is_shedding = true;
-                }
-                _ => {}
             }
         }
-        if has_shed {
-            self.record_drop();
-        } else if has_unread {
+    }
+
+    /// Has no more read, but from the buffers that are to be drained.
+    pub fn stop_sources(&mut self, stages: &[Stage]) {
+        let may_drain = self.stop != Some(StopKind::Early);
+        for index in 0..self.chains.len() {
+            let stage = &stages[self.chains[index].head];
+            if stage.action.is_pull() && !(may_drain && stage.buffer_stop() > Some(BufferStop::Keep)) {
+                self.stop_source(index);
+            }
+        }
+    }
+
+    fn stop_source(&mut self, index: usize) {
+        let chain = &mut self.chains[index];
+        let has_unread = chain.open_inputs > 0;
+        chain.open_inputs = 0;
+        // One that has a batch on its way in ends behind that.
+        if chain.is_pulling {
+            chain.end();
+        }
+        self.worklist.add(index);
+        if has_unread {
             self.fail_if_stopped_early();
         }
     }
 
+    /// After a stop, gives up on the messages that buffers keep for the next run, also on those in a call or a write.
+    pub fn leave_buffered(&mut self, stages: &[Stage]) {
+        for index in 0..self.chains.len() {
+            let chain = &mut self.chains[index];
+            let stage = &stages[chain.head];
+            if chain.has_ended() || stage.buffer_stop().is_none_or(|stop| stop == BufferStop::Drain) {
+                continue;
+            }
+            if stage.action.is_pull() {
+                self.stop_source(index);
+            } else if stage.is_covered_by_buffer() && stage.action.may_get_stuck() {
+                chain.end();
+                self.record_drop(stage);
+            }
+        }
+    }
+
+    /// Ends what would wait for a checkpoint that cannot come.
+    pub(super) fn wind_down(&mut self, stages: &[Stage]) {
+        self.cancel_barriers_if_useless();
+        if !self.has_dropped {
+            return;
+        }
+        for index in 0..self.chains.len() {
+            let chain = &self.chains[index];
+            let stage = &stages[chain.head];
+            if stage.action.is_pull()
+                && chain.open_inputs > 0
+                && stage.buffer_stop() == Some(BufferStop::TryToDrain)
+            {
+                self.stop_source(index);
+            }
+        }
+    }
+
     /// Sheds a message that has waited for its locks if the job has since stopped, and says whether it has.
-    pub fn shed_if_stopped(&mut self, stage: StageId) -> bool {
+    pub fn shed_if_stopped(&mut self, stage: StageId, stages: &[Stage]) -> bool {
         let chain = self.chain(stage);
         let is_shed = chain.is_shedding || chain.has_ended();
         if is_shed {
-            self.record_drop();
+            self.record_drop(&stages[stage]);
         }
         is_shed
     }
@@ -99,8 +143,8 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn record_drop(&mut self) {
-        self.has_dropped = true;
+    pub(super) fn record_drop(&mut self, stage: &Stage) {
+        self.has_dropped |= !stage.is_covered_by_buffer() || stage.buffer_stop() == Some(BufferStop::Drain);
         self.fail_if_stopped_early();
     }
 

@@ -27,6 +27,7 @@ pub(crate) enum Action {
         has_encoder: bool,
         /// All runs of a scope write to it, so it is the job that finishes it.
         is_in_scope: bool,
+        is_batch: bool,
         max_batch_bytes: usize,
         /// Present if a second batch is made ready while one is being written.
         turns: Option<Turns>,
@@ -66,6 +67,11 @@ impl Action {
     /// Whether it is a writer that takes its next batch ahead of time.
     pub fn writes_ahead(&self) -> bool {
         matches!(self, Self::Write { turns: Some(_), .. })
+    }
+
+    /// Whether it waits for something outside the process, and may be given up with nothing left to finish.
+    pub fn may_get_stuck(&self) -> bool {
+        self.is_async() || matches!(self, Self::Write { is_batch: true, .. })
     }
 
     /// Whether it calls something outside the process.

@@ -4,7 +4,9 @@
 
 mod action;
 mod batch_sizer;
+mod buffer_link;
 mod queue_bypass;
+mod write_sizer;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -17,11 +19,13 @@ use crate::limit::ConcurrencyLimit;
 use crate::locks::Permits;
 use crate::message::{Batch, OperatorContext, OperatorOutput, Ports, SplitId};
 use crate::metrics::StepMetrics;
-use crate::step::{LockNames, Prioritizer};
+use crate::step::{BarrierListener, BufferStop, LockNames, Passage, Prioritizer};
 pub(crate) use action::{Action, SinkWriter};
 use batch_sizer::BatchSizer;
 pub(crate) use batch_sizer::TARGET_ASSIGNMENT_TIME;
+pub(crate) use buffer_link::{BufferLink, Consumption};
 pub(crate) use queue_bypass::QueueBypass;
+use write_sizer::WriteSizer;
 
 /// A position in a plan's stages. Messages only move to higher ones.
 pub(crate) type StageId = usize;
@@ -47,6 +51,7 @@ pub(crate) struct Stage {
     pub readers: Vec<Vec<StageId>>,
     pub placement: Placement,
     pub batch_sizer: BatchSizer,
+    pub write_sizer: WriteSizer,
     /// The most assignments in progress at once. An inline stage shares its caller's.
     pub limit: Arc<ConcurrencyLimit>,
     pub bounded_pool: Option<BoundedPool>,
@@ -66,6 +71,13 @@ pub(crate) struct Stage {
     pub split: Option<SplitId>,
     /// Whether it is the half of a join that only waits, and so is not counted as work.
     pub awaits_groups: bool,
+    pub on_barrier: Option<BarrierListener>,
+    /// False if only messages reach it that a buffer keeps until they have passed it.
+    pub carries_barriers: bool,
+    /// Present if it reads a buffer, or if all its messages have come through one.
+    pub buffer: Option<BufferLink>,
+    /// Whether it is a buffered step that tells its buffer of each message that has [left](Consumption::Left).
+    pub reports_consumption: bool,
 }
 
 /// The steps inside a step.
@@ -116,6 +128,7 @@ impl Stage {
             readers: vec![Vec::new(); 2],
             placement,
             batch_sizer: BatchSizer::new(),
+            write_sizer: WriteSizer::new(),
             limit,
             bounded_pool: None,
             queue_bypass: None,
@@ -127,6 +140,10 @@ impl Stage {
             scope: None,
             split: None,
             awaits_groups: false,
+            on_barrier: None,
+            carries_barriers: true,
+            buffer: None,
+            reports_consumption: false,
         }
     }
 
@@ -142,6 +159,27 @@ impl Stage {
     /// Whether messages are admitted past its limit, so that one whose locks are free can go first.
     pub fn admits_past_limit(&self) -> bool {
         self.permits.is_some() && self.takes_single_messages()
+    }
+
+    /// Whether a barrier has to wait until it has no message, and have it save its state.
+    pub fn takes_snapshots(&self) -> bool {
+        self.on_barrier.is_some() && !self.action.is_pull() && !self.reports_consumption
+    }
+
+    /// Whether a buffer still has each message that is here.
+    pub fn is_covered_by_buffer(&self) -> bool {
+        !self.carries_barriers || self.reports_consumption
+    }
+
+    /// What the buffer that its messages come from does at a stop.
+    pub fn buffer_stop(&self) -> Option<BufferStop> {
+        self.buffer.as_ref().map(|link| link.backlog.at_stop())
+    }
+
+    pub fn announce_barrier(&self, barrier: u64) {
+        if let Some(listener) = &self.on_barrier {
+            listener(Passage { barrier, sent: self.step.sent.load(Relaxed) });
+        }
     }
 
     /// Whether it is a stateful operator that has something to release.

@@ -4,6 +4,8 @@
 
 mod async_operator;
 mod back_off;
+mod barrier;
+mod buffer;
 mod call_context;
 mod operator;
 mod scope;
@@ -13,6 +15,8 @@ mod tuning;
 mod write_context;
 
 pub use async_operator::{AsyncOperator, CallFuture, WaitKind};
+pub use barrier::{BarrierListener, Passage};
+pub use buffer::{Backlog, Buffer, BufferStop};
 pub use call_context::{CallContext, LockTarget};
 pub use operator::{LockNames, Prioritizer, StatefulOperator, Transform};
 pub(crate) use scope::InnerSteps;

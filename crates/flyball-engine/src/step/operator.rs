@@ -33,7 +33,7 @@ pub trait StatefulOperator: Send {
     /// Whether it has something to release although no message has come.
     fn is_due(&self) -> bool;
 
-    /// Saves what it remembers. Nothing is in progress meanwhile.
+    /// Saves what it remembers, which is of all that came before a barrier and nothing else.
     fn checkpoint(&mut self);
 }
 

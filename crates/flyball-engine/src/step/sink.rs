@@ -40,7 +40,7 @@ pub trait Writer: Send {
         Ok(())
     }
 
-    /// Saves how far it has written. Nothing is in progress meanwhile.
+    /// Saves how far it has written, which is all that came before a barrier and nothing else.
     fn checkpoint(&mut self) -> Result<(), JobError> {
         Ok(())
     }

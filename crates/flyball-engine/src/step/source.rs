@@ -24,6 +24,12 @@ pub trait Source: Send {
     /// The batch of the last pull has entered the job, and so is a part of the next checkpoint.
     fn admitted(&mut self) {}
 
+    /// Whether it has saved its position behind that batch. If not, no barrier passes until it has, which it must by the
+    /// time that a pull brings no batch.
+    fn has_saved_position(&self) -> bool {
+        true
+    }
+
     /// Whether a message that is dropped can be had again, as from a file but not from a pipe.
     fn is_repeatable(&self) -> bool {
         false
@@ -33,6 +39,9 @@ pub trait Source: Send {
     fn commit(&mut self) -> Result<(), JobError> {
         Ok(())
     }
+
+    /// For a [shared](Self::is_shared) source: called last, however the job has ended, when no more of its messages will be acknowledged.
+    fn close(&mut self) {}
 }
 
 /// What a [`Source`] has to offer.

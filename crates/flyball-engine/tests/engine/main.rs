@@ -1,5 +1,6 @@
 //! The engine's promises, on a simulated runtime and on real threads.
 
+mod barriers;
 mod batch_sinks;
 mod delivery;
 mod growth;

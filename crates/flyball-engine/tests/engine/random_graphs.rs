@@ -3,7 +3,7 @@
 //! A message is `number path`, and each step adds itself to the path. The expected output comes from
 //! applying the steps one after another to whole lists.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -204,4 +204,50 @@ fn a_failure_anywhere_ends_any_graph_and_commits_nothing() {
         failed += 1;
     }
     assert!(failed > 100);
+}
+
+/// Whether the message with this text comes of one that its source had admitted before `barrier`.
+fn is_before(text: &str, barrier: u64, sources: &[Shared]) -> bool {
+    let number: usize = text.split(['.', ' ']).next().unwrap().parse().unwrap();
+    let source = text.split_once(" source").unwrap().1[..1].parse::<usize>().unwrap();
+    number < sources[source].lock().barriers[&barrier]
+}
+
+#[test]
+fn at_each_barrier_the_sinks_of_any_graph_have_exactly_what_the_sources_had_admitted() {
+    let mut cuts = 0;
+    for seed in 0..300 {
+        let mut random = Rng::with_seed(seed);
+        let Case { graph, sources, sinks, .. } = Case::new(&mut random);
+        let simulation = Simulation::new(seed);
+        let threading = threading(MODELS[seed as usize % 4], random.usize(1..6), random.bool());
+        let job = Job::start_with_barriers("job", graph, &threading, simulation.clone(), || {});
+        let mut completed = BTreeSet::new();
+        let rarity = [5, 60][random.usize(..2)];
+        loop {
+            let status = job.barrier_status();
+            completed.extend((status.completed > 0).then_some(status.completed));
+            match random.u32(..10 * rarity) {
+                0 => job.cancel_barriers(),
+                1..10 if status.in_flight < 4 && status.started < 60 => drop(job.start_barrier()),
+                10 => drop(job.tick()),
+                _ if simulation.step() => {}
+                _ if job.tick() && simulation.step() => {}
+                _ => break,
+            }
+        }
+        assert!(job.wait(Duration::ZERO), "seed {seed} hangs");
+        job.finish().unwrap();
+        for (record, expected) in sinks {
+            let record = record.lock();
+            assert_eq!(by_path(&record.written), by_path(&expected), "seed {seed}");
+            for &barrier in &completed {
+                let (before, after) = record.written.split_at(record.barriers[&barrier]);
+                assert!(before.iter().all(|text| is_before(text, barrier, &sources)), "seed {seed}");
+                assert!(!after.iter().any(|text| is_before(text, barrier, &sources)), "seed {seed}");
+                cuts += usize::from(!before.is_empty() && !after.is_empty());
+            }
+        }
+    }
+    assert!(cuts > 500, "only {cuts} barriers came between messages");
 }

@@ -1,12 +1,10 @@
-//! Stateful operators and checkpoints.
+//! Stateful operators.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use flyball_engine::*;
 use flyball_json::Value;
-use parking_lot::Mutex;
 
 use crate::simulation::{Simulation, threading};
 use crate::steps::{Numbered, Shared, after, numbers, sink};
@@ -14,8 +12,6 @@ use crate::steps::{Numbered, Shared, after, numbers, sink};
 #[derive(Default)]
 struct Probe {
     is_due: AtomicBool,
-    /// The count at each checkpoint.
-    saved: Mutex<Vec<usize>>,
 }
 
 /// Counts its messages, and releases the count when it is due and at the end.
@@ -45,9 +41,7 @@ impl StatefulOperator for Count {
         self.probe.is_due.load(Relaxed)
     }
 
-    fn checkpoint(&mut self) {
-        self.probe.saved.lock().push(self.count);
-    }
+    fn checkpoint(&mut self) {}
 }
 
 fn counting(messages: usize) -> (Graph, Arc<Probe>, Shared) {
@@ -78,25 +72,4 @@ fn a_stateful_operator_releases_when_it_is_due_and_at_the_end() {
     simulation.run_with_ticks(&job);
     job.finish().unwrap();
     assert_eq!(record.lock().written, ["0", "50"]);
-}
-
-#[test]
-fn a_checkpoint_saves_the_state_of_exactly_the_messages_that_were_admitted() {
-    for model in [Model::Manual, Model::Dedicated, Model::Dynamic] {
-        let (graph, probe, record) = counting(250);
-        let runtime = Arc::new(ThreadRuntime::default());
-        let job = Job::start_with_allowance("job", graph, &threading(model, 2, true), runtime, 100);
-        let mut admitted = Vec::new();
-        for _ in 0..2 {
-            job.checkpoint(Duration::from_secs(300), |epoch| {
-                admitted.push(epoch.admitted);
-                100
-            });
-        }
-        assert!(job.wait(Duration::from_secs(300)));
-        job.finish().unwrap();
-        assert_eq!(admitted, [100, 100]);
-        assert_eq!(*probe.saved.lock(), [100, 200, 250]);
-        assert_eq!(record.lock().written, ["250"]);
-    }
 }

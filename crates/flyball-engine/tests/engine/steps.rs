@@ -1,5 +1,6 @@
 //! Small steps whose messages are strings, and which record what happens to them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,9 @@ use parking_lot::Mutex;
 pub struct Record {
     pub is_repeatable: bool,
     pub pulled: usize,
+    /// For each barrier, how many messages had been admitted or written when it passed.
+    pub barriers: BTreeMap<u64, usize>,
+    pub admitted: usize,
     pub acks: Vec<bool>,
     pub written: Vec<String>,
     pub committed: bool,
@@ -54,7 +58,18 @@ pub fn source(
 ) -> (Step, Shared) {
     let record = Shared::default();
     let numbers = Numbers { texts: Box::new(texts), batch, record: record.clone() };
-    (Step::new(name, Work::Source(Box::new(numbers))), record)
+    let mut step = Step::new(name, Work::Source(Box::new(numbers)));
+    step.on_barrier = note_barriers(&record, |record| record.admitted);
+    (step, record)
+}
+
+fn note_barriers(record: &Shared, count: fn(&Record) -> usize) -> Option<BarrierListener> {
+    let record = record.clone();
+    Some(Box::new(move |passage| {
+        let mut record = record.lock();
+        let count = count(&record);
+        assert!(record.barriers.insert(passage.barrier, count).is_none());
+    }))
 }
 
 pub fn numbers(count: usize, batch: usize) -> (Step, Shared) {
@@ -72,6 +87,11 @@ impl Source for Numbers {
         let record = self.record.clone();
         let ack = Ack::new(move |done| record.lock().acks.push(done));
         Ok(Pull::Batch(Batch::new(Arc::new(Numbered(first)), values.into_iter(), ack)))
+    }
+
+    fn admitted(&mut self) {
+        let mut record = self.record.lock();
+        record.admitted = record.pulled;
     }
 
     fn is_repeatable(&self) -> bool {
@@ -196,7 +216,9 @@ pub fn sink(name: &str, with_encoder: bool) -> (Step, Shared) {
     let record = Shared::default();
     let writer = Collect { unflushed: Vec::new(), record: record.clone() };
     let encoder = with_encoder.then(|| Box::new(Lines) as Box<dyn Encoder>);
-    (Step::new(name, Work::Sink(encoder, Box::new(writer))), record)
+    let mut step = Step::new(name, Work::Sink(encoder, Box::new(writer)));
+    step.on_barrier = note_barriers(&record, |record| record.written.len());
+    (step, record)
 }
 
 impl Encoder for Lines {

@@ -10,6 +10,7 @@ use flyball_yaml::suggest;
 use serde::Serialize;
 
 use super::stored::{self, Phase};
+use crate::buffer::{RunFolder, count_messages};
 
 /// What one step has saved.
 #[derive(Clone, Debug, Serialize)]
@@ -89,11 +90,18 @@ pub fn list_state(
         let (header, namespaces) = stored::read(&store.checkpoint(&flow, &id))?;
         for (namespace, rows) in namespaces {
             let owner = header.owner(&namespace);
+            let entries = match registry.get(&owner.verb) {
+                _ if owner.kind == StateKind::Buffer => {
+                    count_messages(&rows, &RunFolder::new(store, &flow, &id)) as usize
+                }
+                Some(verb) => (verb.count_entries)(&rows),
+                None => rows.len(),
+            };
             found.push(SavedState {
                 flow: flow.clone(),
                 id: Some(id.clone()),
                 step: owner.label().into(),
-                entries: registry.get(&owner.verb).map_or(rows.len(), |verb| (verb.count_entries)(&rows)),
+                entries,
                 is_output: owner.kind == StateKind::Output,
                 verb: owner.verb,
                 location: Location::Checkpoint(namespace),
@@ -165,6 +173,17 @@ pub fn forget_state(
     Ok(states)
 }
 
+/// Drops the whole checkpoint of a run, with the files of its buffers.
+pub fn clear_run(store: &Store, flow: &str, id: &str) -> Result<(), Error> {
+    let checkpoint = store.checkpoint(flow, id);
+    // One that cannot be read is dropped all the same.
+    let namespaces = stored::read(&checkpoint).map(|(_, namespaces)| namespaces).unwrap_or_default();
+    checkpoint.clear()?;
+    let buffers = RunFolder::new(store, flow, id);
+    namespaces.values().for_each(|rows| buffers.remove_log(rows));
+    Ok(())
+}
+
 /// The states of `step`, which have to be of one run.
 fn choose(mut states: Vec<SavedState>, step: &str) -> Result<Vec<SavedState>, ForgetError> {
     if states.iter().all(|state| state.step != step) {
@@ -213,12 +232,15 @@ fn forget_one(
                 Some(key) => registry.get(&state.verb).and_then(|verb| (verb.forget_key)(&mut after, key)),
                 None => Some(true),
             };
-            let changed = before.into_iter().filter(|(row, value)| after.get(row) != Some(value));
+            if outcome.is_none() {
+                return Ok(None);
+            }
+            let changed = before.iter().filter(|&(row, value)| after.get(row) != Some(value));
             let edits = changed.map(|(row, _)| {
-                let value = after.get(&row).map(Value::to_string);
-                (namespace.as_str().into(), row, value)
+                (namespace.as_str().into(), row.clone(), after.get(row).map(Value::to_string))
             });
             checkpoint.write(edits.collect())?;
+            RunFolder::new(store, &state.flow, id).remove_log(&before);
             Ok(outcome)
         }
     }

@@ -26,6 +26,9 @@ pub(super) struct Header {
     pub version: u32,
     /// Counts the runs that have started afresh.
     pub run: u32,
+    /// Counts all starts.
+    #[serde(default)]
+    pub generation: u64,
     pub seed: u64,
     pub fingerprint: String,
     pub inputs: BTreeMap<String, String>,
@@ -79,6 +82,8 @@ enum StoredKind {
     Output,
     Messages,
     Keys,
+    Receipts,
+    Buffer,
 }
 
 impl Header {

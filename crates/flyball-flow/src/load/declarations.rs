@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flyball_component::{Capabilities, CommitKind, FlowResource, InputVersions, Progress, SourceEnd};
+use flyball_component::{
+    Capabilities, CommitKind, FlowResource, InputVersions, PositionKind, Progress, SourceEnd,
+};
 use flyball_yaml::ConfigError;
+
+use crate::buffer::Log;
 
 #[derive(Default)]
 pub(super) struct Declarations {
@@ -13,6 +17,9 @@ pub(super) struct Declarations {
     follows_producers: bool,
     has_producer: bool,
     pub replayable_sources: usize,
+    /// How many of those have a position that outlasts the run, and how many leave it to their server.
+    pub lasting_positions: usize,
+    pub acknowledged_positions: usize,
     pub input_versions: Vec<InputVersions>,
     pub has_unversioned_input: bool,
     pub progress: Progress,
@@ -29,6 +36,7 @@ pub(super) struct Declarations {
     pub output_files: HashMap<PathBuf, String>,
     pub errors_if_unbounded: Vec<ConfigError>,
     pub errors_if_finite: Vec<ConfigError>,
+    pub buffers: Vec<Arc<Log>>,
     pub resources: Vec<Arc<dyn FlowResource>>,
 }
 
@@ -47,6 +55,10 @@ impl Declarations {
         self.follows_producers |= capabilities.end == SourceEnd::WithProducers;
         self.has_producer |= capabilities.is_producer;
         self.replayable_sources += usize::from(capabilities.is_replayable);
+        if capabilities.is_replayable {
+            self.lasting_positions += usize::from(capabilities.position != PositionKind::OfRun);
+            self.acknowledged_positions += usize::from(capabilities.position == PositionKind::Acknowledged);
+        }
         self.input_versions.extend(capabilities.input_versions);
         self.has_unversioned_input |= capabilities.has_unversioned_input;
         if is_source {

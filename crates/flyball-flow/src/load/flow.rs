@@ -10,9 +10,10 @@ use flyball_component::state::RunState;
 use flyball_component::{
     BuildContext, Capabilities, FlowContext, FlowFacts, FlowResource, Logger, Nesting, Policy, Progress,
 };
-use flyball_engine::{Graph, Preference, Work};
+use flyball_engine::{Graph, Passage, Preference, Step};
 use flyball_yaml::{ConfigError, Document, Files, InvalidFile, Node};
 
+use super::buffers::check_exactly_once;
 use super::builder::{FlowBuilder, StepList};
 use super::file::{FlowFile, fingerprint};
 use super::guarantees::{FlowDelivery, WriterGuarantee};
@@ -23,7 +24,8 @@ use super::step::UnwiredStep;
 use super::summary::{DEAD_LETTER_STEPS, FlowSummary};
 use super::view::GraphView;
 use super::wiring::{self, Ends, Wired};
-use crate::checkpoint::{self, Checkpoints, Resumption, RunPlan};
+use crate::buffer::{Log, RunFolder};
+use crate::checkpoint::{self, Checkpoints, LetterCounts, Resumption, RunPlan};
 use crate::environment::Environment;
 use crate::replay::{AddOwner, DEFAULT_ID, DeadLetters, LetterOwner, OwnLetters};
 use crate::settings::Pools;
@@ -49,6 +51,7 @@ pub struct Flow {
     pub(crate) resources: Vec<Arc<dyn FlowResource>>,
     /// Set when it is claimed, if it takes any.
     pub(crate) checkpoints: OnceLock<Box<Checkpoints>>,
+    buffers: Vec<Arc<Log>>,
     context: Arc<FlowContext>,
     plan: RunPlan,
 }
@@ -181,7 +184,19 @@ impl Flow {
             Resumption::Run(Some(checkpoints)) => _ = self.checkpoints.set(checkpoints),
             Resumption::Run(None) => {}
         }
+        let FlowContext { name, id, services, state, log, is_replay, .. } = &*self.context;
+        let folder = services.store.as_ref().map(|store| RunFolder::new(store, name, id));
+        for buffer in &self.buffers {
+            buffer.open(folder.as_ref())?;
+        }
+        if self.plan.writes_exactly_once && !state.has_store() && !is_replay {
+            log.named(name).warn("`exactly_once` does nothing without `--state`");
+        }
         Ok(None)
+    }
+
+    pub(crate) fn state(&self) -> &Arc<RunState> {
+        &self.context.state
     }
 
     fn build(
@@ -210,20 +225,25 @@ impl Flow {
         }
         let dead_letter_file = replay.as_ref().map(|letters| letters.path.clone()).or(file.dead_letter);
         let written_file = replay.as_ref().map(|letters| &*letters.remainder).or(dead_letter_file.as_deref());
-        let dead_letter = match written_file.map(|path| dead_letter_sink(path, builder, list, root)) {
-            Some(Ok(work)) => Some((AddOwner::new(&own_letters.owner), work)),
-            Some(Err(error)) => {
-                builder.report([error]);
-                None
-            }
-            None => None,
-        };
+        let letter_counts = LetterCounts::default();
+        let dead_letter =
+            match written_file.map(|path| dead_letter_sink(path, builder, list, root, &letter_counts)) {
+                Some(Ok(step)) => Some(Box::new((AddOwner::new(&own_letters.owner), step))),
+                Some(Err(error)) => {
+                    builder.report([error]);
+                    None
+                }
+                None => None,
+            };
 
         let mut steps = builder.read_steps(root, "read_file: in.csv", list)?;
         let side_outputs = builder.side_outputs.take();
         let side_output_names = side_outputs.iter().map(|unwired| unwired.name.clone()).collect();
         steps.extend(side_outputs);
         steps.extend(builder.mocks.into_iter().flat_map(port_recorders));
+
+        builder.report(check_exactly_once(&steps).err());
+        let writes_exactly_once = steps.iter().any(|step| step.crash_facts.writes_exactly_once());
 
         let mut declared = builder.declarations.take();
         if let Some(letters) = &replay {
@@ -233,6 +253,8 @@ impl Flow {
         // A replay ends, even if its flow has no end.
         let is_unbounded = declared.is_unbounded() && !context.is_replay;
         let may_be_rewound = declared.is_unbounded() && context.is_replay && declared.replayable_sources > 0;
+        let remembers =
+            context.state.declarations().iter().any(|declaration| declaration.kind.is_of_messages());
         if is_unbounded {
             builder.report(declared.errors_if_unbounded);
         } else if builder.errors.borrow().is_empty() {
@@ -249,12 +271,19 @@ impl Flow {
             writes_files: declared.writes_files,
             has_waits: graph.waits(),
             may_be_rewound,
+            has_lasting_position: declared.lasting_positions > 0,
+            is_provisional: !is_unbounded && (declared.writes_files || remembers),
             reads: context.reads.get(),
         });
         let sources = positions.iter().filter(|(_, is_source)| *is_source).count();
         let plan = RunPlan {
             is_unbounded,
-            has_replayable_source: declared.replayable_sources > 0,
+            has_saved_position: declared.replayable_sources > declared.acknowledged_positions,
+            has_only_lasting_positions: declared.lasting_positions > 0
+                && declared.lasting_positions == declared.replayable_sources,
+            writes_exactly_once,
+            has_waits: graph.waits(),
+            letter_counts,
             rewinds: declared.replayable_sources == sources && !declared.commits_at_end,
             writes_files: declared.writes_files,
             appends: declared.appends,
@@ -285,6 +314,7 @@ impl Flow {
             progress: declared.progress,
             resources: declared.resources,
             checkpoints: OnceLock::new(),
+            buffers: declared.buffers,
             context: context.clone(),
             plan,
         })
@@ -296,13 +326,14 @@ fn dead_letter_sink(
     builder: &FlowBuilder<'_>,
     list: &StepList,
     root: &Node,
-) -> Result<Work, ConfigError> {
+    letter_counts: &LetterCounts,
+) -> Result<Step, ConfigError> {
     let error = |message: &dyn fmt::Display| root.get(DEAD_LETTER).unwrap_or(root).error(message);
     if path.as_os_str().is_empty() {
         return Err(error(&"`dead_letter` is empty; name a file"));
     }
     if let Some(mocks) = builder.mocks {
-        return Ok(mocks.dead_letter_recorder());
+        return Ok(Step::new(DEAD_LETTER, mocks.dead_letter_recorder()));
     }
     let build = builder
         .flow
@@ -330,7 +361,9 @@ fn dead_letter_sink(
         nesting: &Nesting::default(),
         loader: &loader,
     };
+    let declared_before = builder.flow.state.declared();
     let built = build(path, &context)?;
+    let handles = builder.flow.state.handles_since(declared_before);
     // Dead letters are written at once, so they are no output that waits for the end of the run.
     let Capabilities { output_file, writes_standard_output, .. } = built.capabilities;
     let capabilities = Capabilities { output_file, writes_standard_output, ..Capabilities::default() };
@@ -339,7 +372,15 @@ fn dead_letter_sink(
         .borrow_mut()
         .add(DEAD_LETTER, false, capabilities)
         .map_err(|conflict| error(&conflict))?;
-    Ok(built.work)
+    let mut step = Step::new(DEAD_LETTER, built.work);
+    // The file knows the letters that it has already.
+    step.is_idempotent = true;
+    let letter_counts = letter_counts.clone();
+    step.on_barrier = Some(Box::new(move |Passage { barrier, sent }| {
+        handles.iter().for_each(|handle| handle.seal(barrier));
+        letter_counts.lock().insert(barrier, sent);
+    }));
+    Ok(step)
 }
 
 /// A step for each port that a test expects something of.

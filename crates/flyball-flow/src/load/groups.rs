@@ -25,16 +25,15 @@ impl Groups {
     }
 }
 
+/// `order` has each step's position after those of the steps that it reads.
 pub(super) fn pair(
     steps: &[UnwiredStep],
     links: &[Vec<Link>],
-    ranks: &[usize],
+    order: &[usize],
 ) -> Result<Groups, ConfigError> {
-    let mut order: Vec<_> = (0..steps.len()).collect();
-    order.sort_by_key(|&position| ranks[position]);
     let mut open = vec![Vec::new(); steps.len()];
     let mut splits = vec![None; steps.len()];
-    for position in order {
+    for &position in order {
         let after = |&(from, port): &Link| {
             let opens = steps[from].grouping == Grouping::Split && port != Port::Error;
             open[from].iter().copied().chain(opens.then_some(from)).collect::<Vec<usize>>()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flyball_component::{Capabilities, CommitKind, Role};
+use flyball_component::{Capabilities, CommitKind, PositionKind, Role};
 use serde::Serialize;
 
 use super::GraphView;
@@ -36,10 +36,13 @@ pub struct CrashFacts {
     is_writer: bool,
     may_lose: Option<&'static str>,
     is_replayable: bool,
+    position: PositionKind,
     answers_source: bool,
     commit: CommitKind,
     appends: bool,
     has_once: bool,
+    is_exactly_once: bool,
+    pub(super) has_buffer: bool,
 }
 
 /// What holds for all writers of a flow.
@@ -67,11 +70,33 @@ impl CrashFacts {
             is_writer: role == Role::Sink,
             may_lose,
             is_replayable,
+            position: capabilities.position,
             answers_source,
             commit,
             appends,
             has_once,
+            is_exactly_once: capabilities.exactly_once.is_some(),
+            has_buffer: false,
         }
+    }
+
+    pub(super) fn answers_source(self) -> bool {
+        self.answers_source
+    }
+
+    pub(super) fn writes_exactly_once(self) -> bool {
+        self.is_exactly_once
+    }
+
+    /// Why a flow with this step cannot go back to a checkpoint, if it cannot. It is a clause about the step.
+    pub(super) fn obstacle_to_rewinding(self, is_source: bool) -> Option<&'static str> {
+        if is_source && !self.is_replayable {
+            return Some(
+                "cannot go back to a checkpoint; read files, `generate`, `read_nats` or a `read_sql` with a `cursor`",
+            );
+        }
+        (self.commit == CommitKind::AtEnd)
+            .then_some("keeps its file in memory, so the flow takes no checkpoints; give it another format")
     }
 }
 
@@ -132,6 +157,10 @@ impl FlowDelivery<'_> {
         use Guarantee::{AtLeastOnce, ExactlyOnce};
 
         let CrashFacts { commit, appends, .. } = writer.step.crash_facts;
+        let condition = self.condition(writer.position);
+        if writer.step.crash_facts.is_exactly_once {
+            return (ExactlyOnce, format!("it commits with its rows which messages they are of{condition}"));
+        }
         if commit == CommitKind::Immediate {
             return (AtLeastOnce, "what it has written cannot be undone".into());
         }
@@ -147,7 +176,16 @@ impl FlowDelivery<'_> {
             (false, false) if !self.is_unbounded => (ExactlyOnce, "its files appear whole or not at all"),
             (false, _) => (AtLeastOnce, "another step keeps the flow from going back to a checkpoint"),
         };
-        (guarantee, because.into())
+        (guarantee, if guarantee == ExactlyOnce { format!("{because}{condition}") } else { because.into() })
+    }
+
+    /// What exactly once depends on for the step at `position`, as the end of a sentence.
+    fn condition(&self, position: usize) -> String {
+        let shared =
+            self.sources(position).find(|source| source.crash_facts.position == PositionKind::Acknowledged);
+        shared
+            .map(|source| format!(", while no other process shares the messages of `{}`", source.name))
+            .unwrap_or_default()
     }
 
     /// Those whose messages can reach the step at `position`.

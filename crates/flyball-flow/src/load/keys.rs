@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use flyball_component::retry::RetrySettings;
-use flyball_component::settings::{Duration, Expression};
+use flyball_component::settings::{Duration, Expression, Size};
 use flyball_component::{Registry, Verb};
 use flyball_engine::{Concurrency, Model};
 use flyball_yaml::{ConfigError, Node, Scalar, closest, suggest};
@@ -19,6 +19,7 @@ const COMMON_KEYS: &[&str] = &[
     "ordered",
     "threading",
     "queue",
+    "buffer",
     "pool",
     "retry",
     "timeout",
@@ -43,6 +44,8 @@ pub(crate) struct CommonKeys {
     pub threading: Option<StepThreading>,
     /// A capacity. It gives the step a queue and a thread of its own.
     pub queue: Option<NonZeroUsize>,
+    /// The size of a [queue on disk](delivery.md#buffers) in front of it, which lets the steps before it go on.
+    pub buffer: Option<Size>,
     /// The pool that runs it.
     pub pool: Option<String>,
     /// How often, and after how long, a failed attempt is repeated.

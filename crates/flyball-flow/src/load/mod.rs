@@ -2,6 +2,7 @@
 //!
 //! Loading touches nothing outside the process. It goes on after an error, so that all are found.
 
+mod buffers;
 mod builder;
 mod declarations;
 mod file;

@@ -7,6 +7,7 @@ use flyball_component::{BuildContext, Built, Grouping, Nesting, Policy, Registry
 use flyball_engine::{Step, Work};
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
 
+use super::buffers::{add_buffer, listener_of};
 use super::builder::{FlowBuilder, StepList};
 use super::guarantees::CrashFacts;
 use super::inner::StepLoader;
@@ -77,6 +78,18 @@ impl UnwiredStep {
         Self { input, grouping, is_placeholder: true, ..Self::new(&name, verb_name, work, node) }
     }
 
+    /// The key that gives it a buffer, if any, and where that is written.
+    pub fn buffer_key(&self) -> Option<(&'static str, &Node)> {
+        let exactly_once = self.crash_facts.writes_exactly_once().then(|| {
+            let settings = self.node.get(self.verb).unwrap_or(&self.node);
+            ("exactly_once", settings.get("exactly_once").unwrap_or(settings))
+        });
+        exactly_once.or(self
+            .crash_facts
+            .has_buffer
+            .then(|| ("buffer", self.node.get("buffer").unwrap_or(&self.node))))
+    }
+
     pub fn is_source(&self) -> bool {
         matches!(self.step.work, Work::Source(_))
     }
@@ -124,6 +137,8 @@ impl<'a> StepReader<'a> {
             loader: &loader,
         };
 
+        let state = &self.builder.flow.state;
+        let declared_before = state.declared();
         let Built { work, capabilities, ports, side_output, resource } = (verb.build)(&context)?;
         let mut unwired = UnwiredStep::new(&step_name, verb.name, work, node);
         unwired.name = name.clone();
@@ -131,6 +146,11 @@ impl<'a> StepReader<'a> {
         unwired.step.ports = ports.len().max(1);
         unwired.ports = ports;
         unwired.crash_facts = CrashFacts::new(verb.role, &capabilities, keys.once.is_some());
+        unwired.crash_facts.has_buffer = keys.buffer.is_some();
+        if !nesting.is_inner {
+            unwired.step.on_barrier = listener_of(state.handles_since(declared_before));
+        }
+        let exactly_once = capabilities.exactly_once.clone();
         let applies_retry = capabilities.applies_retry;
         let is_deferred = nesting.is_in_transaction && !capabilities.ignores_transactions;
         let mut declarations = self.builder.declarations.borrow_mut();
@@ -155,6 +175,7 @@ impl<'a> StepReader<'a> {
             unwired.step.locks = Some(Synchronized::compile(names, compiler)?);
         }
         check_keys_fit(&unwired, &keys, applies_retry, &context)?;
+        add_buffer(&mut unwired, keys.buffer, exactly_once, self.builder, &context)?;
         unwired.step = wrap(unwired.step, &keys, is_deferred, &context)?;
         self.place(&mut unwired, keys)?;
         if let Some(side_output) = side_output {
@@ -239,7 +260,7 @@ fn check_keys_fit(
             "`{key}` is for steps that wait, such as `call_http`, `run` and `scope`, not for `{verb}`; remove it"
         )));
     }
-    for key in ["input", "queue"] {
+    for key in ["input", "queue", "buffer"] {
         if let Some(written) = node.get(key).filter(|_| unwired.is_source()) {
             return Err(written.error(format_args!("`{verb}` is a source, so it has no `{key}`; remove it")));
         }
@@ -256,7 +277,7 @@ fn wrap(
 ) -> Result<Step, ConfigError> {
     step.work = match step.work {
         Work::Async(operator) => {
-            let operator = with_attempts(operator, keys.repeat.as_ref(), context)?;
+            let operator = with_attempts(operator, keys.repeat.as_ref(), step.buffer.is_some(), context)?;
             match &keys.once {
                 Some(key) => Work::Async(with_once(operator, &mut step.locks, key, context)?),
                 None => Work::Async(operator),

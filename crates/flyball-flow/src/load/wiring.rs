@@ -6,7 +6,7 @@ use flyball_engine::{Graph, Input, Model, Port, Step, StepId, Work};
 use flyball_yaml::{ConfigError, Scalar, suggest};
 
 use super::step::UnwiredStep;
-use super::{GraphView, groups, reentry, view};
+use super::{GraphView, buffers, groups, reentry, view};
 use crate::replay::{AddOwner, DeadLetters};
 
 /// A port of the step at a position in the file.
@@ -15,7 +15,7 @@ pub(super) type Link = (usize, Port);
 /// What comes before and after a list of steps.
 pub(super) enum Ends {
     Flow {
-        dead_letter: Option<(AddOwner, Work)>,
+        dead_letter: Option<Box<(AddOwner, Step)>>,
         /// What it reads in place of its sources.
         replay: Option<Box<DeadLetters>>,
     },
@@ -49,7 +49,11 @@ pub(super) fn wire(
         // Without those links, a `join` could not find its `split`.
         return Err(rank(&steps, &links).err().unwrap_or_else(|| errors.remove(known)));
     }
-    let groups = groups::pair(&steps, &links, &rank(&steps, &links)?)?;
+    let ranks = rank(&steps, &links)?;
+    let mut order: Vec<_> = (0..steps.len()).collect();
+    order.sort_by_key(|&position| ranks[position]);
+    let groups = groups::pair(&steps, &links, &order)?;
+    buffers::check_places(&steps, &links, &order, &groups)?;
     let replay = if let Ends::Flow { replay, .. } = &mut ends { replay.take() } else { None };
     let staying =
         replay.map(|letters| reentry::attach(*letters, &mut steps, &mut links, &groups)).transpose()?;
@@ -92,11 +96,11 @@ pub(super) fn wire(
     let input_of = |(from, port): Link| Input(ids[ranks[from]], port);
     match ends {
         Ends::Flow { dead_letter: None, .. } => {}
-        Ends::Flow { dead_letter: Some((add_owner, write)), .. } => {
+        Ends::Flow { dead_letter: Some(steps), .. } => {
+            let (add_owner, mut write) = *steps;
             let mut add_owner = Step::new("dead_letter", Work::Transform(Box::new(add_owner)));
             add_owner.model = Some(Model::Manual);
             add_owner.inputs = unread.chain(staying).map(input_of).collect();
-            let mut write = Step::new("dead_letter", write);
             write.inputs = vec![Input(graph.add(add_owner), Port::Output(0))];
             graph.add(write);
         }

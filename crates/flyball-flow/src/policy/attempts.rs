@@ -7,13 +7,16 @@ use std::time::Duration;
 
 use flyball_component::retry::{Retry, extra_backoff, final_error, timed_out, with_timeout};
 use flyball_component::settings::{Compiled, Expression};
+use flyball_component::sink::{ConnectionError, Outage};
 use flyball_component::{BuildContext, Network};
 use flyball_engine::{
-    AsyncOperator, CallContext, CallFuture, ExtraAttempts, Message, MessageError, Origin, WaitKind,
+    AsyncOperator, CallContext, CallFuture, ExtraAttempts, Message, MessageError, Origin, Retryability,
+    WaitKind,
 };
 use flyball_json::Value;
 use flyball_yaml::ConfigError;
 use futures_util::future::{Either, select};
+use parking_lot::Mutex;
 
 use super::loops::LoopCheck;
 
@@ -23,6 +26,8 @@ struct Attempts {
     inner: Box<dyn AsyncOperator>,
     step: String,
     retry: Option<Arc<Retry>>,
+    /// Present if a service that is down is waited for.
+    outage: Option<Mutex<Outage>>,
     timeout: Option<Duration>,
     repeat: Option<Compiled>,
     loop_check: Option<LoopCheck>,
@@ -30,10 +35,12 @@ struct Attempts {
     network: Option<Network>,
 }
 
-/// A call is wrapped even without these keys, because tuning learns from its attempts.
+/// A call is wrapped even without these keys, because tuning learns from its attempts. A step that
+/// `is_buffered` waits out an outage, unless its `retry` decides.
 pub(crate) fn with_attempts(
     inner: Box<dyn AsyncOperator>,
     repeat_key: Option<&Expression>,
+    is_buffered: bool,
     context: &BuildContext<'_>,
 ) -> Result<Box<dyn AsyncOperator>, ConfigError> {
     let repeat = repeat_key.map(|key| context.compiler.expression(key)).transpose()?;
@@ -51,6 +58,7 @@ pub(crate) fn with_attempts(
     Ok(Box::new(WithAttempts(Arc::new(Attempts {
         inner,
         step: context.step.into(),
+        outage: (is_buffered && retry.is_none()).then(|| Mutex::new(Outage::new("its service", context))),
         retry,
         timeout,
         repeat,
@@ -94,6 +102,18 @@ impl Attempts {
         check.is_some_and(|(check, state)| check.is_loop(state, message.value(), results))
     }
 
+    /// The wait before the next attempt, if `error` says that the service is down and that is waited out.
+    fn pause_for_outage(&self, error: &MessageError) -> Option<Duration> {
+        let is_down = matches!(
+            (error.kind(), error.status()),
+            ("connection" | "timeout", _) | ("http", 408 | 429 | 502..=504)
+        );
+        let outage =
+            self.outage.as_ref().filter(|_| is_down && error.retryability() != Retryability::Permanent)?;
+        let pause = outage.lock().pause_after(ConnectionError::transient(error)).ok()?;
+        Some(pause.max(error.retry_after().unwrap_or_default()))
+    }
+
     async fn limited(
         &self,
         attempt: CallFuture,
@@ -131,6 +151,9 @@ impl Attempts {
                 Ok(attempt) => call_context.attempt(self.limited(attempt, &call_context)).await,
                 Err(error) => Err(error),
             };
+            if let Some(outage) = self.outage.as_ref().filter(|_| result.is_ok()) {
+                outage.lock().end();
+            }
             let error = match result {
                 Ok(results) if self.is_loop(&message, &results, &call_context) => return Ok(Vec::new()),
                 Ok(results) => return Ok(results),
@@ -138,7 +161,7 @@ impl Attempts {
             };
             let mut pause = match &self.retry {
                 Some(retry) => retry.backoff(attempts, &error, &self.step, &message, &*origin)?,
-                None => None,
+                None => self.pause_for_outage(&error),
             };
             let needs_extra = is_call && pause.is_none();
             // These waits are boxed, so that the many calls that do not fail carry no room for them.

@@ -4,11 +4,11 @@ mod changes;
 mod stall;
 mod standalone;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use flyball_component::state::RunState;
 use flyball_component::{FlowResource, Logger, Progress};
 use flyball_engine::{Job, JobError, Runtime, StopKind, Threading};
 use parking_lot::Mutex;
@@ -21,6 +21,12 @@ pub use standalone::{FinishedRun, StandaloneRun, cpus};
 
 /// How often [`Running::tick`] is to be called.
 pub const TICK: Duration = Duration::from_millis(50);
+
+/// How long a flow with checkpoints that is told to stop goes on with all that it has read. If that is enough, its last
+/// checkpoint has everything, and the next run repeats nothing.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a flow that is told to stop waits for the messages that its buffers would keep.
+const BUFFERED_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A flow that has been started.
 pub struct Running {
@@ -38,8 +44,9 @@ pub struct Running {
     resources: Vec<Arc<dyn FlowResource>>,
     log: Logger,
     stall: Mutex<StallDetector>,
-    /// Whether it has had work since its last checkpoint. Only then does it have a thread that takes them.
-    is_unsaved: AtomicBool,
+    state: Arc<RunState>,
+    stopped_at: OnceLock<Instant>,
+    /// It runs only while there is something to save.
     checkpoint_thread: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -60,6 +67,7 @@ impl Running {
         runtime: Arc<dyn Runtime>,
         log: Logger,
     ) -> Arc<Self> {
+        let state = flow.state().clone();
         let Flow { graph, summary, progress, checkpoints, resources, .. } = flow;
         let checkpoints = checkpoints.into_inner();
         let stop = if summary.is_open_ended() {
@@ -67,10 +75,15 @@ impl Running {
         } else {
             graph.waits().then_some(StopKind::Early)
         };
-        let allowance = checkpoints.as_ref().map_or(usize::MAX, |checkpoints| checkpoints.first_allowance());
         let started = Instant::now();
+        let job = if state.is_periodic() {
+            let state = state.clone();
+            Job::start_with_barriers(name, graph, threading, runtime, move || state.notify())
+        } else {
+            Job::start(name, graph, threading, runtime)
+        };
         let running = Arc::new(Self {
-            job: Job::start_with_allowance(name, graph, threading, runtime, allowance),
+            job,
             summary,
             progress,
             started,
@@ -79,7 +92,8 @@ impl Running {
             resources,
             log,
             stall: Mutex::default(),
-            is_unsaved: false.into(),
+            state,
+            stopped_at: OnceLock::new(),
             checkpoint_thread: Mutex::default(),
         });
         running.ensure_checkpoint_thread(true);
@@ -92,6 +106,17 @@ impl Running {
         if is_active {
             self.stall.lock().observe(self.job.blocking_step(), &self.log);
         }
+        if let Some(reason) = self.state.sync_failure() {
+            self.job.fail(reason);
+        }
+        if let Some((time, stop)) = self.stopped_at.get().zip(self.stop) {
+            if time.elapsed() > DRAIN_TIMEOUT {
+                self.job.stop_intake(stop);
+            }
+            if time.elapsed() > BUFFERED_TIMEOUT {
+                self.job.leave_buffered();
+            }
+        }
         self.ensure_checkpoint_thread(is_active);
         is_active
     }
@@ -101,10 +126,9 @@ impl Running {
         else {
             return;
         };
-        if !(is_active || self.is_unsaved.load(Relaxed) || checkpoints.has_pending()) {
+        if !is_active && !checkpoints.is_behind(&self.job) {
             return;
         }
-        self.is_unsaved.store(true, Relaxed);
         // It is locked for long only when the flow has ended.
         let Some(mut thread) = self.checkpoint_thread.try_lock() else { return };
         if thread.as_ref().is_some_and(|thread| !thread.is_finished()) || self.job.wait(Duration::ZERO) {
@@ -119,11 +143,7 @@ impl Running {
 
     fn take_checkpoints(&self) {
         let Some(checkpoints) = &self.checkpoints else { return };
-        checkpoints.take_while_running(
-            &self.job,
-            || self.dead_letters(),
-            || self.is_unsaved.store(false, Relaxed),
-        );
+        checkpoints.take_while_running(&self.job);
     }
 
     fn dead_letters(&self) -> u64 {
@@ -132,7 +152,9 @@ impl Running {
 
     /// Reads no more input, and finishes what is in progress if that is of any use.
     pub fn stop(&self) {
+        self.stopped_at.get_or_init(Instant::now);
         match self.stop {
+            Some(StopKind::Normal) if self.state.is_periodic() => self.job.stop_sources(),
             Some(stop) => self.job.stop_intake(stop),
             None => self.job.cancel(),
         }
@@ -141,6 +163,7 @@ impl Running {
     /// Publishes its output and takes its last checkpoint. A flow that is not over is cancelled.
     pub fn finish(&self) -> Outcome {
         self.job.cancel();
+        self.state.notify();
         let _ = self.checkpoint_thread.lock().take().map(JoinHandle::join);
         let mut dead_letters = self.dead_letters();
         let has_dropped = self.job.has_dropped();
@@ -151,10 +174,13 @@ impl Running {
                 Ok(()) | Err(JobError::Cancelled) => Ending::Stopped,
                 Err(_) => Ending::Failed,
             };
-            let saved = checkpoints.finish(ending, dead_letters);
+            let saved = checkpoints.finish(&self.job, ending, dead_letters);
             result = result.and(saved.map_err(|error| JobError::Fatal(error.to_string())));
             dead_letters += checkpoints.earlier_dead_letters();
         }
+        result = result.and(self.state.sync().map_err(JobError::Fatal));
+        self.state.end();
+        self.job.close_sources();
         for resource in &self.resources {
             resource.release();
         }

@@ -188,7 +188,7 @@ impl Jobs {
         if job.is_anonymous
             && let Some(store) = &self.environment.services.store
         {
-            store.checkpoint(&state.view.name, &job.id).clear()?;
+            flyball_flow::clear_run(store, &state.view.name, &job.id)?;
         }
         launcher.stored.remove(&job.id)
     }

@@ -21,6 +21,14 @@ impl Messages {
         Self { rows, checked: checked.map(Arc::new) }
     }
 
+    /// Those at these `positions`, which are in order.
+    pub(crate) fn select(&self, positions: &[usize]) -> Self {
+        if positions.len() == self.rows.len() {
+            return self.clone();
+        }
+        Vec::from_iter(positions.iter().map(|&position| self.rows[position].clone())).into()
+    }
+
     /// The result of that check, if it holds for `layout`.
     pub(super) fn checked_against(&self, layout: &Layout) -> Option<Arc<Batch>> {
         self.checked.clone().filter(|batch| *batch.layout == *layout)

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::test_dir::{Run, TestDir, json_lines, steps};
 
 const FILE: &str = "read_file: in.csv";
-const BROKER: &str = "read_nats: orders";
+const BROKER: &str = "read_amqp: orders";
 const TO_FILE: &str = "write_file: out.jsonl";
 const TO_SQL: &str = "write_sql: {table: t, database: 'sqlite:t.db'}";
 
@@ -26,7 +26,27 @@ fn a_guarantee_follows_from_the_writer_and_its_sources() {
         (&[FILE, "write_file: out.xlsx"], "exactly_once", "whole"),
         (&[FILE, TO_SQL], "at_least_once", "undone"),
         (&[FILE, "write_file: '-'"], "at_least_once", "undone"),
-        (&[BROKER, TO_FILE], "at_least_once", "`read_nats-1`"),
+        (&[BROKER, TO_FILE], "at_least_once", "`read_amqp-1`"),
+        (
+            &["read_nats: orders", TO_FILE],
+            "exactly_once",
+            "no other process shares the messages of `read_nats-1`",
+        ),
+        (
+            &["read_sql: {query: q, database: 'sqlite:t.db', cursor: id, every: 1s}", TO_FILE],
+            "exactly_once",
+            "checkpoint",
+        ),
+        (
+            &["read_sql: {query: q, database: 'sqlite:t.db', every: 1s}", TO_FILE],
+            "at_least_once",
+            "`read_sql-1`",
+        ),
+        (
+            &[FILE, "write_sql: {table: t, database: 'sqlite:t.db', exactly_once: true}"],
+            "exactly_once",
+            "commits",
+        ),
         (&[BROKER, "generate: {every: 1s}", TO_FILE], "at_least_once", "another step"),
         (&["read_http: 8080", TO_FILE, "reply: {}"], "at_least_once", "`read_http-1`"),
         (&["read_http: 8080", "reply: {}", TO_FILE], "at_most_once", "`reply-2`"),

@@ -2,6 +2,7 @@
 
 mod advise;
 mod brokers;
+mod buffers;
 mod bulk;
 mod checkpoints;
 mod cluster;
@@ -24,12 +25,14 @@ mod flows;
 mod guarantees;
 mod http;
 mod json;
+mod kills;
 mod limits;
 mod locks;
 mod memory;
 mod once;
 mod pipes;
 mod pools;
+mod power_cuts;
 mod reading;
 mod refusals;
 mod replay;

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use crate::test_dir::{TestDir, eventually, steps};
 
-fn address(dir: &TestDir) -> String {
+pub fn address(dir: &TestDir) -> String {
     dir.await_log("listening on").rsplit("//").next().unwrap().into()
 }
 
@@ -23,6 +23,16 @@ fn answer(mut socket: TcpStream) -> (u16, String) {
     let mut text = String::new();
     socket.read_to_string(&mut text).unwrap();
     (text[9..12].parse().unwrap(), text)
+}
+
+/// The status of the answer, if there is one.
+pub fn post(address: &str, body: &str) -> Option<u16> {
+    let mut socket = TcpStream::connect(address).ok()?;
+    let length = body.len();
+    let request =
+        format!("POST / HTTP/1.1\r\nhost: x\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}");
+    socket.write_all(request.as_bytes()).ok()?;
+    std::io::read_to_string(socket).ok()?.get(9..12)?.parse().ok()
 }
 
 #[test]

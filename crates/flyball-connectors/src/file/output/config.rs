@@ -90,6 +90,16 @@ impl OutputConfig {
         }
     }
 
+    /// That of the step, once the flow has started. What a broker or a cursor has given would not come again, so an
+    /// endless flow of those adds to its files.
+    pub(super) fn mode_in_run(&self) -> Mode {
+        let must_keep = self.state.run().rewinds()
+            && self.is_unbounded()
+            && self.flow.facts().has_lasting_position
+            && !self.is_rolled;
+        if self.mode == Mode::Replace && must_keep { Mode::Append } else { self.mode }
+    }
+
     /// A printer that has seen no record.
     pub(super) fn printer(&self, format: &dyn Format) -> Arc<dyn Printer> {
         flyball_codec::printer_for(format, &self.options)

@@ -5,7 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use flyball_codec::{Compression, Compressor, decompress};
-use flyball_component::paths::{is_pipe_or_device, is_standard_output, open_locked, resolved};
+use flyball_component::paths::{
+    is_pipe_or_device, is_standard_output, open_locked, resolved, sync, sync_name,
+};
 use flyball_component::state::{Publication, StateHandle};
 use tempfile::TempPath;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -152,12 +154,18 @@ impl Outlet {
         Ok(())
     }
 
-    /// Puts a temporary file in its place.
-    pub fn publish(self) -> io::Result<()> {
-        if let Self::File(FileOutlet { path, target: Target::Temporary(temporary), .. }) = self {
-            temporary.persist(&path)?;
+    /// Puts a temporary file in its place. If it `must_last`, it is on the disk when this returns.
+    pub fn publish(self, must_last: bool) -> io::Result<()> {
+        let Self::File(outlet) = self else { return Ok(()) };
+        let must_sync =
+            must_last && !matches!(outlet.target, Target::Durable(_)) && !is_pipe_or_device(&outlet.path);
+        if must_sync {
+            sync(outlet.written_path())?;
         }
-        Ok(())
+        if let Target::Temporary(temporary) = outlet.target {
+            temporary.persist(&outlet.path)?;
+        }
+        if must_sync { sync_name(&outlet.path) } else { Ok(()) }
     }
 
     /// Publishes a temporary file that is added to an existing one. Unlike a rename, this needs room on the disk.

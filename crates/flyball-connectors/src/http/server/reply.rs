@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use flyball_component::meta::message_id;
 use flyball_component::settings::{AnyTree, Tree};
+use flyball_component::state::RunState;
 use flyball_component::web::encode_body;
 use flyball_component::{BuildContext, Built, Capabilities, Component};
 use flyball_engine::{Message, MessageError, OperatorContext, Origin, Transform};
@@ -36,6 +37,7 @@ struct Responder {
     status: Option<Tree>,
     headers: Option<Tree>,
     requests: Arc<PendingRequests>,
+    run: Arc<RunState>,
 }
 
 impl Component for Reply {
@@ -51,7 +53,8 @@ impl Component for Reply {
         if let Some(constant) = status.as_ref().and_then(Tree::constant) {
             status_code(&constant).map_err(|error| context.error("status", error))?;
         }
-        let responder = Responder { body, status, headers, requests: PendingRequests::of(context.flow) };
+        let requests = PendingRequests::of(context.flow);
+        let responder = Responder { body, status, headers, requests, run: context.flow.state.clone() };
         Ok(Built::transform(responder).with(Capabilities { answers_source: true, ..Capabilities::default() }))
     }
 }
@@ -90,7 +93,7 @@ impl Responder {
         let Some(number) = self.requests.number_in(message_id) else { return };
         if let Some(client) = self.requests.take(number) {
             // The client may have gone.
-            let _ = client.send(response);
+            self.run.when_durable(move || drop(client.send(response)));
         }
     }
 }

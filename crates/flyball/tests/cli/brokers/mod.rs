@@ -1,5 +1,8 @@
 //! One contract for the source and the sink of every broker.
 
+pub mod jetstream;
+mod receipts;
+
 use std::collections::BTreeSet;
 
 use flyball_test_servers::{Broker, PASSWORD, Protocol};
@@ -210,24 +213,13 @@ fn mqtt() {
 #[test]
 #[ignore = "needs nats-server"]
 fn a_consumer_that_allows_100_unacknowledged_has_groups_of_1000_sent_early() {
-    use std::io::{BufRead, BufReader, Write};
     let mut server = Server::new(Protocol::Nats);
     let dir = TestDir::new();
     server.broker.start();
     server.write("limited", &["generate: 300"], "").wait().ok();
     let config = r#"{"stream_name":"limited","config":{"durable_name":"flow-limited","ack_policy":"explicit","max_ack_pending":100}}"#;
-    let mut socket = std::net::TcpStream::connect(("127.0.0.1", server.broker.port())).unwrap();
-    let create =
-        format!("PUB $JS.API.CONSUMER.DURABLE.CREATE.limited.flow-limited made {}\r\n{config}", config.len());
-    write!(socket, "CONNECT {{\"user\":\"ann\",\"pass\":\"s3cret\"}}\r\nSUB made 1\r\n{create}\r\n").unwrap();
-    assert!(
-        BufReader::new(socket)
-            .lines()
-            .map(Result::unwrap)
-            .find(|line| line.starts_with('{'))
-            .unwrap()
-            .contains("created")
-    );
+    let made = jetstream::ask(&server.broker, "CONSUMER.DURABLE.CREATE.limited.flow-limited", config);
+    assert!(made["created"].is_string());
     let run = server.read(&dir, "limited", &["aggregate: {size: 1000}", "split: .", KEEP]);
     eventually(|| dir.lines("out.jsonl").len() >= 200);
     run.stop().ok();

@@ -1,6 +1,6 @@
 //! A database of a test's own, on one of the three engines.
 
-use std::process::Child;
+use std::process::{Child, Command};
 
 use flyball_test_servers::{Engine, TestDatabase};
 
@@ -27,7 +27,7 @@ macro_rules! on {
 pub struct Database {
     pub dir: TestDir,
     pub engine: &'static str,
-    url: String,
+    pub url: String,
     _on_server: Option<TestDatabase>,
 }
 
@@ -42,10 +42,16 @@ impl Database {
         Self { dir: TestDir::new(), engine, url, _on_server: on_server }
     }
 
-    pub fn start_as(&self, file: &str, flow: &str, flags: &[&str]) -> Child {
+    pub fn command_as(&self, file: &str, flow: &str, flags: &[&str]) -> Command {
         self.dir
             .put(file, flow.replace("@db", &format!("'{}'", self.url)).replace("@t", "flyball_cli_table"));
-        self.dir.command(&["run", file]).args(flags).spawn().unwrap()
+        let mut command = self.dir.command(&["run", file]);
+        command.args(flags);
+        command
+    }
+
+    pub fn start_as(&self, file: &str, flow: &str, flags: &[&str]) -> Child {
+        self.command_as(file, flow, flags).spawn().unwrap()
     }
 
     /// Failed messages go to `bad.jsonl`.

@@ -1,9 +1,10 @@
 //! The SQL verbs, on SQLite and on real servers.
 
 #[macro_use]
-mod database;
+pub mod database;
 
 mod batches;
+mod exactly_once;
 mod outages;
 mod rows;
 mod servers;

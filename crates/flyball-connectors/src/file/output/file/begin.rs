@@ -38,6 +38,9 @@ impl OutputFile {
 
     pub(super) fn begin(&mut self, first: Option<&Value>) -> Result<(), WriteError> {
         check_path(&self.path).map_err(|error| self.open_error(error))?;
+        if self.mode == Mode::Replace {
+            self.mode = self.config.mode_in_run();
+        }
         let is_first_try = !self.is_claimed;
         if is_first_try && !self.config.claim(&self.path) {
             let reason = "another step writes it too; give one step a list of inputs, or use two paths";
@@ -76,6 +79,9 @@ impl OutputFile {
         };
         self.outlet =
             Some(Outlet::create(&self.path, appends, staging).map_err(|error| self.open_error(error))?);
+        if let Some(staged) = self.outlet.as_ref().and_then(Outlet::written_path).filter(|_| has_marks) {
+            self.config.state.run().note_created(staged);
+        }
         self.header_fields = has_marks.then(|| field_names(first));
         self.has_records = resumed.as_ref().is_some_and(|resumed| resumed.has_records);
         self.opening = resumed.is_none().then_some(opening);
@@ -159,6 +165,7 @@ impl OutputFile {
         if let Some(range_file) = range_file {
             file.track_own_range(range_file);
         }
+        self.config.state.run().note_created(&self.path);
         Ok(file)
     }
 

@@ -194,6 +194,7 @@ impl OutputFile {
         let Some(Outlet::InPlace(file)) = &mut self.outlet else { return Ok(()) };
         let written = file.append(&self.pending, &closing);
         self.clear_pending();
+        self.config.state.run().note_written(&self.path);
         written.map_err(|error| self.fatal(error))
     }
 
@@ -297,7 +298,7 @@ impl Writer for OutputFile {
                 None => return Ok(()),
             },
         };
-        self.config.state.sync_before_commit(written_path);
+        self.config.state.run().note_written(written_path);
         self.config.marks.put(&self.path, mark);
         self.has_changed_since_checkpoint = false;
         Ok(())
@@ -317,11 +318,11 @@ impl Writer for OutputFile {
 
     fn commit(&mut self) -> Result<(), JobError> {
         let Some(outlet) = self.outlet.take() else { return Ok(()) };
-        outlet.publish().map_err(|error| self.fatal(error))?;
+        outlet.publish(self.config.state.run().has_store()).map_err(|error| self.fatal(error))?;
         if let Some(range_file) = self.range_file() {
             // Nothing is left to undo.
             self.config.marks.remove(&self.path);
-            self.config.state.run().after_commit(move || range_file.remove());
+            self.config.state.after_commit(move || range_file.remove());
         }
         if self.config.flow.facts().may_be_rewound
             && !self.config.is_rolled

@@ -18,7 +18,7 @@ impl OutputFile {
         let length = length_of(&self.path);
         let mut mark = self.config.marks.get(&self.path);
         // A run that appends marks the file before its first record, so without a mark it has nothing to undo.
-        if mark.is_none() && self.config.mode == Mode::Append {
+        if mark.is_none() && self.config.mode_in_run() == Mode::Append {
             return Ok(None);
         }
         if let Some(floor) = floor::of(&self.path) {
@@ -73,7 +73,8 @@ impl OutputFile {
 
     /// None unless others may append to the file, and a later run would cut it back.
     pub(super) fn range_file(&self) -> Option<RangeFile> {
-        let is_shared = self.config.mode == Mode::Append && self.strategy() == Strategy::InPlaceWithMarks;
+        let is_shared =
+            self.config.mode_in_run() == Mode::Append && self.strategy() == Strategy::InPlaceWithMarks;
         is_shared.then(|| RangeFile::of(&self.path, self.config.state.seed()))
     }
 
@@ -91,7 +92,7 @@ impl OutputFile {
             length,
             opening: has_opening.then_some(Opening { printer_state, has_records: self.has_records }),
             tail: if is_in_place { tail_hash(&self.path, length) } else { None },
-            is_appended: self.mode != self.config.mode,
+            is_appended: self.mode != self.config.mode_in_run(),
         }
     }
 

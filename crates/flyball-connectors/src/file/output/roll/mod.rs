@@ -191,7 +191,7 @@ impl State {
         self.config.marks.remove(&self.series.unfinished(number));
         let series = self.series.clone();
         let log = self.config.log.clone();
-        self.config.state.run().after_commit(move || {
+        self.config.state.after_commit(move || {
             if let Err(error) = series.publish(number) {
                 let path = series.finished(number);
                 log.error(format_args!(

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use flyball_codec::Compression;
-use flyball_component::paths::{hidden_sibling, resolved};
+use flyball_component::paths::{hidden_sibling, resolved, sync, sync_name};
 use jiff::Timestamp;
 
 /// Gives `out/a.csv.gz` the files `out/a-000001.csv.gz` and so on.
@@ -67,7 +67,9 @@ impl Series {
         }
         file.sync_data()?;
         let free = (number..).map(|number| self.finished(number)).find(|path| !path.exists());
-        fs::rename(unfinished, free.expect("numbers do not run out"))
+        sync(&self.counter_path())?;
+        fs::rename(&unfinished, free.expect("numbers do not run out"))?;
+        sync_name(&unfinished)
     }
 
     /// Fails if another run has it.
