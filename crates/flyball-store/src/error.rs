@@ -7,7 +7,9 @@ use std::{fmt, io};
 pub enum ErrorKind {
     /// The database server could not be reached, or the connection to it ended.
     ConnectionLost,
-    /// This process was silent for too long, and others have taken over its work. It must stop.
+    /// The server cannot do it now, as when it is read-only or out of connections or disk space.
+    Unavailable,
+    /// This process was silent for too long, and others have taken over its work. It must rejoin them or stop.
     LeaseLost,
     /// Another process has it.
     InUse,
@@ -43,6 +45,11 @@ impl Error {
     /// The class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// Whether a later attempt on a new connection may succeed.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self.kind, ErrorKind::ConnectionLost | ErrorKind::Unavailable | ErrorKind::LeaseLost)
     }
 
     pub(crate) fn at(location: impl fmt::Display, kind: ErrorKind, cause: impl fmt::Display) -> Self {

@@ -1,52 +1,52 @@
 //! Leases, which keep two processes from running the same thing.
 //!
-//! The operating system or the database server frees them however a process ends.
+//! The operating system or the database server frees them however a process ends. A process whose lease has passed to
+//! another, as it can while it has no connection, commits nothing more at all.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
 
-use parking_lot::Mutex;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use crate::database::{Database, Location, params};
+use crate::cluster::{Cluster, ClusterLease};
+use crate::database::Location;
 use crate::{Error, ErrorKind, private};
 
 /// Held until it is dropped.
 #[derive(Default)]
 pub struct Lease {
     _locked_files: Vec<File>,
-    _session: Option<Mutex<Database>>,
+    _in_cluster: Option<ClusterLease>,
+}
+
+/// What a lease is for.
+pub(crate) struct Subject<'a> {
+    pub group: &'a str,
+    /// None stands for the whole group.
+    pub item: Option<&'a str>,
+    /// For users.
+    pub description: String,
 }
 
 impl Lease {
-    /// The lease on one item of `group`, or on the whole group. None if another process has it.
+    /// None if another process has it.
     pub(crate) fn acquire(
         location: &Location,
-        group: &str,
-        item: Option<&str>,
+        cluster: Option<&Cluster>,
+        Subject { group, item, description }: Subject<'_>,
     ) -> Result<Option<Self>, Error> {
         let item = item.map(|item| format!("{group}\0{item}"));
         if let Location::File(file) = location {
             return match lock_files(&file.with_file_name("leases"), group, item.as_deref()) {
-                Ok(files) => Ok(Some(Self { _locked_files: files, _session: None })),
+                Ok(files) => Ok(Some(Self { _locked_files: files, _in_cluster: None })),
                 Err(TryLockError::WouldBlock) => Ok(None),
                 Err(TryLockError::Error(error)) => Err(Error::at(location, ErrorKind::Io, error)),
             };
         }
-        match item {
-            Some(item) if location.is_shared() => Self::acquire_advisory_lock(location, &item),
-            // The nodes of a cluster share a whole group, and nobody else sees temporary state.
-            _ => Ok(Some(Self::default())),
-        }
-    }
-
-    fn acquire_advisory_lock(location: &Location, name: &str) -> Result<Option<Self>, Error> {
-        let session = Database::open(location)?;
-        let sql = "SELECT pg_try_advisory_lock(?1 # hashtext(current_schema()))::int::bigint";
-        if session.number(sql, params![xxh3_64(name.as_bytes()) as i64])? != Some(1) {
-            return Ok(None);
-        }
-        Ok(Some(Self { _locked_files: Vec::new(), _session: Some(session.into()) }))
+        // The nodes of a cluster share a whole group, and nobody else sees temporary state.
+        let (Some(item), Some(cluster)) = (item, cluster) else { return Ok(Some(Self::default())) };
+        let lease = cluster.lease(xxh3_64(item.as_bytes()) as i64, description)?;
+        Ok(lease.map(|lease| Self { _locked_files: Vec::new(), _in_cluster: Some(lease) }))
     }
 }
 

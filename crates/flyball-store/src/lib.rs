@@ -21,6 +21,7 @@ mod jobs;
 mod key;
 mod lease;
 mod namespace;
+mod outage;
 mod private;
 mod schema;
 mod store;
@@ -33,6 +34,7 @@ pub use error::{Error, ErrorKind};
 pub use jobs::JobStore;
 pub use lease::Lease;
 pub use namespace::{Namespace, NamespaceSummary, NamespaceValue};
+pub use outage::{OutageEvent, OutagePolicy};
 pub use store::Store;
 pub use workflows::{
     InstanceInfo, InstanceRow, InstanceSet, NewEvent, RootId, Status, StoredEvent, Subscriptions,

@@ -54,7 +54,7 @@ impl Namespace {
     pub async fn get(&self, key: &str) -> Result<Option<Value>, Error> {
         let Self { kind, flow, step, .. } = self.clone();
         let key = key.to_string();
-        let rows = self.writer.run(move |database| {
+        let rows = self.run(move |database| {
             let sql = "SELECT value FROM shelves WHERE (kind, flow, step, key) = (?1, ?2, ?3, ?4)";
             database.rows(sql, params![kind, &*flow, &*step, &*index_key(&key)], |row| row.text())
         });
@@ -65,7 +65,25 @@ impl Namespace {
     /// Stores `value`, whether or not the future is polled. It is ready when the value is on the disk.
     pub fn put(&self, key: &str, value: &Value) -> impl Future<Output = Result<(), Error>> + Send + use<> {
         let value = self.value(key, value);
-        self.writer.run(move |database| value.store(database))
+        self.run(move |database| value.store(database))
+    }
+
+    /// An error of `once` would make a dead letter of a good message. So where the whole process has lost its state, that
+    /// gets no answer, and the message is abandoned with the run.
+    fn run<T, W>(&self, work: W) -> impl Future<Output = Result<T, Error>> + Send + use<T, W>
+    where
+        T: Send + 'static,
+        W: Fn(&Database) -> Result<T, Error> + Send + 'static,
+    {
+        let result = self.writer.run(work);
+        let writer = (self.kind == ONCE).then(|| self.writer.clone());
+        async move {
+            let result = result.await;
+            if result.is_err() && writer.is_some_and(|writer| writer.has_lost_cluster()) {
+                std::future::pending::<()>().await;
+            }
+            result
+        }
     }
 
     /// What [`Self::put`] would store, to be [written with a checkpoint](crate::Checkpoint::write_with).

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use crate::cluster::Cluster;
 use crate::database::{Database, Location};
+use crate::lease::Subject;
 use crate::namespace::{ONCE, POSITION};
+use crate::outage::OutagePolicy;
 use crate::private;
 use crate::schema;
 use crate::writer::StoreWriter;
@@ -19,7 +21,7 @@ const MAX_SERVERS: i64 = 1000;
 #[derive(Clone)]
 pub struct Store {
     location: Location,
-    /// Tells this process from all others.
+    /// Tells this process from all others. In a cluster it is only its first id.
     node: i64,
     writer: StoreWriter,
     cluster: Option<Cluster>,
@@ -42,8 +44,15 @@ impl Store {
         let database = Database::open_at_least(&location, format)?;
         let node = fastrand::i64(1..);
         let cluster = if database.is_shared() { Some(Cluster::join(&location, node)?) } else { None };
-        let writer = StoreWriter::start(database, node)?;
+        let writer = StoreWriter::start(database, node, cluster.clone())?;
         Ok(Self { location, node, writer, cluster })
+    }
+
+    /// From now on, a call that needs the database server waits for it as `policy` says, and does not fail at once.
+    pub fn wait_out_outages(&self, policy: OutagePolicy) {
+        if let Some(cluster) = &self.cluster {
+            cluster.outages.set_policy(Some(policy));
+        }
     }
 
     /// Whether there can be state at `location`.
@@ -88,7 +97,7 @@ impl Store {
 
     /// A connection for the thread that runs workflows.
     pub fn workflow_store(&self) -> Result<WorkflowStore, Error> {
-        WorkflowStore::open(&self.location, self.node)
+        WorkflowStore::open(&self.location, self.node, self.cluster.clone())
     }
 
     /// The other processes, if the state is shared.
@@ -99,27 +108,43 @@ impl Store {
     /// The right to run the instance `id` of a workflow, or all its instances. None if another process has it.
     /// The nodes of a cluster can all have the second.
     pub fn lease(&self, workflow: &str, id: Option<&str>) -> Result<Option<Lease>, Error> {
-        Lease::acquire(&self.location, workflow, id)
+        let description = format!("the instance `{}` of {workflow}", id.unwrap_or_default());
+        self.acquire(Subject { group: workflow, item: id, description })
     }
 
     /// The sole right to one run's checkpoint.
     pub fn lease_run(&self, flow: &str, id: &str) -> Result<Option<Lease>, Error> {
-        Lease::acquire(&self.location, &format!("the flow {flow}"), Some(id))
+        let description = format!("the run `{id}` of `{flow}`");
+        self.acquire(Subject { group: &format!("the flow {flow}"), item: Some(id), description })
+    }
+
+    fn acquire(&self, subject: Subject<'_>) -> Result<Option<Lease>, Error> {
+        Lease::acquire(&self.location, self.cluster.as_ref(), subject)
     }
 
     /// The jobs of the first server slot that is free. A folder has one slot, so this is None if another server uses it.
     pub fn job_store(&self) -> Result<Option<JobStore>, Error> {
         let slots = if self.cluster.is_some() { MAX_SERVERS } else { 1 };
         for slot in 0..slots {
-            if let Some(lease) = Lease::acquire(&self.location, "the servers", Some(&slot.to_string()))? {
+            let description = "the jobs of this server".into();
+            let subject = Subject { group: "the servers", item: Some(&slot.to_string()), description };
+            if let Some(lease) = self.acquire(subject)? {
                 return Ok(Some(JobStore::new(self.writer.clone(), slot, lease)));
             }
         }
         Ok(None)
     }
 
+    /// From now on, an outage is waited for only a few seconds.
+    pub fn prepare_to_close(&self) {
+        if let Some(cluster) = &self.cluster {
+            cluster.outages.prepare_to_close();
+        }
+    }
+
     /// Blocks until all that has been put is on the disk, and leaves the cluster.
     pub fn close(&self) {
+        self.prepare_to_close();
         // Whoever queued a write that fails is told so.
         let _ = self.writer.run_blocking(|_| Ok(()));
         if let Some(cluster) = &self.cluster {

@@ -1,133 +1,183 @@
-//! The thread that renews this process's lease and queues its requests for locks.
+//! The thread that keeps this process in the table `nodes`, and has its locks and leases.
 //!
-//! Requests are the rows of the table `bids`. Of those for one lock, the one with the lowest number holds it.
+//! After any failure it connects anew, and compares what it holds with what is stored before it goes on.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender};
-use std::task::Waker;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::leases::Leases;
+use super::locks::{Grant, LockRequests};
 use crate::Error;
-use crate::database::{Database, Location, NODE_LEASE, params};
+use crate::database::{Database, Location, NODE_LEASE, NOW, params};
+use crate::outage::{Backoff, OutageEvent, Outages};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// How often a request that waits looks whether it has its locks.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 const LEASE_MICROS: i64 = NODE_LEASE.as_micros() as i64;
-/// The server's time, since the nodes' clocks may differ.
-const NOW: &str = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
+/// Most of this thread's commits are polls and heartbeats, which a crash of the server may as well undo.
+const SKIP_SYNC: &str = "SET synchronous_commit = off";
 
-#[derive(Default)]
-pub(super) struct RequestState {
-    number: i64,
-    pub is_granted: bool,
-    pub waker: Option<Waker>,
-}
-
+/// A `Sender<()>` is dropped once its command is done.
 pub(super) enum Command {
-    Lock {
-        names: Vec<String>,
-        state: Arc<Mutex<RequestState>>,
-    },
-    Release(Arc<Mutex<RequestState>>),
-    /// The sender is dropped once the node has left.
+    Lock { id: u64, names: Vec<String>, grant: Arc<Mutex<Grant>> },
+    Unlock(u64),
+    AcquireLease { key: i64, subject: String, reply: Sender<bool> },
+    ReleaseLease(i64, Sender<()>),
     Leave(Sender<()>),
 }
 
 pub(super) struct Node {
     database: Database,
     id: i64,
-    waiting: HashMap<i64, Arc<Mutex<RequestState>>>,
+    /// The id for the other threads, once its row is committed.
+    shared_id: Arc<AtomicI64>,
+    outages: Arc<Outages>,
+    locks: LockRequests,
+    leases: Leases,
+    last_heartbeat: Instant,
+    last_reconnect: Option<Instant>,
 }
 
 impl Node {
-    pub fn register(location: &Location, id: i64) -> Result<Self, Error> {
-        let database = Database::open_at_least(location, crate::schema::READABLE)?;
-        // If the server crashes, every node has lost its lease anyway.
-        database.execute("SET synchronous_commit = off", &[])?;
-        database.execute(&format!("INSERT INTO nodes VALUES (?1, {NOW} + ?2)"), params![id, LEASE_MICROS])?;
-        Ok(Self { database, id, waiting: HashMap::new() })
+    pub fn register(
+        location: &Location,
+        shared_id: Arc<AtomicI64>,
+        outages: Arc<Outages>,
+    ) -> Result<Self, Error> {
+        let id = shared_id.load(Relaxed);
+        let node = Self {
+            database: Database::open_at_least(location, crate::schema::READABLE)?,
+            id,
+            shared_id,
+            outages,
+            locks: LockRequests::default(),
+            leases: Leases::new(id),
+            last_heartbeat: Instant::now(),
+            last_reconnect: None,
+        };
+        node.database.execute(SKIP_SYNC, &[])?;
+        node.insert_row()?;
+        Ok(node)
     }
 
-    /// Returns when the node has left the cluster, or has lost its lease or connection.
+    /// Returns when the node has left the cluster, or cannot stay in it.
     pub fn serve(&mut self, receiver: &Receiver<Command>) -> Result<(), Error> {
-        let mut last_heartbeat = Instant::now();
         loop {
-            let timeout = if self.waiting.is_empty() { HEARTBEAT_INTERVAL } else { POLL_INTERVAL };
-            let mut commands = Vec::from_iter(receiver.recv_timeout(timeout));
+            let timeout = if self.locks.has_waiting() { POLL_INTERVAL } else { HEARTBEAT_INTERVAL };
+            let mut commands = match receiver.recv_timeout(timeout) {
+                Err(RecvTimeoutError::Disconnected) => return self.leave(),
+                first => Vec::from_iter(first),
+            };
             commands.extend(receiver.try_iter());
-            self.database.begin(self.id)?;
-            if last_heartbeat.elapsed() >= HEARTBEAT_INTERVAL {
-                last_heartbeat = Instant::now();
-                self.heartbeat()?;
-            }
             for command in commands {
                 match command {
-                    Command::Lock { names, state } => self.enqueue(&names, state)?,
-                    Command::Release(state) => self.release(&state)?,
-                    Command::Leave(_until_committed) => {
-                        self.database.execute("DELETE FROM nodes WHERE node = ?1", params![self.id])?;
-                        return self.database.commit_and_notify();
+                    Command::Lock { id, names, grant } => self.locks.add(id, names, grant),
+                    Command::Unlock(id) => self.locks.remove(id),
+                    Command::AcquireLease { key, subject, reply } => {
+                        let is_acquired = self
+                            .retrying(|node| node.leases.acquire(&node.database, node.id, key, &subject))?;
+                        let _ = reply.send(is_acquired);
                     }
+                    Command::ReleaseLease(key, _done) => {
+                        self.retrying(|node| node.leases.release(&node.database, key))?;
+                    }
+                    Command::Leave(_done) => return self.leave(),
                 }
             }
-            let granted = self.first_in_queue()?;
-            self.database.commit()?;
-            for number in granted {
-                self.grant(number);
-            }
+            self.retrying(Self::poll)?;
         }
     }
 
-    /// Renews this node's lease, and ends those that have run out, with their requests.
-    fn heartbeat(&self) -> Result<(), Error> {
-        let renew = format!("UPDATE nodes SET expires = {NOW} + ?2 WHERE node = ?1");
-        self.database.execute(&renew, params![self.id, LEASE_MICROS])?;
-        let expire = format!(
-            "DELETE FROM nodes WHERE node IN (SELECT node FROM nodes WHERE expires < {NOW} FOR UPDATE SKIP LOCKED)"
-        );
-        self.database.execute(&expire, &[]).map(drop)
+    /// Does `work`, however many sessions that takes. An error is the end of the store.
+    fn retrying<T>(&mut self, work: impl Fn(&mut Self) -> Result<T, Error>) -> Result<T, Error> {
+        work(self).or_else(|error| {
+            let mut backoff = Backoff::new(&self.outages);
+            let result = backoff.retry(error, || {
+                self.reconnect()?;
+                work(self)
+            });
+            result.map_err(|error| self.outages.fail(error))
+        })
     }
 
-    fn enqueue(&mut self, names: &[String], state: Arc<Mutex<RequestState>>) -> Result<(), Error> {
-        // Requests must become visible in the order of their numbers, or two could each find themselves first.
-        let sql = "SELECT nextval('bid_numbers') FROM pg_advisory_xact_lock(hashtext('flyball bids'), hashtext(current_schema()))";
-        let number = self.database.number(sql, &[])?.unwrap_or_default();
-        for name in names {
-            self.database
-                .execute("INSERT INTO bids VALUES (?1, ?2, ?3)", params![&**name, number, self.id])?;
+    fn poll(&mut self) -> Result<(), Error> {
+        self.database.begin(self.id)?;
+        if self.last_heartbeat.elapsed() >= HEARTBEAT_INTERVAL {
+            self.renew()?;
+            self.expire_others()?;
+            self.leases.lock_again(&self.database)?;
         }
-        state.lock().number = number;
-        self.waiting.insert(number, state);
+        self.locks.store(&self.database, self.id)?;
+        let granted = self.locks.first_in_queue(&self.database, self.id)?;
+        if granted.is_empty() {
+            return self.database.commit();
+        }
+        // The holder works on through a crash of the server, so its rows must outlast one.
+        self.database.commit_durably()?;
+        for number in granted {
+            self.locks.grant(number);
+        }
         Ok(())
     }
 
-    fn release(&mut self, state: &Mutex<RequestState>) -> Result<(), Error> {
-        let number = state.lock().number;
-        self.waiting.remove(&number);
-        let sql = "DELETE FROM bids WHERE node = ?1 AND number = ?2";
-        self.database.execute(sql, params![self.id, number]).map(drop)
-    }
-
-    /// The numbers of this node's requests that are first in the queues of all their locks.
-    fn first_in_queue(&self) -> Result<Vec<i64>, Error> {
-        let Some(&oldest) = self.waiting.keys().min() else { return Ok(Vec::new()) };
-        let sql = "SELECT number FROM bids AS own WHERE node = ?1 AND number >= ?2 GROUP BY number
-                   HAVING bool_and(NOT EXISTS (SELECT 1 FROM bids WHERE name = own.name AND number < own.number))";
-        self.database.rows(sql, params![self.id, oldest], |row| row.number())
-    }
-
-    fn grant(&mut self, number: i64) {
-        let Some(request) = self.waiting.remove(&number) else { return };
-        let mut state = request.lock();
-        state.is_granted = true;
-        let waker = state.waker.take();
-        drop(state);
-        if let Some(waker) = waker {
-            waker.wake();
+    /// Goes on as the same node if nobody has removed that, and else as a new one.
+    fn reconnect(&mut self) -> Result<(), Error> {
+        self.database.reconnect(&self.outages)?;
+        self.last_reconnect = Some(Instant::now());
+        self.database.execute(SKIP_SYNC, &[])?;
+        self.database.execute("BEGIN", &[])?;
+        self.leases.reconcile(&self.database)?;
+        self.leases.lock_again(&self.database)?;
+        if !self.renew()? {
+            self.id = fastrand::i64(1..);
+            self.insert_row()?;
+            self.leases.move_to(&self.database, self.id)?;
         }
+        let lost_locks = self.locks.reconcile(&self.database, self.id)?;
+        if lost_locks > 0 {
+            self.outages.report(OutageEvent::LocksLost(lost_locks));
+        }
+        self.database.commit_durably()?;
+        if self.shared_id.swap(self.id, Relaxed) != self.id {
+            self.outages.report(OutageEvent::Rejoined);
+        }
+        Ok(())
+    }
+
+    fn insert_row(&self) -> Result<(), Error> {
+        let sql = format!("INSERT INTO nodes VALUES (?1, {NOW} + ?2)");
+        self.database.execute(&sql, params![self.id, LEASE_MICROS]).map(drop)
+    }
+
+    /// Says whether the node still has its row.
+    fn renew(&mut self) -> Result<bool, Error> {
+        self.last_heartbeat = Instant::now();
+        let sql = format!("UPDATE nodes SET expires = {NOW} + ?2 WHERE node = ?1");
+        Ok(self.database.execute(&sql, params![self.id, LEASE_MICROS])? > 0)
+    }
+
+    /// Removes the nodes whose time has run out, with their requests. After an outage, all first get time to come back.
+    fn expire_others(&self) -> Result<(), Error> {
+        if self.last_reconnect.is_some_and(|time| time.elapsed() < NODE_LEASE) {
+            return Ok(());
+        }
+        let sql = format!(
+            "DELETE FROM nodes WHERE node IN (SELECT node FROM nodes WHERE expires < {NOW} FOR UPDATE SKIP LOCKED)
+             AND extract(epoch FROM pg_postmaster_start_time()) * 1000000 + ?1 < {NOW}"
+        );
+        self.database.execute(&sql, params![LEASE_MICROS]).map(drop)
+    }
+
+    /// It makes one attempt, since a node that fails to leave expires.
+    fn leave(&mut self) -> Result<(), Error> {
+        self.database.begin(self.id)?;
+        self.database.execute("DELETE FROM nodes WHERE node = ?1", params![self.id])?;
+        self.database.commit_and_notify()?;
+        self.leases.release_all(&self.database)
     }
 }

@@ -1,6 +1,8 @@
 //! One connection to either database. Statements are written once, with `?1` for their parameters.
 
 #[cfg(feature = "postgres")]
+mod backend;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
 mod values;
@@ -9,7 +11,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::error::{DriverError, Error};
+use crate::error::{DriverError, Error, ErrorKind};
+use crate::outage::Outages;
 use crate::schema;
 #[cfg(feature = "postgres")]
 use postgres::Postgres;
@@ -19,6 +22,11 @@ pub(crate) use values::{Param, Row, params};
 
 /// A node that has not renewed its lease for this long has lost all that it held.
 pub(crate) const NODE_LEASE: Duration = Duration::from_secs(10);
+/// The time of a PostgreSQL server, since the nodes' clocks may differ.
+pub(crate) const NOW: &str = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
+/// The advisory lock of an exclusive transaction. Other versions take it too, so its name never changes.
+pub(crate) const EXCLUSIVE_LOCK: &str =
+    "pg_advisory_xact_lock(hashtext('flyball ledger'), hashtext(current_schema()))";
 
 /// Where the state is.
 #[derive(Clone)]
@@ -76,7 +84,9 @@ impl Driver {
             Location::Temporary => Self::Sqlite(Sqlite::open(None, format)?),
             Location::File(path) => Self::Sqlite(Sqlite::open(Some(path), format)?),
             #[cfg(feature = "postgres")]
-            Location::Postgres(address) => Self::Postgres(Box::new(Postgres::open(address, format)?)),
+            Location::Postgres(address) => {
+                Self::Postgres(Box::new(Postgres::open(address, format, &|| false)?))
+            }
         })
     }
 }
@@ -91,6 +101,22 @@ impl Database {
     pub fn open_at_least(location: &Location, format: i64) -> Result<Self, Error> {
         let driver = Driver::open(location, format).map_err(|error| error.at(location))?;
         Ok(Self { location: location.clone(), driver })
+    }
+
+    /// Replaces the session with a new one. The address may now lead to another server.
+    #[cfg_attr(not(feature = "postgres"), expect(unused_variables, reason = "a file has no outages"))]
+    pub fn reconnect(&mut self, outages: &Outages) -> Result<(), Error> {
+        match &mut self.driver {
+            Driver::Sqlite(_) => Ok(()),
+            #[cfg(feature = "postgres")]
+            Driver::Postgres(driver) => {
+                driver.reconnect(&|| outages.should_give_up()).map_err(|error| error.at(&self.location))
+            }
+        }
+    }
+
+    pub fn error(&self, kind: ErrorKind, cause: impl fmt::Display) -> Error {
+        Error::at(&self.location, kind, cause)
     }
 
     pub fn is_shared(&self) -> bool {
@@ -114,6 +140,23 @@ impl Database {
     /// Like [`Self::commit`], and other connections see it in their [`Self::data_version`].
     pub fn commit_and_notify(&self) -> Result<(), Error> {
         call!(self.commit_and_notify())
+    }
+
+    /// Runs `sql` and then [`Self::commit_and_notify`], in one round trip.
+    pub fn commit_and_notify_after(&self, sql: &str) -> Result<(), Error> {
+        match &self.driver {
+            Driver::Sqlite(_) => self.execute(sql, &[]).and_then(|_| self.commit_and_notify()),
+            #[cfg(feature = "postgres")]
+            Driver::Postgres(driver) => {
+                driver.commit_and_notify_after(sql).map_err(|error| error.at(&self.location))
+            }
+        }
+    }
+
+    /// For a PostgreSQL session whose other commits do not wait for the disk.
+    pub fn commit_durably(&self) -> Result<(), Error> {
+        self.execute("SET LOCAL synchronous_commit TO DEFAULT", &[])?;
+        self.commit()
     }
 
     /// Changes when another connection calls [`Self::commit_and_notify`], and maybe at other times.

@@ -8,3 +8,9 @@ CREATE TABLE ended_children (instance INTEGER, child INTEGER, PRIMARY KEY (insta
 -- For the run of one instance, which must not look at all that this has started.
 CREATE INDEX instances_by_root_and_due ON instances (root, due) WHERE root IS NOT NULL AND due IS NOT NULL;
 CREATE INDEX instances_by_root_and_node ON instances (root, node) WHERE root IS NOT NULL AND node IS NOT NULL;
+
+-- On PostgreSQL: the process that has taken each lease last, and the node that it is now.
+CREATE TABLE leases (key INTEGER NOT NULL UNIQUE, process INTEGER NOT NULL, node INTEGER NOT NULL) STRICT;
+
+-- On PostgreSQL: the number of each workflow host's last commit, which tells it whether one with no answer was made.
+CREATE TABLE last_commits (host INTEGER NOT NULL UNIQUE, number INTEGER NOT NULL, time INTEGER NOT NULL) STRICT;

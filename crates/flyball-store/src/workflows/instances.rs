@@ -400,6 +400,14 @@ impl WorkflowTransaction<'_> {
         Ok(self.number(&sql, &[param])?.unwrap_or_default())
     }
 
+    /// The numbers of the active ones whose calls this process has in flight.
+    pub fn with_own_calls(&self, share: &InstanceSet) -> Result<Vec<i64>, Error> {
+        let (sql, param) = share.restrict(
+            "SELECT number FROM instances WHERE SHARE AND node IS NOT NULL AND node = ?2 AND outcome IS NULL",
+        );
+        self.rows(&sql, params![param, self.node], |row| row.number())
+    }
+
     /// Gives a turn to those whose calls were in flight in a process that has ended.
     pub fn recover(&self, share: &InstanceSet) -> Result<(), Error> {
         let (sql, param) = share.restrict(

@@ -1,5 +1,6 @@
 //! The tables of workflows. Every transaction has them all to itself, so any process may change any row.
 
+mod connection;
 mod events;
 mod instances;
 mod notices;
@@ -7,21 +8,25 @@ mod notices;
 use std::cell::Cell;
 
 use crate::Error;
+use crate::cluster::Cluster;
 use crate::crash_point::crash_point;
-use crate::database::{Database, Location, Param, Row};
+use crate::database::{Database, Location, Param, Row, params};
+use connection::Connection;
 pub use events::{NewEvent, StoredEvent};
 pub use instances::{InstanceInfo, InstanceRow, InstanceSet, RootId, Status, Subscriptions};
 
 /// One connection.
 pub struct WorkflowStore {
-    database: Database,
+    connection: Connection,
     node: i64,
+    /// The ids that this process has had before `node`, and that rows may still be marked with.
+    earlier_nodes: Vec<i64>,
     seen_version: Option<i64>,
 }
 
-/// A transaction. If it is dropped, its [`WorkflowStore`] must be too.
+/// A transaction. If it is dropped, its [`WorkflowStore`] must be too, or else [reconnect](WorkflowStore::reconnect).
 pub struct WorkflowTransaction<'a> {
-    database: &'a Database,
+    store: &'a mut WorkflowStore,
     /// The id of this process, which marks the rows that it is working on.
     pub node: i64,
     has_changes: Cell<bool>,
@@ -30,21 +35,23 @@ pub struct WorkflowTransaction<'a> {
 impl WorkflowStore {
     /// One that is gone when it is dropped.
     pub fn temporary() -> Result<Self, Error> {
-        Self::open(&Location::Temporary, 1)
+        Self::open(&Location::Temporary, 1, None)
     }
 
-    pub(crate) fn open(location: &Location, node: i64) -> Result<Self, Error> {
-        Ok(Self { database: Database::open(location)?, node, seen_version: None })
+    pub(crate) fn open(location: &Location, node: i64, cluster: Option<Cluster>) -> Result<Self, Error> {
+        let connection = Connection::open(location, cluster)?;
+        let node = connection.node()?.unwrap_or(node);
+        Ok(Self { connection, node, earlier_nodes: Vec::new(), seen_version: None })
     }
 
     /// Whether other processes may run the same instances.
     pub fn is_shared(&self) -> bool {
-        self.database.is_shared()
+        self.connection.database.is_shared()
     }
 
     /// Whether another connection may have committed since the last call.
     pub fn has_changed(&mut self) -> Result<bool, Error> {
-        let version = self.database.data_version()?;
+        let version = self.connection.database.data_version()?;
         let has_changed = version != self.seen_version;
         self.seen_version = version;
         Ok(has_changed)
@@ -52,26 +59,55 @@ impl WorkflowStore {
 
     /// Waits for other writers.
     pub fn begin(&mut self) -> Result<WorkflowTransaction<'_>, Error> {
-        self.database.begin_exclusive(self.node)?;
-        Ok(WorkflowTransaction { database: &self.database, node: self.node, has_changes: false.into() })
+        // This fails if the process is out of its cluster for good.
+        self.connection.node()?;
+        self.connection.database.begin_exclusive(self.node)?;
+        let transaction = WorkflowTransaction { node: self.node, store: self, has_changes: false.into() };
+        for &earlier in &transaction.store.earlier_nodes {
+            transaction.inherit_from(earlier)?;
+        }
+        Ok(transaction)
+    }
+
+    /// Waits out the outage that `error` comes from, or gives the reason why it does not. The transaction that has
+    /// failed is then undone, and the next call of [`Self::has_changed`] says yes.
+    pub fn reconnect(&mut self, error: Error) -> Result<(), Error> {
+        self.connection.reconnect(error)?;
+        self.seen_version = None;
+        if let Some(node) = self.connection.node()?.filter(|&node| node != self.node) {
+            self.earlier_nodes.push(std::mem::replace(&mut self.node, node));
+        }
+        Ok(())
     }
 }
 
 impl WorkflowTransaction<'_> {
     /// Returns once all is on the disk, and says whether anything has changed.
     pub fn commit(self) -> Result<bool, Error> {
-        if !self.has_changes.get() {
-            self.database.commit()?;
-            return Ok(false);
+        let has_changes = self.has_changes.get();
+        if has_changes {
+            crash_point();
         }
-        crash_point();
-        self.database.commit_and_notify()?;
-        crash_point();
-        Ok(true)
+        self.store.connection.commit(has_changes)?;
+        if has_changes {
+            crash_point();
+        }
+        self.store.earlier_nodes.clear();
+        Ok(has_changes)
+    }
+
+    /// Keeps the calls and notices that this process had under an `earlier` id, unless others have taken them over.
+    fn inherit_from(&self, earlier: i64) -> Result<(), Error> {
+        self.execute("UPDATE instances SET node = ?2 WHERE node = ?1", params![earlier, self.node])?;
+        self.execute("UPDATE notices SET node = ?2 WHERE node = ?1", params![earlier, self.node]).map(drop)
+    }
+
+    fn database(&self) -> &Database {
+        &self.store.connection.database
     }
 
     fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<usize, Error> {
-        let rows = self.database.execute(sql, params)?;
+        let rows = self.database().execute(sql, params)?;
         if rows > 0 {
             self.has_changes.set(true);
         }
@@ -79,7 +115,7 @@ impl WorkflowTransaction<'_> {
     }
 
     fn insert(&self, sql: &str, params: &[Param<'_>]) -> Result<Option<i64>, Error> {
-        let number = self.database.insert(sql, params)?;
+        let number = self.database().insert(sql, params)?;
         if number.is_some() {
             self.has_changes.set(true);
         }
@@ -92,10 +128,10 @@ impl WorkflowTransaction<'_> {
         params: &[Param<'_>],
         read: impl Fn(&mut Row<'_>) -> T,
     ) -> Result<Vec<T>, Error> {
-        self.database.rows(sql, params, read)
+        self.database().rows(sql, params, read)
     }
 
     fn number(&self, sql: &str, params: &[Param<'_>]) -> Result<Option<i64>, Error> {
-        self.database.number(sql, params)
+        self.database().number(sql, params)
     }
 }

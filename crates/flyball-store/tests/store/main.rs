@@ -8,6 +8,8 @@ mod leases;
 mod namespaces;
 mod opening;
 #[cfg(feature = "postgres")]
+mod outages;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod workflows;
 

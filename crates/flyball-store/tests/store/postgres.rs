@@ -14,11 +14,11 @@ fn open(database: &TestDatabase) -> Result<Store, Error> {
     Store::open(Path::new(&database.url()))
 }
 
-fn write(store: &Store) -> Result<(), Error> {
+pub fn write(store: &Store) -> Result<(), Error> {
     store.checkpoint("flow", "id").write(vec![("step".into(), "key".into(), Some("1".into()))])
 }
 
-fn wait_for(request: &ClusterLockRequest) {
+pub fn wait_for(request: &ClusterLockRequest) {
     block_on(poll_fn(|context| request.poll(context)));
 }
 
@@ -98,7 +98,9 @@ fn a_session_that_the_server_ends_is_a_lost_connection() {
 fn an_older_format_is_migrated_and_a_newer_one_refused() {
     let database = TestDatabase::new(Engine::Postgres);
     open(&database).unwrap().close();
-    database.execute("drop table flyball.instance_keys, flyball.ended_children");
+    database.execute(
+        "drop table flyball.instance_keys, flyball.ended_children, flyball.leases, flyball.last_commits",
+    );
     database.execute("drop index flyball.instances_by_root_and_due, flyball.instances_by_root_and_node");
     database.execute("update flyball.format set version = 2");
     open(&database).unwrap().close();
