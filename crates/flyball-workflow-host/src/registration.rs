@@ -107,9 +107,9 @@ impl WorkflowRegistration {
         }
         let owner = self.owner.clone();
         self.workflows.execute(move |round| {
-            for (share, lease) in leased {
-                round.transaction.recover(&share)?;
-                round.assign(&owner, share, lease);
+            for (share, lease) in &leased {
+                round.transaction.recover(share)?;
+                round.assign(&owner, share.clone(), lease.clone());
             }
             Ok(())
         })

@@ -199,13 +199,15 @@ fn report(commands: &CommandSender, number: i64, serial: u64, result: Option<Res
     let time = now();
     commands.send(move |round| {
         let Some(cached) = round.host.cached.get_mut(&number) else { return Ok(()) };
-        let is_awaited = cached.calls_in_flight.remove(&serial).is_some();
-        if is_awaited && let Some(result) = result {
-            cached.instance.answer(serial, result, time);
+        let call = cached.calls_in_flight.remove_entry(&serial);
+        if let (Some(_), Some(result)) = (&call, &result) {
+            cached.instance.answer(serial, result.clone(), time);
             round.answered.push(number);
         } else if let Some(unreconciled) = &mut cached.unreconciled {
             unreconciled.push(serial);
         }
+        // After a rollback it must count as in flight again, or this answer would be ignored.
+        round.host.cancel_after_commit(number, call);
         round.has_unstored_changes = true;
         Ok(())
     });

@@ -14,9 +14,9 @@ use super::changes::ChangeCounter;
 use super::{Host, Round};
 use crate::executor::CallExecutor;
 
-/// Work for a round. It returns what is to be done after the commit.
-pub(super) type Command = Box<dyn FnOnce(&mut Round<'_>) -> Result<Reply, Error> + Send>;
-type Reply = Box<dyn FnOnce()>;
+/// Work for a round. It returns what is to be done after the commit. It runs again if its round is lost.
+pub(super) type Command = Box<dyn Fn(&mut Round<'_>) -> Result<Reply, Error> + Send>;
+pub(super) type Reply = Box<dyn FnOnce()>;
 
 pub(super) enum Request {
     Run(Command),
@@ -38,18 +38,19 @@ pub(crate) struct HostHandle {
 
 impl CommandSender {
     /// Has `work` done in the next round, and does not wait for it.
-    pub fn send(&self, work: impl FnOnce(&mut Round<'_>) -> Result<(), Error> + Send + 'static) {
+    pub fn send(&self, work: impl Fn(&mut Round<'_>) -> Result<(), Error> + Send + 'static) {
         self.send_with_reply(work, drop);
     }
 
     /// `reply` gets the result of `work` after the commit. It is dropped if the host stops before that.
     fn send_with_reply<T: 'static>(
         &self,
-        work: impl FnOnce(&mut Round<'_>) -> Result<T, Error> + Send + 'static,
-        reply: impl FnOnce(T) + Send + 'static,
+        work: impl Fn(&mut Round<'_>) -> Result<T, Error> + Send + 'static,
+        reply: impl FnOnce(T) + Clone + Send + 'static,
     ) {
-        let command: Command = Box::new(|round| {
+        let command: Command = Box::new(move |round| {
             let result = work(round)?;
+            let reply = reply.clone();
             Ok(Box::new(|| reply(result)))
         });
         let _ = self.0.send(Request::Run(command));
@@ -92,7 +93,7 @@ impl HostHandle {
     /// Runs `work` in the next round, and returns its result once that is committed.
     pub fn execute<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Round<'_>) -> Result<T, Error> + Send + 'static,
+        work: impl Fn(&mut Round<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let (sender, receiver) = mpsc::channel();
         self.commands.send_with_reply(work, move |result| drop(sender.send(result)));

@@ -19,10 +19,11 @@ pub(crate) struct Owner {
 }
 
 /// A share of the instances that the host runs for an owner.
+#[derive(Clone)]
 pub(super) struct Assignment {
     pub share: InstanceSet,
     pub owner: Owner,
-    _lease: Option<Lease>,
+    _lease: Option<Arc<Lease>>,
 }
 
 impl Owner {
@@ -52,7 +53,7 @@ impl Owner {
 
 impl Round<'_> {
     /// Runs the instances of `share` for `owner`, and holds `lease` for as long.
-    pub fn assign(&mut self, owner: &Owner, share: InstanceSet, lease: Option<Lease>) {
+    pub fn assign(&mut self, owner: &Owner, share: InstanceSet, lease: Option<Arc<Lease>>) {
         self.host.assignments.push(Assignment { share, owner: owner.clone(), _lease: lease });
     }
 

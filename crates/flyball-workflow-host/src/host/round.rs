@@ -1,5 +1,6 @@
 //! One transaction of the host. Nothing that it decides is seen outside until it has committed.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -263,7 +264,9 @@ impl<'a> Round<'a> {
             record.state = None;
         }
         self.transaction.update(&mut record, Vec::new(), now())?;
-        self.host.cached.remove(&record.number);
+        if let Some(cached) = self.host.cached.remove(&record.number) {
+            self.host.cancel_after_commit(record.number, cached.calls_in_flight);
+        }
 
         if let Some(parent) = record.fixed.parent {
             self.transaction.wake(parent, now())?;
@@ -306,7 +309,9 @@ impl<'a> Round<'a> {
     /// Commits, then makes the calls that have been stored. Says whether anything has changed.
     pub(super) fn commit(self) -> Result<bool, Error> {
         let has_stored_changes = self.transaction.commit()?;
-        let Host { cached, assignments, calls, .. } = self.host;
+        let Host { cached, loose_calls, assignments, calls, .. } = self.host;
+        // A new map, since clearing one that has once been large takes as long each time.
+        *loose_calls = HashMap::new();
         for number in self.touched {
             let Some(instance) = cached.get_mut(&number) else { continue };
             if let Some(assignment) = assignments.iter().find(|assignment| instance.is_in(&assignment.share))

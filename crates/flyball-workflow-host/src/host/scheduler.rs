@@ -101,6 +101,12 @@ impl Round<'_> {
 }
 
 impl Scheduler {
+    /// Has it go by the store alone, as after a start.
+    pub fn forget_progress(&mut self) {
+        self.due = 0;
+        self.taken_up_to.clear();
+    }
+
     fn get(&self, round: &Round<'_>, reader_position: Bookmark) -> Result<i64, Error> {
         round.transaction.reader_position(&reader_position.key(&self.job))
     }

@@ -52,8 +52,28 @@ pub(crate) fn result_of(record: &InstanceRow) -> Option<Result<Value, Problem>> 
 
 impl Round<'_> {
     pub(super) fn turn(&mut self, number: i64) -> Result<(), Error> {
-        let Some(mut record) = self.transaction.instance(number)? else { return Ok(()) };
-        let cached = self.host.cached.remove(&number).filter(|cached| cached.turns == record.turns);
+        let Some(record) = self.transaction.instance(number)? else { return Ok(()) };
+        let Some(cached) = self.host.cached.remove(&number) else { return self.turn_from_store(record) };
+        let is_current = cached.turns == record.turns && record.status.is_active();
+        let result = if is_current {
+            self.advance(record, cached.instance, cached.library)
+        } else {
+            self.turn_from_store(record)
+        };
+        match self.host.cached.get_mut(&number).filter(|_| is_current) {
+            Some(still_cached) => {
+                still_cached.calls_in_flight = cached.calls_in_flight;
+                match (&mut still_cached.unreconciled, cached.unreconciled) {
+                    (Some(serials), Some(earlier)) => serials.extend(earlier),
+                    (serials, _) => *serials = None,
+                }
+            }
+            None => self.host.cancel_after_commit(number, cached.calls_in_flight),
+        }
+        result
+    }
+
+    fn turn_from_store(&mut self, mut record: InstanceRow) -> Result<(), Error> {
         let resting = self.host.resting.take(&record);
         if !record.status.is_active() {
             record.due = None;
@@ -63,21 +83,10 @@ impl Round<'_> {
         if let Some((instance, library)) = resting {
             return self.advance(record, instance, library);
         }
-        let Some(cached) = cached else {
-            return match self.restore(&record)? {
-                Ok((instance, library)) => self.advance(record, instance, library),
-                Err(problem) => self.fault(record, &problem),
-            };
-        };
-        self.advance(record, cached.instance, cached.library)?;
-        if let Some(still_cached) = self.host.cached.get_mut(&number) {
-            still_cached.calls_in_flight = cached.calls_in_flight;
-            match (&mut still_cached.unreconciled, cached.unreconciled) {
-                (Some(serials), Some(earlier)) => serials.extend(earlier),
-                (serials, _) => *serials = None,
-            }
+        match self.restore(&record)? {
+            Ok((instance, library)) => self.advance(record, instance, library),
+            Err(problem) => self.fault(record, &problem),
         }
-        Ok(())
     }
 
     /// Reads an instance and its definition. The inner error concerns that instance alone.
@@ -247,13 +256,13 @@ impl Round<'_> {
         Ok(advanced.map_err(|_| Problem::new("runtime", 500, "the interpreter has panicked")))
     }
 
-    fn cache(
+    pub(super) fn cache(
         &mut self,
         record: InstanceRow,
         instance: Instance,
         library: Arc<Library>,
         unreconciled: Option<Vec<u64>>,
-    ) {
+    ) -> &mut CachedInstance {
         let cached = CachedInstance {
             instance,
             library,
@@ -264,8 +273,8 @@ impl Round<'_> {
             calls_in_flight: HashMap::new(),
             unreconciled,
         };
-        self.host.cached.insert(record.number, cached);
         self.touched.push(record.number);
+        self.host.cached.entry(record.number).insert_entry(cached).into_mut()
     }
 }
 

@@ -56,6 +56,7 @@ pub enum SingleInstanceEnd {
 }
 
 /// An event that has been read but not delivered.
+#[derive(Clone)]
 struct PendingEvent {
     event: Event,
     /// It lets the waits go first that end by this time.
@@ -97,14 +98,14 @@ impl SingleInstanceRun {
         let (family, is_resumed) = workflows.execute(move |round| {
             let is_resumed = round.find(file.name(), &id)?.is_some();
             if !is_resumed {
-                round.start(&file, None, vec![StartRequest::new(id.clone(), input)])?;
+                round.start(&file, None, vec![StartRequest::new(id.clone(), input.clone())])?;
             }
             let family = round.find(file.name(), &id)?.expect("it has been started").number;
             let share = InstanceSet::RootId(family);
             if is_resumed {
                 round.transaction.recover(&share)?;
             }
-            round.assign(&owner, share, lease);
+            round.assign(&owner, share, lease.clone());
             Ok((family, is_resumed))
         })?;
         Ok(Self { registration, family, is_resumed })
@@ -198,7 +199,7 @@ impl SingleInstanceRun {
 }
 
 impl Poll {
-    fn run(self, round: &mut Round<'_>) -> Result<Snapshot, Error> {
+    fn run(&self, round: &mut Round<'_>) -> Result<Snapshot, Error> {
         let emitted = self.unwritten_events(round)?;
         let record = round.transaction.instance(self.family)?.expect("instances are never removed");
         let mut snapshot = Snapshot {
@@ -209,7 +210,7 @@ impl Poll {
             has_delivered: false,
         };
         if snapshot.result.is_none()
-            && let Some(event) = self.event
+            && let Some(event) = self.event.clone()
         {
             snapshot.undelivered = try_deliver(round, &record, event)?;
             snapshot.has_delivered = snapshot.undelivered.is_none();

@@ -91,11 +91,14 @@ impl BatchSink for InstanceSink {
     }
 
     async fn write(&self, items: &Items<Self::Item>) -> Result<Vec<Outcome>, SinkError> {
-        let requests = items.iter().map(|(id, input)| StartRequest::new(id.clone(), input.clone())).collect();
+        let starts = items.shared();
         let file = self.file.clone();
         let channel = self.channel.clone();
         self.workflows
-            .execute(move |round| round.start(&file, Some(&channel), requests))
+            .execute(move |round| {
+                let requests = starts.iter().map(|(id, input)| StartRequest::new(id.clone(), input.clone()));
+                round.start(&file, Some(&channel), requests.collect())
+            })
             .map_err(|error| SinkError::Fatal(error.to_string()))?;
         let started = |id: &str| Outcome::WrittenWith(Object::from_iter([("id", id.into())]).into());
         Ok(items.iter().map(|(id, _)| started(id)).collect())

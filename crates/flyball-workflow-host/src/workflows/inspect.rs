@@ -120,7 +120,7 @@ impl Workflows {
         &self,
         id: &str,
         workflow: Option<&str>,
-        work: impl FnOnce(&mut Round<'_>, InstanceRow) -> Result<T, InstanceError> + Send + 'static,
+        work: impl Fn(&mut Round<'_>, InstanceRow) -> Result<T, InstanceError> + Send + 'static,
     ) -> Result<T, InstanceError> {
         let id = id.to_string();
         let workflow = workflow.map(String::from);

@@ -54,6 +54,9 @@ impl Workflows {
 
     /// Stores what is pending, cancels all calls, ends the thread and closes the store.
     pub fn close(&self) {
+        if let Some(store) = &self.0.store {
+            store.prepare_to_close();
+        }
         if let Some(host) = self.started_host() {
             host.close();
         }
@@ -76,10 +79,10 @@ impl Workflows {
     }
 
     /// The sole right to run the instance `id` of a workflow, or all its instances. Without a store none is needed.
-    pub(crate) fn lease(&self, workflow: &str, id: Option<&str>) -> Result<Option<Lease>, Error> {
+    pub(crate) fn lease(&self, workflow: &str, id: Option<&str>) -> Result<Option<Arc<Lease>>, Error> {
         let Some(store) = &self.0.store else { return Ok(None) };
         if let Some(lease) = store.lease(workflow, id)? {
-            return Ok(Some(lease));
+            return Ok(Some(lease.into()));
         }
         let what = id.map_or("instances".into(), |id| format!("the instance `{id}`"));
         let message =
@@ -105,10 +108,11 @@ impl Workflows {
         HostHandle::start(store, interpreter_setting(limits), executor.clone(), log.clone())
     }
 
-    /// Runs `work` in the next round, and returns its result once that is committed. An error of `work` stops the host.
+    /// Runs `work` in the next round, and returns its result once that is committed. It runs again after an outage.
+    /// Any other error of `work` stops the host.
     pub(crate) fn execute<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Round<'_>) -> Result<T, Error> + Send + 'static,
+        work: impl Fn(&mut Round<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         self.host()?.execute(work)
     }

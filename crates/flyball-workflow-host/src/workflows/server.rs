@@ -65,7 +65,7 @@ impl Workflows {
         let owner = server.owner.clone();
         self.execute(move |round| {
             round.transaction.recover(&share)?;
-            round.assign(&owner, share, lease);
+            round.assign(&owner, share.clone(), lease.clone());
             Ok(())
         })?;
         adopted.insert(name.into());
@@ -85,9 +85,9 @@ impl Workflows {
         let id = job.to_string();
         self.execute(move |round| {
             if file.is_scheduled() {
-                round.schedule(id, file, input, catch_up)
+                round.schedule(id.clone(), file.clone(), input.clone(), catch_up)
             } else {
-                round.start(&file, None, vec![StartRequest::new(id, input)])
+                round.start(&file, None, vec![StartRequest::new(id.clone(), input.clone())])
             }
         })
     }
