@@ -38,6 +38,7 @@ pub struct Error {
     ends_connection: bool,
     may_be_of_row: bool,
     may_be_read_only: bool,
+    is_disk_full: bool,
 }
 
 /// Servers quote whole rows and values.
@@ -54,6 +55,11 @@ impl Error {
         self.may_be_read_only
     }
 
+    /// Whether the server has said that it is out of disk space.
+    pub fn is_disk_full(&self) -> bool {
+        self.is_disk_full
+    }
+
     pub(crate) fn new(kind: Kind, message: impl AsRef<str>) -> Self {
         let message = message.as_ref();
         let kept = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
@@ -64,6 +70,7 @@ impl Error {
             ends_connection: kind == Kind::Disconnected,
             may_be_of_row: false,
             may_be_read_only: false,
+            is_disk_full: false,
         }
     }
 
@@ -82,6 +89,10 @@ impl Error {
 
     pub(crate) fn hinting_read_only(self, may_be_read_only: bool) -> Self {
         Self { may_be_read_only, ..self }
+    }
+
+    pub(crate) fn with_disk_full(self, is_disk_full: bool) -> Self {
+        Self { is_disk_full, ..self }
     }
 
     /// Marks an error that came while rows were being processed, as from a trigger, whatever its kind.

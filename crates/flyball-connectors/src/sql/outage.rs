@@ -1,6 +1,7 @@
 //! Waiting out an outage of a database, in a flow with no end.
 //!
-//! It is an outage only if the server cannot be used at all. A statement that fails in the same way by itself still fails.
+//! It is an outage only if the server cannot be used at all, or its disk is full.
+//! A statement that fails in the same way by itself still fails.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -57,6 +58,10 @@ impl OutagePolicy {
         let may_be_down = |error: &Error| matches!(error.kind(), Kind::Disconnected | Kind::Overloaded);
         if !self.flow.is_unbounded() || !(may_be_down(error) || error.may_be_read_only()) {
             return Diagnosis::Unrelated;
+        }
+        // Such a server still answers queries.
+        if error.is_disk_full() {
+            return Diagnosis::Outage;
         }
         let database = &self.server.database;
         if error.may_be_read_only() {

@@ -12,9 +12,9 @@ impl From<mysql_async::Error> for Error {
         use mysql_async::Error::{Driver, Io, Server};
 
         match &error {
-            Server(report) => {
-                Self::new(kind(report), &report.message).hinting_read_only(is_read_only(report))
-            }
+            Server(report) => Self::new(kind(report), &report.message)
+                .hinting_read_only(is_read_only(report))
+                .with_disk_full(matches!(report.code, 1021 | 1114)),
             Io(cause) if is_about_tls(&error) => Tls::refusal(&bare(cause)).fatal(),
             Io(cause) => Self::new(Kind::Disconnected, bare(cause)),
             // The server's last words on shutting down come with a new sequence number.

@@ -13,7 +13,9 @@ impl From<tokio_postgres::Error> for Error {
         match error.as_db_error() {
             Some(report) if report.parsed_severity() == Some(Severity::Error) => {
                 let is_read_only = *report.code() == SqlState::READ_ONLY_SQL_TRANSACTION;
-                let error = Self::new(kind(report), message).hinting_read_only(is_read_only);
+                let error = Self::new(kind(report), message)
+                    .hinting_read_only(is_read_only)
+                    .with_disk_full(*report.code() == SqlState::DISK_FULL);
                 if may_be_of_row(report) { error.of_row() } else { error }
             }
             Some(report) => match kind(report) {

@@ -114,6 +114,22 @@ fn a_standby_is_waited_for_until_it_is_promoted() {
 
 #[test]
 #[ignore = "needs the server"]
+fn a_full_disk_is_waited_out() {
+    let server = DatabaseServer::start(Engine::Postgres, Profile::Fast);
+    ask(&server, "create table space (n int);");
+    let query = "do $$ begin if not exists (table space) then raise disk_full; end if; end $$";
+    let call =
+        format!("call_sql: {{query: '{query}', database: '{}'}}", server.url(DatabaseServer::DATABASE));
+    let dir = TestDir::new();
+    let run = dir.serve(&steps(&["generate: {every: 1h}", &call, "write_file: done.jsonl"]), &[]);
+    dir.await_log(WAITING);
+    ask(&server, "insert into space values (1);");
+    eventually(|| dir.lines("done.jsonl").len() == 1);
+    run.stop().ok();
+}
+
+#[test]
+#[ignore = "needs the server"]
 fn a_statement_that_only_looks_like_an_outage_still_fails() {
     let server = DatabaseServer::start(Engine::Postgres, Profile::Fast);
     let url = server.url(DatabaseServer::DATABASE);
