@@ -166,6 +166,7 @@ impl Flow {
         if let Some(dead_letters) = flow.claim().map_err(invalid)? {
             return Ok(Report { steps: Vec::new(), dead_letters });
         }
+        setup.wait_out_outages(flow.summary.is_open_ended(), self.must_stop.clone(), &log);
         let FinishedRun { outcome, summary, steps } =
             flow.run_to_end(&setup.environment, log, || self.must_stop.load(Relaxed));
         if let Some(reason) = outcome.failure(&summary) {

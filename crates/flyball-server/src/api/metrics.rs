@@ -9,7 +9,7 @@ use flyball_engine::Runtime;
 use flyball_pool::monitor::{ProcessUsage, Snapshot};
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
-use super::{ApiResult, AppState, blocking, unavailable};
+use super::{ApiResult, AppState, blocking_despite_outage, unavailable};
 use crate::Jobs;
 use crate::view::{JobView, Status, StepView};
 
@@ -50,7 +50,7 @@ const LOCKS: &[Metric<usize>] =
     &[("flyball_lock_waiters", "Messages that wait for a lock.", |&count| count as f64)];
 
 pub(crate) async fn metrics(State(jobs): AppState) -> ApiResult<impl IntoResponse> {
-    let text = blocking(jobs, |jobs| gather(jobs).map_err(unavailable)).await?;
+    let text = blocking_despite_outage(jobs, |jobs| gather(jobs).map_err(unavailable)).await?;
     Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text))
 }
 

@@ -9,6 +9,7 @@ mod refusal;
 mod tap;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::body::Bytes;
@@ -30,6 +31,9 @@ use crate::Jobs;
 pub(crate) use instances::{InstancesQuery, WorkflowQuery};
 pub(crate) use metrics::metrics;
 use refusal::{bad_request, unavailable};
+
+/// How often a request that is being served looks whether an outage has begun.
+const OUTAGE_POLL: Duration = Duration::from_millis(500);
 
 pub(crate) type AppState = State<Arc<Jobs>>;
 pub(crate) type ApiResult<T> = Result<T, Refusal>;
@@ -97,19 +101,42 @@ fn add_security_and_errors(description: &mut utoipa::openapi::OpenApi) {
 }
 
 pub(crate) async fn health(State(jobs): AppState) -> ApiResult<&'static str> {
-    match jobs.failure() {
+    match jobs.failure().or_else(|| jobs.outage()) {
         None => Ok("ok\n"),
         Some(_) => Err(unavailable("the state cannot be used; the log says why")),
     }
 }
 
-/// Does `work` on a thread that may wait.
+/// Does `work` on a thread that may wait, unless there is an outage of the state.
 pub(crate) async fn blocking<T: Send + 'static>(
     jobs: Arc<Jobs>,
     work: impl FnOnce(&Jobs) -> ApiResult<T> + Send + 'static,
 ) -> ApiResult<T> {
-    let done = tokio::task::spawn_blocking(move || work(&jobs)).await;
-    done.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
+    match jobs.outage() {
+        Some(cause) => Err(unavailable(format_args!("{cause}; try again later"))),
+        None => blocking_despite_outage(jobs, work).await,
+    }
+}
+
+/// Does `work` on a thread that may wait. If an outage holds it up, the request is refused and the work goes on.
+async fn blocking_despite_outage<T: Send + 'static>(
+    jobs: Arc<Jobs>,
+    work: impl FnOnce(&Jobs) -> ApiResult<T> + Send + 'static,
+) -> ApiResult<T> {
+    let shared = jobs.clone();
+    let mut task = tokio::task::spawn_blocking(move || work(&shared));
+    loop {
+        if let Ok(done) = tokio::time::timeout(OUTAGE_POLL, &mut task).await {
+            return done.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+        }
+        if let Some(cause) = jobs.outage() {
+            // This stops only a task that still waits for a thread.
+            task.abort();
+            return Err(unavailable(format_args!(
+                "{cause}; the request may yet take effect when it is back"
+            )));
+        }
+    }
 }
 
 /// Unlike serde's values, these keep every digit.

@@ -125,6 +125,9 @@ impl Jobs {
     /// Gives each job that is an instance the status of that. A faulted one may have been resumed.
     pub(super) fn refresh_instance_jobs(&self) {
         let Some(launcher) = &self.launcher else { return };
+        if self.outage().is_some() {
+            return;
+        }
         // Held to the end, so that a second caller does not return before the statuses are set.
         let mut seen_changes = launcher.seen_workflow_changes.lock();
         let changes = self.workflows.change_count().ok();

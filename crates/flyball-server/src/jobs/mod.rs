@@ -193,6 +193,11 @@ impl Jobs {
         self.workflows_failure()
     }
 
+    /// Why the process is waiting for its state, if it is.
+    pub(crate) fn outage(&self) -> Option<flyball_store::Error> {
+        self.environment.cluster()?.outage()
+    }
+
     /// The owner of a single run looks after its workflows itself.
     fn workflows_failure(&self) -> Option<flyball_store::Error> {
         if self.takes_submissions() { self.workflows.change_count().err() } else { None }

@@ -73,6 +73,7 @@ pub fn serve(
         log: log.clone(),
     };
     let jobs = Jobs::new(options).map_err(CliError::failed)?;
+    setup.wait_out_outages(true, signals.must_stop.clone(), &log);
     jobs.restore()?;
     server.serve(jobs.clone()).map_err(CliError::failed)?;
     let probed = jobs.clone();

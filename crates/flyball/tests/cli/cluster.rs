@@ -58,7 +58,8 @@ do:
     eventually(|| numbers("out-c.jsonl").len() == 100);
     // The woken node has answers in hand for calls that the healthy one has made again since.
     frozen.signal("CONT");
-    frozen.wait().fails(1, &["the state cannot be used"]);
+    eventually(|| dir.lines("holders").iter().rev().take(3).any(|holder| holder == "b"));
+    assert!(frozen.stop().err.contains("rejoined as a new one"));
     let held = dir.lines("holders").len();
     eventually(|| numbers("emitted-c.jsonl").len() >= 100 && dir.lines("holders").len() > held + 3);
     healthy.stop().ok();

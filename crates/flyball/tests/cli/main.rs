@@ -42,6 +42,7 @@ mod server;
 mod service;
 mod sql;
 mod state;
+mod state_outages;
 mod stored;
 mod test_dir;
 mod testing;

@@ -192,6 +192,7 @@ fn execute(
     log.logger.named(&name).debug(threading);
     let terminal = Terminal::open(&name, &threading, flow.summary.uses_terminal(), log);
     let signals = Signals::listen()?;
+    setup.wait_out_outages(flow.summary.is_open_ended(), signals.must_stop.clone(), &log.logger);
     let changes = ChangeLog::new(KEPT_CHANGES, log.logger.clone());
     let runtime = Arc::new(ThreadRuntime::new(stats.is_some() || console.is_some(), changes.clone()));
 

@@ -70,6 +70,7 @@ pub fn run(
     }
     let emitted = emitted.clone().map(|path| create(&path, true).map(|file| (path, file))).transpose()?;
     let signals = Signals::listen()?;
+    setup.wait_out_outages(true, signals.must_stop.clone(), &log);
     let mut console = console.as_deref().map(Console::open).transpose()?;
     if let Some(console) = &mut console {
         console.show(setup, Arc::default(), ChangeLog::new(1, log.clone()), None)?;
