@@ -99,6 +99,7 @@ impl Outages {
     }
 
     /// Whether an attempt that is under way is no longer worth waiting for.
+    #[cfg(feature = "postgres")]
     pub fn should_give_up(&self) -> bool {
         let State { policy, current, is_closing, failure } = &mut *self.0.lock();
         let (Some(outage), Some(policy)) = (current, policy) else { return failure.is_some() };
