@@ -1,7 +1,8 @@
-"""What checkpoints cost, JetStream and HTTP beside their bare libraries, and three nodes beside one."""
+"""What checkpoints, buffers and exactly once cost, JetStream and HTTP beside their bare libraries, and three nodes beside one."""
 
 import argparse
 import json
+import os
 import re
 import shutil
 import socket
@@ -15,10 +16,12 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from measure import ROOT, WORK, Command, flow, flyball, free_port, race, table, timed
+from measure import ROOT, WORK, Command, Contender, flow, flyball, free_port, race, table, timed
 
 BARE = ROOT / "target" / "release" / "examples" / "bare"
 ORDER = '{id: ., customer: {id: (. % 997), country: "DK"}, items: [{sku: "SKU-1", qty: 2, price: 4995}]}'
+STATE = WORK / "state"
+WITH_STATE = ["--state", str(STATE)]
 NAMES = (f"s{number}" for number in count())
 
 
@@ -81,17 +84,100 @@ def compare(unit: str, figures: Mapping[str, float]) -> None:
     )
 
 
+def afresh(contender: Contender) -> Contender:
+    """Each round begins with no state, and with nothing left to be written of the round before."""
+
+    def run() -> float:
+        shutil.rmtree(STATE, ignore_errors=True)
+        os.sync()
+        return contender()
+
+    return run
+
+
 def checkpoints(orders: Path | None) -> None:
     if not orders:
         orders = WORK / "orders.jsonl"
         subprocess.run(flyball(ROOT / "examples" / "make-orders.yaml", count=1_000_000, output=orders), check=True)
-    job, output, state = ROOT / "bench" / "orders.yaml", WORK / "out.jsonl", WORK / "state"
-    shutil.rmtree(state, ignore_errors=True)
-    commands = {"The orders job": [], "With `--state`": ["--state", str(state)]}
+    job, output = ROOT / "bench" / "orders.yaml", WORK / "out.jsonl"
+    commands = {"The orders job": [], "With `--state`": WITH_STATE}
     contenders = {
-        name: timed(flyball(job, *flags, input=orders, output=output), output) for name, flags in commands.items()
+        name: afresh(timed(flyball(job, *flags, input=orders, output=output), output))
+        for name, flags in commands.items()
     }
-    compare("Seconds", race(contenders, 11))
+    compare("Seconds", race(contenders, 21))
+
+
+def slow_service(port: int, latency_ms: int) -> Command:
+    script = ROOT / "examples" / "service.py"
+    return [sys.executable, script, f"--port={port}", "--capacity=1000", f"--latency-ms={latency_ms}"]
+
+
+def slow_calls() -> None:
+    port, output = free_port(), WORK / "out.jsonl"
+    call = {"call_http": f"http://127.0.0.1:{port}/item", "concurrency": 200}
+    steps = [{"generate": 2000}, call, {"write_file": str(output)}]
+    commands = {"2 s calls, 200 in flight": flow("calls", steps), "With `--state`": flow("calls", steps, *WITH_STATE)}
+    with running(slow_service(port, 2000), port):
+        compare("Seconds", race({name: afresh(timed(command, output)) for name, command in commands.items()}, 3))
+
+
+def exactly_once() -> None:
+    messages, database = 300_000, os.environ["FLYBALL_POSTGRES"]
+
+    def sql(query: str) -> str:
+        return subprocess.check_output(["psql", "-qAt", database, "-c", query], text=True, stderr=subprocess.DEVNULL)
+
+    def run(is_exact: bool) -> float:
+        sql("drop table if exists orders; create table orders (id bigint, customer jsonb, items jsonb); checkpoint")
+        with jetstream() as (url, monitor):
+            source = filled(url, messages)
+            write = {"table": "orders", "database": database, "exactly_once": is_exact}
+            steps = [{"read_nats": {"subject": source, "url": url}}, {"write_sql": write}]
+            start = time.perf_counter()
+            with running(flow("load", steps, *WITH_STATE)):
+                until_acknowledged([], monitor, source, messages)
+                # A message is acknowledged once it is in the log, which is before it is in the table.
+                while int(sql("select count(*) from orders")) < messages:
+                    time.sleep(0.02)
+                return messages / (time.perf_counter() - start)
+
+    contenders = {"At least once": afresh(partial(run, False)), "Exactly once": afresh(partial(run, True))}
+    compare("Messages a second", race(contenders, 5))
+
+
+def buffers() -> None:
+    messages, source, output = 2_000_000, WORK / "padded.jsonl", WORK / "out.jsonl"
+    padded = {"map": ORDER + ' | .note = "x" * (300 - (tojson | length) - 10)'}
+    subprocess.run(flow("pad", [{"generate": messages}, padded, {"write_file": str(source)}]), check=True)
+    loads: dict[str, list[Mapping[str, object]]] = {
+        "Copied from file to file": [{"read_file": str(source)}],
+        "Changed by a `map`": [{"read_file": str(source)}, {"map": ".id += 1"}],
+    }
+    for name, steps in loads.items():
+        write = {"write_file": str(output)}
+        commands = {
+            name: flow("direct", [*steps, write], *WITH_STATE),
+            "Through a `buffer`": flow("buffered", [*steps, {**write, "buffer": "10GiB"}], *WITH_STATE),
+        }
+        seconds = race({name: afresh(timed(command, output)) for name, command in commands.items()}, 7)
+        compare("Messages a second", {name: messages / time for name, time in seconds.items()})
+
+    # Nothing reads its output until all is in the buffer.
+    waiting = (5 << 30) // 300
+    note = {"map": '{id: ., note: ("x" * 275)}'}
+    command = flow("full", [{"generate": waiting}, note, {"write_file": "-", "buffer": "20GiB"}], *WITH_STATE)
+    shutil.rmtree(STATE, ignore_errors=True)
+    report = WORK / "memory.txt"
+    with subprocess.Popen(["/usr/bin/time", "--format=%M", "--output", report, *command], stdout=subprocess.PIPE) as run:
+        size, earlier = 0, -1
+        while size != earlier or size < 5 << 30:
+            time.sleep(2)
+            size, earlier = sum(file.stat().st_size for file in STATE.glob("buffers/*/*/*")), size
+        lines = int(subprocess.check_output(["wc", "-l"], stdin=run.stdout))
+    if run.returncode != 0 or lines != waiting:
+        sys.exit(f"{lines} of {waiting} messages have come through")
+    table(["Messages waiting", "GiB on disk", "Peak MiB"], [[f"{waiting:,}", f"{size / 2**30:.1f}", f"{int(report.read_text()) / 1024:.0f}"]])
 
 
 def pass_through() -> None:
@@ -113,9 +199,10 @@ def requests() -> None:
     script = WORK / "post.lua"
     script.write_text("""wrk.method = "POST"; wrk.body = '{"id":1,"items":[{"sku":"SKU-1","qty":2,"price":4995}]}'""")
 
-    def run(is_bare: bool) -> float:
-        port = free_port()
-        command: Command = [BARE, "http", str(port)] if is_bare else flow("accept", [{"read_http": {"listen": port}}])
+    port, output = free_port(), WORK / "out.jsonl"
+
+    def run(command: Command) -> float:
+        output.unlink(missing_ok=True)
         with running(command, port):
             report = subprocess.check_output(
                 ["wrk", "-t1", "-c64", "-d2s", "-s", script, f"http://127.0.0.1:{port}/"], text=True
@@ -125,18 +212,23 @@ def requests() -> None:
             sys.exit(report)
         return float(rate[1])
 
-    compare("Requests a second", race({"A bare axum handler": partial(run, True), "Flyball": partial(run, False)}, 11))
+    read = {"read_http": {"listen": port}}
+    bare: Command = [BARE, "http", str(port)]
+    to_file = [read, {"write_file": str(output)}]
+    for commands in (
+        {"A bare axum handler": bare, "Flyball": flow("accept", [read])},
+        {
+            "To a file": flow("keep", to_file),
+            "With `--state`": flow("keep", to_file, *WITH_STATE),
+            "And `dedupe`": flow("unique", [read, {"dedupe": "$meta.id"}, to_file[1]], *WITH_STATE),
+        },
+    ):
+        rates = race({name: afresh(partial(run, command)) for name, command in commands.items()}, 7)
+        compare("Requests a second", rates)
 
 
 def nodes() -> None:
     messages, port = 1800, free_port()
-    service: Command = [
-        sys.executable,
-        ROOT / "examples" / "service.py",
-        f"--port={port}",
-        "--capacity=1000",
-        "--latency-ms=50",
-    ]
 
     def run(processes: int) -> float:
         with jetstream() as (url, monitor):
@@ -149,18 +241,21 @@ def nodes() -> None:
                 messages,
             )
 
-    with running(service, port):
+    with running(slow_service(port, 50), port):
         compare("Messages a second", race({"One node": partial(run, 1), "Three nodes": partial(run, 3)}, 3))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=["checkpoints", "nats", "http", "nodes"])
+    parser.add_argument("--only", action="append", choices=["checkpoints", "calls", "once", "buffers", "nats", "http", "nodes"])
     parser.add_argument("--orders", type=Path)
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
     parts = {
         "checkpoints": lambda: checkpoints(arguments.orders),
+        "calls": slow_calls,
+        "once": exactly_once,
+        "buffers": buffers,
         "nats": pass_through,
         "http": requests,
         "nodes": nodes,

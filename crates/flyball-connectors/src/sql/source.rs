@@ -28,6 +28,9 @@ pub(super) struct QuerySource {
     position: Option<Position>,
     /// The query that has given rows and not yet ended.
     open_query: Option<Rows>,
+    /// Those of its rows that the cursor has not seen.
+    fetched: std::vec::IntoIter<Value>,
+    max_rows: usize,
     /// When the query is to be run next. None before the first time.
     next_poll: Option<Instant>,
     rows_sent: u64,
@@ -73,6 +76,8 @@ impl QuerySource {
             cursor,
             position,
             open_query: None,
+            fetched: Default::default(),
+            max_rows: usize::MAX,
             next_poll: None,
             rows_sent: 0,
             pulled_rows: 0,
@@ -111,12 +116,14 @@ impl QuerySource {
             Some(query) => query,
             None => self.server.database.read(&self.query, self.cursor.as_ref()).await?,
         };
-        while let Some(rows) = query.next().await? {
-            let new = self.keep_new(rows)?;
+        loop {
+            let new = self.take_new()?;
             if !new.rows.is_empty() {
                 self.open_query = Some(query);
                 return Ok(Some(new));
             }
+            let Some(rows) = query.next().await? else { break };
+            self.fetched = rows.into_iter();
         }
         if let Some(cursor) = &mut self.cursor
             && cursor.end_poll()?
@@ -127,9 +134,11 @@ impl QuerySource {
         Ok(None)
     }
 
-    fn keep_new(&mut self, rows: Vec<Value>) -> Result<NewRows, Error> {
+    fn take_new(&mut self) -> Result<NewRows, Error> {
         let mut new = NewRows::default();
-        for mut row in rows {
+        while new.rows.len() < self.max_rows
+            && let Some(mut row) = self.fetched.next()
+        {
             let originals = take_originals(&mut row);
             if self.cursor.as_mut().map_or(Ok(true), |cursor| cursor.admit(&row))? {
                 new.rows.push(row);
@@ -201,6 +210,10 @@ impl Source for QuerySource {
             }
         }
         Ok(self.end_query())
+    }
+
+    fn expect_at_most(&mut self, messages: usize) {
+        self.max_rows = messages;
     }
 
     fn admitted(&mut self) {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Scheduler;
 use super::chain::OperatorChain;
+use super::queue::Queue;
 use crate::stage::{Action, Stage, StageId};
 
 /// A shared source may always bring this many more than the steps' concurrency limits.
@@ -16,8 +17,9 @@ const HALF_LIFE: Duration = Duration::from_millis(250);
 /// A pull brings one part in this many of that. A few pulls are under way before a queue shows that they were too many.
 const PARTS: f64 = 4.0;
 const PARTS_BEFORE_WAITS: f64 = 16.0;
-/// What may wait for a step that computes.
+/// What may wait for a step that computes. It may be quick, but the steps after it slow, so pulls are counted too.
 const ASSIGNMENTS_AHEAD: usize = 8;
+const BATCHES_AHEAD: usize = 2;
 /// What may wait for locks, besides twice the step's limit.
 const CLAIMS_AHEAD: usize = 8;
 
@@ -124,6 +126,10 @@ impl Scheduler {
 }
 
 impl OperatorChain {
+    fn waiting_batches(&self) -> usize {
+        self.barriers.behind.iter().chain([&self.queue]).map(Queue::batches).sum()
+    }
+
     /// Whether more input would only make a barrier wait longer.
     fn has_enough_waiting(&self, stage: &Stage) -> bool {
         let in_progress = self.reorder.in_progress();
@@ -141,6 +147,7 @@ impl OperatorChain {
             _ if stage.takes_single_messages() => 1,
             Action::Write { .. } => stage.write_sizer.messages(),
             Action::Stateful { .. } => 1,
+            _ if self.waiting_batches() >= BATCHES_AHEAD => return true,
             _ => ASSIGNMENTS_AHEAD * stage.batch_sizer.per_assignment(),
         };
         self.waiting() + self.reorder.unfinished_messages() >= enough

@@ -70,6 +70,10 @@ impl Queue {
         self.messages
     }
 
+    pub fn batches(&self) -> usize {
+        self.batches.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.batches.is_empty()
     }

@@ -210,7 +210,7 @@ fn messages_and_their_meta_are_the_same_behind_any_buffer() {
     assert!(results("buffer: 20KiB", &[]) == expected);
     for model in MODELS {
         assert!(
-            results("buffer: 100KiB", &["--state", "state", "--threading", model]) == expected,
+            results("buffer: 100KiB", &["--state", "state", "--threading-model", model]) == expected,
             "{model}"
         );
     }

@@ -111,8 +111,9 @@ fn a_run_that_is_stopped_with_messages_waiting_hands_over_what_its_checkpoint_ha
     ]);
     let mut handed_over = 0;
     for _ in 0..2 {
+        let seen = dir.lines("seen.jsonl").len();
         let run = Background::new(dir.start(&flow, &STATE));
-        eventually(|| dir.lines("seen.jsonl").len() > handed_over + 20);
+        eventually(|| dir.lines("seen.jsonl").len() > seen + 20);
         run.stop().ok();
         assert!(!dir.list("out").iter().any(|name| name.starts_with(".flyball-open")));
         handed_over = numbers(&dir).len();

@@ -152,8 +152,9 @@ impl<'a> Source<'a> {
                     "create table t (n int); with recursive s(n) as (select 0 union all select n + 1 from s where n + 1 < {MESSAGES}) insert into t select n from s"
                 );
                 rusqlite::Connection::open(dir.path("source.db")).unwrap().execute_batch(&fill).unwrap();
-                let every = if kind == SourceKind::Polling { ", every: 20ms" } else { "" };
-                let query = "select n from t where n >= $1 order by n limit 150";
+                let (limit, every) =
+                    if kind == SourceKind::Polling { ("limit 150", ", every: 20ms") } else { ("", "") };
+                let query = format!("select n from t where n >= $1 order by n {limit}");
                 format!("read_sql: {{query: '{query}', database: 'sqlite:source.db', cursor: n{every}}}")
             }
             SourceKind::Requests => {

@@ -70,7 +70,8 @@ fn run_case(seed: u64, source: SourceKind, sink: SinkKind, max_kills: u64, broke
         }
     }
     let run = Background::new(dir.start(&flow, &STATE));
-    let has_all = || BTreeSet::from_iter(sink.numbers()).into_iter().eq(0..MESSAGES);
+    let missing = || &BTreeSet::from_iter(0..MESSAGES) - &BTreeSet::from_iter(sink.numbers());
+    let has_all = || missing().is_empty();
     let ended = if source.kind.ends() {
         run.wait()
     } else {
@@ -78,7 +79,7 @@ fn run_case(seed: u64, source: SourceKind, sink: SinkKind, max_kills: u64, broke
         run.stop()
     };
     assert_eq!(ended.code, Some(0), "{}\n{context}", ended.err);
-    assert!(comes_true(has_all), "some are lost: {:?}\n{}\n{context}", sink.numbers(), ended.err);
+    assert!(comes_true(has_all), "{:?} are lost\n{}\n{context}", missing(), ended.err);
     if is_exactly_once {
         assert_eq!(sink.numbers().len() as u64, MESSAGES, "some are doubled, with {context}");
     }
