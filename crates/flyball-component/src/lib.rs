@@ -13,6 +13,7 @@
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
 pub mod broker;
+pub mod buffer;
 mod built;
 pub mod clock;
 mod component;

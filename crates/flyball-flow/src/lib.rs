@@ -5,7 +5,6 @@
 //! | `load` | Reads a flow file, builds its steps and wires them |
 //! | `settings` | The keys `pools`, `threading` and `synchronized` |
 //! | `policy` | The keys `retry`, `timeout`, `repeat` and `once`, and sinks inside transactions |
-//! | `buffer` | The key `buffer`, and the log in front of a sink that writes exactly once |
 //! | `checkpoint` | Goes on from a checkpoint, takes new ones, and shows and drops saved state |
 //! | `running` | Looks after a flow from its start to its end |
 //! | `replay` | Dead letters on their way back in |
@@ -14,7 +13,6 @@
 //!
 //! This crate is a part of the `flyball` program, not an interface for other programs.
 
-mod buffer;
 mod checkpoint;
 mod environment;
 mod load;

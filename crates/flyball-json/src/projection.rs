@@ -46,6 +46,11 @@ impl Projection {
         self.0.is_none()
     }
 
+    /// Whether no child of a list or object is needed.
+    pub fn is_surface(&self) -> bool {
+        self.parts().is_some_and(|parts| parts.fields.is_empty() && parts.each.is_none())
+    }
+
     /// What is needed of the field `name`, if anything.
     #[inline]
     pub fn of_field(&self, name: &str) -> Option<&Self> {

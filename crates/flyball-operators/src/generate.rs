@@ -5,7 +5,7 @@ use flyball_component::meta::basic_meta;
 use flyball_component::settings::{Duration, Schedule};
 use flyball_component::state::{StateHandle, StateKind, from_row, to_row};
 use flyball_component::{BuildContext, Built, Capabilities, Component, Gauge, Role, SourceEnd};
-use flyball_engine::{Batch, JobError, Origin, Pull, Source, SourceProjection};
+use flyball_engine::{Batch, JobError, Origin, Pull, Source, SourceProjection, Stamp};
 use flyball_json::Object;
 use flyball_yaml::ConfigError;
 use jiff::Timestamp;
@@ -208,5 +208,10 @@ impl Origin for GeneratedOrigin {
 
     fn location(&self, record: u32) -> String {
         format!("message {}", self.first + u64::from(record))
+    }
+
+    fn stamp(&self, record: u32) -> Option<Stamp> {
+        let index = self.first + u64::from(record);
+        Some(Stamp { hash: self.seed, index, line: index })
     }
 }

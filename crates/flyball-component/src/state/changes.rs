@@ -3,6 +3,7 @@
 //! A step's changes are sealed when a barrier passes it. The checkpoint of that barrier has them, and no earlier one.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use flyball_store::{Edit, NamespaceValue};
 
@@ -15,6 +16,8 @@ pub struct PendingChanges {
     pub edits: Vec<Edit>,
     /// The values that outlast the run.
     pub values: Vec<NamespaceValue>,
+    /// Files that need not be synced for those.
+    pub spent_files: Vec<PathBuf>,
     /// What to do once those are committed.
     pub after_commit: Vec<Action>,
 }
@@ -50,6 +53,7 @@ impl PendingChanges {
     fn append(&mut self, later: Self) {
         self.edits.extend(later.edits);
         self.values.extend(later.values);
+        self.spent_files.extend(later.spent_files);
         self.after_commit.extend(later.after_commit);
     }
 }

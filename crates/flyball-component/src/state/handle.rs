@@ -1,3 +1,4 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use flyball_json::Value;
@@ -80,6 +81,11 @@ impl StateHandle {
             return action();
         }
         self.run.changes.lock().of_step(self.index).after_commit.push(Box::new(action));
+    }
+
+    /// Says that nothing in the file at `path` is needed once that checkpoint has been committed.
+    pub fn skip_sync(&self, path: &Path) {
+        self.run.changes.lock().of_step(self.index).spent_files.push(path.into());
     }
 
     /// Has `snapshot` called just before each barrier passes the step, for state that changes too often to be put each

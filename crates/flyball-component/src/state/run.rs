@@ -1,5 +1,5 @@
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -172,7 +172,12 @@ impl RunState {
         }
     }
 
-    /// The same for its name, and those of the folders that may have been made for it.
+    /// Begins to sync the file at `path`, so that a later sync has less to wait for.
+    pub fn sync_early(&self, path: &Path) {
+        self.syncer.sync_early(path);
+    }
+
+    /// Like [`Self::note_written`] for its name, and those of the folders that may have been made for it.
     pub fn note_created(&self, path: &Path) {
         if self.has_store {
             resolved(path).ancestors().for_each(|path| self.syncer.add(path));
@@ -203,9 +208,9 @@ impl RunState {
         }
     }
 
-    /// Returns when all that has been written is on the disk. The error names the file.
-    pub fn sync(&self) -> Result<(), String> {
-        self.syncer.sync_now()
+    /// Returns when all that has been written is on the disk, but for the `spent` files. The error names the file.
+    pub fn sync(&self, spent: &[PathBuf]) -> Result<(), String> {
+        self.syncer.sync_now(spent)
     }
 
     /// Why a sync has failed, if one has.

@@ -28,6 +28,8 @@ pub(super) struct Syncer {
 struct State {
     unsynced: BTreeSet<PathBuf>,
     waiting: Vec<Action>,
+    /// Those to sync although nothing waits for that yet.
+    early: BTreeSet<PathBuf>,
     is_syncing: bool,
     has_thread: bool,
     failure: Option<String>,
@@ -49,6 +51,16 @@ impl Syncer {
             return action();
         }
         state.waiting.push(action);
+        self.wake_thread(&mut state);
+    }
+
+    pub fn sync_early(self: &Arc<Self>, path: &Path) {
+        let mut state = self.state.lock();
+        state.early.insert(path.into());
+        self.wake_thread(&mut state);
+    }
+
+    fn wake_thread(self: &Arc<Self>, state: &mut State) {
         self.has_waiting.notify_one();
         if std::mem::replace(&mut state.has_thread, true) {
             return;
@@ -62,22 +74,34 @@ impl Syncer {
     fn serve(&self) {
         loop {
             let mut state = self.state.lock();
-            self.has_waiting.wait_while_for(&mut state, |state| state.waiting.is_empty(), IDLE_TIMEOUT);
-            if state.waiting.is_empty() {
+            let is_idle = |state: &mut State| state.waiting.is_empty() && state.early.is_empty();
+            self.has_waiting.wait_while_for(&mut state, is_idle, IDLE_TIMEOUT);
+            if !state.waiting.is_empty() {
+                drop(state);
+                // The run hears of a failure from `failure`.
+                let _ = self.sync_now(&[]);
+            } else if let Some(path) = state.early.pop_first() {
+                drop(state);
+                // A system reports a failed write only once, so no other sync may pass this one.
+                let _turn = self.turn.lock();
+                if let Err(error) = sync(&path) {
+                    self.state.lock().failure.get_or_insert(explain(&path, &error));
+                }
+            } else {
                 state.has_thread = false;
                 return;
             }
-            drop(state);
-            // The run hears of a failure from `failure`.
-            let _ = self.sync_now();
         }
     }
 
-    /// Returns when all that has been added is on the disk, and what has waited for that is done.
-    pub fn sync_now(&self) -> Result<(), String> {
+    /// Returns when all that has been added is on the disk, and what has waited for that is done. The `spent` files
+    /// are left for a later sync, by which time they will be gone.
+    pub fn sync_now(&self, spent: &[PathBuf]) -> Result<(), String> {
         let _turn = self.turn.lock();
         let mut state = self.state.lock();
-        let paths = std::mem::take(&mut state.unsynced);
+        // An acknowledgement does not wait for the checkpoint that makes them needless.
+        let spent = if state.waiting.is_empty() { spent } else { &[] };
+        let paths = Vec::from_iter(state.unsynced.extract_if(.., |path| !spent.contains(path)));
         let actions = std::mem::take(&mut state.waiting);
         state.is_syncing = true;
         drop(state);

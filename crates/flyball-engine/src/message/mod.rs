@@ -21,7 +21,7 @@ pub(crate) use context::{OperatorOutput, Ports};
 use group::GroupLink;
 pub(crate) use group::{HEAD_PORT, MAX_GATHERED_BYTES, SplitId, gathered_too_much};
 pub(crate) use origin::DetachedOrigin;
-pub use origin::{Origin, ScopeData};
+pub use origin::{Origin, ScopeData, Stamp};
 pub use repeat_state::RepeatState;
 
 /// A large odd factor keeps the results of different branches apart.
@@ -124,6 +124,12 @@ impl Message {
             id.push_str(&format!(".{:x}", self.branch));
         }
         meta
+    }
+
+    /// The [stamp](Origin::stamp) of its record, unless its `$meta` has come to differ from that.
+    #[inline]
+    pub fn stamp(&self, origin: &dyn Origin) -> Option<Stamp> {
+        if self.branch == 0 { origin.stamp(self.record) } else { None }
     }
 
     /// A copy that keeps no other record of its origin in memory.

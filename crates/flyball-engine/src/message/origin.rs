@@ -12,6 +12,17 @@ use super::OperatorContext;
 /// What a step tells the steps inside it, such as their parameters.
 pub type ScopeData = Arc<dyn Any + Send + Sync>;
 
+/// All that tells a record's `$meta` and location from those of the others of its origin.
+#[derive(Clone, Copy)]
+pub struct Stamp {
+    /// Its `$meta.id` is this in hex, and then `-` and the index.
+    pub hash: u64,
+    /// Its `$meta.index`.
+    pub index: u64,
+    /// The number at the end of its location, and its `$meta.line` if it has one.
+    pub line: u64,
+}
+
 /// What a source knows about the records of one batch.
 pub trait Origin: Send + Sync {
     /// A record's `$meta`, starting with `id` and `time`.
@@ -19,6 +30,11 @@ pub trait Origin: Send + Sync {
 
     /// Where a record came from, for errors: `orders.jsonl:17`.
     fn location(&self, record: u32) -> String;
+
+    /// A much quicker way to keep a record's `$meta` and location, if the source has one.
+    fn stamp(&self, _record: u32) -> Option<Stamp> {
+        None
+    }
 
     /// Gives the records their values. This is the part of reading that can use many threads.
     fn decode(&self, context: &mut OperatorContext<'_>) {

@@ -58,7 +58,9 @@ pub(super) struct OperatorChain {
     pub intake: Option<Intake>,
     /// In such a job, the positions of the sources whose messages reach it.
     pub sources: BTreeSet<usize>,
-    /// Whether it holds those back, because it had enough waiting when it was last visited.
+    /// In such a job, whether a step after it waits for something outside.
+    pub leads_to_slow_step: bool,
+    /// Whether it holds its sources back, because it had enough waiting when it was last visited.
     pub is_supplied: bool,
     assignments: u64,
     /// Whether it is a writer that takes its next batch ahead of time.
@@ -103,6 +105,7 @@ impl OperatorChain {
             has_saved_position: true,
             intake: None,
             sources: BTreeSet::new(),
+            leads_to_slow_step: false,
             is_supplied: false,
             assignments: 0,
             writes_ahead: stage.action.writes_ahead(),

@@ -17,8 +17,9 @@ const HALF_LIFE: Duration = Duration::from_millis(250);
 /// A pull brings one part in this many of that. A few pulls are under way before a queue shows that they were too many.
 const PARTS: f64 = 4.0;
 const PARTS_BEFORE_WAITS: f64 = 16.0;
-/// What may wait for a step that computes. It may be quick, but the steps after it slow, so pulls are counted too.
+/// What may wait for a step that computes.
 const ASSIGNMENTS_AHEAD: usize = 8;
+/// The same in pulls, if a step after it may be much slower.
 const BATCHES_AHEAD: usize = 2;
 /// What may wait for locks, besides twice the step's limit.
 const CLAIMS_AHEAD: usize = 8;
@@ -43,6 +44,7 @@ impl Intake {
 impl Scheduler {
     /// Keeps the queues short in time from now on.
     pub fn limit_intake(&mut self, stages: &[Stage]) {
+        self.find_slow_steps(stages);
         for index in 0..self.chains.len() {
             let chain = &mut self.chains[index];
             let stage = &stages[chain.head];
@@ -58,6 +60,15 @@ impl Scheduler {
             for &source in sources.iter().filter(|_| stage.action.is_async()) {
                 self.intake(source).parts = PARTS_BEFORE_WAITS;
             }
+        }
+    }
+
+    fn find_slow_steps(&mut self, stages: &[Stage]) {
+        for index in (0..self.chains.len()).rev() {
+            let is_slow = |&head: &StageId| {
+                stages[head].action.may_get_stuck() || self.chains[self.index_of(head)].leads_to_slow_step
+            };
+            self.chains[index].leads_to_slow_step = self.chains[index].downstream.iter().any(is_slow);
         }
     }
 
@@ -147,7 +158,7 @@ impl OperatorChain {
             _ if stage.takes_single_messages() => 1,
             Action::Write { .. } => stage.write_sizer.messages(),
             Action::Stateful { .. } => 1,
-            _ if self.waiting_batches() >= BATCHES_AHEAD => return true,
+            _ if self.leads_to_slow_step && self.waiting_batches() >= BATCHES_AHEAD => return true,
             _ => ASSIGNMENTS_AHEAD * stage.batch_sizer.per_assignment(),
         };
         self.waiting() + self.reorder.unfinished_messages() >= enough

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use flyball_component::buffer::RunFolder;
 use flyball_component::state::{PendingChanges, Publication, RunState, StateKind};
 use flyball_engine::{Job, Passage};
 use flyball_store::{Checkpoint, Error, ErrorKind, Lease};
@@ -12,7 +13,6 @@ use parking_lot::Mutex;
 
 use super::schedule::{Decision, Demand, Schedule};
 use super::stored::{self, Header, Phase, step_keys};
-use crate::buffer::RunFolder;
 
 /// How often it looks whether a barrier keeps messages waiting.
 const POLL: Duration = Duration::from_millis(50);
@@ -186,8 +186,11 @@ impl Checkpoints {
         self.commit(changes)
     }
 
-    fn commit(&self, PendingChanges { edits, values, after_commit }: PendingChanges) -> Result<(), Error> {
-        self.state.sync().map_err(|reason| Error::new(ErrorKind::Io, reason))?;
+    fn commit(
+        &self,
+        PendingChanges { edits, values, spent_files, after_commit }: PendingChanges,
+    ) -> Result<(), Error> {
+        self.state.sync(&spent_files).map_err(|reason| Error::new(ErrorKind::Io, reason))?;
         if !edits.is_empty() || !values.is_empty() {
             self.checkpoint.write_with(edits, values)?;
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use flyball_component::Registry;
+use flyball_component::buffer::{RunFolder, count_messages};
 use flyball_component::state::{Rows, StateKind};
 use flyball_json::Value;
 use flyball_store::{Error, Store};
@@ -10,7 +11,6 @@ use flyball_yaml::suggest;
 use serde::Serialize;
 
 use super::stored::{self, Phase};
-use crate::buffer::{RunFolder, count_messages};
 
 /// What one step has saved.
 #[derive(Clone, Debug, Serialize)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use flyball_component::buffer::{RunFolder, count_messages};
 use flyball_component::state::{ActiveRun, Publication, Rows, StateDeclaration, StateKind};
 use flyball_component::{FlowContext, InputVersions, Logger};
 use flyball_store::{Edit, Error, ErrorKind};
@@ -10,7 +11,6 @@ use flyball_store::{Edit, Error, ErrorKind};
 use super::coordinator::{Checkpoints, LetterCounts, publish};
 use super::matching::{Match, match_steps};
 use super::stored::{self, Header, NamespaceNames, Owner, Phase};
-use crate::buffer::{RunFolder, count_messages};
 
 const ADVICE: &str = "put it back as it was, or give the run another `--id` to start afresh";
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use flyball_component::BuildContext;
+use flyball_component::buffer;
 use flyball_component::settings::Size;
 use flyball_component::state::{LogPosition, StateHandle};
 use flyball_engine::{BarrierListener, Passage};
@@ -13,7 +14,6 @@ use super::builder::FlowBuilder;
 use super::groups::Groups;
 use super::step::UnwiredStep;
 use super::wiring::Link;
-use crate::buffer;
 
 /// What seals the state in `handles` at each barrier. None if there are none.
 pub(super) fn listener_of(handles: Vec<StateHandle>) -> Option<BarrierListener> {

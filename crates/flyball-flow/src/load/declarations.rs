@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use flyball_component::buffer::Log;
 use flyball_component::{
     Capabilities, CommitKind, FlowResource, InputVersions, PositionKind, Progress, SourceEnd,
 };
 use flyball_yaml::ConfigError;
-
-use crate::buffer::Log;
 
 #[derive(Default)]
 pub(super) struct Declarations {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use flyball_component::buffer::{Log, RunFolder};
 use flyball_component::paths::resolved;
 use flyball_component::settings::{Compiler, ReadsLog};
 use flyball_component::state::RunState;
@@ -24,7 +25,6 @@ use super::step::UnwiredStep;
 use super::summary::{DEAD_LETTER_STEPS, FlowSummary};
 use super::view::GraphView;
 use super::wiring::{self, Ends, Wired};
-use crate::buffer::{Log, RunFolder};
 use crate::checkpoint::{self, Checkpoints, LetterCounts, Resumption, RunPlan};
 use crate::environment::Environment;
 use crate::replay::{AddOwner, DEFAULT_ID, DeadLetters, LetterOwner, OwnLetters};

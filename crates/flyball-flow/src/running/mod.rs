@@ -178,7 +178,7 @@ impl Running {
             result = result.and(saved.map_err(|error| JobError::Fatal(error.to_string())));
             dead_letters += checkpoints.earlier_dead_letters();
         }
-        result = result.and(self.state.sync().map_err(JobError::Fatal));
+        result = result.and(self.state.sync(&[]).map_err(JobError::Fatal));
         self.state.end();
         self.job.close_sources();
         for resource in &self.resources {

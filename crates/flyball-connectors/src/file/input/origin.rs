@@ -6,7 +6,7 @@ use std::thread::ThreadId;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_codec::{Chunk, DecodeError};
 use flyball_component::meta::basic_meta;
-use flyball_engine::{MessageError, OperatorContext, Origin, SourceProjection};
+use flyball_engine::{MessageError, OperatorContext, Origin, SourceProjection, Stamp};
 use flyball_json::{Object, Projection, Reader, Value};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -56,6 +56,14 @@ impl ChunkOrigin {
         self.chunk.record_count()
     }
 
+    fn stamp_of(&self, record: u32) -> Stamp {
+        Stamp {
+            hash: xxh3_64_with_seed(self.chunk.bytes(record as usize), self.file.id_seed),
+            index: self.chunk.first_index() + u64::from(record),
+            line: self.chunk.line(record as usize),
+        }
+    }
+
     fn raw(&self, record: usize) -> Value {
         (*String::from_utf8_lossy(self.chunk.bytes(record))).into()
     }
@@ -72,12 +80,11 @@ impl ChunkOrigin {
 
 impl Origin for ChunkOrigin {
     fn meta(&self, record: u32) -> Object {
-        let index = self.chunk.first_index() + u64::from(record);
+        let Stamp { hash, index, line } = self.stamp_of(record);
         let record = record as usize;
-        let hash = xxh3_64_with_seed(self.chunk.bytes(record), self.file.id_seed);
         let mut meta = basic_meta(hash, index, self.time);
         meta.push_distinct("file".into(), self.file.path.as_str().into());
-        meta.push_distinct("line".into(), self.chunk.line(record).into());
+        meta.push_distinct("line".into(), line.into());
         if let Some(hash) = &self.file.hash {
             meta.push_distinct("file_hash".into(), hash.as_str().into());
         }
@@ -90,6 +97,10 @@ impl Origin for ChunkOrigin {
 
     fn location(&self, record: u32) -> String {
         format!("{}:{}", self.file.name, self.chunk.line(record as usize))
+    }
+
+    fn stamp(&self, record: u32) -> Option<Stamp> {
+        (!self.file.with_raw).then(|| self.stamp_of(record))
     }
 
     fn decode(&self, context: &mut OperatorContext<'_>) {

@@ -22,6 +22,8 @@ use super::written_letters::WrittenLetters;
 use super::{Mode, OutputConfig, floor};
 
 const MAX_PENDING_BYTES: usize = 128 << 10;
+/// A run that takes checkpoints ends with a sync of its files, which has only about this much left to do.
+const EARLY_SYNC_BYTES: usize = 4 << 20;
 /// How long a flow with no end waits for written letters to come again. Some never do, as when a call now succeeds.
 const LETTER_PATIENCE: Duration = Duration::from_secs(300);
 
@@ -43,6 +45,8 @@ pub(super) struct OutputFile {
     pending: Vec<u8>,
     /// The size of those that [`Writer::write`] has printed.
     record_bytes: usize,
+    /// How much has been staged since that was last sent to the disk.
+    unsynced_bytes: usize,
     /// Whether any have been written.
     has_records: bool,
     /// The fields that its header was made from. None if checkpoints keep no mark for it.
@@ -84,6 +88,7 @@ impl OutputFile {
             outlet: None,
             pending: Vec::new(),
             record_bytes: 0,
+            unsynced_bytes: 0,
             has_records: false,
             header_fields: None,
             has_changed_since_checkpoint: false,
@@ -209,6 +214,14 @@ impl OutputFile {
                 return Err(JobError::OutputClosed);
             }
             *outlet = Outlet::Discard;
+        }
+        self.unsynced_bytes += self.pending.len();
+        if self.unsynced_bytes >= EARLY_SYNC_BYTES
+            && self.header_fields.is_some()
+            && let Some(staged) = outlet.written_path()
+        {
+            self.unsynced_bytes = 0;
+            self.config.state.run().sync_early(staged);
         }
         self.clear_pending();
         Ok(())

@@ -5,13 +5,13 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use flyball_component::state::{Rows, from_row};
 use flyball_store::Store;
 use rangemap::RangeSet;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::segment::Segment;
+use crate::state::{Rows, from_row};
 
 pub(super) const LOG_ROW: &str = "log";
 pub(super) const END_ROW: &str = "end";
@@ -37,7 +37,7 @@ pub(super) struct Saved {
 
 /// The folder with the buffers of one flow and id.
 #[derive(Clone)]
-pub(crate) struct RunFolder(PathBuf);
+pub struct RunFolder(PathBuf);
 
 impl Saved {
     /// None if they are damaged.
@@ -64,7 +64,7 @@ impl Saved {
 }
 
 /// The number of messages in the buffer with these `rows`. If that cannot be told, it counts as having one.
-pub(crate) fn count_messages(rows: &Rows, folder: &RunFolder) -> u64 {
+pub fn count_messages(rows: &Rows, folder: &RunFolder) -> u64 {
     let Some(saved) = Saved::from_rows(rows) else { return 1 };
     let end =
         Segment::list(&folder.of_log(&saved.log.id)).and_then(|(segments, _)| saved.actual_end(&segments));
@@ -72,6 +72,7 @@ pub(crate) fn count_messages(rows: &Rows, folder: &RunFolder) -> u64 {
 }
 
 impl RunFolder {
+    /// It need not exist.
     pub fn new(store: &Store, flow: &str, id: &str) -> Self {
         let base = store.folder().map_or_else(|| LOCAL_FOLDER.into(), |folder| folder.join("buffers"));
         let run = format!("{flow}\0{id}");

@@ -1,19 +1,20 @@
 //! The end of a buffer that takes messages.
 //!
-//! In a frame's payload, each message is two lines of JSON. The first is the list of its `$meta`, its location and its
-//! annotation, if it has one, with a space after that. The second is its value. This is a stored format.
+//! In a frame's payload, each message is two lines: its [details], and its value as JSON, after a space unless that is
+//! compact. This is a stored format.
 
 use std::sync::Arc;
 
-use flyball_component::unwritable;
 use flyball_engine::{Encoder, JobError, Message, Origin, WriteError, Writer};
-use flyball_json::{Style, TooDeep, write, write_string};
+use flyball_json::{Style, TooDeep, write};
 use memchr::{memchr, memchr_iter};
 
-use super::Log;
 use super::segment::HEADER_BYTES;
+use super::{Log, details};
+use crate::destination::unwritable;
 
-const MAX_FRAME_BYTES: u64 = 256 << 10;
+const MIN_FULL_FRAME_BYTES: u64 = 128 << 10;
+const MAX_KEPT_BYTES: usize = 1 << 20;
 
 pub(super) struct LogEncoder;
 
@@ -25,20 +26,12 @@ pub(super) struct LogWriter {
 }
 
 fn print(message: &Message, origin: &dyn Origin, out: &mut Vec<u8>) -> Result<(), TooDeep> {
-    out.push(b'[');
-    write(&message.meta(origin).into(), Style::AsRead, out)?;
-    out.push(b',');
-    write_string(&origin.location(message.record()), Style::AsRead, out);
-    if let Some(annotation) = origin.annotation(message.record()).filter(|annotation| annotation.is_truthy())
-    {
-        out.push(b',');
-        write(annotation, Style::AsRead, out)?;
-        out.push(b' ');
-    }
-    out.extend_from_slice(b"]\n");
+    details::print(message, origin, out)?;
     match message.json(origin) {
-        Some((json, is_compact)) if is_compact || memchr(b'\n', json).is_none() => {
-            out.extend_from_slice(json)
+        Some((json, true)) => out.extend_from_slice(json),
+        Some((json, false)) if memchr(b'\n', json).is_none() => {
+            out.push(b' ');
+            out.extend_from_slice(json);
         }
         _ => write(&message.whole(origin), Style::AsRead, out)?,
     }
@@ -64,18 +57,14 @@ impl LogWriter {
 
 impl Writer for LogWriter {
     fn write_encoded(&mut self, bytes: &[u8]) -> Result<(), JobError> {
-        let max_bytes = self.log.segment_bytes().min(MAX_FRAME_BYTES) as usize;
-        let mut copied = 0;
-        for end in memchr_iter(b'\n', bytes).skip(1).step_by(2).map(|line_end| line_end + 1) {
-            self.count += 1;
-            if self.frame.len() + end - copied >= max_bytes {
-                self.frame.extend_from_slice(&bytes[copied..end]);
-                copied = end;
-                self.flush()?;
-            }
+        // A frame must not begin with details that refer to earlier ones, so these bytes stay together.
+        self.count += (memchr_iter(b'\n', bytes).count() / 2) as u32;
+        self.frame.extend_from_slice(bytes);
+        if self.frame.len() as u64 >= self.log.segment_bytes().min(MIN_FULL_FRAME_BYTES) {
+            self.flush()
+        } else {
+            Ok(())
         }
-        self.frame.extend_from_slice(&bytes[copied..]);
-        Ok(())
     }
 
     fn write(&mut self, message: &Message, origin: &dyn Origin) -> Result<(), WriteError> {
@@ -90,7 +79,7 @@ impl Writer for LogWriter {
         }
         let appended = self.log.append(&mut self.frame, std::mem::take(&mut self.count));
         self.frame.truncate(HEADER_BYTES);
-        self.frame.shrink_to(2 * MAX_FRAME_BYTES as usize);
+        self.frame.shrink_to(MAX_KEPT_BYTES);
         appended
     }
 

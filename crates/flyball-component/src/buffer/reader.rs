@@ -13,6 +13,7 @@ use memchr::memchr_iter;
 use parking_lot::Mutex;
 
 use super::Log;
+use super::details::{Details, has_annotation};
 use super::log::Readable;
 use super::segment::{FrameReader, Segment, is_damage};
 
@@ -148,10 +149,9 @@ impl LogOrigin {
         self.chunk.line_of(self.offsets.start + u64::from(record))
     }
 
-    /// An item of the list in a message's first line.
-    fn detail(&self, record: u32, position: usize) -> Option<Value> {
-        let details: Value = self.chunk.line(self.first_line(record)).parse().ok()?;
-        details.items().get(position).cloned()
+    fn details(&self, record: u32) -> Details {
+        let lines = (0..=self.first_line(record)).rev().step_by(2).map(|index| self.chunk.line(index));
+        Details::parse(lines).unwrap_or_default()
     }
 
     fn value_text(&self, record: u32) -> &str {
@@ -161,18 +161,24 @@ impl LogOrigin {
 
 impl Origin for LogOrigin {
     fn meta(&self, record: u32) -> Object {
-        if let Some(Value::Object(meta)) = self.detail(record, 0) { meta } else { Object::new() }
+        self.details(record).meta
     }
 
     fn location(&self, record: u32) -> String {
-        self.detail(record, 1).unwrap_or_default().to_text().into()
+        self.details(record).location
     }
 
     fn decode(&self, context: &mut OperatorContext<'_>) {
         let mut parser = self.parsers.lock().pop().unwrap_or_default();
+        let needs_no_field = self.projection.is_surface();
         context.change_each(|message| {
             let text = self.value_text(message.record());
             let decoded = message.decode_in_part(|place| {
+                // The checksum has vouched for the text.
+                if needs_no_field && text.starts_with('{') {
+                    *place = Object::new().into();
+                    return Ok(true);
+                }
                 parser
                     .read_part_into(&self.chunk.text, text, &self.projection, place)
                     .map(|()| parser.was_compact())
@@ -187,15 +193,15 @@ impl Origin for LogOrigin {
     }
 
     fn json(&self, record: u32) -> Option<&[u8]> {
-        Some(self.value_text(record).as_bytes())
+        Some(self.value_text(record).trim_ascii_start().as_bytes())
     }
 
     fn annotation(&self, record: u32) -> Option<&Value> {
-        if !self.chunk.line(self.first_line(record)).ends_with(" ]") {
+        if !has_annotation(self.chunk.line(self.first_line(record))) {
             return None;
         }
         let records = 0..(self.offsets.end - self.offsets.start) as u32;
-        self.annotations.get_or_init(|| records.map(|record| self.detail(record, 2)).collect())
+        self.annotations.get_or_init(|| records.map(|record| self.details(record).annotation).collect())
             [record as usize]
             .as_ref()
     }

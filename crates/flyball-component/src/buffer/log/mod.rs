@@ -14,15 +14,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
-use flyball_component::paths::sync;
-use flyball_component::state::{LogPosition, StateHandle, to_row};
-use flyball_component::{FlowInfo, Logger};
 use flyball_engine::{Backlog, BufferStop, JobError, Task};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tempfile::TempDir;
 
 use super::segment::{self, Segment};
 use super::stored::{CONSUMED_ROW, END_ROW};
+use crate::flow_info::FlowInfo;
+use crate::log::Logger;
+use crate::paths::sync;
+use crate::state::{LogPosition, StateHandle, to_row};
 use progress::Progress;
 
 /// Space is given back in this many parts of the size, or in smaller ones.
@@ -46,7 +47,8 @@ pub(super) struct LogConfig {
     pub logger: Logger,
 }
 
-pub(crate) struct Log {
+/// The messages of one buffer.
+pub struct Log {
     config: LogConfig,
     /// None until it is opened. It is locked before `progress`.
     tail: Mutex<Option<Tail>>,
@@ -240,6 +242,9 @@ impl Log {
         }
         let state = &self.config.state;
         state.put(CONSUMED_ROW.into(), &to_row(&progress.consumed));
+        for spent in progress.segments.range(..progress.consumed_segments) {
+            state.skip_sync(&spent.path);
+        }
         let (this, consumed) = (self.clone(), progress.first_unconsumed(0));
         state.after_commit(move || this.forget_before(consumed));
         state.seal(barrier);

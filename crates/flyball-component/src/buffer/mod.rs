@@ -3,6 +3,7 @@
 //! It is a log of messages, numbered by *offset*, in files called *segments*. A checkpoint has the end of the log and the
 //! offsets that have been consumed. A segment is removed once a checkpoint has all of its messages as consumed.
 
+mod details;
 mod log;
 mod reader;
 mod segment;
@@ -11,14 +12,14 @@ mod writer;
 
 use std::sync::Arc;
 
-use flyball_component::BuildContext;
-use flyball_component::state::{LogPosition, StateDeclaration, StateKind};
 use flyball_engine::{Buffer, Passage};
 
-pub(crate) use log::Log;
+use crate::component::BuildContext;
+use crate::state::{LogPosition, StateDeclaration, StateKind};
+pub use log::Log;
 use log::LogConfig;
 use reader::LogReader;
-pub(crate) use stored::{RunFolder, count_messages};
+pub use stored::{RunFolder, count_messages};
 use writer::{LogEncoder, LogWriter};
 
 /// The verb in the declaration of its state.
@@ -27,7 +28,7 @@ const VERB: &str = "buffer";
 const DEFAULT_SIZE: usize = 64 << 20;
 
 /// The buffer of the step that is being built. Its log has to be [opened](Log::open) before the flow starts.
-pub(crate) fn build(
+pub fn build(
     size: Option<usize>,
     exactly_once: Option<Arc<LogPosition>>,
     context: &BuildContext<'_>,

@@ -4,8 +4,6 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use flyball_component::paths::{sync, sync_name};
-use flyball_component::state::{LogIdentity, to_row};
 use flyball_store::{Error, ErrorKind};
 use rangemap::RangeSet;
 use tempfile::TempDir;
@@ -15,6 +13,8 @@ use super::progress::Progress;
 use super::{Log, Tail};
 use crate::buffer::segment;
 use crate::buffer::stored::{self, END_ROW, LOG_ROW, RunFolder, Saved, StoredLog};
+use crate::paths::{sync, sync_name};
+use crate::state::{LogIdentity, to_row};
 
 impl Log {
     /// Goes on with what the checkpoint has of it, in `run_folder`. In a run without checkpoints it is temporary.
