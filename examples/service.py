@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import json
 import random
+import re
 import time
 from urllib.parse import parse_qs, urlsplit
 
@@ -70,6 +71,8 @@ class Service:
     async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             while head := await reader.readuntil(b"\r\n\r\n"):
+                if length := re.search(rb"(?im)^content-length: *(\d+)", head):
+                    await reader.readexactly(int(length[1]))
                 status, value = await self.answer(head.split()[1].decode())
                 body = json.dumps(value)
                 lines = [f"HTTP/1.1 {status} -", "Content-Type: application/json", f"Content-Length: {len(body)}"]

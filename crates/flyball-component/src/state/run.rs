@@ -204,8 +204,13 @@ impl RunState {
             self.after_commit(action);
             self.request_checkpoint(Duration::ZERO);
         } else {
-            self.syncer.after_sync(Box::new(action));
+            self.after_sync(action);
         }
+    }
+
+    /// Does `action` once all that has been written is on the disk, whatever steps remember.
+    pub fn after_sync(&self, action: impl FnOnce() + Send + 'static) {
+        self.syncer.after_sync(Box::new(action));
     }
 
     /// Returns when all that has been written is on the disk, but for the `spent` files. The error names the file.

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use crate::settings::ThreadingSettings;
 
 /// The keys of a step that only say how fast it runs.
-const TUNING_KEYS: [&str; 6] = ["concurrency", "queue", "pool", "threading", "retry", "timeout"];
+const TUNING_KEYS: [&str; 7] = ["concurrency", "queue", "buffer", "pool", "threading", "retry", "timeout"];
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub(crate) struct FlowFile {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flyball_component::meta::basic_meta;
+use flyball_component::state::RunState;
 use flyball_component::{BuildContext, FlowInfo, Logger};
 use flyball_engine::{
     Ack, Batch, JobError, MessageError, OperatorContext, Origin, Pull, Source, SourceProjection,
@@ -42,6 +43,7 @@ pub(super) struct WorkflowSource {
     registration: Arc<WorkflowRegistration>,
     topic: Topic,
     flow: Arc<FlowInfo>,
+    run: Arc<RunState>,
     log: Logger,
     /// Makes `$meta.id` differ between steps.
     id_hash: u64,
@@ -126,6 +128,7 @@ impl WorkflowSource {
             registration,
             topic,
             flow: context.flow.info.clone(),
+            run: context.flow.state.clone(),
             log: context.log(),
             id_hash: xxh3_64(context.step.as_bytes()),
             position: None,
@@ -199,11 +202,17 @@ impl WorkflowSource {
         let topic = self.topic.clone();
         let open_batches = self.open_batches.clone();
         open_batches.lock().insert(position, false);
-        Ok(Ack::new(move |is_done| {
+        let acknowledge = move || {
             let mut open_batches = open_batches.lock();
-            open_batches.insert(position, is_done);
+            open_batches.insert(position, true);
             if let Some(reached) = remove_done_prefix(&mut open_batches) {
                 commands.send(move |round| topic.acknowledge(round, reached));
+            }
+        };
+        let run = self.run.clone();
+        Ok(Ack::new(move |is_done| {
+            if is_done {
+                run.after_sync(acknowledge);
             }
         }))
     }
@@ -212,6 +221,7 @@ impl WorkflowSource {
         let began = Instant::now();
         let topic = self.topic.clone();
         let unacknowledged = self.position.filter(|_| self.flow.facts().stages_files());
+        self.run.sync(&[]).map_err(|reason| Error::new(ErrorKind::Io, reason))?;
         // This also waits for the acknowledgements that have been sent.
         self.registration.workflows.execute(move |round| match unacknowledged {
             Some(position) => topic.acknowledge(round, position),
