@@ -15,6 +15,7 @@ use crate::state::{StateHandle, from_row, to_row};
 const ROW: &str = "receipts";
 /// A server that crashes may lose acknowledgements, so this many ranges are kept even if it has them.
 const KEPT_RANGES: usize = 64;
+const MADE_TOLERANCE_MICROS: u64 = 5_000_000;
 
 /// Where a message stands among those of its server.
 #[derive(Clone)]
@@ -36,6 +37,7 @@ pub struct Receipts {
 #[derive(Default, Serialize, Deserialize)]
 struct StoredReceipts {
     subscription: String,
+    made_micros: i64,
     numbers: RangeSet<u64>,
     latest_time: u64,
 }
@@ -53,12 +55,15 @@ impl Receipts {
         Arc::new(Self { state, stored })
     }
 
-    /// Forgets them all if the server's subscription is no longer the one with this `identity`.
-    pub fn follow(&self, identity: String) {
+    /// Forgets them all if the server's subscription has been made anew, since it is then meant to deliver its messages
+    /// again. A server may report a slightly other time of its making after a restart, or from another node.
+    pub fn follow(&self, subscription: &str, made_micros: i64, has_delivered: bool) {
         self.with(|stored| {
-            if stored.subscription != identity {
-                *stored = StoredReceipts { subscription: identity, ..StoredReceipts::default() };
+            let tolerance = if has_delivered { MADE_TOLERANCE_MICROS } else { 0 };
+            if stored.subscription != subscription || stored.made_micros.abs_diff(made_micros) > tolerance {
+                *stored = StoredReceipts { subscription: subscription.into(), ..StoredReceipts::default() };
             }
+            stored.made_micros = made_micros;
         });
     }
 

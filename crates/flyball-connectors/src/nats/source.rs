@@ -130,8 +130,8 @@ impl NatsConsumer {
         let jetstream = jetstream::new(client.clone());
         let info = opened.consumer.cached_info();
         let ack_wait = info.config.ack_wait;
-        // A consumer that is made anew is meant to deliver its messages again.
-        self.receipts.follow(format!("{} {}", info.stream_name, info.created.unix_timestamp_nanos() / 1000));
+        let made_micros = (info.created.unix_timestamp_nanos() / 1000) as i64;
+        self.receipts.follow(&info.stream_name, made_micros, info.delivered.consumer_sequence > 0);
         let salvage = Salvage::new(jetstream.clone(), self.selection.subject.clone(), log.clone());
         let (sender, mut arrivals) = unbounded_channel();
         let mut fetcher = Fetcher::new(client.clone(), opened.consumer, sender, log.clone()).await?;

@@ -52,7 +52,9 @@ fn run_case(seed: u64, source: SourceKind, sink: SinkKind, max_kills: u64, broke
     let checked =
         Run::of(dir.put("flow.yaml", &flow).command(&["check", "--json", "flow.yaml"]).spawn().unwrap()).ok();
     let writers = json_lines(&checked)[0]["writers"].clone();
-    let is_exactly_once = writers.as_array().unwrap().last().unwrap()["guarantee"] == "exactly_once";
+    let is_exact =
+        |writer: &serde_json::Value| writer["step"] == "last" && writer["guarantee"] == "exactly_once";
+    let is_exactly_once = writers.as_array().unwrap().iter().any(is_exact);
     assert_eq!(is_exactly_once, source.kind.can_go_back() && sink.kind.can_be_exact(), "{context}");
 
     let mut kills = 0;
