@@ -171,7 +171,9 @@ def buffers() -> None:
     command = flow("full", [{"generate": waiting}, note, {"write_file": "-", "buffer": "20GiB"}], *WITH_STATE)
     shutil.rmtree(STATE, ignore_errors=True)
     report = WORK / "memory.txt"
-    with subprocess.Popen(["/usr/bin/time", "--format=%M", "--output", report, *command], stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        ["/usr/bin/time", "--format=%M", "--output", report, *command], stdout=subprocess.PIPE
+    ) as run:
         size, earlier = 0, -1
         while size != earlier or size < 5 << 30:
             time.sleep(2)
@@ -179,7 +181,10 @@ def buffers() -> None:
         lines = int(subprocess.check_output(["wc", "-l"], stdin=run.stdout))
     if run.returncode != 0 or lines != waiting:
         sys.exit(f"{lines} of {waiting} messages have come through")
-    table(["Messages waiting", "GiB on disk", "Peak MiB"], [[f"{waiting:,}", f"{size / 2**30:.1f}", f"{int(report.read_text()) / 1024:.0f}"]])
+    table(
+        ["Messages waiting", "GiB on disk", "Peak MiB"],
+        [[f"{waiting:,}", f"{size / 2**30:.1f}", f"{int(report.read_text()) / 1024:.0f}"]],
+    )
 
 
 def pass_through() -> None:
@@ -249,7 +254,9 @@ def nodes() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=["checkpoints", "calls", "once", "buffers", "nats", "http", "nodes"])
+    parser.add_argument(
+        "--only", action="append", choices=["checkpoints", "calls", "once", "buffers", "nats", "http", "nodes"]
+    )
     parser.add_argument("--orders", type=Path)
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
