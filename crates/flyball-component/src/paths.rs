@@ -50,7 +50,15 @@ pub fn open_locked(path: &Path, lock: impl Fn(&File) -> io::Result<()>) -> io::R
 
 /// Gets a file's bytes, or a folder's names, onto the disk. One that has been moved away is no longer the caller's concern.
 pub fn sync(path: &Path) -> io::Result<()> {
-    let Ok(file) = File::open(path) else { return Ok(()) };
+    let file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        // A folder further up may be one that this user can only pass through.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && path.is_dir() => return Ok(()),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            File::options().append(true).open(path)?
+        }
+        opened => opened?,
+    };
     match file.sync_data() {
         // Not every file system can sync a folder.
         Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),

@@ -51,12 +51,23 @@ pub struct Step {
     pub inner: Option<Graph>,
     /// Present if it, or a step inside it, has state in checkpoints.
     pub on_barrier: Option<BarrierListener>,
-    /// Whether its state stays right if messages come again that it had before a barrier.
-    pub is_idempotent: bool,
+    /// How much that state depends on where a barrier is.
+    pub consistency: Consistency,
     /// A queue in front of it that does not hold up the steps before it.
     pub buffer: Option<Buffer>,
     /// Whether it is a split whose parts a join gathers.
     pub(crate) has_join: bool,
+}
+
+/// How much a step's state depends on where a barrier is among its messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Consistency {
+    /// It only has to have had the messages before the barrier.
+    None,
+    /// It must not have had later ones, but knows an earlier one that comes again.
+    Idempotent,
+    /// It has to be of exactly the messages before the barrier.
+    Exact,
 }
 
 /// A pool that a step names.
@@ -135,7 +146,7 @@ impl Step {
             locks: None,
             inner: None,
             on_barrier: None,
-            is_idempotent: false,
+            consistency: Consistency::Exact,
             buffer: None,
             has_join: false,
         }
@@ -205,16 +216,19 @@ impl Graph {
         both.map(|(with_json, without_json)| SourceProjection { with_json, without_json }).collect()
     }
 
-    /// For each step, whether it or one that its messages can reach has state that depends on where a barrier is.
-    pub(crate) fn leads_to_state(&self) -> Vec<bool> {
-        let mut leads = vec![false; self.steps.len()];
+    /// For each step, the most that it, or one that its messages reach with no buffer between, needs of barriers.
+    pub(crate) fn needed_consistency(&self) -> Vec<Consistency> {
+        let mut needed = vec![Consistency::None; self.steps.len()];
         for (index, step) in self.steps.iter().enumerate().rev() {
-            leads[index] |= step.on_barrier.is_some() && !step.is_idempotent;
+            if step.on_barrier.is_some() {
+                needed[index] = needed[index].max(step.consistency);
+            }
+            let of_inputs = if step.buffer.is_some() { Consistency::Exact } else { needed[index] };
             for &Input(StepId(from), _) in &step.inputs {
-                leads[from] |= leads[index] || step.buffer.is_some();
+                needed[from] = needed[from].max(of_inputs);
             }
         }
-        leads
+        needed
     }
 
     fn downstream_needs(&self, with_json: bool) -> Vec<Projection> {

@@ -44,7 +44,7 @@ pub use ack::Ack;
 pub use change::{Change, Observer, Setting};
 pub use error::{JobError, MessageError, Retryability};
 pub use executor::{Executor, GENERAL_POOL, PoolGate, PoolQuota, SharedPool, Task};
-pub use graph::{Concurrency, Graph, Input, PoolChoice, Port, Step, StepId, Work};
+pub use graph::{Concurrency, Consistency, Graph, Input, PoolChoice, Port, Step, StepId, Work};
 pub use job::{Backpressure, Job};
 pub use limit::LimitCause;
 pub use locks::{DistributedLock, LockClaim, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};

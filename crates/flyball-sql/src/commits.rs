@@ -87,6 +87,25 @@ impl Committer {
         Ok(Ok(refused))
     }
 
+    /// The numbers that have been written, for when a write has failed as a whole.
+    pub async fn written(&self) -> Result<Result<RangeSet<u64>, Unusable>, Error> {
+        let mut connection = self.database.pools.acquire(false).await?;
+        let written = match self.begin(&mut connection).await {
+            Ok(written) => Ok(Ok(written)),
+            Err(Failure::Unusable(reason)) => Ok(Err(Unusable(reason))),
+            Err(Failure::Sql(error)) => Err(error),
+        };
+        connection.rollback().await;
+        written
+    }
+
+    /// Opens a transaction, and gives the numbers that have been written.
+    async fn begin(&self, connection: &mut Connection) -> Result<RangeSet<u64>, Failure> {
+        self.ensure_table(connection).await?;
+        connection.begin(false).await?;
+        self.lock_row(connection).await
+    }
+
     /// One transaction.
     async fn write_part(
         &self,
@@ -98,11 +117,9 @@ impl Committer {
     ) -> Result<Refused, Failure> {
         let mut connection = self.database.pools.acquire(false).await?;
         let connection = &mut *connection;
-        self.ensure_table(connection).await?;
-        connection.begin(false).await?;
         let outcome = async {
+            let mut written = self.begin(connection).await?;
             check_can_roll_back(connection, table).await?;
-            let mut written = self.lock_row(connection).await?;
             let new = Vec::from_iter(part.filter(|&position| !written.contains(&numbers[position])));
             if new.is_empty() {
                 return Ok(Refused::new());

@@ -40,6 +40,8 @@ struct StoredReceipts {
     made_micros: i64,
     numbers: RangeSet<u64>,
     latest_time: u64,
+    /// Whether another process has had messages of the subscription.
+    is_shared: bool,
 }
 
 impl Receipts {
@@ -65,6 +67,17 @@ impl Receipts {
             }
             stored.made_micros = made_micros;
         });
+    }
+
+    /// Says that another process has had some of the messages.
+    pub fn note_sharing(&self) {
+        self.with(|stored| stored.is_shared = true);
+    }
+
+    /// Those of `numbers` that have not entered the flow. None unless it has had messages, and no other process any.
+    pub fn missing(&self, numbers: Range<u64>) -> Option<Vec<Range<u64>>> {
+        let is_alone = |stored: &StoredReceipts| !stored.is_shared && !stored.numbers.is_empty();
+        self.with(|stored| is_alone(stored).then(|| stored.numbers.gaps(&numbers).collect()))?
     }
 
     /// Says that the server has the acknowledgements of all messages up to this number.

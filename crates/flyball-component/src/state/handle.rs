@@ -4,7 +4,7 @@ use std::sync::Arc;
 use flyball_json::Value;
 use flyball_store::NamespaceValue;
 
-use super::{Rows, RunState};
+use super::{Rows, RunState, StateKind};
 
 /// One step's values in the checkpoint. In a run without one, it has none and keeps none.
 #[derive(Clone)]
@@ -18,6 +18,11 @@ impl StateHandle {
     /// The state of the whole run.
     pub fn run(&self) -> &Arc<RunState> {
         &self.run
+    }
+
+    /// What the step has declared its state to be.
+    pub fn kind(&self) -> StateKind {
+        self.run.declarations.lock()[self.index].kind
     }
 
     /// Whether what is put here is kept.

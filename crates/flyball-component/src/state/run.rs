@@ -17,7 +17,7 @@ type Snapshot = Arc<dyn Fn(&StateHandle) + Send + Sync>;
 /// The state of one run of a flow, between its steps and the code that takes checkpoints.
 pub struct RunState {
     has_store: bool,
-    declarations: Mutex<Vec<StateDeclaration>>,
+    pub(super) declarations: Mutex<Vec<StateDeclaration>>,
     active: OnceLock<ActiveRun>,
     pub(super) changes: Mutex<Changes>,
     /// By declaration.

@@ -62,6 +62,11 @@ impl DeliveryInfo {
         })
     }
 
+    /// Whether the server has delivered a message to another process between `previous` and this.
+    pub fn skips_after(self, previous: Self) -> bool {
+        previous.time.min(self.time) > 0 && self.consumer_sequence > previous.consumer_sequence + 1
+    }
+
     /// Between two first deliveries in a row, the stream has nothing that the consumer selects.
     pub fn sequence_after(self, previous: Option<Self>) -> Sequence {
         let is_neighbour = |previous: &Self| {

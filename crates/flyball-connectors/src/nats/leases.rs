@@ -5,11 +5,13 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
+use async_nats::jetstream::consumer::Info;
 use async_nats::{Client, Subject};
 use flyball_component::sink::ConnectionError;
-use flyball_component::source::{Delivery, Inbox};
+use flyball_component::source::{Delivery, Inbox, Receipts};
 use flyball_engine::Ack;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -18,13 +20,18 @@ use super::envelope::{Arrival, DeliveryInfo};
 const ACK: &str = "";
 const NAK: &str = "-NAK";
 const IN_PROGRESS: &str = "+WPI";
+/// A consumer that selects few of its stream's messages has many numbers to try.
+const MAX_TAKEN_BACK: usize = 256 << 10;
+const TAKE_BACK_TIMEOUT: Duration = Duration::from_secs(2);
 const MIN_RENEWAL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub(super) struct Leases {
     /// Where each message is acknowledged, by a number of this process.
     reply_subjects: HashMap<u64, Subject>,
     next_number: u64,
+    /// On this connection.
     last_delivery: Option<DeliveryInfo>,
+    receipts: Arc<Receipts>,
     /// Those that the flow has dropped. Given back at once, they would come to this process again while it stops.
     undone: Vec<(u64, Subject)>,
     completion_sender: UnboundedSender<Completion>,
@@ -38,16 +45,40 @@ struct Completion {
 }
 
 impl Leases {
-    pub fn new() -> Self {
+    pub fn new(receipts: Arc<Receipts>) -> Self {
         let (completion_sender, completions) = unbounded_channel();
         Self {
             reply_subjects: HashMap::new(),
             next_number: 0,
             last_delivery: None,
+            receipts,
             undone: Vec::new(),
             completion_sender,
             completions,
         }
+    }
+
+    /// Has the server deliver first what an earlier run has fetched and lost, which keeps the order and saves `ack_wait`.
+    pub async fn take_back(&self, client: &Client, info: &Info) -> Result<(), ConnectionError> {
+        if self.next_number > 0 || info.num_ack_pending == 0 {
+            return Ok(());
+        }
+        let Info { stream_name, name, ack_floor, delivered, .. } = info;
+        let first = ack_floor.stream_sequence + 1;
+        let missing = self.receipts.missing(first..first.max(delivered.stream_sequence + 1));
+        let mut sequences = missing.into_iter().flatten().flatten().take(MAX_TAKEN_BACK).peekable();
+        while let Some(sequence) = sequences.next() {
+            // The server ignores this for a message that does not wait for an acknowledgement.
+            let reply =
+                format!("$JS.ACK.{stream_name}.{name}.1.{sequence}.{}.0.0", delivered.consumer_sequence);
+            if sequences.peek().is_some() {
+                client.publish(reply, NAK.into()).await.map_err(ConnectionError::transient)?;
+            } else {
+                // A fetch would overtake them. Without an answer, only the order suffers.
+                let _ = tokio::time::timeout(TAKE_BACK_TIMEOUT, client.request(reply, NAK.into())).await;
+            }
+        }
+        Ok(())
     }
 
     /// Pushes `arrivals` into the inbox, renews their leases and acknowledges them, until the inbox is closed.
@@ -58,6 +89,7 @@ impl Leases {
         arrivals: &mut UnboundedReceiver<Arrival>,
         ack_wait: Duration,
     ) -> Result<(), ConnectionError> {
+        self.last_delivery = None;
         let mut renewals = tokio::time::interval((ack_wait / 3).max(MIN_RENEWAL_INTERVAL));
         let mut closed = pin!(inbox.closed());
         let mut messages = Vec::new();
@@ -113,6 +145,9 @@ impl Leases {
     fn deliver(&mut self, Arrival { body, mut envelope }: Arrival, inbox: &Inbox) {
         let info = DeliveryInfo::of(&envelope.reply);
         envelope.sequence = info.map(|info| info.sequence_after(self.last_delivery));
+        if info.zip(self.last_delivery).is_some_and(|(info, previous)| info.skips_after(previous)) {
+            self.receipts.note_sharing();
+        }
         self.last_delivery = info;
         let number = self.next_number;
         self.next_number += 1;

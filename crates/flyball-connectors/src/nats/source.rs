@@ -78,7 +78,12 @@ impl Component for ReadNats {
         };
         let receipts =
             Receipts::new(context.state_for(StateKind::Receipts, Some(("consumer", &selection.consumer))));
-        let consumer = NatsConsumer { server, selection, leases: Leases::new(), receipts: receipts.clone() };
+        let consumer = NatsConsumer {
+            server,
+            selection,
+            leases: Leases::new(receipts.clone()),
+            receipts: receipts.clone(),
+        };
         Ok(source::build_with_receipts(
             Reconnecting::new(consumer, address, context),
             format,
@@ -132,6 +137,7 @@ impl NatsConsumer {
         let ack_wait = info.config.ack_wait;
         let made_micros = (info.created.unix_timestamp_nanos() / 1000) as i64;
         self.receipts.follow(&info.stream_name, made_micros, info.delivered.consumer_sequence > 0);
+        self.leases.take_back(client, info).await?;
         let salvage = Salvage::new(jetstream.clone(), self.selection.subject.clone(), log.clone());
         let (sender, mut arrivals) = unbounded_channel();
         let mut fetcher = Fetcher::new(client.clone(), opened.consumer, sender, log.clone()).await?;

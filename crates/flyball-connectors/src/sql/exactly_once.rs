@@ -10,7 +10,7 @@ use flyball_component::state::{LogIdentity, LogPosition};
 use flyball_component::{BuildContext, FlowInfo};
 use flyball_engine::{Message, MessageError, Origin};
 use flyball_json::Object;
-use flyball_sql::{Committer, Kind, Messages, Unusable, WriterIdentity};
+use flyball_sql::{Committer, Error, Kind, Messages, Unusable, WriterIdentity};
 
 use super::error::message_error;
 use super::outage::cause;
@@ -60,6 +60,18 @@ impl ExactlyOnceSink {
         })
     }
 
+    /// For when it is not known which rows are committed, so that no message may fail.
+    fn in_doubt(&self, error: &Error) -> SinkError {
+        let may_pass =
+            matches!(error.kind(), Kind::Disconnected | Kind::Overloaded | Kind::Busy | Kind::Conflict)
+                || error.may_be_read_only();
+        if may_pass && self.flow.is_unbounded() {
+            SinkError::Unavailable(cause(error))
+        } else {
+            SinkError::Unusable(cause(error))
+        }
+    }
+
     async fn write_group(&self, group: &Group, outcomes: &mut [Outcome]) -> Result<(), SinkError> {
         let Group { table, positions, offsets, messages } = group;
         let committer = self.committer(table);
@@ -67,18 +79,19 @@ impl ExactlyOnceSink {
         let refused = match table.server.run(statement, table.outages.as_deref()).await {
             Ok(written) => written.map_err(|Unusable(reason)| SinkError::Unusable(reason))?,
             Err(RunError::Outage(error)) => return Err(SinkError::Unavailable(cause(&error))),
-            // The rows may have been committed, so their messages must not fail.
             Err(RunError::Failed(error)) if error.kind() == Kind::Disconnected => {
-                let is_waited_out = self.flow.is_unbounded();
-                return Err(if is_waited_out {
-                    SinkError::Unavailable(cause(&error))
-                } else {
-                    SinkError::Unusable(cause(&error))
-                });
+                return Err(self.in_doubt(&error));
             }
             Err(RunError::Failed(error)) => {
+                // An earlier attempt or run may have committed some of them.
+                let written = committer.written().await.map_err(|error| self.in_doubt(&error))?;
+                let written = written.map_err(|Unusable(reason)| SinkError::Unusable(reason))?;
                 let error = message_error(&error);
-                positions.iter().for_each(|&position| outcomes[position] = Outcome::Failed(error.clone()));
+                for (&position, _) in
+                    positions.iter().zip(offsets).filter(|(_, offset)| !written.contains(offset))
+                {
+                    outcomes[position] = Outcome::Failed(error.clone());
+                }
                 return Ok(());
             }
         };

@@ -4,9 +4,11 @@
 //! position is only in that run's checkpoint.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use flyball_component::state::{StateHandle, StateKind};
 use flyball_component::{BuildContext, FlowInfo, Logger};
+use flyball_engine::Ack;
 use flyball_json::{Object, Value};
 use flyball_sql::{Address, Cursor};
 use flyball_store::Namespace;
@@ -23,6 +25,8 @@ pub(super) enum PositionError {
         "the saved position is in the column `{saved}`, not `{wanted}`; to start again, use another `--id`"
     )]
     OtherColumn { saved: String, wanted: String },
+    #[error("{0}")]
+    Sync(String),
     #[error(transparent)]
     Store(#[from] flyball_store::Error),
 }
@@ -47,6 +51,8 @@ pub(super) struct Position {
     unsaved_rows: usize,
     /// As it was last saved in this run, or in the checkpoint that this goes on from.
     saved: Option<Value>,
+    /// How many batches are not done.
+    open_batches: Arc<AtomicUsize>,
     state: StateHandle,
     namespace: Namespace,
     /// The run's id.
@@ -81,6 +87,7 @@ impl Position {
             flow: context.flow.info.clone(),
             unsaved_rows: 0,
             saved: None,
+            open_batches: Arc::default(),
             state: context.state_for(StateKind::Position, Some(("cursor", column))),
             namespace: store.positions(&context.flow.name, context.step),
             key: context.flow.id.clone(),
@@ -146,18 +153,33 @@ impl Position {
         if self.flow.facts().is_provisional {
             self.state.put(ROW.into(), value);
         } else {
+            self.state.remove(ROW.into());
             self.state.put_lasting(self.namespace.value(&self.key, value));
         }
     }
 
-    /// For when the run has succeeded.
-    pub async fn commit(&mut self) -> Result<(), PositionError> {
-        let Some(value) = &self.saved else { return Ok(()) };
-        if self.state.is_active() {
-            self.state.put_lasting(self.namespace.value(&self.key, value));
-        } else {
-            self.namespace.put(&self.key, value).await?;
+    /// For a batch that is about to be sent.
+    pub fn ack(&self) -> Ack {
+        let open_batches = self.open_batches.clone();
+        open_batches.fetch_add(1, Relaxed);
+        Ack::new(move |is_done| _ = open_batches.fetch_sub(usize::from(is_done), Relaxed))
+    }
+
+    /// In a run that has no checkpoint, stores the position if all rows before it are done.
+    pub async fn store_if_done(&mut self) -> Result<(), PositionError> {
+        let is_done = !self.state.is_active() && self.open_batches.load(Relaxed) == 0;
+        if let Some(value) = self.saved.take_if(|_| is_done) {
+            self.state.run().sync(&[]).map_err(PositionError::Sync)?;
+            self.namespace.put(&self.key, &value).await?;
         }
         Ok(())
+    }
+
+    /// For when the run has succeeded.
+    pub async fn commit(&mut self) -> Result<(), PositionError> {
+        if let Some(value) = &self.saved {
+            self.state.put_lasting(self.namespace.value(&self.key, value));
+        }
+        self.store_if_done().await
     }
 }

@@ -160,7 +160,8 @@ impl QuerySource {
             time: Timestamp::now(),
         };
         self.rows_sent += rows.len() as u64;
-        Batch::new(Arc::new(origin), rows.into_iter(), Ack::new(drop))
+        let ack = self.position.as_ref().map_or_else(|| Ack::new(drop), Position::ack);
+        Batch::new(Arc::new(origin), rows.into_iter(), ack)
     }
 
     fn end_query(&mut self) -> Pull {
@@ -197,6 +198,10 @@ impl Source for QuerySource {
         let next_poll = *self.next_poll.get_or_insert(now);
         if next_poll > now {
             return Ok(Pull::Later(next_poll));
+        }
+        let is_new_poll = self.poll_interval.is_some() && self.open_query.is_none();
+        if let Some(position) = self.position.as_mut().filter(|_| is_new_poll) {
+            runtime.block_on(position.store_if_done()).map_err(|error| self.fatal(error))?;
         }
         match runtime.block_on(self.fetch()) {
             Ok(Some(rows)) => return Ok(Pull::Batch(self.batch(rows))),

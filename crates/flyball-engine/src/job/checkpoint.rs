@@ -38,6 +38,12 @@ impl Job {
         self.runner.update(Scheduler::cancel_barriers);
     }
 
+    /// The name of the step that barriers wait for, if they do.
+    pub fn barrier_blocker(&self) -> Option<Arc<str>> {
+        let stage = self.runner.scheduler.lock().barrier_blocker(&self.runner.stages)?;
+        Some(self.runner.stages[stage].step.name.clone())
+    }
+
     /// How far its barriers have come.
     pub fn barrier_status(&self) -> BarrierStatus {
         self.runner.scheduler.lock().barrier_status(&self.runner.stages)

@@ -54,6 +54,7 @@ impl Planner<'_> {
 
         let writer = self.add_sink(Some(encoder), writer, inputs, &hints);
         self.stages[writer].on_barrier = Some(on_write_barrier);
+        self.stages[writer].fills = Some(backlog.clone());
 
         let pull = self.add_pull(reader, projection);
         let stage = &mut self.stages[pull];

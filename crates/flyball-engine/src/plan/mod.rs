@@ -84,11 +84,9 @@ impl<'a> Planner<'a> {
 
     fn plan(mut self, graph: Graph) -> (Plan, Vec<Arc<StepMetrics>>) {
         let projections = graph.projections();
-        let leads_to_state = graph.leads_to_state();
-        for ((step, projection), leads_to_state) in
-            graph.steps.into_iter().zip(projections).zip(leads_to_state)
-        {
-            self.add_step(step, projection, leads_to_state);
+        let needed = graph.needed_consistency();
+        for ((step, projection), needed) in graph.steps.into_iter().zip(projections).zip(needed) {
+            self.add_step(step, projection, needed);
         }
         self.steps.append(&mut self.inner_steps);
         let plan = Plan { stages: self.stages.into(), executors: self.executors.into() };

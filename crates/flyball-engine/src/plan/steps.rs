@@ -10,7 +10,7 @@ use super::hints::{ONE_AT_A_TIME, PlacementHints};
 use super::join::{AwaitGroup, CollectParts};
 use super::{EnclosingScope, Planner, StageInput};
 use crate::executor::GENERAL_POOL;
-use crate::graph::{Concurrency, Graph, Input, Port, Step, StepId, Work};
+use crate::graph::{Concurrency, Consistency, Graph, Input, Port, Step, StepId, Work};
 use crate::limit::ConcurrencyLimit;
 use crate::message::HEAD_PORT;
 use crate::metrics::StepMetrics;
@@ -24,15 +24,15 @@ use crate::threading::Model;
 const MAX_GROUPS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 impl Planner<'_> {
-    /// `leads_to_state` is whether it or a step after it has state in checkpoints.
-    pub(super) fn add_step(&mut self, mut step: Step, projection: SourceProjection, leads_to_state: bool) {
+    /// `needed` is the most that it or a step after it needs of barriers.
+    pub(super) fn add_step(&mut self, mut step: Step, projection: SourceProjection, needed: Consistency) {
         let wait = if let Work::Async(operator) = &step.work { Some(operator.wait()) } else { None };
         let hints = self.hints(&step, wait);
         let mut inputs = self.stage_inputs(&step.inputs);
         self.add_metrics(&step, wait, &hints);
 
         let buffer = step.buffer.take().map(|buffer| {
-            let consumption = consumption_of(&step, leads_to_state);
+            let consumption = consumption_of(&step, needed == Consistency::Exact);
             self.add_buffer(buffer, consumption, step.buffer_projection(&projection), &inputs, &hints)
         });
         self.buffer_writers.push(buffer.as_ref().map(|buffer| buffer.writer));
@@ -53,6 +53,9 @@ impl Planner<'_> {
             Work::ScopeInput => self.add_queued(Action::Decode, &[], &hints.for_internal_stage()),
             Work::ScopeOutput => self.add_queued(Action::Gather, &inputs, &hints.for_internal_stage()),
         };
+        for stage in &mut self.stages[first..] {
+            stage.aligns_barriers = needed > Consistency::None;
+        }
         self.stages[first].locks = step.locks;
         self.stages[if is_source { first } else { last }].on_barrier = step.on_barrier;
         if let Some(listener) = buffer.and_then(|buffer| buffer.on_step_barrier) {

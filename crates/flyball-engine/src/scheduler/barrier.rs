@@ -2,14 +2,15 @@
 //!
 //! A barrier starts at all sources at once. It passes a chain when all its senders have sent it, and all that they sent
 //! before has been admitted. What they send meanwhile waits in a queue of its own. Only a chain that saves state stops
-//! for a barrier; any other goes on with later messages, and holds back only their results.
+//! for a barrier; any other goes on with later messages, and holds back only their results. Where no state depends on it,
+//! later messages may pass a barrier.
 
 use std::collections::VecDeque;
 
 use super::chain::OperatorChain;
 use super::queue::Queue;
 use super::{Assignment, Output, Scheduler};
-use crate::stage::Stage;
+use crate::stage::{Stage, StageId};
 
 /// How far a job's barriers have come.
 #[derive(Clone, Copy, Debug, Default)]
@@ -115,6 +116,18 @@ impl Scheduler {
         }
     }
 
+    /// The first stage that the oldest barrier in flight has not passed.
+    pub fn barrier_blocker(&self, stages: &[Stage]) -> Option<StageId> {
+        let oldest = self.barriers.started + 1 - self.barriers.remaining.len() as u64;
+        let holds_it = |chain: &&OperatorChain| {
+            stages[chain.head].carries_barriers && chain.barriers.sent < oldest && chain.outbox.is_empty()
+        };
+        let has_arrived = |&(index, _): &(usize, &OperatorChain)| self.has_arrived(index);
+        let mut reached = self.chains.iter().enumerate().filter(has_arrived).map(|(_, chain)| chain);
+        let holder = reached.find(holds_it).filter(|_| !self.barriers.remaining.is_empty());
+        holder.map(|chain| chain.head).or_else(|| self.blocking_stage(stages))
+    }
+
     pub fn completed_barrier(&self) -> u64 {
         self.barriers.completed
     }
@@ -139,11 +152,18 @@ impl Scheduler {
         let sender = &self.chains[sender];
         if pending.behind.is_empty() || pending.senders.is_empty() {
             0
-        } else if stages[sender.head].carries_barriers {
+        } else if stages[sender.head].carries_barriers && stages[self.chains[receiver].head].aligns_barriers {
             (sender.barriers.sent - pending.passed) as usize
         } else {
-            pending.behind.len()
+            // It may pass a barrier that has yet to arrive, but must not keep one waiting that has.
+            usize::from(self.has_arrived(receiver))
         }
+    }
+
+    /// Whether all senders of a chain have sent the next barrier that is to pass it.
+    fn has_arrived(&self, index: usize) -> bool {
+        let pending = &self.chains[index].barriers;
+        pending.senders.iter().all(|&sender| self.chains[sender].barriers.sent > pending.passed)
     }
 
     /// Lets the next barrier pass the chain if it can, and says whether it has. The chain may have to save its state.
@@ -155,8 +175,7 @@ impl Scheduler {
     ) -> bool {
         let pending = &self.chains[index].barriers;
         let barrier = pending.passed + 1;
-        let has_arrived = |&sender: &usize| self.chains[sender].barriers.sent >= barrier;
-        if pending.behind.is_empty() || !pending.senders.iter().all(has_arrived) {
+        if pending.behind.is_empty() || !self.has_arrived(index) {
             return false;
         }
         let chain = &mut self.chains[index];
@@ -193,7 +212,7 @@ impl Scheduler {
         }
         chain.barriers.sent = barrier;
         let stage = &stages[chain.head];
-        if stage.reports_consumption {
+        if !stage.takes_snapshots() && !stage.action.is_pull() {
             stage.announce_barrier(barrier);
         }
         for receiver in chain.downstream.clone() {

@@ -56,9 +56,9 @@ pub(super) struct OperatorChain {
     pub has_saved_position: bool,
     /// For a source in a job with checkpoints.
     pub intake: Option<Intake>,
-    /// In such a job, the positions of the sources whose messages reach it.
+    /// In such a job, or one with a shared source, the positions of the sources whose messages reach it.
     pub sources: BTreeSet<usize>,
-    /// In such a job, whether a step after it waits for something outside.
+    /// In a job with checkpoints, whether a step after it waits for something outside or for room in a buffer.
     pub leads_to_slow_step: bool,
     /// Whether it holds its sources back, because it had enough waiting when it was last visited.
     pub is_supplied: bool,
@@ -88,7 +88,7 @@ impl OperatorChain {
         Self {
             head,
             queue: Queue::new(config.capacity, max_queue_bytes(stage)),
-            reorder: ReorderBuffer::new(config.ordered),
+            reorder: ReorderBuffer::new(config.ordered, stage.aligns_barriers),
             outbox: VecDeque::new(),
             downstream: readers.filter(|reader| !chained.contains(reader)).collect(),
             // A source is its own input, until it is exhausted.

@@ -42,33 +42,42 @@ impl Intake {
 }
 
 impl Scheduler {
-    /// Keeps the queues short in time from now on.
-    pub fn limit_intake(&mut self, stages: &[Stage]) {
-        self.find_slow_steps(stages);
+    /// Tells each chain which sources feed it.
+    pub(super) fn find_sources(&mut self, stages: &[Stage]) {
         for index in 0..self.chains.len() {
             let chain = &mut self.chains[index];
-            let stage = &stages[chain.head];
-            if stage.action.is_pull() {
-                chain.intake =
-                    Some(Intake { supplied_chains: 0, recent: 0.0, counted_at: None, parts: PARTS });
-                chain.sources.insert(index);
-            }
+            chain.sources.extend(stages[chain.head].action.is_pull().then_some(index));
             let sources = chain.sources.clone();
             for receiver in chain.downstream.clone() {
                 self.chain(receiver).sources.extend(&sources);
             }
-            for &source in sources.iter().filter(|_| stage.action.is_async()) {
-                self.intake(source).parts = PARTS_BEFORE_WAITS;
-            }
         }
     }
 
-    fn find_slow_steps(&mut self, stages: &[Stage]) {
+    /// Keeps the queues short in time from now on.
+    pub fn limit_intake(&mut self, stages: &[Stage]) {
+        self.is_intake_limited = true;
+        self.find_sources(stages);
         for index in (0..self.chains.len()).rev() {
             let is_slow = |&head: &StageId| {
-                stages[head].action.may_get_stuck() || self.chains[self.index_of(head)].leads_to_slow_step
+                let stage = &stages[head];
+                stage.action.may_get_stuck()
+                    || stage.fills.is_some()
+                    || self.chains[self.index_of(head)].leads_to_slow_step
             };
-            self.chains[index].leads_to_slow_step = self.chains[index].downstream.iter().any(is_slow);
+            let leads_to_slow_step = self.chains[index].downstream.iter().any(is_slow);
+            self.chains[index].leads_to_slow_step = leads_to_slow_step;
+            let stage = &stages[self.chains[index].head];
+            if stage.action.is_pull() {
+                let waits = |chain: &OperatorChain| {
+                    let stage = &stages[chain.head];
+                    chain.sources.contains(&index) && (stage.action.is_async() || stage.fills.is_some())
+                };
+                let parts = if self.chains.iter().any(waits) { PARTS_BEFORE_WAITS } else { PARTS };
+                self.chains[index].intake =
+                    Some(Intake { supplied_chains: 0, recent: 0.0, counted_at: None, parts });
+            }
+            self.watchers.extend(stage.fills.is_some().then_some(index));
         }
     }
 
@@ -79,7 +88,7 @@ impl Scheduler {
     /// Tells the sources of a chain that has changed whether it has enough waiting.
     pub(super) fn update_supply(&mut self, index: usize, stages: &[Stage]) {
         let chain = &mut self.chains[index];
-        let is_supplied = !chain.sources.is_empty() && chain.has_enough_waiting(&stages[chain.head]);
+        let is_supplied = self.is_intake_limited && chain.has_enough_waiting(&stages[chain.head]);
         if is_supplied == chain.is_supplied {
             return;
         }
@@ -99,15 +108,18 @@ impl Scheduler {
     pub(super) fn may_admit(&self, index: usize, stages: &[Stage]) -> bool {
         let chain = &self.chains[index];
         let is_supplied = chain.intake.as_ref().is_some_and(|intake| intake.supplied_chains > 0);
-        !is_supplied && (!stages[chain.head].is_shared_source || self.backlogged_stage(stages).is_none())
+        !is_supplied
+            && (!stages[chain.head].is_shared_source || self.backlogged_stage(index, stages).is_none())
     }
 
     /// How many messages a source's next pull should bring at most.
     pub fn max_pull(&self, source: StageId, stages: &[Stage], now: Instant) -> usize {
-        let intake = self.chains[self.index_of(source)].intake.as_ref();
+        let index = self.index_of(source);
+        let intake = self.chains[index].intake.as_ref();
         let mut max = intake.map_or(usize::MAX, |intake| (intake.recent_at(now) / intake.parts) as usize + 1);
         if stages[source].is_shared_source {
-            for stage in stages.iter().filter(|stage| stage.action.is_async() && stage.buffer.is_none()) {
+            let fed = self.chains.iter().filter(|chain| chain.sources.contains(&index));
+            for stage in fed.map(|chain| &stages[chain.head]).filter(|stage| stage.action.is_async()) {
                 max = max.min(stage.limit.get().saturating_add(SHARED_SOURCE_PREFETCH));
             }
         }
@@ -143,6 +155,9 @@ impl OperatorChain {
 
     /// Whether more input would only make a barrier wait longer.
     fn has_enough_waiting(&self, stage: &Stage) -> bool {
+        if let Some(backlog) = &stage.fills {
+            return backlog.is_full() || self.waiting_batches() >= 2 * BATCHES_AHEAD;
+        }
         let in_progress = self.reorder.in_progress();
         if stage.admits_past_limit()
             && in_progress > stage.limit.get().saturating_mul(2).saturating_add(CLAIMS_AHEAD)

@@ -68,24 +68,25 @@ impl Scheduler {
             (chain.is_full() || chain.is_supplied)
                 && chain.outbox.is_empty()
                 && stages[chain.head].buffer.is_none()
+                // A buffer says by itself that it is full.
+                && stages[chain.head].fills.is_none()
         };
         if let Some(chain) = self.chains.iter().rfind(holds_back) {
             return Some(chain.head);
         }
-        if stages.iter().any(|stage| stage.is_shared_source) {
-            return self.backlogged_stage(stages);
-        }
-        None
+        let mut shared =
+            self.watchers.iter().filter(|&&index| stages[self.chains[index].head].is_shared_source);
+        shared.find_map(|&source| self.backlogged_stage(source, stages))
     }
 
-    /// The last asynchronous stage at which more messages wait than its concurrency limit.
-    pub(super) fn backlogged_stage(&self, stages: &[Stage]) -> Option<StageId> {
+    /// The last asynchronous stage after the chain `source` at which more messages wait than its concurrency limit.
+    pub(super) fn backlogged_stage(&self, source: usize, stages: &[Stage]) -> Option<StageId> {
         let chain = self.chains.iter().rfind(|chain| {
             let stage = &stages[chain.head];
             stage.action.is_async()
                 && !stage.awaits_groups
-                && stage.buffer.is_none()
                 && chain.waiting() > stage.limit.get()
+                && chain.sources.contains(&source)
         })?;
         Some(chain.head)
     }

@@ -33,8 +33,9 @@ pub(crate) struct Scheduler {
     worklist: Worklist,
     /// The chains that have been visited since their load was last measured.
     visited: Vec<usize>,
-    /// The chains that any other can hold back.
-    shared_sources: Vec<usize>,
+    /// The chains that a change at any other can concern: shared sources, and the writers of buffers.
+    watchers: Vec<usize>,
+    is_intake_limited: bool,
     /// The chains before this one have ended.
     first_open: usize,
     /// When the load was last measured.
@@ -78,7 +79,8 @@ impl Scheduler {
         let mut scheduler = Self {
             worklist: Worklist::new(chains.len()),
             visited: Vec::new(),
-            shared_sources: (0..chains.len()).filter(is_shared).collect(),
+            is_intake_limited: false,
+            watchers: (0..chains.len()).filter(is_shared).collect(),
             first_open: 0,
             measured_at: None,
             chains,
@@ -96,6 +98,9 @@ impl Scheduler {
             let receiver = scheduler.chain(receiver);
             receiver.open_inputs += 1;
             receiver.barriers.senders.extend(sends_barriers.then_some(sender));
+        }
+        if !scheduler.watchers.is_empty() {
+            scheduler.find_sources(stages);
         }
         scheduler
     }
@@ -156,9 +161,9 @@ impl Scheduler {
             if self.has_dropped != had_dropped {
                 self.wind_down(stages);
             }
-            if !self.shared_sources.contains(&index) {
-                for &source in &self.shared_sources {
-                    self.worklist.add(source);
+            if !self.watchers.contains(&index) {
+                for &watcher in &self.watchers {
+                    self.worklist.add(watcher);
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The reorder buffer, which holds a chain's work from admission until its output may leave.
 //!
 //! Output leaves in the order of admission, unless the step gave that up. The oldest work may always start, or a
-//! full buffer could never empty. No output passes a barrier, in either direction.
+//! full buffer could never empty. No barrier passes an earlier output.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -39,6 +39,8 @@ pub(super) struct ReorderBuffer {
     bytes: usize,
     in_progress: usize,
     ordered: bool,
+    /// Whether, without order, a result still waits for a barrier before it.
+    aligns_barriers: bool,
 }
 
 struct Slot {
@@ -48,7 +50,7 @@ struct Slot {
 }
 
 impl ReorderBuffer {
-    pub fn new(ordered: bool) -> Self {
+    pub fn new(ordered: bool, aligns_barriers: bool) -> Self {
         let next = Position(vec![0]);
         Self {
             slots: BTreeMap::new(),
@@ -58,6 +60,7 @@ impl ReorderBuffer {
             bytes: 0,
             in_progress: 0,
             ordered,
+            aligns_barriers,
         }
     }
 
@@ -147,7 +150,8 @@ impl ReorderBuffer {
         self.bytes -= slot.bytes;
         self.in_progress -= 1;
         self.keep_unfinished(position, unfinished);
-        if !self.ordered && self.barriers.front().is_none_or(|barrier| position < barrier) {
+        let is_behind_barrier = self.barriers.front().is_some_and(|barrier| position > barrier);
+        if !(self.ordered || (is_behind_barrier && self.aligns_barriers)) {
             outbox.extend(outputs);
             return self.release(outbox);
         }
@@ -159,7 +163,7 @@ impl ReorderBuffer {
 
     /// Abandons everything. Positions go on counting, so that a late result matches no new slot.
     pub fn clear(&mut self) {
-        *self = Self { next: self.next.clone(), ..Self::new(self.ordered) };
+        *self = Self { next: self.next.clone(), ..Self::new(self.ordered, self.aligns_barriers) };
     }
 
     fn keep_unfinished(&mut self, parent: &Position, unfinished: Vec<QueuedBatch>) {

@@ -95,12 +95,13 @@ impl Scheduler {
         for index in 0..self.chains.len() {
             let chain = &mut self.chains[index];
             let stage = &stages[chain.head];
-            if chain.has_ended() || stage.buffer_stop().is_none_or(|stop| stop == BufferStop::Drain) {
+            let must_drain = |stop| stop == BufferStop::Drain && self.stop == Some(StopKind::Normal);
+            if chain.has_ended() || stage.buffer_stop().is_none_or(must_drain) {
                 continue;
             }
             if stage.action.is_pull() {
                 self.stop_source(index);
-            } else if stage.is_covered_by_buffer() && stage.action.may_get_stuck() {
+            } else if stage.action.may_get_stuck() && !chain.is_quiescent() {
                 chain.end();
                 self.record_drop(stage);
             }

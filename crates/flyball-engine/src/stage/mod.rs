@@ -19,7 +19,7 @@ use crate::limit::ConcurrencyLimit;
 use crate::locks::Permits;
 use crate::message::{Batch, OperatorContext, OperatorOutput, Ports, SplitId};
 use crate::metrics::StepMetrics;
-use crate::step::{BarrierListener, BufferStop, LockNames, Passage, Prioritizer};
+use crate::step::{Backlog, BarrierListener, BufferStop, LockNames, Passage, Prioritizer};
 pub(crate) use action::{Action, SinkWriter};
 use batch_sizer::BatchSizer;
 pub(crate) use batch_sizer::TARGET_ASSIGNMENT_TIME;
@@ -76,6 +76,10 @@ pub(crate) struct Stage {
     pub carries_barriers: bool,
     /// Present if it reads a buffer, or if all its messages have come through one.
     pub buffer: Option<BufferLink>,
+    /// The buffer that it writes to.
+    pub fills: Option<Arc<dyn Backlog>>,
+    /// Whether it or a stage after it has state that depends on where a barrier is, so that no later message may pass one.
+    pub aligns_barriers: bool,
     /// Whether it is a buffered step that tells its buffer of each message that has [left](Consumption::Left).
     pub reports_consumption: bool,
 }
@@ -143,6 +147,8 @@ impl Stage {
             on_barrier: None,
             carries_barriers: true,
             buffer: None,
+            fills: None,
+            aligns_barriers: true,
             reports_consumption: false,
         }
     }
@@ -163,7 +169,8 @@ impl Stage {
 
     /// Whether a barrier has to wait until it has no message, and have it save its state.
     pub fn takes_snapshots(&self) -> bool {
-        self.on_barrier.is_some() && !self.action.is_pull() && !self.reports_consumption
+        let saves_state = if self.action.is_async() { self.aligns_barriers } else { !self.action.is_pull() };
+        self.on_barrier.is_some() && saves_state && !self.reports_consumption
     }
 
     /// Whether a buffer still has each message that is here.

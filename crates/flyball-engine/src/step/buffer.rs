@@ -31,6 +31,10 @@ pub trait Backlog: Send + Sync {
     /// Whether the reader has given out all that has been written.
     fn is_empty(&self) -> bool;
 
+    /// Whether the sources before it should wait. In a job with barriers the writer goes on for a while, since it would
+    /// hold those up.
+    fn is_full(&self) -> bool;
+
     /// The reader has ended, so the writer must not wait for room any more.
     fn end_reading(&self);
 

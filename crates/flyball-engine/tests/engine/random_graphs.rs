@@ -46,6 +46,10 @@ fn behaviour(name: String, ports: usize, fails: bool) -> impl Fn(&str) -> Result
 
 impl Case {
     fn new(random: &mut Rng) -> Self {
+        Self::with_sinks(Consistency::Exact, random)
+    }
+
+    fn with_sinks(consistency: Consistency, random: &mut Rng) -> Self {
         let mut case = Self::default();
         for index in 0..random.usize(1..3) {
             let count = [0, 1, 7, 60, 900][random.usize(..5)];
@@ -59,11 +63,11 @@ impl Case {
         let steps = random.usize(1..9);
         for index in 0..steps {
             match random.u8(..5) {
-                0 => case.add_sink(format!("sink{index}"), random),
+                0 => case.add_sink(format!("sink{index}"), consistency, random),
                 kind => case.add_step(format!("step{index}"), kind == 1, random),
             }
         }
-        case.add_sink("last".into(), random);
+        case.add_sink("last".into(), consistency, random);
         case
     }
 
@@ -113,8 +117,9 @@ impl Case {
         }
     }
 
-    fn add_sink(&mut self, name: String, random: &mut Rng) {
+    fn add_sink(&mut self, name: String, consistency: Consistency, random: &mut Rng) {
         let (mut step, record) = sink(&name, random.u8(..4) != 0);
+        step.consistency = consistency;
         let received = self.connect(&mut step, random);
         let id = self.graph.add(step);
         self.sinks.push((record, received.clone()));
@@ -218,7 +223,8 @@ fn at_each_barrier_the_sinks_of_any_graph_have_exactly_what_the_sources_had_admi
     let mut cuts = 0;
     for seed in 0..300 {
         let mut random = Rng::with_seed(seed);
-        let Case { graph, sources, sinks, .. } = Case::new(&mut random);
+        let consistency = if seed % 5 == 0 { Consistency::None } else { Consistency::Exact };
+        let Case { graph, sources, sinks, .. } = Case::with_sinks(consistency, &mut random);
         let simulation = Simulation::new(seed);
         let threading = threading(MODELS[seed as usize % 4], random.usize(1..6), random.bool());
         let job = Job::start_with_barriers("job", graph, &threading, simulation.clone(), || {});
@@ -243,7 +249,8 @@ fn at_each_barrier_the_sinks_of_any_graph_have_exactly_what_the_sources_had_admi
             assert_eq!(by_path(&record.written), by_path(&expected), "seed {seed}");
             for &barrier in &completed {
                 let (before, after) = record.written.split_at(record.barriers[&barrier]);
-                assert!(before.iter().all(|text| is_before(text, barrier, &sources)), "seed {seed}");
+                let is_exact = before.iter().all(|text| is_before(text, barrier, &sources));
+                assert!(is_exact || consistency == Consistency::None, "seed {seed}");
                 assert!(!after.iter().any(|text| is_before(text, barrier, &sources)), "seed {seed}");
                 cuts += usize::from(!before.is_empty() && !after.is_empty());
             }

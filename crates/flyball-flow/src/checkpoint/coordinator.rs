@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use flyball_component::Logger;
 use flyball_component::buffer::RunFolder;
 use flyball_component::state::{PendingChanges, Publication, RunState, StateKind};
 use flyball_engine::{Job, Passage};
@@ -16,6 +17,8 @@ use super::stored::{self, Header, Phase, step_keys};
 
 /// How often it looks whether a barrier keeps messages waiting.
 const POLL: Duration = Duration::from_millis(50);
+const FIRST_WARNING: Duration = Duration::from_secs(30);
+const WARNING_INTERVAL: Duration = Duration::from_secs(600);
 /// How long its thread stays when nothing happens.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -93,7 +96,8 @@ impl Checkpoints {
     }
 
     /// Returns when the job is over, or has been idle for a while. Fails the job if a checkpoint cannot be stored.
-    pub fn take_while_running(&self, job: &Job) {
+    pub fn take_while_running(&self, job: &Job, log: &Logger) {
+        let mut warn_at = Instant::now() + FIRST_WARNING;
         let mut last_busy = Instant::now();
         while !job.wait(Duration::ZERO) {
             let status = job.barrier_status();
@@ -115,7 +119,16 @@ impl Checkpoints {
                     self.has_failed.store(true, Relaxed);
                     return job.fail(error.to_string());
                 }
+                warn_at = Instant::now() + FIRST_WARNING;
                 continue;
+            }
+            if Instant::now() > warn_at
+                && let Some(step) = job.barrier_blocker()
+            {
+                warn_at = Instant::now() + WARNING_INTERVAL;
+                log.named(&step).warn(format_args!(
+                    "no checkpoint has got past this step for {FIRST_WARNING:?}, so a crash would repeat all since; a `buffer` on it lets them pass"
+                ));
             }
             match decision {
                 Decision::Idle if last_busy.elapsed() > IDLE_TIMEOUT => return,

@@ -4,6 +4,7 @@
 //! once the files that it speaks of are on the disk.
 
 mod coordinator;
+mod handover;
 mod inspect;
 mod matching;
 mod resume;
@@ -12,4 +13,4 @@ mod stored;
 
 pub(crate) use coordinator::{Checkpoints, Ending, LetterCounts};
 pub use inspect::{ForgetError, SavedState, StateFilter, clear_run, forget_state, list_state};
-pub(crate) use resume::{Resumption, RunPlan, resume};
+pub(crate) use resume::{DEAD_LETTER, Resumption, RunPlan, resume};

@@ -118,6 +118,7 @@ impl Schedule {
         {
             self.transit = now - start;
             self.delayed = Duration::ZERO;
+            self.patience = self.patience.min(FIRST_PATIENCE.max(2 * self.transit));
         }
         if status.is_delaying {
             self.delayed += passed;

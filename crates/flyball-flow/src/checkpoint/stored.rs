@@ -30,6 +30,9 @@ pub(super) struct Header {
     #[serde(default)]
     pub generation: u64,
     pub seed: u64,
+    /// False in headers that do not say.
+    #[serde(default)]
+    pub is_unbounded: bool,
     pub fingerprint: String,
     pub inputs: BTreeMap<String, String>,
     pub phase: Phase,

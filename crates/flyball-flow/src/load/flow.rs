@@ -11,7 +11,7 @@ use flyball_component::state::RunState;
 use flyball_component::{
     BuildContext, Capabilities, FlowContext, FlowFacts, FlowResource, Logger, Nesting, Policy, Progress,
 };
-use flyball_engine::{Graph, Passage, Preference, Step};
+use flyball_engine::{Consistency, Graph, Passage, Preference, Step};
 use flyball_yaml::{ConfigError, Document, Files, InvalidFile, Node};
 
 use super::buffers::check_exactly_once;
@@ -25,12 +25,10 @@ use super::step::UnwiredStep;
 use super::summary::{DEAD_LETTER_STEPS, FlowSummary};
 use super::view::GraphView;
 use super::wiring::{self, Ends, Wired};
-use crate::checkpoint::{self, Checkpoints, LetterCounts, Resumption, RunPlan};
+use crate::checkpoint::{self, Checkpoints, DEAD_LETTER, LetterCounts, Resumption, RunPlan};
 use crate::environment::Environment;
 use crate::replay::{AddOwner, DEFAULT_ID, DeadLetters, LetterOwner, OwnLetters};
 use crate::settings::Pools;
-
-const DEAD_LETTER: &str = "dead_letter";
 
 /// A flow that is ready to start.
 #[non_exhaustive]
@@ -226,7 +224,7 @@ impl Flow {
         let dead_letter_file = replay.as_ref().map(|letters| letters.path.clone()).or(file.dead_letter);
         let written_file = replay.as_ref().map(|letters| &*letters.remainder).or(dead_letter_file.as_deref());
         let letter_counts = LetterCounts::default();
-        let dead_letter =
+        let mut dead_letter =
             match written_file.map(|path| dead_letter_sink(path, builder, list, root, &letter_counts)) {
                 Some(Ok(step)) => Some(Box::new((AddOwner::new(&own_letters.owner), step))),
                 Some(Err(error)) => {
@@ -261,6 +259,16 @@ impl Flow {
             // A source with a mistake has not said whether it ends.
             builder.report(declared.errors_if_finite);
         }
+        let sources = steps.iter().filter(|step| step.is_source()).count();
+        let rewinds = declared.replayable_sources == sources && !declared.commits_at_end;
+        if !rewinds {
+            // No file is cut back to a checkpoint.
+            let files =
+                steps.iter_mut().filter(|step| step.saves_only_output).map(|unwired| &mut unwired.step);
+            for step in files.chain(dead_letter.as_mut().map(|steps| &mut steps.1)) {
+                step.consistency = Consistency::None;
+            }
+        }
         let replay = replay.map(Box::new);
         let Wired { graph, positions, view } =
             wiring::wire(steps, Ends::Flow { dead_letter, replay }, &mut builder.errors.borrow_mut())?;
@@ -275,7 +283,6 @@ impl Flow {
             is_provisional: !is_unbounded && (declared.writes_files || remembers),
             reads: context.reads.get(),
         });
-        let sources = positions.iter().filter(|(_, is_source)| *is_source).count();
         let plan = RunPlan {
             is_unbounded,
             has_saved_position: declared.replayable_sources > declared.acknowledged_positions,
@@ -284,7 +291,7 @@ impl Flow {
             writes_exactly_once,
             has_waits: graph.waits(),
             letter_counts,
-            rewinds: declared.replayable_sources == sources && !declared.commits_at_end,
+            rewinds,
             writes_files: declared.writes_files,
             appends: declared.appends,
             input_versions: declared.input_versions,
@@ -374,7 +381,7 @@ fn dead_letter_sink(
         .map_err(|conflict| error(&conflict))?;
     let mut step = Step::new(DEAD_LETTER, built.work);
     // The file knows the letters that it has already.
-    step.is_idempotent = true;
+    step.consistency = Consistency::Idempotent;
     let letter_counts = letter_counts.clone();
     step.on_barrier = Some(Box::new(move |Passage { barrier, sent }| {
         handles.iter().for_each(|handle| handle.seal(barrier));

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use flyball_component::state::StateKind;
 use flyball_component::{BuildContext, Built, Grouping, Nesting, Policy, Registry, Role, SideOutput, Verb};
 use flyball_engine::{Step, Work};
 use flyball_yaml::{ConfigError, Node, Scalar, Verbatim};
@@ -33,6 +34,8 @@ pub(super) struct UnwiredStep {
     pub side_output: Option<(String, Option<&'static str>)>,
     pub inner_view: Vec<GraphView>,
     pub crash_facts: CrashFacts,
+    /// Whether its state, if any, is only how far files are written.
+    pub saves_only_output: bool,
     /// Whether it only keeps the place of a step that has an error. It then has any port.
     pub is_placeholder: bool,
 }
@@ -60,6 +63,7 @@ impl UnwiredStep {
             side_output: None,
             inner_view: Vec::new(),
             crash_facts: CrashFacts::default(),
+            saves_only_output: false,
             is_placeholder: false,
         }
     }
@@ -148,7 +152,9 @@ impl<'a> StepReader<'a> {
         unwired.crash_facts = CrashFacts::new(verb.role, &capabilities, keys.once.is_some());
         unwired.crash_facts.has_buffer = keys.buffer.is_some();
         if !nesting.is_inner {
-            unwired.step.on_barrier = listener_of(state.handles_since(declared_before));
+            let handles = state.handles_since(declared_before);
+            unwired.saves_only_output = handles.iter().all(|handle| handle.kind() == StateKind::Output);
+            unwired.step.on_barrier = listener_of(handles);
         }
         let exactly_once = capabilities.exactly_once.clone();
         let applies_retry = capabilities.applies_retry;

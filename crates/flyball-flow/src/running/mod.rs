@@ -143,7 +143,7 @@ impl Running {
 
     fn take_checkpoints(&self) {
         let Some(checkpoints) = &self.checkpoints else { return };
-        checkpoints.take_while_running(&self.job);
+        checkpoints.take_while_running(&self.job, &self.log);
     }
 
     fn dead_letters(&self) -> u64 {

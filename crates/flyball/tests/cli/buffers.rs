@@ -136,7 +136,9 @@ fn a_full_buffer_holds_its_source_back_and_later_gives_its_space_back() {
     ]);
     let run = dir.put("in/a.jsonl", numbers(1500)).serve(&flow, &STATE);
     dir.await_log("is full");
-    assert!((1 << 20..(1 << 20) + (256 << 10)).contains(&disk_use(&dir)));
+    // Checkpoints go on while it is full.
+    eventually(|| waiting(&dir, "a") > Some(250));
+    assert!((1 << 20..2 << 20).contains(&disk_use(&dir)), "{}", disk_use(&dir));
     partner.is_up.store(true, SeqCst);
     partner.await_all(1500);
     eventually(|| disk_use(&dir) <= 256 << 10);
@@ -155,7 +157,13 @@ fn a_stop_leaves_the_messages_in_the_buffer_and_they_are_not_given_up_unasked() 
     assert_eq!(waiting(&dir, "a"), Some(50));
 
     let without = steps(&[source, "write_file: out.jsonl"]);
-    dir.run(&without, &STATE).fails(2, &["flyball state forget a/buffer"]);
+    dir.run(&without, &STATE).fails(2, &["50 messages wait", "flyball state forget a/buffer"]);
+    dir.run(&steps(&["read_http: {listen: 0}"]), &STATE).fails(2, &["50 messages wait"]);
+    dir.run(
+        &steps(&["read_sql: {query: q, database: 'sqlite:t.db', cursor: n}", &partner.step("a", "1MiB")]),
+        &STATE,
+    )
+    .fails(2, &["50 messages wait"]);
     let segment = segments(&dir).remove(0);
     let mut bytes = std::fs::read(&segment).unwrap();
     bytes[30] ^= 1;
@@ -228,4 +236,17 @@ fn a_buffer_is_refused_where_its_messages_could_not_go_on() {
     ] {
         dir.run(&steps(flow), &[]).fails(2, &["flow.yaml:", phrase]);
     }
+}
+
+#[test]
+fn a_signal_ends_a_finite_flow_whose_partner_is_down_and_the_next_run_goes_on() {
+    let dir = TestDir::new();
+    let partner = Partner::new(false);
+    let flow = steps(&["generate: 20", "map: '{n: .}'", &partner.step("a", "1MiB")]);
+    let run = dir.serve(&flow, &STATE);
+    eventually(|| waiting(&dir, "a") == Some(20));
+    assert_eq!(run.stop().code, Some(1));
+    partner.is_up.store(true, SeqCst);
+    dir.run(&flow, &STATE).ok();
+    assert_eq!(partner.received(), Vec::from_iter(0..20));
 }

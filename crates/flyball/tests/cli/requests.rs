@@ -105,3 +105,22 @@ fn a_full_flow_answers_429_and_loses_nothing_that_it_has_accepted() {
     eventually(|| answer(send(&address, "/", "", "1")).0 == 202);
     run.stop().ok();
 }
+
+#[test]
+fn a_stuck_branch_holds_up_no_request_of_another() {
+    for flags in [&[][..], &crate::test_dir::STATE] {
+        let dir = TestDir::new();
+        let flow = steps(&[
+            "name: requests\nread_http: {listen: 0}",
+            "generate: {every: 1ms}",
+            "name: stuck\nrun: [sh, -c, 'touch started; exec sleep 1000']",
+            "input: [requests, stuck]\nwrite_file: out.jsonl",
+        ]);
+        let _run = dir.serve(&flow, flags);
+        let address = address(&dir);
+        dir.await_log("holds the flow up");
+        for n in 0..50 {
+            assert_eq!(post(&address, &n.to_string()), Some(202));
+        }
+    }
+}

@@ -29,6 +29,8 @@ use progress::Progress;
 /// Space is given back in this many parts of the size, or in smaller ones.
 const SEGMENTS: u64 = 8;
 const MAX_SEGMENT_BYTES: u64 = 32 << 20;
+/// How far the messages that are on their way may take a buffer past its size.
+const MAX_EXCESS_BYTES: u64 = 8 << 20;
 /// A buffer that is empty keeps no more than this on the disk.
 const MAX_IDLE_BYTES: u64 = 256 << 10;
 /// The time between checkpoints while a sink, or space on the disk, waits for one.
@@ -130,11 +132,20 @@ impl Log {
         progress.live_bytes += frame.len() as u64;
         progress.tail().bytes += frame.len() as u64;
         let is_segment_full = progress.tail().bytes >= self.segment_bytes();
+        let is_warning_due = self.config.is_asked_for
+            && progress.live_bytes >= self.config.size
+            && progress.last_warning.is_none_or(|time| time.elapsed() > WARNING_INTERVAL);
+        if is_warning_due {
+            progress.last_warning = Some(Instant::now());
+        }
         if self.config.exactly_once.is_some() {
             drop(progress);
             self.config.state.run().request_checkpoint(HURRIED_INTERVAL);
         } else {
             wake_reader(progress);
+        }
+        if is_warning_due {
+            self.warn_of_fullness();
         }
         if is_segment_full {
             self.roll(tail).map_err(|error| write_error(&tail.path, &error))
@@ -145,25 +156,21 @@ impl Log {
 
     fn wait_for_room(&self) {
         let mut progress = self.progress.lock();
-        while self.is_full(&progress) {
-            if self.config.is_asked_for
-                && progress.last_warning.is_none_or(|time| time.elapsed() > WARNING_INTERVAL)
-            {
-                progress.last_warning = Some(Instant::now());
-                let size = ByteSize(self.config.size);
-                self.config
-                    .logger
-                    .warn(format_args!("its `buffer` of {size} is full, so the steps before it wait"));
-            }
-            self.has_room.wait(&mut progress);
-        }
+        self.has_room.wait_while(&mut progress, |progress| self.must_wait(progress));
     }
 
-    /// A writer that waits holds up barriers, so it does that only if the reader can make room without one.
-    fn is_full(&self, progress: &Progress) -> bool {
+    /// A writer that waits holds up barriers. So with checkpoints it first takes what is on its way, while the sources wait,
+    /// and it never waits if the reader needs a barrier to make room.
+    fn must_wait(&self, progress: &Progress) -> bool {
+        let limit = self.config.size + if self.is_kept() { MAX_EXCESS_BYTES } else { 0 };
         let can_make_room =
             progress.oldest_segment_end().is_some_and(|end| end <= self.readable_end(progress));
-        progress.live_bytes >= self.config.size && can_make_room && !progress.has_reader_ended
+        progress.live_bytes >= limit && can_make_room && !progress.has_reader_ended
+    }
+
+    fn warn_of_fullness(&self) {
+        let size = ByteSize(self.config.size);
+        self.config.logger.warn(format_args!("its `buffer` of {size} is full, so the steps before it wait"));
     }
 
     pub(super) fn end_writing(&self) {
@@ -328,13 +335,17 @@ impl Backlog for Log {
         progress.first_unconsumed(progress.admitted) >= progress.end
     }
 
+    fn is_full(&self) -> bool {
+        self.progress.lock().live_bytes >= self.config.size
+    }
+
     fn end_reading(&self) {
         self.progress.lock().has_reader_ended = true;
         self.has_room.notify_one();
     }
 
     fn at_stop(&self) -> BufferStop {
-        if !self.is_kept() || !self.config.flow.is_unbounded() {
+        if !self.is_kept() {
             BufferStop::Drain
         } else if self.config.is_asked_for {
             BufferStop::Keep

@@ -66,3 +66,21 @@ fn a_consumer_that_allows_few_unacknowledged_gets_its_checkpoints_at_once() {
     // At the usual interval this would take two minutes.
     assert_eq!(await_numbers(&dir, 1000), 0);
 }
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_killed_reader_goes_on_in_order_without_waiting_for_the_server() {
+    let (server, dir, flow) = started("ordered", 3000);
+    let flow = flow
+        .replace("ack_wait: 1s", "ack_wait: 1h")
+        .replace("  - write_file", "  - throttle: 1000/s\n  - write_file");
+    let has_checkpoint = || dir.on_state(&["state", "list"]).out.contains("read_nats");
+    for reached in [1000, 2000] {
+        let _run = dir.serve(&flow, &STATE);
+        eventually(|| dir.lines("out.jsonl").len() >= reached && has_checkpoint());
+    }
+    let _run = dir.serve(&flow, &STATE);
+    await_numbers(&dir, 3000);
+    drop(server);
+    assert!(dir.lines("out.jsonl").into_iter().eq((0..3000).map(|n| n.to_string())));
+}

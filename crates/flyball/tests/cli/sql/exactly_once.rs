@@ -73,6 +73,7 @@ fn a_run_that_has_failed_is_not_begun_again_from_its_start(database: &Database) 
     dir.put("in.jsonl", rows(0..60));
     run(&flow).fails(1, &["in.jsonl:31"]);
     run(&flow.replace("  - write_sql", "  - name: load\n    write_sql")).fails(1, &["in.jsonl:31"]);
+    run(&format!("{flow}  - write_file: new.jsonl\n")).fails(2, &["may have written rows"]);
     run(&format!("dead_letter: bad.jsonl\n{flow}")).fails(1, &["1 message failed"]);
     assert_eq!(count(database), "[59,59]");
 
@@ -90,11 +91,31 @@ fn messages_may_choose_their_table(database: &Database) {
     assert_eq!((&*count(database), &*database.ask("select count(*) from @t_odd")), ("[51,51]", "[50]"));
 }
 
+fn a_backfill_that_is_made_endless_goes_on_from_its_cursor_at_each_start(database: &Database) {
+    database.ask("create table @t (n int); create table @t_from (n int)");
+    database.run(&["generate: 400", "map: '{n: .}'", "write_sql: {table: @t_from, database: @db}"]).ok();
+    let start = |more: &str| {
+        let read = format!("read_sql: {{query: select n from @t_from, database: @db, cursor: n{more}}}");
+        Background::new(database.start(&[&read, "throttle: 300/s", WRITE], &STATE))
+    };
+    let backfill = start("");
+    eventually(|| count(database) != "[0,0]");
+    drop(backfill);
+    for last in [400, 401] {
+        let run = start(", every: 10ms");
+        database.ask(&format!("insert into @t_from values ({last})"));
+        eventually(|| database.ask("select max(n) from @t") == format!("[{last}]"));
+        run.stop().ok();
+    }
+    assert_eq!(count(database), "[402,402]");
+}
+
 on!([sqlite, postgres, mysql] [
     it_may_die_just_before_or_after_any_commit_with_refused_rows_among_the_others,
     a_process_that_has_been_replaced_commits_nothing,
     a_run_that_has_failed_is_not_begun_again_from_its_start,
     messages_may_choose_their_table,
+    a_backfill_that_is_made_endless_goes_on_from_its_cursor_at_each_start,
 ]);
 
 #[test]
@@ -129,4 +150,20 @@ fn a_flow_that_cannot_keep_the_promise_is_refused() {
     ] {
         TestDir::new().run(&steps(flow), &[]).fails(2, &["flow.yaml:", phrase]);
     }
+}
+
+#[test]
+fn rows_that_are_committed_do_not_fail_when_the_rerun_cannot_write() {
+    let database = Database::new("sqlite");
+    database.ask("create table @t (n int)");
+    // No checkpoint gets past the last step once it has a message, so the rows come again.
+    let hold = "run: [sh, -c, 'touch started; until [ -e go ]; do sleep 0.01; done']";
+    let flow = ["generate: 1", "map: '{n: .}'", WRITE, hold, "write_file: out.jsonl"];
+    let run = Background::new(database.start(&flow, &STATE));
+    eventually(|| database.dir.path("started").exists());
+    drop(run);
+    database.ask("alter table @t rename to gone");
+    database.dir.put("go", "");
+    Run::of(database.start(&flow, &STATE)).ok();
+    assert_eq!(database.dir.lines("out.jsonl").len(), 1);
 }
