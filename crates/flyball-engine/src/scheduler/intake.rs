@@ -77,7 +77,7 @@ impl Scheduler {
                 self.chains[index].intake =
                     Some(Intake { supplied_chains: 0, recent: 0.0, counted_at: None, parts });
             }
-            self.watchers.extend(stage.fills.is_some().then_some(index));
+            self.buffer_writers.extend(stage.fills.is_some().then_some(index));
         }
     }
 

@@ -74,9 +74,7 @@ impl Scheduler {
         if let Some(chain) = self.chains.iter().rfind(holds_back) {
             return Some(chain.head);
         }
-        let mut shared =
-            self.watchers.iter().filter(|&&index| stages[self.chains[index].head].is_shared_source);
-        shared.find_map(|&source| self.backlogged_stage(source, stages))
+        self.shared_sources.iter().find_map(|&source| self.backlogged_stage(source, stages))
     }
 
     /// The last asynchronous stage after the chain `source` at which more messages wait than its concurrency limit.

@@ -33,8 +33,10 @@ pub(crate) struct Scheduler {
     worklist: Worklist,
     /// The chains that have been visited since their load was last measured.
     visited: Vec<usize>,
-    /// The chains that a change at any other can concern: shared sources, and the writers of buffers.
-    watchers: Vec<usize>,
+    /// The chains that any other can hold back.
+    shared_sources: Vec<usize>,
+    /// In a job with checkpoints, the chains that write to buffers, in which any other can make room.
+    buffer_writers: Vec<usize>,
     is_intake_limited: bool,
     /// The chains before this one have ended.
     first_open: usize,
@@ -80,7 +82,8 @@ impl Scheduler {
             worklist: Worklist::new(chains.len()),
             visited: Vec::new(),
             is_intake_limited: false,
-            watchers: (0..chains.len()).filter(is_shared).collect(),
+            buffer_writers: Vec::new(),
+            shared_sources: (0..chains.len()).filter(is_shared).collect(),
             first_open: 0,
             measured_at: None,
             chains,
@@ -99,7 +102,7 @@ impl Scheduler {
             receiver.open_inputs += 1;
             receiver.barriers.senders.extend(sends_barriers.then_some(sender));
         }
-        if !scheduler.watchers.is_empty() {
+        if !scheduler.shared_sources.is_empty() {
             scheduler.find_sources(stages);
         }
         scheduler
@@ -161,9 +164,12 @@ impl Scheduler {
             if self.has_dropped != had_dropped {
                 self.wind_down(stages);
             }
-            if !self.watchers.contains(&index) {
-                for &watcher in &self.watchers {
-                    self.worklist.add(watcher);
+            for position in 0..self.buffer_writers.len() {
+                self.update_supply(self.buffer_writers[position], stages);
+            }
+            if !self.shared_sources.contains(&index) {
+                for &source in &self.shared_sources {
+                    self.worklist.add(source);
                 }
             }
         }

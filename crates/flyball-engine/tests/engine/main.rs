@@ -2,6 +2,7 @@
 
 mod barriers;
 mod batch_sinks;
+mod buffer;
 mod delivery;
 mod growth;
 mod locks;

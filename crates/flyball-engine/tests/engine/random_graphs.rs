@@ -12,6 +12,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use flyball_engine::*;
 
+use crate::buffer::MemoryBuffer;
 use crate::simulation::{Simulation, threading};
 use crate::steps::{Results, Shared, after, async_operator, sink, source, transform};
 
@@ -24,6 +25,8 @@ struct Case {
     ports: Vec<(Input, Vec<String>)>,
     sources: Vec<Shared>,
     sinks: Vec<(Shared, Vec<String>)>,
+    /// None if steps get no buffers.
+    buffers: Option<Vec<MemoryBuffer>>,
 }
 
 pub fn hash(text: &str, salt: &str) -> usize {
@@ -46,11 +49,11 @@ fn behaviour(name: String, ports: usize, fails: bool) -> impl Fn(&str) -> Result
 
 impl Case {
     fn new(random: &mut Rng) -> Self {
-        Self::with_sinks(Consistency::Exact, random)
+        Self::with(Consistency::Exact, false, random)
     }
 
-    fn with_sinks(consistency: Consistency, random: &mut Rng) -> Self {
-        let mut case = Self::default();
+    fn with(consistency: Consistency, has_buffers: bool, random: &mut Rng) -> Self {
+        let mut case = Self { buffers: has_buffers.then(Vec::new), ..Self::default() };
         for index in 0..random.usize(1..3) {
             let count = [0, 1, 7, 60, 900][random.usize(..5)];
             let texts: Vec<_> = (0..count).map(|number| format!("{number} source{index}")).collect();
@@ -72,7 +75,14 @@ impl Case {
     }
 
     /// Gives `step` random inputs and settings, and returns the messages that it will get.
-    fn connect(&self, step: &mut Step, random: &mut Rng) -> Vec<String> {
+    fn connect(&mut self, step: &mut Step, random: &mut Rng) -> Vec<String> {
+        if let Some(buffers) = &mut self.buffers
+            && random.u8(..3) == 0
+        {
+            let buffer = MemoryBuffer::default();
+            step.buffer = Some(buffer.ends());
+            buffers.push(buffer);
+        }
         let count = self.ports.len();
         let mut picks = vec![count - 1 - random.usize(..count.min(3))];
         picks.extend((random.u8(..3) == 0).then(|| random.usize(..count)));
@@ -218,32 +228,38 @@ fn is_before(text: &str, barrier: u64, sources: &[Shared]) -> bool {
     number < sources[source].lock().barriers[&barrier]
 }
 
+/// Starts and cancels barriers at random until the job has succeeded, and gives those that were seen to complete.
+fn run_with_barriers(seed: u64, graph: Graph, random: &mut Rng) -> BTreeSet<u64> {
+    let simulation = Simulation::new(seed);
+    let threading = threading(MODELS[seed as usize % 4], random.usize(1..6), random.bool());
+    let job = Job::start_with_barriers("job", graph, &threading, simulation.clone(), || {});
+    let mut completed = BTreeSet::new();
+    let rarity = [5, 60][random.usize(..2)];
+    loop {
+        let status = job.barrier_status();
+        completed.extend((status.completed > 0).then_some(status.completed));
+        match random.u32(..10 * rarity) {
+            0 => job.cancel_barriers(),
+            1..10 if status.in_flight < 4 && status.started < 60 => drop(job.start_barrier()),
+            10 => drop(job.tick()),
+            _ if simulation.step() => {}
+            _ if job.tick() && simulation.step() => {}
+            _ => break,
+        }
+    }
+    assert!(job.wait(Duration::ZERO), "seed {seed} hangs");
+    job.finish().unwrap();
+    completed
+}
+
 #[test]
 fn at_each_barrier_the_sinks_of_any_graph_have_exactly_what_the_sources_had_admitted() {
     let mut cuts = 0;
     for seed in 0..300 {
         let mut random = Rng::with_seed(seed);
         let consistency = if seed % 5 == 0 { Consistency::None } else { Consistency::Exact };
-        let Case { graph, sources, sinks, .. } = Case::with_sinks(consistency, &mut random);
-        let simulation = Simulation::new(seed);
-        let threading = threading(MODELS[seed as usize % 4], random.usize(1..6), random.bool());
-        let job = Job::start_with_barriers("job", graph, &threading, simulation.clone(), || {});
-        let mut completed = BTreeSet::new();
-        let rarity = [5, 60][random.usize(..2)];
-        loop {
-            let status = job.barrier_status();
-            completed.extend((status.completed > 0).then_some(status.completed));
-            match random.u32(..10 * rarity) {
-                0 => job.cancel_barriers(),
-                1..10 if status.in_flight < 4 && status.started < 60 => drop(job.start_barrier()),
-                10 => drop(job.tick()),
-                _ if simulation.step() => {}
-                _ if job.tick() && simulation.step() => {}
-                _ => break,
-            }
-        }
-        assert!(job.wait(Duration::ZERO), "seed {seed} hangs");
-        job.finish().unwrap();
+        let Case { graph, sources, sinks, .. } = Case::with(consistency, false, &mut random);
+        let completed = run_with_barriers(seed, graph, &mut random);
         for (record, expected) in sinks {
             let record = record.lock();
             assert_eq!(by_path(&record.written), by_path(&expected), "seed {seed}");
@@ -257,4 +273,20 @@ fn at_each_barrier_the_sinks_of_any_graph_have_exactly_what_the_sources_had_admi
         }
     }
     assert!(cuts > 500, "only {cuts} barriers came between messages");
+}
+
+#[test]
+fn any_graph_with_buffers_finishes_with_the_same_output_and_consumes_each_message_once() {
+    let mut completed = 0;
+    for seed in 0..300 {
+        let mut random = Rng::with_seed(seed);
+        let consistency = if seed % 3 == 0 { Consistency::None } else { Consistency::Exact };
+        let Case { graph, sinks, buffers, .. } = Case::with(consistency, true, &mut random);
+        completed += run_with_barriers(seed, graph, &mut random).len();
+        for (record, expected) in sinks {
+            assert_eq!(by_path(&record.lock().written), by_path(&expected), "seed {seed}");
+        }
+        assert!(buffers.unwrap().iter().all(MemoryBuffer::is_consumed), "seed {seed}");
+    }
+    assert!(completed > 500, "only {completed} barriers have completed");
 }

@@ -205,7 +205,7 @@ impl AsyncOperator for Scope {
     }
 }
 
-struct Lines;
+pub struct Lines;
 
 struct Collect {
     unflushed: Vec<String>,
