@@ -107,6 +107,8 @@ def checkpoints(orders: Path | None) -> None:
         name: afresh(timed(flyball(job, *flags, input=orders, output=output), output), keeps_state=True)
         for name, flags in commands.items()
     }
+    then_sync: Command = ["sh", "-c", '"$@" && sync "$0"', output, *flyball(job, input=orders, output=output)]
+    contenders["Without, and then `sync` of its output"] = afresh(timed(then_sync, output), keeps_state=True)
     compare("Seconds", race(contenders, 21))
 
 
