@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, private};
 /// Held until it is dropped.
 #[derive(Default)]
 pub struct Lease {
-    _locked_files: Vec<File>,
+    locked_files: Vec<File>,
     _in_cluster: Option<ClusterLease>,
 }
 
@@ -38,7 +38,7 @@ impl Lease {
         let item = item.map(|item| format!("{group}\0{item}"));
         if let Location::File(file) = location {
             return match lock_files(&file.with_file_name("leases"), group, item.as_deref()) {
-                Ok(files) => Ok(Some(Self { _locked_files: files, _in_cluster: None })),
+                Ok(files) => Ok(Some(Self { locked_files: files, _in_cluster: None })),
                 Err(TryLockError::WouldBlock) => Ok(None),
                 Err(TryLockError::Error(error)) => Err(Error::at(location, ErrorKind::Io, error)),
             };
@@ -46,7 +46,16 @@ impl Lease {
         // The nodes of a cluster share a whole group, and nobody else sees temporary state.
         let (Some(item), Some(cluster)) = (item, cluster) else { return Ok(Some(Self::default())) };
         let lease = cluster.lease(xxh3_64(item.as_bytes()) as i64, description)?;
-        Ok(lease.map(|lease| Self { _locked_files: Vec::new(), _in_cluster: Some(lease) }))
+        Ok(lease.map(|lease| Self { locked_files: Vec::new(), _in_cluster: Some(lease) }))
+    }
+}
+
+impl Drop for Lease {
+    /// Closing would not do: a program that is being started shares the files for a moment.
+    fn drop(&mut self) {
+        for file in &self.locked_files {
+            let _ = file.unlock();
+        }
     }
 }
 

@@ -145,7 +145,9 @@ fn or_it_is_in_the_buffer() {
 
 #[test]
 fn a_file_that_is_in_done_dir_has_its_records_in_the_output_once() {
-    for write in ["write_file: out/all.jsonl", "write_file: {path: out/part.jsonl, roll: {size: 100}}"] {
+    for write in
+        ["write_file: out/all.jsonl", "write_file: {path: out/part.jsonl, roll: {size: 100, every: 1s}}"]
+    {
         let machine = Machine::new();
         let dir = &machine.dir;
         for file in 0..6 {
@@ -154,9 +156,9 @@ fn a_file_that_is_in_done_dir_has_its_records_in_the_output_once() {
         }
         let read = "read_file: {path: 'in/*.jsonl', watch: true, settle: 0s, done_dir: done}";
         let flow = steps(&[read, "throttle: 200/s", write]);
-        for moved in [1, 3, 6] {
+        for left in [5, 3, 0] {
             let run = machine.start(&flow);
-            eventually(|| dir.path("done").exists() && dir.list("done").len() >= moved);
+            eventually(|| dir.list("in").len() <= left);
             machine.cut_power(run);
         }
         let run = machine.start(&flow);
