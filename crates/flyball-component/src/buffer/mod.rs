@@ -13,6 +13,7 @@ mod writer;
 use std::sync::Arc;
 
 use flyball_engine::{Buffer, Passage};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::component::BuildContext;
 use crate::state::{LogPosition, StateDeclaration, StateKind};
@@ -35,12 +36,14 @@ pub fn build(
 ) -> (Buffer, Arc<Log>) {
     let step = context.step;
     let settings = context.settings.to_value(&flyball_yaml::Verbatim).unwrap_or_default();
+    // The settings may hold a secret, and the description is stored and shown.
+    let settings_hash = xxh3_64(settings.to_text().as_bytes());
     let state = context.flow.state.declare(StateDeclaration {
         step: format!("{step}/{VERB}"),
         is_named: context.nesting.given_names.is_some(),
         verb: VERB.into(),
         kind: StateKind::Buffer,
-        description: format!("{VERB} of {}: {}", context.verb, settings.to_text()),
+        description: format!("{VERB} of {}: {settings_hash:016x}", context.verb),
         // A step without a name whose settings change keeps its buffer only in the same place, so none gets another's.
         identity: vec![("name".into(), step.into())],
     });
