@@ -4,12 +4,23 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flyball_jq::Reads;
+use parking_lot::Mutex;
 
 /// Shared by all steps of one flow.
 #[derive(Default)]
 pub struct FlowInfo {
     facts: OnceLock<FlowFacts>,
     flush_requests: AtomicU64,
+    failed_requests: Mutex<FailedRequests>,
+}
+
+/// The requests that have failed through no fault of their senders, who have been told so.
+#[derive(Clone, Default)]
+pub struct FailedRequests {
+    /// How many.
+    pub count: u64,
+    /// The error of the latest.
+    pub last_error: String,
 }
 
 /// What follows from the capabilities of all steps, and from what their expressions read.
@@ -56,7 +67,19 @@ impl FlowInfo {
         self.flush_requests.fetch_add(1, Relaxed);
     }
 
-    /// How often that has been asked for.
+    /// Counts one of the [`FailedRequests`].
+    pub fn add_failed_request(&self, error: String) {
+        let mut failed = self.failed_requests.lock();
+        failed.count += 1;
+        failed.last_error = error;
+    }
+
+    /// Those since the last call.
+    pub fn take_failed_requests(&self) -> FailedRequests {
+        std::mem::take(&mut self.failed_requests.lock())
+    }
+
+    /// How often a flush has been asked for.
     pub fn flush_requests(&self) -> u64 {
         self.flush_requests.load(Relaxed)
     }

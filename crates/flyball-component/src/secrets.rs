@@ -36,9 +36,7 @@ fn is_secret(name: &str) -> bool {
 }
 
 fn variables(is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = String> {
-    let all = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    all.filter(move |(name, _)| is_wanted(name)).map(|(_, value)| value)
+    crate::variables::all().into_iter().filter(move |(name, _)| is_wanted(name)).map(|(_, value)| value)
 }
 
 impl Secrets {

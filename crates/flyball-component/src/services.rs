@@ -38,6 +38,11 @@ impl SharedObjects {
         self.0.lock().get(&TypeId::of::<T>())?.clone().downcast().ok()
     }
 
+    /// Adds an object, in place of any of its type.
+    pub fn insert<T: Any + Send + Sync>(&self, object: Arc<T>) {
+        self.0.lock().insert(TypeId::of::<T>(), object);
+    }
+
     /// The object of this type. If there is none yet, `create` makes it, and must not use this collection.
     pub fn get_or_insert_with<T: Any + Send + Sync>(&self, create: impl FnOnce() -> T) -> Arc<T> {
         let object = self.0.lock().entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(create())).clone();

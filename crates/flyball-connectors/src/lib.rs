@@ -34,4 +34,5 @@ connectors! {
     nats, "nats", ["read_nats", "write_nats"];
     amqp, "amqp", ["read_amqp", "write_amqp"];
     mqtt, "mqtt", ["read_mqtt", "write_mqtt"];
+    mail, "mail", ["send_mail"];
 }

@@ -49,7 +49,7 @@ pub use job::{Backpressure, Job};
 pub use limit::LimitCause;
 pub use locks::{DistributedLock, LockClaim, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
 pub use memory::Memory;
-pub use message::{Batch, Message, OperatorContext, Origin, RepeatState, ScopeData, Stamp};
+pub use message::{Batch, Message, OperatorContext, Origin, RepeatState, ScopeData, Sender, Stamp};
 pub use metrics::{RunLimit, StepReport, StepSnapshot};
 pub use obstacles::FailedAttempts;
 pub use runtime::{PoolRules, QueueRules, Runtime, ThreadRuntime};

@@ -3,7 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `load` | Reads a flow file, builds its steps and wires them |
-//! | `settings` | The keys `pools`, `threading` and `synchronized` |
+//! | `settings` | The keys `pools`, `restart`, `threading` and `synchronized` |
 //! | `policy` | The keys `retry`, `timeout`, `repeat` and `once`, and sinks inside transactions |
 //! | `checkpoint` | Goes on from a checkpoint, takes new ones, and shows and drops saved state |
 //! | `running` | Looks after a flow from its start to its end |
@@ -27,10 +27,11 @@ pub mod testing;
 pub use checkpoint::{ForgetError, SavedState, StateFilter, clear_run, forget_state, list_state};
 pub use environment::Environment;
 pub use load::{
-    ConfigErrors, CrashFacts, Flow, FlowSummary, GraphView, Guarantee, Submission, WriterGuarantee,
+    ConfigErrors, CrashFacts, Flow, FlowSummary, GraphView, Guarantee, JobSettings, Placeholders, Submission,
+    WriterGuarantee, find_placeholders,
 };
 pub use reference::reference;
 pub use replay::{DeadLetters, LetterIndex, LetterOwner, OwnLetters, ReplayError};
 pub use running::{ChangeLog, FinishedRun, Outcome, Running, StandaloneRun, TICK, TimedChange, cpus};
 pub use schema::flow_schema;
-pub use settings::{Pools, ThreadCount, ThreadingSettings};
+pub use settings::{Pools, Restart, ThreadCount, ThreadingSettings};

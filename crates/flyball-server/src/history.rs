@@ -47,7 +47,7 @@ impl History {
             if let Some(idle) = idle_before(&series, time) {
                 series.push((time - interval, idle));
             }
-            series.push((time, samples[position]));
+            series.push((time, samples.get(position).copied().unwrap_or_default()));
         }
         if let Some(idle) = idle_before(&series, 0.0) {
             series.push((0.0, idle));

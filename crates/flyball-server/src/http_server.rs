@@ -1,4 +1,4 @@
-//! The socket, and who may use what behind it.
+//! The socket, and the routes behind it.
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -17,16 +17,14 @@ use axum::response::Response;
 use axum::routing::get;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use axum_server::{Handle, Server};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use flyball_component::tls::install_crypto_provider;
-use flyball_component::web::{Refusal, check_token};
+use flyball_component::web::Refusal;
 use tokio::runtime::Runtime;
 
+use crate::access::{Authenticator, authorize};
 use crate::connections::{ApiListener, Peer, keep_open};
-use crate::{Jobs, api, console};
+use crate::{Jobs, STACK_BYTES, api, console};
 
-/// Reading a deeply nested file takes more than a thread usually has.
-const STACK_BYTES: usize = 8 << 20;
 const MAX_BLOCKING_REQUESTS: usize = 64;
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 const CONTENT_POLICY: &str =
@@ -49,7 +47,8 @@ pub struct HttpServer {
     runtime: Option<Runtime>,
     socket: Option<TcpListener>,
     tls: Option<RustlsConfig>,
-    access: Arc<AccessRules>,
+    token: String,
+    is_loopback: bool,
     handle: Handle<Peer>,
 }
 
@@ -75,21 +74,6 @@ pub enum HttpServerError {
     /// The socket cannot be watched.
     #[error("cannot listen: {0}")]
     Listen(io::Error),
-    /// The system has no randomness to give.
-    #[error("cannot make a token: {0}")]
-    Token(getrandom::Error),
-}
-
-struct AccessRules {
-    token: String,
-    is_loopback: bool,
-}
-
-/// A token that nobody can guess.
-pub fn new_token() -> Result<String, HttpServerError> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(HttpServerError::Token)?;
-    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
 impl HttpServer {
@@ -108,24 +92,34 @@ impl HttpServer {
             .build()
             .map_err(HttpServerError::Threads)?;
         let tls = tls.map(|(chain, key)| load_tls(chain, key, &runtime)).transpose()?;
-        let access = Arc::new(AccessRules { token, is_loopback: address.ip().is_loopback() });
+        let is_loopback = address.ip().is_loopback();
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
         }
         let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
-        Ok(Self { url, runtime: Some(runtime), socket: Some(socket), tls, access, handle: Handle::new() })
+        Ok(Self {
+            url,
+            runtime: Some(runtime),
+            socket: Some(socket),
+            tls,
+            token,
+            is_loopback,
+            handle: Handle::new(),
+        })
     }
 
     /// Whether other machines can reach it without TLS, and so could read the token.
     pub fn is_exposed(&self) -> bool {
-        !self.access.is_loopback && self.tls.is_none()
+        !self.is_loopback && self.tls.is_none()
     }
 
     /// Begins to answer.
     pub fn serve(&mut self, jobs: Arc<Jobs>) -> Result<(), HttpServerError> {
         let (Some(runtime), Some(socket)) = (&self.runtime, self.socket.take()) else { return Ok(()) };
-        let service =
-            router(self.access.clone()).with_state(jobs).into_make_service_with_connect_info::<Peer>();
+        let authenticator = Arc::new(Authenticator::new(jobs.clone(), self.token.clone()));
+        let service = router(authenticator, self.is_loopback)
+            .with_state(jobs)
+            .into_make_service_with_connect_info::<Peer>();
         let _entered = runtime.enter();
         let socket = tokio::net::TcpListener::from_std(socket).map_err(HttpServerError::Listen)?;
         let server = Server::<Peer>::from_listener(ApiListener::new(socket)).handle(self.handle.clone());
@@ -162,36 +156,28 @@ fn load_tls(chain: PathBuf, key: PathBuf, runtime: &Runtime) -> Result<RustlsCon
 }
 
 /// A browser adds the token to no request by itself, as it would a cookie. So no other site can act in its user's name.
-fn router(access: Arc<AccessRules>) -> Router<Arc<Jobs>> {
-    let private = api::router().merge(console::pages()).fallback(async || {
-        Refusal::new(StatusCode::NOT_FOUND, "there is no such route; /api/v1/openapi.json lists them")
-    });
-    let private = private.layer(from_fn_with_state(access.clone(), require_token));
-    let metrics = get(api::metrics).layer(from_fn_with_state(access, require_token_unless_local));
-    let public = console::shell().route("/healthz", get(api::health)).route("/metrics", metrics);
-    private.merge(public).layer(map_response(add_security_headers)).layer(from_fn(keep_open))
-}
-
-async fn require_token(
-    State(access): State<Arc<AccessRules>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, Refusal> {
-    check_token(request.headers(), &access.token)?;
-    Ok(next.run(request).await)
+fn router(authenticator: Arc<Authenticator>, is_loopback: bool) -> Router<Arc<Jobs>> {
+    // Without a fallback of its own, an unknown path would not get as far as the check.
+    let private = api::router().merge(console::pages()).fallback(StatusCode::NOT_FOUND);
+    let private = private.layer(from_fn_with_state(authenticator.clone(), authorize));
+    let metrics =
+        get(api::metrics).layer(from_fn_with_state((authenticator, is_loopback), require_token_unless_local));
+    let public = console::shell().route("/healthz", get(api::health)).route("/readyz", get(api::readiness));
+    let all = private.merge(public).route("/metrics", metrics);
+    all.layer(map_response(add_security_headers)).layer(from_fn(keep_open))
 }
 
 /// A site can have its own name lead to this machine, so the name counts too.
 async fn require_token_unless_local(
-    State(access): State<Arc<AccessRules>>,
+    State((authenticator, is_loopback)): State<(Arc<Authenticator>, bool)>,
     request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
     let host = request.headers().get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     let is_local = host.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback())
         || host.split(':').next() == Some("localhost");
-    if !(access.is_loopback && is_local) {
-        check_token(request.headers(), &access.token)?;
+    if !(is_loopback && is_local) {
+        authenticator.identify_scraper(request.headers()).await?;
     }
     Ok(next.run(request).await)
 }

@@ -6,10 +6,13 @@ use flyball_workflow_host::InstanceError;
 
 use crate::jobs::JobsError;
 
+pub(crate) type ApiResult<T> = Result<T, Refusal>;
+
 impl From<JobsError> for Refusal {
     fn from(error: JobsError) -> Self {
         let status = match error {
             JobsError::Instance(error) => return instance_refusal(error),
+            JobsError::Forwarded(refusal) => return refusal,
             JobsError::Invalid(_) => StatusCode::BAD_REQUEST,
             JobsError::NotFound(_) => StatusCode::NOT_FOUND,
             JobsError::ReadOnly
@@ -17,15 +20,22 @@ impl From<JobsError> for Refusal {
             | JobsError::InstanceDiffers { .. }
             | JobsError::NoDeadLetterFile(_)
             | JobsError::UnreadableDeadLetters(_)
+            | JobsError::FailedOnTrial(_)
+            | JobsError::IsInstance(_)
+            | JobsError::Elsewhere { .. }
             | JobsError::CannotClaim(_) => StatusCode::CONFLICT,
             JobsError::TooManyJobs => StatusCode::TOO_MANY_REQUESTS,
-            JobsError::Stopping | JobsError::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+            JobsError::Stopping
+            | JobsError::ServerDown { .. }
+            | JobsError::NoAnswer(_)
+            | JobsError::Moving(_)
+            | JobsError::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, error)
     }
 }
 
-pub(super) fn instance_refusal(error: InstanceError) -> Refusal {
+pub(crate) fn instance_refusal(error: InstanceError) -> Refusal {
     let status = match error {
         InstanceError::Missing(_) => StatusCode::NOT_FOUND,
         InstanceError::Refused(_) => StatusCode::CONFLICT,
@@ -34,10 +44,10 @@ pub(super) fn instance_refusal(error: InstanceError) -> Refusal {
     Refusal::new(status, error)
 }
 
-pub(super) fn bad_request(reason: impl ToString) -> Refusal {
+pub(crate) fn bad_request(reason: impl ToString) -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, reason)
 }
 
-pub(super) fn unavailable(reason: impl ToString) -> Refusal {
+pub(crate) fn unavailable(reason: impl ToString) -> Refusal {
     Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason)
 }

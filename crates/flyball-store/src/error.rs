@@ -70,6 +70,11 @@ impl DriverError {
         Self { kind, cause: cause.to_string() }
     }
 
+    /// An error that starts with `what`, for one that may not be the state's fault.
+    pub fn about(self, what: impl fmt::Display) -> Error {
+        Error::new(self.kind, format_args!("{what}: {}", self.cause))
+    }
+
     pub fn at(self, location: impl fmt::Display) -> Error {
         Error::at(location, self.kind, self.cause)
     }

@@ -1,6 +1,6 @@
 //! The jobs of a server. They belong to a numbered slot (the column `seat`), which one server has at a time.
 
-use crate::database::params;
+use crate::database::{Database, params};
 use crate::writer::StoreWriter;
 use crate::{Error, Lease};
 
@@ -15,6 +15,11 @@ pub struct JobStore {
 impl JobStore {
     pub(crate) fn new(writer: StoreWriter, slot: i64, slot_lease: Lease) -> Self {
         Self { writer, slot, _slot_lease: slot_lease }
+    }
+
+    /// The number of its slot.
+    pub fn seat(&self) -> i64 {
+        self.slot
     }
 
     /// The summaries of all jobs.
@@ -40,10 +45,7 @@ impl JobStore {
     pub fn put(&self, id: &str, summary: String, submission: String) -> Result<(), Error> {
         let slot = self.slot;
         let id = id.to_string();
-        self.writer.run_blocking(move |database| {
-            let sql = "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4) ON CONFLICT (seat, id) DO UPDATE SET summary = ?3, submission = ?4";
-            database.execute(sql, params![slot, &*id, &*summary, &*submission]).map(drop)
-        })
+        self.writer.run_blocking(move |database| put_row(database, slot, &id, &summary, &submission))
     }
 
     /// Like [`Self::put`], for the summary alone.
@@ -64,4 +66,16 @@ impl JobStore {
             database.execute("DELETE FROM jobs WHERE seat = ?1 AND id = ?2", params![slot, &*id]).map(drop)
         })
     }
+}
+
+pub(crate) fn put_row(
+    database: &Database,
+    seat: i64,
+    id: &str,
+    summary: &str,
+    submission: &str,
+) -> Result<(), Error> {
+    let sql = "INSERT INTO jobs (seat, id, summary, submission) VALUES (?1, ?2, ?3, ?4)
+               ON CONFLICT (seat, id) DO UPDATE SET summary = ?3, submission = ?4, figures = NULL";
+    database.execute(sql, params![seat, id, summary, submission]).map(drop)
 }

@@ -38,6 +38,7 @@ pub(crate) fn restrict_state(database: &Path) {
     for extension in ["db", "db-wal", "db-shm", "db-journal"] {
         restrict(&database.with_extension(extension));
     }
+    restrict(&database.with_file_name("leases.lock"));
     let leases = database.with_file_name("leases");
     if is_open_to_others(&leases) {
         for entry in fs::read_dir(&leases).into_iter().flatten().flatten() {

@@ -4,17 +4,21 @@
 
 use std::path::Path;
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Fence};
 use crate::database::{Database, Location};
 use crate::lease::Subject;
+use crate::lease_files::LeaseFiles;
 use crate::namespace::{ONCE, POSITION};
 use crate::outage::OutagePolicy;
 use crate::private;
 use crate::schema;
 use crate::writer::StoreWriter;
-use crate::{Checkpoint, Error, ErrorKind, JobStore, Lease, Namespace, NamespaceSummary, WorkflowStore};
+use crate::{
+    AuditLog, Checkpoint, Error, ErrorKind, JobStore, Lease, Namespace, NamespaceSummary, ReplicaStore,
+    Servers, TokenStore, WorkflowStore,
+};
 
-const FILE: &str = "state.db";
+pub(crate) const FILE: &str = "state.db";
 const MAX_SERVERS: i64 = 1000;
 
 /// Open state. Clones share their connections.
@@ -119,7 +123,46 @@ impl Store {
     }
 
     fn acquire(&self, subject: Subject<'_>) -> Result<Option<Lease>, Error> {
-        Lease::acquire(&self.location, self.cluster.as_ref(), subject)
+        Lease::acquire(&self.location, self.cluster.as_ref(), self.writer.fence.clone(), subject)
+    }
+
+    /// Removes the files of leases that nobody has.
+    pub fn remove_unused_leases(&self) -> Result<(), Error> {
+        let Location::File(file) = &self.location else { return Ok(()) };
+        LeaseFiles::remove_unused(file).map_err(|error| Error::at(&self.location, ErrorKind::Io, error))
+    }
+
+    /// The right to run the replica `number` of a job, counting from 1, and the state as that replica has to use it: its
+    /// leases are revocable, and it commits nothing once one is lost. None if another server has the right.
+    pub fn lease_replica(&self, job: &str, number: usize) -> Result<Option<(ReplicaStore, Self)>, Error> {
+        let Some(fence) = self.cluster.as_ref().map(Cluster::new_fence) else { return Ok(None) };
+        let mut fenced = self.clone();
+        fenced.writer.fence = Some(fence);
+        let description = format!("the job `{job}`");
+        let subject =
+            Subject { group: &format!("the job {job}"), item: Some(&number.to_string()), description };
+        let Some(lease) = fenced.acquire(subject)? else { return Ok(None) };
+        Ok(Some((ReplicaStore::new(fenced.writer.clone(), job, number, self.node, lease), fenced)))
+    }
+
+    /// That of a replica's state.
+    pub fn fence(&self) -> Option<&Fence> {
+        self.writer.fence.as_ref()
+    }
+
+    /// The servers on this state, as seen by the one that has `jobs`.
+    pub fn servers(&self, jobs: &JobStore) -> Servers {
+        Servers::new(self.writer.clone(), self.cluster.clone(), jobs.seat(), self.node)
+    }
+
+    /// The named tokens of all servers.
+    pub fn tokens(&self) -> TokenStore {
+        TokenStore::new(self.writer.clone())
+    }
+
+    /// Who has asked what of any server.
+    pub fn audit_log(&self) -> AuditLog {
+        AuditLog::new(self.writer.clone())
     }
 
     /// The jobs of the first server slot that is free. A folder has one slot, so this is None if another server uses it.
@@ -153,7 +196,7 @@ impl Store {
     }
 }
 
-fn is_address(location: &Path) -> bool {
+pub(crate) fn is_address(location: &Path) -> bool {
     location.to_string_lossy().contains("://")
 }
 

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use futures_channel::oneshot;
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Fence};
 use crate::database::Database;
 use crate::outage::Backoff;
 use crate::{Error, ErrorKind};
@@ -19,6 +19,8 @@ const MAX_COMMANDS_PER_COMMIT: usize = 4096;
 pub(crate) struct StoreWriter {
     commands: mpsc::Sender<Box<dyn Command>>,
     cluster: Option<Cluster>,
+    /// Once that is lost, its commands fail without being run.
+    pub fence: Option<Fence>,
 }
 
 trait Command: Send {
@@ -48,12 +50,13 @@ impl StoreWriter {
             .name("state".into())
             .spawn(move || committer.serve(&receiver))
             .map_err(|_| thread_ended())?;
-        Ok(Self { commands, cluster })
+        Ok(Self { commands, cluster, fence: None })
     }
 
-    /// Whether the process has lost its place in its cluster, and so is about to end.
+    /// Whether the process has lost its place in its cluster, or the writer its fence. Its user is then about to end.
     pub fn has_lost_cluster(&self) -> bool {
         self.cluster.as_ref().is_some_and(|cluster| cluster.failure().is_some())
+            || self.fence.as_ref().is_some_and(Fence::is_lost)
     }
 
     /// Queues `work` at once. The future gives its result when that is on the disk.
@@ -82,6 +85,15 @@ impl StoreWriter {
         work: impl Fn(&Database) -> Result<T, Error> + Send + 'static,
         reply: impl FnOnce(Result<T, Error>) + Send + 'static,
     ) {
+        let fence = self.fence.clone();
+        // The inner error is this command's alone, and does not fail its group.
+        let work = move |database: &Database| match &fence {
+            Some(fence) if fence.is_lost() => {
+                Ok(Err(database.error(ErrorKind::InUse, "another server has taken over this job")))
+            }
+            _ => work(database).map(Ok),
+        };
+        let reply = |result: Result<Result<T, Error>, Error>| reply(result.flatten());
         // If the thread has ended, dropping `reply` says so.
         let _ = self.commands.send(Box::new(ClosureCommand { work, result: None, reply }));
     }

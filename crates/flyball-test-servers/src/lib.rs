@@ -8,12 +8,14 @@
 mod broker;
 mod database_server;
 mod folder;
+mod mail_server;
 mod port;
 mod process;
 mod test_database;
 
 pub use broker::{Broker, Protocol};
 pub use database_server::{DatabaseServer, Engine, Profile};
+pub use mail_server::MailServer;
 pub use port::Port;
 pub use test_database::TestDatabase;
 

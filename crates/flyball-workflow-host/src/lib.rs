@@ -27,8 +27,10 @@ mod workflows;
 pub use event::{InvalidEvent, event};
 pub use executor::{CallClient, CallExecutor, CallFuture, ProgramExit};
 pub use file::WorkflowFile;
+pub use host::Fault;
 pub use single_instance::{SingleInstanceEnd, SingleInstanceFiles, SingleInstanceRun};
 pub use verbs::register;
 pub use workflows::{
-    ExistingInstance, InstanceError, InstanceStatus, Selection, Workflows, describe_wait, wait_variables,
+    ExistingInstance, InstanceError, InstanceRetention, InstanceStatus, Selection, Workflows, describe_wait,
+    wait_variables,
 };

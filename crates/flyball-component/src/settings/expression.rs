@@ -72,10 +72,12 @@ impl Expression {
 impl Compiler {
     /// For expressions that do not see `$params`.
     pub fn new(limits: &Limits, log: Logger) -> Self {
-        let scope = Scope::new(environment_variables())
-            .variable("meta")
-            .variable("thread")
-            .limits(limits.of_expressions());
+        Self::with_variables(environment_variables(), limits, log)
+    }
+
+    /// The same, with `variables` as `$ENV`.
+    pub fn with_variables(variables: Object, limits: &Limits, log: Logger) -> Self {
+        let scope = Scope::new(variables).variable("meta").variable("thread").limits(limits.of_expressions());
         Self {
             scope,
             params: Object::new(),
@@ -169,8 +171,7 @@ impl Compiler {
 
 /// What `$ENV` gives.
 pub fn environment_variables() -> Object {
-    let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
-    std::env::vars_os().map(|(name, value)| (text(name), text(value).into())).collect()
+    crate::variables::all().into_iter().map(|(name, value)| (name, value.into())).collect()
 }
 
 /// The place of the expression that starts at `start`, just after a `${`.

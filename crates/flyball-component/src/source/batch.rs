@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use flyball_engine::{Batch, Message, MessageError, OperatorContext, Origin};
+use flyball_engine::{Batch, Message, MessageError, OperatorContext, Origin, Sender};
 use flyball_json::{Object, Reader, Value};
 use jiff::Timestamp;
 
@@ -97,6 +97,10 @@ impl Origin for ReceivedBatch {
                 Err(error) => fail_undecodable(&message, body, &error, context),
             }
         }
+    }
+
+    fn sender(&self, record: u32) -> Option<Arc<dyn Sender>> {
+        self.messages[record as usize].envelope.sender()
     }
 
     fn weight(&self) -> usize {

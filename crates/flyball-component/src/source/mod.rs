@@ -16,7 +16,7 @@ mod runtime;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use flyball_engine::Ack;
+use flyball_engine::{Ack, Sender};
 use flyball_json::{Object, Value};
 
 use crate::broker::{BodyError, BodyFormat};
@@ -69,6 +69,11 @@ pub trait Envelope: Send + Sync {
     /// The message's value, if the protocol decodes the body itself in order to tell the sender of an error. Such an
     /// error goes to an `error` port or the dead letter file if there is one, but never stops the run.
     fn decoded(&self) -> Option<Result<Value, BodyError>> {
+        None
+    }
+
+    /// Who sent the message, if they can be told of its failure.
+    fn sender(&self) -> Option<Arc<dyn Sender>> {
         None
     }
 }

@@ -58,12 +58,15 @@ impl IntoResponse for Refusal {
     }
 }
 
+/// The token that a request has, if any.
+pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
 /// Refuses a request that does not have `token`.
 pub fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Refusal> {
-    let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let is_right = given.is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case("bearer") && given.trim().as_bytes().ct_eq(token.as_bytes()).into()
-    });
+    let is_right = bearer_token(headers).is_some_and(|given| given.as_bytes().ct_eq(token.as_bytes()).into());
     is_right.then_some(()).ok_or_else(|| {
         Refusal::new(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`")
     })

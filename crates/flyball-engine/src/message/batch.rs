@@ -44,6 +44,8 @@ impl Batch {
         let (mut message, mut origin) = message.detach(origin);
         message.group_link = None;
         origin.scope_data = scope_data;
+        // A failure inside is first that of the step around, which may try again or have an `error` port.
+        origin.sender = None;
         Self {
             origin: Arc::new(origin),
             ack: Ack::none(),

@@ -205,6 +205,9 @@ impl<'a> OperatorContext<'a> {
             let error_port = self.ports.readers.len() - 1;
             self.output.by_port[error_port].push_back(dead_letter);
         } else if group_link.is_none() {
+            if self.origin.sender(message.record()).is_some_and(|sender| sender.reject(step, &error)) {
+                return;
+            }
             let location = self.origin.location(message.record());
             self.output.error =
                 Some(JobError::Unhandled { location, step: step.into(), error: error.into() });

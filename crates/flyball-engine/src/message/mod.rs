@@ -21,7 +21,7 @@ pub(crate) use context::{OperatorOutput, Ports};
 use group::GroupLink;
 pub(crate) use group::{HEAD_PORT, MAX_GATHERED_BYTES, SplitId, gathered_too_much};
 pub(crate) use origin::DetachedOrigin;
-pub use origin::{Origin, ScopeData, Stamp};
+pub use origin::{Origin, ScopeData, Sender, Stamp};
 pub use repeat_state::RepeatState;
 
 /// A large odd factor keeps the results of different branches apart.

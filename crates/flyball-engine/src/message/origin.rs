@@ -8,6 +8,7 @@ use std::sync::Arc;
 use flyball_json::{Object, Value};
 
 use super::OperatorContext;
+use crate::MessageError;
 
 /// What a step tells the steps inside it, such as their parameters.
 pub type ScopeData = Arc<dyn Any + Send + Sync>;
@@ -43,6 +44,11 @@ pub trait Origin: Send + Sync {
         }
     }
 
+    /// Who sent a record, if they can be told of its failure.
+    fn sender(&self, _record: u32) -> Option<Arc<dyn Sender>> {
+        None
+    }
+
     /// The whole value of a record that was decoded in part.
     fn whole(&self, _record: u32) -> Option<Value> {
         None
@@ -74,12 +80,19 @@ pub trait Origin: Send + Sync {
     }
 }
 
+/// Someone who waits to hear what becomes of a message.
+pub trait Sender: Send + Sync {
+    /// Tells them of a failure that no step takes. If that cannot be done, it says so, and the job fails.
+    fn reject(&self, step: &str, error: &MessageError) -> bool;
+}
+
 /// The origin of a single message, which keeps no other record in memory.
 #[derive(Default)]
 pub(crate) struct DetachedOrigin {
     meta: Object,
     location: String,
     annotation: Option<Value>,
+    pub(super) sender: Option<Arc<dyn Sender>>,
     pub(super) scope_data: Option<ScopeData>,
 }
 
@@ -89,6 +102,7 @@ impl DetachedOrigin {
             meta: origin.meta(record),
             location: origin.location(record),
             annotation: origin.annotation(record).cloned(),
+            sender: origin.sender(record),
             scope_data: origin.scope_data().cloned(),
         }
     }
@@ -105,6 +119,10 @@ impl Origin for DetachedOrigin {
 
     fn annotation(&self, _record: u32) -> Option<&Value> {
         self.annotation.as_ref()
+    }
+
+    fn sender(&self, _record: u32) -> Option<Arc<dyn Sender>> {
+        self.sender.clone()
     }
 
     fn scope_data(&self) -> Option<&ScopeData> {

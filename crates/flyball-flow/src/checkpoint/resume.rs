@@ -81,7 +81,7 @@ fn open(flow: &FlowContext, plan: &RunPlan) -> Result<Resumption, Error> {
         let taken =
             format!("another run of `{}` has the id `{}`; give each its own `--id`", flow.name, flow.id);
         let would_repeat = !plan.has_only_lasting_positions && last.fingerprint == plan.fingerprint;
-        if remembers || (plan.writes_files && would_repeat) {
+        if remembers || (plan.writes_files && would_repeat) || store.fence().is_some() {
             return Err(Error::new(ErrorKind::InUse, taken));
         }
         log.warn(format_args!("{taken}. This one takes no checkpoints"));

@@ -6,21 +6,25 @@ use std::sync::{Arc, OnceLock};
 
 use flyball_component::buffer::{Log, RunFolder};
 use flyball_component::paths::resolved;
-use flyball_component::settings::{Compiler, ReadsLog};
+use flyball_component::settings::{Compiler, ReadsLog, environment_variables};
 use flyball_component::state::RunState;
 use flyball_component::{
-    BuildContext, Capabilities, FlowContext, FlowFacts, FlowResource, Logger, Nesting, Policy, Progress,
+    BuildContext, Capabilities, FlowContext, FlowFacts, FlowInfo, FlowResource, Logger, Nesting, Policy,
+    Progress,
 };
 use flyball_engine::{Consistency, Graph, Passage, Preference, Step};
+use flyball_store::Store;
 use flyball_yaml::{ConfigError, Document, Files, InvalidFile, Node};
 
 use super::buffers::check_exactly_once;
 use super::builder::{FlowBuilder, StepList};
-use super::file::{FlowFile, fingerprint};
+use super::file::{FlowFile, JobSettings, fingerprint};
 use super::guarantees::{FlowDelivery, WriterGuarantee};
 use super::inner::StepLoader;
 use super::mocks::Mocks;
 use super::params::Params;
+use super::placeholders::Placeholders;
+use super::replica;
 use super::step::UnwiredStep;
 use super::summary::{DEAD_LETTER_STEPS, FlowSummary};
 use super::view::GraphView;
@@ -37,6 +41,8 @@ pub struct Flow {
     pub name: String,
     /// What the file says about threading.
     pub threading: Preference,
+    /// What it asks of a server.
+    pub job: JobSettings,
     /// Its own pools and those of the settings file.
     pub pools: Pools,
     /// Its steps.
@@ -58,6 +64,12 @@ pub struct Flow {
 pub struct Submission {
     /// The name and text of each `--set`.
     pub params: Vec<(String, String)>,
+    /// What replaces the defaults of its parameters, each as JSON. Their `${ }` are worked out as those of defaults are.
+    pub defaults: Vec<(String, String)>,
+    /// What `$ENV` has besides the variables that are set.
+    pub placeholders: Placeholders,
+    /// Which replica of its job it is, counting from 1. It matters only if the store has a fence.
+    pub replica: usize,
     /// Where steps log.
     pub log: Logger,
     /// Tells apart runs of one flow that share a store.
@@ -70,6 +82,14 @@ pub struct Submission {
     pub may_start_afresh: bool,
     /// Gets what its expressions read, even if it cannot be loaded.
     pub reads: ReadsLog,
+}
+
+/// Which run of a flow is being built.
+struct Purpose {
+    /// The id that all replicas share.
+    job: String,
+    replica: usize,
+    replay: Option<DeadLetters>,
 }
 
 /// All that is wrong with a file, in the order of its lines. It displays as the first.
@@ -94,12 +114,27 @@ impl Flow {
         submission: Submission,
         mocks: Option<&dyn Mocks>,
     ) -> Result<Self, ConfigErrors> {
-        let Submission { params, log, id, files, replay, may_start_afresh, reads } = submission;
+        let Submission {
+            params,
+            defaults,
+            placeholders,
+            replica,
+            log,
+            id,
+            files,
+            replay,
+            may_start_afresh,
+            reads,
+        } = submission;
         let services = &environment.services;
-        let compiler = Compiler::new(&services.limits, log.clone())
+        let mut variables = environment_variables();
+        for (name, value) in placeholders {
+            variables.insert(name.into(), value.into());
+        }
+        let compiler = Compiler::with_variables(variables, &services.limits, log.clone())
             .with_clock(services.clock.clone())
             .with_reads(reads.clone());
-        let params = Params::read(document, &compiler, &params)?;
+        let params = Params::read(document, &compiler, &defaults, &params)?;
         let compiler = compiler.with_params(params.values.clone(), Vec::new());
 
         let root = document.root();
@@ -116,7 +151,8 @@ impl Flow {
                 .flow
                 .clone()
                 .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
-            id,
+            // Each replica has a checkpoint of its own.
+            id: if replica == 1 { id.clone() } else { format!("{id}/{replica}") },
             registry: environment.registry.clone(),
             services: services.clone(),
             shared: Default::default(),
@@ -141,7 +177,7 @@ impl Flow {
             may_survive_failure: false,
         };
 
-        let built = Self::build(&context, &builder, &list, root, file, replay);
+        let built = Self::build(&context, &builder, &list, root, file, Purpose { job: id, replica, replay });
         let mut errors = builder.errors.take();
         match built {
             Ok(mut flow) if errors.is_empty() => {
@@ -193,6 +229,10 @@ impl Flow {
         Ok(None)
     }
 
+    pub(crate) fn info(&self) -> &Arc<FlowInfo> {
+        &self.context.info
+    }
+
     pub(crate) fn state(&self) -> &Arc<RunState> {
         &self.context.state
     }
@@ -203,14 +243,14 @@ impl Flow {
         list: &StepList,
         root: &Node,
         file: FlowFile,
-        mut replay: Option<DeadLetters>,
+        Purpose { job, replica, mut replay }: Purpose,
     ) -> Result<Self, ConfigError> {
         builder.add_pools(root, &list.compiler);
         let own_pools = Pools::default().with(root, &list.compiler).unwrap_or_default();
         let mut threading = file.threading.unwrap_or_default();
         threading.threads = own_pools.general_threads().or(threading.threads);
 
-        let owner = LetterOwner { flow: context.name.clone(), id: context.id.clone() };
+        let owner = LetterOwner { flow: context.name.clone(), id: job };
         let own_letters = match &replay {
             _ if context.services.is_server => OwnLetters::of_job(owner),
             Some(letters) => {
@@ -235,6 +275,11 @@ impl Flow {
             };
 
         let mut steps = builder.read_steps(root, "read_file: in.csv", list)?;
+        if let Some(fence) = context.services.store.as_ref().and_then(Store::fence) {
+            for unwired in &mut steps {
+                replica::adapt(&mut unwired.step.work, replica, fence);
+            }
+        }
         let side_outputs = builder.side_outputs.take();
         let side_output_names = side_outputs.iter().map(|unwired| unwired.name.clone()).collect();
         steps.extend(side_outputs);
@@ -314,6 +359,7 @@ impl Flow {
         Ok(Self {
             name: context.name.clone(),
             threading: threading.into(),
+            job: file.job,
             pools: builder.pools.take(),
             graph,
             view,
@@ -403,6 +449,9 @@ impl Default for Submission {
     fn default() -> Self {
         Self {
             params: Vec::new(),
+            defaults: Vec::new(),
+            placeholders: Placeholders::new(),
+            replica: 1,
             log: Logger::none(),
             id: DEFAULT_ID.into(),
             files: Files::default(),

@@ -11,14 +11,21 @@ pub(super) struct Params {
 }
 
 impl Params {
-    /// The file's defaults, changed by each `--set`.
+    /// The file's defaults, changed by `new_defaults` and then by each `--set`.
     pub fn read(
         document: &Document,
         compiler: &Compiler,
+        new_defaults: &[(String, String)],
         sets: &[(String, String)],
     ) -> Result<Self, InvalidFile> {
-        let is_set = |name: &str| sets.iter().any(|(set, _)| set == name);
-        let defaults = defaults(document, compiler, is_set).map_err(|error| document.explain(&error))?;
+        let is_set = |name: &str| sets.iter().chain(new_defaults).any(|(set, _)| set == name);
+        let mut defaults = defaults(document, compiler, is_set).map_err(|error| document.explain(&error))?;
+        for (name, json) in new_defaults {
+            let value = Document::parse(name, json)?.root().to_value(compiler);
+            let value =
+                value.map_err(|error| format!("{}: the environment's `{name}`: {error}", document.name()))?;
+            defaults.insert(name.as_str().into(), value);
+        }
         let mut values = defaults.clone();
         for (name, text) in sets {
             let value = match defaults.get(&name.as_str().into()) {

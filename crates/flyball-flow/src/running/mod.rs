@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use flyball_component::state::RunState;
-use flyball_component::{FlowResource, Logger, Progress};
+use flyball_component::{FlowInfo, FlowResource, Logger, Progress};
 use flyball_engine::{Job, JobError, Runtime, StopKind, Threading};
 use parking_lot::Mutex;
 
@@ -36,6 +36,8 @@ pub struct Running {
     pub summary: FlowSummary,
     /// How far it has come.
     pub progress: Progress,
+    /// What its steps share.
+    pub info: Arc<FlowInfo>,
     /// When it started.
     pub started: Instant,
     /// What being told to stop means. None if nothing is gained by finishing what is in progress.
@@ -68,6 +70,7 @@ impl Running {
         log: Logger,
     ) -> Arc<Self> {
         let state = flow.state().clone();
+        let info = flow.info().clone();
         let Flow { graph, summary, progress, checkpoints, resources, .. } = flow;
         let checkpoints = checkpoints.into_inner();
         let stop = if summary.is_open_ended() {
@@ -86,6 +89,7 @@ impl Running {
             job,
             summary,
             progress,
+            info,
             started,
             stop,
             checkpoints,

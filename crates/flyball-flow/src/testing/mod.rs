@@ -11,13 +11,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flyball_component::clock::{Clock, Simulation};
+use flyball_component::settings::ReadsLog;
 use flyball_engine::{Job, Preference};
 use flyball_yaml::{ConfigError, Document, Files, InvalidFile, Node, Verbatim};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::environment::Environment;
-use crate::load::{Flow, Mocks, Submission};
+use crate::load::{Flow, Mocks, Placeholders, Submission, find_placeholders};
 use case::Case;
 use harness::TestHarness;
 pub use junit::junit;
@@ -89,10 +90,16 @@ fn run_case(
     let mut environment = environment.clone();
     environment.services.clock = clock.clone();
     let document = Files::default().open(path)?;
-    let load = |mocks: Option<&dyn Mocks>| {
-        let submission = Submission { params: case.params.clone(), ..Submission::default() };
+    let load_with = |placeholders: &Placeholders, reads, mocks: Option<&dyn Mocks>| {
+        let params = case.params.clone();
+        let submission =
+            Submission { params, placeholders: placeholders.clone(), reads, ..Submission::default() };
         Flow::load_with_mocks(path, &document, &environment, submission, mocks)
-            .map_err(|mut errors| errors.0.swap_remove(0))
+    };
+    let placeholders =
+        find_placeholders(|placeholders, reads| load_with(placeholders, reads, None).map(drop));
+    let load = |mocks: Option<&dyn Mocks>| {
+        load_with(&placeholders, ReadsLog::default(), mocks).map_err(|mut errors| errors.0.swap_remove(0))
     };
     case.check_names(&load(None)?).map_err(|error| tests.explain(&error))?;
     let harness = TestHarness::new(&case, clock).map_err(|error| tests.explain(&error))?;

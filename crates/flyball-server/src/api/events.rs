@@ -1,8 +1,10 @@
 //! CloudEvents over HTTP, in the structured, batched and binary modes.
 
-use axum::Json;
+use std::collections::BTreeSet;
+
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
+use axum::{Extension, Json};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flyball_component::settings::Duration;
 use flyball_component::web::{ContentType, decode_json_lines, decode_text};
@@ -12,7 +14,10 @@ use percent_encoding::percent_decode;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{ApiResult, AppState, Extract, LimitedBody, bad_request, blocking, unavailable};
+use super::{AppState, Extract, LimitedBody};
+use crate::access::AuditSubject;
+use crate::blocking::blocking;
+use crate::refusal::{ApiResult, bad_request, unavailable};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -53,14 +58,17 @@ pub(super) async fn send_events(
     Extract(Query(EventsQuery { within })): Extract<Query<EventsQuery>>,
     headers: HeaderMap,
     LimitedBody(body): LimitedBody,
-) -> ApiResult<(StatusCode, Json<Receipt>)> {
+) -> ApiResult<(StatusCode, Extension<AuditSubject>, Json<Receipt>)> {
     blocking(jobs, move |jobs| {
         let event =
             |value| Event::new(value).map_err(|reason| bad_request(format_args!("the event {reason}")));
-        let events = envelopes(&headers, &body)?.into_iter().map(event).collect::<ApiResult<_>>()?;
+        let envelopes = envelopes(&headers, &body)?;
+        let types: BTreeSet<_> = envelopes.iter().filter_map(|event| event.field("type")?.as_str()).collect();
+        let subject = AuditSubject::of(Vec::from_iter(types).join(", "));
+        let events = envelopes.into_iter().map(event).collect::<ApiResult<_>>()?;
         let are_new = jobs.workflows.signal(events, within.map(|within| within.0)).map_err(unavailable)?;
         let accepted = are_new.iter().filter(|&&is_new| is_new).count();
-        Ok((StatusCode::ACCEPTED, Json(Receipt { accepted, repeated: are_new.len() - accepted })))
+        Ok((StatusCode::ACCEPTED, subject, Json(Receipt { accepted, repeated: are_new.len() - accepted })))
     })
     .await
 }

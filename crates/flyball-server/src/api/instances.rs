@@ -1,5 +1,6 @@
 //! `/api/v1/instances`.
 
+use axum::Extension;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
 use flyball_json::{Object, Value};
@@ -7,9 +8,11 @@ use flyball_workflow_host::Selection;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::refusal::instance_refusal;
-use super::{ApiResult, AppState, Extract, bad_request, blocking, json, unavailable};
+use super::{AppState, Extract, json};
 use crate::Jobs;
+use crate::access::{Caller, Role};
+use crate::blocking::blocking;
+use crate::refusal::{ApiResult, bad_request, instance_refusal, unavailable};
 
 const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 5000;
@@ -65,9 +68,12 @@ impl InstancesQuery {
 }
 
 impl WorkflowQuery {
-    /// The instance `id`, with secrets masked.
-    pub fn show(&self, jobs: &Jobs, id: &str) -> ApiResult<Value> {
+    /// The instance `id`, with secrets masked. A viewer gets none of its data.
+    pub fn show(&self, jobs: &Jobs, id: &str, role: Role) -> ApiResult<Value> {
         let mut shown = jobs.workflows.show(id, self.workflow.as_deref()).map_err(instance_refusal)?;
+        if role == Role::Viewer {
+            return Ok(without_data(&shown.into()));
+        }
         let secrets = jobs.all_secrets();
         for key in ["input", "output", "error", "waits"] {
             if let Some(value) = shown.get_mut(&key.into()) {
@@ -76,6 +82,17 @@ impl WorkflowQuery {
         }
         Ok(shown.into())
     }
+}
+
+fn without_data(instance: &Value) -> Value {
+    let only = |value: &Value, keys: &[&'static str]| {
+        Object::from_iter(keys.iter().filter_map(|&key| Some((key, value.field(key)?.clone()))))
+    };
+    let mut shown = only(instance, &["id", "workflow", "status", "started", "updated", "parent"]);
+    let history = instance.field("history").map_or(&[][..], Value::items);
+    let history = history.iter().map(|entry| Value::from(only(entry, &["time", "task", "event"])));
+    shown.insert("history".into(), Value::Array(history.collect()));
+    shown.into()
 }
 
 /// Lists workflow instances, latest first.
@@ -88,13 +105,15 @@ pub(super) async fn list_instances(
 }
 
 /// Shows an instance with its `history`, its `waits`, and where it has them its `parent`, `input`, `output` or `error`.
+/// A viewer gets no `waits`, `input`, `output` or errors.
 #[utoipa::path(get, path = "/api/v1/instances/{id}", tag = "workflows", params(("id" = String, Path), WorkflowQuery), responses((status = OK, description = "The instance", body = Object)))]
 pub(super) async fn show_instance(
     State(jobs): AppState,
+    Extension(caller): Extension<Caller>,
     Extract(Path(id)): Id,
     Extract(Query(query)): Extract<Query<WorkflowQuery>>,
 ) -> ApiResult<Response> {
-    blocking(jobs, move |jobs| query.show(jobs, &id).map(json)).await
+    blocking(jobs, move |jobs| query.show(jobs, &id, caller.role).map(json)).await
 }
 
 /// Lets a faulted instance go on at the task that failed.
@@ -106,7 +125,7 @@ pub(super) async fn resume_instance(
 ) -> ApiResult<Response> {
     blocking(jobs, move |jobs| {
         jobs.workflows.resume(&id, query.workflow.as_deref()).map_err(instance_refusal)?;
-        query.show(jobs, &id).map(json)
+        query.show(jobs, &id, Role::Operator).map(json)
     })
     .await
 }
@@ -120,7 +139,7 @@ pub(super) async fn terminate_instance(
 ) -> ApiResult<Response> {
     blocking(jobs, move |jobs| {
         jobs.workflows.terminate(&id, query.workflow.as_deref()).map_err(instance_refusal)?;
-        query.show(jobs, &id).map(json)
+        query.show(jobs, &id, Role::Operator).map(json)
     })
     .await
 }

@@ -9,9 +9,13 @@ use flyball_engine::Runtime;
 use flyball_pool::monitor::{ProcessUsage, Snapshot};
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
 
-use super::{ApiResult, AppState, blocking_despite_outage, unavailable};
+use super::AppState;
 use crate::Jobs;
+use crate::blocking::blocking_despite_outage;
+use crate::refusal::{ApiResult, unavailable};
 use crate::view::{JobView, Status, StepView};
+
+const MAX_LABEL_BYTES: usize = 200;
 
 /// Its name, its help and its value. Those that end in `_total` are counters.
 type Metric<T> = (&'static str, &'static str, fn(&T) -> f64);
@@ -43,8 +47,23 @@ const PROCESS: &[Metric<ProcessUsage>] = &[
 ];
 const EACH_JOB: &[Metric<JobView>] = &[
     ("flyball_job_failed", "1 if the job has failed, else 0.", |job| f64::from(job.status == Status::Failed)),
+    ("flyball_job_restarting", "1 if the job has failed and waits for its restart, else 0.", |job| {
+        f64::from(job.status == Status::Restarting)
+    }),
+    ("flyball_job_restarts_total", "How often the job has been started again after a failure.", |job| {
+        job.restarts as f64
+    }),
+    ("flyball_job_stalled", "1 if a step of the job gets no message through, else 0.", |job| {
+        f64::from(job.stalled.is_some())
+    }),
     ("flyball_job_dead_letters", "The job's letters that its file has now.", |job| job.dead_letters as f64),
 ];
+const LAST_ERRORS: &[Metric<()>] =
+    &[("flyball_job_last_error_info", "Has the start of the job's latest error as a label.", |()| 1.0)];
+const ALERTS: &[Metric<usize>] =
+    &[("flyball_alerts_unsent", "Alerts that their targets have not taken yet.", |&count| count as f64)];
+const STATE: &[Metric<bool>] =
+    &[("flyball_state_up", "0 while the server waits for its state, else 1.", |&is_up| f64::from(is_up))];
 const JOBS: &[Metric<usize>] = &[("flyball_jobs", "Jobs by status.", |&count| count as f64)];
 const LOCKS: &[Metric<usize>] =
     &[("flyball_lock_waiters", "Messages that wait for a lock.", |&count| count as f64)];
@@ -62,6 +81,13 @@ fn gather(jobs: &Jobs) -> prometheus::Result<String> {
     add(&registry, JOBS, ["status"], counts.iter().map(|(status, count)| ([*status], count)))?;
     let reported = views.iter().filter(|job| has_series(job));
     add(&registry, EACH_JOB, ["job_id"], reported.clone().map(|job| ([&*job.id], job)))?;
+    let errors = reported.clone().filter_map(|job| {
+        let error = job.last_error.as_deref()?;
+        Some(([&*job.id, &error[..error.floor_char_boundary(MAX_LABEL_BYTES)]], &()))
+    });
+    add(&registry, LAST_ERRORS, ["job_id", "error"], errors)?;
+    add(&registry, ALERTS, [], [([], &jobs.alerts.count_unsent())].into_iter())?;
+    add(&registry, STATE, [], [([], &jobs.outage().is_none())].into_iter())?;
     let steps = reported.flat_map(|job| job.steps.iter().map(|step| ([&*job.id, &*step.name], step)));
     // Prometheus keeps the label `job` for itself.
     add(&registry, STEPS, ["job_id", "step"], steps)?;
@@ -75,7 +101,7 @@ fn gather(jobs: &Jobs) -> prometheus::Result<String> {
 
 /// A failure has to outlast its job, or no alert would see it. Jobs that have ended well would only add series.
 fn has_series(job: &JobView) -> bool {
-    matches!(job.status, Status::Running | Status::Failed)
+    matches!(job.status, Status::Running | Status::Restarting | Status::Failed)
         || job.dead_letters > 0
         || job.steps.iter().any(|step| step.failed > 0)
 }

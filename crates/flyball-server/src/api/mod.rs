@@ -1,12 +1,13 @@
 //! The REST API. Its OpenAPI description is made from the handlers and their types.
 
+mod audit;
 mod events;
 mod instances;
 mod jobs;
 mod metrics;
 mod pools;
-mod refusal;
 mod tap;
+mod tokens;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,6 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request, State};
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
@@ -28,15 +28,15 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Jobs;
+use crate::access::rule_for;
+use crate::jobs::UNUSABLE_STATE;
+use crate::refusal::{ApiResult, bad_request, unavailable};
 pub(crate) use instances::{InstancesQuery, WorkflowQuery};
 pub(crate) use metrics::metrics;
-use refusal::{bad_request, unavailable};
 
-/// How often a request that is being served looks whether an outage has begun.
-const OUTAGE_POLL: Duration = Duration::from_millis(500);
+const READINESS_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) type AppState = State<Arc<Jobs>>;
-pub(crate) type ApiResult<T> = Result<T, Refusal>;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -65,6 +65,8 @@ pub(crate) fn router() -> Router<Arc<Jobs>> {
         .routes(routes!(jobs::list_jobs, jobs::submit_job))
         .routes(routes!(jobs::show_job))
         .routes(routes!(jobs::cancel_job))
+        .routes(routes!(jobs::restart_job))
+        .routes(routes!(jobs::apply_folder))
         .routes(routes!(jobs::list_changes))
         .routes(routes!(jobs::list_dead_letters))
         .routes(routes!(jobs::replay_dead_letters))
@@ -76,6 +78,9 @@ pub(crate) fn router() -> Router<Arc<Jobs>> {
         .routes(routes!(events::send_events))
         .routes(routes!(pools::list_pools))
         .routes(routes!(pools::list_locks))
+        .routes(routes!(tokens::list_tokens, tokens::create_token))
+        .routes(routes!(tokens::revoke_token))
+        .routes(routes!(audit::list_audit_entries))
         .split_for_parts();
     add_security_and_errors(&mut description);
     let json = description.to_json().expect("the description is JSON");
@@ -90,11 +95,14 @@ fn add_security_and_errors(description: &mut utoipa::openapi::OpenApi) {
         .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     description.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
-    let meanings = "400: invalid; 401: no or a wrong token; 404: unknown; 409: not in a state for that; 413: too large; 429 and 503: try again later.";
+    let meanings = "400: invalid; 401: no or a wrong token; 403: the token lacks the role in `x-role`; 404: unknown; 409: not in a state for that; 413: too large; 429 and 503: try again later.";
     let refusal =
         ResponseBuilder::new().description(meanings).content("application/problem+json", problem).build();
-    for path in description.paths.paths.values_mut() {
-        for operation in path.get.iter_mut().chain(&mut path.post) {
+    for (path, item) in &mut description.paths.paths {
+        for (method, operation) in [("GET", &mut item.get), ("POST", &mut item.post)] {
+            let Some(operation) = operation else { continue };
+            let role = rule_for(method, path).map(|rule| rule.role.name());
+            operation.extensions.get_or_insert_default().insert("x-role".into(), role.into());
             operation.responses.responses.insert("default".into(), refusal.clone().into());
         }
     }
@@ -103,45 +111,30 @@ fn add_security_and_errors(description: &mut utoipa::openapi::OpenApi) {
 pub(crate) async fn health(State(jobs): AppState) -> ApiResult<&'static str> {
     match jobs.failure().or_else(|| jobs.outage()) {
         None => Ok("ok\n"),
-        Some(_) => Err(unavailable("the state cannot be used; the log says why")),
+        Some(_) => Err(unavailable(UNUSABLE_STATE)),
     }
 }
 
-/// Does `work` on a thread that may wait, unless there is an outage of the state.
-pub(crate) async fn blocking<T: Send + 'static>(
-    jobs: Arc<Jobs>,
-    work: impl FnOnce(&Jobs) -> ApiResult<T> + Send + 'static,
-) -> ApiResult<T> {
-    match jobs.outage() {
-        Some(cause) => Err(unavailable(format_args!("{cause}; try again later"))),
-        None => blocking_despite_outage(jobs, work).await,
-    }
-}
-
-/// Does `work` on a thread that may wait. If an outage holds it up, the request is refused and the work goes on.
-async fn blocking_despite_outage<T: Send + 'static>(
-    jobs: Arc<Jobs>,
-    work: impl FnOnce(&Jobs) -> ApiResult<T> + Send + 'static,
-) -> ApiResult<T> {
-    let shared = jobs.clone();
-    let mut task = tokio::task::spawn_blocking(move || work(&shared));
-    loop {
-        if let Ok(done) = tokio::time::timeout(OUTAGE_POLL, &mut task).await {
-            return done.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-        }
-        if let Some(cause) = jobs.outage() {
-            // This stops only a task that still waits for a thread.
-            task.abort();
-            return Err(unavailable(format_args!(
-                "{cause}; the request may yet take effect when it is back"
-            )));
-        }
+pub(crate) async fn readiness(State(jobs): AppState) -> ApiResult<&'static str> {
+    let checking = tokio::task::spawn_blocking(move || jobs.check_ready());
+    match tokio::time::timeout(READINESS_TIMEOUT, checking).await {
+        Ok(Ok(checked)) => checked.map(|()| "ready\n").map_err(unavailable),
+        _ => Err(unavailable("the state does not answer in time")),
     }
 }
 
 /// Unlike serde's values, these keep every digit.
 fn json(value: impl Into<Value>) -> Response {
     ([(CONTENT_TYPE, "application/json")], value.into().to_string()).into_response()
+}
+
+fn parse_body<T: serde::de::DeserializeOwned>(body: &[u8], what: &str) -> ApiResult<T> {
+    serde_json::from_slice(body).map_err(|error| bad_request(format_args!("this is not {what}: {error}")))
+}
+
+/// A time that is stored as microseconds since 1970, in RFC 3339.
+fn stored_time(microseconds: i64) -> String {
+    crate::view::format_time(jiff::Timestamp::from_microsecond(microseconds).unwrap_or_default())
 }
 
 impl<T: FromRequestParts<Arc<Jobs>, Rejection: ToString>> FromRequestParts<Arc<Jobs>> for Extract<T> {

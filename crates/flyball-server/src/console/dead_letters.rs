@@ -5,7 +5,10 @@ use flyball_json::Value;
 use maud::{Markup, html};
 
 use super::widgets::{count, empty, encoded, message, text, with_code};
-use crate::api::{ApiResult, AppState, Extract, blocking};
+use crate::api::{AppState, Extract};
+use crate::blocking::blocking;
+use crate::jobs::Operation;
+use crate::refusal::{ApiResult, unavailable};
 
 const ON_FAULTS: &str = "A replay does not resume workflows. Open the instance of each such letter and press Resume, or run \
                          `flyball instances resume ID`. Its letter stays until you delete it from the file.";
@@ -31,9 +34,9 @@ pub(super) async fn page(
     Extract(Path(id)): Extract<Path<String>>,
 ) -> ApiResult<Markup> {
     blocking(jobs, move |jobs| {
-        let job = jobs.find(&id)?;
-        let letters = jobs.dead_letters(&job)?;
-        let view = jobs.show(&job);
+        let letters = jobs.perform(&id, &Operation::DeadLetters)?.parse::<Value>().map_err(unavailable)?;
+        let letters = letters.items();
+        let view = jobs.view_of(&id)?;
         let faults = letters.iter().filter_map(faulted_instance).count();
         let can_replay = !letters.is_empty() && (faults as u64) < view.dead_letters;
         Ok(html! {
@@ -56,7 +59,7 @@ pub(super) async fn page(
                     table #letters {
                         thead { tr { th { "Step" } th { "Error" } th { "Message" } } }
                         tbody {
-                            @for letter in &letters {
+                            @for letter in letters {
                                 @let error = letter.field("error").cloned().unwrap_or_default();
                                 tr {
                                     td.whole {

@@ -1,12 +1,16 @@
 //! The pages of workflow instances.
 
+use axum::Extension;
 use axum::extract::{Path, Query, State};
 use flyball_json::Value;
 use flyball_workflow_host::{describe_wait, wait_variables};
 use maud::{Markup, html};
 
 use super::widgets::{badge, empty, encoded, message, shortened, text, time, with_code};
-use crate::api::{ApiResult, AppState, Extract, InstancesQuery, WorkflowQuery, blocking};
+use crate::access::{Caller, Role};
+use crate::api::{AppState, Extract, InstancesQuery, WorkflowQuery};
+use crate::blocking::blocking;
+use crate::refusal::ApiResult;
 
 const STATUSES: [&str; 6] = ["", "running", "waiting", "faulted", "completed", "cancelled"];
 const MAX_NOTES: usize = 500;
@@ -80,18 +84,19 @@ fn wait_item(wait: &Value) -> Markup {
 
 pub(super) async fn page(
     State(jobs): AppState,
+    Extension(Caller { role, .. }): Extension<Caller>,
     Extract(Path(id)): Extract<Path<String>>,
     Extract(Query(query)): Extract<Query<WorkflowQuery>>,
 ) -> ApiResult<Markup> {
-    let instance = blocking(jobs, move |jobs| query.show(jobs, &id)).await?;
+    let instance = blocking(jobs, move |jobs| query.show(jobs, &id, role)).await?;
     let id = text(&instance, "id");
     let status = text(&instance, "status");
     let [waits, history] = ["waits", "history"].map(|key| instance.field(key).map_or(&[][..], Value::items));
     Ok(html! {
         div.title {
             h1 { (id) } (badge(&status))
-            @if status == "faulted" { button.primary data-post=(route(&instance, "/resume")) { "Resume" } }
-            @if status != "completed" && status != "cancelled" {
+            @if status == "faulted" && role >= Role::Operator { button.primary data-post=(route(&instance, "/resume")) { "Resume" } }
+            @if status != "completed" && status != "cancelled" && role >= Role::Operator {
                 button.danger data-post=(route(&instance, "/terminate")) data-confirm={ "End " (id) " for good?" } { "Terminate" }
             }
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::{Path, Query, State};
 use flyball_engine::Setting;
 use maud::{Markup, html};
@@ -10,8 +11,11 @@ use serde::Deserialize;
 use super::widgets::{badge, change_table, compact_number, count, empty, encoded, time, with_code};
 use super::{chart, dead_letters, graph};
 use crate::Jobs;
-use crate::api::{ApiResult, AppState, Extract, blocking};
+use crate::access::{Caller, Role};
+use crate::api::{AppState, Extract};
+use crate::blocking::blocking;
 use crate::jobs::Job;
+use crate::refusal::ApiResult;
 use crate::view::{JobView, Kind, Status, StepView};
 
 #[derive(Deserialize)]
@@ -21,39 +25,48 @@ pub(super) struct StepQuery {
 
 pub(super) async fn page(
     State(jobs): AppState,
+    Extension(Caller { role, .. }): Extension<Caller>,
     Extract(Path(id)): Extract<Path<String>>,
     Extract(Query(query)): Extract<Query<StepQuery>>,
 ) -> ApiResult<Markup> {
     blocking(jobs, move |jobs| {
-        let job = jobs.find_refreshed(&id)?;
-        let view = jobs.show(&job);
+        let view = jobs.view_of(&id)?;
+        let job = jobs.find_anywhere(&id)?;
+        let may_tap = role >= Role::Operator && job.running().is_some();
         Ok(html! {
-            (heading(jobs, &job, &view))
+            (heading(jobs, &job, &view, role >= Role::Operator))
             @match view.kind {
                 Kind::Workflow => p { a href={ "#/instances/" (encoded(&id)) "?workflow=" (encoded(&view.name)) } { "Show its instance and history" } },
                 Kind::Schedule => p { a href={ "#/instances?workflow=" (encoded(&view.name)) } { "Show the instances of this workflow" } },
+                _ if view.steps.is_empty() && view.status.is_active() => (empty("No figures yet", html! { "They appear once the job runs." })),
                 _ if view.steps.is_empty() => (empty("No step has run", html! { "The job has ended before its flow could start." })),
-                _ => (flow(&job, &view, query.step.or(view.bottleneck.clone()))),
+                _ => (flow(&job, &view, query.step.or(view.bottleneck.clone()), may_tap)),
             }
         })
     })
     .await
 }
 
-fn heading(jobs: &Jobs, job: &Job, view: &JobView) -> Markup {
+fn heading(jobs: &Jobs, job: &Job, view: &JobView, may_operate: bool) -> Markup {
     let id = encoded(&view.id);
     let threading = &view.threading;
     html! {
         div.title {
             h1 { (view.id) } (badge(view.status.name()))
-            @if view.dead_letter.is_some() {
+            @if view.dead_letter.is_some() && may_operate {
                 a.button href={ "#/jobs/" (id) "/dead-letters" } { "Dead letters" @if view.dead_letters > 0 { " (" (count(view.dead_letters)) ")" } }
             }
-            @if view.status == Status::Running && jobs.takes_submissions() {
+            @if view.status != Status::Running && matches!(view.kind, Kind::Flow | Kind::Schedule) && jobs.takes_submissions() && may_operate {
+                button data-post={ "jobs/" (id) "/restart" } data-confirm={ "Start " (view.id) " again?" } { "Restart" }
+            }
+            @if view.status.is_active() && jobs.takes_submissions() && may_operate {
                 button.danger data-post={ "jobs/" (id) "/cancel" } data-confirm={ "Cancel " (view.id) "?" } { "Cancel job" }
             }
         }
         @if let Some(error) = &view.error { p #error .mistake { (with_code(error)) } }
+        @if let Some(cause) = &view.cause { p #cause .mistake { "Cause: " (with_code(cause)) "." } }
+        @if let Some(stall) = &view.stalled { p #stalled .mistake { "Stalled: " (with_code(stall)) "." } }
+        @if let (None, Some(error)) = (&view.error, &view.last_error) { p #last-error .quiet { "Last error: " (with_code(error)) } }
         @if view.kind == Kind::Replay && view.status == Status::Finished && view.dead_letters > 0 {
             p #letters-left .mistake {
                 "Dead letters that are still in the file: " (count(view.dead_letters)) ". "
@@ -71,11 +84,20 @@ fn heading(jobs: &Jobs, job: &Job, view: &JobView) -> Markup {
             }
             div { dt { "Submitted" } dd { (time(&view.submitted)) } }
             @if let Some(ended) = &view.ended { div { dt { "Ended" } dd { (time(ended)) } } }
+            @if view.restarts > 0 { div { dt { "Restarts" } dd #restarts { (count(view.restarts)) } } }
+            @if let Some(due) = &view.next_restart { div { dt { "Next restart" } dd { (time(due)) } } }
+            @if let (Some(server), []) = (&view.server, &view.replicas[..]) { div { dt { "Server" } dd { (server) } } }
+            @for replica in &view.replicas {
+                div {
+                    dt { "Replica " (replica.number) }
+                    dd { @match &replica.server { Some(server) => { (server) small { (replica.status.name()) } }, None => "waits for a server" } }
+                }
+            }
         }
     }
 }
 
-fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
+fn flow(job: &Job, view: &JobView, chosen: Option<String>, may_tap: bool) -> Markup {
     let position = view.steps.iter().position(|step| Some(&step.name) == chosen.as_ref()).unwrap_or(0);
     let id = encoded(&view.id);
     let chosen = &view.steps[position];
@@ -102,7 +124,7 @@ fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
                     @for heading in ["Handled", "Sent", "Failed", "A second", "Latency", "Queued", "In progress", "Level"] { th.number { (heading) } }
                     th { span.unseen { "Samples" } }
                 } }
-                tbody { @for step in &view.steps { (row(view, &id, step)) } }
+                tbody { @for step in &view.steps { (row(view, &id, step, may_tap)) } }
             }
         }
         section #samples .card data-keep hidden {
@@ -113,7 +135,7 @@ fn flow(job: &Job, view: &JobView, chosen: Option<String>) -> Markup {
     }
 }
 
-fn row(view: &JobView, id: &str, step: &StepView) -> Markup {
+fn row(view: &JobView, id: &str, step: &StepView, may_tap: bool) -> Markup {
     let route = format!("jobs/{id}?step={}", encoded(&step.name));
     html! {
         tr id={ "step-" (encoded(&step.name)) } {
@@ -123,7 +145,7 @@ fn row(view: &JobView, id: &str, step: &StepView) -> Markup {
             td.number { @if step.received > 0 { (format!("{:.1?}", Duration::from_secs_f64(step.busy_seconds / step.received as f64))) } }
             @for number in [step.queued, step.running, step.level] { td.number { (count(number as u64)) } }
             td.number {
-                @if view.status == Status::Running {
+                @if may_tap {
                     button.small data-tap=(route.replace('?', "/tap?")) data-step=(step.name) aria-label={ "Tap " (step.name) } { "Tap" }
                 }
             }

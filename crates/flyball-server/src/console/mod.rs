@@ -70,7 +70,7 @@ async fn frame(State(jobs): AppState) -> Markup {
                 p #trouble role="alert" hidden {}
                 form #sign-in .card hidden {
                     h1 { "Sign in" }
-                    p { "The token is the server's " code { "FLYBALL_TOKEN" } ", or else in the file " code { "token" } " in its state folder." }
+                    p { "Use a token from " code { "flyball token create" } ". The server's own is its " code { "FLYBALL_TOKEN" } ", or else in the file " code { "token" } " in its state folder." }
                     label { "Token" input name="token" type="password" autocomplete="current-password" required; }
                     p.mistake role="alert" {}
                     button.primary { "Sign in" }

@@ -12,7 +12,9 @@ use serde::Deserialize;
 use super::chart;
 use super::widgets::{change_table, count, empty, encoded};
 use crate::Jobs;
-use crate::api::{ApiResult, AppState, Extract, blocking};
+use crate::api::{AppState, Extract};
+use crate::blocking::blocking;
+use crate::refusal::ApiResult;
 
 /// Prices to show beside the one that `flyball advise` would take.
 const OTHER_ZETAS: [f64; 2] = [0.5, 0.1];

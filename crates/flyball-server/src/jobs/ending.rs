@@ -8,8 +8,12 @@ use flyball_engine::JobError;
 use flyball_flow::TICK;
 use flyball_workflow_host::{InstanceError, InstanceStatus};
 
+use super::failures::Failure;
+use super::job::JobState;
+use super::replacing::REPLACE_TIMEOUT;
 use super::{Job, Jobs, JobsError, Launcher};
-use crate::view::{Kind, Status};
+use crate::alerts::AlertKind;
+use crate::view::{Kind, Status, format_time};
 
 /// How long the messages in progress may take when a job is cancelled.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -39,16 +43,20 @@ impl Jobs {
                 scope.spawn(|| chunk.iter().for_each(|job| self.finish_flow(job)));
             }
         });
+        for replica in jobs.iter().filter_map(|job| job.replica.as_ref()) {
+            replica.store.release();
+        }
         if let Err(error) = self.workflows.drain(should_give_up) {
             self.log.named("workflows").warn(error);
         }
+        self.alerts.close(is_urgent);
     }
 
     /// Returns once the job has ended.
-    pub(crate) fn cancel(&self, id: &str) -> Result<Arc<Job>, JobsError> {
+    pub(super) fn cancel_here(&self, id: &str) -> Result<(), JobsError> {
         self.refresh_instance_jobs();
         let _id_lock = self.launcher()?.id_locks.lock(id);
-        let job = self.find(id)?;
+        let job = self.find_in_charge(id)?;
         let view = job.view();
         match (view.kind, view.status) {
             (_, Status::Cancelled) => {}
@@ -58,10 +66,33 @@ impl Jobs {
                     Err(error) => return Err(error.into()),
                 }
             }
-            (_, Status::Running) => self.stop(&job, Status::Cancelled, CANCEL_TIMEOUT),
+            (_, Status::Running | Status::Restarting) => self.stop(&job, Status::Cancelled, CANCEL_TIMEOUT),
+            // Its other replicas may still run.
+            (_, Status::Failed) if job.replica.is_some() => self.set_status(&job, Status::Cancelled, None),
             (_, status) => return Err(JobsError::AlreadyEnded { id: id.into(), status }),
         }
-        Ok(job)
+        Ok(())
+    }
+
+    /// Stops a job as one that is replaced, and takes it off the list. What its steps have saved stays.
+    pub(super) fn remove_here(&self, id: &str) -> Result<(), JobsError> {
+        let launcher = self.launcher()?;
+        let _id_lock = launcher.id_locks.lock(id);
+        let job = self.find_in_charge(id)?;
+        self.stop(&job, Status::Running, REPLACE_TIMEOUT);
+        launcher.stored.remove(&job)?;
+        self.drop_from_list(&job);
+        self.log.named(id).info("removed");
+        Ok(())
+    }
+
+    /// For a job that has stopped. If it is a replica, another server may then have that.
+    pub(super) fn drop_from_list(&self, job: &Job) {
+        self.by_id.lock().remove(&job.id);
+        self.generation.fetch_add(1, Relaxed);
+        if let Some(replica) = &job.replica {
+            replica.store.release();
+        }
     }
 
     /// Returns once the job has stopped. It then has `status`, unless it has ended by itself.
@@ -71,8 +102,10 @@ impl Jobs {
             running.job.wait(timeout);
         }
         self.finish_flow(job);
-        if job.view().kind == Kind::Schedule {
-            let error = self.workflows.unschedule(&job.id).err();
+        let view = job.view();
+        let error = if view.kind == Kind::Schedule { self.workflows.unschedule(&job.id).err() } else { None };
+        // It has had no flow, or one that has failed and waits for a restart.
+        if view.status.is_active() && status != Status::Running {
             self.set_status(job, status, error.map(|error| error.to_string()));
         }
     }
@@ -84,6 +117,7 @@ impl Jobs {
         let outcome = running.finish();
 
         let mut state = job.state.lock();
+        self.alert_on_failed_messages(job, &mut state, running.summary.dead_letters(&running.job.report()));
         let flow = state.take_ended_flow();
         state.view.dead_letters = outcome.dead_letters;
         let status_after_stop = state.status_after_stop;
@@ -97,28 +131,74 @@ impl Jobs {
             (Some(status), Some(JobError::Cancelled)) => self.set_status(job, status, None),
             (Some(status), None) if running.summary.is_open_ended() => self.set_status(job, status, None),
             (_, None) => self.set_status(job, Status::Finished, None),
-            (_, Some(_)) => self.set_status(job, Status::Failed, outcome.failure(&running.summary)),
+            (_, Some(error)) => {
+                self.fail(
+                    job,
+                    Failure::of_flow(error, outcome.failure(&running.summary).unwrap_or_default()),
+                );
+            }
         }
+    }
+
+    /// Has a job that does not run wait for its restart, or fail for good.
+    pub(super) fn fail(&self, job: &Job, Failure { error, message }: Failure) {
+        let mut state = job.state.lock();
+        let error = job.secrets.hide(&error);
+        state.view.cause = state.failures.add(message.map(|message| job.secrets.hide(&message)));
+        state.view.last_error = Some(error.clone());
+        let pause = job.restart.pause_after(state.failures.in_a_row).filter(|_| !state.is_on_trial);
+        state.view.set_status(
+            if pause.is_some() { Status::Restarting } else { Status::Failed },
+            Some(error.clone()),
+        );
+        state.restart_due = pause.map(|pause| Instant::now() + pause);
+        state.view.next_restart = pause.map(|pause| format_time(jiff::Timestamp::now() + pause));
+        if job.is_lost() {
+            return;
+        }
+        let log = self.log.named(&job.id);
+        log.error(&error);
+        if let Some(cause) = &state.view.cause {
+            log.error(cause);
+        }
+        if let Some(pause) = pause {
+            log.info(format_args!("restarting in {pause:.1?}"));
+        }
+        // The old job takes its place in the store.
+        if state.is_on_trial {
+            return;
+        }
+        self.store_status(job, &state);
+        self.alert(AlertKind::Failed, job, &state.view, error, 1);
     }
 
     /// Stores a job's status before anyone sees it.
     pub(super) fn set_status(&self, job: &Job, status: Status, error: Option<String>) {
         let mut state = job.state.lock();
-        if state.view.status == status {
+        if state.view.status == status || job.is_lost() {
             return;
         }
         state.view.set_status(status, error.map(|error| job.secrets.hide(&error)));
-        let stored = match &self.launcher {
-            Some(launcher) => launcher.stored.update(&job.record(state.view.clone())),
-            None => Ok(()),
-        };
+        let has_recovered = status == Status::Finished && state.failures.note_finished();
+        if has_recovered {
+            state.view.cause = None;
+        }
         let log = self.log.named(&job.id);
+        self.store_status(job, &state);
         match &state.view.error {
             Some(error) => log.error(error),
             None => log.info(status.name()),
         }
-        if let Err(error) = stored {
-            log.error(error);
+        if has_recovered {
+            self.alert(AlertKind::Recovered, job, &state.view, "it has finished".into(), 1);
+        }
+    }
+
+    pub(super) fn store_status(&self, job: &Job, state: &JobState) {
+        if let Some(launcher) = &self.launcher
+            && let Err(error) = launcher.stored.update(&job.record(state), job.replica.as_deref())
+        {
+            self.log.named(&job.id).error(error);
         }
     }
 
@@ -162,8 +242,10 @@ impl Jobs {
     pub(super) fn forget_oldest(&self, launcher: &Launcher) {
         let mut ended = Vec::new();
         for job in self.list() {
-            let time = job.state.lock().view.ended.clone();
-            ended.extend(time.map(|time| (time, job)));
+            // `apply` would run a job again that it no longer finds.
+            let view = &job.state.lock().view;
+            let may_go = !view.applied && job.replica.is_none();
+            ended.extend(view.ended.clone().filter(|_| may_go).map(|time| (time, job.clone())));
         }
         let excess = ended.len().saturating_sub(MAX_ENDED_JOBS);
         if excess == 0 {
@@ -193,7 +275,7 @@ impl Jobs {
         {
             flyball_flow::clear_run(store, &state.view.name, &job.id)?;
         }
-        launcher.stored.remove(&job.id)
+        launcher.stored.remove(job)
     }
 }
 

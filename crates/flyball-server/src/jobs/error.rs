@@ -1,5 +1,6 @@
 //! Why a request about jobs is not served.
 
+use flyball_component::web::Refusal;
 use flyball_flow::{ConfigErrors, ReplayError};
 use flyball_workflow_host::InstanceError;
 
@@ -33,6 +34,26 @@ pub(crate) enum JobsError {
     CannotClaim(flyball_store::Error),
     #[error(transparent)]
     Instance(#[from] InstanceError),
+    #[error("{0}; the job goes on as it was")]
+    FailedOnTrial(String),
+    #[error("`{0}` is an instance of a workflow; `flyball instances resume` lets a faulted one go on")]
+    IsInstance(String),
+    #[error(
+        "`{id}` is on {server}, which is down; start that again, or cancel the job to free it from its server"
+    )]
+    ServerDown { id: String, server: String },
+    #[error("`{id}` runs on {server}; ask that server for this")]
+    Elsewhere { id: String, server: String },
+    #[error(
+        "no server has answered for `{0}` in time, but one may yet do it; look at the job, and try again"
+    )]
+    NoAnswer(String),
+    /// This server no longer has the job, or may not have it.
+    #[error("`{0}` is moving to another server; try again")]
+    Moving(String),
+    /// What another server has said.
+    #[error("{}", .0.1)]
+    Forwarded(Refusal),
     #[error("{MAX_RUNNING_JOBS} jobs are running; cancel some")]
     TooManyJobs,
     #[error("the server is stopping")]
@@ -54,6 +75,8 @@ pub(crate) enum InvalidSubmission {
     ParamsForWorkflow,
     #[error("--input is for workflows; a flow names its files itself, and takes `--set`")]
     InputForFlow,
+    #[error("{0}")]
+    Folder(String),
     #[error("the input: {0}")]
     Input(String),
     #[error(transparent)]

@@ -28,6 +28,10 @@ impl IdLocks {
         was_free.then(|| IdGuard { locks: self, id })
     }
 
+    pub fn is_held(&self, id: &str) -> bool {
+        self.held.lock().contains(id)
+    }
+
     pub fn wait_until_all_free(&self) {
         self.released.wait_while(&mut self.held.lock(), |held| !held.is_empty());
     }

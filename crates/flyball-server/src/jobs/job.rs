@@ -2,18 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flyball_component::Secrets;
 use flyball_engine::Backpressure;
-use flyball_flow::{ChangeLog, GraphView, Running};
+use flyball_flow::{ChangeLog, GraphView, Restart, Running};
 use parking_lot::Mutex;
 
 use super::advice;
+use super::failures::Failures;
 use super::pools::JobRuntime;
+use super::replica::Replica;
+use super::stalls::Stalls;
 use crate::graph_layout::GraphLayout;
 use crate::history::{History, SAMPLE_INTERVAL, Sample};
 use crate::view::{JobView, Status, StepView};
+
+const DEFAULT_STALL_TIME: Duration = Duration::from_secs(60);
 
 pub(crate) struct Job {
     pub id: String,
@@ -23,6 +28,10 @@ pub(crate) struct Job {
     layout: OnceLock<GraphLayout>,
     pub(super) is_anonymous: bool,
     environment_reads: Option<BTreeSet<String>>,
+    pub(super) restart: Restart,
+    /// How many replicas it should have, and the one that this is. None for a job that stays on its server.
+    pub(super) replicas: Option<usize>,
+    pub(super) replica: Option<Arc<Replica>>,
     pub(super) state: Mutex<JobState>,
     /// Held while its flow is brought to an end.
     pub(super) finishing: Mutex<()>,
@@ -36,6 +45,11 @@ pub(super) struct JobState {
     stopped_at: Option<Instant>,
     /// The status that it is being stopped for. `Running` stands for a job that is to go on later.
     pub status_after_stop: Option<Status>,
+    pub failures: Failures,
+    /// While it is `restarting`, and not to be started at once.
+    pub restart_due: Option<Instant>,
+    /// Whether the job that it has replaced comes back if it fails now. Nobody is alerted then.
+    pub is_on_trial: bool,
 }
 
 /// A flow that runs.
@@ -45,9 +59,13 @@ pub(super) struct ActiveFlow {
     pub runtime: Option<Arc<JobRuntime>>,
     sampled_at: Instant,
     /// Its counts at that time.
-    sampled: Backpressure,
+    pub sampled: Backpressure,
     /// In how many samples each step has been the bottleneck.
     bottlenecks: BTreeMap<String, u64>,
+    pub stalls: Stalls,
+    pub stall_time: Duration,
+    /// How many of its dead letters there has been an alert for.
+    pub reported_letters: u64,
 }
 
 /// What outlasts a restart of a job, beside its request.
@@ -58,10 +76,32 @@ pub(super) struct JobRecord {
     pub is_anonymous: bool,
     /// The names of the environment variables that it reads, if they are known.
     pub environment_reads: Option<BTreeSet<String>>,
+    pub restart: Restart,
+    pub failures: Failures,
+    pub replicas: Option<usize>,
+}
+
+impl JobRecord {
+    /// That of a job of which only this is known.
+    pub fn new(view: JobView, graph: Vec<GraphView>) -> Self {
+        Self {
+            view,
+            graph,
+            is_anonymous: false,
+            environment_reads: None,
+            restart: Restart::NEVER,
+            failures: Failures::default(),
+            replicas: None,
+        }
+    }
 }
 
 impl ActiveFlow {
-    pub fn new(running: Arc<Running>, runtime: Option<Arc<JobRuntime>>) -> Self {
+    pub fn new(
+        running: Arc<Running>,
+        runtime: Option<Arc<JobRuntime>>,
+        stall_time: Option<Duration>,
+    ) -> Self {
         let mut at_start = running.job.backpressure();
         for step in &mut at_start.steps {
             step.received = 0;
@@ -70,6 +110,9 @@ impl ActiveFlow {
             sampled_at: running.started,
             sampled: at_start,
             bottlenecks: BTreeMap::new(),
+            stalls: Stalls::default(),
+            stall_time: stall_time.unwrap_or(DEFAULT_STALL_TIME),
+            reported_letters: 0,
             running,
             runtime,
         }
@@ -92,8 +135,14 @@ impl ActiveFlow {
 }
 
 impl Job {
-    pub(super) fn new(record: JobRecord, secrets: Secrets, changes: Arc<ChangeLog>) -> Self {
-        let JobRecord { view, graph, is_anonymous, environment_reads } = record;
+    pub(super) fn new(
+        record: JobRecord,
+        secrets: Secrets,
+        changes: Arc<ChangeLog>,
+        replica: Option<Arc<Replica>>,
+    ) -> Self {
+        let JobRecord { view, graph, is_anonymous, environment_reads, restart, failures, replicas } = record;
+        let view = view.with_graph(&graph);
         Self {
             id: view.id.clone(),
             graph,
@@ -102,21 +151,30 @@ impl Job {
             layout: OnceLock::new(),
             is_anonymous,
             environment_reads,
+            restart,
+            replicas,
+            replica,
             state: Mutex::new(JobState {
                 view,
                 flow: None,
                 history: History::default(),
                 stopped_at: None,
                 status_after_stop: None,
+                failures,
+                restart_due: None,
+                is_on_trial: false,
             }),
             finishing: Mutex::default(),
         }
     }
 
-    /// Its record, given the view of its state, which the caller may have locked.
-    pub(super) fn record(&self, view: JobView) -> JobRecord {
+    /// Its record, given its state, which the caller has locked.
+    pub(super) fn record(&self, state: &JobState) -> JobRecord {
         JobRecord {
-            view,
+            view: state.view.clone(),
+            failures: state.failures.clone(),
+            restart: self.restart,
+            replicas: self.replicas,
             graph: self.graph.clone(),
             is_anonymous: self.is_anonymous,
             environment_reads: self.environment_reads.clone(),
@@ -125,6 +183,16 @@ impl Job {
 
     pub fn status(&self) -> Status {
         self.state.lock().view.status
+    }
+
+    /// Whether it is a replica that another server has taken over.
+    pub(super) fn is_lost(&self) -> bool {
+        self.replica.as_ref().is_some_and(|replica| replica.is_lost())
+    }
+
+    /// Whether this server decides what becomes of it, which for a replica only the first does.
+    pub(super) fn is_in_charge(&self) -> bool {
+        self.replica.as_ref().is_none_or(|replica| replica.is_first() && !replica.is_lost())
     }
 
     pub fn running(&self) -> Option<Arc<Running>> {

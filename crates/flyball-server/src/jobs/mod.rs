@@ -3,16 +3,26 @@
 //! A job is stored before it has any effect, and a new status is stored before anyone sees it.
 
 mod advice;
+mod applying;
+mod background;
+mod cluster;
 mod dead_letters;
 mod ending;
 mod error;
+mod failures;
 mod id_locks;
 mod job;
 mod pools;
 mod prepare;
+mod readiness;
+mod replacing;
+mod replica;
+mod retention;
+mod stalls;
 mod starting;
 mod stored;
 mod supervisor;
+mod watch;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -22,18 +32,24 @@ use std::time::Instant;
 use flyball_component::{Logger, Secrets};
 use flyball_engine::{Preference, Runtime, StepSnapshot, ThreadRuntime, Threading};
 use flyball_flow::{ChangeLog, Environment, GraphView, Running};
-use flyball_store::JobStore;
+use flyball_store::{JobStore, Servers};
 use flyball_workflow_host::Workflows;
 use parking_lot::Mutex;
 
+use crate::alerts::{AlertTarget, Alerts};
 use crate::history::History;
 use crate::view::{JobView, Kind};
+pub(crate) use cluster::Operation;
 use dead_letters::LetterIndexes;
 pub(crate) use error::JobsError;
 use id_locks::IdLocks;
 pub(crate) use job::Job;
 use job::{ActiveFlow, JobRecord};
 use pools::SharedPools;
+use prepare::JobRequest;
+pub(crate) use readiness::UNUSABLE_STATE;
+use replica::Replica;
+pub use retention::Retention;
 use stored::StoredJobs;
 
 /// How many changes of concurrency are kept for each job, and of size for all pools.
@@ -56,11 +72,22 @@ pub struct Jobs {
     /// Goes up whenever a flow starts or ends.
     generation: AtomicU64,
     is_closing: AtomicBool,
+    pub(crate) alerts: Alerts,
+    /// Each thread that works in the background has a clone.
+    workers: Arc<()>,
 }
 
 /// What it takes to start and end jobs.
 struct Launcher {
     stored: StoredJobs,
+    servers: Servers,
+    /// What the other servers and alerts call this one.
+    name: String,
+    retention: Retention,
+    /// Held while a folder is applied.
+    applying: Mutex<()>,
+    /// When the state was last tried with a write, and whether that worked.
+    last_probe: Mutex<Option<(Instant, bool)>>,
     pools: Arc<SharedPools>,
     /// That of the settings file.
     threading: Preference,
@@ -84,6 +111,12 @@ pub struct ServerOptions {
     pub workflows: Workflows,
     /// Where its jobs are stored.
     pub job_store: JobStore,
+    /// What the other servers and alerts call it.
+    pub name: String,
+    /// Where its alerts go.
+    pub alerts: Vec<Box<dyn AlertTarget>>,
+    /// How long what has ended is kept.
+    pub retention: Retention,
     /// The threading of the settings file.
     pub threading: Preference,
     /// Whether steps keep the histograms that [`Jobs::probe`] gives.
@@ -109,20 +142,46 @@ pub struct ObservedFlow<'a> {
 impl Jobs {
     /// A server without jobs. [`Self::restore`] brings back those that are stored.
     pub fn new(options: ServerOptions) -> std::io::Result<Arc<Self>> {
-        let ServerOptions { environment, workflows, job_store, threading, monitors_steps, log } = options;
+        let ServerOptions {
+            environment,
+            workflows,
+            job_store,
+            name,
+            alerts,
+            retention,
+            threading,
+            monitors_steps,
+            log,
+        } = options;
+        let alerts = Alerts::start(alerts, &name, &log)?;
         let changes = ChangeLog::new(CHANGE_LOG_CAPACITY, log.clone());
         let pools = SharedPools::new(threading, &environment.pools, monitors_steps, changes.clone());
         let threads = pools.threads.clone();
         environment.share_locks(threads.locks());
+        let store = environment
+            .services
+            .store
+            .as_ref()
+            .ok_or_else(|| std::io::Error::other("a server needs state"))?;
         let launcher = Launcher {
+            servers: store.servers(&job_store),
+            name,
+            retention,
+            applying: Mutex::default(),
+            last_probe: Mutex::default(),
             stored: StoredJobs::new(job_store),
             pools,
             threading,
             id_locks: IdLocks::default(),
             seen_workflow_changes: Mutex::default(),
         };
-        Self { log, launcher: Some(launcher), ..Self::read_only(environment, workflows, threads, changes) }
-            .supervised()
+        Self {
+            log,
+            alerts,
+            launcher: Some(launcher),
+            ..Self::read_only(environment, workflows, threads, changes)
+        }
+        .supervised()
     }
 
     /// Shows one run's pools, locks and instances, and its flow if it has one. It takes no submissions.
@@ -137,9 +196,8 @@ impl Jobs {
         if let Some(ObservedFlow { name, running, threading, graph, secrets }) = flow {
             let dead_letter = running.summary.dead_letter().map(|path| path.to_string_lossy().into());
             let view = JobView { dead_letter, ..JobView::new(name, name, Kind::Flow, threading) };
-            let record = JobRecord { view, graph, is_anonymous: false, environment_reads: None };
-            let job = Job::new(record, secrets, changes);
-            job.state.lock().flow = Some(ActiveFlow::new(running, None));
+            let job = Job::new(JobRecord::new(view, graph), secrets, changes, None);
+            job.state.lock().flow = Some(ActiveFlow::new(running, None, None));
             jobs.insert(job);
         }
         jobs.supervised()
@@ -163,6 +221,8 @@ impl Jobs {
             letter_indexes: LetterIndexes::default(),
             generation: AtomicU64::new(0),
             is_closing: AtomicBool::new(false),
+            alerts: Alerts::default(),
+            workers: Arc::default(),
         }
     }
 
@@ -211,7 +271,7 @@ impl Jobs {
         self.by_id.lock().values().cloned().collect()
     }
 
-    /// All of them as they stand now, latest first.
+    /// This server's as they stand now, latest first.
     pub(crate) fn views(&self) -> Vec<JobView> {
         self.refresh_instance_jobs();
         let mut views: Vec<_> = self.list().iter().map(|job| self.show(job)).collect();
@@ -223,8 +283,13 @@ impl Jobs {
         self.by_id.lock().get(id).cloned().ok_or_else(|| JobsError::NotFound(id.into()))
     }
 
+    /// Like [`Self::find`], unless another server decides what becomes of it.
+    fn find_in_charge(&self, id: &str) -> Result<Arc<Job>, JobsError> {
+        Some(self.find(id)?).filter(|job| job.is_in_charge()).ok_or_else(|| JobsError::Moving(id.into()))
+    }
+
     /// Like [`Self::find`], with its status up to date.
-    pub(crate) fn find_refreshed(&self, id: &str) -> Result<Arc<Job>, JobsError> {
+    fn find_refreshed(&self, id: &str) -> Result<Arc<Job>, JobsError> {
         self.refresh_instance_jobs();
         self.find(id)
     }
@@ -240,6 +305,50 @@ impl Jobs {
         self.by_id.lock().insert(job.id.clone(), job.clone());
         self.generation.fetch_add(1, Relaxed);
         job
+    }
+
+    /// Lists a job that has been read from the store, and has not been started.
+    fn insert_stored(
+        &self,
+        record: JobRecord,
+        request: Option<&JobRequest>,
+        replica: Option<Arc<Replica>>,
+    ) -> Arc<Job> {
+        self.insert(self.stored_job(record, request, replica))
+    }
+
+    /// A job that has ended needs its secrets too, for its dead letters and instances.
+    fn stored_job(
+        &self,
+        record: JobRecord,
+        request: Option<&JobRequest>,
+        replica: Option<Arc<Replica>>,
+    ) -> Job {
+        let secrets = match (request, &record.environment_reads) {
+            (Some(request), Some(names)) => request.secrets(names),
+            (Some(request), None) => request.secrets(&request.find_environment_reads(&self.environment)),
+            (None, names) => Secrets::of_job(&names.clone().unwrap_or_default(), &[]),
+        };
+        Job::new(record, secrets, ChangeLog::new(0, self.log.clone()), replica)
+    }
+
+    /// The state, for what only a server keeps there.
+    pub(crate) fn server_store(&self) -> Result<&flyball_store::Store, JobsError> {
+        self.environment
+            .services
+            .store
+            .as_ref()
+            .filter(|_| self.takes_submissions())
+            .ok_or(JobsError::ReadOnly)
+    }
+
+    /// Whether there can be other servers.
+    pub(crate) fn is_in_cluster(&self) -> bool {
+        self.in_cluster().is_some()
+    }
+
+    fn in_cluster(&self) -> Option<&Launcher> {
+        self.launcher.as_ref().filter(|launcher| launcher.servers.is_shared())
     }
 
     fn launcher(&self) -> Result<&Launcher, JobsError> {

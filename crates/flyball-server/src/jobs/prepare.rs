@@ -1,13 +1,13 @@
 //! Reads and checks a submission. Nothing runs, and nothing is stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use flyball_component::settings::ReadsLog;
 use flyball_component::{Logger, Secrets};
 use flyball_engine::{Preference, Preferences, Threading};
-use flyball_flow::{ConfigErrors, DeadLetters, Environment, Flow, ThreadCount, cpus};
+use flyball_flow::{ConfigErrors, DeadLetters, Environment, Flow, JobSettings, ThreadCount, cpus};
 use flyball_json::{Object, Value};
 use flyball_workflow::is_workflow;
 use flyball_workflow_host::WorkflowFile;
@@ -21,12 +21,16 @@ use crate::view::{JobView, Kind};
 const MAX_STEM_CHARACTERS: usize = 40;
 
 /// All that it takes to start a job again.
+#[derive(Clone, Default)]
 pub(super) struct JobRequest {
     pub submission: Submission,
     pub replay: Option<Replay>,
+    /// For a job that `apply` has made: the parameters of its environment, each as JSON.
+    pub applied: Option<BTreeMap<String, String>>,
 }
 
 /// What a job reads in place of its flow's sources.
+#[derive(Clone)]
 pub(super) struct Replay {
     /// The job whose dead letters these are.
     pub job: String,
@@ -37,6 +41,8 @@ pub(super) struct Replay {
 pub(super) struct LoadContext<'a> {
     pub id: &'a str,
     pub environment: &'a Environment,
+    /// Which replica it is, or 1.
+    pub replica: usize,
     /// That of the settings file.
     pub threading: Preference,
     /// Whether a checkpoint that no longer fits is given up, if no message is lost by that.
@@ -49,6 +55,7 @@ pub(super) struct LoadContext<'a> {
 pub(super) struct PreparedJob {
     pub view: JobView,
     pub work: Work,
+    pub settings: JobSettings,
     pub environment_reads: BTreeSet<String>,
 }
 
@@ -104,6 +111,7 @@ impl JobRequest {
         let reads = ReadsLog::default();
         let options = flyball_flow::Submission {
             params: self.params(),
+            defaults: self.defaults(),
             files,
             reads: reads.clone(),
             ..Default::default()
@@ -115,7 +123,11 @@ impl JobRequest {
 
     /// What must not be shown of a job that reads these environment variables.
     pub fn secrets(&self, environment_reads: &BTreeSet<String>) -> Secrets {
-        Secrets::of_job(environment_reads, &self.params())
+        let literal =
+            |(name, json): (String, String)| Some((name, serde_json::from_str::<String>(&json).ok()?));
+        let mut params = self.params();
+        params.extend(self.defaults().into_iter().filter_map(literal));
+        Secrets::of_job(environment_reads, &params)
     }
 
     /// The input of its workflow.
@@ -130,6 +142,10 @@ impl JobRequest {
 
     fn params(&self) -> Vec<(String, String)> {
         self.submission.params.clone().into_iter().collect()
+    }
+
+    fn defaults(&self) -> Vec<(String, String)> {
+        self.applied.clone().into_iter().flatten().collect()
     }
 
     fn open(&self) -> Result<(Files, Document), ConfigErrors> {
@@ -151,12 +167,19 @@ impl JobRequest {
         let limits = &context.environment.services.limits;
         let file = WorkflowFile::load(self.path(), document, files, limits).map_err(ConfigErrors)?;
         let input = self.input()?;
+        // An instance belongs to no server, so only a schedule has a use for replicas.
+        let settings = match file.is_scheduled() {
+            true => JobSettings::of_workflow(document.root())
+                .map_err(|error| ConfigErrors::from(document.explain(&error)))?,
+            false => JobSettings::default(),
+        };
         let kind = if file.is_scheduled() { Kind::Schedule } else { Kind::Workflow };
         let preferences =
             Preferences { submission: *threading, config: context.threading, ..Preferences::default() };
         Ok(PreparedJob {
             view: JobView::new(context.id, file.name(), kind, &Threading::decide(preferences, cpus(), true)),
             environment_reads: file.environment_reads(),
+            settings,
             work: Work::Workflow { file, input },
         })
     }
@@ -173,6 +196,8 @@ impl JobRequest {
         let reads = ReadsLog::default();
         let mut options = flyball_flow::Submission {
             params: self.params(),
+            defaults: self.defaults(),
+            replica: context.replica,
             log: context.log.clone(),
             id: context.id.into(),
             files,
@@ -194,6 +219,7 @@ impl JobRequest {
         Ok(PreparedJob {
             view: JobView { dead_letter, ..JobView::new(context.id, &flow.name, kind, &threading) },
             environment_reads: reads.variables(),
+            settings: if self.replay.is_some() { JobSettings::default() } else { flow.job },
             work: Work::Flow { flow: flow.into(), threading, preference },
         })
     }

@@ -38,11 +38,8 @@ fn each_kind_of_refusal_has_its_status() {
 fn the_schemas_of_the_api_keep_their_released_names() {
     let state = tempfile::tempdir().unwrap();
     let description = TestServer::start(state.path()).get("openapi.json");
-    let mut names: Vec<_> =
-        description["components"]["schemas"].as_object().unwrap().keys().cloned().collect();
-    names.sort();
-    assert_eq!(
-        names.join(" "),
-        "CloudEvent Instances Job Kind Override Problem Receipt Status Step Submission Threading"
-    );
+    let released = "CloudEvent Instances Job Kind Override Problem Receipt Status Step Submission Threading";
+    for name in released.split(' ') {
+        assert!(description["components"]["schemas"][name].is_object(), "{name}");
+    }
 }

@@ -32,7 +32,10 @@ fn a_released_summary_is_read_and_written_back_with_the_same_fields() {
     expected["view"]["status"] = json!("failed");
     expected["view"]["ended"] = job["ended"].clone();
     expected["view"]["error"] = job["error"].clone();
+    expected["view"]["last_error"] = job["error"].clone();
+    expected["failures"] = json!({"in_a_row": 1, "message": null});
     let mut shown = expected["view"].clone();
+    shown["restarts"] = json!(0);
     shown["dead_letters"] = json!(0);
     assert_eq!(job, shown);
     let stored = with_job_store(state.path(), |jobs| jobs.summaries().unwrap().remove(0));

@@ -1,17 +1,22 @@
 //! This process among the others on one PostgreSQL: its node, its leases, and the locks that they share.
 //!
 //! A transaction begins only while its node is in the table `nodes`. Others remove a node that has been silent for too
-//! long, or whose lease they take. It can then rejoin under a new id, but only if it still has all its leases.
+//! long, or whose lease they take. It can then rejoin under a new id, but only if it still has all its leases
+//! that are not revocable.
 
+mod fence;
 mod leases;
 mod locks;
 mod node;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicI64, AtomicU64,
+    Ordering::{Relaxed, SeqCst},
+};
 use std::sync::mpsc::{self, Sender};
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -19,6 +24,7 @@ use crate::database::{Location, NODE_LEASE};
 use crate::key::index_key;
 use crate::outage::Outages;
 use crate::{Error, ErrorKind};
+pub use fence::Fence;
 use locks::Grant;
 use node::{Command, Node};
 
@@ -31,6 +37,7 @@ pub struct Cluster {
     /// Bounded by the leases and the messages in progress, each of which sends two.
     commands: Sender<Command>,
     node: Arc<AtomicI64>,
+    renewed: Arc<Mutex<Instant>>,
     pub(crate) outages: Arc<Outages>,
 }
 
@@ -44,14 +51,17 @@ pub struct ClusterLockRequest {
 /// Held until it is dropped.
 pub(crate) struct ClusterLease {
     key: i64,
+    fence: Option<Fence>,
     cluster: Cluster,
 }
 
 impl Cluster {
     pub(crate) fn join(location: &Location, id: i64) -> Result<Self, Error> {
         let (commands, receiver) = mpsc::channel();
-        let cluster = Self { commands, node: Arc::new(id.into()), outages: Arc::default() };
-        let mut node = Node::register(location, cluster.node.clone(), cluster.outages.clone())?;
+        let renewed = Arc::new(Mutex::new(Instant::now()));
+        let cluster =
+            Self { commands, node: Arc::new(id.into()), renewed: renewed.clone(), outages: Arc::default() };
+        let mut node = Node::register(location, cluster.node.clone(), cluster.outages.clone(), renewed)?;
         std::thread::Builder::new()
             .name("cluster".into())
             .spawn(move || drop(node.serve(&receiver)))
@@ -71,7 +81,7 @@ impl Cluster {
 
     /// The id that this process has now.
     pub(crate) fn node(&self) -> Result<i64, Error> {
-        self.failure().map_or_else(|| Ok(self.node.load(Relaxed)), Err)
+        self.failure().map_or_else(|| Ok(self.node.load(SeqCst)), Err)
     }
 
     /// Queues a request for all of `names` at once.
@@ -85,13 +95,22 @@ impl Cluster {
         ClusterLockRequest { id, grant, commands: self.commands.clone() }
     }
 
-    /// None if it is taken. `subject` tells users what it is for.
-    pub(crate) fn lease(&self, key: i64, subject: String) -> Result<Option<ClusterLease>, Error> {
+    pub(crate) fn new_fence(&self) -> Fence {
+        Fence::new(self.renewed.clone())
+    }
+
+    /// None if it is taken. `subject` tells users what it is for. With a `fence` it is revocable.
+    pub(crate) fn lease(
+        &self,
+        key: i64,
+        subject: String,
+        fence: Option<Fence>,
+    ) -> Result<Option<ClusterLease>, Error> {
         let (reply, receiver) = mpsc::channel();
-        let _ = self.commands.send(Command::AcquireLease { key, subject, reply });
+        let _ = self.commands.send(Command::AcquireLease { key, subject, fence: fence.clone(), reply });
         let closed = || Error::new(ErrorKind::Other, "the state has been closed");
         let is_acquired = receiver.recv().map_err(|_| self.failure().unwrap_or_else(closed))?;
-        Ok(is_acquired.then(|| ClusterLease { key, cluster: self.clone() }))
+        Ok(is_acquired.then(|| ClusterLease { key, fence, cluster: self.clone() }))
     }
 
     pub(crate) fn leave(&self) {
@@ -126,6 +145,7 @@ impl Drop for ClusterLockRequest {
 
 impl Drop for ClusterLease {
     fn drop(&mut self) {
-        self.cluster.send_and_wait(|done| Command::ReleaseLease(self.key, done), RELEASE_TIMEOUT);
+        self.cluster
+            .send_and_wait(|done| Command::ReleaseLease(self.key, self.fence.take(), done), RELEASE_TIMEOUT);
     }
 }

@@ -3,12 +3,13 @@
 //! After any failure it connects anew, and compares what it holds with what is stored before it goes on.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::Fence;
 use super::leases::Leases;
 use super::locks::{Grant, LockRequests};
 use crate::Error;
@@ -26,8 +27,8 @@ const SKIP_SYNC: &str = "SET synchronous_commit = off";
 pub(super) enum Command {
     Lock { id: u64, names: Vec<String>, grant: Arc<Mutex<Grant>> },
     Unlock(u64),
-    AcquireLease { key: i64, subject: String, reply: Sender<bool> },
-    ReleaseLease(i64, Sender<()>),
+    AcquireLease { key: i64, subject: String, fence: Option<Fence>, reply: Sender<bool> },
+    ReleaseLease(i64, Option<Fence>, Sender<()>),
     Leave(Sender<()>),
 }
 
@@ -40,6 +41,8 @@ pub(super) struct Node {
     locks: LockRequests,
     leases: Leases,
     last_heartbeat: Instant,
+    /// That of the last heartbeat which has been committed.
+    renewed: Arc<Mutex<Instant>>,
     last_reconnect: Option<Instant>,
 }
 
@@ -48,8 +51,9 @@ impl Node {
         location: &Location,
         shared_id: Arc<AtomicI64>,
         outages: Arc<Outages>,
+        renewed: Arc<Mutex<Instant>>,
     ) -> Result<Self, Error> {
-        let id = shared_id.load(Relaxed);
+        let id = shared_id.load(SeqCst);
         let node = Self {
             database: Database::open_at_least(location, crate::schema::READABLE)?,
             id,
@@ -58,6 +62,7 @@ impl Node {
             locks: LockRequests::default(),
             leases: Leases::new(id),
             last_heartbeat: Instant::now(),
+            renewed,
             last_reconnect: None,
         };
         node.database.execute(SKIP_SYNC, &[])?;
@@ -78,18 +83,23 @@ impl Node {
                 match command {
                     Command::Lock { id, names, grant } => self.locks.add(id, names, grant),
                     Command::Unlock(id) => self.locks.remove(id),
-                    Command::AcquireLease { key, subject, reply } => {
-                        let is_acquired = self
-                            .retrying(|node| node.leases.acquire(&node.database, node.id, key, &subject))?;
+                    Command::AcquireLease { key, subject, fence, reply } => {
+                        let is_acquired = self.retrying(|node| {
+                            node.leases.acquire(&node.database, node.id, key, &subject, fence.as_ref())
+                        })?;
                         let _ = reply.send(is_acquired);
                     }
-                    Command::ReleaseLease(key, _done) => {
+                    Command::ReleaseLease(key, None, _done) => {
                         self.retrying(|node| node.leases.release(&node.database, key))?;
+                    }
+                    Command::ReleaseLease(key, Some(fence), _done) => {
+                        self.retrying(|node| node.leases.release_revocable(&node.database, key, &fence))?;
                     }
                     Command::Leave(_done) => return self.leave(),
                 }
             }
             self.retrying(Self::poll)?;
+            *self.renewed.lock() = self.last_heartbeat;
         }
     }
 
@@ -143,7 +153,7 @@ impl Node {
             self.outages.report(OutageEvent::LocksLost(lost_locks));
         }
         self.database.commit_durably()?;
-        if self.shared_id.swap(self.id, Relaxed) != self.id {
+        if self.shared_id.swap(self.id, SeqCst) != self.id {
             self.outages.report(OutageEvent::Rejoined);
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::{private, schema};
 const APPLICATION_ID: i64 = 0x466C_7962;
 /// How long another process may keep this one waiting.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
-const CACHED_STATEMENTS: usize = 64;
+const CACHED_STATEMENTS: usize = 96;
 const CACHE_KIB: i64 = 32 << 10;
 
 pub(super) struct Sqlite {

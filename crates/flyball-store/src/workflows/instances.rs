@@ -12,6 +12,17 @@ const MAX_HISTORY_TURNS: i64 = 1000;
 /// The column `keys` of an instance that is updated incrementally.
 const INCREMENTAL: &str = "*";
 
+const CREATE: &str = "
+    INSERT INTO instances (id, workflow, root, parent, channel, definition, file, status, turns, started, updated, keys)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', 0, ?8, ?8, '') ON CONFLICT DO NOTHING";
+/// SQLite would use the number of a deleted instance again, though events still name that.
+const CREATE_WITH_NUMBER: &str = "
+    INSERT INTO instances (id, workflow, root, parent, channel, definition, file, status, turns, started, updated, keys, number)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', 0, ?8, ?8, '', 1 + max(
+        coalesce((SELECT max(number) FROM instances), 0),
+        coalesce((SELECT event FROM readers WHERE name = 'retention instances'), 0)))
+    ON CONFLICT DO NOTHING";
+
 macro_rules! select {
     ($rest:literal) => {
         concat!(
@@ -204,8 +215,7 @@ impl WorkflowTransaction<'_> {
     pub fn create(&self, fixed: InstanceInfo, now: i64) -> Result<Option<InstanceRow>, Error> {
         let InstanceInfo { id, workflow, root, parent, channel, definition, file } = &fixed;
         let number = self.insert(
-            "INSERT INTO instances (id, workflow, root, parent, channel, definition, file, status, turns, started, updated, keys)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', 0, ?8, ?8, '') ON CONFLICT DO NOTHING",
+            if self.database().is_shared() { CREATE } else { CREATE_WITH_NUMBER },
             params![&**id, &**workflow, *root, *parent, channel.as_deref(), *definition, &**file, now],
         )?;
         Ok(number.map(|number| InstanceRow {

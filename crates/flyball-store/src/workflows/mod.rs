@@ -4,6 +4,7 @@ mod connection;
 mod events;
 mod instances;
 mod notices;
+mod retention;
 
 use std::cell::Cell;
 

@@ -99,16 +99,20 @@ fn an_older_format_is_migrated_and_a_newer_one_refused() {
     let database = TestDatabase::new(Engine::Postgres);
     open(&database).unwrap().close();
     database.execute(
-        "drop table flyball.instance_keys, flyball.ended_children, flyball.leases, flyball.last_commits",
+        "set search_path = flyball;
+         drop table instance_keys, ended_children, leases, last_commits;
+         drop index instances_by_root_and_due, instances_by_root_and_node;
+         drop table servers, server_requests, tokens, audit, audit_outcomes;
+         drop index jobs_by_id, instances_by_end, instances_by_family;
+         alter table jobs drop revision, drop holder, drop figures",
     );
-    database.execute("drop index flyball.instances_by_root_and_due, flyball.instances_by_root_and_node");
     database.execute("update flyball.format set version = 2");
     open(&database).unwrap().close();
     database.execute("update flyball.format set version = version + 1");
 
     let error = open(&database).err().unwrap();
     assert_eq!(error.kind(), ErrorKind::NewerFormat);
-    assert!(error.to_string().contains("in format 4, and this one reads up to 3"), "{error}");
+    assert!(error.to_string().contains("in format 5, and this one reads up to 4"), "{error}");
 }
 
 #[test]

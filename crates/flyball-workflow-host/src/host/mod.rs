@@ -69,10 +69,22 @@ struct Host {
     calls: CallDispatcher,
     next_due: Option<Time>,
     next_cleanup: Time,
+    event_retention: Time,
+    on_fault: Option<Arc<dyn Fn(Fault) + Send + Sync>>,
     last_round: Instant,
     last_recovery: Instant,
     /// By the ids of their jobs.
     schedulers: BTreeMap<String, Scheduler>,
+}
+
+/// An instance that has faulted, and that no other awaits.
+pub struct Fault {
+    /// Its id.
+    pub id: String,
+    /// The name of the outermost workflow.
+    pub workflow: String,
+    /// Its error.
+    pub error: flyball_json::Value,
 }
 
 /// Calls in flight, by their serial numbers. Dropping one cancels it.
@@ -114,6 +126,8 @@ impl Host {
             calls,
             next_due: None,
             next_cleanup: 0,
+            event_retention: round::DEFAULT_EVENT_RETENTION,
+            on_fault: None,
             last_round: Instant::now(),
             last_recovery: Instant::now(),
             schedulers: BTreeMap::new(),

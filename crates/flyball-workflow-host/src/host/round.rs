@@ -10,7 +10,7 @@ use flyball_workflow::{
     Call, Event, HistoryEntry, Instance, Library, Note, Problem, ReceivedEvent, Time, Workflow,
 };
 
-use super::{Host, result_of};
+use super::{Fault, Host, result_of};
 use crate::file::WorkflowFile;
 use crate::time::{SECOND, microseconds, now};
 
@@ -21,7 +21,7 @@ const MAX_CACHED_INSTANCES: usize = 20_000;
 const MAX_RECENT_LIBRARIES: usize = 64;
 const PAGE_SIZE: i64 = 1024;
 
-const EVENT_RETENTION: Time = 30 * 86_400 * SECOND;
+pub(super) const DEFAULT_EVENT_RETENTION: Time = 30 * 86_400 * SECOND;
 const CLEANUP_INTERVAL: Time = 600 * SECOND;
 /// An instance that is behind may yet want an event, so with a backlog events expire this much later.
 const EXPIRY_GRACE: Time = 60 * SECOND;
@@ -37,6 +37,8 @@ pub(crate) struct Round<'a> {
     pub(super) has_unstored_changes: bool,
     /// The programs to detach after the commit.
     pub(super) detached: Vec<Call>,
+    /// The faults to report after the commit.
+    faults: Vec<Fault>,
 }
 
 /// An instance to start.
@@ -74,6 +76,7 @@ impl<'a> Round<'a> {
             touched: Vec::new(),
             has_unstored_changes: false,
             detached: Vec::new(),
+            faults: Vec::new(),
         }
     }
 
@@ -176,6 +179,17 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
+    /// Has `listener` hear of each fault once it is stored.
+    pub fn report_faults_to(&mut self, listener: Arc<dyn Fn(Fault) + Send + Sync>) {
+        self.host.on_fault = Some(listener);
+    }
+
+    /// Keeps events for `retention` from now on, and forgets a page of older ones. Says whether there may be more.
+    pub fn keep_events_for(&mut self, retention: Time) -> Result<bool, Error> {
+        self.host.event_retention = retention;
+        self.transaction.forget_events(now() - retention, PAGE_SIZE)
+    }
+
     fn is_over_budget(&self) -> bool {
         self.began.elapsed() > TIME_BUDGET
     }
@@ -233,7 +247,7 @@ impl<'a> Round<'a> {
         let expired = if has_backlog { now - EXPIRY_GRACE } else { now };
         self.transaction.expire_events(expired, now + SECOND, PAGE_SIZE)?;
         if now >= self.host.next_cleanup && !self.host.assignments.is_empty() {
-            let has_more = self.transaction.forget_events(now - EVENT_RETENTION, PAGE_SIZE)?;
+            let has_more = self.transaction.forget_events(now - self.host.event_retention, PAGE_SIZE)?;
             for scheduler in self.host.schedulers.values() {
                 self.transaction.forget_takings(scheduler.taker)?;
             }
@@ -268,6 +282,11 @@ impl<'a> Round<'a> {
             self.host.cancel_after_commit(record.number, cached.calls_in_flight);
         }
 
+        // The fault of an instance that another awaits is that one's to catch.
+        if status == Status::Faulted && record.fixed.parent.is_none() && self.host.on_fault.is_some() {
+            let InstanceInfo { id, workflow, .. } = record.fixed.clone();
+            self.faults.push(Fault { id, workflow, error: outcome.clone() });
+        }
         if let Some(parent) = record.fixed.parent {
             self.transaction.wake(parent, now())?;
             self.transaction.note_ended_child(parent, record.number)?;
@@ -309,7 +328,10 @@ impl<'a> Round<'a> {
     /// Commits, then makes the calls that have been stored. Says whether anything has changed.
     pub(super) fn commit(self) -> Result<bool, Error> {
         let has_stored_changes = self.transaction.commit()?;
-        let Host { cached, loose_calls, assignments, calls, .. } = self.host;
+        let Host { cached, loose_calls, assignments, calls, on_fault, .. } = self.host;
+        if let Some(on_fault) = on_fault {
+            self.faults.into_iter().for_each(&**on_fault);
+        }
         // A new map, since clearing one that has once been large takes as long each time.
         *loose_calls = HashMap::new();
         for number in self.touched {

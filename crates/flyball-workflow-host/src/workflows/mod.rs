@@ -1,6 +1,7 @@
 //! The workflows of a process: the way to its host, which starts on first use.
 
 mod inspect;
+mod retention;
 mod server;
 mod waits;
 
@@ -14,6 +15,7 @@ use crate::executor::CallExecutor;
 use crate::file::interpreter_setting;
 use crate::host::{HostHandle, Round};
 pub use inspect::{InstanceError, Selection};
+pub use retention::InstanceRetention;
 pub(crate) use server::ServerState;
 pub use server::{ExistingInstance, InstanceStatus};
 pub use waits::{describe_wait, wait_variables};
@@ -50,6 +52,11 @@ impl Workflows {
     /// Those that have been [installed](Self::install) in `services`.
     pub fn of(services: &Services) -> Option<Self> {
         services.shared.get().map(Self)
+    }
+
+    /// Adds these to other `services` too.
+    pub fn share_with(&self, services: &Services) {
+        services.shared.insert(self.0.clone());
     }
 
     /// Stores what is pending, cancels all calls, ends the thread and closes the store.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::Workflows;
 use super::inspect::input_of;
 use crate::file::WorkflowFile;
-use crate::host::{Owner, StartRequest, result_of};
+use crate::host::{Fault, Owner, StartRequest, result_of};
 
 #[derive(Default)]
 pub(crate) struct ServerState {
@@ -43,6 +43,15 @@ pub struct ExistingInstance {
 }
 
 impl Workflows {
+    /// Has `listener` hear of each instance that faults in this process. It must be quick.
+    pub fn report_faults_to(&self, listener: impl Fn(Fault) + Send + Sync + 'static) -> Result<(), Error> {
+        let listener = Arc::new(listener);
+        self.execute(move |round| {
+            round.report_faults_to(listener.clone());
+            Ok(())
+        })
+    }
+
     /// Goes on with all instances in the state, except those that another process runs.
     pub fn adopt_all(&self) -> Result<(), Error> {
         for name in self.execute(|round| round.transaction.active_workflows())? {

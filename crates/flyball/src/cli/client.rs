@@ -5,7 +5,8 @@ use std::io::Read;
 use std::time::Duration;
 
 use flyball_json::Value;
-use reqwest::blocking::{RequestBuilder, Response};
+use flyball_server::NAMED_TOKEN_PREFIX;
+use reqwest::blocking::{ClientBuilder, RequestBuilder, Response};
 use reqwest::{Method, StatusCode, Url};
 
 use crate::cli::discovery::{self, DEFAULT_ADDRESS};
@@ -23,8 +24,10 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().into()).filter(|value: &String| !value.is_empty())
 }
 
+/// It may be a secret's file too.
 pub fn given_token() -> Option<String> {
-    variable("FLYBALL_TOKEN")
+    let token = flyball_component::variables::all().remove("FLYBALL_TOKEN")?;
+    Some(token.trim().to_string()).filter(|token| !token.is_empty())
 }
 
 impl Client {
@@ -40,15 +43,7 @@ impl Client {
         let url = url.ok_or_else(|| {
             CliError::invalid("FLYBALL_SERVER must be a URL such as `http://127.0.0.1:7070`")
         })?;
-        flyball_component::tls::install_crypto_provider();
-        let mut http = reqwest::blocking::Client::builder().timeout(None).connect_timeout(CONNECT_TIMEOUT);
-        if discovery::is_local(&url) {
-            http = http.no_proxy();
-        }
-        if url.scheme() == "http" {
-            // Reading the system's certificates takes longer than the call.
-            http = http.tls_certs_only([]);
-        }
+        let http = http_client_for(&url).timeout(None);
         Ok(Self {
             token: given_token().or_else(|| discovery::token(&url)),
             url,
@@ -71,14 +66,8 @@ impl Client {
     pub fn send(&self, request: RequestBuilder) -> Result<Response, CliError> {
         let origin = self.url.origin().ascii_serialization();
         let response = request.send().map_err(|error| {
-            let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source())
-                .last()
-                .map(ToString::to_string);
             let advice = "start it with `flyball serve`, or set FLYBALL_SERVER";
-            CliError::Failed(format!(
-                "no server answers at {origin}: {}; {advice}",
-                cause.unwrap_or_default()
-            ))
+            CliError::Failed(format!("no server answers at {origin}: {}; {advice}", root_cause(&error)))
         })?;
         let status = response.status();
         if status.is_success() {
@@ -88,6 +77,14 @@ impl Client {
             json_of(response).ok().and_then(|problem| Some(problem.field("detail")?.to_text().into_owned()));
         let detail = detail.unwrap_or(format!("{origin} has answered {status}; is it a Flyball server?"));
         Err(match status {
+            StatusCode::UNAUTHORIZED
+                if self.token.as_ref().is_some_and(|token| token.starts_with(NAMED_TOKEN_PREFIX)) =>
+            {
+                CliError::Invalid(format!(
+                    "{origin} has answered {status}: {detail}; set FLYBALL_TOKEN to another"
+                ))
+            }
+            StatusCode::FORBIDDEN => CliError::Failed(format!("{origin} has answered {status}: {detail}")),
             StatusCode::UNAUTHORIZED => {
                 CliError::Invalid(format!("{origin} has answered {status}; set FLYBALL_TOKEN to its token"))
             }
@@ -110,6 +107,26 @@ impl Client {
             self.request(Method::POST, path, query).header("content-type", "application/json").body(json),
         )?)
     }
+}
+
+/// Not yet built, so that the caller can add its own timeout.
+pub fn http_client_for(url: &Url) -> ClientBuilder {
+    flyball_component::tls::install_crypto_provider();
+    let mut http = reqwest::blocking::Client::builder().connect_timeout(CONNECT_TIMEOUT);
+    if discovery::is_local(url) {
+        http = http.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // Reading the system's certificates takes longer than the call.
+        http = http.tls_certs_only([]);
+    }
+    http
+}
+
+/// Unlike the error itself, it does not have the URL.
+pub fn root_cause(error: &reqwest::Error) -> String {
+    let last = std::iter::successors(error.source(), |&error| error.source()).last();
+    last.map_or("no answer".into(), ToString::to_string)
 }
 
 fn json_of(mut response: Response) -> Result<Value, CliError> {

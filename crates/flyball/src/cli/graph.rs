@@ -10,6 +10,7 @@ use flyball_yaml::{Document, Node};
 use crate::cli::assignment;
 use crate::cli::check::{check_file, offline_setup};
 use crate::cli::error::CliError;
+use crate::cli::folder::EnvironmentFile;
 
 const KINDS: [&str; 12] =
     ["call", "emit", "for", "fork", "listen", "raise", "run", "set", "switch", "try", "wait", "do"];
@@ -30,7 +31,7 @@ pub fn graph(Arguments { file, set, config }: Arguments, registry: Registry) -> 
     let document = Document::open(&file)?;
     let setup = offline_setup(registry, config.as_deref())?;
     let view = if flyball_workflow::is_workflow(&document) {
-        check_file(&file, &setup, Submission::default())?;
+        check_file(&file, &EnvironmentFile::default(), &[], false, &setup).outcome?;
         tasks(document.root().get("do"), true)
     } else {
         Flow::load(&file, document, &setup.environment, Submission { params: set, ..Submission::default() })?

@@ -1,4 +1,4 @@
-//! `flyball jobs`, `flyball cancel` and `flyball tap`.
+//! `flyball jobs`, `flyball cancel`, `flyball restart` and `flyball tap`.
 
 use std::io::{self, ErrorKind};
 
@@ -9,6 +9,7 @@ use crate::cli::client::Client;
 use crate::cli::error::CliError;
 use crate::cli::log::text;
 use crate::cli::print;
+use crate::cli::table::table;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,7 +21,7 @@ pub struct Arguments {
 }
 
 #[derive(clap::Args)]
-pub struct CancelArguments {
+pub struct JobArguments {
     /// The job
     id: String,
 }
@@ -43,12 +44,20 @@ pub fn jobs(Arguments { id, json }: Arguments) -> Result<(), CliError> {
         (Some(_), true) => format!("{answer}\n"),
         (Some(_), false) => details(&answer),
         (None, true) => answer.items().iter().map(|job| format!("{job}\n")).collect(),
-        (None, false) => table(answer.items(), &["id", "status", "name", "submitted"]),
+        (None, false) => list(answer.items()),
     })
 }
 
-pub fn cancel(CancelArguments { id }: CancelArguments) -> Result<(), CliError> {
-    let job = Client::new()?.post(&["jobs", &id, "cancel"], &[], String::new())?;
+pub fn cancel(JobArguments { id }: JobArguments) -> Result<(), CliError> {
+    act_on(&id, "cancel")
+}
+
+pub fn restart(JobArguments { id }: JobArguments) -> Result<(), CliError> {
+    act_on(&id, "restart")
+}
+
+fn act_on(id: &str, action: &str) -> Result<(), CliError> {
+    let job = Client::new()?.post(&["jobs", id, action], &[], String::new())?;
     eprintln!("`{}` is {}", text(&job, "id"), text(&job, "status"));
     Ok(())
 }
@@ -68,14 +77,46 @@ pub fn tap(TapArguments { id, step, count }: TapArguments) -> Result<(), CliErro
     }
 }
 
+/// The columns after the first four are there only if a job has something to say in them.
+fn list(jobs: &[Value]) -> String {
+    let is_used = |key: &&str| jobs.iter().any(|job| !matches!(&*text(job, key), "" | "0"));
+    let further = ["server", "restarts", "stalled", "last_error"].into_iter().filter(is_used);
+    table(jobs, &Vec::from_iter(["id", "status", "name", "submitted"].into_iter().chain(further)))
+}
+
 fn details(job: &Value) -> String {
     let threading = job.field("threading").cloned().unwrap_or_default();
     let [chosen, threads, elastic, source] =
         ["chosen", "threads", "elastic", "source"].map(|key| text(&threading, key));
-    let keys = ["id", "name", "status", "submitted", "ended", "error", "bottleneck", "advice"]
-        .into_iter()
-        .filter(|key| job.field(key).is_some());
-    let facts: String = keys.map(|key| format!("{key:<11}{}\n", text(job, key))).collect();
+    let keys = [
+        "id",
+        "name",
+        "status",
+        "server",
+        "submitted",
+        "ended",
+        "error",
+        "cause",
+        "stalled",
+        "restarts",
+        "next_restart",
+        "last_error",
+        "bottleneck",
+        "advice",
+    ];
+    let is_news = |key: &&str| match *key {
+        "restarts" => text(job, key) != "0",
+        "last_error" if job.field("error").is_some() => false,
+        _ => job.field(key).is_some(),
+    };
+    let mut facts: String =
+        keys.into_iter().filter(is_news).map(|key| format!("{key:<10} {}\n", text(job, key))).collect();
+    for replica in job.field("replicas").map_or(&[][..], Value::items) {
+        let [number, status, server] = ["number", "status", "server"].map(|key| text(replica, key));
+        let state =
+            if server.is_empty() { "waits for a server".into() } else { format!("{status} on {server}") };
+        facts += &format!("replica    {number}: {state}\n");
+    }
     match job.field("steps").map_or(&[][..], Value::items) {
         [] => facts,
         steps => {
@@ -85,17 +126,4 @@ fn details(job: &Value) -> String {
             )
         }
     }
-}
-
-fn table(rows: &[Value], keys: &[&str]) -> String {
-    let cells = rows.iter().map(|row| Vec::from_iter(keys.iter().map(|key| text(row, key))));
-    let rows = Vec::from_iter([keys.iter().map(|key| key.to_uppercase()).collect()].into_iter().chain(cells));
-    let widths = Vec::from_iter(
-        (0..keys.len())
-            .map(|column| rows.iter().map(|row| row[column].chars().count() + 2).max().unwrap_or(0)),
-    );
-    let line = |row: &Vec<String>| {
-        String::from_iter(row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")))
-    };
-    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
 }

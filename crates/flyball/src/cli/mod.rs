@@ -1,6 +1,13 @@
 //! The `flyball` command.
 
+#[cfg(feature = "server")]
+mod access;
 mod advise;
+#[cfg(feature = "server")]
+mod alerts;
+#[cfg(feature = "server")]
+mod apply;
+mod backup;
 mod check;
 #[cfg(feature = "server")]
 mod client;
@@ -9,6 +16,7 @@ mod console;
 #[cfg(feature = "server")]
 mod discovery;
 mod error;
+mod folder;
 mod graph;
 mod instances;
 #[cfg(feature = "server")]
@@ -27,6 +35,8 @@ mod signals;
 mod state;
 #[cfg(feature = "server")]
 mod submit;
+#[cfg(feature = "server")]
+mod table;
 mod test;
 mod threading;
 
@@ -72,21 +82,35 @@ enum Command {
     /// Start a flow or a workflow as a job on the server
     #[cfg(feature = "server")]
     Submit(Box<submit::Arguments>),
+    /// Make the server's jobs those of a folder, changing only what differs
+    #[cfg(feature = "server")]
+    Apply(apply::Arguments),
     /// List the server's jobs, or show one
     #[cfg(feature = "server")]
     Jobs(jobs::Arguments),
     /// End a job
     #[cfg(feature = "server")]
-    Cancel(jobs::CancelArguments),
+    Cancel(jobs::JobArguments),
+    /// Start a job again from its checkpoint
+    #[cfg(feature = "server")]
+    Restart(jobs::JobArguments),
     /// Print samples of what a step of a job sends
     #[cfg(feature = "server")]
     Tap(jobs::TapArguments),
+    /// Create, list and revoke the server's named tokens
+    #[cfg(feature = "server")]
+    Token(access::TokenArguments),
+    /// Print who has done what on the server
+    #[cfg(feature = "server")]
+    Audit(access::AuditArguments),
     /// The server's commands, which this build leaves out
     #[cfg(not(feature = "server"))]
-    #[command(aliases = ["submit", "jobs", "cancel", "tap"])]
+    #[command(aliases = ["submit", "apply", "jobs", "cancel", "restart", "tap", "token", "audit"])]
     Serve(no_server::Arguments),
     /// Show and drop what the steps of flows have saved
     State(state::Arguments),
+    /// Copy the state in a folder, even while it is in use
+    Backup(backup::Arguments),
     /// List, show, resume and terminate the instances of workflows
     Instances(instances::Arguments),
     /// Send an event to workflows
@@ -105,7 +129,11 @@ enum Command {
 
 /// The whole `flyball` command, with the verbs and formats of `registry`. It reads the arguments of the process.
 pub fn main(crate::Registry(registry): crate::Registry) -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    if let Err(reason) = flyball_component::variables::check_secret_files() {
+        return CliError::Invalid(reason).announce();
+    }
+    let outcome = match command {
         Command::Run(arguments) => run::run(*arguments, registry),
         Command::Replay(arguments) => run::replay(*arguments, registry),
         Command::Check(arguments) => check::check(arguments, registry),
@@ -121,6 +149,15 @@ pub fn main(crate::Registry(registry): crate::Registry) -> ExitCode {
         Command::Cancel(arguments) => jobs::cancel(arguments),
         #[cfg(feature = "server")]
         Command::Tap(arguments) => jobs::tap(arguments),
+        #[cfg(feature = "server")]
+        Command::Apply(arguments) => apply::apply(arguments, registry),
+        #[cfg(feature = "server")]
+        Command::Restart(arguments) => jobs::restart(arguments),
+        #[cfg(feature = "server")]
+        Command::Token(arguments) => access::token(arguments),
+        #[cfg(feature = "server")]
+        Command::Audit(arguments) => access::audit(arguments),
+        Command::Backup(arguments) => backup::backup(arguments),
         #[cfg(not(feature = "server"))]
         Command::Serve(_) => no_server::refuse(),
         Command::State(arguments) => state::state(arguments, &registry),
@@ -144,6 +181,11 @@ fn completions(shell: clap_complete::Shell) -> String {
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.trim().into(), value.into()))
+}
+
+/// Writes one line to standard error. There is nowhere to report that this has failed.
+fn report(line: impl ToString) {
+    let _ = writeln!(std::io::stderr(), "{}", log::one_line(&line.to_string()));
 }
 
 /// Writes to standard output. It is no error if nobody reads it any more.

@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use flyball_component::{Registry, Services};
+use flyball_component::settings::environment;
+use flyball_component::{Registry, Services, variables};
 use flyball_flow::TICK;
-use flyball_server::{HttpServer, Jobs, ListenOptions, ServerOptions};
+use flyball_server::{AlertTarget, HttpServer, Jobs, ListenOptions, Retention, ServerOptions};
 use flyball_store::Store;
+use flyball_yaml::{Document, InvalidFile};
 
 use crate::cli::DEFAULT_STATE;
+use crate::cli::alerts::read_targets;
 use crate::cli::client::given_token;
 use crate::cli::discovery::{self, DEFAULT_ADDRESS};
 use crate::cli::error::CliError;
@@ -24,9 +27,12 @@ pub struct Arguments {
     /// The settings file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The folder or `postgres://` address that keeps jobs, checkpoints and workflows
-    #[arg(long, value_name = "DIR|URL", default_value = DEFAULT_STATE)]
-    state: PathBuf,
+    /// The folder or `postgres://` address that keeps jobs, checkpoints and workflows [default: FLYBALL_STATE, or .flyball]
+    #[arg(long, value_name = "DIR|URL")]
+    state: Option<PathBuf>,
+    /// What other servers and alerts call this one [default: its host's name and its port]
+    #[arg(long)]
+    name: Option<String>,
     /// Use TLS, with this certificate chain in PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -35,13 +41,46 @@ pub struct Arguments {
     tls_key: Option<PathBuf>,
 }
 
+/// The keys of the settings file that only a server reads.
+#[derive(Default)]
+struct ServerSettings {
+    alerts: Vec<Box<dyn AlertTarget>>,
+    retention: Retention,
+}
+
+impl ServerSettings {
+    fn load(path: &Path) -> Result<Self, InvalidFile> {
+        let document = Document::open(path)?;
+        let alerts = document.root().get("alerts").map(read_targets);
+        let retention = document.root().get("retention").map(|node| node.read("`retention`", &environment()));
+        Ok(Self {
+            alerts: alerts.transpose().map_err(|error| document.explain(&error))?.unwrap_or_default(),
+            retention: retention
+                .transpose()
+                .map_err(|error| document.explain(&error))?
+                .flatten()
+                .unwrap_or_default(),
+        })
+    }
+}
+
+fn default_name(url: &str) -> String {
+    let host = nix::unistd::gethostname().unwrap_or_default();
+    format!("{}:{}", host.display(), url.rsplit(':').next().unwrap_or_default())
+}
+
 pub fn serve(
-    Arguments { listen, config, state, tls_cert, tls_key }: Arguments,
+    Arguments { listen, config, state, name, tls_cert, tls_key }: Arguments,
     registry: Registry,
 ) -> Result<(), CliError> {
     let settings = config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
+    let ServerSettings { alerts, retention } =
+        config.as_deref().map(ServerSettings::load).transpose()?.unwrap_or_default();
     let log = Log::open(&settings.log)?.logger;
     let signals = Signals::listen()?;
+    // An address with a password can so be kept out of the list of processes.
+    let from_variable = || variables::all().remove("FLYBALL_STATE").filter(|state| !state.is_empty());
+    let state = state.unwrap_or_else(|| from_variable().unwrap_or(DEFAULT_STATE.into()).into());
     let store = Store::open(&state).map_err(CliError::invalid)?;
     let services = Services {
         store: Some(store.clone()),
@@ -68,6 +107,9 @@ pub fn serve(
         environment: setup.environment.clone(),
         workflows: setup.workflows.clone(),
         job_store,
+        name: name.unwrap_or_else(|| default_name(&server.url)),
+        alerts,
+        retention,
         threading: settings.threading.into(),
         monitors_steps: stats.is_some(),
         log: log.clone(),

@@ -21,6 +21,11 @@ pub struct Settings {
     pub monitors: MonitorSettings,
     pub limits: Limits,
     pub log: LogSettings,
+    /// Only a server reads these two, so no other command needs their secrets.
+    #[serde(rename = "alerts")]
+    _alerts: IgnoredAny,
+    #[serde(rename = "retention")]
+    _retention: IgnoredAny,
 }
 
 impl Settings {

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use flyball_component::Registry;
-use flyball_flow::{ConfigErrors, Submission};
-use flyball_yaml::Files;
+use flyball_flow::ConfigErrors;
+use flyball_yaml::Document;
 use serde_json::value::RawValue;
 
 use crate::cli::check::{check_file, offline_setup};
 use crate::cli::client::Client;
 use crate::cli::error::CliError;
+use crate::cli::folder::EnvironmentFile;
 use crate::cli::log::{Log, text};
 use crate::cli::run::read_input;
 use crate::cli::threading::ThreadingFlags;
@@ -39,17 +40,13 @@ pub fn submit(
     Arguments { file, set, input, id, json, threading }: Arguments,
     registry: Registry,
 ) -> Result<(), CliError> {
-    let files = Files::default();
-    files.open(&file)?;
+    Document::open(&file)?;
     // Reading it shows which files it refers to. The server judges it, since it has other variables and pools.
-    let errors = check_file(
-        &file,
-        &offline_setup(registry, None)?,
-        Submission { params: set.clone(), files: files.clone(), ..Submission::default() },
-    );
+    let checked =
+        check_file(&file, &EnvironmentFile::default(), &set, false, &offline_setup(registry, None)?);
     let submission = flyball_server::Submission {
         file: file.to_string_lossy().into(),
-        files: files.read(),
+        files: checked.texts,
         id,
         params: set.into_iter().collect(),
         input: input.as_deref().map(raw_input).transpose()?,
@@ -57,7 +54,7 @@ pub fn submit(
     };
     let job =
         Client::new()?.post(&["jobs"], &[], serde_json::to_string(&submission).map_err(CliError::failed)?);
-    let job = job.map_err(|problem| with_own_reason(problem, errors.err()))?;
+    let job = job.map_err(|problem| with_own_reason(problem, checked.outcome.err()))?;
     print(&format!("{}\n", if json { job.to_string() } else { text(&job, "id") }))
 }
 

@@ -69,7 +69,7 @@ fn files_of_cases(path: &Path) -> Result<Vec<PathBuf>, CliError> {
     }
 }
 
-fn describe(suite: &Suite) -> String {
+pub fn describe(suite: &Suite) -> String {
     let cases = suite.results.iter().map(|result| {
         let lines: String = result
             .failures

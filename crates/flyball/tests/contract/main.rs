@@ -17,7 +17,7 @@ use flyball_component::{Registry, Role};
 use flyball_test_servers::Engine;
 
 use crate::adapter::Adapter;
-use crate::adapters::{Amqp, Events, File, Http, Mqtt, Nats, Program, Sql};
+use crate::adapters::{Amqp, Events, File, Http, Mail, Mqtt, Nats, Program, Sql};
 use crate::test_dir::{Run, TestDir};
 
 /// Makes the tests of each adapter, and lists their names and verbs. An adapter's variants run at the same time.
@@ -67,6 +67,8 @@ adapters! {
     amqp: Amqp = [Amqp::start()],
     #[ignore = "needs mosquitto and its clients"]
     mqtt: Mqtt = [Mqtt::start()],
+    #[ignore = "needs aiosmtpd"]
+    mail: Mail = [Mail::start()],
     program: Program = [Program],
     #[ignore = "keeps the default tests short"]
     events: Events = [Events::default()],

@@ -1,6 +1,7 @@
 //! From a request to a message, and from the end of that message to a response.
 //!
-//! A request whose flow stops before it is done goes to the flow that replaces it, if that has the same token and signature.
+//! A request whose flow stops before it is done goes to the flow that replaces it, if that has the same token, signature
+//! and `tls`.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -13,14 +14,15 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use flyball_component::broker::{BodyError, BodyFormat};
 use flyball_component::source::{Delivery, Envelope};
-use flyball_component::web::{Client, Refusal, Uploads, check_token, decode_query, decompress_request};
-use flyball_engine::Ack;
+use flyball_component::web::{Refusal, Uploads, check_token, decode_query, decompress_request};
+use flyball_engine::{Ack, Sender};
 use flyball_json::{Object, Value};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::body;
 use super::routes::{Route, Routes};
+use super::tls::Peer;
 use crate::http::headers::headers_as_value;
 
 /// Large bodies can arrive faster than even a quick flow decodes them, so they wait this long before they are refused.
@@ -38,28 +40,33 @@ struct RequestEnvelope {
     parts: Arc<Parts>,
     body: Bytes,
     format: Option<BodyFormat>,
+    sender: Option<Arc<dyn Sender>>,
     /// For the answer.
     body_error: Arc<OnceLock<BodyError>>,
 }
 
 pub(super) async fn handle(
     State(state): State<HandlerState>,
-    ConnectInfo(client): ConnectInfo<Client>,
+    ConnectInfo(peer): ConnectInfo<Peer>,
     request: Request,
 ) -> Response {
-    let mut response = respond(&state, &client, request).await.unwrap_or_else(IntoResponse::into_response);
-    if client.are_others_waiting() {
+    let mut response = respond(&state, &peer, request).await.unwrap_or_else(IntoResponse::into_response);
+    if peer.client.are_others_waiting() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }
 
-async fn respond(state: &HandlerState, client: &Client, request: Request) -> Result<Response, Refusal> {
-    let mut active = client.begin_request();
+async fn respond(state: &HandlerState, peer: &Peer, request: Request) -> Result<Response, Refusal> {
+    let mut active = peer.client.begin_request();
     let (mut parts, body) = request.into_parts();
     let Some(mut route) = state.routes.find(parts.uri.path(), None).await else {
         return Err(Refusal::new(StatusCode::NOT_FOUND, "no step reads this path"));
     };
+    // The connection may be from before the job was given `tls`.
+    if route.access.tls.is_some() && !peer.is_encrypted {
+        return Err(Refusal::new(StatusCode::MISDIRECTED_REQUEST, "this path needs HTTPS"));
+    }
     if let Some(token) = &route.access.token {
         check_token(&parts.headers, token)?;
     }
@@ -113,6 +120,7 @@ fn deliver(route: &Route, parts: Arc<Parts>, body: Bytes) -> oneshot::Receiver<R
         parts,
         body: body.clone(),
         format: route.format.clone(),
+        sender: route.rejections.as_ref().map(|rejections| rejections.sender_of(number)),
         body_error: body_error.clone(),
     };
     let ack = Ack::new(move |is_done| {
@@ -147,5 +155,9 @@ impl Envelope for RequestEnvelope {
             self.body_error.get_or_init(|| error.clone());
         }
         Some(value)
+    }
+
+    fn sender(&self) -> Option<Arc<dyn Sender>> {
+        self.sender.clone()
     }
 }

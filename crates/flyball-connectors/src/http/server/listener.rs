@@ -4,19 +4,22 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use axum::handler::Handler;
 use flyball_component::Network;
-use flyball_component::web::{Client, Connections, Uploads};
+use flyball_component::web::{Connections, Uploads};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
+use tokio_rustls::TlsAcceptor;
 
 use super::handler::{HandlerState, handle};
 use super::routes::{PathTaken, Route, Routes};
+use super::tls::{Acceptor, Peer};
 
 const MAX_CONNECTIONS: usize = 20_000;
 
@@ -32,11 +35,13 @@ pub(super) struct Listener {
     pub address: String,
     pub routes: Arc<Routes>,
     uploads: Arc<Uploads>,
+    /// That of the step which has started last.
+    tls: Mutex<Option<TlsAcceptor>>,
     socket: tokio::sync::Mutex<Option<Socket>>,
 }
 
 struct Socket {
-    url: String,
+    address: SocketAddr,
     is_closing: Arc<AtomicBool>,
     server: JoinHandle<()>,
 }
@@ -55,9 +60,13 @@ impl Listeners {
         listeners.retain(|_, listener| listener.strong_count() > 0);
         let listener = match listeners.get(&key).and_then(Weak::upgrade) {
             Some(listener) => listener,
-            None => {
-                Arc::new(Listener { address, routes: Arc::default(), uploads, socket: Default::default() })
-            }
+            None => Arc::new(Listener {
+                address,
+                routes: Arc::default(),
+                uploads,
+                tls: Mutex::default(),
+                socket: Default::default(),
+            }),
         };
         listeners.insert(key, Arc::downgrade(&listener));
         listener.routes.add(route)?;
@@ -66,22 +75,23 @@ impl Listeners {
 }
 
 impl Listener {
-    /// Binds the socket unless it is open, and gives its URL.
-    pub async fn open(self: &Arc<Self>) -> io::Result<String> {
+    /// Binds the socket unless it is open, and gives its address. New connections use `tls`.
+    pub async fn open(self: &Arc<Self>, tls: Option<TlsAcceptor>) -> io::Result<SocketAddr> {
+        *self.tls.lock() = tls;
         let mut socket = self.socket.lock().await;
         if let Some(closing) = socket.take_if(|socket| socket.is_closing.load(SeqCst)) {
             closing.server.abort();
             let _ = closing.server.await;
         }
         if let Some(open) = &*socket {
-            return Ok(open.url.clone());
+            return Ok(open.address);
         }
         let tcp = TcpListener::bind(&self.address).await?;
-        let url = format!("http://{}", tcp.local_addr()?);
+        let address = tcp.local_addr()?;
         let is_closing = Arc::new(AtomicBool::new(false));
         let server = tokio::spawn(self.clone().serve(tcp, is_closing.clone()));
-        *socket = Some(Socket { url: url.clone(), is_closing, server });
-        Ok(url)
+        *socket = Some(Socket { address, is_closing, server });
+        Ok(address)
     }
 
     /// Serves until no route is left. It keeps the listener alive, so that a new step finds this socket and binds no second.
@@ -89,8 +99,10 @@ impl Listener {
         let state = HandlerState { routes: self.routes.clone(), uploads: self.uploads.clone() };
         let routes = self.routes.clone();
         let shutdown = async move { routes.when_empty(|| is_closing.store(true, SeqCst)).await };
-        let service = handle.with_state(state).into_make_service_with_connect_info::<Client>();
-        let server = axum::serve(CONNECTIONS.limit(tcp), service);
+        let service = handle.with_state(state).into_make_service_with_connect_info::<Peer>();
+        let listener = self.clone();
+        let acceptor = Acceptor::new(CONNECTIONS.limit(tcp), move || listener.tls.lock().clone());
+        let server = axum::serve(acceptor, service);
         let _ = server.with_graceful_shutdown(shutdown).await;
     }
 

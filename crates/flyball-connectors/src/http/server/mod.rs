@@ -7,9 +7,11 @@ mod handler;
 mod listener;
 mod pending;
 mod read_http;
+mod rejection;
 mod reply;
 mod routes;
 mod signature;
+mod tls;
 
 use flyball_component::Registry;
 

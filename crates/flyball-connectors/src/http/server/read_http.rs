@@ -12,9 +12,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::listener::{Listener, Listeners};
-use super::pending::PendingRequests;
 use super::routes::{Access, Route};
 use super::signature::SignatureSettings;
+use super::tls::TlsSettings;
 
 const DEFAULT_HOST: &str = "127.0.0.1";
 const DEFAULT_PORT: &str = "8080";
@@ -35,6 +35,8 @@ pub(super) struct ReadHttp {
     /// `json`, `text` for a body that is a string as it is, `xml`, or a format such as `csv`, in which a body is the list of
     /// its records. Default: JSON, JSON Lines, a form or text, whichever the request has.
     format: Option<String>,
+    /// `{cert, key}`: the files of a certificate and its key, in PEM. Requests must then use HTTPS.
+    tls: Option<TlsSettings>,
 }
 
 /// One step's route on a listener, which is removed when this is dropped.
@@ -65,8 +67,11 @@ impl Component for ReadHttp {
         if context.settings.get("signature").is_some() && self.signature.is_none() {
             return Err(context.error("signature", "`signature` is empty; give it a `header` and a `secret`"));
         }
+        if context.settings.get("tls").is_some() && self.tls.is_none() {
+            return Err(context.error("tls", "`tls` is empty; give it a `cert` and a `key`"));
+        }
         let signature = self.signature.map(|signature| signature.compile(context)).transpose()?;
-        let access = Access { token: self.token, signature };
+        let access = Access { token: self.token, signature, tls: self.tls };
         let Some(address) = socket_address(self.listen.as_deref().unwrap_or(DEFAULT_PORT)) else {
             return Err(context.error("listen", "`listen` must be `HOST:PORT`, as in `0.0.0.0:8080`"));
         };
@@ -75,8 +80,7 @@ impl Component for ReadHttp {
             None => None,
         };
         let path = self.path.unwrap_or_default();
-        let requests = PendingRequests::of(context.flow);
-        let route = Arc::new(Route::new(&path, access, format.clone(), context.flow.id.clone(), requests));
+        let route = Arc::new(Route::new(&path, access, format.clone(), context));
         let services = context.services();
         let listeners = services.shared.get_or_insert_with(Listeners::default);
         let listener = listeners
@@ -98,12 +102,14 @@ fn socket_address(listen: &str) -> Option<String> {
 impl Subscription for HttpSubscription {
     async fn run(self, inbox: Arc<Inbox>) -> Result<(), SourceError> {
         let listener = self.listener.clone();
-        let url = listener
-            .open()
+        let tls = self.route.access.tls.as_ref().map(TlsSettings::load).transpose()?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let address = listener
+            .open(tls)
             .await
             .map_err(|cause| ListenError { address: listener.address.clone(), cause })?;
         listener.routes.start(&self.route, inbox.clone());
-        self.log.info(format_args!("listening on {url}"));
+        self.log.info(format_args!("listening on {scheme}://{address}"));
         inbox.closed().await;
         // The socket closes only once the route is gone.
         drop(self);

@@ -8,13 +8,16 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use flyball_component::BuildContext;
 use flyball_component::broker::BodyFormat;
 use flyball_component::source::Inbox;
 use percent_encoding::percent_decode_str;
 use tokio::sync::watch;
 
 use super::pending::PendingRequests;
+use super::rejection::Rejections;
 use super::signature::Signature;
+use super::tls::TlsSettings;
 
 /// How long a request waits for a step that has been loaded to start.
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -32,6 +35,7 @@ pub(super) struct Route {
     pub job: String,
     /// Each flow has its own.
     pub requests: Arc<PendingRequests>,
+    pub rejections: Option<Arc<Rejections>>,
     /// Set when the step starts.
     inbox: OnceLock<Arc<Inbox>>,
 }
@@ -41,6 +45,7 @@ pub(super) struct Route {
 pub(super) struct Access {
     pub token: Option<String>,
     pub signature: Option<Signature>,
+    pub tls: Option<TlsSettings>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -49,17 +54,23 @@ pub(super) enum PathTaken {
     ByStep,
     #[error("the job `{0}` reads this path; choose another, or replace that job with `--id {0}`")]
     ByJob(String),
+    #[error(
+        "the step that reads `/{0}` at this address has another `tls`; give both the same, or choose another port"
+    )]
+    OtherTls(String),
 }
 
 impl Route {
-    pub fn new(
-        path: &str,
-        access: Access,
-        format: Option<BodyFormat>,
-        job: String,
-        requests: Arc<PendingRequests>,
-    ) -> Self {
-        Self { path: normalized(path).into(), access, format, job, requests, inbox: OnceLock::new() }
+    pub fn new(path: &str, access: Access, format: Option<BodyFormat>, context: &BuildContext<'_>) -> Self {
+        Self {
+            path: normalized(path).into(),
+            access,
+            format,
+            job: context.flow.id.clone(),
+            requests: PendingRequests::of(context.flow),
+            rejections: Rejections::of(context),
+            inbox: OnceLock::new(),
+        }
     }
 
     pub fn inbox(&self) -> &Inbox {
@@ -94,7 +105,14 @@ impl Routes {
                 return Err(PathTaken::ByJob(other.job.clone()));
             }
         }
-        Ok(())
+        let is_replaced =
+            |other: &Route| other.job == route.job && !Arc::ptr_eq(&other.requests, &route.requests);
+        let mut neighbours =
+            paths.values().flatten().filter(|other| !other.has_stopped() && !is_replaced(other));
+        match neighbours.find(|other| other.access.tls != route.access.tls) {
+            Some(other) => Err(PathTaken::OtherTls(other.path.clone())),
+            None => Ok(()),
+        }
     }
 
     /// Lets requests through to `route`, including those that wait for it.

@@ -1,10 +1,13 @@
 //! Converts between the stored types and the working ones, field by field. A change to either then fails to compile
 //! here, and cannot alter the format unnoticed.
 
+use std::time::Duration;
+
 use flyball_engine::{Model, Preference};
-use flyball_flow::GraphView;
+use flyball_flow::{GraphView, Restart};
 
 use super::v1;
+use crate::jobs::failures::Failures;
 use crate::jobs::job::JobRecord;
 use crate::jobs::prepare::{JobRequest, Replay};
 use crate::submission::Submission;
@@ -21,6 +24,12 @@ impl From<&JobRecord> for v1::Summary {
             graph: convert_all(record.graph.clone()),
             is_anonymous: record.is_anonymous,
             environment_reads: record.environment_reads.clone(),
+            restart: (record.restart.attempts > 0).then(|| record.restart.into()),
+            failures: record.failures.is_failing().then(|| v1::Failures {
+                in_a_row: record.failures.in_a_row,
+                message: record.failures.message.clone(),
+            }),
+            replicas: record.replicas,
         }
     }
 }
@@ -32,6 +41,32 @@ impl From<v1::Summary> for JobRecord {
             graph: convert_all(summary.graph),
             is_anonymous: summary.is_anonymous,
             environment_reads: summary.environment_reads,
+            restart: summary.restart.map_or(Restart::NEVER, Into::into),
+            failures: summary
+                .failures
+                .map(|stored| Failures::restored(stored.in_a_row, stored.message))
+                .unwrap_or_default(),
+            replicas: summary.replicas,
+        }
+    }
+}
+
+impl From<Restart> for v1::Restart {
+    fn from(restart: Restart) -> Self {
+        Self {
+            attempts: restart.attempts,
+            delay_micros: restart.delay.as_micros() as u64,
+            max_delay_micros: restart.max_delay.as_micros() as u64,
+        }
+    }
+}
+
+impl From<v1::Restart> for Restart {
+    fn from(restart: v1::Restart) -> Self {
+        Self {
+            attempts: restart.attempts,
+            delay: Duration::from_micros(restart.delay_micros),
+            max_delay: Duration::from_micros(restart.max_delay_micros),
         }
     }
 }
@@ -40,14 +75,14 @@ impl From<&JobRequest> for v1::Request {
     fn from(request: &JobRequest) -> Self {
         let replays =
             request.replay.as_ref().map(|replay| (replay.job.clone(), replay.dead_letter_file.clone()));
-        Self { submission: request.submission.clone().into(), replays }
+        Self { submission: request.submission.clone().into(), replays, applied: request.applied.clone() }
     }
 }
 
 impl From<v1::Request> for JobRequest {
     fn from(request: v1::Request) -> Self {
         let replay = request.replays.map(|(job, dead_letter_file)| Replay { job, dead_letter_file });
-        Self { submission: request.submission.into(), replay }
+        Self { submission: request.submission.into(), replay, applied: request.applied }
     }
 }
 
@@ -63,6 +98,11 @@ impl From<JobView> for v1::Job {
             submitted: job.submitted,
             ended: job.ended,
             error: job.error,
+            restarts: job.restarts,
+            last_error: job.last_error,
+            next_restart: job.next_restart,
+            cause: job.cause,
+            applied: job.applied,
             dead_letter: job.dead_letter,
             dead_letters: job.dead_letters,
             bottleneck: job.bottleneck,
@@ -84,6 +124,15 @@ impl From<v1::Job> for JobView {
             submitted: job.submitted,
             ended: job.ended,
             error: job.error,
+            restarts: job.restarts,
+            last_error: job.last_error,
+            next_restart: job.next_restart,
+            cause: job.cause,
+            applied: job.applied,
+            stalled: None,
+            server: None,
+            replicas: Vec::new(),
+            outer_steps: Vec::new(),
             dead_letter: job.dead_letter,
             dead_letters: job.dead_letters,
             bottleneck: job.bottleneck,
@@ -119,6 +168,7 @@ impl From<Status> for v1::Status {
     fn from(status: Status) -> Self {
         match status {
             Status::Running => Self::Running,
+            Status::Restarting => Self::Restarting,
             Status::Finished => Self::Finished,
             Status::Failed => Self::Failed,
             Status::Cancelled => Self::Cancelled,
@@ -130,6 +180,7 @@ impl From<v1::Status> for Status {
     fn from(status: v1::Status) -> Self {
         match status {
             v1::Status::Running => Self::Running,
+            v1::Status::Restarting => Self::Restarting,
             v1::Status::Finished => Self::Finished,
             v1::Status::Failed => Self::Failed,
             v1::Status::Cancelled => Self::Cancelled,

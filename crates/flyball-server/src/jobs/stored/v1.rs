@@ -19,6 +19,31 @@ pub(super) struct Summary {
     /// Names, never values. The first release did not store them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub environment_reads: Option<BTreeSet<String>>,
+    /// None if it never restarts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restart>,
+    /// None if it has got over its failures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failures: Option<Failures>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Restart {
+    pub attempts: u32,
+    pub delay_micros: u64,
+    pub max_delay_micros: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Failures {
+    pub in_a_row: u32,
+    pub message: Option<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +60,16 @@ pub(super) struct Job {
     pub ended: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restarts: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_restart: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub applied: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dead_letter: Option<String>,
     pub dead_letters: u64,
@@ -58,6 +93,7 @@ pub(super) enum Kind {
 #[serde(rename_all = "lowercase")]
 pub(super) enum Status {
     Running,
+    Restarting,
     Finished,
     Failed,
     Cancelled,
@@ -102,6 +138,9 @@ pub(super) struct Request {
     pub submission: Submission,
     /// The job whose dead letters it replays, and their file.
     pub replays: Option<(String, String)>,
+    /// For an applied job, the parameters of its environment, each as JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,9 +1,17 @@
 //! `flyball serve` and its clients.
 
 mod access;
+mod alerts;
+mod applying;
+mod backup;
 mod instances;
 mod jobs;
 mod replacing;
+mod replicas;
+mod requests;
+mod restarts;
+mod retention;
+mod roles;
 mod schedules;
 mod sharing;
 mod stored;
@@ -26,6 +34,8 @@ struct Server {
     dir: TestDir,
     url: String,
     process: Option<Background>,
+    /// The argument of `--state`.
+    state: String,
 }
 
 fn http() -> Client {
@@ -50,8 +60,17 @@ impl Server {
     }
 
     fn with_settings(more: &str) -> Self {
-        let mut server =
-            Self { home: TestDir::new(), dir: TestDir::new(), url: String::new(), process: None };
+        Self::on_state("state", more)
+    }
+
+    fn on_state(state: &str, more: &str) -> Self {
+        let mut server = Self {
+            home: TestDir::new(),
+            dir: TestDir::new(),
+            url: String::new(),
+            process: None,
+            state: state.into(),
+        };
         server.home.put("settings.yaml", format!("{SETTINGS}\n{more}"));
         server.restart();
         server
@@ -60,12 +79,22 @@ impl Server {
     /// Kills it, if it runs.
     fn restart(&mut self) {
         self.process = None;
-        self.home.put("log", "");
-        let mut command =
-            self.home.command(&["serve", "--listen", "0", "--config", "settings.yaml", "--state", "state"]);
-        command.env("FLYBALL_TOKEN", TOKEN).env("SHOP_KEY", "hunter2hunter2");
+        self.home.put("log", "").put("secrets/FILE_KEY", "swordfish-swordfish\n");
+        let mut command = self.home.command(&[
+            "serve",
+            "--listen",
+            "0",
+            "--config",
+            "settings.yaml",
+            "--state",
+            &self.state,
+        ]);
+        command
+            .env("FLYBALL_TOKEN", TOKEN)
+            .env("SHOP_KEY", "hunter2hunter2")
+            .env("FLYBALL_SECRETS", "secrets");
         self.process = Some(Background::new(command.spawn().unwrap()));
-        self.url = self.home.await_log(" server: ").rsplit(' ').next().unwrap().into();
+        self.url = self.home.await_log(" server: the token").rsplit(' ').next().unwrap().into();
     }
 
     fn stop(&mut self) {
@@ -110,6 +139,17 @@ impl Server {
     /// The URL of the job's `read_http`.
     fn http_url(&self, id: &str) -> String {
         self.home.await_log(&format!("{id}/read_http-1: listening")).rsplit(' ').next().unwrap().into()
+    }
+
+    fn metrics(&self) -> String {
+        answer(self.request("GET", "/metrics")).1
+    }
+
+    /// Whether any file of its state has `text`.
+    fn has_stored(&self, text: &str) -> bool {
+        let files = self.home.list("state").into_iter().filter(|name| name.starts_with("state.db"));
+        let mut contents = files.map(|name| std::fs::read(self.home.path(&format!("state/{name}"))).unwrap());
+        contents.any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
     }
 
     fn signal(&self, kind: &str, data: &str) {

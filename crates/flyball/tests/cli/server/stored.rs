@@ -15,7 +15,8 @@ on_both_stores!(
 
 fn start_in(home: TestDir) -> Server {
     home.put("settings.yaml", SETTINGS);
-    let mut server = Server { home, dir: TestDir::new(), url: String::new(), process: None };
+    let mut server =
+        Server { home, dir: TestDir::new(), url: String::new(), process: None, state: "state".into() };
     server.restart();
     server
 }

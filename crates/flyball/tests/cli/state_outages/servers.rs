@@ -53,7 +53,10 @@ fn a_server_refuses_requests_during_an_outage_and_then_goes_on_with_its_jobs() {
     assert_eq!(server.status("/api/v1/instances"), 503);
     drop_in(dir, 2);
     dir.await_log(WAITING);
-    assert_eq!(["/healthz", "/api/v1/jobs", "/metrics"].map(|path| server.status(path)), [503, 503, 200]);
+    assert_eq!(
+        ["/healthz", "/readyz", "/api/v1/jobs", "/metrics"].map(|path| server.status(path)),
+        [503, 503, 503, 200]
+    );
     server.call(&["jobs"]).fails(1, &["the state cannot be used"]);
 
     database.restart();
