@@ -66,6 +66,30 @@ def serving(wrapper: Sequence[str] = ()) -> Iterator[Server]:
             process.terminate()
 
 
+def applying() -> None:
+    flow = (ROOT / "examples" / "orders.yaml").read_text()
+    cases = (ROOT / "examples" / "orders.test.yaml").read_text()
+    rows = []
+    for count in [200, 2000]:
+        with serving() as server:
+            (FOLDER / "flows").mkdir()
+            shutil.copytree(ROOT / "examples", FOLDER / "examples")
+            for number in range(count):
+                own = flow.replace("price-orders", f"orders-{number}").replace("output: out", f"output: out/{number}")
+                (FOLDER / "flows" / f"orders-{number}.yaml").write_text(own)
+                (FOLDER / "flows" / f"orders-{number}.test.yaml").write_text(cases)
+            environment = {**os.environ, "FLYBALL_TOKEN": TOKEN, "FLYBALL_SERVER": f"127.0.0.1:{server.port}"}
+            seconds = []
+            for expected in ["created"] + ["unchanged"] * 5:
+                start = time.perf_counter()
+                printed = subprocess.check_output([FLYBALL, "apply", FOLDER / "flows", "--json"], env=environment)
+                seconds.append(time.perf_counter() - start)
+                if len(json.loads(printed)[expected]) != count:
+                    sys.exit(f"not all are {expected}")
+            rows.append([f"{count:,}", f"{seconds[0]:.2f}", f"{statistics.median(seconds[1:]):.2f}"])
+    table(["Flows", "All new, s", "All unchanged, s"], rows)
+
+
 def idle() -> None:
     rest, port = "map: '{id: .}', write_file: NAME.jsonl]", free_port()
     kinds = {
@@ -178,7 +202,7 @@ def rounds() -> None:
 
 
 def main() -> None:
-    parts = {"idle": idle, "fairness": fairness, "watching": watching, "rounds": rounds}
+    parts = {"applying": applying, "idle": idle, "fairness": fairness, "watching": watching, "rounds": rounds}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     WORK.mkdir(parents=True, exist_ok=True)
