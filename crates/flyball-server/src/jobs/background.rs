@@ -13,16 +13,17 @@ const MAX_WORKERS: usize = 64;
 
 impl Jobs {
     pub(super) fn start_background_work(self: &Arc<Self>) -> Result<(), Error> {
-        let threads: [(&str, fn(&Weak<Self>)); 3] =
-            [("watch", watch::run), ("servers", sync::run), ("retention", retention::run)];
-        for (name, run) in threads {
-            let jobs = Arc::downgrade(self);
-            let started = Builder::new().name(name.into()).spawn(move || run(&jobs));
-            started.map_err(|error| {
-                Error::new(ErrorKind::Other, format_args!("cannot start a thread: {error}"))
-            })?;
-        }
-        Ok(())
+        self.start_thread("watch", watch::run)?;
+        self.start_thread("servers", sync::run)?;
+        self.start_thread("retention", retention::run)
+    }
+
+    fn start_thread(self: &Arc<Self>, name: &str, run: fn(&Weak<Self>)) -> Result<(), Error> {
+        let jobs = Arc::downgrade(self);
+        let started = Builder::new().name(name.into()).spawn(move || run(&jobs));
+        started
+            .map(drop)
+            .map_err(|error| Error::new(ErrorKind::Other, format_args!("cannot start a thread: {error}")))
     }
 
     /// Does `work` on a thread of its own. False if there is none to be had, so that the caller tries again later.

@@ -65,19 +65,16 @@ impl Leases {
     fn take_row(&self, database: &Database, node: i64, key: i64, is_revocable: bool) -> Result<bool, Error> {
         database.begin(node)?;
         let sql = "SELECT node, revocable FROM leases WHERE key = ?1 AND process <> ?2 FOR UPDATE";
-        let mut rows = database.rows(sql, params![key, self.process], |row| (row.number(), row.number()))?;
-        match rows.pop() {
-            // This waits for the holder's open transactions, and it can begin no more.
-            Some((holder, 0)) => {
-                _ = database.execute("DELETE FROM nodes WHERE node = ?1", params![holder])?
+        let mut rows =
+            database.rows(sql, params![key, self.process], |row| (row.number(), row.number() == 1))?;
+        if let Some((holder, was_revocable)) = rows.pop() {
+            if !was_revocable {
+                // This waits for the holder's open transactions, and it can begin no more.
+                database.execute("DELETE FROM nodes WHERE node = ?1", params![holder])?;
+            } else if database.number("SELECT node FROM nodes WHERE node = ?1", params![holder])?.is_some() {
+                database.commit()?;
+                return Ok(false);
             }
-            Some((holder, _)) => {
-                if database.number("SELECT node FROM nodes WHERE node = ?1", params![holder])?.is_some() {
-                    database.commit()?;
-                    return Ok(false);
-                }
-            }
-            None => {}
         }
         let sql = "INSERT INTO leases VALUES (?1, ?2, ?3, ?4)
                    ON CONFLICT (key) DO UPDATE SET process = ?2, node = ?3, revocable = ?4";

@@ -86,7 +86,7 @@ fn check_and_test(environment: &EnvironmentFile, setup: &Setup) -> Result<Vec<Ap
     if failed > 0 {
         return Err(CliError::Failed(format!("{failed} of the tests failed, so nothing is applied")));
     }
-    folder.jobs().map(|file| applied_job(file, environment)).collect()
+    folder.files.iter().filter(|file| file.is_job).map(|file| applied_job(file, environment)).collect()
 }
 
 /// It gets only the parameters that it has, so that a change to another does not touch it.

@@ -21,6 +21,7 @@ pub struct Folder {
     /// The flows and workflows that no other file refers to, in the order of their paths.
     pub files: Vec<CheckedFile>,
     /// The files of test cases.
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only `apply` runs them"))]
     pub tests: Vec<PathBuf>,
     /// What is wrong with it, and in none of `files`.
     pub errors: Vec<InvalidFile>,
@@ -61,11 +62,6 @@ impl Folder {
             environment.check_used(&mut folder);
         }
         Ok(folder)
-    }
-
-    /// The files that `apply` makes jobs of.
-    pub fn jobs(&self) -> impl Iterator<Item = &CheckedFile> {
-        self.files.iter().filter(|file| file.is_job)
     }
 
     pub fn all_errors(&self) -> impl Iterator<Item = &InvalidFile> {
