@@ -62,7 +62,8 @@ class Database:
         self.control("start")
 
     def run(self, program: str, *arguments: str) -> None:
-        command = [max(Path("/usr/lib/postgresql").glob(f"*/bin/{program}")), "--pgdata", self.folder, *arguments]
+        newest = max(Path("/usr/lib/postgresql").glob(f"*/bin/{program}"))
+        command = [str(newest), "--pgdata", str(self.folder), *arguments]
         owner = NOBODY if os.geteuid() == 0 else None
         subprocess.run(command, user=owner, group=owner, cwd=self.folder, stdout=subprocess.DEVNULL, check=True)
 

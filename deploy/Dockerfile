@@ -18,6 +18,7 @@ WORKDIR /var/lib/flyball
 VOLUME /var/lib/flyball
 ENV FLYBALL_SECRETS=/run/secrets
 EXPOSE 7070
+# With `--tls-cert`, replace this with `--health-cmd`.
 HEALTHCHECK CMD ["curl", "--fail", "--silent", "http://127.0.0.1:7070/readyz"]
 ENTRYPOINT ["tini", "--", "flyball"]
 CMD ["serve", "--listen", "0.0.0.0:7070"]

@@ -1,10 +1,15 @@
 //! What a step may know about the rest of its flow.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use flyball_jq::Reads;
 use parking_lot::Mutex;
+
+/// A step that has not tried its server for this long no longer waits for it, as when its message has timed out.
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Shared by all steps of one flow.
 #[derive(Default)]
@@ -12,6 +17,18 @@ pub struct FlowInfo {
     facts: OnceLock<FlowFacts>,
     flush_requests: AtomicU64,
     failed_requests: Mutex<FailedRequests>,
+    /// By step.
+    outages: Mutex<BTreeMap<String, StepOutage>>,
+}
+
+/// A step that waits for its server.
+#[derive(Clone)]
+pub struct StepOutage {
+    /// The step, the server and the error, for users.
+    pub description: String,
+    /// When it began.
+    pub since: Instant,
+    last_attempt: Instant,
 }
 
 /// The requests that have failed through no fault of their senders, who have been told so.
@@ -65,6 +82,25 @@ impl FlowInfo {
     /// Has the steps that hold messages release them all, because a broker sends no more until some are done.
     pub fn request_flush(&self) {
         self.flush_requests.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn note_outage(&self, step: &str, description: String) {
+        let now = Instant::now();
+        let mut outages = self.outages.lock();
+        let known = outages.get(step).filter(|outage| now - outage.last_attempt < OUTAGE_TIMEOUT);
+        let since = known.map_or(now, |outage| outage.since);
+        outages.insert(step.into(), StepOutage { description, since, last_attempt: now });
+    }
+
+    pub(crate) fn end_outage(&self, step: &str) {
+        self.outages.lock().remove(step);
+    }
+
+    /// The one that has lasted longest, if there is any.
+    pub fn outage(&self) -> Option<StepOutage> {
+        let outages = self.outages.lock();
+        let current = outages.values().filter(|outage| outage.last_attempt.elapsed() < OUTAGE_TIMEOUT);
+        current.min_by_key(|outage| outage.since).cloned()
     }
 
     /// Counts one of the [`FailedRequests`].

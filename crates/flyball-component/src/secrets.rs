@@ -120,12 +120,31 @@ impl Secrets {
 
     /// `text` without them.
     pub fn hide(&self, text: &str) -> String {
-        let mut found =
-            Vec::from_iter(self.all().filter(|secret| secret.len() >= MIN_LENGTH && text.contains(*secret)));
+        let long_enough = self.all().filter(|secret| secret.len() >= MIN_LENGTH);
+        let mut found = Vec::from_iter(long_enough.flat_map(|secret| forms_in(text, secret)));
         // A secret that holds another has to go first.
-        found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        found.into_iter().fold(text.into(), |text, secret| text.replace(secret, MASK))
+        found.sort_by_key(|form| std::cmp::Reverse(form.len()));
+        found.into_iter().fold(text.into(), |text, form| text.replace(form, MASK))
     }
+}
+
+/// The parts of `text` that are `secret`. An error may have it as JSON, and may cut it short with dots.
+fn forms_in<'a>(text: &'a str, secret: &str) -> Vec<&'a str> {
+    let needs_escapes =
+        secret.contains(|character: char| character.is_control() || "\"\\".contains(character));
+    let json = needs_escapes.then(|| Value::from(secret).to_string());
+    let escaped = json.as_ref().map(|json| &json[1..json.len() - 1]);
+    let mut parts = Vec::new();
+    for form in [secret].into_iter().chain(escaped) {
+        parts.extend(text.find(form).map(|start| &text[start..start + form.len()]));
+        let beginning = &form[..form.ceil_char_boundary(MIN_LENGTH)];
+        for (dots, _) in ["...", "…"].into_iter().flat_map(|dots| text.match_indices(dots)) {
+            let near = &text[text.ceil_char_boundary(dots.saturating_sub(form.len()))..dots];
+            let mut ends = near.match_indices(beginning).map(|(start, _)| &near[start..]);
+            parts.extend(ends.find(|end| form.starts_with(end)));
+        }
+    }
+    parts
 }
 
 fn quote(before: &str, words: &str, after: &str) -> String {

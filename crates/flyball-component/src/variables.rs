@@ -41,7 +41,13 @@ fn secret_files() -> Result<Vec<SecretFile>, String> {
             continue;
         }
         files.push(match fs::read(&path) {
-            Ok(bytes) => Ok((name, String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).into())),
+            Ok(bytes) => Ok((
+                name,
+                String::from_utf8_lossy(&bytes)
+                    .trim_start_matches('\u{feff}')
+                    .trim_end_matches(['\r', '\n'])
+                    .into(),
+            )),
             Err(error) => Err(unreadable(&path, &error)),
         });
     }

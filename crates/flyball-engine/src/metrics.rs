@@ -36,6 +36,8 @@ pub(crate) struct StepMetrics {
     pub sent: AtomicU64,
     pub failed: AtomicU64,
     in_progress: AtomicUsize,
+    /// For a sink, the writes that are under way.
+    pub writes: AtomicUsize,
     peak_in_progress: AtomicUsize,
     monitor: Option<Mutex<Monitor>>,
     pub taps: Arc<Taps>,
@@ -96,6 +98,9 @@ pub struct StepReport {
     /// The messages in progress now.
     #[serde(skip)]
     pub running: usize,
+    /// For a sink, whether a write is under way. Its messages are not among those that are `running`.
+    #[serde(skip)]
+    pub is_writing: bool,
     /// The time that its messages have been in progress, added up.
     #[serde(skip)]
     pub busy: Duration,
@@ -247,6 +252,7 @@ impl StepMetrics {
             awaited_lock: self.obstacles.awaited_lock(),
             failed_attempts: self.obstacles.failed_attempts(),
             running: self.in_progress.load(Relaxed),
+            is_writing: self.writes.load(Relaxed) > 0,
             busy: Duration::from_nanos(self.busy_nanos.load(Relaxed)),
         }
     }

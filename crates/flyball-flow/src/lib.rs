@@ -28,7 +28,7 @@ pub use checkpoint::{ForgetError, SavedState, StateFilter, clear_run, forget_sta
 pub use environment::Environment;
 pub use load::{
     ConfigErrors, CrashFacts, Flow, FlowSummary, GraphView, Guarantee, JobSettings, Placeholders, Submission,
-    WriterGuarantee, find_placeholders,
+    WriterGuarantee, find_placeholders, placeholder_behind,
 };
 pub use reference::reference;
 pub use replay::{DeadLetters, LetterIndex, LetterOwner, OwnLetters, ReplayError};

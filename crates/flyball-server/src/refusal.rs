@@ -21,6 +21,8 @@ impl From<JobsError> for Refusal {
             | JobsError::NoDeadLetterFile(_)
             | JobsError::UnreadableDeadLetters(_)
             | JobsError::FailedOnTrial(_)
+            | JobsError::HasBufferedMessages(_)
+            | JobsError::NotEnded(_)
             | JobsError::IsInstance(_)
             | JobsError::Elsewhere { .. }
             | JobsError::CannotClaim(_) => StatusCode::CONFLICT,

@@ -25,6 +25,8 @@ pub struct WriterIdentity {
     pub generation: u64,
     /// Tells apart two processes that take themselves for the same run.
     pub process: String,
+    /// No earlier run that can have written has had this generation or a higher one.
+    pub first_new_generation: u64,
     /// No earlier run can have written this number or a higher one.
     pub first_new: u64,
 }
@@ -161,7 +163,7 @@ impl Committer {
 
     /// Gives the numbers that have been written, if this process is still the writer.
     async fn lock_row(&self, connection: &mut Connection) -> Result<RangeSet<u64>, Failure> {
-        let WriterIdentity { writer, log, generation, process, first_new } = &self.identity;
+        let WriterIdentity { writer, log, first_new_generation, process, first_new, .. } = &self.identity;
         let row =
             self.select_row(connection).await.map_err(|error| table_failure(error, connection.dialect))?;
         let text = |column: &str| row.field(column).map(Value::to_text).unwrap_or_default();
@@ -172,9 +174,9 @@ impl Committer {
             Failure::Unusable(format!("{cause}; {advice}"))
         };
         let is_own = text("process") == *process;
-        if !is_own && text("generation").parse().is_ok_and(|other: u64| other >= *generation) {
+        if !is_own && text("generation").parse().is_ok_and(|other: u64| other >= *first_new_generation) {
             return Err(unusable(
-                "a later run of this flow has taken over, so this one commits nothing more",
+                "a later run of this flow has taken over, or `--state` was restored from before one, so this one commits nothing more",
             ));
         }
         if text("log") != *log {

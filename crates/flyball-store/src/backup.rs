@@ -5,12 +5,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind::NotFound};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::backup::Backup;
 use rusqlite::{Connection, OpenFlags};
 use walkdir::WalkDir;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::DriverError;
 use crate::store::{FILE, is_address};
@@ -33,16 +34,34 @@ pub fn back_up(state: &Path, target: &Path) -> Result<(), Error> {
         .map_err(|error| error.about(format_args!("{}: the backup has failed", target.display())))
 }
 
+/// A folder that is removed when this is dropped. It has a fixed name, so the next backup removes what a killed one leaves.
+struct Scratch(PathBuf);
+
+impl Scratch {
+    fn new(path: PathBuf) -> io::Result<Self> {
+        drop(Self(path.clone()));
+        private::create_folder(&path)?;
+        Ok(Self(path))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
+    }
+}
+
 fn copy(state: &Path, target: &Path) -> Result<(), DriverError> {
+    let one_at_a_time = private::open_lock_file(&state.join("backup.lock"))?;
+    one_at_a_time.lock()?;
     let target = std::path::absolute(target)?;
     let parent = target.parent().unwrap_or(&target);
-    fs::create_dir_all(parent)?;
-    let partial = tempfile::Builder::new().prefix(".flyball-backup-").tempdir_in(parent)?;
-    let copy = partial.path().join("state");
-    private::create_folder(&copy)?;
-    let links = tempfile::Builder::new().prefix(".flyball-backup-").tempdir_in(state)?;
+    let state_hash = xxh3_64(state.canonicalize()?.as_os_str().as_encoded_bytes());
+    let partial = Scratch::new(parent.join(format!(".flyball-backup-{state_hash:016x}")))?;
+    let copy = &partial.0;
+    let links = Scratch::new(state.join("backup-links"))?;
 
-    let snapshot = take_snapshot(state, links.path())?;
+    let snapshot = take_snapshot(state, &links.0)?;
     private::create_database(&copy.join(FILE));
     let mut database = Connection::open(copy.join(FILE))?;
     Backup::new(&snapshot, &mut database)?.run_to_completion(i32::MAX, Duration::ZERO, None)?;
@@ -50,12 +69,12 @@ fn copy(state: &Path, target: &Path) -> Result<(), DriverError> {
     drop(snapshot);
 
     for name in OTHER_FILES {
-        mirror(&links.path().join(name), &copy.join(name), |from, to| fs::copy(from, to).map(drop))?;
+        mirror(&links.0.join(name), &copy.join(name), |from, to| fs::copy(from, to).map(drop))?;
     }
-    for entry in WalkDir::new(&copy) {
+    for entry in WalkDir::new(copy) {
         File::open(entry.map_err(io::Error::from)?.path())?.sync_all()?;
     }
-    fs::rename(&copy, &target)?;
+    fs::rename(copy, &target)?;
     Ok(File::open(parent)?.sync_all()?)
 }
 
@@ -84,7 +103,7 @@ fn mirror(from: &Path, to: &Path, add_file: fn(&Path, &Path) -> io::Result<()>) 
     for entry in WalkDir::new(from) {
         let added = entry.map_err(io::Error::from).and_then(|entry| {
             let inner = entry.path().strip_prefix(from).map_err(io::Error::other)?;
-            let target = to.iter().chain(inner).collect::<std::path::PathBuf>();
+            let target = to.iter().chain(inner).collect::<PathBuf>();
             if entry.file_type().is_dir() {
                 private::create_folder(&target)
             } else {

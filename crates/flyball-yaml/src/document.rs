@@ -20,7 +20,10 @@ pub struct Document {
 
 /// Why a file cannot be used, in words that start with the file and the location in it.
 #[derive(Clone, Debug)]
-pub struct InvalidFile(String);
+pub struct InvalidFile {
+    message: String,
+    setting: Option<String>,
+}
 
 impl Document {
     /// Reads the file at `path`.
@@ -33,9 +36,12 @@ impl Document {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        let length = read.map_err(|error| InvalidFile(format!("{name}: cannot be read: {error}")))?;
+        let length = read.map_err(|error| InvalidFile::from(format!("{name}: cannot be read: {error}")))?;
         if length as u64 > MAX_BYTES {
-            return Err(InvalidFile(format!("{name}: is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+            return Err(InvalidFile::from(format!(
+                "{name}: is larger than the limit of {} MiB",
+                MAX_BYTES >> 20
+            )));
         }
         let (source, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
         if damaged && let Some(at) = source.find(char::REPLACEMENT_CHARACTER) {
@@ -73,14 +79,32 @@ impl Document {
         errors
             .iter()
             .map(|error| self.explain(error))
-            .filter(|invalid| seen.insert(invalid.0.clone()))
+            .filter(|invalid| seen.insert(invalid.message.clone()))
             .collect()
     }
 
     /// Puts `file:line:column` before an error in one of this document's nodes.
     pub fn explain(&self, error: &ConfigError) -> InvalidFile {
-        explain(&self.name, &self.source, error)
+        let setting = error.start.and_then(|start| scalar_at(&self.root, start));
+        InvalidFile { setting, ..explain(&self.name, &self.source, error) }
     }
+}
+
+impl InvalidFile {
+    /// The text of the setting that it is about, as it is written, if that is a scalar.
+    pub fn setting(&self) -> Option<&str> {
+        self.setting.as_deref()
+    }
+}
+
+/// Nodes are in the order of the file, so it looks only into the last that starts at or before `start`.
+fn scalar_at(node: &Node, start: usize) -> Option<String> {
+    if let Some(scalar) = node.scalar() {
+        return (node.start == start).then(|| scalar.text().into());
+    }
+    let values = node.entries().unwrap_or_default().iter().map(|(_, value)| value);
+    let inner = values.chain(node.items().unwrap_or_default()).filter(|inner| inner.start <= start);
+    scalar_at(inner.max_by_key(|inner| inner.start)?, start)
 }
 
 fn explain(name: &str, source: &str, error: &ConfigError) -> InvalidFile {
@@ -94,7 +118,7 @@ fn explain(name: &str, source: &str, error: &ConfigError) -> InvalidFile {
     let line = before.matches('\n').count() + 1;
     let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
     let advice = error.code.as_deref().map_or("", |code| quoting_advice(&source[start..], code));
-    InvalidFile(format!("{name}:{line}:{column}: {error}{advice}"))
+    InvalidFile::from(format!("{name}:{line}:{column}: {error}{advice}"))
 }
 
 fn quoting_advice(written: &str, code: &str) -> &'static str {
@@ -111,13 +135,13 @@ fn quoting_advice(written: &str, code: &str) -> &'static str {
 
 impl From<String> for InvalidFile {
     fn from(message: String) -> Self {
-        Self(message)
+        Self { message, setting: None }
     }
 }
 
 impl fmt::Display for InvalidFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.write_str(&self.message)
     }
 }
 

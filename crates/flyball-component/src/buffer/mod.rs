@@ -24,7 +24,7 @@ pub use stored::{RunFolder, count_messages};
 use writer::{LogEncoder, LogWriter};
 
 /// The verb in the declaration of its state.
-const VERB: &str = "buffer";
+pub const VERB: &str = "buffer";
 /// For a sink that writes exactly once and has no `buffer`. It only has to cover a few checkpoints.
 const DEFAULT_SIZE: usize = 64 << 20;
 

@@ -16,6 +16,9 @@ use crate::state::{Rows, from_row};
 pub(super) const LOG_ROW: &str = "log";
 pub(super) const END_ROW: &str = "end";
 pub(super) const CONSUMED_ROW: &str = "consumed";
+/// For a sink that writes exactly once: the generation and the end at the start of the first of the latest runs in a row
+/// that have written nothing. It is null once a run may have written.
+pub(super) const UNWRITTEN_ROW: &str = "unwritten";
 
 /// In the working directory, for state that is on a server.
 const LOCAL_FOLDER: &str = ".flyball-buffers";

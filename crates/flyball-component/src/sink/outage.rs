@@ -3,9 +3,11 @@
 //! An outage is logged when it starts, every 30 seconds while it lasts, and when it ends.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::component::BuildContext;
+use crate::flow_info::FlowInfo;
 use crate::log::Logger;
 use crate::retry::Retry;
 
@@ -41,6 +43,7 @@ pub struct Outage {
     target: String,
     step: String,
     log: Logger,
+    flow: Arc<FlowInfo>,
     failed_attempts: u32,
     last_warning: Option<Instant>,
 }
@@ -70,6 +73,7 @@ impl Outage {
             target: target.to_string(),
             step: context.step.into(),
             log: context.log(),
+            flow: context.flow.info.clone(),
             failed_attempts: 0,
             last_warning: None,
         }
@@ -86,6 +90,7 @@ impl Outage {
     pub fn end(&mut self) {
         self.failed_attempts = 0;
         if self.last_warning.take().is_some() {
+            self.flow.end_outage(&self.step);
             self.log.info(format_args!("connected to {}", self.target));
         }
     }
@@ -106,6 +111,7 @@ impl Outage {
             self.log.warn(format_args!("cannot connect to {target} ({cause}); retrying until it answers"));
             self.last_warning = Some(Instant::now());
         }
+        self.flow.note_outage(&self.step, format!("`{}` cannot connect to {target} ({cause})", self.step));
         self.failed_attempts += 1;
         Ok(RECONNECT.pause_after(self.failed_attempts).unwrap_or_default())
     }

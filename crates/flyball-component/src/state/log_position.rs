@@ -20,8 +20,14 @@ pub struct LogIdentity {
     pub log: String,
     /// Higher than in all earlier runs, so that a process that has been replaced can be told.
     pub generation: u64,
-    /// No earlier run has been given this offset or a later one.
+    /// No earlier run that may have written has had this generation or a later one.
+    pub first_new_generation: u64,
+    /// Nor has one been given this offset or a later one.
     pub first_new_offset: u64,
+    /// For the sink to call once it has found that its target has nothing new, and before its first write.
+    ///
+    /// Until then, later runs get the same two values. So a target that is ahead of a restored state is refused each time.
+    pub begin_writing: Box<dyn Fn() -> Result<(), flyball_store::Error> + Send + Sync>,
 }
 
 impl LogPosition {

@@ -12,6 +12,7 @@ use flyball_component::broker::{BrokerAddress, Schemes};
 use flyball_component::sink::{Outcome, SinkError};
 use flyball_component::tls::install_crypto_provider;
 use flyball_engine::{MessageError, Retryability};
+use flyball_yaml::{ConfigError, Node};
 use lettre::Message;
 use lettre::transport::smtp::Error;
 use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
@@ -43,8 +44,17 @@ enum StartTls {
 }
 
 impl MailClient {
-    /// Connects to nothing yet. Without a `url`, the server is on this machine. The error is for users.
-    pub fn new(url: Option<&str>) -> Result<Self, &'static str> {
+    /// Connects to nothing yet. `url` is the value of that key in `settings`. Without it, the server is on this machine.
+    pub fn from_setting(url: Option<&str>, settings: &Node) -> Result<Self, ConfigError> {
+        match settings.get("url") {
+            Some(node) if url.is_none() => {
+                Err(node.error("`url` is empty; if it comes from `$ENV`, set that variable"))
+            }
+            node => Self::new(url).map_err(|reason| node.unwrap_or(settings).error(reason)),
+        }
+    }
+
+    fn new(url: Option<&str>) -> Result<Self, &'static str> {
         let address = BrokerAddress::parse(url.unwrap_or(DEFAULT_URL), SCHEMES).ok_or(
             "`url` must be `smtp://HOST:PORT` or `smtps://HOST:PORT`, maybe with `USER:PASSWORD@` before the host",
         )?;
@@ -146,7 +156,11 @@ fn connection_error(error: Error) -> SinkError {
     // This is how rustls reports a certificate that it does not trust.
     let io_error = error.source().and_then(|source| source.downcast_ref::<io::Error>());
     let is_bad_handshake = io_error.is_some_and(|error| error.kind() == io::ErrorKind::InvalidData);
-    if error.is_permanent() || error.is_client() || error.is_tls() || is_bad_handshake {
+    if is_bad_handshake {
+        SinkError::Unusable(format!(
+            "{error}; to trust its authority, name that one's file in SSL_CERT_FILE, or do without TLS with `smtp://HOST?tls=none`"
+        ))
+    } else if error.is_permanent() || error.is_client() || error.is_tls() {
         SinkError::Unusable(error.to_string())
     } else {
         SinkError::Unavailable(error.to_string())

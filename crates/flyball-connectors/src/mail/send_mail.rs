@@ -63,7 +63,7 @@ impl Component for SendMail {
         }
         let attachments = self.attachments.into_iter().flatten().map(|settings| settings.compile(context));
         let sink = MailSink {
-            client: MailClient::new(self.url.as_deref()).map_err(|reason| context.error("url", reason))?,
+            client: MailClient::from_setting(self.url.as_deref(), context.settings)?,
             to,
             from,
             subject: self.subject.map(compile).transpose()?,

@@ -3,6 +3,7 @@
 //! The runtime gives it only messages that a checkpoint has, each with an offset that stays the same after a crash. It
 //! commits those offsets with the rows.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use flyball_component::sink::{BatchSink, Items, Outcome, SinkError};
@@ -21,6 +22,7 @@ pub(super) struct ExactlyOnceSink {
     tables: Tables,
     position: Arc<LogPosition>,
     committer: OnceLock<Committer>,
+    has_begun: AtomicBool,
     flow: Arc<FlowInfo>,
 }
 
@@ -41,19 +43,42 @@ struct Group {
 
 impl ExactlyOnceSink {
     pub fn new(tables: Tables, position: Arc<LogPosition>, context: &BuildContext<'_>) -> Self {
-        Self { tables, position, committer: OnceLock::new(), flow: context.flow.info.clone() }
+        Self {
+            tables,
+            position,
+            committer: OnceLock::new(),
+            has_begun: false.into(),
+            flow: context.flow.info.clone(),
+        }
+    }
+
+    fn log(&self) -> &LogIdentity {
+        self.position.identity.get().expect("the log is opened before the flow starts")
+    }
+
+    /// Before the first write, checks that the database has nothing that the state knows nothing of.
+    async fn begin(&self, committer: &Committer) -> Result<Result<(), Unusable>, Error> {
+        if self.has_begun.load(Relaxed) {
+            return Ok(Ok(()));
+        }
+        let checked = committer.written().await?;
+        let begun =
+            checked.and_then(|_| (self.log().begin_writing)().map_err(|error| Unusable(error.to_string())));
+        self.has_begun.fetch_or(begun.is_ok(), Relaxed);
+        Ok(begun)
     }
 
     /// All tables are in one database.
     fn committer(&self, table: &TableSink) -> &Committer {
         self.committer.get_or_init(|| {
-            let LogIdentity { writer, log, generation, first_new_offset } =
-                self.position.identity.get().expect("the log is opened before the flow starts");
+            let LogIdentity { writer, log, generation, first_new_generation, first_new_offset, .. } =
+                self.log();
             let identity = WriterIdentity {
                 writer: writer.clone(),
                 log: log.clone(),
                 generation: *generation,
                 process: format!("{:016x}", fastrand::u64(..)),
+                first_new_generation: *first_new_generation,
                 first_new: *first_new_offset,
             };
             Committer::new(table.server.database.clone(), identity)
@@ -75,7 +100,12 @@ impl ExactlyOnceSink {
     async fn write_group(&self, group: &Group, outcomes: &mut [Outcome]) -> Result<(), SinkError> {
         let Group { table, positions, offsets, messages } = group;
         let committer = self.committer(table);
-        let statement = |_| committer.write(&table.table, messages, offsets, self.position.consumed());
+        let statement = |_| async move {
+            match self.begin(committer).await? {
+                Ok(()) => committer.write(&table.table, messages, offsets, self.position.consumed()).await,
+                Err(unusable) => Ok(Err(unusable)),
+            }
+        };
         let refused = match table.server.run(statement, table.outages.as_deref()).await {
             Ok(written) => written.map_err(|Unusable(reason)| SinkError::Unusable(reason))?,
             Err(RunError::Outage(error)) => return Err(SinkError::Unavailable(cause(&error))),

@@ -236,7 +236,9 @@ impl Runner {
         let outcome = match &stage.action {
             Action::Write { .. } => {
                 let messages = batches.iter().map(|queued| queued.batch.len()).sum();
+                stage.step.writes.fetch_add(1, Relaxed);
                 let outcome = self.write(ticket, router, batches);
+                stage.step.writes.fetch_sub(1, Relaxed);
                 stage.write_sizer.record(messages, self.runtime.now() - now);
                 Some(outcome)
             }

@@ -127,6 +127,11 @@ impl Backpressure {
         std::iter::successors(first, |&step| self.enclosing[step]).map(|step| &self.steps[step]).collect()
     }
 
+    /// Whether the step at `position` has steps inside it.
+    pub fn has_inner_steps(&self, position: usize) -> bool {
+        self.enclosing.contains(&Some(position))
+    }
+
     /// The steps inside the one with this name, at any depth.
     pub fn inside(&self, name: &str) -> Vec<&StepReport> {
         let is_inside = |&step: &usize| {

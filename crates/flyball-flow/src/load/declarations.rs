@@ -33,6 +33,8 @@ pub(super) struct Declarations {
     pub input_files: Vec<PathBuf>,
     /// The step that writes each.
     pub output_files: HashMap<PathBuf, String>,
+    /// Those of them that a run which starts afresh begins anew.
+    pub replaced_files: Vec<PathBuf>,
     pub errors_if_unbounded: Vec<ConfigError>,
     pub errors_if_finite: Vec<ConfigError>,
     pub buffers: Vec<Arc<Log>>,
@@ -68,6 +70,8 @@ impl Declarations {
         self.appends |= capabilities.appends;
         self.writes_standard_output |= capabilities.writes_standard_output;
         self.input_files.extend(capabilities.input_files);
+        let replaces = capabilities.commit != CommitKind::Immediate && !capabilities.appends;
+        self.replaced_files.extend(capabilities.output_file.clone().filter(|_| replaces));
         self.errors_if_unbounded.extend(capabilities.error_if_unbounded);
         self.errors_if_finite.extend(capabilities.error_if_finite);
 

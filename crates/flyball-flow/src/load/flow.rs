@@ -354,6 +354,7 @@ impl Flow {
             is_unbounded,
             reads_standard_input: declared.standard_input.is_some() && !context.is_replay,
             writes_standard_output: declared.writes_standard_output,
+            replaced_files: declared.replaced_files,
             files: declared.output_files.into_keys().chain(declared.input_files).collect(),
         };
         Ok(Self {

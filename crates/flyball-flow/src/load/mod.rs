@@ -27,6 +27,6 @@ pub use flow::{ConfigErrors, Flow, Submission};
 pub use guarantees::{CrashFacts, Guarantee, WriterGuarantee};
 pub(crate) use keys::CommonKeys;
 pub(crate) use mocks::{EmptySource, Mocks};
-pub use placeholders::{Placeholders, find_placeholders};
+pub use placeholders::{Placeholders, find_placeholders, placeholder_behind};
 pub use summary::FlowSummary;
 pub use view::GraphView;

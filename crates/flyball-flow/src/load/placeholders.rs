@@ -8,13 +8,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flyball_component::settings::ReadsLog;
 use flyball_component::variables;
+use flyball_yaml::InvalidFile;
 
 use super::ConfigErrors;
 
 /// Values by the names of the variables that they stand for.
 pub type Placeholders = BTreeMap<String, String>;
 
-const SHAPES: [&str; 12] = [
+const SHAPES: [&str; 15] = [
     "unset",
     "https://unset.invalid",
     "postgres://unset.invalid/unset",
@@ -23,6 +24,9 @@ const SHAPES: [&str; 12] = [
     "unset.invalid:1",
     "1s",
     "1MiB",
+    "1/s",
+    "require",
+    "always",
     "false",
     "dW5zZXQh",
     "unset.jsonl",
@@ -33,6 +37,8 @@ const SHAPES: [&str; 12] = [
 struct Trial {
     placeholders: Placeholders,
     errors: usize,
+    /// How many of those are in settings with a `${ }`, where a placeholder may be to blame.
+    suspect_errors: usize,
     variables_read: BTreeSet<String>,
 }
 
@@ -40,8 +46,14 @@ struct Trial {
 pub fn find_placeholders(load: impl Fn(&Placeholders, ReadsLog) -> Result<(), ConfigErrors>) -> Placeholders {
     let try_with = |placeholders: Placeholders| {
         let reads = ReadsLog::default();
-        let errors = load(&placeholders, reads.clone()).map_or_else(|errors| errors.0.len(), |()| 0);
-        Trial { placeholders, errors, variables_read: reads.variables() }
+        let errors = load(&placeholders, reads.clone()).err().map_or_else(Vec::new, |errors| errors.0);
+        let suspect = errors.iter().filter(|error| error.setting().is_some_and(|text| text.contains("${")));
+        Trial {
+            placeholders,
+            errors: errors.len(),
+            suspect_errors: suspect.count(),
+            variables_read: reads.variables(),
+        }
     };
     let known = variables::all();
     let mut best = try_with(Placeholders::new());
@@ -71,6 +83,12 @@ pub fn find_placeholders(load: impl Fn(&Placeholders, ReadsLog) -> Result<(), Co
     best.placeholders
 }
 
+/// The variable whose placeholder is in the setting that has `error`, if there is one.
+pub fn placeholder_behind<'a>(error: &InvalidFile, placeholders: &'a Placeholders) -> Option<&'a str> {
+    let setting = error.setting().filter(|text| text.contains("${"))?;
+    placeholders.keys().map(String::as_str).find(|name| setting.contains(name))
+}
+
 impl Trial {
     /// Its placeholders, each time with one of them in another shape.
     fn variations(&self) -> impl Iterator<Item = Placeholders> {
@@ -84,7 +102,8 @@ impl Trial {
 
     /// A setting that fails hides those after it, so reading more variables is progress too.
     fn is_better_than(&self, other: &Self) -> bool {
-        let rank = |trial: &Self| (trial.variables_read.len(), Reverse(trial.errors));
+        let rank =
+            |trial: &Self| (trial.variables_read.len(), Reverse(trial.suspect_errors), Reverse(trial.errors));
         rank(self) > rank(other)
     }
 }

@@ -24,6 +24,7 @@ pub struct FlowSummary {
     /// The names of the steps that send side outputs.
     pub(crate) side_outputs: Vec<String>,
     pub(super) files: Vec<PathBuf>,
+    pub(super) replaced_files: Vec<PathBuf>,
 }
 
 impl FlowSummary {
@@ -60,6 +61,11 @@ impl FlowSummary {
     /// Whether its input may never end, so that being told to stop is its normal way to finish.
     pub fn is_open_ended(&self) -> bool {
         self.is_unbounded || (self.reads_standard_input && !Path::new("/dev/stdin").is_file())
+    }
+
+    /// The resolved files that it keeps adding to from run to run, and begins anew if it has no saved state.
+    pub fn growing_files(&self) -> &[PathBuf] {
+        if self.is_unbounded { &self.replaced_files } else { &[] }
     }
 
     /// Whether writing to `path` would spoil a file that the flow names, or one of the `others`.

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::environment::Environment;
-use crate::load::{Flow, Mocks, Placeholders, Submission, find_placeholders};
+use crate::load::{Flow, Mocks, Placeholders, Submission, find_placeholders, placeholder_behind};
 use case::Case;
 use harness::TestHarness;
 pub use junit::junit;
@@ -58,8 +58,7 @@ impl Suite {
         let root = document.root();
         let explain = |error: ConfigError| document.explain(&error);
         let file: TestFile = root.read("a file of tests", &Verbatim).map_err(explain)?;
-        let own_name = path.file_name().unwrap_or_default().to_string_lossy().replacen(".test.", ".", 1);
-        let flow = path.with_file_name(file.flow.unwrap_or(own_name.into()));
+        let flow = file.flow.map_or_else(|| flow_beside(path), |name| path.with_file_name(name));
         let cases = root.get("cases").and_then(Node::items).filter(|cases| !cases.is_empty());
         let cases =
             cases.ok_or_else(|| explain(root.error("`cases` must be a list, each starting `- name:`")))?;
@@ -77,6 +76,17 @@ impl Suite {
             results: cases.iter().map(run).collect::<Result<_, InvalidFile>>()?,
         })
     }
+}
+
+/// `NAME.yaml` for `NAME.test.yaml`. If there is none, the flow may have another extension.
+fn flow_beside(tests: &Path) -> PathBuf {
+    let without_extension = tests.with_extension("");
+    if !without_extension.extension().is_some_and(|end| end.eq_ignore_ascii_case("test")) {
+        return tests.into();
+    }
+    let same = without_extension.with_extension(tests.extension().unwrap_or_default());
+    let others = ["yaml", "yml", "json"].map(|extension| without_extension.with_extension(extension));
+    others.into_iter().find(|other| !same.exists() && other.exists()).unwrap_or(same)
 }
 
 fn run_case(
@@ -99,7 +109,15 @@ fn run_case(
     let placeholders =
         find_placeholders(|placeholders, reads| load_with(placeholders, reads, None).map(drop));
     let load = |mocks: Option<&dyn Mocks>| {
-        load_with(&placeholders, ReadsLog::default(), mocks).map_err(|mut errors| errors.0.swap_remove(0))
+        load_with(&placeholders, ReadsLog::default(), mocks).map_err(|mut errors| {
+            let error = errors.0.swap_remove(0);
+            match placeholder_behind(&error, &placeholders) {
+                Some(name) => {
+                    format!("{error}; no placeholder will do for {name}, so set that variable").into()
+                }
+                None => error,
+            }
+        })
     };
     case.check_names(&load(None)?).map_err(|error| tests.explain(&error))?;
     let harness = TestHarness::new(&case, clock).map_err(|error| tests.explain(&error))?;

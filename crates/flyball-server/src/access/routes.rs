@@ -33,6 +33,7 @@ pub(crate) fn rule_for(method: &str, path: &str) -> Option<Rule> {
 
         ("GET", "/console/submit" | "/api/v1/tokens" | "/api/v1/audit") => (Admin, None),
         ("POST", "/api/v1/jobs") => (Admin, Some("submit")),
+        ("POST", "/api/v1/jobs/{id}/remove") => (Admin, Some("remove")),
         ("POST", "/api/v1/apply") => (Admin, Some("apply")),
         ("POST", "/api/v1/tokens") => (Admin, Some("create token")),
         ("POST", "/api/v1/tokens/{id}/revoke") => (Admin, Some("revoke token")),

@@ -74,13 +74,18 @@ impl Alerts {
     }
 
     /// Sends those that are being gathered, and waits briefly for all to be taken.
-    pub fn close(&self, is_urgent: impl Fn() -> bool) {
+    pub fn close(&self, log: &Logger, is_urgent: impl Fn() -> bool) {
         for outbox in &self.outboxes {
             outbox.close();
         }
         let began = Instant::now();
         while self.count_unsent() > 0 && began.elapsed() < CLOSE_TIMEOUT && !is_urgent() {
             std::thread::sleep(CLOSE_POLL);
+        }
+        if let unsent @ 1.. = self.count_unsent() {
+            log.named("alerts").error(format_args!(
+                "{unsent} of the alerts are dropped, since their targets have not taken them"
+            ));
         }
     }
 }

@@ -11,7 +11,7 @@ use super::{AppState, Extract, LimitedBody, parse_body};
 use crate::access::AuditSubject;
 use crate::blocking::{blocking, blocking_despite_outage};
 use crate::deployment::{Deployment, DeploymentReport};
-use crate::jobs::Operation;
+use crate::jobs::{JobsError, Operation};
 use crate::refusal::ApiResult;
 use crate::submission::Submission;
 use crate::view::JobView;
@@ -91,6 +91,20 @@ pub(super) async fn restart_job(State(jobs): AppState, Extract(Path(id)): Id) ->
     blocking(jobs, move |jobs| {
         jobs.perform(&id, &Operation::Restart)?;
         Ok(Json(jobs.view_of(&id)?))
+    })
+    .await
+}
+
+/// Takes a job that has ended off the list, and out of the metrics. What its steps have saved stays.
+#[utoipa::path(post, path = "/api/v1/jobs/{id}/remove", tag = "jobs", params(("id" = String, Path)), responses((status = OK, description = "It was this", body = JobView)))]
+pub(super) async fn remove_job(State(jobs): AppState, Extract(Path(id)): Id) -> ApiResult<Json<JobView>> {
+    blocking(jobs, move |jobs| {
+        let view = jobs.view_of(&id)?;
+        if view.status.is_active() {
+            return Err(JobsError::NotEnded(id).into());
+        }
+        jobs.perform(&id, &Operation::Remove)?;
+        Ok(Json(view))
     })
     .await
 }

@@ -66,6 +66,7 @@ pub(crate) fn router() -> Router<Arc<Jobs>> {
         .routes(routes!(jobs::show_job))
         .routes(routes!(jobs::cancel_job))
         .routes(routes!(jobs::restart_job))
+        .routes(routes!(jobs::remove_job))
         .routes(routes!(jobs::apply_folder))
         .routes(routes!(jobs::list_changes))
         .routes(routes!(jobs::list_dead_letters))

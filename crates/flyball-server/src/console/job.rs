@@ -56,7 +56,7 @@ fn heading(jobs: &Jobs, job: &Job, view: &JobView, may_operate: bool) -> Markup 
             @if view.dead_letter.is_some() && may_operate {
                 a.button href={ "#/jobs/" (id) "/dead-letters" } { "Dead letters" @if view.dead_letters > 0 { " (" (count(view.dead_letters)) ")" } }
             }
-            @if view.status != Status::Running && matches!(view.kind, Kind::Flow | Kind::Schedule) && jobs.takes_submissions() && may_operate {
+            @if matches!(view.kind, Kind::Flow | Kind::Schedule) && jobs.takes_submissions() && may_operate {
                 button data-post={ "jobs/" (id) "/restart" } data-confirm={ "Start " (view.id) " again?" } { "Restart" }
             }
             @if view.status.is_active() && jobs.takes_submissions() && may_operate {

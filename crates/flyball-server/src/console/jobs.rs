@@ -69,7 +69,7 @@ fn row(jobs: &Jobs, job: &JobView) -> Markup {
             }
             td.number { @if !sources.is_empty() { (count(sources.iter().map(|step| step.received).sum())) } }
             td.number { @if !sources.is_empty() { (compact_number(rate)) } }
-            td.number { @if !job.steps.is_empty() { (count(outer().map(|(_, step)| step.failed).sum())) } }
+            td.number { @if !job.steps.is_empty() { (count(outer().map(|(_, step)| step.failed).sum())) } @if job.dead_letters > 0 { small { "dead letters: " (count(job.dead_letters)) } } }
             td { (job.bottleneck.as_deref().unwrap_or_default()) }
             td { (time(&job.submitted)) }
         }

@@ -9,7 +9,7 @@ use similar::TextDiff;
 
 use super::cluster::Operation;
 use super::error::InvalidSubmission;
-use super::prepare::{JobRequest, Work, choose_id};
+use super::prepare::{JobRequest, PreparedJob, Work, choose_id};
 use super::stored::{parse_request, request_json};
 use super::{Jobs, JobsError, Launcher};
 use crate::deployment::{AppliedJob, Deployment, DeploymentReport};
@@ -49,27 +49,33 @@ impl Jobs {
             report.kept = gone
         }
 
-        self.check_all(launcher, &wanted, &report)?;
+        if report.unchanged.len() < wanted.len() {
+            let staying = report.kept.iter().map(|id| (id, &current[id]));
+            self.check_all(launcher, &wanted, staying.collect(), &report)?;
+            self.check_renames(launcher, &wanted, &current, &report)?;
+        }
         if !dry_run {
             self.carry_out(&wanted, &mut report);
         }
         Ok(report)
     }
 
-    /// They are loaded side by side, so that two which want the same path are found too.
+    /// They are loaded side by side, and beside the `others`, so that two which want the same path are found too.
     fn check_all(
         &self,
         launcher: &Launcher,
         wanted: &BTreeMap<String, JobRequest>,
+        others: Vec<(&String, &JobRequest)>,
         DeploymentReport { unchanged, removed, .. }: &DeploymentReport,
     ) -> Result<(), InvalidSubmission> {
-        if unchanged.len() == wanted.len() {
-            return Ok(());
-        }
         let environment = self.isolated_environment();
+        let is_active =
+            |(id, _): &(&String, &JobRequest)| self.view_of(id).is_ok_and(|view| view.status.is_active());
+        let staying =
+            unchanged.iter().map(|id| (id, &wanted[id])).chain(others.into_iter().filter(is_active));
         // One of these may need a secret that only its own server has.
         let mut loaded = Vec::from_iter(
-            unchanged.iter().filter_map(|id| self.check(launcher, id, &wanted[id], &environment).ok()),
+            staying.filter_map(|(id, request)| self.check(launcher, id, request, &environment).ok()),
         );
         for (id, request) in wanted.iter().filter(|(id, _)| unchanged.binary_search(id).is_err()) {
             let prepared = self.check(launcher, id, request, &environment)?;
@@ -86,6 +92,43 @@ impl Jobs {
                 })?;
             }
             loaded.push(prepared);
+        }
+        Ok(())
+    }
+
+    /// A job's state belongs to its id, so a file that is only renamed would begin its output anew.
+    fn check_renames(
+        &self,
+        launcher: &Launcher,
+        wanted: &BTreeMap<String, JobRequest>,
+        current: &BTreeMap<String, JobRequest>,
+        DeploymentReport { created, removed, kept, .. }: &DeploymentReport,
+    ) -> Result<(), InvalidSubmission> {
+        let files_of = |id: &String, request: &JobRequest| match self.check(
+            launcher,
+            id,
+            request,
+            &self.isolated_environment(),
+        ) {
+            Ok(PreparedJob { work: Work::Flow { flow, .. }, .. }) => flow.summary.growing_files().to_vec(),
+            _ => Vec::new(),
+        };
+        let mut writers = BTreeMap::new();
+        for id in removed.iter().chain(kept) {
+            let written = files_of(id, &current[id])
+                .into_iter()
+                .filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
+            writers.extend(written.map(|file| (file, id)));
+        }
+        for id in created.iter().filter(|_| !writers.is_empty()) {
+            if let Some((file, old)) =
+                files_of(id, &wanted[id]).iter().find_map(|file| writers.get_key_value(file))
+            {
+                return Err(InvalidSubmission::Folder(format!(
+                    "the new job `{id}` would overwrite {}, which `{old}` has written; keep the old name, write to another file, or cancel `{old}` and move that file away",
+                    file.display()
+                )));
+            }
         }
         Ok(())
     }

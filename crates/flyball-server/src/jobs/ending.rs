@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use flyball_component::buffer;
 use flyball_engine::JobError;
-use flyball_flow::TICK;
+use flyball_flow::{StateFilter, TICK, list_state};
 use flyball_workflow_host::{InstanceError, InstanceStatus};
 
 use super::failures::Failure;
@@ -49,7 +50,7 @@ impl Jobs {
         if let Err(error) = self.workflows.drain(should_give_up) {
             self.log.named("workflows").warn(error);
         }
-        self.alerts.close(is_urgent);
+        self.alerts.close(&self.log, is_urgent);
     }
 
     /// Returns once the job has ended.
@@ -80,10 +81,27 @@ impl Jobs {
         let _id_lock = launcher.id_locks.lock(id);
         let job = self.find_in_charge(id)?;
         self.stop(&job, Status::Running, REPLACE_TIMEOUT);
+        if let count @ 1.. = self.count_buffered(&job)? {
+            if job.status() == Status::Running {
+                self.start_again(launcher, &job);
+            }
+            return Err(JobsError::HasBufferedMessages(count));
+        }
         launcher.stored.remove(&job)?;
         self.drop_from_list(&job);
         self.log.named(id).info("removed");
         Ok(())
+    }
+
+    /// Those of a job that has been cancelled do not count, since someone has chosen to leave them.
+    fn count_buffered(&self, job: &Job) -> Result<usize, JobsError> {
+        let view = job.view();
+        if view.kind != Kind::Flow || view.status == Status::Cancelled {
+            return Ok(0);
+        }
+        let filter = StateFilter { flow: Some(&view.name), id: Some(&view.id) };
+        let states = list_state(self.server_store()?, &self.environment.registry, filter)?;
+        Ok(states.iter().filter(|state| state.verb == buffer::VERB).map(|state| state.entries).sum())
     }
 
     /// For a job that has stopped. If it is a replica, another server may then have that.
@@ -230,8 +248,9 @@ impl Jobs {
         }
         let statuses = self.workflows.statuses(instances).unwrap_or_default();
         for (job, instance) in jobs.iter().zip(statuses) {
-            let is_current = self.find(&job.id).is_ok_and(|current| Arc::ptr_eq(&current, job));
-            if is_current && let Some(instance) = instance {
+            if self.is_current(job)
+                && let Some(instance) = instance
+            {
                 let (status, error) = job_status(instance);
                 self.set_status(job, status, error);
             }

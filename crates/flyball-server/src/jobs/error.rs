@@ -36,6 +36,12 @@ pub(crate) enum JobsError {
     Instance(#[from] InstanceError),
     #[error("{0}; the job goes on as it was")]
     FailedOnTrial(String),
+    #[error(
+        "it is not removed, since {0} messages wait in its buffers; let them go on, or cancel it first to leave them there"
+    )]
+    HasBufferedMessages(usize),
+    #[error("`{0}` has not ended; cancel it first")]
+    NotEnded(String),
     #[error("`{0}` is an instance of a workflow; `flyball instances resume` lets a faulted one go on")]
     IsInstance(String),
     #[error(

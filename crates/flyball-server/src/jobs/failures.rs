@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flyball_engine::JobError;
+use flyball_engine::{JobError, MessageError};
 
 /// A job that has run well for this long has recovered.
 const RECOVERY_TIME: Duration = Duration::from_secs(5);
@@ -34,13 +34,23 @@ impl Failure {
     /// `text` is `error` as users are told it.
     pub fn of_flow(error: &JobError, text: String) -> Self {
         let message = match error {
-            JobError::Unhandled { location, step, .. } if !location.is_empty() => {
+            JobError::Unhandled { location, step, error }
+                if !location.is_empty() && !is_of_surroundings(error) =>
+            {
                 Some(format!("{location}, in step `{step}`"))
             }
             _ => None,
         };
         Self { error: text, message }
     }
+}
+
+/// Whether any other message would have failed too, as when a table is missing.
+fn is_of_surroundings(error: &MessageError) -> bool {
+    matches!(
+        (error.kind(), error.status()),
+        ("connection" | "broker", 502 | 503) | ("sql", 403 | 404 | 423) | ("state", _)
+    )
 }
 
 impl Failures {
@@ -62,7 +72,7 @@ impl Failures {
         let repeated = message.as_ref().filter(|_| message == self.message);
         let cause = repeated.map(|message| {
             format!(
-                "the same message fails the job each time: {message}. Correct it or the flow, or give the flow a `dead_letter` file"
+                "the same message fails the job each time: {message}. If the fault is in the message, correct it, or give the flow a `dead_letter` file"
             )
         });
         *self = Self { in_a_row: self.in_a_row.saturating_add(1), message, is_open: true };

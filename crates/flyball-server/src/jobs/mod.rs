@@ -27,7 +27,7 @@ mod watch;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flyball_component::{Logger, Secrets};
 use flyball_engine::{Preference, Runtime, StepSnapshot, ThreadRuntime, Threading};
@@ -54,6 +54,7 @@ use stored::StoredJobs;
 
 /// How many changes of concurrency are kept for each job, and of size for all pools.
 const CHANGE_LOG_CAPACITY: usize = 200;
+const LOCK_TIMEOUT: Duration = Duration::from_millis(5);
 
 /// All jobs, and what they share.
 pub struct Jobs {
@@ -274,13 +275,23 @@ impl Jobs {
     /// This server's as they stand now, latest first.
     pub(crate) fn views(&self) -> Vec<JobView> {
         self.refresh_instance_jobs();
-        let mut views: Vec<_> = self.list().iter().map(|job| self.show(job)).collect();
+        let mut jobs = self.list();
+        // A job that is storing its status stays locked until the outage ends.
+        if self.outage().is_some() {
+            jobs.retain(|job| job.state.try_lock_for(LOCK_TIMEOUT).is_some());
+        }
+        let mut views: Vec<_> = jobs.iter().map(|job| self.show(job)).collect();
         views.sort_by(|left, right| right.submitted.cmp(&left.submitted));
         views
     }
 
     pub(crate) fn find(&self, id: &str) -> Result<Arc<Job>, JobsError> {
         self.by_id.lock().get(id).cloned().ok_or_else(|| JobsError::NotFound(id.into()))
+    }
+
+    /// Whether no other job, or later run of this one, has taken its place.
+    fn is_current(&self, job: &Arc<Job>) -> bool {
+        self.find(&job.id).is_ok_and(|current| Arc::ptr_eq(&current, job))
     }
 
     /// Like [`Self::find`], unless another server decides what becomes of it.

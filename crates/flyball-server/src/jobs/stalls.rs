@@ -13,15 +13,11 @@ impl Stalls {
     pub fn observe(&mut self, counts: &Backpressure, limit: Duration, now: Instant) -> Option<String> {
         self.0.resize(counts.steps.len(), (0, now));
         let mut stuck = None;
-        for ((step, &queued), (dealt_with, since)) in counts.steps.iter().zip(&counts.queued).zip(&mut self.0)
-        {
-            // These wait because they are meant to.
-            let is_exempt =
-                matches!(step.limit_cause, LimitCause::Source | LimitCause::Timers | LimitCause::Rate);
-            if is_exempt || step.received != *dealt_with || step.running + queued == 0 {
+        for (position, (step, (dealt_with, since))) in counts.steps.iter().zip(&mut self.0).enumerate() {
+            if step.received != *dealt_with || !is_at_work(counts, position) {
                 *dealt_with = step.received;
                 *since = now;
-            } else if now - *since >= limit && step.running > 0 {
+            } else if now - *since >= limit {
                 stuck = Some(&step.name);
             }
         }
@@ -31,9 +27,14 @@ impl Stalls {
 
 /// Whether no step is failing, or still has its first message before it.
 pub(super) fn is_working(counts: &Backpressure) -> bool {
-    counts.steps.iter().zip(&counts.queued).all(|(step, &queued)| {
-        let is_idle =
-            step.running + queued == 0 || matches!(step.limit_cause, LimitCause::Source | LimitCause::Timers);
-        is_idle || (step.received > 0 && step.failed_attempts.is_none())
-    })
+    let mut at_work = counts.steps.iter().enumerate().filter(|&(position, _)| is_at_work(counts, position));
+    at_work.all(|(_, step)| step.received > 0 && step.failed_attempts.is_none())
+}
+
+/// Sources, delays and throttles wait because they are meant to, and a step with steps inside waits for those.
+fn is_at_work(counts: &Backpressure, position: usize) -> bool {
+    let step = &counts.steps[position];
+    let is_meant_to_wait =
+        matches!(step.limit_cause, LimitCause::Source | LimitCause::Timers | LimitCause::Rate);
+    (step.running > 0 || step.is_writing) && !is_meant_to_wait && !counts.has_inner_steps(position)
 }

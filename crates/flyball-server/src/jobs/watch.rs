@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use flyball_component::StepOutage;
 use flyball_workflow_host::Fault;
 
 use super::job::JobState;
@@ -23,7 +24,15 @@ pub(super) fn run(jobs: &Weak<Jobs>) {
             // One that is locked is storing its status, which can take as long as an outage.
             let Some(mut state) = job.state.try_lock() else { continue };
             match state.view.status {
-                Status::Running => jobs.observe(&job, &mut state, now),
+                Status::Running => {
+                    let was_failing = state.failures.is_failing();
+                    jobs.observe(&job, &mut state, now);
+                    // Or it would recover once more after each start of the server.
+                    if was_failing && !state.failures.is_failing() {
+                        let job = job.clone();
+                        jobs.work_on(&job.id.clone(), move |jobs| jobs.store_recovery(&job));
+                    }
+                }
                 Status::Restarting if state.restart_due.is_none_or(|due| due <= now) => {
                     let job = job.clone();
                     jobs.work_on(&job.id.clone(), move |jobs| jobs.restart_failed(&job));
@@ -37,9 +46,15 @@ pub(super) fn run(jobs: &Weak<Jobs>) {
 }
 
 impl Jobs {
+    fn store_recovery(&self, job: &Arc<Job>) {
+        if self.is_current(job) {
+            self.store_status(job, &job.state.lock());
+        }
+    }
+
     fn restart_failed(&self, job: &Arc<Job>) {
         let Some(launcher) = &self.launcher else { return };
-        let is_current = self.find(&job.id).is_ok_and(|current| Arc::ptr_eq(&current, job));
+        let is_current = self.is_current(job);
         let mut state = job.state.lock();
         let is_due = state.view.status == Status::Restarting
             && state.restart_due.is_none_or(|due| due <= Instant::now());
@@ -59,10 +74,17 @@ impl Jobs {
             }
             return;
         };
-        let stall = flow.stalls.observe(&flow.sampled, flow.stall_time, now);
+        let outage = flow.running.info.outage();
+        let stuck_step = flow.stalls.observe(&flow.sampled, flow.stall_time, now);
+        let is_well = outage.is_none() && stuck_step.is_none() && is_working(&flow.sampled);
+        let is_stall = |outage: &StepOutage| {
+            stuck_step.is_some() || now.saturating_duration_since(outage.since) >= flow.stall_time
+        };
+        let stall =
+            outage.filter(is_stall).map(|outage| job.secrets.hide(&outage.description)).or(stuck_step);
         let letters = flow.running.summary.dead_letters(&flow.sampled.steps);
         // A flow with an end has recovered only when it gets there.
-        let is_healthy = flow.running.summary.is_open_ended() && stall.is_none() && is_working(&flow.sampled);
+        let is_healthy = flow.running.summary.is_open_ended() && is_well;
         let has_recovered =
             is_healthy && state.failures.note_healthy(now.saturating_duration_since(flow.running.started));
         self.alert_on_failed_messages(job, state, letters);

@@ -24,27 +24,19 @@ impl WorkflowTransaction<'_> {
         if roots.is_empty() {
             return Ok(false);
         }
-        // One statement for all saves a round trip for each.
-        let list = Vec::from_iter(roots.iter().map(i64::to_string)).join(",");
-        let items = if self.database().is_shared() {
-            "SELECT unnest(string_to_array(?1, ',')::bigint[])"
-        } else {
-            "SELECT value FROM json_each('[' || ?1 || ']')"
-        };
-        let families = format!("{items} UNION ALL SELECT number FROM instances WHERE root IN ({items})");
+        let mut numbers = roots.clone();
+        let sql = format!("SELECT number FROM instances WHERE root {}", self.in_list());
+        numbers.extend(self.rows(&sql, params![&*list_of(&roots)], |row| row.number())?);
 
-        let highest = self.number(
-            &format!("SELECT max(number) FROM instances WHERE number IN ({families})"),
-            params![&*list],
-        )?;
+        let highest = numbers.iter().copied().max();
         self.set_reader_position(
             DELETED_UP_TO,
             highest.unwrap_or_default().max(self.reader_position(DELETED_UP_TO)?),
         )?;
         for table in ["history", "parts", "takings", "instance_keys", "ended_children"] {
-            self.execute(&format!("DELETE FROM {table} WHERE instance IN ({families})"), params![&*list])?;
+            self.delete(table, "instance", &numbers)?;
         }
-        self.execute(&format!("DELETE FROM instances WHERE number IN ({families})"), params![&*list])?;
+        self.delete("instances", "number", &numbers)?;
         Ok(roots.len() as i64 == limit)
     }
 
@@ -57,11 +49,32 @@ impl WorkflowTransaction<'_> {
         let sql = format!("SELECT updated {ended} ORDER BY updated LIMIT ?3");
         let times = self.rows(&sql, params![from, time, limit], |row| row.number())?;
         let Some(&to) = times.last() else { return Ok(false) };
-        self.execute(
-            &format!("DELETE FROM history WHERE instance IN (SELECT number {ended})"),
-            params![from, to],
-        )?;
+        // More may have ended at that very time.
+        let numbers = self.rows(&format!("SELECT number {ended}"), params![from, to], |row| row.number())?;
+        self.delete("history", "instance", &numbers)?;
         self.set_reader_position(HISTORY_UP_TO, to)?;
         Ok(times.len() as i64 == limit)
     }
+
+    /// One statement for all saves a round trip for each.
+    fn delete(&self, table: &str, column: &str, numbers: &[i64]) -> Result<(), Error> {
+        self.execute(
+            &format!("DELETE FROM {table} WHERE {column} {}", self.in_list()),
+            params![&*list_of(numbers)],
+        )
+        .map(drop)
+    }
+
+    /// The end of a condition that holds for the numbers in `?1`, which is a [list](list_of).
+    fn in_list(&self) -> &'static str {
+        if self.database().is_shared() {
+            "= ANY (string_to_array(?1, ',')::bigint[])"
+        } else {
+            "IN (SELECT value FROM json_each('[' || ?1 || ']'))"
+        }
+    }
+}
+
+fn list_of(numbers: &[i64]) -> String {
+    Vec::from_iter(numbers.iter().map(i64::to_string)).join(",")
 }

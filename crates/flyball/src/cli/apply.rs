@@ -1,6 +1,8 @@
 //! `flyball apply`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use flyball_component::Registry;
 use flyball_flow::testing::Suite;
@@ -12,10 +14,13 @@ use crate::cli::check::{CheckedFile, fail_with_mistakes, offline_setup};
 use crate::cli::client::Client;
 use crate::cli::error::CliError;
 use crate::cli::folder::{EnvironmentFile, Folder, job_id};
-use crate::cli::log::one_line;
+use crate::cli::log::{one_line, text};
 use crate::cli::test::describe;
 use crate::cli::{print, report};
 use crate::setup::Setup;
+
+/// Enough for a new job to find that its port is taken, or its login wrong.
+const START_TIME: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,13 +55,23 @@ pub fn apply(
     std::env::set_current_dir(&folder).map_err(|error| {
         CliError::Invalid(format!("{}: is no folder to apply: {error}", folder.display()))
     })?;
-    let jobs = check_and_test(&environment, &setup)?;
+    let checked = Folder::check(Path::new(""), &environment, &[], &setup)?;
+    report_and_test(&checked, &setup)?;
+    let jobs = checked.files.iter().filter(|file| file.is_job).map(|file| applied_job(file, &environment));
+    let jobs = jobs.collect::<Result<Vec<_>, _>>()?;
     if jobs.is_empty() && !prune {
         return Err(CliError::Invalid(format!("{}: has no flow or scheduled workflow", folder.display())));
     }
 
     let mut deployment = Deployment { jobs, prune, dry_run: true };
     let mut outcome = send(&client, &deployment)?;
+    if let Some(path) = checked.left_out.iter().find(|path| outcome.removed.contains(&job_id(path))) {
+        let advice = "mend it, or delete it to have its job removed";
+        return Err(CliError::Invalid(format!(
+            "{}: is no longer a flow or workflow; {advice}",
+            path.display()
+        )));
+    }
     if !json {
         print(&describe_plan(&outcome))?;
     }
@@ -66,14 +81,16 @@ pub fn apply(
         deployment.dry_run = false;
         outcome = send(&client, &deployment)?;
     }
+    warn_of_jobs_not_running(&client, &outcome, dry_run)?;
     announce(&outcome, dry_run, json)
 }
 
-/// For the working directory.
-fn check_and_test(environment: &EnvironmentFile, setup: &Setup) -> Result<Vec<AppliedJob>, CliError> {
-    let folder = Folder::check(Path::new(""), environment, &[], setup)?;
+fn report_and_test(folder: &Folder, setup: &Setup) -> Result<(), CliError> {
     folder.warnings.iter().for_each(report);
     folder.all_errors().for_each(report);
+    if folder.all_errors().next().is_some() {
+        report("a file that is not meant to be a job can be listed in `.flyballignore`");
+    }
     fail_with_mistakes(folder.all_errors().count())?;
 
     let mut failed = 0;
@@ -86,7 +103,26 @@ fn check_and_test(environment: &EnvironmentFile, setup: &Setup) -> Result<Vec<Ap
     if failed > 0 {
         return Err(CliError::Failed(format!("{failed} of the tests failed, so nothing is applied")));
     }
-    folder.files.iter().filter(|file| file.is_job).map(|file| applied_job(file, environment)).collect()
+    Ok(())
+}
+
+fn warn_of_jobs_not_running(
+    client: &Client,
+    outcome: &DeploymentReport,
+    is_dry_run: bool,
+) -> Result<(), CliError> {
+    if !is_dry_run && !outcome.created.is_empty() {
+        std::thread::sleep(START_TIME);
+    }
+    let ids: HashSet<_> = outcome.created.iter().chain(&outcome.unchanged).collect();
+    for job in client.get(&["jobs"], &[])?.items() {
+        let [id, status, error] = ["id", "status", "error"].map(|key| text(job, key));
+        if ids.contains(&id) && !matches!(&*status, "running" | "finished") {
+            let detail = if error.is_empty() { "`flyball restart` starts it again" } else { &error };
+            report(format_args!("{id}: is {status}: {detail}"));
+        }
+    }
+    Ok(())
 }
 
 /// It gets only the parameters that it has, so that a change to another does not touch it.

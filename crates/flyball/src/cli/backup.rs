@@ -19,7 +19,8 @@ pub struct Arguments {
 
 pub fn backup(Arguments { target, state }: Arguments) -> Result<(), CliError> {
     if !Store::exists(&state) {
-        return Err(CliError::no_state(&state));
+        let advice = "run this in the server's folder, or give its `--state`";
+        return Err(CliError::Invalid(format!("{}: has no state; {advice}", state.display())));
     }
     flyball_store::back_up(&state, &target)?;
     report(format_args!("the state is copied to {}", target.display()));

@@ -8,9 +8,10 @@ use flyball_component::settings::ReadsLog;
 use flyball_component::{Logger, Registry, Services};
 use flyball_flow::{
     ConfigErrors, Flow, JobSettings, Placeholders, Submission, WriterGuarantee, find_placeholders,
+    placeholder_behind,
 };
 use flyball_workflow_host::WorkflowFile;
-use flyball_yaml::{Document, Files, Node};
+use flyball_yaml::{Document, Files, InvalidFile, Node};
 use serde_json::json;
 
 use crate::cli::error::CliError;
@@ -45,12 +46,15 @@ pub struct CheckedFile {
     pub outcome: Result<Vec<WriterGuarantee>, ConfigErrors>,
     /// Whether it is a flow, or a workflow with a schedule.
     pub is_job: bool,
+    pub is_scheduled: bool,
     /// Its text and those of the files that it refers to, by their paths.
     pub texts: BTreeMap<String, String>,
     /// The parameters that it declares or reads.
     pub param_names: BTreeSet<String>,
     /// The variables that it needs, and that are not set here.
     pub unset: Vec<String>,
+    /// The errors in settings for which no placeholder would do. Only a machine that has the variables can judge those.
+    pub unchecked: Vec<InvalidFile>,
 }
 
 pub fn check(
@@ -87,8 +91,19 @@ pub fn check(
     fail_with_mistakes(count)
 }
 
-fn announce(CheckedFile { path, outcome, unset, .. }: &CheckedFile, json: bool) -> Result<(), CliError> {
+fn announce(
+    CheckedFile { path, outcome, unset, unchecked, .. }: &CheckedFile,
+    json: bool,
+) -> Result<(), CliError> {
     match outcome {
+        Ok(_) if !unchecked.is_empty() => {
+            report(format_args!(
+                "{}: is checked only in part, since `$ENV` lacks {}. With placeholders:",
+                path.display(),
+                unset.join(", ")
+            ));
+            unchecked.iter().for_each(|error| report(format_args!("  {error}")));
+        }
         Ok(writers) if json => {
             print(&format!("{}\n", json!({"file": path.to_string_lossy(), "writers": writers})))?
         }
@@ -130,9 +145,11 @@ pub fn check_file(
         path: path.into(),
         outcome: Ok(Vec::new()),
         is_job: true,
+        is_scheduled: false,
         texts: BTreeMap::new(),
         param_names: BTreeSet::new(),
         unset: Vec::new(),
+        unchecked: Vec::new(),
     };
     match files.open(path) {
         Err(error) => checked.outcome = Err(error.into()),
@@ -147,9 +164,10 @@ pub fn check_file(
 impl CheckedFile {
     fn check_workflow(&mut self, document: &Document, files: &Files, setup: &Setup) {
         match WorkflowFile::load(&self.path, document, files, &setup.environment.services.limits) {
-            Ok(file) => self.is_job = file.is_scheduled(),
+            Ok(file) => self.is_scheduled = file.is_scheduled(),
             Err(errors) => return self.outcome = Err(ConfigErrors(errors)),
         }
+        self.is_job = self.is_scheduled;
         if self.is_job
             && let Err(error) = JobSettings::of_workflow(document.root())
         {
@@ -196,6 +214,13 @@ impl CheckedFile {
         };
         let placeholders = find_placeholders(|placeholders, reads| load(placeholders, reads).map(drop));
         self.outcome = load(&placeholders, ReadsLog::default());
+        if let Err(ConfigErrors(errors)) = &mut self.outcome {
+            self.unchecked
+                .extend(errors.extract_if(.., |error| placeholder_behind(error, &placeholders).is_some()));
+            if errors.is_empty() {
+                self.outcome = Ok(Vec::new());
+            }
+        }
         self.unset = placeholders.into_keys().collect();
         self.param_names = names.into_inner();
     }

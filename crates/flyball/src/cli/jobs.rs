@@ -1,4 +1,4 @@
-//! `flyball jobs`, `flyball cancel`, `flyball restart` and `flyball tap`.
+//! `flyball jobs`, and the commands for one job.
 
 use std::io::{self, ErrorKind};
 
@@ -54,6 +54,12 @@ pub fn cancel(JobArguments { id }: JobArguments) -> Result<(), CliError> {
 
 pub fn restart(JobArguments { id }: JobArguments) -> Result<(), CliError> {
     act_on(&id, "restart")
+}
+
+pub fn remove(JobArguments { id }: JobArguments) -> Result<(), CliError> {
+    let job = Client::new()?.post(&["jobs", &id, "remove"], &[], String::new())?;
+    eprintln!("`{}` is removed", text(&job, "id"));
+    Ok(())
 }
 
 fn act_on(id: &str, action: &str) -> Result<(), CliError> {

@@ -94,6 +94,9 @@ enum Command {
     /// Start a job again from its checkpoint
     #[cfg(feature = "server")]
     Restart(jobs::JobArguments),
+    /// Take a job that has ended off the list
+    #[cfg(feature = "server")]
+    Remove(jobs::JobArguments),
     /// Print samples of what a step of a job sends
     #[cfg(feature = "server")]
     Tap(jobs::TapArguments),
@@ -105,7 +108,7 @@ enum Command {
     Audit(access::AuditArguments),
     /// The server's commands, which this build leaves out
     #[cfg(not(feature = "server"))]
-    #[command(aliases = ["submit", "apply", "jobs", "cancel", "restart", "tap", "token", "audit"])]
+    #[command(aliases = ["submit", "apply", "jobs", "cancel", "restart", "remove", "tap", "token", "audit"])]
     Serve(no_server::Arguments),
     /// Show and drop what the steps of flows have saved
     State(state::Arguments),
@@ -153,6 +156,8 @@ pub fn main(crate::Registry(registry): crate::Registry) -> ExitCode {
         Command::Apply(arguments) => apply::apply(arguments, registry),
         #[cfg(feature = "server")]
         Command::Restart(arguments) => jobs::restart(arguments),
+        #[cfg(feature = "server")]
+        Command::Remove(arguments) => jobs::remove(arguments),
         #[cfg(feature = "server")]
         Command::Token(arguments) => access::token(arguments),
         #[cfg(feature = "server")]

@@ -5,7 +5,7 @@ use crate::test_dir::{PRINT, Run, TestDir, eventually, kill, steps};
 #[test]
 fn each_file_in_the_folder_of_secrets_is_a_variable_that_no_program_inherits() {
     let dir = TestDir::new();
-    dir.put("secrets/..data/KEY", "from-a-file\r\n").put("secrets/BOTH", "file");
+    dir.put("secrets/..data/KEY", "\u{feff}from-a-file\r\n").put("secrets/BOTH", "file");
     std::os::unix::fs::symlink("..data/KEY", dir.path("secrets/KEY")).unwrap();
     let flow = steps(&[
         "generate: 1",
@@ -65,4 +65,20 @@ fn a_secret_in_a_step_with_a_buffer_is_neither_stored_nor_shown() {
         let bytes = std::fs::read(dir.path(&format!("own/{name}"))).unwrap();
         assert!(!String::from_utf8_lossy(&bytes).contains("hunter2"), "{name}");
     }
+}
+
+#[test]
+fn check_blames_no_placeholder_for_a_mistake_and_says_what_it_could_not_check() {
+    let dir = TestDir::new();
+    let check = |step: &str| {
+        Run::of(
+            dir.put("flow.yaml", steps(&["generate: 1", step]))
+                .command(&["check", "flow.yaml"])
+                .spawn()
+                .unwrap(),
+        )
+    };
+    check("send_mail: {to: '${ $ENV.TO }', from: bad}").fails(2, &["not `bad`", "1 mistake"]);
+    check("write_sql: {table: t, database: '${ $ENV.LOGIN | fromjson | .url }'}")
+        .fails(0, &["only in part", "lacks LOGIN"]);
 }

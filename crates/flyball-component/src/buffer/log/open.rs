@@ -4,6 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use flyball_json::Value;
 use flyball_store::{Error, ErrorKind};
 use rangemap::RangeSet;
 use tempfile::TempDir;
@@ -12,9 +13,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::progress::Progress;
 use super::{Log, Tail};
 use crate::buffer::segment;
-use crate::buffer::stored::{self, END_ROW, LOG_ROW, RunFolder, Saved, StoredLog};
+use crate::buffer::stored::{self, END_ROW, LOG_ROW, RunFolder, Saved, StoredLog, UNWRITTEN_ROW};
 use crate::paths::{sync, sync_name};
-use crate::state::{LogIdentity, to_row};
+use crate::state::{LogIdentity, from_row, to_row};
 
 impl Log {
     /// Goes on with what the checkpoint has of it, in `run_folder`. In a run without checkpoints it is temporary.
@@ -54,11 +55,17 @@ impl Log {
         if let Some(position) = &self.config.exactly_once {
             let namespace = state.namespace().unwrap_or_default();
             position.set_consumed(self.progress.lock().first_unconsumed(0));
+            let unwritten = rows.get(UNWRITTEN_ROW).and_then(from_row).unwrap_or((state.generation(), end));
+            state.put_now(UNWRITTEN_ROW.into(), &to_row(&unwritten))?;
+            let (first_new_generation, first_new_offset) = unwritten;
+            let own_state = state.clone();
             position.identity.get_or_init(|| LogIdentity {
                 writer: format!("{:016x}", xxh3_64_with_seed(namespace.as_bytes(), state.seed())),
                 log: id,
                 generation: state.generation(),
-                first_new_offset: end,
+                first_new_generation,
+                first_new_offset,
+                begin_writing: Box::new(move || own_state.put_now(UNWRITTEN_ROW.into(), &Value::Null)),
             });
         }
         Ok(())

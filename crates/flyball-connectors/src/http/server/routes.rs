@@ -52,7 +52,7 @@ pub(super) struct Access {
 pub(super) enum PathTaken {
     #[error("another step reads this path; name that one as an `input`")]
     ByStep,
-    #[error("the job `{0}` reads this path; choose another, or replace that job with `--id {0}`")]
+    #[error("the job `{0}` reads this path; choose another, end that job, or replace it with `--id {0}`")]
     ByJob(String),
     #[error(
         "the step that reads `/{0}` at this address has another `tls`; give both the same, or choose another port"
@@ -105,11 +105,12 @@ impl Routes {
                 return Err(PathTaken::ByJob(other.job.clone()));
             }
         }
-        let is_replaced =
-            |other: &Route| other.job == route.job && !Arc::ptr_eq(&other.requests, &route.requests);
-        let mut neighbours =
-            paths.values().flatten().filter(|other| !other.has_stopped() && !is_replaced(other));
-        match neighbours.find(|other| other.access.tls != route.access.tls) {
+        let neighbours = || paths.values().flatten().filter(|other| !other.has_stopped());
+        let is_own = |other: &Route| Arc::ptr_eq(&other.requests, &route.requests);
+        // Jobs are replaced one at a time, so one that is here already has to be able to go first.
+        let replaces = neighbours().any(|other| other.job == route.job && !is_own(other));
+        match neighbours().find(|other| other.access.tls != route.access.tls && (is_own(other) || !replaces))
+        {
             Some(other) => Err(PathTaken::OtherTls(other.path.clone())),
             None => Ok(()),
         }

@@ -30,15 +30,18 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    pub fn read(node: &Node, group_time: Duration) -> Result<Self, ConfigError> {
+    /// One for each recipient, so that an address which is refused keeps no alert from the others.
+    pub fn read_all(node: &Node, group_time: Duration) -> Result<Vec<Box<dyn AlertTarget>>, ConfigError> {
         let MailSettings { to, from, url } = node.read("`mail`", &environment())?;
         let from = from.or(to.first().cloned()).unwrap_or_default();
-        Ok(Self {
-            heading: Heading::new(&from, &to).map_err(|reason| node.error(reason))?,
-            client: MailClient::new(url.as_deref()).map_err(|reason| node.error(reason))?,
-            runtime: Builder::new_current_thread().enable_all().build().map_err(|error| node.error(error))?,
-            group_time,
-        })
+        let mut mailboxes = Vec::<Box<dyn AlertTarget>>::new();
+        for heading in Heading::new(&from, &to).map_err(|reason| node.error(reason))?.split() {
+            let client = MailClient::from_setting(url.as_deref(), node)?;
+            let runtime =
+                Builder::new_current_thread().enable_all().build().map_err(|error| node.error(error))?;
+            mailboxes.push(Box::new(Self { heading, client, runtime, group_time }));
+        }
+        Ok(mailboxes)
     }
 }
 

@@ -29,19 +29,23 @@ struct TargetSettings {
 /// `node` is a list of targets, or one.
 pub fn read_targets(node: &Node) -> Result<Vec<Box<dyn AlertTarget>>, ConfigError> {
     let nodes = node.items().unwrap_or(std::slice::from_ref(node));
-    nodes.iter().filter(|node| !node.is_null()).map(read_target).collect()
+    let mut targets = Vec::new();
+    for node in nodes.iter().filter(|node| !node.is_null()) {
+        targets.extend(read_target(node)?);
+    }
+    Ok(targets)
 }
 
-fn read_target(node: &Node) -> Result<Box<dyn AlertTarget>, ConfigError> {
+fn read_target(node: &Node) -> Result<Vec<Box<dyn AlertTarget>>, ConfigError> {
     let TargetSettings { url, headers, group_for, .. } = node.read("an alert's target", &environment())?;
     let group_time = group_for.map_or(DEFAULT_GROUP_TIME, |time| time.0);
     match (url, node.get("mail")) {
         (Some(url), None) => {
             let webhook = webhook::Webhook::new(&url, &headers.unwrap_or_default(), group_time);
-            Ok(Box::new(webhook.map_err(|reason| node.error(reason))?))
+            Ok(vec![Box::new(webhook.map_err(|reason| node.error(reason))?)])
         }
         #[cfg(feature = "mail")]
-        (None, Some(settings)) => Ok(Box::new(mail::Mailbox::read(settings, group_time)?)),
+        (None, Some(settings)) => mail::Mailbox::read_all(settings, group_time),
         #[cfg(not(feature = "mail"))]
         (None, Some(settings)) => Err(settings.error("this build leaves out mail; add `--features mail`")),
         _ => Err(node.error("an alert's target has either `url` or `mail: {to, from, url}`; if it comes from `$ENV`, set that variable")),

@@ -2,14 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use flyball_yaml::{Document, InvalidFile, closest};
+use flyball_yaml::{Document, Files, InvalidFile, closest};
+use glob::Pattern;
 use walkdir::{DirEntry, WalkDir};
 
 use super::environment::ENVIRONMENTS;
 use crate::cli::error::CliError;
 
-/// A file with one of these is taken for a flow, so that a misspelled `steps` is an error and does not remove a job.
-const FLOW_KEYS: [&str; 6] = ["steps", "flow", "params", "dead_letter", "restart", "replicas"];
+/// A file with one of these is taken for a flow or a workflow, so that a misspelled key is an error.
+const TELLING_KEYS: [&str; 8] =
+    ["steps", "flow", "params", "dead_letter", "restart", "replicas", "do", "schedule"];
+const IGNORE_FILE: &str = ".flyballignore";
 
 #[derive(Default)]
 pub(super) struct Listing {
@@ -18,12 +21,16 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    /// The YAML and JSON files at any depth, except hidden ones and the environments.
+    /// The YAML and JSON files at any depth, except hidden and ignored ones, and the environments.
     pub fn of(root: &Path) -> Result<Self, CliError> {
         let start = if root.as_os_str().is_empty() { Path::new(".") } else { root };
+        let patterns = ignore_patterns(&root.join(IGNORE_FILE))?;
         let is_wanted = |entry: &DirEntry| {
+            let inner = entry.path().strip_prefix(start).unwrap_or(entry.path());
+            let is_ignored = patterns.iter().any(|pattern| pattern.matches_path(inner));
             let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
-            entry.depth() == 0 || !(is_hidden || (entry.depth() == 1 && entry.file_name() == ENVIRONMENTS))
+            entry.depth() == 0
+                || !(is_hidden || is_ignored || (entry.depth() == 1 && entry.file_name() == ENVIRONMENTS))
         };
         let mut listing = Self::default();
         for entry in
@@ -47,6 +54,18 @@ impl Listing {
     }
 }
 
+fn ignore_patterns(file: &Path) -> Result<Vec<Pattern>, CliError> {
+    let text = if file.exists() { Files::default().peek(file)? } else { String::new() };
+    let lines =
+        (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    let pattern = |(number, line): (usize, &str)| {
+        Pattern::new(line.trim_start_matches("./").trim_matches('/')).map_err(|error| {
+            CliError::Invalid(format!("{}:{number}: {error}; write a path, maybe with `*`", file.display()))
+        })
+    };
+    lines.map(pattern).collect()
+}
+
 fn has_extension(path: &Path, name: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(name))
 }
@@ -63,13 +82,11 @@ pub(super) fn is_runnable(path: &Path) -> Result<bool, InvalidFile> {
     let mut keys = document.root().entries().unwrap_or_default().iter().map(|(key, _)| key.text());
     let is_flow_key = |key: &str| match is_json {
         true => key == "steps",
-        false => FLOW_KEYS.contains(&key) || closest(key, ["steps"]).is_some(),
+        false => TELLING_KEYS.contains(&key) || closest(key, ["steps", "document"]).is_some(),
     };
     Ok(flyball_workflow::is_workflow(&document) || keys.any(is_flow_key))
 }
 
 fn mentions_steps(path: &Path) -> bool {
-    flyball_yaml::Files::default()
-        .peek(path)
-        .is_ok_and(|text| text.contains("\"steps\"") || text.contains("\"document\""))
+    Files::default().peek(path).is_ok_and(|text| text.contains("\"steps\"") || text.contains("\"document\""))
 }

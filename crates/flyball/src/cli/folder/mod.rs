@@ -26,6 +26,8 @@ pub struct Folder {
     /// What is wrong with it, and in none of `files`.
     pub errors: Vec<InvalidFile>,
     pub warnings: Vec<String>,
+    /// The files that are neither flows nor workflows, nor a part of one.
+    pub left_out: Vec<PathBuf>,
 }
 
 impl Folder {
@@ -45,16 +47,19 @@ impl Folder {
                 outcome => others.push((path, outcome)),
             }
         }
-        let referred: BTreeSet<_> = folder.files.iter().flat_map(referred_files).collect();
-        folder.files.retain(|file| !referred.contains(&resolved(&file.path)));
+        let referred = folder.drop_referred_files();
         for (path, outcome) in others.into_iter().filter(|(path, _)| !referred.contains(&resolved(path))) {
             match outcome {
                 Err(error) => folder.errors.push(error),
-                Ok(_) if path.extension().is_some_and(|extension| extension == "json") => {}
-                Ok(_) => folder
-                    .warnings
-                    .push(format!("{}: is no flow or workflow, and is left out", path.display())),
+                Ok(_) => folder.left_out.push(path),
             }
+        }
+        for path in folder
+            .left_out
+            .iter()
+            .filter(|path| path.extension().is_some_and(|extension| extension != "json"))
+        {
+            folder.warnings.push(format!("{}: is no flow or workflow, and is left out", path.display()));
         }
         folder.check_ids();
         // A file with a mistake may not have got as far as its parameters.
@@ -67,6 +72,22 @@ impl Folder {
     pub fn all_errors(&self) -> impl Iterator<Item = &InvalidFile> {
         let of_files = self.files.iter().filter_map(|file| file.outcome.as_ref().err());
         of_files.flat_map(|ConfigErrors(errors)| errors).chain(&self.errors)
+    }
+
+    /// Files that only refer to each other stay, or none of them would be checked.
+    fn drop_referred_files(&mut self) -> BTreeSet<PathBuf> {
+        let all: BTreeSet<_> = self.files.iter().flat_map(referred_files).collect();
+        let outermost = self.files.iter().filter(|file| !all.contains(&resolved(&file.path)));
+        let reached: BTreeSet<_> = outermost.flat_map(referred_files).collect();
+        for file in self.files.extract_if(.., |file| reached.contains(&resolved(&file.path))) {
+            if file.is_scheduled {
+                self.warnings.push(format!(
+                    "{}: another file refers to it, so it is no job, and its `schedule` is not followed",
+                    file.path.display()
+                ));
+            }
+        }
+        all
     }
 
     fn check_ids(&mut self) {

@@ -96,6 +96,7 @@ fn a_step_that_gets_nothing_through_is_a_stall_but_an_idle_job_or_a_delay_is_non
     let flow = |step: &str| format!("stall_after: 2500ms\n{}", steps(&["generate: {every: 1h}", step]));
     server.submit("idle", &flow("map: ."), &[]);
     server.submit("waits", &flow("delay: 1h"), &[]);
+    server.submit("waits-inside", &flow("scope: {steps: [delay: 1h]}"), &[]);
     server.submit("stuck", &flow("name: call\nrun: [sh, -c, 'until [ -e go ]; do sleep 0.05; done']"), &[]);
     assert!(await_event(&receiver, "job.stalled")["data"]["detail"].as_str().unwrap().contains("`call`"));
     assert!(server.metrics().contains("flyball_job_stalled{job_id=\"stuck\"} 1"));
@@ -117,12 +118,14 @@ fn requests_that_fail_through_no_fault_of_their_senders_are_an_alert() {
 #[ignore = "needs aiosmtpd"]
 fn alerts_wait_for_a_mail_server_and_those_that_have_waited_share_a_mail() {
     let mut mail = MailServer::stopped();
-    let server =
-        Server::with_settings(&format!("alerts: [mail: {{to: ops@example.com, url: '{}'}}]", mail.url()));
+    let server = Server::with_settings(&format!(
+        "alerts: [mail: {{to: [ops@example.com, refuse@example.com], url: '{}'}}]",
+        mail.url()
+    ));
     for id in ["a", "b", "c"] {
         server.submit(id, "steps: [generate: 1, map: error]", &[]);
     }
-    eventually(|| server.metrics().contains("flyball_alerts_unsent 3"));
+    eventually(|| server.metrics().contains("flyball_alerts_unsent 6"));
     mail.restart();
     eventually(|| server.metrics().contains("flyball_alerts_unsent 0"));
     let mails = json_lines(&mail.mails());
@@ -144,4 +147,24 @@ fn a_server_is_ready_only_while_its_state_takes_writes() {
     eventually(|| status() == 503);
     drop(database);
     eventually(|| status() == 200);
+}
+
+#[test]
+fn a_sink_or_a_source_whose_server_is_down_is_a_stall() {
+    let (server, receiver) = with_receiver(0);
+    let closed = flyball_test_servers::Port::reserve();
+    let send =
+        format!("send_mail: {{to: a@example.com, from: b@example.com, url: 'smtp://127.0.0.1:{closed}'}}");
+    server.submit("sink", &format!("stall_after: 10ms\n{}", steps(&["generate: {every: 1h}", &send])), &[]);
+    server.submit(
+        "source",
+        &format!("stall_after: 10ms\nsteps: [read_nats: {{subject: s, url: '127.0.0.1:{closed}'}}]"),
+        &[],
+    );
+    eventually(|| events(&receiver, "job.stalled").len() == 2);
+    eventually(|| {
+        ["sink", "source"]
+            .iter()
+            .all(|id| server.get(&format!("jobs/{id}"))["stalled"].to_string().contains("cannot connect to"))
+    });
 }

@@ -154,7 +154,37 @@ fn a_renamed_file_takes_over_its_path_when_the_old_job_is_pruned() {
     server.dir.put("flows/old.yaml", format!("steps: [read_http: {{listen: {port}}}]"));
     server.apply(&[]);
     std::fs::rename(server.dir.path("flows/old.yaml"), server.dir.path("flows/new.yaml")).unwrap();
-    server.call(&["apply", "flows"]).fails(1, &["the job `old` reads this path"]);
+    server.call(&["apply", "flows", "--dry-run"]).fails(2, &["the job `old` reads this path"]);
     assert_eq!(server.apply(&["--prune"]), outcome(&["new"], &[], &[], &["old"]));
     assert_eq!(answer(http().post(server.http_url("new"))).0, 202);
+}
+
+#[test]
+fn neither_a_rename_nor_an_emptied_file_nor_pruning_loses_what_a_job_has() {
+    let server = Server::start();
+    let stuck = "steps: [generate: {every: 10ms}, {buffer: 10MiB, run: ['false'], retry: {attempts: 1000, delay: 1h}}]";
+    server
+        .dir
+        .put("flows/old.yaml", "steps: [generate: {every: 10ms}, write_file: archive.jsonl]")
+        .put("flows/stuck.yaml", stuck);
+    server
+        .dir
+        .put("flows/k8s/app.yaml", "a: 1\n---\nb: 2")
+        .put("flows/.flyballignore", "# manifests\r\nk8s/\r\n");
+    server.apply(&[]);
+    eventually(|| !server.home.lines("archive.jsonl").is_empty());
+    let prune = || server.call(&["apply", "flows", "--prune"]);
+    std::fs::rename(server.dir.path("flows/old.yaml"), server.dir.path("flows/new.yaml")).unwrap();
+    prune().fails(2, &["`new` would overwrite", "archive.jsonl"]);
+    std::fs::rename(server.dir.path("flows/new.yaml"), server.dir.path("flows/old.yaml")).unwrap();
+
+    server.dir.put("flows/stuck.yaml", "");
+    prune().fails(2, &["stuck.yaml: is no longer a flow"]);
+    std::fs::remove_file(server.dir.path("flows/stuck.yaml")).unwrap();
+    prune().fails(1, &["messages wait in its buffers"]);
+    assert_eq!(server.get("jobs/stuck")["status"], "running");
+    server.call(&["remove", "stuck"]).fails(1, &["cancel it first"]);
+    server.call(&["cancel", "stuck"]).ok();
+    server.call(&["remove", "stuck"]).ok();
+    assert_eq!(server.apply(&["--prune"]), outcome(&[], &[], &["old"], &[]));
 }
