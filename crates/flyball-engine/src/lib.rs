@@ -52,7 +52,7 @@ pub use memory::Memory;
 pub use message::{Batch, Message, OperatorContext, Origin, RepeatState, ScopeData, Sender, Stamp};
 pub use metrics::{RunLimit, StepReport, StepSnapshot};
 pub use obstacles::FailedAttempts;
-pub use runtime::{PoolRules, QueueRules, Runtime, ThreadRuntime};
+pub use runtime::{Permission, PoolRules, QueueRules, Runtime, ThreadRuntime};
 pub use scheduler::{BarrierStatus, StopKind};
 pub use step::{
     AsyncOperator, Backlog, BarrierListener, BatchWriter, Buffer, BufferStop, CallContext, CallFuture,

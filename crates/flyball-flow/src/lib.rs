@@ -27,8 +27,8 @@ pub mod testing;
 pub use checkpoint::{ForgetError, SavedState, StateFilter, clear_run, forget_state, list_state};
 pub use environment::Environment;
 pub use load::{
-    ConfigErrors, CrashFacts, Flow, FlowSummary, GraphView, Guarantee, JobSettings, Placeholders, Submission,
-    WriterGuarantee, find_placeholders, placeholder_behind,
+    ConfigErrors, CrashFacts, Flow, FlowSummary, GraphView, Guarantee, JobSettings, Placeholders,
+    ReplicaFacts, Submission, WriterGuarantee, find_placeholders, placeholder_behind,
 };
 pub use reference::reference;
 pub use replay::{DeadLetters, LetterIndex, LetterOwner, OwnLetters, ReplayError};

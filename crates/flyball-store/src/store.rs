@@ -122,6 +122,14 @@ impl Store {
         self.acquire(Subject { group: &format!("the flow {flow}"), item: Some(id), description })
     }
 
+    /// The sole right to apply a folder. None if another server has it.
+    pub fn lease_apply(&self) -> Result<Option<Lease>, Error> {
+        let Some(cluster) = &self.cluster else { return Ok(Some(Lease::default())) };
+        let subject = Subject { group: "the applied jobs", item: Some(""), description: "`apply`".into() };
+        // Revocable, or a frozen server would keep it.
+        Lease::acquire(&self.location, Some(cluster), Some(cluster.new_fence()), subject)
+    }
+
     fn acquire(&self, subject: Subject<'_>) -> Result<Option<Lease>, Error> {
         Lease::acquire(&self.location, self.cluster.as_ref(), self.writer.fence.clone(), subject)
     }

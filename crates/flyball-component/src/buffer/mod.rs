@@ -52,6 +52,7 @@ pub fn build(
         size: size.unwrap_or(DEFAULT_SIZE) as u64,
         is_asked_for: size.is_some(),
         exactly_once,
+        fence: context.flow.services.store.as_ref().and_then(|store| store.fence().cloned()),
         state,
         flow: context.flow.info.clone(),
         logger: context.log(),

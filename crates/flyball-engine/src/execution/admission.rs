@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use flyball_json::Value;
 
@@ -17,6 +17,8 @@ use crate::locks::{ClaimRequest, LockClaim, Requester};
 use crate::message::{DetachedOrigin, Message, Origin};
 use crate::scheduler::{Assignment, Operation, Outcome, Ticket};
 use crate::stage::{BoundedPool, Stage};
+
+const PERMISSION_POLL: Duration = Duration::from_millis(100);
 
 /// An assignment, and its claim if it needs one.
 pub(super) struct Admitted {
@@ -119,6 +121,27 @@ impl Runner {
         } else {
             self.send_to_executor(assignment, Some(claim))
         }
+    }
+
+    /// Submits an assignment again in a while. It takes no thread meanwhile.
+    pub(super) fn defer(
+        self: &Arc<Self>,
+        assignment: Assignment,
+        claim: Option<LockClaim>,
+    ) -> Option<Outcome> {
+        let executor = self.executor(assignment.ticket.executor);
+        let runner = Arc::downgrade(self);
+        let submit = move || {
+            if let Some(runner) =
+                runner.upgrade().filter(|runner| !runner.suspensions.cancelled.load(Relaxed))
+            {
+                runner.run_and_continue(&assignment.ticket.clone(), || {
+                    runner.send_to_executor(assignment, claim)
+                });
+            }
+        };
+        executor.run_after(PERMISSION_POLL, Box::new(submit));
+        None
     }
 
     fn send_to_executor(

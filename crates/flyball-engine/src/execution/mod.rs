@@ -26,7 +26,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::error::JobError;
 use crate::executor::{Executor, PoolPermit};
 use crate::locks::LockClaim;
-use crate::runtime::Runtime;
+use crate::runtime::{Permission, Runtime};
 use crate::scheduler::{Assignment, Operation, Outcome, QueuedBatch, Scheduler, Ticket};
 use crate::stage::{Action, ExecutorId, Plan, QueueBypass, SCOPE_EXECUTOR, Stage};
 use admission::Admitted;
@@ -220,6 +220,13 @@ impl Runner {
         operation: Operation,
         claim: Option<LockClaim>,
     ) -> Option<Outcome> {
+        match self.runtime.permission() {
+            Permission::Granted => {}
+            Permission::InDoubt => {
+                return self.defer(Assignment { ticket: ticket.clone(), operation }, claim);
+            }
+            Permission::Revoked => return Some(JobError::Cancelled.into()),
+        }
         let stage = &self.stages[ticket.stage];
         let now = self.runtime.now();
         let is_end = matches!(operation, Operation::Finish);

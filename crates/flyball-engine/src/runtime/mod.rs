@@ -13,6 +13,17 @@ use crate::locks::Locks;
 use crate::memory::Memory;
 pub use threads::{PoolRules, QueueRules, ThreadRuntime};
 
+/// Whether a job may do its work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Permission {
+    /// It may.
+    Granted,
+    /// Another process may be running it, so it waits.
+    InDoubt,
+    /// Another process has taken it over.
+    Revoked,
+}
+
 /// Everything that a job needs from the machine, so that tests can simulate it.
 pub trait Runtime: Send + Sync {
     /// The pool with this name. If it has no size yet, it gets `threads`.
@@ -41,6 +52,11 @@ pub trait Runtime: Send + Sync {
     /// How much memory is left, if that is known.
     fn memory(&self) -> Option<Memory> {
         None
+    }
+
+    /// Asked before each piece of work.
+    fn permission(&self) -> Permission {
+        Permission::Granted
     }
 
     /// Hears that a job which was idle has work, and so needs its [ticks](crate::Job::tick) again.

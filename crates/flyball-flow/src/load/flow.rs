@@ -13,7 +13,6 @@ use flyball_component::{
     Progress,
 };
 use flyball_engine::{Consistency, Graph, Passage, Preference, Step};
-use flyball_store::Store;
 use flyball_yaml::{ConfigError, Document, Files, InvalidFile, Node};
 
 use super::buffers::check_exactly_once;
@@ -24,7 +23,7 @@ use super::inner::StepLoader;
 use super::mocks::Mocks;
 use super::params::Params;
 use super::placeholders::Placeholders;
-use super::replica;
+use super::replica::{ReplicaFacts, idle_exclusive_sources};
 use super::step::UnwiredStep;
 use super::summary::{DEAD_LETTER_STEPS, FlowSummary};
 use super::view::GraphView;
@@ -68,7 +67,7 @@ pub struct Submission {
     pub defaults: Vec<(String, String)>,
     /// What `$ENV` has besides the variables that are set.
     pub placeholders: Placeholders,
-    /// Which replica of its job it is, counting from 1. It matters only if the store has a fence.
+    /// Which replica of its job it is, counting from 1.
     pub replica: usize,
     /// Where steps log.
     pub log: Logger,
@@ -275,10 +274,11 @@ impl Flow {
             };
 
         let mut steps = builder.read_steps(root, "read_file: in.csv", list)?;
-        if let Some(fence) = context.services.store.as_ref().and_then(Store::fence) {
-            for unwired in &mut steps {
-                replica::adapt(&mut unwired.step.work, replica, fence);
-            }
+        let declared = builder.declarations.borrow();
+        let replicas = ReplicaFacts::of(&steps, declared.writes_files || !declared.buffers.is_empty());
+        drop(declared);
+        if replica > 1 {
+            idle_exclusive_sources(&mut steps);
         }
         let side_outputs = builder.side_outputs.take();
         let side_output_names = side_outputs.iter().map(|unwired| unwired.name.clone()).collect();
@@ -305,7 +305,9 @@ impl Flow {
             builder.report(declared.errors_if_finite);
         }
         let sources = steps.iter().filter(|step| step.is_source()).count();
-        let rewinds = declared.replayable_sources == sources && !declared.commits_at_end;
+        // A replica may come to a file that another has written, so it only adds to it.
+        let shares_files = declared.writes_files && replicas.has_shared_source && file.job.replicas > Some(1);
+        let rewinds = declared.replayable_sources == sources && !declared.commits_at_end && !shares_files;
         if !rewinds {
             // No file is cut back to a checkpoint.
             let files =
@@ -351,6 +353,7 @@ impl Flow {
             side_outputs: side_output_names,
             dead_letter: dead_letter_file,
             own_letters,
+            replicas,
             is_unbounded,
             reads_standard_input: declared.standard_input.is_some() && !context.is_replay,
             writes_standard_output: declared.writes_standard_output,

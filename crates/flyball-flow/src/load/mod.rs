@@ -28,5 +28,6 @@ pub use guarantees::{CrashFacts, Guarantee, WriterGuarantee};
 pub(crate) use keys::CommonKeys;
 pub(crate) use mocks::{EmptySource, Mocks};
 pub use placeholders::{Placeholders, find_placeholders, placeholder_behind};
+pub use replica::ReplicaFacts;
 pub use summary::FlowSummary;
 pub use view::GraphView;

@@ -1,33 +1,47 @@
 //! The sources of a job that has replicas.
 //!
 //! Brokers and listeners spread their messages over the replicas. Any other source would give each replica the same ones,
-//! so only the first reads it, and only while no other server can have taken its place.
+//! so only the first reads it.
 
 use std::time::{Duration, Instant};
 
 use flyball_engine::{JobError, Pull, Source, SourceProjection, Work};
-use flyball_store::Fence;
 
-const FENCE_POLL: Duration = Duration::from_millis(100);
+use super::step::UnwiredStep;
+
 const STANDBY_POLL: Duration = Duration::from_secs(60);
+
+/// What matters about a flow when it runs on several servers.
+#[derive(Clone, Copy)]
+pub struct ReplicaFacts {
+    /// Whether it has a source that all replicas read.
+    pub has_shared_source: bool,
+    /// Whether it has one that only the first reads.
+    pub has_exclusive_source: bool,
+    /// Whether it writes files or buffers.
+    pub writes_to_disk: bool,
+}
 
 /// Stands for a source that the first replica reads.
 struct Standby;
 
-struct FencedSource {
-    source: Box<dyn Source>,
-    fence: Fence,
+impl ReplicaFacts {
+    pub(super) fn of(steps: &[UnwiredStep], writes_to_disk: bool) -> Self {
+        let has_source = |is_shared: bool| {
+            steps.iter().any(|unwired| matches!(&unwired.step.work, Work::Source(source) if source.is_shared() == is_shared))
+        };
+        Self { has_shared_source: has_source(true), has_exclusive_source: has_source(false), writes_to_disk }
+    }
 }
 
-/// What `work` is in the replica `number`.
-pub(super) fn adapt(work: &mut Work, number: usize, fence: &Fence) {
-    let Work::Source(source) = work else { return };
-    if source.is_shared() {
-        return;
-    }
-    let original = std::mem::replace(source, Box::new(Standby));
-    if number == 1 {
-        *source = Box::new(FencedSource { source: original, fence: fence.clone() });
+/// For any replica but the first.
+pub(super) fn idle_exclusive_sources(steps: &mut [UnwiredStep]) {
+    for unwired in steps {
+        if let Work::Source(source) = &mut unwired.step.work
+            && !source.is_shared()
+        {
+            *source = Box::new(Standby);
+        }
     }
 }
 
@@ -38,35 +52,5 @@ impl Source for Standby {
 
     fn is_repeatable(&self) -> bool {
         true
-    }
-}
-
-impl Source for FencedSource {
-    fn pull(&mut self, projection: &SourceProjection, now: Instant) -> Result<Pull, JobError> {
-        if self.fence.is_valid() {
-            self.source.pull(projection, now)
-        } else {
-            Ok(Pull::Later(now + FENCE_POLL))
-        }
-    }
-
-    fn expect_at_most(&mut self, messages: usize) {
-        self.source.expect_at_most(messages);
-    }
-
-    fn admitted(&mut self) {
-        self.source.admitted();
-    }
-
-    fn has_saved_position(&self) -> bool {
-        self.source.has_saved_position()
-    }
-
-    fn is_repeatable(&self) -> bool {
-        self.source.is_repeatable()
-    }
-
-    fn commit(&mut self) -> Result<(), JobError> {
-        self.source.commit()
     }
 }

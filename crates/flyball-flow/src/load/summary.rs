@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use flyball_component::paths::{is_pipe_or_device, resolved};
 use flyball_engine::StepReport;
 
+use super::replica::ReplicaFacts;
 use crate::replay::OwnLetters;
 
 /// One adds the owner to a letter, and the next writes it.
@@ -18,6 +19,8 @@ pub struct FlowSummary {
     pub(super) first_inner: usize,
     pub(super) dead_letter: Option<PathBuf>,
     pub(super) own_letters: OwnLetters,
+    /// What a server needs to know to place its replicas.
+    pub replicas: ReplicaFacts,
     pub(super) reads_standard_input: bool,
     pub(super) writes_standard_output: bool,
     pub(super) is_unbounded: bool,

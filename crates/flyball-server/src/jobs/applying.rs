@@ -3,7 +3,10 @@
 //! Nothing is changed unless every job that differs can be loaded. After that, each job stands or falls by itself.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
+use flyball_store::Lease;
 use parking_lot::Mutex;
 use similar::TextDiff;
 
@@ -18,6 +21,7 @@ use crate::view::Kind;
 
 /// Most of a job's time goes into waiting: for its messages, and through its trial.
 const MAX_PARALLEL_JOBS: usize = 32;
+const LEASE_POLL: Duration = Duration::from_millis(100);
 
 impl Jobs {
     pub(crate) fn apply(
@@ -26,6 +30,7 @@ impl Jobs {
     ) -> Result<DeploymentReport, JobsError> {
         let launcher = self.launcher()?;
         let _one_at_a_time = launcher.applying.lock();
+        let _one_in_the_cluster = if dry_run { None } else { Some(self.await_apply_lease()?) };
         let wanted = requests_by_id(jobs)?;
         let current = current_requests(launcher)?;
         let mut report = DeploymentReport::default();
@@ -58,6 +63,19 @@ impl Jobs {
             self.carry_out(&wanted, &mut report);
         }
         Ok(report)
+    }
+
+    /// Two folders that are applied at once, on two servers, would leave a mix of both.
+    fn await_apply_lease(&self) -> Result<Lease, JobsError> {
+        loop {
+            if let Some(lease) = self.server_store()?.lease_apply()? {
+                return Ok(lease);
+            }
+            if self.is_closing.load(Relaxed) {
+                return Err(JobsError::Stopping);
+            }
+            std::thread::sleep(LEASE_POLL);
+        }
     }
 
     /// They are loaded side by side, and beside the `others`, so that two which want the same path are found too.

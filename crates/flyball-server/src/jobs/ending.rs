@@ -1,7 +1,7 @@
 //! How jobs end, and when they are forgotten.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use flyball_component::buffer;
@@ -35,22 +35,33 @@ impl Jobs {
             request_stop(job, Status::Running);
         }
         let should_give_up = || began.elapsed() > CLOSE_TIMEOUT || is_urgent();
-        for running in jobs.iter().filter_map(|job| job.running()) {
-            while !running.job.wait(TICK) && !should_give_up() {}
-        }
+        let has_given_up = AtomicBool::new(false);
         // Each may wait a moment for a source that is blocked in a read.
         std::thread::scope(|scope| {
-            for chunk in jobs.chunks(jobs.len().div_ceil(MAX_CLOSING_THREADS).max(1)) {
-                scope.spawn(|| chunk.iter().for_each(|job| self.finish_flow(job)));
+            let chunks = jobs.chunks(jobs.len().div_ceil(MAX_CLOSING_THREADS).max(1));
+            let threads = Vec::from_iter(chunks.map(|chunk| {
+                scope.spawn(|| chunk.iter().for_each(|job| self.close_job(job, &has_given_up)))
+            }));
+            while !threads.iter().all(|thread| thread.is_finished()) {
+                has_given_up.store(should_give_up(), Relaxed);
+                std::thread::sleep(TICK);
             }
         });
-        for replica in jobs.iter().filter_map(|job| job.replica.as_ref()) {
-            replica.store.release();
-        }
         if let Err(error) = self.workflows.drain(should_give_up) {
             self.log.named("workflows").warn(error);
         }
         self.alerts.close(&self.log, is_urgent);
+    }
+
+    /// A replica is released as soon as it has stopped, so that it need not wait for a slower job to move.
+    fn close_job(&self, job: &Job, has_given_up: &AtomicBool) {
+        if let Some(running) = job.running() {
+            while !has_given_up.load(Relaxed) && !running.job.wait(TICK) {}
+        }
+        self.finish_flow(job);
+        if let Some(replica) = &job.replica {
+            replica.store.release();
+        }
     }
 
     /// Returns once the job has ended.
@@ -72,7 +83,8 @@ impl Jobs {
             (_, Status::Failed) if job.replica.is_some() => self.set_status(&job, Status::Cancelled, None),
             (_, status) => return Err(JobsError::AlreadyEnded { id: id.into(), status }),
         }
-        Ok(())
+        // Its status has not been stored then.
+        if job.is_lost() { Err(JobsError::Moving(id.into())) } else { Ok(()) }
     }
 
     /// Stops a job as one that is replaced, and takes it off the list. What its steps have saved stays.

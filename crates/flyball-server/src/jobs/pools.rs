@@ -11,11 +11,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
 
 use flyball_engine::{
-    Change, Executor, GENERAL_POOL, Locks, Memory, Observer, PoolQuota, PoolRules, Preference, Preferences,
-    Runtime, SharedPool, ThreadRuntime, Threading,
+    Change, Executor, GENERAL_POOL, Locks, Memory, Observer, Permission, PoolQuota, PoolRules, Preference,
+    Preferences, Runtime, SharedPool, ThreadRuntime, Threading,
 };
 use flyball_flow::{ChangeLog, Pools, cpus};
 use flyball_pool::Size;
+use flyball_store::Fence;
 use parking_lot::Mutex;
 
 use super::error::InvalidSubmission;
@@ -50,6 +51,8 @@ pub(super) struct JobRuntime {
     own_general: Option<String>,
     is_elastic: bool,
     changes: Arc<ChangeLog>,
+    /// Present if the job may work only while no other server can have taken it over.
+    fence: Option<Fence>,
 }
 
 fn named_pools(pools: &Pools) -> impl Iterator<Item = (&str, PoolRules)> {
@@ -118,6 +121,7 @@ impl SharedPools {
         threading: &Threading,
         preference: Preference,
         changes: Arc<ChangeLog>,
+        fence: Option<Fence>,
     ) -> Arc<JobRuntime> {
         self.declare(job, pools);
         let (rules, is_elastic) = pools.general(threading);
@@ -142,6 +146,7 @@ impl SharedPools {
             own_general,
             is_elastic,
             changes,
+            fence,
         })
     }
 }
@@ -198,6 +203,14 @@ impl Runtime for JobRuntime {
 
     fn now(&self) -> Instant {
         Instant::now()
+    }
+
+    fn permission(&self) -> Permission {
+        match &self.fence {
+            Some(fence) if fence.is_lost() => Permission::Revoked,
+            Some(fence) if !fence.is_valid() => Permission::InDoubt,
+            _ => Permission::Granted,
+        }
     }
 
     fn job_became_active(&self) {

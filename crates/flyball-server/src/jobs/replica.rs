@@ -1,9 +1,9 @@
 //! A replica that this server has. It passes from each run of its job to the next, until it is released.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
-use flyball_flow::Environment;
+use flyball_flow::{Environment, ReplicaFacts};
 use flyball_store::{Error, Fence, ReplicaStore, Store};
 use parking_lot::Mutex;
 
@@ -13,6 +13,7 @@ pub(crate) struct Replica {
     pub(super) store: ReplicaStore,
     /// What its flow is loaded into. It commits nothing once the replica is lost.
     pub(super) environment: Environment,
+    is_self_sufficient: AtomicBool,
     revision: AtomicI64,
     request: Mutex<JobRequest>,
 }
@@ -31,6 +32,7 @@ impl Replica {
         Ok(Some(Arc::new(Self {
             store,
             environment,
+            is_self_sufficient: false.into(),
             revision: AtomicI64::new(0),
             request: Mutex::default(),
         })))
@@ -46,7 +48,31 @@ impl Replica {
 
     /// Whether another server has taken it over.
     pub(super) fn is_lost(&self) -> bool {
-        self.environment.services.store.as_ref().and_then(Store::fence).is_some_and(Fence::is_lost)
+        self.fence().is_some_and(Fence::is_lost)
+    }
+
+    fn fence(&self) -> Option<&Fence> {
+        self.environment.services.store.as_ref().and_then(Store::fence)
+    }
+
+    /// The fence that its flow has to wait for, if two servers would do harm by both running it.
+    pub(super) fn fence_for(&self, facts: ReplicaFacts) -> Option<Fence> {
+        let needs_fence = facts.writes_to_disk || (facts.has_exclusive_source && self.is_first());
+        self.fence().filter(|_| needs_fence).cloned()
+    }
+
+    /// Whether it has nothing to read. It then does not start its flow, which would begin the first replica's files anew.
+    pub(super) fn is_standby(&self, facts: ReplicaFacts) -> bool {
+        !self.is_first() && !facts.has_shared_source
+    }
+
+    pub(super) fn note_facts(&self, facts: ReplicaFacts) {
+        self.is_self_sufficient.store(!facts.has_exclusive_source, Relaxed);
+    }
+
+    /// Whether the job does all its work without a first replica.
+    pub(super) fn is_self_sufficient(&self) -> bool {
+        self.is_self_sufficient.load(Relaxed)
     }
 
     pub(super) fn revision(&self) -> i64 {

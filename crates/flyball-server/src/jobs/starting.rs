@@ -110,11 +110,17 @@ impl Jobs {
     ) -> Result<Arc<Job>, JobsError> {
         let PreparedJob { mut view, work, settings, environment_reads } = prepared;
         let mut graph = Vec::new();
+        let replica = options.replica.clone().filter(|_| settings.replicas.is_some());
+        let mut is_standby = false;
         match &work {
             Work::Flow { flow, .. } => {
                 graph.clone_from(&flow.view);
+                if let Some(replica) = &replica {
+                    replica.note_facts(flow.summary.replicas);
+                    is_standby = replica.is_standby(flow.summary.replicas);
+                }
                 // Its checkpoint may say that it has run to its end already.
-                if let Some(dead_letters) = flow.claim().map_err(JobsError::CannotClaim)? {
+                if !is_standby && let Some(dead_letters) = flow.claim().map_err(JobsError::CannotClaim)? {
                     view.dead_letters = dead_letters;
                     view.set_status(Status::Finished, None);
                 }
@@ -140,14 +146,15 @@ impl Jobs {
         };
         launcher.stored.put(&record, request, options.replica.as_deref())?;
 
-        let replica = options.replica.filter(|_| record.replicas.is_some());
         let job = Job::new(record, secrets, ChangeLog::new(CHANGE_LOG_CAPACITY, log.clone()), replica);
         job.state.lock().is_on_trial = options.is_on_trial;
         match work {
-            Work::Flow { .. } if is_finished => {}
+            Work::Flow { .. } if is_finished || is_standby => {}
             Work::Flow { flow, threading, preference } => {
+                let fence = job.replica.as_ref().and_then(|replica| replica.fence_for(flow.summary.replicas));
+                let changes = job.changes.clone();
                 let runtime =
-                    launcher.pools.join(&job.id, &flow.pools, &threading, preference, job.changes.clone());
+                    launcher.pools.join(&job.id, &flow.pools, &threading, preference, changes, fence);
                 let running = Running::start(&job.id, *flow, &threading, runtime.clone(), log);
                 job.state.lock().flow = Some(ActiveFlow::new(running, Some(runtime), settings.stall_after));
             }

@@ -46,12 +46,12 @@ impl Leases {
     ) -> Result<bool, Error> {
         // A session can take its own lock again.
         let is_own = self.keys().any(|held| held == key) || self.revocable.contains_key(&key);
-        if is_own || fence.is_some_and(Fence::is_lost) || !try_lock(database, key)? {
+        if is_own || fence.is_some_and(Fence::is_lost) || (fence.is_none() && !try_lock(database, key)?) {
             return Ok(false);
         }
         self.has_had_any = true;
         let is_acquired = self.take_row(database, node, key, fence.is_some())?;
-        if !is_acquired || fence.is_some() {
+        if !is_acquired && fence.is_none() {
             unlock(database, key)?;
         }
         match fence {
@@ -64,6 +64,10 @@ impl Leases {
 
     fn take_row(&self, database: &Database, node: i64, key: i64, is_revocable: bool) -> Result<bool, Error> {
         database.begin(node)?;
+        if is_revocable && !try_lock_for_transaction(database, key)? {
+            database.commit()?;
+            return Ok(false);
+        }
         let sql = "SELECT node, revocable FROM leases WHERE key = ?1 AND process <> ?2 FOR UPDATE";
         let mut rows =
             database.rows(sql, params![key, self.process], |row| (row.number(), row.number() == 1))?;
@@ -163,6 +167,12 @@ impl Leases {
 
 fn try_lock(database: &Database, key: i64) -> Result<bool, Error> {
     let sql = "SELECT pg_try_advisory_lock(?1 # hashtext(current_schema()))::int::bigint";
+    Ok(database.number(sql, params![key])? == Some(1))
+}
+
+/// The transaction of a process that freezes is ended for it, but its session is not.
+fn try_lock_for_transaction(database: &Database, key: i64) -> Result<bool, Error> {
+    let sql = "SELECT pg_try_advisory_xact_lock(?1 # hashtext(current_schema()))::int::bigint";
     Ok(database.number(sql, params![key])? == Some(1))
 }
 

@@ -19,8 +19,8 @@ use crate::cli::test::describe;
 use crate::cli::{print, report};
 use crate::setup::Setup;
 
-/// Enough for a new job to find that its port is taken, or its login wrong.
-const START_TIME: Duration = Duration::from_millis(500);
+/// Enough for a job, and its replicas on other servers, to find that their port is taken or their login wrong.
+const START_TIME: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -111,10 +111,11 @@ fn warn_of_jobs_not_running(
     outcome: &DeploymentReport,
     is_dry_run: bool,
 ) -> Result<(), CliError> {
-    if !is_dry_run && !outcome.created.is_empty() {
+    let started = Vec::from_iter(outcome.created.iter().chain(&outcome.changed).filter(|_| !is_dry_run));
+    if !started.is_empty() {
         std::thread::sleep(START_TIME);
     }
-    let ids: HashSet<_> = outcome.created.iter().chain(&outcome.unchanged).collect();
+    let ids: HashSet<_> = started.into_iter().chain(&outcome.unchanged).collect();
     for job in client.get(&["jobs"], &[])?.items() {
         let [id, status, error] = ["id", "status", "error"].map(|key| text(job, key));
         if ids.contains(&id) && !matches!(&*status, "running" | "finished") {

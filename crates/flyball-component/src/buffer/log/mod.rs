@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use flyball_engine::{Backlog, BufferStop, JobError, Task};
+use flyball_store::Fence;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tempfile::TempDir;
 
@@ -47,6 +48,8 @@ pub(super) struct LogConfig {
     pub state: StateHandle,
     pub flow: Arc<FlowInfo>,
     pub logger: Logger,
+    /// Present in a job that another server may take over.
+    pub fence: Option<Fence>,
 }
 
 /// The messages of one buffer.
@@ -126,6 +129,7 @@ impl Log {
         segment::write_frame(&mut tail.file, frame, count, end)
             .map_err(|error| write_error(&tail.path, &error))?;
         self.note_written(&tail.path);
+        self.confirm_ownership()?;
 
         let mut progress = self.progress.lock();
         progress.end = end;
@@ -152,6 +156,18 @@ impl Log {
         } else {
             Ok(())
         }
+    }
+
+    /// A server that has taken over has not seen what was written after that, so it must not be acknowledged.
+    fn confirm_ownership(&self) -> Result<(), JobError> {
+        let Some(fence) = &self.config.fence else { return Ok(()) };
+        while !fence.is_valid() {
+            if fence.is_lost() {
+                return Err(JobError::Cancelled);
+            }
+            std::thread::sleep(HURRIED_INTERVAL);
+        }
+        Ok(())
     }
 
     fn wait_for_room(&self) {

@@ -15,6 +15,7 @@ mod path_pattern;
 mod printing;
 mod repair;
 mod roll;
+mod stream;
 mod undo;
 mod written_letters;
 

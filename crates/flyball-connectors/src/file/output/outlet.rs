@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use flyball_codec::{Compression, Compressor, decompress};
+use flyball_codec::{Compression, decompress};
 use flyball_component::paths::{
     is_pipe_or_device, is_standard_output, open_locked, resolved, sync, sync_name,
 };
@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::frame::Frame;
 use super::in_place::InPlaceFile;
+use super::stream::Stream;
 
 /// Enough of a file to hold its header and some rows.
 const MAX_EXISTING_BYTES: u64 = 1 << 20;
@@ -32,7 +33,7 @@ pub(super) struct FileOutlet {
     target: Target,
     appends: bool,
     compression: Option<Compression>,
-    stream: Option<Box<Compressor<File>>>,
+    stream: Option<Box<Stream>>,
 }
 
 /// The file that is written to.
@@ -201,7 +202,7 @@ impl FileOutlet {
             Some(stream) => stream,
             None => {
                 let file = File::options().append(true).open(self.written_path())?;
-                self.stream.insert(Box::new(Compressor::new(file, self.compression)?))
+                self.stream.insert(Box::new(Stream::new(file, self.compression)?))
             }
         };
         stream.write_all(bytes)?;

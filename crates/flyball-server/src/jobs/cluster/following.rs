@@ -1,7 +1,7 @@
 //! Keeps this server's replicas in line with the store.
 //!
-//! A server has at most one replica of a job. It leaves that for the first if no other server takes the first, because
-//! only the first reads schedules, files and tables.
+//! A server has at most one replica of a job. It leaves that for the first if no other server takes the first and the job
+//! needs one: to read schedules, files and tables, or to carry out a request.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::jobs::{Job, Jobs, JobsError, Launcher};
 use crate::view::Status;
 
 /// How long servers without a replica of a job have to take its first.
-const PROMOTION_DELAY: Duration = Duration::from_millis(750);
+pub(super) const PROMOTION_DELAY: Duration = Duration::from_millis(750);
 /// How long a replica that gives way to the first may take to finish its messages.
 const PROMOTION_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -29,7 +29,13 @@ impl Jobs {
     pub(super) fn follow(self: &Arc<Self>, launcher: &Launcher, poll: &Poll, vacancies: &mut Vacancies) {
         let rows: HashMap<_, _> = poll.replicas.iter().map(|row| ((&*row.id, row.number), row)).collect();
         for job in self.list() {
-            let Some(replica) = &job.replica else { continue };
+            let Some(replica) = &job.replica else {
+                if rows.contains_key(&(&*job.id, 1)) {
+                    let id = job.id.clone();
+                    self.work_on(&job.id, move |jobs| jobs.report(&id, jobs.give_way_to_replicas(&id)));
+                }
+                continue;
+            };
             let row = rows.get(&(&*job.id, replica.number()));
             let is_current = |row: &&ReplicaRow| {
                 row.revision == replica.revision() && row.holder == launcher.servers.process
@@ -61,8 +67,10 @@ impl Jobs {
                 since.insert(row.id.clone(), vacant_since);
                 now - vacant_since >= PROMOTION_DELAY
             };
-            // A plain job with the same id stays.
-            let may_take = own_number(&row.id).is_none_or(|number| number.is_some() && may_promote);
+            let may_take = match self.find(&row.id) {
+                Ok(own) => may_promote && own.replica.as_ref().is_some_and(|own| !own.is_self_sufficient()),
+                Err(_) => true,
+            };
             if may_take && seen.insert(&row.id) && !launcher.id_locks.is_held(&row.id) {
                 wanted.push(row);
             }
@@ -71,7 +79,7 @@ impl Jobs {
         let share = wanted.len().div_ceil(alive.len().max(1));
         for row in fastrand::choose_multiple(wanted, share) {
             let (id, number) = (row.id.clone(), row.number);
-            self.work_on(&row.id, move |jobs| jobs.report(&id, jobs.take_replica(&id, number)));
+            self.work_on(&row.id, move |jobs| jobs.report(&id, jobs.fill_vacancy(&id, number)));
         }
     }
 
@@ -81,7 +89,36 @@ impl Jobs {
         }
     }
 
-    fn take_replica(&self, id: &str, number: usize) -> Result<(), JobsError> {
+    /// Removes a plain job whose id has been given to one with replicas, on another server.
+    fn give_way_to_replicas(&self, id: &str) -> Result<(), JobsError> {
+        let Some(job) = self.find(id).ok().filter(|job| job.replica.is_none()) else { return Ok(()) };
+        if self.first_status(id)?.is_some() {
+            self.stop(&job, Status::Running, REPLACE_TIMEOUT);
+            self.launcher()?.stored.remove(&job)?;
+            self.drop_from_list(&job);
+            self.log.named(id).info("replaced by a job with `replicas`");
+        }
+        Ok(())
+    }
+
+    /// The stored status of the first replica, if the job has any.
+    fn first_status(&self, id: &str) -> Result<Option<Status>, JobsError> {
+        let (_, rows) = self.launcher()?.servers.jobs(Some(id))?;
+        let first = rows.iter().find(|row| row.seat == -1).map(|row| parse_record(&row.summary));
+        Ok(first.transpose()?.map(|record| record.view.status))
+    }
+
+    /// A replica that runs does not give way to a first that has failed for good.
+    fn fill_vacancy(&self, id: &str, number: usize) -> Result<(), JobsError> {
+        let is_running = self.find(id).is_ok_and(|own| own.running().is_some());
+        if is_running && self.first_status(id)? == Some(Status::Failed) {
+            return Ok(());
+        }
+        self.take_replica(id, number)
+    }
+
+    /// The caller has the lock of `id`.
+    pub(super) fn take_replica(&self, id: &str, number: usize) -> Result<(), JobsError> {
         let old = self.find(id).ok();
         if old.as_ref().is_some_and(|old| number > 1 || old.is_in_charge()) {
             return Ok(());

@@ -11,6 +11,7 @@ use flyball_json::Value;
 use flyball_store::ServerRow;
 use serde::{Deserialize, Serialize};
 
+use super::following::PROMOTION_DELAY;
 use crate::jobs::prepare::{JobRequest, choose_id};
 use crate::jobs::stored::{parse_record, parse_request, request_json, to_json};
 use crate::jobs::{Jobs, JobsError, Launcher};
@@ -35,6 +36,12 @@ pub(crate) enum Operation {
     DeadLetters,
     /// Gives JSON.
     Changes,
+}
+
+impl Operation {
+    fn only_reads(&self) -> bool {
+        matches!(self, Self::DeadLetters | Self::Changes)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,12 +89,22 @@ impl Jobs {
     ) -> Result<String, JobsError> {
         let Some(launcher) = self.in_cluster() else { return self.perform_here(id, operation) };
         let deadline = Instant::now() + TIMEOUT;
+        let promotion_time = Instant::now() + PROMOTION_DELAY;
         while Instant::now() < deadline {
             let result = match self.route(launcher, id, is_unique)? {
                 Route::Here => self.perform_here(id, operation),
                 Route::To(server) => forward(launcher, &server, id, operation, deadline),
                 Route::Down(seat, server) => self.take_over(launcher, seat, server, id, operation),
-                Route::Unheld => Err(JobsError::Moving(id.into())),
+                Route::Unheld if operation.only_reads() && self.find(id).is_ok() => {
+                    self.perform_here(id, operation)
+                }
+                Route::Unheld => {
+                    if !operation.only_reads() && Instant::now() > promotion_time {
+                        let _id_lock = launcher.id_locks.lock(id);
+                        self.take_replica(id, 1)?;
+                    }
+                    Err(JobsError::Moving(id.into()))
+                }
             };
             match result {
                 Err(JobsError::Moving(_)) => std::thread::sleep(POLL_INTERVAL),
@@ -98,7 +115,8 @@ impl Jobs {
     }
 
     fn route(&self, launcher: &Launcher, id: &str, is_unique: bool) -> Result<Route, JobsError> {
-        if self.find(id).is_ok_and(|job| job.is_in_charge()) {
+        let own = self.find(id).ok().filter(|job| job.is_in_charge());
+        if own.as_ref().is_some_and(|job| job.replica.is_some()) {
             return Ok(Route::Here);
         }
         let (servers, rows) = launcher.servers.jobs(Some(id))?;
@@ -106,6 +124,9 @@ impl Jobs {
         if let Some(first) = rows.iter().find(|row| row.seat == -1) {
             let holder = others.find(|server| server.is_alive && server.process == first.holder);
             return Ok(holder.map_or(Route::Unheld, Route::To));
+        }
+        if own.is_some() {
+            return Ok(Route::Here);
         }
         let mut candidates = Vec::new();
         for row in rows.iter().filter(|row| row.seat >= 0 && row.seat != launcher.servers.seat) {

@@ -121,7 +121,8 @@ impl Jobs {
         };
         view.server = server.map(|server| server.name.clone());
         if !server.is_some_and(|server| server.is_alive) && view.status.is_active() {
-            view.stalled = Some(if is_replica { "it waits for a server" } else { SERVER_DOWN }.into());
+            view.stalled =
+                Some(if is_replica { "its first replica waits for a server" } else { SERVER_DOWN }.into());
             view.steps.clear();
         }
         Ok(view)
@@ -148,6 +149,9 @@ fn merge(replicas: Vec<JobView>) -> JobView {
             job.steps.iter_mut().zip(&replica.steps).filter(|(total, step)| total.name == step.name)
         {
             add_counts(total, step);
+        }
+        if job.steps.is_empty() {
+            job.steps.clone_from(&replica.steps);
         }
     }
     let replicas = (1..).zip(replicas);

@@ -45,7 +45,6 @@ fn after_a_restore_exactly_once_refuses_however_often_it_restarts_and_then_loses
     let drop_in = |server: &Server, name: &str, rows: usize| {
         server.home.put("next", "{\"n\": 1}\n".repeat(rows)).put("in/.keep", "");
         std::fs::rename(server.home.path("next"), server.home.path(&format!("in/{name}.jsonl"))).unwrap();
-        eventually(|| server.home.path(&format!("done/{name}.jsonl")).exists());
     };
     let read = "read_file: {path: 'in/*.jsonl', watch: true, settle: 0s, done_dir: done}";
     let write = "write_sql: {table: t, database: 'sqlite:shop.db', exactly_once: true}";
@@ -55,9 +54,10 @@ fn after_a_restore_exactly_once_refuses_however_often_it_restarts_and_then_loses
         &[],
     );
     drop_in(&server, "a", 1);
+    eventually(|| server.home.path("done/a.jsonl").exists());
     Run::of(server.home.command(&["backup", "copy", "--state", "own"]).spawn().unwrap()).ok();
     drop_in(&server, "b", 3);
-    eventually(|| count() == 4);
+    eventually(|| count() == 4 && server.home.path("done/b.jsonl").exists());
 
     server.stop();
     server.state = "copy".into();

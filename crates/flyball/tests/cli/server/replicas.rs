@@ -151,6 +151,57 @@ fn replicas_all_serve_requests_but_only_one_follows_the_schedule_and_all_follow_
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn with_shared_files_neither_a_spare_replica_nor_a_server_that_wakes_spoils_them() {
+    let (_database, [first, second]) = servers();
+    let out = first.home.path("out.jsonl");
+    let list = steps(&["generate: {every: 250ms}", "delay: 1s", &format!("write_file: {}", out.display())]);
+    let count = || first.home.lines("out.jsonl").len();
+    second.send_signal("STOP");
+    first.submit("ticks", &format!("replicas: 2\n{list}"), &[]);
+    eventually(|| count() > 8);
+    second.send_signal("CONT");
+    second.home.await_log("replica 2 starts");
+
+    // It freezes between two writes, with a second's worth of messages in `delay`.
+    let at_freeze = count() + 1;
+    eventually(|| count() >= at_freeze);
+    first.send_signal("STOP");
+    eventually(|| count() > at_freeze + 10);
+    first.send_signal("CONT");
+    first.home.await_log("replica 2 starts");
+    let at_waking = count();
+    eventually(|| count() > at_waking + 4);
+    second.call(&["cancel", "ticks"]).ok();
+    let lines = first.home.lines("out.jsonl");
+    assert_eq!(lines, Vec::from_iter((0..lines.len()).map(|number| number.to_string())));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn replicas_replace_plain_jobs_with_their_id_and_one_that_needs_no_first_goes_on_without_it() {
+    let (_database, [mut first, second]) = servers();
+    let flow = |version: u32| steps(&["read_http: {listen: 0}", &format!("reply: '{version}'")]);
+    let says = |version: &str| {
+        http().post(second.http_url("web")).send().is_ok_and(|answer| answer.text().unwrap() == version)
+    };
+    second.submit("web", &flow(1), &[]);
+    first.submit("web", &flow(1), &[]);
+    first.submit("web", &format!("replicas: 2\n{}", flow(2)), &[]);
+    // This one needs a first. Once it has one again, the other has had its chance too.
+    first.submit("probe", &format!("replicas: 2\n{IDLE}"), &[]);
+    eventually(|| says("2") && second.get("jobs/probe")["replicas"][1]["server"].is_string());
+
+    first.stop();
+    eventually(|| second.runs("probe"));
+    let job = second.get("jobs/web");
+    assert!(job["replicas"][0]["server"].is_null() && second.is(&job["replicas"][1]["server"]), "{job}");
+    assert!(says("2"));
+    second.call(&["cancel", "web"]).ok();
+    assert!(!second.runs("web"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_scheduled_workflow_with_replicas_outlasts_its_server_and_starts_once_for_each_time() {
     let (_database, [mut first, second]) = servers();
     let scheduled = workflow("schedule: {cron: '* * * * * *'}\ndo: [{a: {set: {a: 1}}}]")
