@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from measure import FLYBALL, free_port, table
 
@@ -48,6 +49,16 @@ WITH runs AS (SELECT *, max(generation) OVER (PARTITION BY run ORDER BY number) 
 SELECT count(*) FROM (SELECT 1 FROM runs GROUP BY run, newest HAVING count(DISTINCT server) > 1) AS shared
 """
 STATE_BYTES = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relnamespace = 'flyball'::regnamespace"
+STATE_ROWS = """
+SELECT sum((xpath('//count/text()', query_to_xml('SELECT count(*) FROM flyball.' || tablename, false, true, '')))[1]::text::int)
+FROM pg_tables WHERE schemaname = 'flyball'
+"""
+
+
+def server_of(job: dict[str, Any]) -> str | None:
+    """That of its first replica. The replicas of `orders` need no first, so any of theirs will do."""
+    replicas = job["replicas"] if job["id"] == "orders" else [job]
+    return next((str(replica["server"]) for replica in replicas if replica.get("server")), None)
 
 
 class Database:
@@ -118,7 +129,7 @@ class Server:
         """The server of each job that is running well. It is empty if this one does not answer."""
         status, body = send(self.port, "GET", "/api/v1/jobs")
         jobs = json.loads(body) if status == 200 else []
-        return {job["id"]: job.get("server") for job in jobs if job["status"] == "running"}
+        return {job["id"]: server_of(job) for job in jobs if job["status"] == "running"}
 
     def usage(self) -> tuple[int, int]:
         proc = Path(f"/proc/{self.process.pid}")
@@ -213,15 +224,18 @@ def soak(servers: list[Server], database: Database, minutes: float, seed: int) -
         while time.monotonic() - start < minutes * 60:
             faults.append(disturb(servers, database, chance, moves))
             wait_until(lambda: all(has_all_jobs(server, None) for server in servers), "all is well again")
+            # A crash resets the counts that autovacuum goes by, and here one comes about every minute.
+            database.ask("VACUUM")
             time.sleep(chance.uniform(2, 8))
             if time.monotonic() - start >= (len(samples) + 1) * minutes * 10:
                 figures = [*servers[-1].usage(), database.number(STATE_BYTES) // 1024]
-                figures.append(database.number("SELECT count(*) FROM flyball.instances"))
+                figures.append(database.number(STATE_ROWS))
                 samples.append([f"{(time.monotonic() - start) / 60:.0f}", *map(str, figures)])
+                print(*samples[-1], flush=True)
     for job in ["rows", "lines"]:
         servers[0].call("cancel", job)
 
-    table(["Minute", "MiB", "Open files", "State, KiB", "Instances"], samples)
+    table(["Minute", "MiB", "Open files", "State, KiB", "Rows of state"], samples)
     table(
         ["Fault", "Times", "Moves", "Longest move, s"],
         [

@@ -19,6 +19,18 @@ pub struct FlowInfo {
     failed_requests: Mutex<FailedRequests>,
     /// By step.
     outages: Mutex<BTreeMap<String, StepOutage>>,
+    task_progress: Mutex<Option<TaskProgress>>,
+}
+
+/// How far a graph of tasks has come.
+#[derive(Clone, Copy)]
+pub struct TaskProgress {
+    /// The tasks that have ended or are skipped.
+    pub done: usize,
+    /// All its tasks.
+    pub total: usize,
+    /// When it should end, if anything is known of how long tasks take.
+    pub expected_end: Option<Instant>,
 }
 
 /// A step that waits for its server.
@@ -113,6 +125,16 @@ impl FlowInfo {
     /// Those since the last call.
     pub fn take_failed_requests(&self) -> FailedRequests {
         std::mem::take(&mut self.failed_requests.lock())
+    }
+
+    /// None says that the graph has ended.
+    pub fn set_task_progress(&self, progress: Option<TaskProgress>) {
+        *self.task_progress.lock() = progress;
+    }
+
+    /// That of the graph that has reported last.
+    pub fn task_progress(&self) -> Option<TaskProgress> {
+        *self.task_progress.lock()
     }
 
     /// How often a flush has been asked for.

@@ -48,7 +48,7 @@ pub use component::{
     Registry, Role, Verb, schema_of,
 };
 pub use destination::{Destination, too_large, unwritable};
-pub use flow_info::{FailedRequests, FlowFacts, FlowInfo, StepOutage};
+pub use flow_info::{FailedRequests, FlowFacts, FlowInfo, StepOutage, TaskProgress};
 pub use log::{LOG_TARGET, Level, LogLine, Logger, one_line};
 pub use network::{Network, Spawned};
 pub use progress::{Gauge, Progress};

@@ -12,6 +12,7 @@ pub struct MessageError {
     status: u16,
     detail: String,
     extra_meta: Object,
+    extra_fields: Object,
     retryability: Retryability,
     retry_after: Option<Duration>,
 }
@@ -35,6 +36,7 @@ impl MessageError {
             status,
             detail: detail.to_string(),
             extra_meta: Object::new(),
+            extra_fields: Object::new(),
             retryability: Retryability::Permanent,
             retry_after: None,
         }
@@ -83,6 +85,27 @@ impl MessageError {
     pub fn with_meta(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.extra_meta.insert(key.into(), value.into());
         self
+    }
+
+    /// Adds a field to the failed message's `error`.
+    #[must_use]
+    pub fn with_field(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.extra_fields.insert(key.into(), value.into());
+        self
+    }
+
+    /// The failed message's `error`.
+    pub fn to_object(&self) -> Object {
+        let own = [
+            ("type", self.kind.into()),
+            ("status", i64::from(self.status).into()),
+            ("detail", self.detail().into()),
+        ];
+        let mut error = Object::from_iter(own);
+        for (key, value) in self.extra_fields.iter() {
+            error.insert(key.clone(), value.clone());
+        }
+        error
     }
 
     pub(crate) fn detail(&self) -> &str {

@@ -47,7 +47,9 @@ pub use executor::{Executor, GENERAL_POOL, PoolGate, PoolQuota, SharedPool, Task
 pub use graph::{Concurrency, Consistency, Graph, Input, PoolChoice, Port, Step, StepId, Work};
 pub use job::{Backpressure, Job};
 pub use limit::LimitCause;
-pub use locks::{DistributedLock, LockClaim, LockParticipant, LockRequest, LockSnapshot, Locks, Permits};
+pub use locks::{
+    DistributedLock, LockClaim, LockParticipant, LockRequest, LockSnapshot, Locks, Permits, Place,
+};
 pub use memory::Memory;
 pub use message::{Batch, Message, OperatorContext, Origin, RepeatState, ScopeData, Sender, Stamp};
 pub use metrics::{RunLimit, StepReport, StepSnapshot};

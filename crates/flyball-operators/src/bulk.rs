@@ -84,7 +84,7 @@ impl AsyncOperator for BulkStep {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Steps { has_effects: self.has_effects, uses_pool: true }
+        WaitKind::Steps { has_effects: self.has_effects, uses_pool: true, is_tuned: false }
     }
 }
 

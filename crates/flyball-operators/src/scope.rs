@@ -96,6 +96,6 @@ impl AsyncOperator for ScopeStep {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Steps { has_effects: true, uses_pool: false }
+        WaitKind::Steps { has_effects: true, uses_pool: false, is_tuned: false }
     }
 }

@@ -13,6 +13,8 @@ use crate::{Error, ErrorKind};
 /// The values of the column `kind`.
 pub(crate) const ONCE: &str = "once";
 pub(crate) const POSITION: &str = "position";
+pub(crate) const GRAPH: &str = "graph";
+pub(crate) const TASK: &str = "task";
 
 /// One step's values, by key. It displays as the names of the flow and the step.
 #[derive(Clone)]
@@ -39,7 +41,7 @@ pub struct NamespaceSummary {
     pub flow: String,
     /// The name of the step.
     pub step: String,
-    /// `once` or `position`.
+    /// `once`, `position` or `graph`.
     pub kind: &'static str,
     /// How many keys it has.
     pub keys: usize,
@@ -68,7 +70,37 @@ impl Namespace {
         self.run(move |database| value.store(database))
     }
 
-    /// An error of `once` would make a dead letter of a good message. So where the whole process has lost its state, that
+    /// The JSON of all its values, in no order.
+    pub fn values(&self) -> impl Future<Output = Result<Vec<String>, Error>> + Send + use<> {
+        let Self { kind, flow, step, .. } = self.clone();
+        self.run(move |database| {
+            let sql = "SELECT value FROM shelves WHERE (kind, flow, step) = (?1, ?2, ?3)";
+            database.rows(sql, params![kind, &*flow, &*step], |row| row.text())
+        })
+    }
+
+    /// Removes the values with these `keys`, or all without any, and stores `values`, in one transaction. Those may be of
+    /// any namespace. It does so whether or not the future is polled.
+    pub fn replace(
+        &self,
+        keys: Option<Vec<String>>,
+        values: Vec<NamespaceValue>,
+    ) -> impl Future<Output = Result<(), Error>> + Send + use<> {
+        let Self { kind, flow, step, .. } = self.clone();
+        self.run(move |database| {
+            let all = "DELETE FROM shelves WHERE (kind, flow, step) = (?1, ?2, ?3)";
+            let one = "DELETE FROM shelves WHERE (kind, flow, step, key) = (?1, ?2, ?3, ?4)";
+            if keys.is_none() {
+                database.execute(all, params![kind, &*flow, &*step])?;
+            }
+            for key in keys.iter().flatten() {
+                database.execute(one, params![kind, &*flow, &*step, &*index_key(key)])?;
+            }
+            values.iter().try_for_each(|value| value.store(database))
+        })
+    }
+
+    /// An error of `once` or of a task would make a dead letter of a good message. So where the whole process has lost its state, that
     /// gets no answer, and the message is abandoned with the run.
     fn run<T, W>(&self, work: W) -> impl Future<Output = Result<T, Error>> + Send + use<T, W>
     where
@@ -76,7 +108,7 @@ impl Namespace {
         W: Fn(&Database) -> Result<T, Error> + Send + 'static,
     {
         let result = self.writer.run(work);
-        let writer = (self.kind == ONCE).then(|| self.writer.clone());
+        let writer = (self.kind != POSITION).then(|| self.writer.clone());
         async move {
             let result = result.await;
             if result.is_err() && writer.is_some_and(|writer| writer.has_lost_cluster()) {
@@ -88,8 +120,13 @@ impl Namespace {
 
     /// What [`Self::put`] would store, to be [written with a checkpoint](crate::Checkpoint::write_with).
     pub fn value(&self, key: &str, value: &Value) -> NamespaceValue {
+        self.json_value(key, value.to_string())
+    }
+
+    /// The same for a value that is JSON already.
+    pub fn json_value(&self, key: &str, json: String) -> NamespaceValue {
         let Self { kind, flow, step, .. } = self.clone();
-        NamespaceValue { kind, flow, step, key: key.into(), json: value.to_string() }
+        NamespaceValue { kind, flow, step, key: key.into(), json }
     }
 
     /// All keys, in order. A very long one is given as its start and a hash, which stand for it in any call. Blocks.
@@ -151,7 +188,7 @@ impl NamespaceSummary {
             let sql = "SELECT flow, step, count(*) FROM shelves
                        WHERE kind = ?1 AND (?2 IS NULL OR flow = ?2) GROUP BY flow, step";
             let mut summaries = Vec::new();
-            for kind in [ONCE, POSITION] {
+            for kind in [ONCE, POSITION, GRAPH] {
                 summaries.extend(database.rows(sql, params![kind, flow.as_deref()], |row| Self {
                     flow: row.text(),
                     step: row.text(),

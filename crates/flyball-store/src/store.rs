@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, Fence};
 use crate::database::{Database, Location};
 use crate::lease::Subject;
 use crate::lease_files::LeaseFiles;
-use crate::namespace::{ONCE, POSITION};
+use crate::namespace::{GRAPH, ONCE, POSITION, TASK};
 use crate::outage::OutagePolicy;
 use crate::private;
 use crate::schema;
@@ -77,6 +77,16 @@ impl Store {
     /// How far a source has come, for each run id.
     pub fn positions(&self, flow: &str, step: &str) -> Namespace {
         Namespace::new(self.writer.clone(), POSITION, flow, step)
+    }
+
+    /// The runs of a task graph.
+    pub fn graph_runs(&self, flow: &str, step: &str) -> Namespace {
+        Namespace::new(self.writer.clone(), GRAPH, flow, step)
+    }
+
+    /// What is kept about tasks under a `name` of the caller's. It is not [listed](Self::namespaces).
+    pub fn tasks(&self, flow: &str, name: &str) -> Namespace {
+        Namespace::new(self.writer.clone(), TASK, flow, name)
     }
 
     /// The namespaces that have keys, of one flow or of all, in order of flow, step and kind. Blocks.

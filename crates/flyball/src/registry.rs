@@ -13,6 +13,7 @@ impl Registry {
         let mut registry = flyball_component::Registry::default();
         flyball_connectors::register(&mut registry);
         flyball_operators::register(&mut registry);
+        flyball_tasks::register(&mut registry);
         flyball_workflow_host::register(&mut registry);
         Self(registry)
     }

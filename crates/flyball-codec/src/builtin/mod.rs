@@ -4,6 +4,7 @@ mod csv;
 mod json;
 mod jsonl;
 mod lines;
+mod rushti;
 mod table;
 #[cfg(feature = "xlsx")]
 mod xlsx;
@@ -28,6 +29,7 @@ pub(crate) fn all() -> Vec<Arc<dyn Format>> {
         Arc::new(xml::Xml),
         #[cfg(feature = "xlsx")]
         Arc::new(xlsx::Xlsx),
+        Arc::new(rushti::Rushti),
         Arc::new(Lines),
     ]
 }

@@ -13,7 +13,8 @@ impl Wake for Unpark {
     }
 }
 
-pub(super) fn block_on<T>(future: impl Future<Output = T>) -> T {
+/// Parks the thread until `future` is ready.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     loop {

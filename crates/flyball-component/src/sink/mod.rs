@@ -21,6 +21,7 @@ use flyball_json::Value;
 use crate::built::Built;
 use crate::component::BuildContext;
 pub use batch_tuner::{BatchTuner, Resize};
+pub use block_on::block_on;
 pub use outage::{ConnectionError, Outage, OutageError};
 use writer::{Sinks, Writer};
 

@@ -140,6 +140,12 @@ impl RunState {
         self.has_store
     }
 
+    /// The same for all runs that go on from one another's checkpoints. None if it takes none.
+    pub fn lineage(&self) -> Option<String> {
+        let active = self.active().filter(|active| active.is_periodic)?;
+        Some(format!("{}{:x}", active.key_prefix, active.seed))
+    }
+
     /// Whether checkpoints are taken while it runs.
     pub fn is_periodic(&self) -> bool {
         self.active().is_some_and(|active| active.is_periodic)

@@ -81,6 +81,12 @@ impl InnerSteps for ScopeLauncher {
         self.scope.pool.as_ref().unwrap_or(&self.executor).threads()
     }
 
+    fn pool_capacity(&self) -> Option<usize> {
+        let pool = self.scope.pool.as_ref().filter(|_| self.scope.is_pool_named)?;
+        // A pool that sizes itself has to see that work is waiting.
+        Some(pool.threads() + usize::from(pool.is_tuned()))
+    }
+
     fn run(&self, input: Batch, claim: Option<LockClaim>, in_caller: bool) -> ScopeRun {
         let pool = if in_caller { None } else { self.scope.pool.as_ref() };
         let is_on_named_pool = if pool.is_some() { self.scope.is_pool_named } else { self.is_on_named_pool };

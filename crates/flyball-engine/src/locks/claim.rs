@@ -3,10 +3,11 @@
 //! A claim asks other processes for its locks only once it has them within this one.
 
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker, ready};
 
 use parking_lot::Mutex;
 
+use super::place::{Occupancy, Phase, Place, ReturnOnWake};
 use super::table::ClaimId;
 use super::{ClaimRequest, LockRequest, Locks};
 use crate::error::MessageError;
@@ -17,7 +18,11 @@ pub struct LockClaim(Arc<Inner>);
 
 struct Inner {
     locks: Arc<Locks>,
-    id: ClaimId,
+    /// None if it only stands for a place, and so is not in the table.
+    id: Option<ClaimId>,
+    occupancy: Option<Occupancy>,
+    /// As the places around it know it.
+    phase: Mutex<Phase>,
     is_in_transaction: bool,
     parent: Option<LockClaim>,
     /// The names that it also needs from the distributed lock.
@@ -36,19 +41,39 @@ struct DistributedRequest {
 impl LockClaim {
     pub(super) fn new(locks: Arc<Locks>, id: ClaimId, request: &ClaimRequest, parent: Option<&Self>) -> Self {
         let is_distributed = locks.distributed.get().is_some();
-        Self(Arc::new(Inner {
+        let claim = Self(Arc::new(Inner {
             locks,
-            id,
+            id: Some(id),
+            occupancy: None,
+            phase: Mutex::new(Phase::Absent),
             is_in_transaction: request.is_transaction || parent.is_some_and(Self::is_in_transaction),
             parent: parent.cloned(),
             distributed_names: if is_distributed { request.names.clone() } else { Vec::new() },
             distributed: OnceLock::new(),
             retained: Mutex::default(),
+        }));
+        claim.0.occupancies().for_each(|(occupancy, _)| occupancy.place.note_locks(&request.names));
+        claim
+    }
+
+    /// One that holds nothing, and tells `place` when the claims inside it wait.
+    pub(crate) fn for_place(locks: Arc<Locks>, place: Arc<dyn Place>, parent: Option<&Self>) -> Self {
+        Self(Arc::new(Inner {
+            locks,
+            id: None,
+            occupancy: Some(Occupancy::new(place)),
+            phase: Mutex::new(Phase::Absent),
+            is_in_transaction: parent.is_some_and(Self::is_in_transaction),
+            parent: parent.cloned(),
+            distributed_names: Vec::new(),
+            distributed: OnceLock::new(),
+            retained: Mutex::default(),
         }))
     }
 
-    pub(super) fn id(&self) -> ClaimId {
-        self.0.id
+    /// That of the innermost claim that is in the table.
+    pub(super) fn id(&self) -> Option<ClaimId> {
+        self.0.id.or_else(|| self.0.parent.as_ref()?.id())
     }
 
     /// Whether this is a transaction's claim, or is inside one.
@@ -56,14 +81,31 @@ impl LockClaim {
         self.0.is_in_transaction
     }
 
-    /// Ready once the claim is granted, or refused to break a deadlock.
+    /// Ready once the claim is granted, or refused to break a deadlock, and its run has its place.
     pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<Result<(), MessageError>> {
+        let places = Vec::from_iter(self.0.occupancies().map(|(occupancy, _)| occupancy.place.clone()));
+        if places.is_empty() {
+            return self.poll_locks(context);
+        }
+        let waker =
+            Waker::from(Arc::new(ReturnOnWake { places: places.clone(), waker: context.waker().clone() }));
+        let polled = self.poll_locks(&Context::from_waker(&waker));
+        self.0.set_phase(if polled.is_ready() { Phase::Granted } else { Phase::Waiting });
+        let result = ready!(polled);
+        for place in places.iter().rev() {
+            ready!(place.poll_return(context.waker()));
+        }
+        Poll::Ready(result)
+    }
+
+    fn poll_locks(&self, context: &Context<'_>) -> Poll<Result<(), MessageError>> {
+        let Some(id) = self.0.id else { return Poll::Ready(Ok(())) };
         let mut state = self.0.locks.state.lock();
-        if let Some(error) = state.refused.get(&self.0.id) {
+        if let Some(error) = state.refused.get(&id) {
             return Poll::Ready(Err(error.clone()));
         }
-        if !state.table.claims[&self.0.id].is_granted {
-            state.wakers.insert(self.0.id, context.waker().clone());
+        if !state.table.claims[&id].is_granted {
+            state.wakers.insert(id, context.waker().clone());
             return Poll::Pending;
         }
         drop(state);
@@ -96,19 +138,41 @@ impl LockClaim {
 
     /// Innermost first.
     fn ancestors(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(self.0.parent.as_ref(), |claim| claim.0.parent.as_ref())
+        self.0.ancestors()
+    }
+}
+
+impl Inner {
+    fn ancestors(&self) -> impl Iterator<Item = &LockClaim> {
+        std::iter::successors(self.parent.as_ref(), |claim| claim.0.parent.as_ref())
+    }
+
+    /// The places around it, innermost first, each with the number of claims in between.
+    fn occupancies(&self) -> impl Iterator<Item = (&Occupancy, usize)> {
+        let mut depth = 0;
+        self.ancestors().filter_map(move |ancestor| {
+            depth += usize::from(ancestor.0.id.is_some());
+            Some((ancestor.0.occupancy.as_ref()?, depth))
+        })
+    }
+
+    fn set_phase(&self, phase: Phase) {
+        let before = std::mem::replace(&mut *self.phase.lock(), phase);
+        self.occupancies().for_each(|(occupancy, depth)| occupancy.change(before, phase, depth));
     }
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
+        let Some(id) = self.id else { return };
+        self.set_phase(Phase::Absent);
         // First, so that the next claim in this process queues behind those of other processes.
         self.distributed.take();
         self.retained.get_mut().clear();
         self.locks.update(|state| {
-            state.wakers.remove(&self.id);
-            state.refused.remove(&self.id);
-            state.table.remove(self.id);
+            state.wakers.remove(&id);
+            state.refused.remove(&id);
+            state.table.remove(id);
         });
     }
 }

@@ -4,6 +4,7 @@
 
 mod claim;
 mod deadlock;
+mod place;
 mod snapshot;
 mod table;
 
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 use crate::error::MessageError;
 use crate::limit::ConcurrencyLimit;
 pub use claim::LockClaim;
+pub use place::Place;
 pub use snapshot::{LockParticipant, LockSnapshot};
 pub(crate) use table::Blocker;
 use table::{ClaimId, Table};
@@ -99,7 +101,7 @@ impl Locks {
         let request = Arc::new(request);
         let (id, blocker) = self.update(|state| {
             state.last_id += 1;
-            state.table.insert(state.last_id, parent.map(LockClaim::id), request.clone());
+            state.table.insert(state.last_id, parent.and_then(LockClaim::id), request.clone());
             (state.last_id, state.table.blocker(state.last_id))
         });
         (LockClaim::new(self.clone(), id, &request, parent), blocker)

@@ -10,11 +10,6 @@ use crate::error::MessageError;
 impl MessageError {
     /// The dead letter, which is the value that leaves by the `error` port.
     pub fn dead_letter(&self, step: &str, message: &Message, origin: &dyn Origin) -> Object {
-        let error = Object::from_iter([
-            ("type", self.kind().into()),
-            ("status", i64::from(self.status()).into()),
-            ("detail", self.detail().into()),
-        ]);
         let mut meta = message.meta(origin);
         for (key, value) in self.extra_meta().iter() {
             meta.insert(key.clone(), value.clone());
@@ -23,7 +18,7 @@ impl MessageError {
             ("message", message.whole(origin).into_owned()),
             ("meta", meta.into()),
             ("step", step.into()),
-            ("error", error.into()),
+            ("error", self.to_object().into()),
         ])
     }
 }

@@ -200,6 +200,7 @@ impl Planner<'_> {
     fn plan_scope(&mut self, graph: Graph, wait: Option<WaitKind>, hints: &PlacementHints) -> Arc<ScopePlan> {
         let pool = self.inner_pool(wait, hints);
         let is_tuned = self.step.limit().is_tuned()
+            || matches!(wait, Some(WaitKind::Steps { is_tuned: true, .. }))
             || pool.as_ref().is_some_and(|pool| pool.is_tuned())
             || self.is_in_tuned_scope();
         let enclosing = match &pool {

@@ -61,6 +61,8 @@ pub enum WaitKind {
         has_effects: bool,
         /// Whether it runs them many times for one message, on a pool under any model.
         uses_pool: bool,
+        /// Whether it searches for the best number of such runs at once, and so may overload a service.
+        is_tuned: bool,
     },
 }
 

@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::{InnerSteps, ScopeRun, StepTuning};
+use crate::change::Change;
 use crate::error::MessageError;
 use crate::executor::Executor;
-use crate::locks::{ClaimRequest, LockClaim, Permits, Requester};
+use crate::locks::{ClaimRequest, LockClaim, Permits, Place, Requester};
 use crate::message::{Batch, Message, Origin, RepeatState, ScopeData};
 
 /// How often a call that blocks its thread looks whether its job has ended.
@@ -113,6 +114,23 @@ impl CallContext {
     #[must_use]
     pub fn without_claim(&self) -> Self {
         Self { claim: None, ..self.clone() }
+    }
+
+    /// A context whose inner steps leave `place` while they wait for a lock or a permit.
+    #[must_use]
+    pub fn in_place(&self, place: Arc<dyn Place>) -> Self {
+        let claim = LockClaim::for_place(self.tuning.runtime.locks().clone(), place, self.claim.as_ref());
+        Self { claim: Some(claim), ..self.clone() }
+    }
+
+    /// Takes note of a setting that the step has changed by itself.
+    pub fn record(&self, change: Change) {
+        self.tuning.runtime.record(change);
+    }
+
+    /// How many runs of the inner steps keep the pool busy that the step names, if it names one.
+    pub fn pool_capacity(&self) -> Option<usize> {
+        self.inner_steps.as_ref()?.pool_capacity()
     }
 
     /// The threads of the pool that runs the step's inner steps.

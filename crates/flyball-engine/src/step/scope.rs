@@ -16,6 +16,9 @@ pub(crate) trait InnerSteps: Send + Sync {
     /// The threads of the pool that runs them.
     fn threads(&self) -> usize;
 
+    /// See [`CallContext::pool_capacity`](super::CallContext::pool_capacity).
+    fn pool_capacity(&self) -> Option<usize>;
+
     /// Runs them for `input` inside `claim`: on their pool, or `in_caller` on the step's own threads.
     fn run(&self, input: Batch, claim: Option<LockClaim>, in_caller: bool) -> ScopeRun;
 }

@@ -39,8 +39,13 @@ pub struct Attempt {
 impl Tuner {
     /// The level stays from 1 to `max`. `memory` is as it is before the first call.
     pub fn new(max: usize, memory: Option<Memory>, now: Instant) -> Self {
+        Self::starting_at(INITIAL_LEVEL, max, memory, now)
+    }
+
+    /// The same, from a `level` that has been found before.
+    pub fn starting_at(level: usize, max: usize, memory: Option<Memory>, now: Instant) -> Self {
         let mut tuner = Self {
-            controller: Controller::new(INITIAL_LEVEL, max, now),
+            controller: Controller::new(level, max, now),
             history: CallHistory::default(),
             memory_bound: MemoryBound::default(),
             reported_rate: 0,

@@ -201,7 +201,7 @@ impl AsyncOperator for Scope {
     }
 
     fn wait(&self) -> WaitKind {
-        WaitKind::Steps { has_effects: false, uses_pool: false }
+        WaitKind::Steps { has_effects: false, uses_pool: false, is_tuned: false }
     }
 }
 

@@ -7,6 +7,7 @@ use flyball_component::buffer::{RunFolder, count_messages};
 use flyball_component::state::{Rows, StateKind};
 use flyball_json::Value;
 use flyball_store::{Error, Store};
+use flyball_tasks::SavedGraph;
 use flyball_yaml::suggest;
 use serde::Serialize;
 
@@ -38,6 +39,7 @@ enum Location {
     Checkpoint(String),
     Once,
     Cursor,
+    Tasks,
 }
 
 /// Chooses flows and runs. What is None matches all.
@@ -108,7 +110,19 @@ pub fn list_state(
             });
         }
     }
-    for namespace in store.namespaces(filter.flow)? {
+    for graph in SavedGraph::list(store, filter.flow, filter.id)? {
+        found.push(SavedState {
+            entries: graph.count_succeeded()?,
+            flow: graph.flow,
+            id: Some(graph.id),
+            step: graph.step,
+            verb: "task_graph".into(),
+            location: Location::Tasks,
+            is_output: false,
+        });
+    }
+    for namespace in store.namespaces(filter.flow)?.into_iter().filter(|namespace| namespace.kind != "graph")
+    {
         let state = |id, verb: &str, entries, location| SavedState {
             flow: namespace.flow.clone(),
             id,
@@ -179,6 +193,7 @@ pub fn clear_run(store: &Store, flow: &str, id: &str) -> Result<(), Error> {
     // One that cannot be read is dropped all the same.
     let namespaces = stored::read(&checkpoint).map(|(_, namespaces)| namespaces).unwrap_or_default();
     checkpoint.clear()?;
+    SavedGraph::list(store, Some(flow), Some(id))?.iter().try_for_each(SavedGraph::clear)?;
     let buffers = RunFolder::new(store, flow, id);
     namespaces.values().for_each(|rows| buffers.remove_log(rows));
     Ok(())
@@ -222,6 +237,12 @@ fn forget_one(
             store.once(&state.flow, &state.step).remove(&key.to_string()).map(Some)
         }
         (Location::Once, None) => store.once(&state.flow, &state.step).clear().map(|_| Some(true)),
+        (Location::Tasks, Some(key)) => {
+            SavedGraph::new(store, &state.flow, &state.step, id).forget(key).map(Some)
+        }
+        (Location::Tasks, None) => {
+            SavedGraph::new(store, &state.flow, &state.step, id).clear().map(|()| Some(true))
+        }
         (Location::Cursor, Some(_)) => Ok(None),
         (Location::Cursor, None) => store.positions(&state.flow, &state.step).remove(id).map(Some),
         (Location::Checkpoint(namespace), _) => {

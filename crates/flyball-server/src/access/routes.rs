@@ -18,7 +18,9 @@ pub(crate) fn rule_for(method: &str, path: &str) -> Option<Rule> {
         ("GET", "/console/jobs" | "/console/jobs/{id}" | "/console/pools" | "/console/locks") => {
             (Viewer, None)
         }
-        ("GET", "/console/instances" | "/console/instances/{id}") => (Viewer, None),
+        ("GET", "/console/instances" | "/console/instances/{id}" | "/console/jobs/{id}/timeline") => {
+            (Viewer, None)
+        }
 
         // The console asks for its page every second.
         ("GET", "/console/jobs/{id}/dead-letters") => (Operator, None),

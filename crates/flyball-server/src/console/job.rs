@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::Extension;
 use axum::extract::{Path, Query, State};
 use flyball_engine::Setting;
+use flyball_flow::GraphView;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -56,6 +57,9 @@ fn heading(jobs: &Jobs, job: &Job, view: &JobView, may_operate: bool) -> Markup 
             @if view.dead_letter.is_some() && may_operate {
                 a.button href={ "#/jobs/" (id) "/dead-letters" } { "Dead letters" @if view.dead_letters > 0 { " (" (count(view.dead_letters)) ")" } }
             }
+            @if jobs.takes_submissions() && has_task_graph(&job.graph) {
+                a.button href={ "#/jobs/" (id) "/timeline" } { "Timeline" }
+            }
             @if matches!(view.kind, Kind::Flow | Kind::Schedule) && jobs.takes_submissions() && may_operate {
                 button data-post={ "jobs/" (id) "/restart" } data-confirm={ "Start " (view.id) " again?" } { "Restart" }
             }
@@ -95,6 +99,10 @@ fn heading(jobs: &Jobs, job: &Job, view: &JobView, may_operate: bool) -> Markup 
             }
         }
     }
+}
+
+fn has_task_graph(steps: &[GraphView]) -> bool {
+    steps.iter().any(|step| step.verb == "task_graph" || has_task_graph(&step.inner))
 }
 
 fn flow(job: &Job, view: &JobView, chosen: Option<String>, may_tap: bool) -> Markup {

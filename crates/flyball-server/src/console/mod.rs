@@ -9,6 +9,7 @@ mod jobs;
 mod locks;
 mod pools;
 mod submit;
+mod timeline;
 mod widgets;
 
 use std::sync::Arc;
@@ -36,6 +37,7 @@ pub(crate) fn pages() -> Router<Arc<Jobs>> {
         .route("/console/jobs", get(jobs::page))
         .route("/console/jobs/{id}", get(job::page))
         .route("/console/jobs/{id}/dead-letters", get(dead_letters::page))
+        .route("/console/jobs/{id}/timeline", get(timeline::page))
         .route("/console/pools", get(pools::page))
         .route("/console/locks", get(locks::page))
         .route("/console/instances", get(instances::list))

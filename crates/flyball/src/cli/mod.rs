@@ -39,6 +39,7 @@ mod submit;
 mod table;
 mod test;
 mod threading;
+mod timeline;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -118,6 +119,8 @@ enum Command {
     Instances(instances::Arguments),
     /// Send an event to workflows
     Signal(signal::Arguments),
+    /// Show the last run of a task graph, and what has made it long
+    Timeline(timeline::Arguments),
     /// Show how a list of tasks is cut into batches, and why
     Plan(plan::Arguments),
     /// Work out the best pool size from a record of demand
@@ -168,6 +171,7 @@ pub fn main(crate::Registry(registry): crate::Registry) -> ExitCode {
         Command::State(arguments) => state::state(arguments, &registry),
         Command::Instances(arguments) => instances::instances(arguments),
         Command::Signal(arguments) => signal::signal(arguments),
+        Command::Timeline(arguments) => timeline::timeline(arguments),
         Command::Plan(arguments) => plan::plan(arguments),
         Command::Advise(arguments) => advise::advise(arguments),
         Command::Verbs => print(&flyball_flow::reference(&registry)),

@@ -197,7 +197,7 @@ fn execute(
     let runtime = Arc::new(ThreadRuntime::new(stats.is_some() || console.is_some(), changes.clone()));
 
     let run = StandaloneRun::start(flow, &threading, runtime.clone(), &setup.environment, log.logger.clone());
-    let Running { job, summary, progress, started, .. } = &*run.running;
+    let Running { job, summary, progress, info, started, .. } = &*run.running;
     let monitor = stats.and_then(|file| {
         let summary = summary.clone();
         let probe = job.probe();
@@ -213,8 +213,9 @@ fn execute(
         };
         console.show(setup, runtime, changes.clone(), Some(shown))?;
     }
-    watch::until_over(&run, &signals, &log.logger, || {
-        terminal.show_progress(progress.fraction(), || summary.records_read(&job.report()))
+    watch::until_over(&run, &signals, &log.logger, || match info.task_progress() {
+        Some(tasks) => terminal.show_tasks(tasks),
+        None => terminal.show_progress(progress.fraction(), || summary.records_read(&job.report())),
     });
 
     let backpressure = job.backpressure();

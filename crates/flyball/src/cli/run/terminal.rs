@@ -1,15 +1,20 @@
 //! What a person who watches a run sees. All of it is left out when standard error is not a terminal.
 
 use std::io::{IsTerminal, Write};
+use std::time::Instant;
 
+use flyball_component::TaskProgress;
 use flyball_engine::Threading;
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::report::Report;
 use crate::cli::log::{Log, one_line};
 
 const BAR_STEPS: u64 = 10_000;
 const WITH_TOTAL: &str = "{bar:30} {percent:>3}%  {msg}  {eta} left";
+const WITH_TASKS: &str = "{bar:30} {msg}";
 const WITHOUT_TOTAL: &str = "{spinner} {msg}  {elapsed}";
 
 pub struct Terminal {
@@ -37,6 +42,23 @@ impl Terminal {
         bar.set_style(ProgressStyle::with_template(template).expect("both templates are valid"));
         bar.set_message(format!("{} read", HumanCount(records())));
         bar.set_position((fraction.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
+    }
+
+    pub fn show_tasks(&self, TaskProgress { done, total, expected_end }: TaskProgress) {
+        let Some(bar) = &self.bar else { return };
+        let forecast = expected_end.and_then(|end| {
+            let left = end.saturating_duration_since(Instant::now());
+            let time = TimeZone::system().to_datetime(Timestamp::now().checked_add(left).ok()?);
+            Some(format!("  {} left, until {:.0}", HumanDuration(left), time.time()))
+        });
+        bar.set_style(ProgressStyle::with_template(WITH_TASKS).expect("the template is valid"));
+        bar.set_message(format!(
+            "{} of {} tasks{}",
+            HumanCount(done as u64),
+            HumanCount(total as u64),
+            forecast.unwrap_or_default()
+        ));
+        bar.set_position(done as u64 * BAR_STEPS / total.max(1) as u64);
     }
 
     pub fn close(self, report: &Report) {
