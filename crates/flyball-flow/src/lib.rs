@@ -23,6 +23,7 @@ mod running;
 mod schema;
 mod settings;
 pub mod testing;
+mod trial;
 
 pub use checkpoint::{ForgetError, SavedState, StateFilter, clear_run, forget_state, list_state};
 pub use environment::Environment;

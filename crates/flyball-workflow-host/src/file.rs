@@ -51,5 +51,5 @@ impl WorkflowFile {
 }
 
 pub(crate) fn interpreter_setting(limits: &Limits) -> ExpressionConfig {
-    ExpressionConfig { environment: environment_variables(), limits: limits.of_expressions() }
+    ExpressionConfig { environment: environment_variables(), limits: limits.of_expressions(), clock: None }
 }

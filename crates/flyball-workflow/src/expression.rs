@@ -7,7 +7,7 @@ use std::sync::Arc;
 use flyball_jq::{Host, Machine, Program};
 use flyball_json::{Object, Text, Value};
 
-use crate::Problem;
+use crate::{ExpressionClock, Problem};
 
 /// The variables that every expression has.
 pub(crate) const ARGUMENTS: [&str; 7] =
@@ -24,6 +24,7 @@ pub(crate) struct Expression {
     pub names: Arc<[Text]>,
     /// A secret that it reads and that is not to be had.
     pub missing_secret: Option<String>,
+    pub clock: Option<ExpressionClock>,
 }
 
 pub(crate) enum Template {
@@ -35,11 +36,15 @@ pub(crate) enum Template {
     Map(Vec<(Text, Template)>),
 }
 
-struct ByName<'a>(&'a [Text], &'a dyn Variables);
+struct ByName<'a>(&'a Expression, &'a dyn Variables);
 
 impl Host for ByName<'_> {
     fn variable(&self, index: usize) -> Value {
-        self.1.get(&self.0[index])
+        self.1.get(&self.0.names[index])
+    }
+
+    fn now(&self) -> jiff::Timestamp {
+        self.0.clock.as_ref().map_or_else(jiff::Timestamp::now, |clock| clock())
     }
 }
 
@@ -56,7 +61,7 @@ impl Expression {
             first = Some(result);
             if has_several { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let host = ByName(&self.names, variables);
+        let host = ByName(self, variables);
         Machine::default().run(&self.program, Cow::Borrowed(input), &host, &mut keep).map_err(|error| {
             // jq quotes the values that it stumbles over.
             let has_secrets = self.program.reads().uses("secrets");

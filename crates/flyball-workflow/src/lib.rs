@@ -26,6 +26,7 @@ mod instance;
 mod interest;
 mod library;
 mod matching;
+mod outline;
 mod problem;
 mod read;
 #[cfg_attr(not(feature = "json-schema"), path = "no_schema.rs")]
@@ -43,7 +44,7 @@ pub use interest::{Indexer, Interest, Shape};
 pub use library::{Library, is_workflow};
 pub use problem::Problem;
 pub use schema::Schema;
-pub use setting::ExpressionConfig;
+pub use setting::{ExpressionClock, ExpressionConfig};
 
 /// Microseconds since 1970.
 pub type Time = i64;

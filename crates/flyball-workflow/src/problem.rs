@@ -73,7 +73,8 @@ impl Problem {
         self
     }
 
-    pub(crate) fn has(&self, key: &str, wanted: &str) -> bool {
+    /// Whether its field `key` is `wanted`, as `catch` compares them.
+    pub fn has(&self, key: &str, wanted: &str) -> bool {
         self.text(key).is_some_and(|text| {
             if key == "type" { spelling(&text) == spelling(wanted) } else { text == wanted }
         })

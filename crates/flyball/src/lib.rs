@@ -16,6 +16,7 @@ mod flow;
 mod registry;
 mod setup;
 mod workflow_calls;
+mod workflow_testing;
 
 pub use cli::main;
 pub use flow::{Error, Flow, Report, StepReport};

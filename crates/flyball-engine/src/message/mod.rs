@@ -54,6 +54,11 @@ impl Message {
         Self { value, branch: 0, record, form: Form::Whole, group_link: None }
     }
 
+    /// One that is in no job, for working out an expression.
+    pub fn outside_jobs(value: Value) -> Self {
+        Self::new(0, value)
+    }
+
     /// The value. It has at least the parts that the step said it needs.
     #[inline]
     pub fn value(&self) -> &Value {

@@ -187,7 +187,8 @@ impl Checkpoints {
         Header { phase, dead_letters: self.header.dead_letters + dead_letters, ..self.header.clone() }
     }
 
-    fn commit_barrier(&self, barrier: u64) -> Result<(), Error> {
+    /// Stores the checkpoint of a barrier that has passed all steps.
+    pub fn commit_barrier(&self, barrier: u64) -> Result<(), Error> {
         self.committed.store(barrier, Relaxed);
         let mut changes = self.state.take_changes(barrier);
         let counted = self.letter_counts.lock().extract_if(..=barrier, |_, _| true).last();

@@ -228,6 +228,11 @@ impl Flow {
         Ok(None)
     }
 
+    /// Whether all its sources and files go back to a checkpoint.
+    pub(crate) fn rewinds(&self) -> bool {
+        self.plan.rewinds
+    }
+
     pub(crate) fn info(&self) -> &Arc<FlowInfo> {
         &self.context.info
     }

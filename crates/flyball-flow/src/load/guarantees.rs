@@ -80,6 +80,14 @@ impl CrashFacts {
         }
     }
 
+    pub(crate) fn is_replayable(self) -> bool {
+        self.is_replayable
+    }
+
+    pub(crate) fn writes_files(self) -> bool {
+        self.commit != CommitKind::Immediate
+    }
+
     pub(super) fn answers_source(self) -> bool {
         self.answers_source
     }

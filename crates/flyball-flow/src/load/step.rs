@@ -17,6 +17,7 @@ use super::mocks::EmptySource;
 use super::view::GraphView;
 use crate::policy::{defer_until_commit, with_attempts, with_once};
 use crate::settings::Synchronized;
+use crate::trial::Trial;
 
 /// A step that is not yet connected.
 pub(super) struct UnwiredStep {
@@ -168,8 +169,15 @@ impl<'a> StepReader<'a> {
         }
         drop(declarations);
 
-        match self.builder.mocks.and_then(|mocks| mocks.replacement(&unwired.step.work, verb, &context)) {
-            Some(mock) => unwired.step.work = mock,
+        let mocks = self.builder.mocks;
+        let declared_before_mock = state.declared();
+        match mocks
+            .and_then(|mocks| mocks.replacement(&unwired.step.work, verb, unwired.crash_facts, &context))
+        {
+            Some(mock) => {
+                unwired.step.work = mock;
+                unwired.step.on_barrier = listener_of(state.handles_since(declared_before_mock));
+            }
             None => {
                 if let Some((graph, view)) = loader.inner.take() {
                     unwired.step.inner = Some(graph);
@@ -182,7 +190,7 @@ impl<'a> StepReader<'a> {
         }
         check_keys_fit(&unwired, &keys, applies_retry, &context)?;
         add_buffer(&mut unwired, keys.buffer, exactly_once, self.builder, &context)?;
-        unwired.step = wrap(unwired.step, &keys, is_deferred, &context)?;
+        unwired.step = wrap(unwired.step, &keys, is_deferred, mocks.map(|mocks| mocks.trial()), &context)?;
         self.place(&mut unwired, keys)?;
         if let Some(side_output) = side_output {
             self.add_side_output(&mut unwired, side_output);
@@ -279,13 +287,14 @@ fn wrap(
     mut step: Step,
     keys: &CommonKeys,
     is_deferred: bool,
+    trial: Option<Arc<Trial>>,
     context: &BuildContext<'_>,
 ) -> Result<Step, ConfigError> {
     step.work = match step.work {
         Work::Async(operator) => {
             let operator = with_attempts(operator, keys.repeat.as_ref(), step.buffer.is_some(), context)?;
             match &keys.once {
-                Some(key) => Work::Async(with_once(operator, &mut step.locks, key, context)?),
+                Some(key) => Work::Async(with_once(operator, &mut step.locks, key, trial, context)?),
                 None => Work::Async(operator),
             }
         }

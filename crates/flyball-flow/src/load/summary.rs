@@ -23,7 +23,7 @@ pub struct FlowSummary {
     pub replicas: ReplicaFacts,
     pub(super) reads_standard_input: bool,
     pub(super) writes_standard_output: bool,
-    pub(super) is_unbounded: bool,
+    pub(crate) is_unbounded: bool,
     /// The names of the steps that send side outputs.
     pub(crate) side_outputs: Vec<String>,
     pub(super) files: Vec<PathBuf>,

@@ -12,6 +12,8 @@ use flyball_json::Value;
 use flyball_store::{Namespace, Store};
 use flyball_yaml::ConfigError;
 
+use crate::trial::{Trial, block_on};
+
 struct Once {
     inner: Arc<dyn AsyncOperator>,
     keys: Arc<Keys>,
@@ -20,6 +22,8 @@ struct Once {
 struct Keys {
     expression: Compiled,
     namespace: Namespace,
+    /// Only in a test. Its simulation has one thread, which waits for the store so that every run is the same.
+    trial: Option<Arc<Trial>>,
 }
 
 /// The step's own locks, and one for the key, so that messages with one key go in input order.
@@ -33,6 +37,7 @@ pub(crate) fn with_once(
     inner: Box<dyn AsyncOperator>,
     locks: &mut Option<Box<dyn LockNames>>,
     key: &Expression,
+    trial: Option<Arc<Trial>>,
     context: &BuildContext<'_>,
 ) -> Result<Box<dyn AsyncOperator>, ConfigError> {
     let expression = context.compiler.expression(key)?;
@@ -41,7 +46,7 @@ pub(crate) fn with_once(
         context.log().warn("`once` does nothing without `--state`");
         return Ok(inner);
     };
-    let keys = Arc::new(Keys { expression, namespace });
+    let keys = Arc::new(Keys { expression, namespace, trial });
     *locks = Some(Box::new(KeyLocks { keys: keys.clone(), own: locks.take() }));
     Ok(Box::new(Once { inner: inner.into(), keys }))
 }
@@ -55,6 +60,23 @@ impl Keys {
             }
             key => Ok(key.to_string()),
         }
+    }
+
+    async fn load(&self, key: &str) -> Result<Option<Value>, MessageError> {
+        let loading = self.namespace.get(key);
+        let saved = if self.trial.is_some() { block_on(loading) } else { loading.await };
+        saved.map_err(state_error)
+    }
+
+    async fn save(&self, key: &str, results: &Value) -> Result<(), MessageError> {
+        let Some(trial) = &self.trial else {
+            return self.namespace.put(key, results).await.map_err(state_error);
+        };
+        if !trial.is_down() {
+            block_on(self.namespace.put(key, results)).map_err(state_error)?;
+            trial.pass(|| format!("after `{}` has saved the key {key}", self.namespace));
+        }
+        Ok(())
     }
 
     fn lock(&self, key: &str) -> Arc<str> {
@@ -80,19 +102,19 @@ impl AsyncOperator for Once {
         let key = self.keys.of(message, &**origin)?;
         let lock = self.keys.lock(&key);
         let inner = self.inner.clone();
-        let namespace = self.keys.namespace.clone();
+        let keys = self.keys.clone();
         let message = message.clone();
         let origin = origin.clone();
         let call_context = call_context.clone();
         Ok(Box::pin(async move {
             // The message has this lock already, unless its key, such as one with a date, changed while it waited.
             let call_context = call_context.acquire(LockTarget::Lock(lock), &message, &*origin).await?;
-            if let Some(Value::Array(saved)) = namespace.get(&key).await.map_err(state_error)? {
+            if let Some(Value::Array(saved)) = keys.load(&key).await? {
                 return Ok(saved.to_vec());
             }
             let results = inner.start(&message, &origin, &call_context)?.await?;
             let saved = Value::Array(results.iter().cloned().collect());
-            let save = async move { namespace.put(&key, &saved).await.map_err(state_error) };
+            let save = async move { keys.save(&key, &saved).await };
             match ScopeValues::transaction_of(&*origin) {
                 Some(transaction) => transaction.after_commit(Box::pin(save)),
                 None => save.await?,

@@ -33,10 +33,30 @@ pub(super) enum MockEvent {
     Wait(Duration),
 }
 
+/// How long a case may take in simulated time.
 #[derive(Default, Deserialize)]
-pub(super) struct Takes {
-    pub at_most: Option<settings::Duration>,
-    pub at_least: Option<settings::Duration>,
+pub struct Takes {
+    at_most: Option<settings::Duration>,
+    at_least: Option<settings::Duration>,
+}
+
+impl Takes {
+    /// What is wrong with a run that has taken `elapsed`.
+    pub fn failure(&self, elapsed: Duration) -> Option<String> {
+        if let Some(max) = self.at_most.filter(|max| elapsed > max.0) {
+            return Some(format!("it has taken {elapsed:?}, which is more than {:?}", max.0));
+        }
+        let min = self.at_least.filter(|min| elapsed < min.0)?;
+        Some(format!("it has taken {elapsed:?}, which is less than {:?}", min.0))
+    }
+}
+
+/// When the clock of `case` starts. `now` is its key of that name.
+pub fn start_time(case: &Node, now: Option<&str>) -> Result<Timestamp, ConfigError> {
+    now.unwrap_or(DEFAULT_START).parse().map_err(|_| {
+        let advice = format_args!("`now` must be a time with its zone, as in `{DEFAULT_START}`");
+        case.get("now").unwrap_or(case).error(advice)
+    })
 }
 
 #[derive(Deserialize)]
@@ -52,7 +72,8 @@ struct Keys {
     takes: Option<Takes>,
 }
 
-fn entries<'a>(case: &'a Node, key: &str) -> Result<&'a [(Scalar, Node)], ConfigError> {
+/// The mapping under `key`, which is empty if that is left out.
+pub fn entries<'a>(case: &'a Node, key: &str) -> Result<&'a [(Scalar, Node)], ConfigError> {
     case.get(key).map_or(Ok(&[]), |node| {
         node.entries().ok_or_else(|| node.error(format_args!("`{key}` must be a mapping of names")))
     })
@@ -86,11 +107,6 @@ impl MockEvent {
 impl Case {
     pub fn read(node: &Node) -> Result<Self, ConfigError> {
         let Keys { name, now, fails, takes, .. } = node.read("a case", &Verbatim)?;
-        let not_time = |_| {
-            node.get("now")
-                .unwrap_or(node)
-                .error(format_args!("`now` must be a time with its zone, as in `{DEFAULT_START}`"))
-        };
         let inputs = match node.get("input") {
             Some(only) if only.items().is_some() => vec![(None, list(only, MockEvent::read)?)],
             _ => entries(node, "input")?
@@ -107,7 +123,7 @@ impl Case {
         let case = Self {
             node: node.clone(),
             name,
-            now: now.as_deref().unwrap_or(DEFAULT_START).parse().map_err(not_time)?,
+            now: start_time(node, now.as_deref())?,
             params: entries(node, "params")?.iter().map(param).collect::<Result<_, ConfigError>>()?,
             inputs,
             stubs: entries(node, "stubs")?.to_vec(),

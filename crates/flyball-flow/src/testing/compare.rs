@@ -6,8 +6,8 @@ use flyball_component::stateful::canonical_key;
 use flyball_json::Value;
 use similar::TextDiff;
 
-use super::TestHarness;
 use super::case::Case;
+use super::harness::TestHarness;
 
 /// A message that is longer gets a line for each field.
 const MAX_LINE_LENGTH: usize = 70;
@@ -32,31 +32,22 @@ pub(super) fn failures(
     let differences = expected
         .chain(no_letters)
         .filter_map(|(name, messages)| difference(name, messages, harness.recorded(name)));
-    let too_long = case
-        .takes
-        .at_most
-        .filter(|max| elapsed > max.0)
-        .map(|max| format!("it has taken {elapsed:?}, which is more than {:?}", max.0));
-    let too_short = case
-        .takes
-        .at_least
-        .filter(|min| elapsed < min.0)
-        .map(|min| format!("it has taken {elapsed:?}, which is less than {:?}", min.0));
-    ending.into_iter().chain(differences).chain(too_long).chain(too_short).collect()
+    ending.into_iter().chain(differences).chain(case.takes.failure(elapsed)).collect()
 }
 
 fn difference(name: &str, expected: &[Value], mut recorded: Vec<Value>) -> Option<String> {
     if name == "dead_letter" || name.ends_with(".error") {
         recorded.iter_mut().enumerate().for_each(|(at, letter)| trim_letter(letter, expected.get(at)));
     }
-    let (wanted, got) = (lines(expected), lines(&recorded));
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&wanted, &got);
-    (wanted != got).then(|| {
-        format!(
-            "`{name}` has sent other messages:\n{}",
-            diff.unified_diff().header("expected", "sent").to_string().trim_end()
-        )
-    })
+    let diff = diff(expected, &recorded, ["expected", "sent"])?;
+    Some(format!("`{name}` has sent other messages:\n{diff}"))
+}
+
+/// The lines in which two lists of values differ, if any. `labels` say what each list is.
+pub fn diff(old: &[Value], new: &[Value], labels: [&str; 2]) -> Option<String> {
+    let (old, new) = (lines(old), lines(new));
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
+    (old != new).then(|| diff.unified_diff().header(labels[0], labels[1]).to_string().trim_end().into())
 }
 
 /// Of a letter, and of its `error` and `meta`, only what the case names counts.

@@ -21,18 +21,19 @@ fn text(text: &str) -> Value {
 }
 
 fn suite(Suite { name, results }: &Suite) -> Value {
-    let case = |CaseResult { name: own, failures, took }: &CaseResult| {
+    let case = |CaseResult { name: own, failures, notes, took }: &CaseResult| {
         let failure = failures.first().map(|first| {
             let fields =
                 [("@message", first.lines().next().unwrap_or_default()), ("#text", &failures.join("\n"))];
             ("failure", Object::from_iter(fields.map(|(key, words)| (key, text(words)))).into())
         });
+        let output = (!notes.is_empty()).then(|| ("system-out", text(&notes.join("\n"))));
         let attributes = [
             ("@name", text(own)),
             ("@classname", text(name)),
             ("@time", format!("{:.3}", took.as_secs_f64()).into()),
         ];
-        Value::Object(attributes.into_iter().chain(failure).collect())
+        Value::Object(attributes.into_iter().chain(failure).chain(output).collect())
     };
     let failed = results.iter().filter(|result| !result.failures.is_empty()).count();
     let counts = [("@tests", results.len()), ("@failures", failed), ("@errors", 0)]

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod awaiting;
+mod callers;
 mod data;
 mod faults;
 mod journal;

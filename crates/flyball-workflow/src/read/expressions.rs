@@ -47,6 +47,7 @@ impl Reader<'_> {
             source: source.trim().into(),
             names: self.names.as_slice().into(),
             missing_secret,
+            clock: self.clock.clone(),
         })
     }
 

@@ -32,6 +32,7 @@ const USE_KEYS: &[&str] =
 struct Reader<'a> {
     files: &'a mut Files,
     scope: Scope,
+    clock: Option<crate::ExpressionClock>,
     /// The variables that can be seen at this point.
     names: Vec<Text>,
     is_loose: bool,
@@ -72,6 +73,7 @@ pub(crate) fn workflow(
     let mut reader = Reader {
         files,
         scope: Scope::new(setting.environment.clone()).limits(setting.limits),
+        clock: setting.clock.clone(),
         names: ARGUMENTS.map(Text::from).into(),
         is_loose: top.with("evaluate", is_loose)?.unwrap_or_default(),
         secrets: secrets(secret_names, &setting.environment),

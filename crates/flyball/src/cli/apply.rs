@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flyball_component::Registry;
-use flyball_flow::testing::Suite;
 use flyball_server::{AppliedJob, Deployment, DeploymentReport};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -15,7 +14,7 @@ use crate::cli::client::Client;
 use crate::cli::error::CliError;
 use crate::cli::folder::{EnvironmentFile, Folder, job_id};
 use crate::cli::log::{one_line, text};
-use crate::cli::test::describe;
+use crate::cli::test::{describe, run_file};
 use crate::cli::{print, report};
 use crate::setup::Setup;
 
@@ -95,7 +94,7 @@ fn report_and_test(folder: &Folder, setup: &Setup) -> Result<(), CliError> {
 
     let mut failed = 0;
     for path in &folder.tests {
-        let mut suite = Suite::run(path, &setup.environment)?;
+        let mut suite = run_file(path, &setup.environment, false)?;
         suite.results.retain(|result| !result.failures.is_empty());
         failed += suite.results.len();
         describe(&suite).lines().for_each(report);

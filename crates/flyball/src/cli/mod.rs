@@ -72,7 +72,7 @@ enum Command {
     Replay(Box<run::ReplayArguments>),
     /// Find all mistakes in flows and workflows, without running them
     Check(check::Arguments),
-    /// Run a flow's test cases, with stubs and a simulated clock
+    /// Run the test cases of flows and workflows, with stubs and a simulated clock
     Test(test::Arguments),
     /// Print a flow or a workflow as a Mermaid diagram
     Graph(graph::Arguments),

@@ -4,18 +4,25 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use flyball_component::Registry;
-use flyball_flow::testing::{Suite, junit};
+use flyball_flow::Environment;
+use flyball_flow::testing::{Suite, TestFile, junit};
+use flyball_workflow::is_workflow;
+use flyball_yaml::{Document, InvalidFile};
 
 use crate::cli::check::offline_setup;
 use crate::cli::error::CliError;
 use crate::cli::log::{create, one_line};
 use crate::cli::print;
+use crate::workflow_testing;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Files of cases, flows that have a `NAME.test.yaml` beside them, or folders of either
+    /// Files of cases, flows or workflows that have a `NAME.test.yaml` beside them, or folders of either
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// Also run each case with a crash at every point where state is saved or an effect is made
+    #[arg(long)]
+    crashes: bool,
     /// Write the results here, as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -25,7 +32,7 @@ pub struct Arguments {
 }
 
 pub fn test(
-    Arguments { files, junit: report, config }: Arguments,
+    Arguments { files, crashes, junit: report, config }: Arguments,
     registry: Registry,
 ) -> Result<(), CliError> {
     let setup = offline_setup(registry, config.as_deref())?;
@@ -34,7 +41,7 @@ pub fn test(
     paths.sort();
     paths.dedup();
     for path in paths {
-        print(&describe(suites.push_mut(Suite::run(&path, &setup.environment)?)))?;
+        print(&describe(suites.push_mut(run_file(&path, &setup.environment, crashes)?)))?;
     }
     if let Some(path) = report {
         let written = create(&path, false)?.write_all(&junit(&suites).map_err(CliError::failed)?);
@@ -48,6 +55,17 @@ pub fn test(
     }
 }
 
+/// Runs the cases in the file at `path`, which may be those of a flow or of a workflow.
+pub fn run_file(path: &Path, environment: &Environment, with_crashes: bool) -> Result<Suite, InvalidFile> {
+    let tests = TestFile::open(path)?;
+    let subject = Document::open(&tests.subject)?;
+    if is_workflow(&subject) {
+        workflow_testing::run(&tests, &subject, &environment.services.limits, with_crashes)
+    } else {
+        tests.run_on_flow(environment, with_crashes)
+    }
+}
+
 fn files_of_cases(path: &Path) -> Result<Vec<PathBuf>, CliError> {
     let has_cases = |path: &Path| {
         Path::new(path.file_stem().unwrap_or_default()).extension().is_some_and(|end| end == "test")
@@ -56,9 +74,11 @@ fn files_of_cases(path: &Path) -> Result<Vec<PathBuf>, CliError> {
     let found = match path.read_dir() {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(|path| has_cases(path)).collect(),
         Err(_) if beside.exists() => vec![beside.clone()],
-        Err(_) => Vec::from_iter(
-            (flyball_yaml::Document::open(path)?.root().get("steps").is_none()).then(|| path.into()),
-        ),
+        Err(_) => {
+            let document = Document::open(path)?;
+            let is_subject = document.root().get("steps").is_some() || is_workflow(&document);
+            Vec::from_iter((!is_subject).then(|| path.into()))
+        }
     };
     let wanted =
         if path.is_dir() { "files named `NAME.test.yaml`".into() } else { beside.display().to_string() };
@@ -74,7 +94,8 @@ pub fn describe(suite: &Suite) -> String {
         let lines: String = result
             .failures
             .iter()
-            .flat_map(|failure| failure.lines())
+            .chain(&result.notes)
+            .flat_map(|text| text.lines())
             .map(|line| format!("        {}\n", one_line(line)))
             .collect();
         format!(

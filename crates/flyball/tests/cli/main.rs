@@ -51,6 +51,8 @@ mod state_outages;
 mod stored;
 mod test_dir;
 mod testing;
+mod testing_crashes;
+mod testing_workflows;
 mod threading;
 mod tools;
 mod workbooks;
