@@ -15,12 +15,15 @@ use flyball_yaml::InvalidFile;
 use super::crashes::CrashTest;
 use super::harness::TestHarness;
 use super::run::{ENDLESS, FlowTest, MAX_TASKS, Stage, threading_of};
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::{Checkpoints, DEAD_LETTER};
 use crate::load::{Flow, Guarantee, WriterGuarantee};
 use crate::trial::Trial;
 
 /// How many messages of a difference are shown.
 const MAX_SHOWN: usize = 10;
+
+/// With several in flight, there is a checkpoint between messages that follow each other closely.
+const MAX_BARRIERS: usize = 8;
 
 /// By the names of ports and sinks.
 type Messages = BTreeMap<String, Vec<Value>>;
@@ -101,7 +104,8 @@ impl CrashTest for FlowTest<'_> {
     }
 
     fn is_undone(usual: &Outcome, maker: &str) -> bool {
-        usual.undone.contains(maker)
+        // The file of dead letters knows those that it has already.
+        maker == DEAD_LETTER || usual.undone.contains(maker)
     }
 }
 
@@ -214,7 +218,7 @@ impl Checkpointer<'_> {
             trial.pass(|| format!("after checkpoint {}", status.completed));
             return Ok(true);
         }
-        if status.in_flight > 0 || status.changes == self.changes {
+        if status.in_flight >= MAX_BARRIERS || status.changes == self.changes {
             return Ok(false);
         }
         self.changes = status.changes;

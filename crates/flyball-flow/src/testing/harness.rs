@@ -46,7 +46,7 @@ struct Written {
 /// Keeps its messages, and passes them on.
 struct Recorder {
     record: Record,
-    /// The name of the sink that it stands in for.
+    /// The name of the sink that it stands in for. That of a port has none.
     sink: Option<String>,
     trial: Arc<Trial>,
 }
@@ -118,9 +118,13 @@ impl TestHarness {
         all.map(|(name, record)| (name.clone(), std::mem::take(&mut *record.lock()))).collect()
     }
 
-    fn recorder(&self, name: &str) -> Work {
+    fn recorder(&self, name: &str, is_sink: bool) -> Work {
         let record = self.records[name].clone();
-        Work::Transform(Box::new(Recorder { record, sink: None, trial: self.trial.clone() }))
+        Work::Transform(Box::new(Recorder {
+            record,
+            sink: is_sink.then(|| name.into()),
+            trial: self.trial.clone(),
+        }))
     }
 
     pub(super) fn check_stubs(&self) -> Result<(), ConfigError> {
@@ -188,12 +192,12 @@ impl Mocks for TestHarness {
     }
 
     fn dead_letter_recorder(&self) -> Work {
-        self.recorder("dead_letter")
+        self.recorder("dead_letter", true)
     }
 
     fn port_recorders(&self) -> Vec<(String, Work)> {
         let ports = self.records.keys().filter(|name| *name != "dead_letter");
-        ports.map(|port| (port.clone(), self.recorder(port))).collect()
+        ports.map(|port| (port.clone(), self.recorder(port, false))).collect()
     }
 
     fn trial(&self) -> Arc<Trial> {

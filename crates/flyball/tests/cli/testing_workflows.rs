@@ -135,11 +135,12 @@ fn a_case_that_fails_says_why() {
 fn an_endless_workflow_ends_its_case() {
     let dir = TestDir::new();
     let case = "\n  - {name: a, expect: {output: 1}}";
-    for task in
-        ["spin: {set: {a: 1}, then: spin}", "nap: {wait: PT1H, then: nap}", "age: {wait: P30000D, then: age}"]
-    {
+    for task in ["spin: {set: {a: 1}, then: spin}", "nap: {wait: PT1H, then: nap}"] {
         assert_prints(&test(&dir, &workflow("w", &[task]), case, &[]), 1, &["does not come to an end"]);
     }
+    let listen = workflow("w", &["get: {listen: {to: {one: {with: {type: late}}}}}"]);
+    let too_late = "\n  - {name: a, events: [{type: late, after: 3000000d}], expect: {output: 1}}";
+    assert_prints(&test(&dir, &listen, too_late, &[]), 1, &["before the year 9999"]);
     let limited =
         workflow("w", &["outer: {do: [spin: {set: {a: 1}, then: spin}], timeout: {after: PT0.1S}}"]);
     assert_prints(&test(&dir, &limited, "\n  - {name: a, expect: {error: 408}}", &[]), 0, &["1 passed"]);
@@ -168,7 +169,7 @@ fn mistakes_in_a_case_are_named_with_their_line() {
 }
 
 #[test]
-fn a_folder_is_tested_and_a_failing_workflow_is_not_applied() {
+fn a_folder_may_have_the_cases_of_flows_and_of_workflows() {
     let dir = TestDir::new();
     dir.put("jobs/w.yaml", workflow("w", &["one: {set: {a: 1}}"]));
     dir.put("jobs/w.test.yaml", "cases: [{name: wrong, expect: {output: {a: 2}}}]");
@@ -177,7 +178,4 @@ fn a_folder_is_tested_and_a_failing_workflow_is_not_applied() {
     let run = Run::of(dir.command(&["test", "jobs"]).spawn().unwrap());
     assert_prints(&run, 1, &["f.test.yaml: right", "w.test.yaml: wrong"]);
     run.fails(1, &["1 of 2 failed"]);
-
-    let apply = ["apply", "jobs", "--server", "http://127.0.0.1:1"];
-    Run::of(dir.command(&apply).spawn().unwrap()).fails(1, &["w.test.yaml: wrong", "nothing is applied"]);
 }

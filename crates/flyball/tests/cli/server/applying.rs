@@ -79,6 +79,9 @@ fn a_mistake_or_a_failing_test_anywhere_changes_nothing() {
     server.dir.put("flows/z.yaml", "steps: [generate: 1, {name: out, map: '7'}]");
     server.dir.put("flows/z.test.yaml", "cases: [{name: eight, input: [0], expect: {out: [8]}}]");
     apply().fails(1, &["FAILED", "nothing is applied"]);
+    server.dir.put("flows/z.yaml", crate::testing_workflows::workflow("z", &["one: {set: {a: 1}}"]));
+    server.dir.put("flows/z.test.yaml", "cases: [{name: two, expect: {output: {a: 2}}}]");
+    apply().fails(1, &["z.test.yaml: two", "another output", "nothing is applied"]);
     std::fs::remove_file(server.dir.path("flows/z.test.yaml")).unwrap();
     server.dir.put(
         "flows/z.yaml",
