@@ -6,7 +6,9 @@ use std::path::Path;
 
 use flyball_yaml::{Document, InvalidFile, Node};
 
+use crate::definition::{Kind, Task};
 use crate::files::Files;
+use crate::read::Undos;
 use crate::stored::v1;
 use crate::{ExpressionConfig, Workflow, read};
 
@@ -37,11 +39,25 @@ impl Library {
             pending: vec![name.clone()],
             catalog: None,
         };
-        Ok((Self::read(files, setting)?, name))
+        Ok((Self::read(files, setting, Undos::Read)?, name))
     }
 
     /// The reverse of [`Self::save`], for the workflow in `file` and those that it runs.
     pub fn restore(saved: &str, file: &str, setting: &ExpressionConfig) -> Result<Self, InvalidFile> {
+        Self::read_saved(saved, file, setting, Undos::Read)
+    }
+
+    /// Like [`Self::restore`], for instances that exist. Before format 4, `metadata.compensate` could hold anything.
+    pub fn restore_started(saved: &str, file: &str, setting: &ExpressionConfig) -> Result<Self, InvalidFile> {
+        Self::restore(saved, file, setting).or_else(|_| Self::read_saved(saved, file, setting, Undos::Ignore))
+    }
+
+    fn read_saved(
+        saved: &str,
+        file: &str,
+        setting: &ExpressionConfig,
+        undos: Undos,
+    ) -> Result<Self, InvalidFile> {
         let stored: v1::Library<'_> =
             serde_json::from_str(saved).map_err(|error| format!("a stored workflow is damaged: {error}"))?;
         let files = Files {
@@ -50,7 +66,7 @@ impl Library {
             pending: vec![file.into()],
             catalog: None,
         };
-        Self::read(files, setting).map_err(|mut all| all.swap_remove(0))
+        Self::read(files, setting, undos).map_err(|mut all| all.swap_remove(0))
     }
 
     /// The text of all its files.
@@ -77,7 +93,7 @@ impl Library {
         self.workflows.values().flat_map(|workflow| &workflow.environment_reads).cloned().collect()
     }
 
-    fn read(mut files: Files, setting: &ExpressionConfig) -> Result<Self, Vec<InvalidFile>> {
+    fn read(mut files: Files, setting: &ExpressionConfig, undos: Undos) -> Result<Self, Vec<InvalidFile>> {
         let mut workflows = BTreeMap::new();
         let mut seen = BTreeSet::new();
         let mut invalid = Vec::new();
@@ -86,7 +102,7 @@ impl Library {
                 continue;
             }
             let document = files.document(&name).map_err(|invalid| vec![invalid])?;
-            let mut read = |root: &Node| read::workflow(root, &mut files, setting);
+            let mut read = |root: &Node| read::workflow(root, &mut files, setting, undos);
             match read(document.root()) {
                 Ok(workflow) => {
                     workflows.insert(name, workflow);
@@ -97,6 +113,36 @@ impl Library {
                 }
             }
         }
-        if invalid.is_empty() { Ok(Self { workflows, texts: files.texts }) } else { Err(invalid) }
+        if !invalid.is_empty() {
+            return Err(invalid);
+        }
+        link_undos(&mut workflows);
+        Ok(Self { workflows, texts: files.texts })
+    }
+}
+
+/// Works out which workflows can undo through those that they run, and drops the undos of the other children.
+fn link_undos(workflows: &mut BTreeMap<String, Workflow>) {
+    loop {
+        let undoable: BTreeSet<_> = workflows
+            .iter()
+            .filter(|(_, workflow)| workflow.can_undo)
+            .map(|(file, _)| file.clone())
+            .collect();
+        let runs_undoable = |task: &Task| matches!(&task.kind, Kind::Workflow { file, is_awaited: true, .. } if undoable.contains(file));
+        let mut has_changed = false;
+        for workflow in workflows.values_mut() {
+            if !workflow.can_undo && workflow.tasks.iter().any(runs_undoable) {
+                workflow.can_undo = true;
+                has_changed = true;
+            }
+        }
+        if !has_changed {
+            let tasks = workflows.values_mut().flat_map(|workflow| &mut workflow.tasks);
+            for task in tasks.filter(|task| !runs_undoable(task)) {
+                task.child_undo = None;
+            }
+            return;
+        }
     }
 }

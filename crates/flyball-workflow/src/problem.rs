@@ -1,8 +1,11 @@
 //! The errors that tasks raise and catch, which the specification calls problem details.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use flyball_json::{Object, Value};
+
+use crate::Time;
 
 const DOMAINS: [&str; 2] = ["https://open-workflow-specification.org", "https://serverlessworkflow.io"];
 const STANDARD_PATHS: [&str; 2] = ["/spec/1.0.0/errors/", "/dsl/errors/types/"];
@@ -23,6 +26,19 @@ impl Problem {
             ("title", format!("{}{} Error", kind[..1].to_uppercase(), &kind[1..]).into()),
             ("detail", detail.to_string().into()),
         ]))
+    }
+
+    /// Has a retry wait at least this long. The error shows it as `retryAfter`, in whole seconds.
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        let seconds = i64::try_from(wait.as_micros().div_ceil(1_000_000)).unwrap_or(i64::MAX);
+        self.0.insert("retryAfter".into(), seconds.into());
+        self
+    }
+
+    /// The least that a retry has to wait.
+    pub(crate) fn retry_after(&self) -> Time {
+        let seconds = self.text("retryAfter").and_then(|seconds| seconds.parse::<Time>().ok());
+        seconds.unwrap_or_default().saturating_mul(1_000_000)
     }
 
     pub(crate) fn expression(detail: impl Display) -> Self {

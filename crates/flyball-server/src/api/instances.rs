@@ -41,6 +41,13 @@ pub(crate) struct WorkflowQuery {
     pub workflow: Option<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct TerminateQuery {
+    /// Whether it first undoes its completed tasks. It is `cancelled` only once that is done. Default: false.
+    pub compensate: Option<bool>,
+}
+
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
 struct Instances {
@@ -131,14 +138,20 @@ pub(super) async fn resume_instance(
 }
 
 /// Ends an instance for good.
-#[utoipa::path(post, path = "/api/v1/instances/{id}/terminate", tag = "workflows", params(("id" = String, Path), WorkflowQuery), responses((status = OK, description = "The instance", body = Object)))]
+#[utoipa::path(post, path = "/api/v1/instances/{id}/terminate", tag = "workflows", params(("id" = String, Path), WorkflowQuery, TerminateQuery), responses((status = OK, description = "The instance", body = Object)))]
 pub(super) async fn terminate_instance(
     State(jobs): AppState,
     Extract(Path(id)): Id,
     Extract(Query(query)): Extract<Query<WorkflowQuery>>,
+    Extract(Query(TerminateQuery { compensate })): Extract<Query<TerminateQuery>>,
 ) -> ApiResult<Response> {
     blocking(jobs, move |jobs| {
-        jobs.workflows.terminate(&id, query.workflow.as_deref()).map_err(instance_refusal)?;
+        let workflow = query.workflow.as_deref();
+        let done = match compensate {
+            Some(true) => jobs.workflows.compensate(&id, workflow),
+            _ => jobs.workflows.terminate(&id, workflow),
+        };
+        done.map_err(instance_refusal)?;
         query.show(jobs, &id, Role::Operator).map(json)
     })
     .await

@@ -214,13 +214,17 @@ fn report(commands: &CommandSender, number: i64, serial: u64, result: Option<Res
 }
 
 fn to_problem(error: MessageError) -> Problem {
-    match error.kind() {
+    let problem = match error.kind() {
         "http" | "connection" | "decode" => Problem::new("communication", error.status(), &error),
         kind @ ("timeout" | "expression" | "configuration" | "validation") => {
             Problem::new(kind, error.status(), &error)
         }
         "command" => Problem::new("runtime", 500, &error),
         _ => Problem::new("runtime", error.status(), &error),
+    };
+    match error.retry_after() {
+        Some(wait) => problem.with_retry_after(wait),
+        None => problem,
     }
 }
 

@@ -18,6 +18,7 @@ mod rollback;
 mod round;
 mod scheduler;
 mod turn;
+mod undoing;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::mpsc::Receiver;

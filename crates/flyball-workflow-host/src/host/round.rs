@@ -59,6 +59,11 @@ pub(crate) struct EventOptions {
     pub unclaimed_channel: Option<String>,
 }
 
+/// The error of an instance that is cancelled without a fault of its own.
+pub(super) fn terminated() -> Problem {
+    Problem::new("runtime", 499, "the instance was terminated")
+}
+
 impl StartRequest {
     pub fn new(id: String, input: Value) -> Self {
         Self { id, input, events: Vec::new() }
@@ -158,7 +163,7 @@ impl<'a> Round<'a> {
             return Ok(Ok(library));
         }
         let definition = self.transaction.definition(fixed.definition)?;
-        let library = match Library::restore(&definition, &fixed.file, &self.host.setting) {
+        let library = match Library::restore_started(&definition, &fixed.file, &self.host.setting) {
             Ok(library) => Arc::new(library),
             Err(error) => return Ok(Err(Problem::new("configuration", 400, error))),
         };
@@ -256,7 +261,7 @@ impl<'a> Round<'a> {
         self.transaction.next_expiry(None)
     }
 
-    /// Ends an instance, and those that it awaits. A faulted one keeps its state and its children.
+    /// Ends an instance, and those that it awaits. A faulted one keeps its children.
     pub(super) fn end(
         &mut self,
         mut record: InstanceRow,
@@ -274,9 +279,6 @@ impl<'a> Round<'a> {
         let was_active = record.status.is_active();
         record.status = status;
         record.outcome = Some(outcome.to_string());
-        if status != Status::Faulted {
-            record.state = None;
-        }
         self.transaction.update(&mut record, Vec::new(), now())?;
         if let Some(cached) = self.host.cached.remove(&record.number) {
             self.host.cancel_after_commit(record.number, cached.calls_in_flight);
@@ -309,20 +311,21 @@ impl<'a> Round<'a> {
 
     /// Ends an instance for good. A faulted one keeps its error.
     pub fn terminate(&mut self, record: InstanceRow) -> Result<(), Error> {
-        let terminated = Problem::new("runtime", 499, "the instance was terminated");
+        let terminated = terminated();
         let library = self.library(&record.fixed)?.ok();
         let root = library.and_then(|library| library.get(&record.fixed.file).map(Workflow::root));
         let entry = HistoryEntry::new(root.unwrap_or_default(), Note::Cancelled, Some(&terminated));
         self.transaction.add_history(&record, now(), &HistoryEntry::save_all(&[entry]))?;
         self.host.resting.take(&record);
 
+        let instance = self.restore_undoable(&record)?;
         let Some(Err(fault)) = result_of(&record) else {
-            return self.end(record, Status::Cancelled, &terminated.to_value());
+            return self.end_for_good(record, instance.as_ref(), Status::Cancelled, &terminated.to_value());
         };
         for child in self.faulted_children(&record)? {
             self.terminate(child)?;
         }
-        self.end(record, Status::Cancelled, &fault.to_value())
+        self.end_for_good(record, instance.as_ref(), Status::Cancelled, &fault.to_value())
     }
 
     /// Commits, then makes the calls that have been stored. Says whether anything has changed.

@@ -142,7 +142,7 @@ impl Round<'_> {
     }
 
     /// Writes the instance's parts, and moves its state to `record`.
-    fn save(
+    pub(super) fn save(
         &self,
         record: &mut InstanceRow,
         instance: &mut Instance,
@@ -184,7 +184,17 @@ impl Round<'_> {
 
         let ending = instance.ending();
         if let Some(Ok(output)) = &ending {
-            return self.end(record, Status::Completed, output);
+            if instance.must_be_kept()
+                && let Err(problem) = self.save(&mut record, &mut instance)?
+            {
+                return self.fault(record, &problem);
+            }
+            return match instance.termination() {
+                Some(reason) => {
+                    self.end_for_good(record, Some(&instance), Status::Cancelled, &reason.to_value())
+                }
+                None => self.end_for_good(record, Some(&instance), Status::Completed, output),
+            };
         }
         // A faulted instance is saved too, so that it can be resumed.
         let saved = match self.save(&mut record, &mut instance)? {
@@ -289,6 +299,38 @@ impl TurnContext<'_, '_> {
         }
     }
 
+    fn kept_child(&mut self, id: &str) -> Result<Option<Instance>, Problem> {
+        let kept = self.round.kept_child(self.record.family(), id);
+        self.keep_error(kept).unwrap_or(Ok(None))
+    }
+
+    fn store_child(
+        &mut self,
+        id: String,
+        file: &str,
+        is_awaited: bool,
+        instance: Instance,
+    ) -> Result<(), Problem> {
+        let fixed = InstanceInfo {
+            id,
+            root: Some(self.record.family()),
+            parent: is_awaited.then_some(self.record.number),
+            channel: None,
+            file: file.into(),
+            ..self.record.fixed.clone()
+        };
+        let created = self.round.transaction.create(fixed, self.now);
+        let Some(record) = self.keep_error(created).flatten() else {
+            return Err(Problem::new("runtime", 409, "its id is taken"));
+        };
+        let stored = self.round.defer(record, instance);
+        match self.keep_error(stored).flatten() {
+            // It has ended in its parent's turn, so its end would wake nobody.
+            Some(problem) if is_awaited => Err(problem),
+            _ => Ok(()),
+        }
+    }
+
     fn find_event(&mut self, interest: &Interest, after: u64) -> Result<Option<ReceivedEvent>, Error> {
         let Round { transaction, host, .. } = self.round;
         host.event_index.require(transaction, &interest.shape)?;
@@ -335,32 +377,32 @@ impl World for TurnContext<'_, '_> {
                 return Ok(serial);
             }
         }
-        let Child { serial, seed, file, input, is_awaited } = child;
-        let id = child_id(self.record, serial);
+        let id = child_id(self.record, child.serial);
         if id.matches('~').count() > MAX_NESTING {
             let reason = format_args!("workflows are nested more than {MAX_NESTING} deep");
             return Err(Problem::new("runtime", 413, reason));
         }
-        let workflow = self.library.get(file).expect("a library has the workflows that it runs");
-        let instance = Instance::new(workflow, &id, input, seed, self.now);
-        let fixed = InstanceInfo {
-            id,
-            root: Some(self.record.family()),
-            parent: is_awaited.then_some(self.record.number),
-            channel: None,
-            file: file.into(),
-            ..self.record.fixed.clone()
-        };
-        let created = self.round.transaction.create(fixed, self.now);
-        let Some(record) = self.keep_error(created).flatten() else {
-            return Err(Problem::new("runtime", 409, "its id is taken"));
-        };
-        let stored = self.round.defer(record, instance);
-        match self.keep_error(stored).flatten() {
-            // It has ended in its parent's turn, so its end would wake nobody.
-            Some(problem) if is_awaited => Err(problem),
-            _ => Ok(serial),
+        let earlier = child.earlier.map(|id| self.kept_child(id)).transpose()?.flatten();
+        let workflow = self.library.get(child.file).expect("a library has the workflows that it runs");
+        let instance = Instance::of_child(workflow, &id, &child, earlier.as_ref(), self.now);
+        self.store_child(id, child.file, child.is_awaited, instance)?;
+        if let Some(earlier) = child.earlier {
+            let dropped = self.round.drop_state(self.record.family(), earlier);
+            self.keep_error(dropped);
         }
+        Ok(child.serial)
+    }
+
+    fn undo(&mut self, serial: u64, file: &str, id: &str) -> Result<bool, Problem> {
+        let Some(child) = self.kept_child(id)?.filter(Instance::has_undos) else { return Ok(false) };
+        let workflow = self.library.get(file).expect("a library has the workflows that it runs");
+        self.store_child(child_id(self.record, serial), file, true, child.undoer(workflow))?;
+        Ok(true)
+    }
+
+    fn release(&mut self, id: &str) {
+        let released = self.round.release(self.record.family(), vec![id.into()]);
+        self.keep_error(released);
     }
 
     fn detach(&mut self, call: Call) {

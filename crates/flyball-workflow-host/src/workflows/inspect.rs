@@ -102,11 +102,21 @@ impl Workflows {
     /// Ends an instance for good.
     pub fn terminate(&self, id: &str, workflow: Option<&str>) -> Result<(), InstanceError> {
         self.with_instance(id, workflow, |round, record| {
-            if matches!(record.status, Status::Completed | Status::Cancelled) {
-                let reason = format!("`{}` is already {}", record.fixed.id, record.status.name());
-                return Err(InstanceError::Refused(reason));
-            }
+            refuse_if_over(&record)?;
             Ok(round.terminate(record)?)
+        })
+    }
+
+    /// Has an instance undo its completed tasks, and then end for good. Whatever runs the instance runs those undos.
+    pub fn compensate(&self, id: &str, workflow: Option<&str>) -> Result<(), InstanceError> {
+        let name = self.with_instance(id, workflow, |_, record| Ok(record.fixed.workflow))?;
+        self.adopt(&name).map_err(|error| InstanceError::Refused(error.to_string()))?;
+        self.with_instance(id, workflow, |round, record| {
+            refuse_if_over(&record)?;
+            let id = record.fixed.id.clone();
+            let refusal =
+                |problem| InstanceError::Refused(format!("`{id}` cannot be compensated: {problem}"));
+            round.compensate(record)?.map_err(refusal)
         })
     }
 
@@ -133,6 +143,21 @@ impl Workflows {
             }
         })?
     }
+}
+
+fn is_over(record: &InstanceRow) -> bool {
+    matches!(record.status, Status::Completed | Status::Cancelled)
+}
+
+fn refuse_if_over(record: &InstanceRow) -> Result<(), InstanceError> {
+    if is_over(record) {
+        return Err(InstanceError::Refused(format!(
+            "`{}` is already {}",
+            record.fixed.id,
+            record.status.name()
+        )));
+    }
+    Ok(())
 }
 
 /// The instance `id`. The name of its `workflow` may lack the namespace, or be that of its outermost parent.
@@ -174,7 +199,7 @@ fn workflow_name(round: &mut Round<'_>, record: &InstanceRow) -> Result<String, 
 
 /// None once the instance is completed or cancelled.
 pub(super) fn input_of(round: &mut Round<'_>, record: &InstanceRow) -> Result<Option<Value>, Error> {
-    if record.state.is_none() {
+    if record.state.is_none() || is_over(record) {
         return Ok(None);
     }
     round.inspect(record, |instance, _| instance.input().clone())

@@ -31,6 +31,7 @@ pub struct Workflow {
     pub(crate) root: TaskId,
     pub(crate) functions: Vec<TaskId>,
     pub(crate) has_children: bool,
+    pub(crate) can_undo: bool,
 }
 
 pub(crate) struct Task {
@@ -45,6 +46,16 @@ pub(crate) struct Task {
     pub timeout: Option<Template>,
     pub then: Then,
     pub kind: Kind,
+    pub undo: Option<Undo>,
+    /// The task that undoes the workflow that this one runs, if that can have anything to undo.
+    pub child_undo: Option<TaskId>,
+}
+
+/// `metadata.compensate`.
+pub(crate) struct Undo {
+    pub body: TaskId,
+    /// Those that it may read of the variables that loops and `catch` give.
+    pub variables: Vec<Text>,
 }
 
 /// `input`, `output` or `export`.
@@ -77,7 +88,7 @@ pub(crate) enum Kind {
     Listen(Box<Listen>),
     Function { index: usize, arguments: Option<Template> },
     Call { request: Box<Request>, is_awaited: bool, yields: bool },
-    Workflow { file: String, input: Option<Template>, is_awaited: bool, yields: bool },
+    Workflow { file: String, input: Option<Template>, is_awaited: bool, yields: bool, is_undo: bool },
 }
 
 /// The body of a loop, and the names of its variables.
@@ -241,5 +252,10 @@ impl Workflow {
     /// Whether it starts other workflows.
     pub fn has_children(&self) -> bool {
         self.has_children
+    }
+
+    /// Whether it, or a workflow that it awaits, has a task with `compensate`.
+    pub fn can_undo(&self) -> bool {
+        self.can_undo
     }
 }

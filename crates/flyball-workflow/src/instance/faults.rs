@@ -1,5 +1,6 @@
 //! Errors: who catches them, and how an instance goes on after one that nobody did.
 
+use super::data::Data;
 use super::scope::TaskScope;
 use super::state::{BranchId, Next, Progress, derive_key};
 use super::{Instance, Note, Turn, World};
@@ -44,7 +45,9 @@ impl Turn<'_> {
         let failed = self.instance.branches[&branch].frames[depth].task;
         let mut problem = problem.at(&tasks[failed].pointer);
         self.world.note(failed, Note::Faulted, Some(&problem));
-        let around = self.instance.frames_from(branch, depth).skip(1);
+        // Only a `try` inside an undo can catch its fault. Any other would go on as if it had been done.
+        let around =
+            self.instance.frames_from(branch, depth).skip(1).take_while(|(.., frame)| !frame.is_undoing());
         let tries =
             around.filter_map(|(branch, depth, frame)| match (&tasks[frame.task].kind, &frame.progress) {
                 (Kind::Try { catch, .. }, &Progress::Try { retries }) => {
@@ -61,10 +64,12 @@ impl Turn<'_> {
             match recovery(catch, &problem, retries, scope, self.now) {
                 Ok(None) => {}
                 Ok(Some(recovery)) => {
-                    self.instance.branch(branch).frames.truncate(depth);
+                    for frame in self.instance.branch(branch).frames.split_off(depth) {
+                        self.instance.log_child_end(self.workflow, frame.task, frame.key);
+                    }
                     let has_turn = self.instance.run_queue.front() == Some(&branch);
                     self.unwind_to(owner, owner_depth, Next::Wake, has_turn);
-                    let next = self.handle(owner, catch, recovery, &problem, retries);
+                    let next = self.handle(owner, recovery, &problem, retries);
                     self.set_next(owner, next);
                     return true;
                 }
@@ -78,23 +83,11 @@ impl Turn<'_> {
         false
     }
 
-    fn handle(
-        &mut self,
-        branch: BranchId,
-        catch: &Catch,
-        recovery: Recovery,
-        problem: &Problem,
-        retries: u32,
-    ) -> Next {
-        let frame = self.frame(branch);
+    fn handle(&mut self, branch: BranchId, recovery: Recovery, problem: &Problem, retries: u32) -> Next {
         let Recovery::Retry(delay) = recovery else {
-            frame.progress = Progress::Caught(problem.to_value().into());
-            let input = frame.input().clone();
-            return match catch.body {
-                Some(body) => frame.enter(body, input),
-                None => Next::Finish { output: input, then: catch.then },
-            };
+            return self.undo_and_catch(branch, problem.to_value().into());
         };
+        let frame = self.frame(branch);
         // Counting from 0 again gives the calls of the next attempt the same ids.
         frame.entered = 0;
         frame.progress = Progress::Try { retries: retries.saturating_add(1) };
@@ -102,6 +95,18 @@ impl Turn<'_> {
         self.world.note(task, Note::Retried, Some(problem));
         self.instance.leave_run_queue(branch);
         Next::Sleep { until: self.now + delay, serial: self.instance.next_serial() }
+    }
+
+    /// Has the innermost task, a `try`, deal with `error`.
+    pub(super) fn enter_catch(&mut self, branch: BranchId, error: Data) -> Next {
+        let Kind::Try { catch, .. } = &self.task(branch).kind else { unreachable!("only a `try` catches") };
+        let frame = self.frame(branch);
+        frame.progress = Progress::Caught(error);
+        let input = frame.input().clone();
+        match catch.body {
+            Some(body) => frame.enter(body, input),
+            None => Next::Finish { output: input, then: catch.then },
+        }
     }
 
     /// Cancels all that is inside `branch`'s task at `depth`, and has the branch go on with `next`: at once if it
@@ -126,6 +131,7 @@ impl Turn<'_> {
         }
         for frame in cancelled.iter().rev() {
             self.note(frame.task, Note::Cancelled);
+            self.instance.log_child_end(self.workflow, frame.task, frame.key);
         }
         self.instance.branch(branch).next = next;
 
@@ -157,7 +163,7 @@ fn recovery(
     let Some(retry) = &catch.retry else { return Ok(Some(Recovery::Catch)) };
     // An error that has outlasted its retries must not vanish unless something deals with it.
     let is_dealt_with = catch.body.is_some() || catch.then.is_some();
-    Ok(match delay(retry, retries, scope, now)? {
+    Ok(match delay(retry, problem, retries, scope, now)? {
         Some(delay) => Some(Recovery::Retry(delay)),
         None if is_dealt_with => Some(Recovery::Catch),
         None => None,
@@ -165,7 +171,13 @@ fn recovery(
 }
 
 /// The wait before another attempt, if there is to be one.
-fn delay(retry: &Retry, retries: u32, scope: TaskScope<'_>, now: Time) -> Result<Option<Time>, Problem> {
+fn delay(
+    retry: &Retry,
+    problem: &Problem,
+    retries: u32,
+    scope: TaskScope<'_>,
+    now: Time,
+) -> Result<Option<Time>, Problem> {
     if retry.max_retries.is_some_and(|max| retries >= max) || !scope.meets(&retry.conditions)? {
         return Ok(None);
     }
@@ -182,6 +194,7 @@ fn delay(retry: &Retry, retries: u32, scope: TaskScope<'_>, now: Time) -> Result
         let random = derive_key(scope.frame().key, !u64::from(retries));
         delay += from.min(to) + (random % (to.abs_diff(from) + 1)) as Time;
     }
+    delay = delay.max(problem.retry_after().min(MAX_DURATION));
     if let Some(max_duration) = &retry.max_duration {
         let deadline = scope.frame().started + scope.duration(max_duration, now)?;
         if now + delay > deadline {

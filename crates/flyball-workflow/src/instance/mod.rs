@@ -13,6 +13,8 @@ mod saving;
 mod scope;
 mod state;
 mod tasks;
+mod undo_log;
+mod undoing;
 mod wakeups;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -32,6 +34,7 @@ use run_queue::RunQueue;
 pub use saving::Saved;
 use scope::TaskScope;
 use state::{Branch, BranchId, Frame, Next};
+use undo_log::UndoLog;
 
 /// A branch that has just been woken may enter this many tasks before a late timeout can interrupt it.
 const MIN_TASKS_PER_TURN: u32 = 16;
@@ -61,6 +64,7 @@ pub struct Instance {
     parts: BTreeSet<u64>,
     /// The output or the fault.
     ending: Option<Result<Data, Data>>,
+    undo_log: UndoLog,
     /// Only a large instance has one.
     journal: Option<Journal>,
     /// That of the last turn, kept while the journal is only added to.
@@ -85,6 +89,15 @@ pub trait World {
     /// number, which is that of an earlier child if it has let that one go on instead.
     fn start(&mut self, child: Child<'_>) -> Result<u64, Problem>;
 
+    /// Starts the [undoer](Instance::undoer) of the [kept](Instance::must_be_kept) instance `id`, as a child with this
+    /// serial number whose ending is for [`Instance::answer`]. Says whether there was anything to undo.
+    fn undo(&mut self, _serial: u64, _file: &str, id: &str) -> Result<bool, Problem> {
+        Err(Problem::new("runtime", 501, format_args!("the workflow `{id}` cannot be undone here")))
+    }
+
+    /// Takes note that the [kept](Instance::must_be_kept) instance `id` is no longer needed.
+    fn release(&mut self, _id: &str) {}
+
     /// Makes a call that nothing waits for.
     fn detach(&mut self, call: Call);
 
@@ -107,6 +120,10 @@ pub struct Child<'a> {
     pub input: Value,
     /// Whether the instance waits for its ending.
     pub is_awaited: bool,
+    /// For [`Instance::of_child`]: whether the instance may have it undone.
+    pub is_kept: bool,
+    /// The id of the child that an earlier attempt has started. This one takes over what that has to undo.
+    pub earlier: Option<&'a str>,
 }
 
 /// A stored event.
@@ -143,6 +160,8 @@ pub enum Note {
     Retried,
     Cancelled,
     Resumed,
+    Undoing,
+    Undone,
 }
 
 /// An instance while it is advanced.
@@ -176,6 +195,7 @@ impl Instance {
             taken_up_to: VecDeque::new(),
             parts: BTreeSet::new(),
             ending: None,
+            undo_log: UndoLog::default(),
             journal: None,
             agenda: None,
         }
@@ -284,6 +304,13 @@ impl Instance {
         };
         std::iter::successors(Some((branch, depth)), outer)
             .map(|(branch, depth)| (branch, depth, &self.branches[&branch].frames[depth]))
+    }
+
+    /// All the frames that `branch` is in, innermost first. It need have none of its own.
+    fn frames_around(&self, branch: BranchId) -> impl Iterator<Item = (BranchId, usize, &Frame)> {
+        let Branch { parent, frames, .. } = &self.branches[&branch];
+        let innermost = if frames.is_empty() { parent.map(|(parent, _)| parent) } else { Some(branch) };
+        innermost.into_iter().flat_map(|branch| self.frames_from(branch, self.depth(branch)))
     }
 
     /// The position of `branch`'s innermost frame.

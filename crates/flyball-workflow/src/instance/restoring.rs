@@ -8,9 +8,10 @@ use flyball_json::{Array, Value};
 use super::data::Data;
 use super::journal::Journal;
 use super::state::{Branch, Frame, Listening, Next, Progress, StrategyProgress, Timeout};
+use super::undo_log::{UndoEntry, UndoLog};
 use super::{Instance, Note, index_awaiting};
 use crate::definition::Then;
-use crate::stored::{v1, v2};
+use crate::stored::{v1, v2, v3};
 
 /// The large values of an instance, by number.
 #[derive(Default)]
@@ -105,12 +106,33 @@ impl Parts {
             serial: stored.serial,
             taken_up_to: stored.marks.into_owned(),
             parts: stored.parts.into_owned(),
+            undo_log: self.undo_log(stored.undo_log.unwrap_or_default())?,
             ending: match stored.ending {
                 None => None,
                 Some(v1::Ending::Ok(output)) => Some(Ok(self.data(output)?)),
                 Some(v1::Ending::Err(fault)) => Some(Err(self.data(fault)?)),
             },
         })
+    }
+
+    fn undo_log(&self, stored: v3::UndoLog<'_>) -> Result<UndoLog, MissingPart> {
+        let mut entries = BTreeMap::new();
+        for (position, entry) in stored.entries {
+            let entry = UndoEntry {
+                task: entry.task,
+                undo: entry.undo,
+                key: entry.key,
+                input: self.data(entry.input)?,
+                variables: self.optional_data(entry.variables)?,
+                tries: entry.tries.into_owned(),
+                is_child: entry.is_child,
+            };
+            entries.insert(position, entry);
+        }
+        let mut log = UndoLog::new(entries, stored.undone.into_owned());
+        log.is_kept = stored.is_kept;
+        log.termination = self.optional_data(stored.termination)?;
+        Ok(log)
     }
 
     fn data(&self, stored: v1::Data<'_>) -> Result<Data, MissingPart> {
@@ -166,6 +188,9 @@ impl Parts {
             v1::Progress::Try { retries } => Progress::Try { retries },
             v1::Progress::Caught(error) => Progress::Caught(self.data(error)?),
             v1::Progress::Listen(listening) => Progress::Listen(Box::new(self.listening(*listening)?)),
+            v1::Progress::Undoing(v3::Undoing { caught, current }) => {
+                Progress::Undoing { caught: self.optional_data(caught)?, current }
+            }
         })
     }
 
@@ -240,6 +265,8 @@ impl From<v1::Note> for Note {
             v1::Note::Retried => Self::Retried,
             v1::Note::Cancelled => Self::Cancelled,
             v1::Note::Resumed => Self::Resumed,
+            v1::Note::Undoing => Self::Undoing,
+            v1::Note::Undone => Self::Undone,
         }
     }
 }

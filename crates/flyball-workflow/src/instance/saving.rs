@@ -13,7 +13,7 @@ use super::state::{Branch, BranchId, Frame, Listening, Next, Progress, StrategyP
 use super::{Instance, Note};
 use crate::Problem;
 use crate::definition::Then;
-use crate::stored::{Json, to_json, v1, v2};
+use crate::stored::{Json, to_json, v1, v2, v3};
 
 const MAX_INLINE_BYTES: usize = 8 << 10;
 
@@ -63,6 +63,7 @@ impl Instance {
         for branch in self.branches.values() {
             branch.collect_data(Extent::Whole, &mut all);
         }
+        self.undo_log.collect_data(&mut all);
         let mut new_parts = NewValues::among(&all, &mut self.serial)?.parts;
         let mut parts = BTreeSet::new();
         let mut part_bytes = 0;
@@ -76,6 +77,7 @@ impl Instance {
         let mut old_parts: Vec<_> = self.parts.difference(&parts).copied().collect();
         old_parts.extend(old_journal.iter().flat_map(Journal::parts));
         self.parts = parts;
+        self.undo_log.mark_saved();
 
         let mut state = serde_json::to_string(&self.to_stored()).map_err(unsavable)?;
         if state.len() > MAX_INLINE_BYTES {
@@ -102,6 +104,7 @@ impl Instance {
         for id in &changed {
             self.branches[id].collect_data(Extent::Unsaved, &mut all);
         }
+        self.undo_log.collect_changed_data(&mut all);
         let values = NewValues::among(&all, &mut self.serial)?;
         let change = v2::Change {
             context: self.context.to_stored(),
@@ -111,6 +114,7 @@ impl Instance {
             serial: self.serial,
             marks: Cow::Borrowed(&self.taken_up_to),
             parts: values.parts.iter().map(|&(number, _)| number).collect(),
+            undo_log: self.undo_log.to_change(),
         };
         let json = serde_json::to_string(&change).map_err(unsavable)?;
         self.parts.extend(change.parts);
@@ -119,6 +123,7 @@ impl Instance {
             self.branch(*id).mark_saved();
         }
         self.run_queue.mark_saved();
+        self.undo_log.mark_saved();
         journal.changed_branches.clear();
         journal.changed_waits.clear();
         journal.last += 1;
@@ -152,6 +157,7 @@ impl Instance {
                 Ok(output) => v1::Ending::Ok(output.to_stored()),
                 Err(fault) => v1::Ending::Err(fault.to_stored()),
             }),
+            undo_log: self.undo_log.to_stored(),
         }
     }
 }
@@ -186,7 +192,7 @@ fn unsavable(reason: impl Display) -> Problem {
 }
 
 impl Data {
-    fn to_stored(&self) -> v1::Data<'_> {
+    pub(super) fn to_stored(&self) -> v1::Data<'_> {
         match self.part() {
             Some(number) => v1::Data::Part(number),
             None => v1::Data::Is(Json(Cow::Borrowed(&**self))),
@@ -256,6 +262,7 @@ impl Frame {
                 all.extend(events);
                 all.extend(outputs);
             }
+            Progress::Undoing { caught, .. } => all.extend(caught),
             Progress::None | Progress::Do(_) | Progress::Try { .. } => {}
         }
     }
@@ -287,6 +294,10 @@ impl Progress {
             Self::Try { retries } => v1::Progress::Try { retries: *retries },
             Self::Caught(error) => v1::Progress::Caught(error.to_stored()),
             Self::Listen(listening) => v1::Progress::Listen(Box::new(listening.to_stored(extent))),
+            Self::Undoing { caught, current } => v1::Progress::Undoing(v3::Undoing {
+                caught: caught.as_ref().map(Data::to_stored),
+                current: *current,
+            }),
         }
     }
 }
@@ -379,6 +390,8 @@ impl From<Note> for v1::Note {
             Note::Retried => Self::Retried,
             Note::Cancelled => Self::Cancelled,
             Note::Resumed => Self::Resumed,
+            Note::Undoing => Self::Undoing,
+            Note::Undone => Self::Undone,
         }
     }
 }

@@ -127,6 +127,12 @@ impl Variables for TaskScope<'_> {
             if position > 0 && matches!(self.workflow.tasks[frame.task].kind, Kind::Function { .. }) {
                 break;
             }
+            // An undo sees the variables that its task saw, and not those of whatever has it run.
+            if let Progress::Undoing { current: Some(key), .. } = frame.progress {
+                let saved =
+                    self.instance.undo_log.get(key).and_then(|entry| entry.variables.as_ref()?.field(name));
+                return saved.cloned().unwrap_or_else(|| self.argument(name));
+            }
             if let Some(value) = self.bound_by(frame, name) {
                 return value;
             }

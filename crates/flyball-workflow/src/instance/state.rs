@@ -56,6 +56,13 @@ pub(super) enum Progress {
     },
     Caught(Data),
     Listen(Box<Listening>),
+    /// A `try` before its `catch`, or else the whole workflow before its end.
+    Undoing {
+        /// The error for the `catch`.
+        caught: Option<Data>,
+        /// The key of the entry whose undo is in progress.
+        current: Option<u64>,
+    },
 }
 
 pub(super) struct Listening {

@@ -49,7 +49,7 @@ impl Turn<'_> {
         let task = &self.workflow.tasks[id];
         let frame = Frame {
             task: id,
-            key,
+            key: self.unused_key(task, key),
             entered: 0,
             started: self.now,
             raw_input: input.clone(),
@@ -64,6 +64,7 @@ impl Turn<'_> {
             return Ok(Next::Return { output: input.clone(), then: Then::Continue });
         }
         self.note(id, Note::Started);
+        self.check_room_to_log(task)?;
         check(&task.input, "input", input)?;
         if let Some(template) = &task.input.template {
             let transformed = self.scope(branch).value(template)?;
@@ -138,13 +139,20 @@ impl Turn<'_> {
                 self.world.detach(call);
                 Next::finish(input)
             }
+            Kind::Workflow { file, is_undo: true, .. } => {
+                let serial = self.instance.next_serial();
+                let has_begun = self.world.undo(serial, file, &input.to_text())?;
+                if has_begun { self.awaiting(serial) } else { Next::finish(input) }
+            }
             Kind::Workflow { file, input: own, is_awaited, .. } => {
                 let own = own.as_ref().map_or(Ok(input.value()), |own| self.scope(branch).value(own))?;
                 let seed = derive_key(self.instance.seed, self.frame(branch).key);
                 let serial = self.instance.next_serial();
-                let serial =
-                    self.world.start(Child { serial, seed, file, input: own, is_awaited: *is_awaited })?;
-                if *is_awaited { self.awaiting(serial) } else { Next::finish(input) }
+                let is_awaited = *is_awaited;
+                let child =
+                    Child { serial, seed, file, input: own, is_awaited, is_kept: false, earlier: None };
+                let serial = self.start_child(branch, child)?;
+                if is_awaited { self.awaiting(serial) } else { Next::finish(input) }
             }
         })
     }
@@ -204,6 +212,9 @@ impl Turn<'_> {
 
     /// Goes on with the innermost task, now that one inside it is over.
     fn continue_task(&mut self, branch: BranchId, output: &Data, then: Then) -> Result<Next, Problem> {
+        if self.frame(branch).is_undoing() {
+            return Ok(self.undo_next(branch));
+        }
         let task = self.task(branch);
         let output = output.clone();
         Ok(match (&task.kind, &self.frame(branch).progress, then) {
@@ -223,6 +234,9 @@ impl Turn<'_> {
     }
 
     fn wake(&mut self, branch: BranchId) -> Next {
+        if self.frame(branch).is_undoing() {
+            return self.undo_next(branch);
+        }
         let task = self.task(branch);
         let frame = self.frame(branch);
         let input = frame.input().clone();
@@ -247,6 +261,7 @@ impl Turn<'_> {
         }
         let id = self.frame(branch).task;
         self.note(id, Note::Completed);
+        self.log_completed(branch, &output);
         self.instance.branch(branch).frames.pop();
         Ok(Next::Return { output, then: then.unwrap_or(task.then) })
     }
@@ -283,7 +298,12 @@ impl Turn<'_> {
 
     fn end_branch(&mut self, branch: BranchId, output: Data, then: Then) {
         if then == Then::End {
-            return self.unwind_to(0, 0, Next::finish(output), true);
+            // In an undo it ends only that undo.
+            let undoing = self.instance.frames_around(branch).find(|(.., frame)| frame.is_undoing());
+            return match undoing.map(|(owner, depth, _)| (owner, depth)) {
+                Some((owner, depth)) => self.unwind_to(owner, depth, Next::Wake, true),
+                None => self.unwind_to(0, 0, Next::finish(output), true),
+            };
         }
         let parent = self.instance.remove_branch(branch).parent;
         self.instance.run_queue.pop_front();

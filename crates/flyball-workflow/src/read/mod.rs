@@ -9,6 +9,7 @@ mod mapping;
 mod programs;
 mod schedule;
 mod task;
+mod undo;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -23,6 +24,7 @@ use crate::definition::{Kind, Task, Workflow};
 use crate::expression::{ARGUMENTS, secret_variable};
 use crate::files::Files;
 use mapping::Mapping;
+use undo::UnreadUndo;
 
 const KEYS: &[&str] = &["document", "input", "use", "do", "timeout", "output", "schedule", "evaluate"];
 const HEAD_KEYS: &[&str] = &["dsl", "namespace", "name", "version", "title", "summary", "tags", "metadata"];
@@ -40,6 +42,14 @@ struct Reader<'a> {
     environment_reads: RefCell<BTreeSet<String>>,
     reusable: Option<&'a Node>,
     tasks: Vec<Task>,
+    unread_undos: Vec<UnreadUndo>,
+}
+
+/// What to do with `metadata.compensate`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Undos {
+    Read,
+    Ignore,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -53,6 +63,7 @@ pub(crate) fn workflow(
     root: &Node,
     files: &mut Files,
     setting: &ExpressionConfig,
+    undos: Undos,
 ) -> Result<Workflow, ConfigError> {
     let top = Mapping::new(root, "a workflow", KEYS)?;
     let head = Mapping::new(top.need("document")?, "`document`", HEAD_KEYS)?;
@@ -78,6 +89,7 @@ pub(crate) fn workflow(
         environment_reads: RefCell::default(),
         reusable: top.get("use"),
         tasks: Vec::new(),
+        unread_undos: Vec::new(),
     };
     let mut functions = Vec::new();
     for (name, node) in reader.components("functions")? {
@@ -87,6 +99,9 @@ pub(crate) fn workflow(
     reader.data_flow(main, top)?;
     reader.tasks[main].pointer = "/".into();
     let schedule = top.with("schedule", |node| reader.schedule(node))?;
+    if undos == Undos::Read {
+        reader.undos()?;
+    }
     let Reader { secrets, environment_reads, tasks, .. } = reader;
     Ok(Workflow {
         name,
@@ -96,6 +111,7 @@ pub(crate) fn workflow(
         secrets,
         environment_reads: environment_reads.into_inner(),
         has_children: tasks.iter().any(|task| matches!(task.kind, Kind::Workflow { .. })),
+        can_undo: tasks.iter().any(|task| task.undo.is_some()),
         tasks,
         root: main,
         functions,

@@ -88,6 +88,7 @@ impl Reader<'_> {
             file,
             input: child.with("input", |node| self.template(node))?,
             is_awaited,
+            is_undo: false,
             yields,
         })
     }

@@ -91,6 +91,8 @@ impl Reader<'_> {
             timeout: None,
             then: Then::Continue,
             kind,
+            undo: None,
+            child_undo: None,
         });
         self.tasks.len() - 1
     }
@@ -106,6 +108,9 @@ impl Reader<'_> {
             return Err(name.error(format_args!("a workflow can have at most {MAX_TASKS} tasks")));
         }
         let keys = keys_of_kind(name, node)?;
+        if let Some(list) = node.get("compensate") {
+            return Err(list.error("`compensate` belongs under the task's `metadata`"));
+        }
         let location = TaskLocation { pointer: &pointer, siblings };
         let what = format!("a `{}` task", keys[0]);
         let mapping = Mapping::new(node, &what, &[keys, COMMON_KEYS].concat())?;
@@ -114,6 +119,7 @@ impl Reader<'_> {
         let condition = mapping.with("if", |node| self.condition(node))?;
         let id = self.add(kind, pointer);
         self.data_flow(id, mapping)?;
+        self.defer_undo(id, mapping);
         let task = &mut self.tasks[id];
         task.name = Some(name.text().into());
         task.written = node.to_value(&Verbatim)?;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::Json;
+use super::{Json, v3};
 
 /// The column `definitions.files`: the text of each file, by its name.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +27,8 @@ pub(crate) enum Note {
     Retried,
     Cancelled,
     Resumed,
+    Undoing,
+    Undone,
 }
 
 /// The column `instances.state`.
@@ -46,6 +48,8 @@ pub(crate) struct Instance<'a> {
     /// The numbers of its rows in the table `parts`.
     pub parts: Cow<'a, BTreeSet<u64>>,
     pub ending: Option<Ending<'a>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo_log: Option<v3::UndoLog<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,6 +106,7 @@ pub(crate) enum Progress<'a> {
     Try { retries: u32 },
     Caught(Data<'a>),
     Listen(Box<Listening<'a>>),
+    Undoing(v3::Undoing<'a>),
 }
 
 #[derive(Serialize, Deserialize)]

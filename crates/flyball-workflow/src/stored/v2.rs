@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::v1;
+use super::{v1, v3};
 
 /// The parts of a journal are numbered from here, far above those that hold values.
 pub(crate) const FIRST_JOURNAL_PART: u64 = 1 << 62;
@@ -31,6 +31,8 @@ pub(crate) struct Change<'a> {
     pub marks: Cow<'a, VecDeque<(i64, u64)>>,
     /// The numbers of the parts that hold its new values.
     pub parts: Vec<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo_log: Option<v3::UndoChange<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +72,9 @@ impl<'a> Change<'a> {
         instance.serial = self.serial;
         instance.marks = self.marks;
         instance.parts.to_mut().extend(self.parts);
+        if let Some(change) = self.undo_log {
+            change.apply(instance.undo_log.get_or_insert_default());
+        }
         self.run_queue.apply(instance.line.to_mut())?;
         for id in self.removed_branches {
             instance.branches.remove(&id);

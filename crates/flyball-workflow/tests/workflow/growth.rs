@@ -83,6 +83,21 @@ fn a_loop_that_hands_its_list_on_stores_it_once() {
 }
 
 #[test]
+fn a_task_and_its_undo_cost_the_same_however_many_are_to_be_undone() {
+    let undo = "[undo: {wait: PT0S, export: {as: '{last: $item}'}}]";
+    let [small, large] = [300, 3000].map(|count| {
+        let each = format!(
+            "for: {{in: '[range({count})]'}}, do: [pause: {{wait: PT0S, metadata: {{compensate: {undo}}}}}]"
+        );
+        let body = format!("[each: {{{each}}}, fail: {{raise: {{error: {{type: x, status: 400}}}}}}]");
+        let work = work(&format!("[all: {{try: {body}, catch: {{}}, output: {{as: $context.last}}}}]"));
+        assert_eq!(work.output, Value::from(0_usize));
+        work.written_bytes
+    });
+    assert!(large < 13 * small, "{small} and {large}");
+}
+
+#[test]
 fn waking_one_branch_does_not_search_for_the_events_of_all_others() {
     let searches = |count| {
         let emits = each(count, |n| format!("e{n}: {{emit: {{event: {{with: {{type: t{n}}}}}}}}}"));

@@ -5,3 +5,4 @@ mod random;
 mod reads;
 mod released;
 mod support;
+mod undoing;

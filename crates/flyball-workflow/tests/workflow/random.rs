@@ -8,9 +8,9 @@ use flyball_workflow::{Awaited, Instance, Note};
 
 use crate::support::{Simulated, Storage, library};
 
-fn tasks(random: &mut Rng, depth: u8, may_leave: bool) -> String {
+fn tasks(random: &mut Rng, depth: u8, may_leave: bool, may_undo: bool) -> String {
     let task = |index| {
-        let mut inner = |may_leave| tasks(random, depth.saturating_sub(1), may_leave);
+        let mut inner = |may_leave| tasks(random, depth.saturating_sub(1), may_leave, may_undo);
         let (first, second, branches) =
             if depth > 0 { (inner(true), inner(true), inner(false)) } else { Default::default() };
         let kind = match random.u8(..if depth > 0 { 13 } else { 7 }) {
@@ -41,28 +41,37 @@ fn tasks(random: &mut Rng, depth: u8, may_leave: bool) -> String {
         } else {
             "continue"
         };
+        let kind = if may_undo && !kind.contains("metadata: {yield") && random.bool() {
+            let undo_depth = random.u8(..2);
+            format!("{kind}, metadata: {{compensate: {}}}", tasks(random, undo_depth, true, false))
+        } else {
+            kind
+        };
         format!("{{t{index}: {{{kind}, then: {then}}}}}")
     };
     format!("[{}]", (0..3).map(task).collect::<Vec<_>>().join(", "))
 }
 
 fn workflow(seed: u64) -> String {
+    workflow_with(seed, false)
+}
+
+fn workflow_with(seed: u64, may_undo: bool) -> String {
     format!(
         "document: {{dsl: 1.0.3, namespace: a, name: b, version: 1.0.0}}\ndo: {}",
-        tasks(&mut Rng::with_seed(seed), 3, true)
+        tasks(&mut Rng::with_seed(seed), 3, true, may_undo)
     )
 }
 
 /// The same tasks in a race with branches that never end, which make the instance large enough for a journal.
-fn large_workflow(seed: u64) -> String {
+fn enlarged(small: &str) -> String {
     let idle = |n| format!("i{n}: {{listen: {{to: {{one: {{with: {{type: never}}}}}}}}}}");
     let idle = (0..40).map(idle).collect::<Vec<_>>().join(", ");
-    let small = workflow(seed);
     let (head, tasks) = small.split_once("\ndo: ").unwrap();
     format!("{head}\ndo: [race: {{fork: {{compete: true, branches: [{idle}, all: {{do: {tasks}}}]}}}}]")
 }
 
-/// Runs to the end, resuming after the first two faults. Calls take 3 ms. With `restore_every`, each turn is saved,
+/// Runs to the end, resuming after the first two faults and compensating after the third. Calls take 3 ms. With `restore_every`, each turn is saved,
 /// and every so many start from JSON.
 fn play(text: &str, restore_every: Option<usize>) -> (Vec<(usize, Note)>, Result<Value, Value>) {
     let library = library(text).unwrap();
@@ -97,7 +106,12 @@ fn play(text: &str, restore_every: Option<usize>) -> (Vec<(usize, Note)>, Result
                 instance.resume(workflow, &mut world, now);
                 continue;
             }
+            Some(Err(fault)) if instance.has_undos() && !instance.is_undoing_all() => {
+                instance.compensate(workflow, &fault);
+                continue;
+            }
             Some(result) => {
+                assert!(result.is_err() || instance.termination().is_none() || !instance.has_undos());
                 return (
                     world.notes,
                     result.map(|output| output.type_name().into()).map_err(|fault| fault.to_value()),
@@ -130,19 +144,35 @@ fn being_stored_and_interrupted_changes_nothing() {
 
 #[test]
 fn being_stored_as_a_journal_changes_nothing() {
-    let library = library(&large_workflow(0)).unwrap();
+    let library = library(&enlarged(&workflow(0))).unwrap();
     let workflow = library.get("w.yaml").unwrap();
     let mut instance = Instance::new(workflow, "id", Value::Null, 1, 0);
     instance.advance(workflow, &mut Simulated::default(), 0);
     assert!(instance.save().unwrap().state.contains("journal"));
 
     for seed in 0..80 {
-        let text = large_workflow(seed);
+        let text = enlarged(&workflow_with(seed, false));
         let straight = play(&text, None);
         for every in [3, 10, usize::MAX] {
             assert_eq!(straight, play(&text, Some(every)), "seed {seed}, restored every {every}");
         }
     }
+}
+
+#[test]
+fn being_stored_changes_nothing_about_what_is_undone() {
+    let mut undoing = 0;
+    for seed in 0..100 {
+        let small = workflow_with(seed, true);
+        for text in [enlarged(&small), small] {
+            let straight = play(&text, None);
+            for every in [1, 7] {
+                assert_eq!(straight, play(&text, Some(every)), "seed {seed}, restored every {every}");
+            }
+            undoing += usize::from(straight.0.iter().any(|(_, note)| *note == Note::Undone));
+        }
+    }
+    assert!(undoing > 40, "{undoing}");
 }
 
 #[test]

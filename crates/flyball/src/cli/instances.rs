@@ -39,7 +39,12 @@ enum Action {
     /// Let a faulted instance go on at the task that failed
     Resume { id: String },
     /// End an instance for good
-    Terminate { id: String },
+    Terminate {
+        id: String,
+        /// First undo its completed tasks, latest first, with their `metadata.compensate`
+        #[arg(long)]
+        compensate: bool,
+    },
 }
 
 /// Where the instances are.
@@ -64,7 +69,7 @@ pub fn stored_workflows(state: &Path) -> Result<Setup, CliError> {
 }
 
 fn act(backend: &Backend, action: &Action, workflow: Option<&str>, json: bool) -> Result<(), CliError> {
-    let (Action::Show { id } | Action::Resume { id } | Action::Terminate { id }) = action else {
+    let (Action::Show { id } | Action::Resume { id } | Action::Terminate { id, .. }) = action else {
         return list(backend, json);
     };
     let query = [("workflow", workflow)];
@@ -72,7 +77,8 @@ fn act(backend: &Backend, action: &Action, workflow: Option<&str>, json: bool) -
         (Backend::Server(client), Action::Resume { .. }) => {
             client.post(&["instances", id, "resume"], &query, String::new())?
         }
-        (Backend::Server(client), Action::Terminate { .. }) => {
+        (Backend::Server(client), Action::Terminate { compensate, .. }) => {
+            let query = [("workflow", workflow), ("compensate", compensate.then_some("true"))];
             client.post(&["instances", id, "terminate"], &query, String::new())?
         }
         (Backend::Server(client), _) => client.get(&["instances", id], &query)?,
@@ -80,6 +86,7 @@ fn act(backend: &Backend, action: &Action, workflow: Option<&str>, json: bool) -
             let workflows = &setup.workflows;
             let done = match action {
                 Action::Resume { .. } => workflows.resume(id, workflow),
+                Action::Terminate { compensate: true, .. } => workflows.compensate(id, workflow),
                 Action::Terminate { .. } => workflows.terminate(id, workflow),
                 _ => Ok(()),
             };
@@ -92,7 +99,18 @@ fn act(backend: &Backend, action: &Action, workflow: Option<&str>, json: bool) -
         (Action::Resume { .. }, _) => {
             format!("`{}` goes on in the run that has it, or else in the next one\n", one_line(id))
         }
-        (Action::Terminate { .. }, _) => format!("`{}` is cancelled\n", one_line(id)),
+        (Action::Terminate { .. }, _) if text(&shown, "status") == "cancelled" => {
+            format!("`{}` is cancelled\n", one_line(id))
+        }
+        (Action::Terminate { .. }, Backend::Server(_)) => {
+            format!("`{}` is being undone, and will then be cancelled\n", one_line(id))
+        }
+        (Action::Terminate { .. }, _) => {
+            format!(
+                "`{}` is undone and cancelled in the run that has it, or else in the next one\n",
+                one_line(id)
+            )
+        }
         _ => details(&shown),
     })
 }

@@ -46,6 +46,29 @@ fn the_job_follows_its_instance_through_a_fault_a_resume_and_a_cancel() {
 }
 
 #[test]
+fn an_instance_is_undone_before_it_is_cancelled_even_across_a_restart() {
+    let mut server = Server::start();
+    let undo = "[ask: {listen: {to: {one: {with: {type: go}}}}}, free: {run: {shell: {command: echo free >> undone}}}]";
+    let tasks = format!("do: [hold: {{set: {{}}, metadata: {{compensate: {undo}}}}}, pause: {{wait: PT1H}}]");
+    server.submit("order", &workflow(&tasks), &[]);
+    server.await_status("instances/order", "waiting");
+    assert_eq!(answer(server.request("POST", "/api/v1/instances/order/terminate?compensate=maybe")).0, 400);
+    for _ in 0..2 {
+        assert!(
+            server
+                .call(&["instances", "terminate", "order", "--compensate"])
+                .ok()
+                .contains("is being undone")
+        );
+    }
+    server.restart();
+    server.signal("go", "0");
+    server.await_status("instances/order", "cancelled");
+    server.await_status("jobs/order", "cancelled");
+    assert_eq!(server.home.lines("undone"), ["free"]);
+}
+
+#[test]
 fn a_flow_gets_the_outputs_of_instances_that_its_predecessor_started() {
     let server = Server::start();
     server.dir.put("order.yaml", workflow(AWAITS_PAYMENT));

@@ -11,6 +11,7 @@ mod instances;
 mod kit;
 mod large;
 mod tasks;
+mod undoing;
 
 use serde_json::{Value, json};
 
