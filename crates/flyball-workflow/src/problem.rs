@@ -41,6 +41,16 @@ impl Problem {
         seconds.unwrap_or_default().saturating_mul(1_000_000)
     }
 
+    /// Marks it as the fault of an undo, which the workflows around this one must not catch either.
+    pub(crate) fn of_undo(mut self) -> Self {
+        self.0.insert("undo".into(), true.into());
+        self
+    }
+
+    pub(crate) fn is_of_undo(&self) -> bool {
+        self.has("undo", "true")
+    }
+
     pub(crate) fn expression(detail: impl Display) -> Self {
         Self::new("expression", 400, detail)
     }

@@ -2,7 +2,7 @@
 
 use super::data::Data;
 use super::scope::TaskScope;
-use super::state::{BranchId, Next, Progress, derive_key};
+use super::state::{BranchId, Frame, Next, Progress, derive_key};
 use super::{Instance, Note, Turn, World};
 use crate::definition::{Backoff, Catch, Kind, Retry};
 use crate::duration::MAX_DURATION;
@@ -46,8 +46,9 @@ impl Turn<'_> {
         let mut problem = problem.at(&tasks[failed].pointer);
         self.world.note(failed, Note::Faulted, Some(&problem));
         // Only a `try` inside an undo can catch its fault. Any other would go on as if it had been done.
+        let can_catch = |frame: &Frame| !frame.is_undoing() && !problem.is_of_undo();
         let around =
-            self.instance.frames_from(branch, depth).skip(1).take_while(|(.., frame)| !frame.is_undoing());
+            self.instance.frames_from(branch, depth).skip(1).take_while(|(.., frame)| can_catch(frame));
         let tries =
             around.filter_map(|(branch, depth, frame)| match (&tasks[frame.task].kind, &frame.progress) {
                 (Kind::Try { catch, .. }, &Progress::Try { retries }) => {
@@ -78,6 +79,9 @@ impl Turn<'_> {
                     self.world.note(task, Note::Faulted, Some(&problem));
                 }
             }
+        }
+        if self.instance.frames_from(branch, depth).skip(1).any(|(.., frame)| frame.is_undoing()) {
+            problem = problem.of_undo();
         }
         self.instance.ending = Some(Err(problem.to_value().into()));
         false

@@ -15,7 +15,7 @@ pub(super) struct UndoLog {
     positions: HashMap<u64, u64>,
     /// An index of `entries`: pairs of a `try` and the position of an entry inside it.
     by_try: BTreeSet<(u64, u64)>,
-    /// The keys of the entries that have been undone, where a retry may come to their tasks again.
+    /// The keys of the entries whose undo has begun, where a retry may come to their tasks again.
     undone: BTreeSet<u64>,
     /// Whether the log outlasts the instance, because its parent may have it undone.
     pub is_kept: bool,

@@ -114,12 +114,16 @@ impl Turn<'_> {
         let caught = caught.clone();
         let inside = caught.as_ref().map(|_| frame.try_id());
         if let &Some(key) = current {
-            self.log_undone(branch, key);
+            self.log_undone(key);
         }
         if let Some(entry) = self.instance.undo_log.latest(inside) {
             let UndoEntry { task, undo, key, .. } = *entry;
             let input = entry.input.clone();
             self.note(task, Note::Undoing);
+            // From its start, since an undo that is cancelled may have had its effect.
+            if self.may_be_retried(branch) {
+                self.instance.undo_log.remember_undone(key);
+            }
             self.frame(branch).progress = Progress::Undoing { caught, current: Some(key) };
             return Next::Enter { task: undo, key, input };
         }
@@ -132,21 +136,22 @@ impl Turn<'_> {
         }
     }
 
-    fn log_undone(&mut self, branch: BranchId, key: u64) {
+    fn log_undone(&mut self, key: u64) {
         let Some(entry) = self.instance.undo_log.remove(key) else { return };
         self.note(entry.task, Note::Undone);
         if let Some(child) = entry.child() {
             self.world.release(child);
         }
+    }
+
+    /// Whether a `try` around the innermost task, or in a parent, may have it done again.
+    fn may_be_retried(&self, branch: BranchId) -> bool {
         let can_retry = |frame: &Frame| match (&self.workflow.tasks[frame.task].kind, &frame.progress) {
             (Kind::Try { catch, .. }, Progress::Try { .. }) => catch.retry.is_some(),
             _ => false,
         };
-        if self.instance.undo_log.is_kept
+        self.instance.undo_log.is_kept
             || self.instance.frames_around(branch).any(|(.., frame)| can_retry(frame))
-        {
-            self.instance.undo_log.remember_undone(key);
-        }
     }
 }
 

@@ -12,7 +12,7 @@ use super::v1::Data;
 pub(crate) struct UndoLog<'a> {
     /// By their positions. The highest is undone first.
     pub entries: BTreeMap<u64, UndoEntry<'a>>,
-    /// The keys of the entries that have been undone, where a retry may come to their tasks again.
+    /// The keys of the entries whose undo has begun, where a retry may come to their tasks again.
     pub undone: Cow<'a, BTreeSet<u64>>,
     /// Whether the log outlasts the instance, for its parent.
     pub is_kept: bool,

@@ -162,8 +162,18 @@ fn being_stored_as_a_journal_changes_nothing() {
 #[test]
 fn being_stored_changes_nothing_about_what_is_undone() {
     let mut undoing = 0;
-    for seed in 0..100 {
-        let small = workflow_with(seed, true);
+    for seed in 0..60 {
+        let plain = workflow_with(seed, true);
+        let (head, tasks) = plain.split_once("\ndo: ").unwrap();
+        // Without these events, most would time out before they have anything to undo.
+        let emit = "emit: {event: {with: {type: '${ \"e\\($item % 2)\" }'}}}";
+        let events = format!("events: {{for: {{in: '[range(40)]'}}, do: [one: {{{emit}}}]}}");
+        let body =
+            format!("[{events}, all: {{do: {tasks}}}, fail: {{raise: {{error: {{type: x, status: 400}}}}}}]");
+        let small = match seed % 2 {
+            0 => format!("{head}\ndo: {body}"),
+            _ => format!("{head}\ndo: [saga: {{try: {body}, catch: {{}}}}]"),
+        };
         for text in [enlarged(&small), small] {
             let straight = play(&text, None);
             for every in [1, 7] {
@@ -172,7 +182,7 @@ fn being_stored_changes_nothing_about_what_is_undone() {
             undoing += usize::from(straight.0.iter().any(|(_, note)| *note == Note::Undone));
         }
     }
-    assert!(undoing > 40, "{undoing}");
+    assert!(undoing > 30, "{undoing}");
 }
 
 #[test]

@@ -50,7 +50,8 @@ fn caught(tasks: &[&str]) -> String {
 }
 
 fn retried(tasks: &[&str]) -> String {
-    caught(tasks).replacen("catch: {do", "catch: {retry: {limit: {attempt: {count: 1}}}, do", 1)
+    let retry = "{limit: {attempt: {count: 1}}}";
+    format!("try: {}, catch: {{retry: {retry}, do: {}}}", list(tasks), list(&[&call("catch")]))
 }
 
 /// One call is answered in each turn. `fail` always fails, `flaky` does the first time, and `busy` asks for a wait.
@@ -75,7 +76,10 @@ fn play_once(tasks: &str, operator: &[Operator], input: Value, is_restored: bool
                 (Err(_), Some(Operator::Resumes)) => instance.resume(workflow, &mut world, now),
                 (Err(fault), Some(Operator::Compensates)) => instance.compensate(workflow, &fault),
                 _ => {
-                    return Played { termination: instance.termination().map(|why| why.to_value()), ..played };
+                    return Played {
+                        termination: instance.termination().map(|why| why.to_value()),
+                        ..played
+                    };
                 }
             }
             continue;
@@ -192,6 +196,19 @@ fn a_failing_undo_faults_the_instance_and_is_resumed_with_its_id() {
     let inner = caught(&[&undoable("a"), &fragile, &undoable("c"), &call("fail")]);
     let played = play(&[&caught(&[&inner])], &[Operator::Resumes], "a b c fail -c -b flaky ! flaky -a catch");
     assert_eq!(played.ids[6], played.ids[7]);
+}
+
+#[test]
+fn an_undo_that_a_fault_beside_it_cancels_is_done_again_with_its_ids() {
+    let undo = format!("first: {{{}}}, pause: {{wait: PT2S}}, second: {{{}}}", call("-a"), call("--a"));
+    let inner = caught(&[&undone_by(&call("a"), &undo), &call("fail")]);
+    let beside = format!("do: {}", list(&["wait: PT1S", &call("fail")]));
+    let fork = format!("fork: {{branches: {}}}", list(&[&inner, &beside]));
+    let played = play(&[&caught(&[&fork])], &[], "a fail -a fail -a --a catch");
+    assert_eq!(played.ids[2], played.ids[4]);
+
+    let played = play(&[&retried(&[&fork])], &[], "a fail -a fail a fail -a fail -a --a -a --a catch");
+    assert_ne!(played.ids[0], played.ids[4]);
 }
 
 #[test]

@@ -152,6 +152,37 @@ fn a_failing_undo_in_a_child_faults_the_parent_and_goes_on_when_that_is_resumed(
 }
 
 #[test]
+fn a_parent_neither_catches_nor_retries_the_failing_undo_of_its_child() {
+    let dir = TestDir::new();
+    let child = dir.child("child", &[&caught(&[&fragile("a"), FAIL])]);
+    let text = workflow(&[&retried(&[&child])]);
+    assert_eq!(fault(dir.run(&text, &STATE))["undo"], true);
+    dir.put("mended", "").on_state(&["instances", "resume", "default"]).ok();
+    assert_eq!(parsed(dir.run(&text, &STATE)), "catch");
+    assert_eq!(dir.effects(), "a un-a catch");
+}
+
+#[test]
+fn large_outputs_of_many_children_are_undone_and_then_nothing_is_kept() {
+    let large = format!(r#"set: '"x" * 20000', metadata: {{compensate: {}}}"#, list(&[&call("${ length }")]));
+    for (last, undos) in [(FAIL, 50), ("set: {}", 0)] {
+        let dir = TestDir::new();
+        let inner = dir.child("inner", &[&large]);
+        let child = dir.child("child", &[&inner, "set: {}"]);
+        let each = format!("for: {{in: '[range(50)]'}}, do: {}", list(&[&child]));
+        dir.run(&workflow(&[&call("start"), &caught(&[&each, last])]), &STATE).ok();
+        assert_eq!(dir.effects().matches("20000").count(), undos);
+
+        let store = flyball_store::Store::open(&dir.path("state")).unwrap();
+        let mut workflows = store.workflow_store().unwrap();
+        let transaction = workflows.begin().unwrap();
+        let instances = transaction.instances_after(0, "", "", 1000).unwrap();
+        assert_eq!(instances.len(), 101 + 2 * undos);
+        assert!(instances.iter().all(|instance| instance.state.is_none()));
+    }
+}
+
+#[test]
 fn a_child_that_is_retried_is_undone_once() {
     let dir = TestDir::new();
     let inner = dir.child("inner", &[&undoable("a")]);
