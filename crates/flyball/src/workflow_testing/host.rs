@@ -127,7 +127,7 @@ impl<'a> SimulatedHost<'a> {
 
     fn advance_to(&mut self, time: Time) -> Result<(), String> {
         if time > Timestamp::MAX.as_microsecond() {
-            return Err(format!("the workflow does not come to an end before the year 9999{}", self.waits()));
+            return Err(format!("the workflow does not come to an end by the year 9999{}", self.waits()));
         }
         // Asking about a time makes it the simulation's next.
         if !Clock::simulated(self.simulation.clone()).has_passed(time) {

@@ -139,8 +139,8 @@ fn an_endless_workflow_ends_its_case() {
         assert_prints(&test(&dir, &workflow("w", &[task]), case, &[]), 1, &["does not come to an end"]);
     }
     let listen = workflow("w", &["get: {listen: {to: {one: {with: {type: late}}}}}"]);
-    let too_late = "\n  - {name: a, events: [{type: late, after: 3000000d}], expect: {output: 1}}";
-    assert_prints(&test(&dir, &listen, too_late, &[]), 1, &["before the year 9999"]);
+    let too_late = "\n  - {name: a, now: '9999-06-01T00:00:00Z', events: [{type: late, after: 365d}], expect: {output: 1}}";
+    assert_prints(&test(&dir, &listen, too_late, &[]), 1, &["by the year 9999"]);
     let limited =
         workflow("w", &["outer: {do: [spin: {set: {a: 1}, then: spin}], timeout: {after: PT0.1S}}"]);
     assert_prints(&test(&dir, &limited, "\n  - {name: a, expect: {error: 408}}", &[]), 0, &["1 passed"]);
