@@ -6,7 +6,7 @@ use std::time::Duration;
 use flyball_component::clock::{Clock, Simulation};
 use flyball_flow::testing::Trial;
 use flyball_json::Value;
-use flyball_workflow::{Awaited, Call, Library, Problem, Time};
+use flyball_workflow::{Awaited, Call, Instance, Library, Problem, Time};
 use flyball_workflow_host::describe_wait;
 use jiff::Timestamp;
 
@@ -41,6 +41,8 @@ pub struct SimulatedHost<'a> {
     now: Time,
     /// The instances that have not ended, by number.
     members: BTreeMap<usize, Member<'a>>,
+    /// Those that have ended and may yet be undone, by id.
+    kept: BTreeMap<String, Member<'a>>,
     started: usize,
     events: EventLog,
     /// How many of the case's events have come, and when the last did.
@@ -68,6 +70,7 @@ impl<'a> SimulatedHost<'a> {
             simulation,
             now,
             members: BTreeMap::new(),
+            kept: BTreeMap::new(),
             started: 0,
             events: EventLog::default(),
             delivered: (0, now),
@@ -79,7 +82,9 @@ impl<'a> SimulatedHost<'a> {
 
     /// Runs the workflow in `file`.
     pub fn run(mut self, file: &str) -> Outcome {
-        if let Err(problem) = self.start(ROOT_ID.into(), file, self.case.input.clone(), SEED) {
+        let workflow = self.library.get(file).expect("a library has the file that it was read for");
+        let instance = Instance::new(workflow, ROOT_ID, self.case.input.clone(), SEED, self.now);
+        if let Err(problem) = self.start(ROOT_ID.into(), file, instance) {
             self.result = Some(Err(problem));
         }
         let ending = match self.run_until_rest().map(|()| self.result.take()) {
@@ -179,10 +184,10 @@ impl<'a> SimulatedHost<'a> {
     }
 
     /// Gives the new instance's number.
-    fn start(&mut self, id: String, file: &str, input: Value, seed: u64) -> Result<usize, Problem> {
+    fn start(&mut self, id: String, file: &str, instance: Instance) -> Result<usize, Problem> {
         let workflow = self.library.get(file).expect("a library has the workflows that it runs");
         let number = self.started;
-        self.members.insert(number, Member::new(id, workflow, input, seed, self.now)?);
+        self.members.insert(number, Member::new(id, workflow, instance, self.now)?);
         self.started += 1;
         Ok(number)
     }
@@ -193,13 +198,16 @@ impl<'a> SimulatedHost<'a> {
 
     fn turn(&mut self, number: usize) -> Result<(), String> {
         let last_event = self.events.last();
-        let member = self.members.get_mut(&number).expect("the instance is due");
+        let mut member = self.members.remove(&number).expect("the instance is due");
         member.deliver_answers(self.now);
         let mut world = TurnWorld {
             events: &mut self.events,
+            library: self.library,
+            others: &self.members,
+            kept: &self.kept,
             taken: &member.taken,
             number,
-            nesting: member.id.matches('~').count(),
+            id: &member.id,
             now: self.now,
             changes: Changes::default(),
         };
@@ -209,6 +217,7 @@ impl<'a> SimulatedHost<'a> {
 
         let save = self.saves + 1;
         let name = &member.workflow.name;
+        self.members.insert(number, member);
         self.trial.pass(|| format!("before save {save}, of {name}"));
         if self.trial.is_down() {
             self.events.roll_back(last_event);
@@ -217,7 +226,11 @@ impl<'a> SimulatedHost<'a> {
         self.saves = save;
         let detached = std::mem::take(&mut changes.detached);
         let is_out_of_time = changes.steps > STEPS_PER_TURN;
+        let released = std::mem::take(&mut changes.released);
         self.commit(number, due, changes)?;
+        for id in released {
+            self.kept.remove(&id);
+        }
         self.wake_listeners(last_event);
         self.trial.pass(|| format!("after save {save}, of {name}"));
 
@@ -234,7 +247,8 @@ impl<'a> SimulatedHost<'a> {
         }
         let member = self.members.get_mut(&number).expect("the instance has had its turn");
         if let Some(result) = member.instance.ending() {
-            self.end(number, result);
+            let saved = if member.instance.must_be_kept() { member.save().map(drop) } else { Ok(()) };
+            self.end(number, saved.and(result));
             return Ok(());
         }
         member.due = due;
@@ -255,12 +269,11 @@ impl<'a> SimulatedHost<'a> {
 
     /// An awaited child runs only if its task has no stub.
     fn start_child(&mut self, parent: usize, child: NewChild) -> Result<(), String> {
-        let NewChild { serial, seed, file, input, is_awaited } = child;
+        let NewChild { serial, id, file, instance, is_awaited } = child;
         let member = &self.members[&parent];
-        let id = format!("{}~{serial}", member.id);
         if !is_awaited {
             // One that cannot be stored has a fault that nothing hears of.
-            let _ = self.start(id, &file, input, seed);
+            let _ = self.start(id, &file, instance);
             return Ok(());
         }
         if member.instance.awaited_as(member.workflow, serial).is_none() {
@@ -270,7 +283,7 @@ impl<'a> SimulatedHost<'a> {
         let request = Request { callers, key: id.clone(), call: None };
         let answer = match self.stubs.answer(&request, self.trial)? {
             Some(answer) => answer,
-            None => match self.start(id, &file, input, seed) {
+            None => match self.start(id, &file, instance) {
                 Ok(number) => {
                     self.member(number).parent = Some((parent, serial));
                     self.member(parent).children.insert(serial, number);
@@ -298,7 +311,10 @@ impl<'a> SimulatedHost<'a> {
     fn terminate(&mut self, mut numbers: Vec<usize>) {
         while let Some(number) = numbers.pop() {
             if let Some(member) = self.members.remove(&number) {
-                numbers.extend(member.children.into_values());
+                numbers.extend(member.children.values());
+                if member.instance.must_be_kept() {
+                    self.kept.insert(member.id.clone(), member);
+                }
             }
         }
     }
@@ -341,7 +357,7 @@ impl<'a> SimulatedHost<'a> {
     /// Reads all instances back from their saved text. Their next turns make the calls again that were in flight.
     fn restart(&mut self) -> Result<(), String> {
         self.trial.restart();
-        for member in self.members.values_mut() {
+        for member in self.members.values_mut().chain(self.kept.values_mut()) {
             member.restore()?;
             member.due = Some(self.now);
         }

@@ -32,15 +32,9 @@ pub struct Member<'a> {
 
 impl<'a> Member<'a> {
     /// One that is stored, and due for its first turn.
-    pub fn new(
-        id: String,
-        workflow: &'a Workflow,
-        input: Value,
-        seed: u64,
-        now: Time,
-    ) -> Result<Self, Problem> {
+    pub fn new(id: String, workflow: &'a Workflow, instance: Instance, now: Time) -> Result<Self, Problem> {
         let mut member = Self {
-            instance: Instance::new(workflow, &id, input, seed, now),
+            instance,
             id,
             workflow,
             parent: None,

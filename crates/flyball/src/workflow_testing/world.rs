@@ -1,11 +1,13 @@
 //! What an instance sees and does during one turn.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use flyball_json::Value;
-use flyball_workflow::{Call, Child, Event, Interest, NewEvents, Note, Problem, ReceivedEvent, Time, World};
+use flyball_workflow::{
+    Call, Child, Event, Instance, Interest, Library, NewEvents, Note, Problem, ReceivedEvent, Time, World,
+};
 
 use super::events::EventLog;
+use super::member::Member;
 
 /// A turn ends after this many steps. Real time would make runs differ.
 pub const STEPS_PER_TURN: usize = 1000;
@@ -13,12 +15,16 @@ const MAX_NESTING: usize = 100;
 
 pub struct TurnWorld<'a> {
     pub events: &'a mut EventLog,
+    pub library: &'a Library,
+    /// The other instances that have not ended.
+    pub others: &'a BTreeMap<usize, Member<'a>>,
+    /// Those that have ended and may yet be undone, by id.
+    pub kept: &'a BTreeMap<String, Member<'a>>,
     /// The numbers of the events that the instance has taken in earlier turns.
     pub taken: &'a HashSet<u64>,
     /// The instance's number.
     pub number: usize,
-    /// How many instances are above it.
-    pub nesting: usize,
+    pub id: &'a str,
     pub now: Time,
     pub changes: Changes,
 }
@@ -28,16 +34,27 @@ pub struct TurnWorld<'a> {
 pub struct Changes {
     pub taken: HashSet<u64>,
     pub children: Vec<NewChild>,
+    /// The ids of the children that need no longer be kept.
+    pub released: Vec<String>,
     pub detached: Vec<Call>,
     pub steps: usize,
 }
 
 pub struct NewChild {
     pub serial: u64,
-    pub seed: u64,
+    pub id: String,
     pub file: String,
-    pub input: Value,
+    pub instance: Instance,
     pub is_awaited: bool,
+}
+
+impl TurnWorld<'_> {
+    /// The child `id`, if it has anything to undo. One that is still running is terminated with this turn's commit.
+    fn kept_child(&self, id: &str) -> Option<&Member<'_>> {
+        let child = self.kept.get(id).or_else(|| self.others.values().find(|other| other.id == id))?;
+        let is_released = self.changes.released.iter().any(|released| released == id);
+        (child.instance.must_be_kept() && !is_released).then_some(child)
+    }
 }
 
 impl World for TurnWorld<'_> {
@@ -64,13 +81,32 @@ impl World for TurnWorld<'_> {
     }
 
     fn start(&mut self, child: Child<'_>) -> Result<u64, Problem> {
-        if self.nesting >= MAX_NESTING {
+        if self.id.matches('~').count() >= MAX_NESTING {
             let reason = format_args!("workflows are nested more than {MAX_NESTING} deep");
             return Err(Problem::new("runtime", 413, reason));
         }
-        let Child { serial, seed, file, input, is_awaited, .. } = child;
-        self.changes.children.push(NewChild { serial, seed, file: file.into(), input, is_awaited });
+        let Child { serial, file, is_awaited, .. } = child;
+        let id = format!("{}~{serial}", self.id);
+        let workflow = self.library.get(file).expect("a library has the workflows that it runs");
+        let earlier = child.earlier.and_then(|id| self.kept_child(id)).map(|earlier| &earlier.instance);
+        let instance = Instance::of_child(workflow, &id, &child, earlier, self.now);
+        self.changes.children.push(NewChild { serial, id, file: file.into(), instance, is_awaited });
+        self.changes.released.extend(child.earlier.map(String::from));
         Ok(serial)
+    }
+
+    fn undo(&mut self, serial: u64, file: &str, id: &str) -> Result<bool, Problem> {
+        let Some(child) = self.kept_child(id).filter(|child| child.instance.has_undos()) else {
+            return Ok(false);
+        };
+        let instance = child.instance.undoer(child.workflow);
+        let id = format!("{}~{serial}", self.id);
+        self.changes.children.push(NewChild { serial, id, file: file.into(), instance, is_awaited: true });
+        Ok(true)
+    }
+
+    fn release(&mut self, id: &str) {
+        self.changes.released.push(id.into());
     }
 
     fn detach(&mut self, call: Call) {

@@ -179,3 +179,31 @@ fn a_folder_may_have_the_cases_of_flows_and_of_workflows() {
     assert_prints(&run, 1, &["f.test.yaml: right", "w.test.yaml: wrong"]);
     run.fails(1, &["1 of 2 failed"]);
 }
+
+#[test]
+fn undos_have_stubs_also_in_other_workflows() {
+    let dir = TestDir::new();
+    let undoable = |name: &str| {
+        let tell = "tell: {emit: {event: {with: {type: '${ . }'}}}}";
+        format!("{name}: {{{POST}, metadata: {{compensate: [un{name}: {{{POST}}}, {tell}]}}}}")
+    };
+    dir.put("child.yaml", workflow("child", &[&undoable("book"), &format!("confirm: {{{POST}}}")]));
+    let run = "sub: {run: {workflow: {namespace: t, name: child, version: 1.0.0}}, timeout: {after: PT1H}}";
+    let tasks = format!("[{}, {run}, pay: {{{POST}}}]", undoable("hold"));
+    let catch = "{do: [done: {set: {undone: true}}]}";
+    let subject = workflow("w", &[&format!("all: {{try: {tasks}, catch: {catch}}}")]);
+    let case = |name: &str, stubs: &str, emitted: &str| {
+        let usual =
+            "hold: {result: 1}, book: {result: 1}, unhold: {result: unheld}, unbook: {result: unbooked}";
+        let expect = format!("{{output: {{undone: true}}, emitted: {emitted}}}");
+        format!("\n  - {{name: {name}, stubs: {{{usual}, {stubs}}}, expect: {expect}}}")
+    };
+    let cases = [
+        case("a completed child", "confirm: {result: 1}, pay: {error: 402}", "[unbooked, unheld]"),
+        case("a faulted child", "confirm: {error: 500}", "[unbooked, unheld]"),
+        case("a running child", "confirm: {result: 1, after: 2h}", "[unbooked, unheld]"),
+        case("a child with a stub", "sub: {result: 1}, pay: {error: 402}", "[unheld]"),
+    ];
+    let run = test(&dir, &subject, &cases.concat(), &["--crashes"]);
+    assert_prints(&run, 0, &["4 passed", "repeated: `unbook`", "repeated: `unhold`"]);
+}
