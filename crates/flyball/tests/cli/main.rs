@@ -53,6 +53,8 @@ mod stored;
 mod task_graphs;
 mod test_dir;
 mod testing;
+mod testing_crashes;
+mod testing_workflows;
 mod threading;
 mod tools;
 mod workbooks;
