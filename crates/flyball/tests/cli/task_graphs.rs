@@ -64,7 +64,7 @@ fn progress_belongs_to_one_id_and_one_message_and_a_replay_goes_on_with_it() {
     dir.put("b.fails", "").run(&flow, &STATE).fails(1, &[]);
     assert_eq!(take_started(&dir), "aabbdd");
     remove(&dir, "b.fails");
-    dir.on_state(&["replay", "flow.yaml"]).ok();
+    dir.on_state(&["replay", "flow.yaml", "dead.jsonl"]).ok();
     assert_eq!(take_started(&dir), "bbcc");
 
     let flow = self::flow("generate: 1", CHAIN);
