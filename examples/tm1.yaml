@@ -1,6 +1,7 @@
 # Runs the processes of a RushTI task file through TM1's REST API. `python3 examples/tm1.py` stands in for TM1.
 params:
   tm1: http://127.0.0.1:8010
+  instance: finance
   tasks: examples/tm1-tasks.txt
 steps:
   - read_file: {path: '${ $params.tasks }', format: rushti}
@@ -8,6 +9,9 @@ steps:
     task_graph:
       max_parallel: 4
       steps:
+        - map: |
+            if .process and .instance == $params.instance then .
+            else error("this flow runs only processes on `\($params.instance)`") end
         - call_http:
             url: ${ $params.tm1 }/api/v1/Processes('${ .process | gsub("'"; "''") }')/tm1.ExecuteWithReturn
             headers:

@@ -87,7 +87,7 @@ fn an_unknown_format_is_refused_with_the_names_that_suit_a_body() {
     assert_eq!(refusal("jsn"), "`format` cannot be `jsn`; did you mean `json`?");
     assert_eq!(
         refusal("parquet"),
-        "`format` cannot be `parquet`; the choices are `json`, `text`, `jsonl`, `csv`, `tsv`, `xml`, `lines`"
+        "`format` cannot be `parquet`; the choices are `json`, `text`, `jsonl`, `csv`, `tsv`, `xml`, `rushti`, `lines`"
     );
 }
 

@@ -20,7 +20,7 @@ use serde::Deserialize;
 /// list, unless `record` is set. If a record cannot be read, the message fails and none is sent.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Decode {
-    /// `json`, `jsonl`, `csv`, `tsv`, `xml` or `lines`.
+    /// `json`, `jsonl`, `csv`, `tsv`, `xml`, `rushti` or `lines`.
     format: FormatName,
     /// The text. Default: the message.
     from: Option<Expression>,

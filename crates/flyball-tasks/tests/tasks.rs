@@ -94,6 +94,24 @@ fn a_task_that_waits_for_a_lock_leaves_its_place_even_deep_inside_its_steps() {
 }
 
 #[test]
+fn a_task_keeps_its_place_while_a_branch_of_it_works() {
+    let steps = "{name: first, map: .}, {delay: 1s, synchronized: x}, {input: first, delay: 10s}";
+    check(
+        &format!("task_graph: {{max_parallel: 2, steps: [{steps}]}}"),
+        "input: [[{id: a}, {id: b}, {id: c}, {id: d}]], takes: {at_least: 20s, at_most: 23s}",
+    );
+}
+
+#[test]
+fn parts_of_tasks_that_wait_for_one_lock_do_not_hold_up_its_holder() {
+    let steps = "split: '[1, 2, 3]', {delay: 1s, synchronized: x, concurrency: 2}, join: {}";
+    check(
+        &format!("task_graph: {{max_parallel: 1, steps: [{steps}]}}"),
+        &format!("input: [[{{id: a}}, {{id: b}}, {{id: c}}]], {}", takes(9)),
+    );
+}
+
+#[test]
 fn graphs_inside_tasks_share_locks_without_a_deadlock() {
     let inner =
         "task_graph: {tasks: '[{id: 1}, {id: 2}]', max_parallel: 1, steps: [{delay: 1s, synchronized: x}]}";

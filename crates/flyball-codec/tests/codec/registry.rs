@@ -31,7 +31,7 @@ fn the_extension_before_that_of_compression_chooses_the_format() {
 fn an_unknown_extension_lists_the_formats() {
     assert_eq!(
         of_path("a.dat"),
-        "`.dat` names no known format; set `format` to `jsonl`, `json`, `csv`, `tsv`, `xml`, `xlsx` or `lines`"
+        "`.dat` names no known format; set `format` to `jsonl`, `json`, `csv`, `tsv`, `xml`, `xlsx`, `rushti` or `lines`"
     );
 }
 

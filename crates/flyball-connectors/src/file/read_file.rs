@@ -29,7 +29,7 @@ pub(super) struct ReadFile {
     /// A file, a glob such as `in/**/*.csv`, or `-` for standard input. A glob's files are read in the order
     /// of their names.
     path: String,
-    /// `jsonl`, `json`, `csv`, `tsv`, `xml`, `xlsx` or `lines`. Default: by each file's extension.
+    /// `jsonl`, `json`, `csv`, `tsv`, `xml`, `xlsx`, `rushti` or `lines`. Default: by each file's extension.
     format: Option<FormatName>,
     /// A label such as `windows-1252` or `utf-16le`. Default: what an XML file declares, or UTF-8. A byte order mark overrides it.
     #[schemars(with = "Option<String>")]

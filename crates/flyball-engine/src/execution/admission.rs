@@ -47,7 +47,11 @@ impl Runner {
     /// Called under the scheduler's lock.
     pub(super) fn with_claim(&self, assignment: Assignment, now: Instant) -> Admitted {
         let stage = &self.stages[assignment.ticket.stage];
-        if stage.locks.is_none() && stage.permits.is_none() {
+        // A task must be known to be busy, and to have its place, in a call that needs no lock too.
+        let needs_place = stage.action.is_async()
+            && !stage.awaits_groups
+            && self.parent_claim().is_some_and(LockClaim::has_place);
+        if stage.locks.is_none() && stage.permits.is_none() && !needs_place {
             return Admitted { assignment, claim: Ok(None) };
         }
         let claim = match &assignment.operation {

@@ -76,6 +76,21 @@ impl LockClaim {
         self.0.id.or_else(|| self.0.parent.as_ref()?.id())
     }
 
+    /// Whether it stands for a place, or is inside one.
+    pub(crate) fn has_place(&self) -> bool {
+        self.places().next().is_some()
+    }
+
+    /// Tells those places of a call that has overloaded its service.
+    pub(crate) fn note_overload(&self) {
+        self.places().for_each(|place| place.note_overload());
+    }
+
+    fn places(&self) -> impl Iterator<Item = &Arc<dyn Place>> {
+        let claims = std::iter::once(self).chain(self.ancestors());
+        claims.filter_map(|claim| Some(&claim.0.occupancy.as_ref()?.place))
+    }
+
     /// Whether this is a transaction's claim, or is inside one.
     pub(crate) fn is_in_transaction(&self) -> bool {
         self.0.is_in_transaction
@@ -83,7 +98,7 @@ impl LockClaim {
 
     /// Ready once the claim is granted, or refused to break a deadlock, and its run has its place.
     pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<Result<(), MessageError>> {
-        let places = Vec::from_iter(self.0.occupancies().map(|(occupancy, _)| occupancy.place.clone()));
+        let places = Vec::from_iter(self.places().cloned());
         if places.is_empty() {
             return self.poll_locks(context);
         }

@@ -1,6 +1,6 @@
 //! How a run of inner steps gives its place to another while it waits for a lock or a permit.
 //!
-//! It leaves when all its claims that are granted only enclose ones that wait, and so nothing that it is known to do goes on.
+//! It leaves when all its claims that are granted only enclose ones that wait. Each of its calls has a claim for that reason.
 
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
@@ -11,6 +11,9 @@ use parking_lot::Mutex;
 pub trait Place: Send + Sync {
     /// Hears of the locks that its run asks for.
     fn note_locks(&self, names: &[Arc<str>]);
+
+    /// Hears that a call of its run has found its service overloaded.
+    fn note_overload(&self);
 
     /// Lets another have it, unless it has been left already.
     fn leave(&self);

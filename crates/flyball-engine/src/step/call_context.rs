@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::{InnerSteps, ScopeRun, StepTuning};
 use crate::change::Change;
-use crate::error::MessageError;
+use crate::error::{MessageError, Retryability};
 use crate::executor::Executor;
 use crate::locks::{ClaimRequest, LockClaim, Permits, Place, Requester};
 use crate::message::{Batch, Message, Origin, RepeatState, ScopeData};
@@ -79,6 +79,9 @@ impl CallContext {
             None => call.await,
         };
         attempt.finish(result.as_ref().err());
+        if result.as_ref().is_err_and(|error| error.retryability() == Retryability::Overloaded) {
+            self.claim.iter().for_each(LockClaim::note_overload);
+        }
         result
     }
 

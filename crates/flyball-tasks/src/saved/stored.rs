@@ -53,8 +53,9 @@ pub(crate) struct TaskRecord {
     pub seconds: f64,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub lock_seconds: f64,
+    /// The hashes of their names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub locks: Vec<String>,
+    pub locks: Vec<u64>,
     /// Its result, or its error, as JSON text.
     pub outcome: Box<str>,
 }

@@ -25,6 +25,8 @@ pub(super) struct History {
     memory: Mutex<Memory>,
     /// Whether a message that fails may come again within this process.
     may_be_retried: bool,
+    /// Whether it is inside another step, which may have reason to run a whole graph again.
+    is_inner: bool,
     state: Arc<RunState>,
     flow: Arc<FlowInfo>,
 }
@@ -56,6 +58,7 @@ impl History {
                 .map(|store| SavedGraph::new(store, &flow.name, step, &flow.id)),
             memory: Mutex::default(),
             may_be_retried: context.nesting.may_survive_failure,
+            is_inner: context.nesting.is_inner,
             state: flow.state.clone(),
             flow: flow.info.clone(),
         }
@@ -76,7 +79,7 @@ impl History {
             ended: None,
             is_complete: false,
             // In a flow with no end the same message may really come twice, as a file that is dropped again does.
-            lineage: self.state.lineage().filter(|_| !self.flow.is_unbounded()),
+            lineage: self.state.lineage().filter(|_| !self.flow.is_unbounded() && !self.is_inner),
             max_parallel: 0,
         };
         let Some(saved) = &self.saved else {

@@ -24,6 +24,8 @@ struct State {
     occupied: usize,
     /// Oldest first. Some may have ended, or may be waiting for a lock again.
     returning: VecDeque<TaskId>,
+    /// The tasks whose calls have overloaded a service since this was last taken.
+    overloading: Vec<TaskId>,
     /// That of the graph.
     waker: Option<Waker>,
 }
@@ -73,6 +75,10 @@ impl Places {
         drop(guard);
         woken.into_iter().for_each(Waker::wake);
         has_room
+    }
+
+    pub fn take_overloading(&self) -> Vec<TaskId> {
+        std::mem::take(&mut self.state.lock().overloading)
     }
 
     pub fn enter(self: &Arc<Self>, task: TaskId) -> Arc<dyn Place> {
@@ -126,6 +132,12 @@ impl Place for TaskPlace {
                 locks.push(name.clone());
             }
         }
+    }
+
+    fn note_overload(&self) {
+        let mut state = self.places.state.lock();
+        state.overloading.push(self.task);
+        wake_graph(state);
     }
 
     fn leave(&self) {

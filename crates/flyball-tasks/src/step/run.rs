@@ -11,6 +11,7 @@ use flyball_engine::{Attempt, CallContext, Message, MessageError, Origin, Retrya
 use flyball_json::{Array, Object, Value};
 use futures_util::future::{BoxFuture, FutureExt};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::GraphStep;
 use super::estimates::Estimates;
@@ -81,12 +82,7 @@ pub(super) async fn run_all(step: &GraphStep, tasks: &Tasks, input: &Input) -> R
         first_limit,
     );
     let Beginning { header, records, durations } = beginning.await?;
-    if let count @ 1.. = records.iter().flatten().count() {
-        step.log.info(format_args!(
-            "{count} of the {} tasks have succeeded before, and do not run again",
-            records.len()
-        ));
-    }
+    report_reuse(step, tasks, &records);
     let estimates = Estimates::new(tasks, &durations, &records);
     let mut run = Run {
         step,
@@ -136,6 +132,7 @@ pub(super) async fn run_all(step: &GraphStep, tasks: &Tasks, input: &Input) -> R
 impl Run<'_> {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<(), MessageError>> {
         for _ in 0..MAX_EVENTS {
+            self.report_overloads();
             let has_backlog = self.start_ready(context);
             let needs_tick = self.step.limit.tick(has_backlog, &self.input.call_context);
             self.report_progress();
@@ -153,6 +150,17 @@ impl Run<'_> {
         }
         context.waker().wake_by_ref();
         Poll::Pending
+    }
+
+    /// A call that is refused is made again inside its task, whose end would tell tuning nothing of that.
+    fn report_overloads(&mut self) {
+        for task in self.places.take_overloading() {
+            if let Some(attempt) = self.started.get_mut(&task).and_then(|(_, attempt)| attempt.take()) {
+                let error =
+                    MessageError::new(ERROR_TYPE, 503, "").with_retryability(Retryability::Overloaded, None);
+                self.step.limit.finish(attempt, Some(&error), &self.input.call_context);
+            }
+        }
     }
 
     fn has_ticked(&mut self, context: &mut Context<'_>) -> bool {
@@ -230,7 +238,8 @@ impl Run<'_> {
                 self.record(task, Status::Failed, &error.to_object().into())
             }
         };
-        let locks = stay.locks.iter().map(ToString::to_string).collect();
+        // A name may hold a secret.
+        let locks = stay.locks.iter().map(|name| xxh3_64(name.as_bytes())).collect();
         self.save(
             task,
             TaskRecord {
@@ -318,6 +327,27 @@ impl Drop for Run<'_> {
         for attempt in self.started.values().filter_map(|(_, attempt)| *attempt) {
             self.step.limit.cancel(attempt, &self.input.call_context);
         }
+    }
+}
+
+fn report_reuse(step: &GraphStep, tasks: &Tasks, records: &[Option<TaskRecord>]) {
+    let count = records.iter().flatten().count();
+    if count == 0 {
+        return;
+    }
+    step.log.info(format_args!(
+        "{count} of the {} tasks have succeeded before, and do not run again",
+        records.len()
+    ));
+    let mut is_affected = Vec::from_iter(records.iter().map(Option::is_none));
+    tasks.graph.mark_dependents(&mut is_affected);
+    let mut stale = (0..records.len()).filter(|&task| is_affected[task] && records[task].is_some());
+    if let Some(first) = stale.next() {
+        let id = &tasks.details[first].id;
+        let others = if let more @ 1.. = stale.count() { format!(" and {more} more") } else { String::new() };
+        step.log.warn(format_args!(
+            "the task {id}{others} ran without the success of a task that runs now; to have it run again too, use `flyball state forget` with `--key`"
+        ));
     }
 }
 

@@ -68,7 +68,7 @@ impl TaskReader {
         match message.value().field("tasks").unwrap_or(message.value()) {
             Value::Array(tasks) => Ok(tasks.clone()),
             _ => Err(invalid(
-                "the message is no list and has none in `.tasks`; set `tasks` to an expression that gives one",
+                "the message is no list and has none in `.tasks`; set `tasks` to an expression that gives one, or if each message is one task, put `aggregate: {}` before this step",
             )),
         }
     }
@@ -85,20 +85,23 @@ impl TaskReader {
                 "a task's id must be a text or a number, not {found}; give it one, or set `id`"
             )));
         }
-        let needs_success = match get(&self.needs_success, "needs_success")? {
-            Value::Null => true,
-            Value::Bool(given) => given,
-            other => {
-                return Err(invalid(format_args!(
-                    "`needs_success` must be true or false, not {}",
-                    other.to_trimmed_json()
-                )));
-            }
-        };
+        let needs_success = flag(&get(&self.needs_success, "needs_success")?)?;
         let estimate =
             self.estimate.as_ref().map(|estimate| estimate.single(Some((task, origin)))).transpose()?;
         let estimate = seconds(&estimate.unwrap_or_default())?;
         Ok((Details { id, needs_success, estimate }, get(&self.needs, "needs")?))
+    }
+}
+
+/// A table has it as text, or has an empty cell.
+fn flag(needs_success: &Value) -> Result<bool, MessageError> {
+    match &*needs_success.to_text().trim().to_lowercase() {
+        "null" | "" | "true" | "yes" | "1" => Ok(true),
+        "false" | "no" | "0" => Ok(false),
+        _ => Err(invalid(format_args!(
+            "`needs_success` must be true or false, not {}",
+            needs_success.to_trimmed_json()
+        ))),
     }
 }
 

@@ -10,10 +10,10 @@ use crate::schedule::{Schedule, to_duration};
 
 /// For each lock, the tasks that have asked for it. The first has it, or is next to.
 #[derive(Default)]
-struct LockQueues<'a>(HashMap<&'a str, VecDeque<TaskId>>);
+struct LockQueues(HashMap<u64, VecDeque<TaskId>>);
 
 /// `locks` has the names of each task's.
-pub(super) fn seconds(graph: &Graph, seconds: &[f64], locks: &[&[String]], limit: usize) -> f64 {
+pub(super) fn seconds(graph: &Graph, seconds: &[f64], locks: &[&[u64]], limit: usize) -> f64 {
     let mut schedule = Schedule::new(graph, seconds);
     let mut queues = LockQueues::default();
     let mut running = BinaryHeap::new();
@@ -38,24 +38,20 @@ pub(super) fn seconds(graph: &Graph, seconds: &[f64], locks: &[&[String]], limit
 }
 
 /// The ready tasks before it are left to wait for their locks.
-fn next_unblocked<'a>(
-    schedule: &mut Schedule<'_>,
-    queues: &mut LockQueues<'a>,
-    locks: &[&'a [String]],
-) -> Option<TaskId> {
+fn next_unblocked(schedule: &mut Schedule<'_>, queues: &mut LockQueues, locks: &[&[u64]]) -> Option<TaskId> {
     std::iter::from_fn(|| schedule.pop()).find(|&task| {
-        locks[task].iter().for_each(|name| queues.0.entry(name).or_default().push_back(task));
+        locks[task].iter().for_each(|name| queues.0.entry(*name).or_default().push_back(task));
         queues.is_first(task, locks[task])
     })
 }
 
-impl LockQueues<'_> {
-    fn is_first(&self, task: TaskId, names: &[String]) -> bool {
-        names.iter().all(|name| self.0.get(&**name).and_then(VecDeque::front) == Some(&task))
+impl LockQueues {
+    fn is_first(&self, task: TaskId, names: &[u64]) -> bool {
+        names.iter().all(|name| self.0.get(name).and_then(VecDeque::front) == Some(&task))
     }
 
     /// Gives the task that is next for it.
-    fn release(&mut self, name: &str) -> Option<TaskId> {
+    fn release(&mut self, name: &u64) -> Option<TaskId> {
         let queue = self.0.get_mut(name)?;
         queue.pop_front();
         queue.front().copied()

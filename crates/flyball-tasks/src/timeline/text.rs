@@ -94,7 +94,7 @@ impl Timeline {
             self.header
                 .ended
                 .is_none()
-                .then(|| "The run has not ended: it goes on, or it was stopped.".into()),
+                .then(|| "The run goes on, or was cut off by a stop or a `timeout`. The chart lacks the tasks that have not ended.".into()),
         );
         findings
     }

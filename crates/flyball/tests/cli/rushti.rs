@@ -38,7 +38,7 @@ fn needs_follow_from_waits_predecessors_and_stages() {
         needs("id=a process=p\nid=a process=q\nid=b chore=c\nid=c predecessors=\"a, b\" process=p"),
         json!([["a", []], ["a#2", []], ["b", []], ["c", ["a", "a#2", "b"]]])
     );
-    let staged = json!({"settings": {"stage_order": ["in", "empty", "out"]}, "tasks": [
+    let staged = json!({"settings": {"stage_order": ["In", "empty", "out"]}, "tasks": [
         {"id": 1, "process": "p", "stage": "out", "predecessors": [2, 3]},
         {"id": 2, "process": "p", "stage": "in"},
         {"id": 3, "process": "p"},
@@ -55,6 +55,8 @@ fn a_mistake_is_named_with_its_line() {
     read("process=a pRegion*=*\"{[R].Members}\"").fails(1, &["`pRegion*` is expanded by MDX", "map: "]);
     read("{\"tasks\": [{\"process\": \"p\"}]}").fails(1, &["task 1", "no `id`"]);
     read("# nothing").fails(1, &["no task"]);
+    read("").fails(1, &["no task"]);
+    read("id=1 process=a predecessor=2").fails(1, &["did you mean `predecessors`"]);
 }
 
 #[test]

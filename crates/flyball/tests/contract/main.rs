@@ -81,6 +81,7 @@ fn registry() -> Registry {
     let mut registry = Registry::default();
     flyball_connectors::register(&mut registry);
     flyball_operators::register(&mut registry);
+    flyball_tasks::register(&mut registry);
     flyball_workflow_host::register(&mut registry);
     registry
 }
@@ -103,7 +104,8 @@ fn every_source_and_sink_has_an_adapter() {
 
 #[test]
 fn every_format_has_an_adapter() {
-    for format in registry().formats.names() {
+    // The suite writes what it reads, and a task file is only read.
+    for format in registry().formats.names().filter(|&name| name != "rushti") {
         assert!(NAMES.contains(&format), "add `{format}` to `adapters!`");
     }
 }

@@ -27,7 +27,12 @@ pub(super) fn read(file: &str, reader: &mut Reader, warn: &Warn) -> Result<Vec<T
         read_task(value, stages)
             .map_err(|reason| DecodeError::new(format_args!("task {number} of the list: {reason}")))
     };
-    tasks.iter().zip(1_usize..).map(read).collect()
+    let tasks = tasks.iter().zip(1_usize..).map(read).collect::<Result<Vec<_>, _>>()?;
+    let unordered = tasks.iter().filter(|task| task.phase.is_none()).find_map(Task::stage);
+    if let Some(stage) = unordered.filter(|_| !stages.is_empty()) {
+        warn(&format!("the stage {stage} is not in `stage_order`, so its tasks wait for no other stage"));
+    }
+    Ok(tasks)
 }
 
 fn read_task(value: &Value, stages: &[Value]) -> Result<Task, String> {
@@ -36,19 +41,24 @@ fn read_task(value: &Value, stages: &[Value]) -> Result<Task, String> {
     };
     let mut task = Task::default();
     for (key, value) in fields.iter() {
-        match (key.as_str(), value) {
+        if let Some(meant) = Task::key_meant_by(key.as_str()) {
+            return Err(format!("a task has no key `{}`; did you mean `{meant}`?", key.as_str()));
+        }
+        match (&*key.as_str().to_ascii_lowercase(), value) {
             ("parameters", Value::Object(given)) => {
                 given.iter().try_for_each(|(name, value)| task.set_parameter(name.as_str(), value.clone()))?
             }
             ("parameters", Value::Null) => {}
             ("parameters", _) => return Err("`parameters` must be an object of names and values".into()),
-            (key, value) => task.set_key(key, value)?,
+            (_, value) => task.set_key(key.as_str(), value)?,
         }
     }
     if task.id.is_none() {
         return Err("it has no `id`; give it one".into());
     }
     task.check()?;
-    task.phase = task.stage().and_then(|stage| stages.iter().position(|known| known == stage));
+    let stage = task.stage().map(|stage| stage.to_text().trim().to_lowercase());
+    task.phase = stage
+        .and_then(|stage| stages.iter().position(|known| known.to_text().trim().to_lowercase() == stage));
     Ok(task)
 }

@@ -13,12 +13,16 @@ use crate::format::{Capabilities, DecodeContext, Decoder, Format, Frame, Framer,
 use crate::options::{ReadOptions, WriteOptions};
 use crate::position::count_line_ends;
 
+const NO_TASK: &str = "the file has no task; give it one, such as `instance=tm1 process=Load`";
 const ONLY_READ: &str = "RushTI's task files can only be read; write the tasks as `json`";
 
 pub(super) struct Rushti;
 
 #[derive(Clone)]
-struct TaskFile(Warn);
+struct TaskFile {
+    warn: Warn,
+    is_cut: bool,
+}
 
 impl Format for Rushti {
     fn name(&self) -> &str {
@@ -26,7 +30,7 @@ impl Format for Rushti {
     }
 
     fn framer(&self, _options: &ReadOptions, warn: Warn) -> Box<dyn Framer> {
-        Box::new(TaskFile(warn))
+        Box::new(TaskFile { warn, is_cut: false })
     }
 
     fn printer(&self, _options: &WriteOptions) -> Arc<dyn Printer> {
@@ -44,9 +48,18 @@ impl Format for Rushti {
 
 impl Framer for TaskFile {
     fn cut(&mut self, unread: &[u8], at_end: bool) -> Result<Option<Frame>, DecodeError> {
-        let whole =
-            || Frame { record: Some(unread.len()), length: unread.len(), line_ends: count_line_ends(unread) };
-        Ok((at_end && !unread.is_empty()).then(whole))
+        if !at_end || self.is_cut {
+            return Ok(None);
+        }
+        if unread.is_empty() {
+            return Err(NO_TASK.into());
+        }
+        self.is_cut = true;
+        Ok(Some(Frame {
+            record: Some(unread.len()),
+            length: unread.len(),
+            line_ends: count_line_ends(unread),
+        }))
     }
 
     fn decoder(&mut self) -> Arc<dyn Decoder> {
@@ -57,12 +70,12 @@ impl Framer for TaskFile {
 impl Decoder for TaskFile {
     fn decode(&self, file: &str, context: &mut DecodeContext<'_>) -> Result<Value, DecodeError> {
         let tasks = if file.trim_start().starts_with('{') {
-            json::read(file, context.json, &self.0)?
+            json::read(file, context.json, &self.warn)?
         } else {
             text::read(file)?
         };
         if tasks.is_empty() {
-            return Err("the file has no task; give it one, such as `instance=tm1 process=Load`".into());
+            return Err(NO_TASK.into());
         }
         Ok(task::to_list(tasks))
     }

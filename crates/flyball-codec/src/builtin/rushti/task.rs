@@ -24,6 +24,14 @@ impl Task {
         FLAGS.iter().chain(&OTHER_KEYS).any(|key| key.eq_ignore_ascii_case(name))
     }
 
+    /// The key that `name` is probably a misspelling of.
+    pub fn key_meant_by(name: &str) -> Option<&'static str> {
+        let name = name.to_ascii_lowercase();
+        let keys = FLAGS.into_iter().chain(OTHER_KEYS).chain(["parameters"]);
+        keys.filter(|key| key.len() > 7)
+            .find(|key| (1..=2).contains(&strsim::damerau_levenshtein(key, &name)))
+    }
+
     pub fn set_key(&mut self, name: &str, value: &Value) -> Result<(), String> {
         let key = if Self::is_key(name) { name.to_ascii_lowercase() } else { name.into() };
         let text = value.to_text();
@@ -54,6 +62,9 @@ impl Task {
     }
 
     pub fn set_parameter(&mut self, name: &str, value: Value) -> Result<(), String> {
+        if Self::key_meant_by(name) == Some("predecessors") {
+            return Err(format!("a task has no key `{name}`; did you mean `predecessors`?"));
+        }
         if let Some(name) = name.strip_suffix('*') {
             return Err(how_to_expand(name));
         }
@@ -93,7 +104,7 @@ fn predecessors(value: &Value) -> Vec<String> {
 fn how_to_expand(parameter: &str) -> String {
     let field = format!(".parameters[{}]", Value::from(parameter));
     format!(
-        "`{parameter}*` is expanded by MDX, which Flyball does not run; give `{parameter}` the value \"*\", and list or fetch its members in a step \
+        "`{parameter}*` is expanded by MDX, which Flyball does not run; write `{parameter}` without its star, give it the value \"*\", and list or fetch its members in a step \
          `map: '[\"North\", \"South\"] as $all | map(select({field} == \"*\").id) as $many | map(.needs |= map(if IN($many[]) then \"\\(.)/\\($all[])\" end) \
          | if {field} == \"*\" then $all[] as $one | .id += \"/\\($one)\" | {field} = $one end)'`"
     )
@@ -122,7 +133,8 @@ pub(super) fn to_list(tasks: Vec<Task>) -> Value {
         let before = task.phase.and_then(|phase| by_phase.range(..phase).next_back());
         // All tasks of a phase share this list, unless they add to it.
         let mut needs = before.map(|(_, ids)| ids.clone()).unwrap_or_default();
-        for predecessor in task.predecessors {
+        // `0` stands for none, unless a task has that id.
+        for predecessor in task.predecessors.into_iter().filter(|id| id != "0" || by_id.contains_key(id)) {
             let named = by_id.get(&predecessor).cloned().unwrap_or_else(|| vec![predecessor.into()]);
             let known = before.map_or(&[][..], |(_, ids)| ids);
             named.into_iter().filter(|id| !known.contains(id)).for_each(|id| needs.push(id));
