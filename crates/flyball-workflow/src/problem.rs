@@ -47,7 +47,8 @@ impl Problem {
         self
     }
 
-    pub(crate) fn is_of_undo(&self) -> bool {
+    /// Whether it is the fault of an undo, which no `try` outside that catches.
+    pub fn is_of_undo(&self) -> bool {
         self.has("undo", "true")
     }
 

@@ -58,12 +58,12 @@ impl CrashTest for FlowTest<'_> {
         let folder = tempfile::tempdir().map_err(|error| no_state(&error))?;
         let store = Store::open(folder.path()).map_err(|error| no_state(&error))?;
         let Stage { simulation, mut environment, harness } = self.stage(trial.clone())?;
-        environment.services.store = Some(store);
+        environment.services.store = Some(store.clone());
 
         let flow = self.load(&environment, Some(&harness))?;
         let undone = check_guarantees(&flow, &harness, trial);
         let is_finite = !flow.summary.is_unbounded;
-        let mut error = run_until_down(flow, &simulation, &harness, trial).err();
+        let mut error = run_until_down(flow, &simulation, &store, &harness, trial).err();
         let mut before_crash = Messages::new();
         if trial.is_down() {
             undone.iter().for_each(|sink| harness.roll_back(sink));
@@ -72,8 +72,14 @@ impl CrashTest for FlowTest<'_> {
                 harness.forget_acknowledgements();
             }
             trial.restart();
-            error =
-                run_until_down(self.load(&environment, Some(&harness))?, &simulation, &harness, trial).err();
+            error = run_until_down(
+                self.load(&environment, Some(&harness))?,
+                &simulation,
+                &store,
+                &harness,
+                trial,
+            )
+            .err();
         }
         Ok(Outcome { error, before_crash, after_crash: harness.take_messages(), undone })
     }
@@ -147,6 +153,7 @@ fn surplus<'a>(messages: &[Value], others: impl IntoIterator<Item = &'a Value>) 
 fn run_until_down(
     flow: Flow,
     simulation: &Simulation,
+    store: &Store,
     harness: &TestHarness,
     trial: &Trial,
 ) -> Result<(), String> {
@@ -165,7 +172,8 @@ fn run_until_down(
     });
 
     let job = Job::start(&name, graph, &threading, Arc::new(simulation.clone()));
-    let mut result = drive(&job, simulation, trial, checkpointer);
+    let awaited_store = harness.has_task_graph().then_some(store);
+    let mut result = drive(&job, simulation, awaited_store, trial, checkpointer);
     if result.is_ok() && !trial.is_down() {
         result = job.finish().map_err(|error| error.to_string());
     }
@@ -179,12 +187,21 @@ fn run_until_down(
 fn drive(
     job: &Job,
     simulation: &Simulation,
+    awaited_store: Option<&Store>,
     trial: &Trial,
     mut checkpointer: Option<Checkpointer<'_>>,
 ) -> Result<(), String> {
     for _ in 0..MAX_TASKS {
         if trial.is_down() || job.wait(Duration::ZERO) {
             return Ok(());
+        }
+        // A task graph awaits the store's thread, which answers in order, so any request waits for all before it.
+        // Checkpoints come only when the job is idle, or that thread's speed would decide how many there are.
+        if let Some(store) = awaited_store {
+            store.runs().map_err(|error| error.to_string())?;
+            if simulation.run_one() {
+                continue;
+            }
         }
         if let Some(checkpointer) = &mut checkpointer
             && checkpointer.step(job, trial)?

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use flyball_component::clock::Clock;
 use flyball_component::state::{StateHandle, StateKind};
@@ -31,6 +32,7 @@ pub(super) struct TestHarness {
     records: BTreeMap<String, Record>,
     /// What each sink without a stub has been given.
     written: Mutex<BTreeMap<String, Written>>,
+    has_task_graph: AtomicBool,
     clock: Clock,
     trial: Arc<Trial>,
 }
@@ -64,6 +66,7 @@ impl TestHarness {
             steps: Mutex::default(),
             records,
             written: Mutex::default(),
+            has_task_graph: AtomicBool::new(false),
             clock,
             trial,
         })
@@ -91,6 +94,10 @@ impl TestHarness {
 
     pub(super) fn is_file(&self, sink: &str) -> bool {
         self.written.lock().get(sink).is_some_and(|written| written.is_file)
+    }
+
+    pub(super) fn has_task_graph(&self) -> bool {
+        self.has_task_graph.load(Ordering::Relaxed)
     }
 
     pub(super) fn note_checkpoint(&self) {
@@ -167,6 +174,7 @@ impl Mocks for TestHarness {
             .map(|(_, script)| script.clone());
         let wait = if let Work::Async(operator) = work { operator.wait() } else { WaitKind::Sequential };
         if script.is_none() && !matches!(wait, WaitKind::Call { .. }) {
+            self.has_task_graph.fetch_or(verb.name == "task_graph", Ordering::Relaxed);
             // A sink only passes its messages on.
             return work.is_sink().then(|| self.sink(context.step, facts.writes_files()));
         }

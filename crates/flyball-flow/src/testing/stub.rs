@@ -99,6 +99,10 @@ impl AsyncOperator for Stub {
         let destination = Destination::new(self.into.as_deref(), message.value())?;
         let (after, outcome) = script.answer(&self.trial, &effect);
         self.trial.make(&effect);
+        // The answer comes too late for the crash, so nothing must save it.
+        if self.trial.is_down() {
+            return Ok(Box::pin(std::future::pending()));
+        }
         let result = match outcome {
             Ok(_) if is_sink => Ok(message.value().clone()),
             Ok(result) => result.value(message, &**origin),

@@ -30,7 +30,9 @@ impl Round<'_> {
             children.extend(self.faulted_children(&record)?);
         }
         let workflow = library.get(&record.fixed.file).expect("a library has the file that it was read for");
-        let reason = result_of(&record).and_then(Result::err).unwrap_or_else(terminated);
+        // An undo that has failed is about to be done again, so its error would be out of date.
+        let fault = result_of(&record).and_then(Result::err).filter(|fault| !fault.is_of_undo());
+        let reason = fault.unwrap_or_else(terminated);
         instance.compensate(workflow, &reason);
         if let Err(problem) = self.save(&mut record, &mut instance)? {
             return Ok(Err(problem));
@@ -57,9 +59,28 @@ impl Round<'_> {
             return self.end(record, status, outcome);
         }
         let family = record.family();
+        if let Some(undoer) = instance {
+            self.keep_progress(family, undoer)?;
+        }
         record.state = None;
         self.end(record, status, outcome)?;
         self.release(family, instance.map(Instance::kept_children).unwrap_or_default())
+    }
+
+    /// If `undoer` is one that is cut off, the instance that it is made from forgets what it has undone.
+    fn keep_progress(&mut self, family: RootId, undoer: &Instance) -> Result<(), Error> {
+        let Some(id) = undoer.undoes() else { return Ok(()) };
+        let Some(mut record) = self.relative(family, id)?.filter(|kept| kept.state.is_some()) else {
+            return Ok(());
+        };
+        // If it cannot be read or saved it stays as it is, which at worst repeats undos with their ids.
+        let Ok((mut kept, _)) = self.restore(&record)? else { return Ok(()) };
+        kept.forget_undone_by(undoer);
+        if self.save(&mut record, &mut kept)?.is_err() {
+            return Ok(());
+        }
+        let ended = record.updated;
+        self.transaction.update(&mut record, Vec::new(), ended)
     }
 
     /// The stored instance, if its workflow has anything that can be undone.

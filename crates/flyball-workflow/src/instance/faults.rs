@@ -65,12 +65,18 @@ impl Turn<'_> {
             match recovery(catch, &problem, retries, scope, self.now) {
                 Ok(None) => {}
                 Ok(Some(recovery)) => {
+                    let mut undoing = Vec::new();
                     for frame in self.instance.branch(branch).frames.split_off(depth) {
+                        undoing.extend(frame.undoing_id());
                         self.instance.log_child_end(self.workflow, frame.task, frame.key);
                     }
                     let has_turn = self.instance.run_queue.front() == Some(&branch);
-                    self.unwind_to(owner, owner_depth, Next::Wake, has_turn);
+                    undoing.extend(self.unwind_to(owner, owner_depth, Next::Wake, has_turn));
+                    let is_retried = matches!(recovery, Recovery::Retry(_));
                     let next = self.handle(owner, recovery, &problem, retries);
+                    if is_retried {
+                        self.take_over_undos(owner, &undoing, Data::default());
+                    }
                     self.set_next(owner, next);
                     return true;
                 }
@@ -114,8 +120,14 @@ impl Turn<'_> {
     }
 
     /// Cancels all that is inside `branch`'s task at `depth`, and has the branch go on with `next`: at once if it
-    /// `inherits_turn`, and otherwise from the back of the run queue.
-    pub(super) fn unwind_to(&mut self, branch: BranchId, depth: usize, next: Next, inherits_turn: bool) {
+    /// `inherits_turn`, and otherwise from the back of the run queue. Gives the ids of the tasks that were undoing.
+    pub(super) fn unwind_to(
+        &mut self,
+        branch: BranchId,
+        depth: usize,
+        next: Next,
+        inherits_turn: bool,
+    ) -> Vec<u64> {
         let mut cancelled = self.instance.branch(branch).frames.split_off(depth + 1);
         let mut gone = vec![branch];
         let mut visited = 0;
@@ -148,7 +160,12 @@ impl Turn<'_> {
         if queued > 0 {
             run_queue.retain(|id| !is_gone(id));
         }
-        if inherits_turn { run_queue.push_front(branch) } else { run_queue.push_back(branch) }
+        if inherits_turn {
+            run_queue.push_front(branch)
+        } else {
+            run_queue.push_back(branch)
+        }
+        cancelled.iter().filter_map(Frame::undoing_id).collect()
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) struct Frame {
     pub task: TaskId,
     /// Tells this visit of the task from all others, but not from a retry of itself.
     pub key: u64,
-    /// How many tasks it has entered.
+    /// How many tasks it has entered or jumped over.
     pub entered: u64,
     pub started: Time,
     pub raw_input: Data,
@@ -56,7 +56,8 @@ pub(super) enum Progress {
     },
     Caught(Data),
     Listen(Box<Listening>),
-    /// A `try` before its `catch`, or else the whole workflow before its end.
+    /// A `try` before its `catch`, the whole workflow before its end, or an extra frame of a task that finishes the
+    /// undos that it has cancelled.
     Undoing {
         /// The error for the `catch`.
         caught: Option<Data>,

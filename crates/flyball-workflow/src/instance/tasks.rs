@@ -178,8 +178,13 @@ impl Turn<'_> {
 
     fn go_to(&mut self, branch: BranchId, tasks: &[TaskId], position: usize, data: Data) -> Next {
         let Some(&task) = tasks.get(position) else { return Next::finish(data) };
-        self.frame(branch).progress = Progress::Do(position);
-        self.frame(branch).enter(task, data)
+        let frame = self.frame(branch);
+        // So that a task has the same key in each attempt, whichever of those before it are jumped over.
+        if let Progress::Do(previous) = frame.progress {
+            frame.entered += position.saturating_sub(previous + 1) as u64;
+        }
+        frame.progress = Progress::Do(position);
+        frame.enter(task, data)
     }
 
     fn iterate(&mut self, branch: BranchId, position: usize, data: &Data) -> Result<Next, Problem> {
@@ -246,13 +251,11 @@ impl Turn<'_> {
     fn finish(&mut self, branch: BranchId, raw: &Data, then: Option<Then>) -> Result<Next, Problem> {
         let task = self.task(branch);
         self.frame(branch).progress = Progress::None;
-        let scope = TaskScope { raw_output: Some(raw), ..self.scope(branch) };
-        let transformed =
-            task.output.template.as_ref().map(|template| template.value(raw, &scope)).transpose()?;
-        let known = [raw, scope.frame().input(), &self.instance.context, &self.instance.input];
-        let output = transformed.map_or_else(|| raw.clone(), |output| Data::among(output, &known));
-        check(&task.output, "output", &output)?;
-        let scope = TaskScope { output: Some(&output), ..scope };
+        let output = self.output(branch, &task.output, raw);
+        // It has had its effect, even if it faults from here on.
+        self.log_completed(branch, raw, output.as_ref().unwrap_or(raw));
+        let output = output?;
+        let scope = TaskScope { raw_output: Some(raw), output: Some(&output), ..self.scope(branch) };
         let context =
             task.export.template.as_ref().map(|template| template.value(&output, &scope)).transpose()?;
         check(&task.export, "context", context.as_ref().unwrap_or(&self.instance.context))?;
@@ -261,9 +264,17 @@ impl Turn<'_> {
         }
         let id = self.frame(branch).task;
         self.note(id, Note::Completed);
-        self.log_completed(branch, &output);
         self.instance.branch(branch).frames.pop();
         Ok(Next::Return { output, then: then.unwrap_or(task.then) })
+    }
+
+    fn output(&self, branch: BranchId, how: &Transformation, raw: &Data) -> Result<Data, Problem> {
+        let scope = TaskScope { raw_output: Some(raw), ..self.scope(branch) };
+        let transformed = how.template.as_ref().map(|template| template.value(raw, &scope)).transpose()?;
+        let known = [raw, scope.frame().input(), &self.instance.context, &self.instance.input];
+        let output = transformed.map_or_else(|| raw.clone(), |output| Data::among(output, &known));
+        check(how, "output", &output)?;
+        Ok(output)
     }
 
     fn fork(&mut self, branch: BranchId, tasks: &[TaskId], input: &Data) -> Result<Next, Problem> {
@@ -301,8 +312,8 @@ impl Turn<'_> {
             // In an undo it ends only that undo.
             let undoing = self.instance.frames_around(branch).find(|(.., frame)| frame.is_undoing());
             return match undoing.map(|(owner, depth, _)| (owner, depth)) {
-                Some((owner, depth)) => self.unwind_to(owner, depth, Next::Wake, true),
-                None => self.unwind_to(0, 0, Next::finish(output), true),
+                Some((owner, depth)) => _ = self.unwind_to(owner, depth, Next::Wake, true),
+                None => self.finish_early(0, 0, output),
             };
         }
         let parent = self.instance.remove_branch(branch).parent;
@@ -327,7 +338,7 @@ impl Turn<'_> {
         } else {
             return;
         };
-        self.unwind_to(parent, self.instance.depth(parent), Next::finish(result), true);
+        self.finish_early(parent, self.instance.depth(parent), result);
     }
 }
 

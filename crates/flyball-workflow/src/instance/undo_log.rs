@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::data::Data;
+use super::state::derive_key;
 use crate::definition::TaskId;
 use crate::stored::v3;
 
@@ -87,6 +88,30 @@ impl UndoLog {
         self.remove(entry.key);
         let position = self.entries.last_key_value().map_or(0, |(last, _)| last + 1);
         self.insert(position, entry);
+    }
+
+    /// Gives the entry with `key` one that is unused, so that it stays where it is when `key` is pushed again.
+    pub fn set_aside(&mut self, key: u64) {
+        let Some(&position) = self.positions.get(&key) else { return };
+        let Some(entry) = self.remove(key) else { return };
+        let mut key = derive_key(derive_key(key, u64::MAX - 1), position);
+        while self.positions.contains_key(&key) || self.is_undone(key) {
+            key = derive_key(key, u64::MAX - 1);
+        }
+        self.insert(position, UndoEntry { key, ..entry });
+    }
+
+    /// Has the entries inside the `try` `from` count as inside `to` too.
+    pub fn hand_over(&mut self, from: u64, to: u64) {
+        let inside = Vec::from_iter(self.by_try.range((from, 0)..=(from, u64::MAX)).map(|&(_, at)| at));
+        for position in inside {
+            if let Some(entry) = self.entries.get_mut(&position)
+                && self.by_try.insert((to, position))
+            {
+                entry.tries.push(to);
+                self.changed_positions.insert(position);
+            }
+        }
     }
 
     fn insert(&mut self, position: u64, entry: UndoEntry) {

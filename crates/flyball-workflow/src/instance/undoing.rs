@@ -1,7 +1,7 @@
 //! Compensation: noting what can be undone, and undoing it, latest first.
 //!
 //! An entry leaves the [log](super::undo_log) only when its undo is over. So an undo that is cancelled is done again by
-//! whatever undoes next, and its calls then have the same ids.
+//! the task that goes on, and its calls then have the same ids.
 
 use std::collections::HashMap;
 
@@ -23,9 +23,28 @@ fn undo_key(key: u64, undo: TaskId) -> u64 {
 }
 
 impl Frame {
+    /// One that only undoes, and then gives `output`.
+    fn undoing(task: TaskId, key: u64, started: Time, output: Data) -> Self {
+        Self {
+            task,
+            key,
+            entered: 0,
+            started,
+            raw_input: output,
+            transformed_input: None,
+            timeout: None,
+            progress: Progress::Undoing { caught: None, current: None },
+        }
+    }
+
     /// Stands for this visit of a `try`, and for the same visit in each attempt of a `try` around it.
     fn try_id(&self) -> u64 {
         undo_key(self.key, self.task)
+    }
+
+    /// If it is undoing, what stands for the entries that it has to undo.
+    pub(super) fn undoing_id(&self) -> Option<u64> {
+        self.is_undoing().then(|| self.try_id())
     }
 
     pub(super) fn is_undoing(&self) -> bool {
@@ -74,8 +93,8 @@ impl Turn<'_> {
         Some(UndoEntry { task: frame.task, undo, key, input, variables: None, tries, is_child: false })
     }
 
-    /// For the innermost task, when it has completed.
-    pub(super) fn log_completed(&mut self, branch: BranchId, output: &Data) {
+    /// For the innermost task, when it has done its work. `output` is what has been made of `raw`.
+    pub(super) fn log_completed(&mut self, branch: BranchId, raw: &Data, output: &Data) {
         let scope = self.scope(branch);
         let &Frame { task, key, .. } = scope.frame();
         let entry = self.workflow.tasks[task].undo.as_ref().and_then(|undo| {
@@ -84,9 +103,17 @@ impl Turn<'_> {
             Some(UndoEntry { variables, ..self.entry(branch, undo.body, output.clone())? })
         });
         self.instance.log_child_end(self.workflow, task, key);
-        if let Some(entry) = entry {
-            self.instance.undo_log.push(entry);
+        let Some(entry) = entry else { return };
+        // An earlier attempt may have done something else in this place, which needs an undo of its own.
+        let is_repeated = |earlier: &UndoEntry| {
+            earlier.variables.as_deref() == entry.variables.as_deref()
+                && (*earlier.input == **output || *earlier.input == **raw)
+        };
+        let log = &mut self.instance.undo_log;
+        if !log.get(entry.key).is_none_or(is_repeated) {
+            log.set_aside(entry.key);
         }
+        log.push(entry);
     }
 
     /// Starts the workflow of the innermost task, and gives its serial number. It is logged from its start, since it
@@ -107,12 +134,39 @@ impl Turn<'_> {
         self.undo_next(branch)
     }
 
+    /// Has the innermost task take over from the cancelled tasks that were `undoing` inside it, and says whether any
+    /// has left something. If so, the branch undoes that when it wakes, and then retries or finishes with `output`.
+    pub(super) fn take_over_undos(&mut self, branch: BranchId, undoing: &[u64], output: Data) -> bool {
+        let &mut Frame { task, key, .. } = self.frame(branch);
+        let frame = Frame::undoing(task, derive_key(key, u64::MAX - 2), self.now, output);
+        for &id in undoing {
+            self.instance.undo_log.hand_over(id, frame.try_id());
+        }
+        let has_undos = self.instance.undo_log.latest(Some(frame.try_id())).is_some();
+        if has_undos {
+            self.instance.branch(branch).frames.push(frame);
+        }
+        has_undos
+    }
+
+    /// Cancels all that is inside `branch`'s task at `depth`, and finishes that once no undo is left half done.
+    pub(super) fn finish_early(&mut self, branch: BranchId, depth: usize, output: Data) {
+        let undoing = self.unwind_to(branch, depth, Next::finish(output.clone()), true);
+        if !undoing.is_empty() {
+            self.frame(branch).progress = Progress::None;
+            if self.take_over_undos(branch, &undoing, output) {
+                self.instance.branch(branch).next = Next::Wake;
+            }
+        }
+    }
+
     /// Goes on with the innermost task, which is undoing and has no undo in progress.
     pub(super) fn undo_next(&mut self, branch: BranchId) -> Next {
+        let is_whole = branch == 0 && self.instance.depth(branch) == 0;
         let frame = self.frame(branch);
         let Progress::Undoing { caught, current } = &frame.progress else { unreachable!("it is undoing") };
         let caught = caught.clone();
-        let inside = caught.as_ref().map(|_| frame.try_id());
+        let inside = (!is_whole).then(|| frame.try_id());
         if let &Some(key) = current {
             self.log_undone(key);
         }
@@ -127,12 +181,15 @@ impl Turn<'_> {
             self.frame(branch).progress = Progress::Undoing { caught, current: Some(key) };
             return Next::Enter { task: undo, key, input };
         }
-        match caught {
-            Some(error) => self.enter_catch(branch, error),
-            None => {
-                self.instance.branch(branch).frames.pop();
-                Next::Return { output: Data::default(), then: Then::Continue }
-            }
+        if let Some(error) = caught {
+            return self.enter_catch(branch, error);
+        }
+        let frames = &mut self.instance.branch(branch).frames;
+        let output = frames.pop().expect("it is undoing").raw_input;
+        match frames.last().map(|frame| &frame.progress) {
+            None => Next::Return { output, then: Then::Continue },
+            Some(Progress::Try { .. }) => Next::Wake,
+            Some(_) => Next::finish(output),
         }
     }
 
@@ -186,6 +243,20 @@ impl Instance {
         undoer
     }
 
+    /// If it is an [undoer](Self::undoer), the id of the instance that it is made from.
+    pub fn undoes(&self) -> Option<&str> {
+        (self.is_undoing_all() && self.undo_log.termination.is_none()).then_some(&self.id)
+    }
+
+    /// Forgets what its `undoer` has undone, so that the next one does not repeat that.
+    pub fn forget_undone_by(&mut self, undoer: &Self) {
+        let keys = self.undo_log.entries().map(|entry| entry.key);
+        for key in Vec::from_iter(keys.filter(|&key| undoer.undo_log.get(key).is_none())) {
+            self.undo_log.remove(key);
+            self.undo_log.remember_undone(key);
+        }
+    }
+
     /// Whether anything that it has done has yet to be undone.
     pub fn has_undos(&self) -> bool {
         self.undo_log.latest(None).is_some()
@@ -199,7 +270,7 @@ impl Instance {
     /// The ids of the instances that are kept for it. Its owner drops them with it.
     pub fn kept_children(&self) -> Vec<String> {
         // An undoer only borrows them, since the instance that it is made from outlasts it.
-        if self.is_undoing_all() && self.undo_log.termination.is_none() {
+        if self.undoes().is_some() {
             return Vec::new();
         }
         self.undo_log.entries().filter_map(UndoEntry::child).map(String::from).collect()
@@ -229,16 +300,7 @@ impl Instance {
     }
 
     fn undo_all(&mut self, workflow: &Workflow) {
-        let frame = Frame {
-            task: workflow.root,
-            key: self.seed,
-            entered: 0,
-            started: self.started,
-            raw_input: Data::default(),
-            transformed_input: None,
-            timeout: None,
-            progress: Progress::Undoing { caught: None, current: None },
-        };
+        let frame = Frame::undoing(workflow.root, self.seed, self.started, Data::default());
         self.branches = [(0, Branch { parent: None, frames: vec![frame], next: Next::Wake })].into();
         self.forked.clear();
         self.awaiting.clear();

@@ -207,8 +207,62 @@ fn an_undo_that_a_fault_beside_it_cancels_is_done_again_with_its_ids() {
     let played = play(&[&caught(&[&fork])], &[], "a fail -a fail -a --a catch");
     assert_eq!(played.ids[2], played.ids[4]);
 
-    let played = play(&[&retried(&[&fork])], &[], "a fail -a fail a fail -a fail -a --a -a --a catch");
-    assert_ne!(played.ids[0], played.ids[4]);
+    let played = play(&[&retried(&[&fork])], &[], "a fail -a fail -a --a a fail -a fail -a --a catch");
+    assert_ne!(played.ids[0], played.ids[6]);
+}
+
+#[test]
+fn undos_that_a_race_or_an_end_cuts_off_are_finished() {
+    let undo = format!("first: {{{}}}, pause: {{wait: PT2S}}, second: {{{}}}", call("-b"), call("--b"));
+    let loser = caught(&[&undoable("a"), &undone_by(&call("b"), &undo), &call("fail")]);
+    let fork = |compete: bool, left: &str, wait: &str, last: &str| {
+        let right = format!("do: {}", list(&[wait, last]));
+        format!("fork: {{compete: {compete}, branches: {}}}", list(&[left, &right]))
+    };
+    let race = fork(true, &loser, "wait: PT1S", &undoable("won"));
+    let played =
+        play(&[&undoable("kept"), &race, &call("${ . }")], &[], "kept a b fail -b won -b --b -a won");
+    assert_eq!(played.ids[4], played.ids[6]);
+
+    let outer = fork(true, &race, "wait: PT2S", &call("outer"));
+    play(&[&outer, &call("${ . }")], &[], "a b fail -b won -b outer -b --b -a outer");
+    let ending = fork(false, &loser, "wait: PT1S", "set: {}, then: end");
+    play(&[&undoable("kept"), &ending, &call("never")], &[], "kept a b fail -b -b --b -a");
+}
+
+#[test]
+fn what_another_attempt_has_done_in_the_same_place_is_undone_too() {
+    let mark = "set: {}, export: {as: '{seen: true}'}";
+    let by_variable = undone_by("set: {}", &format!("undo: {{{}}}", call(r#"${ "-" + $item }"#)));
+    for (task, expected) in [(undoable("${ $item }"), "a b fail c fail"), (by_variable, "fail fail")] {
+        let items = r#"'if $context.seen then ["c"] else ["a", "b"] end'"#;
+        let each = format!("for: {{in: {items}}}, do: {}", list(&[&task]));
+        let played =
+            play(&[&retried(&[&each, mark, &call("fail")])], &[], &format!("{expected} -c -b -a catch"));
+        assert_eq!(HashSet::<_>::from_iter(played.ids.iter().rev().take(4)).len(), 4);
+    }
+}
+
+#[test]
+fn a_task_keeps_its_id_and_its_one_undo_when_a_retry_jumps_to_it() {
+    let switch = "switch: [again: {when: $context.seen, then: t2}]";
+    let mark = "set: {}, export: {as: '{seen: true}'}";
+    let played =
+        play(&[&retried(&[switch, mark, &undoable("a"), &call("fail")])], &[], "a fail a fail -a catch");
+    assert_eq!(played.ids[0], played.ids[2]);
+}
+
+#[test]
+fn a_task_whose_output_or_export_fails_is_undone() {
+    for (flow, undo) in [
+        ("output: {as: error}", "-a"),
+        ("output: {as: ascii_upcase, schema: {document: {type: number}}}", "-a"),
+        ("output: {as: ascii_upcase}, export: {as: error}", "-A"),
+    ] {
+        let task = format!("{}, {flow}", undoable("a"));
+        play(&[&caught(&[&task])], &[], &format!("a {undo} catch"));
+        play(&[&task], &[Operator::Resumes, Operator::Compensates], &format!("a ! a ! {undo}"));
+    }
 }
 
 #[test]

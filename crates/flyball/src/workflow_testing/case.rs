@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-const EXPECTATIONS: [&str; 3] = ["output", "emitted", "error"];
+const EXPECTATIONS: [&str; 4] = ["output", "emitted", "calls", "error"];
 
 pub struct Case {
     pub name: String,
@@ -24,6 +24,8 @@ pub struct Case {
     pub output: Option<Value>,
     /// The attributes that each event must have.
     pub emitted: Option<Vec<Value>>,
+    /// The names of the stubs that must answer, in order.
+    pub calls: Option<Vec<Value>>,
     pub error: Option<ExpectedError>,
     pub fails: Option<String>,
     pub takes: Takes,
@@ -91,6 +93,7 @@ impl Case {
             stubs: stubs.to_vec(),
             output: expected("output").map(|output| output.to_value(&Verbatim)).transpose()?,
             emitted: expected("emitted").map(expected_events).transpose()?,
+            calls: expected("calls").map(|calls| expected_calls(calls, &tasks)).transpose()?,
             error: error.map(expected_error).transpose()?,
             fails,
             takes: takes.unwrap_or_default(),
@@ -102,6 +105,20 @@ fn check_names(given: &[(Scalar, Node)], known: &[&str], complaint: &str) -> Res
     let Some((name, _)) = given.iter().find(|(name, _)| !known.contains(&name.text())) else { return Ok(()) };
     let advice = suggest(name.text(), known.iter().copied());
     Err(name.error(format_args!("{complaint} `{}`; {advice}", name.text())))
+}
+
+fn expected_calls(node: &Node, tasks: &[&str]) -> Result<Vec<Value>, ConfigError> {
+    let advice = "`calls` must be a list of the names of tasks";
+    let name = |item: &Node| {
+        let scalar = item.scalar().ok_or_else(|| item.error(advice))?;
+        let name = scalar.text();
+        if !tasks.contains(&name) {
+            let advice = suggest(name, tasks.iter().copied());
+            return Err(item.error(format_args!("no task that can have a stub is named `{name}`; {advice}")));
+        }
+        Ok(name.into())
+    };
+    node.items().ok_or_else(|| node.error(advice))?.iter().map(name).collect()
 }
 
 fn expected_events(node: &Node) -> Result<Vec<Value>, ConfigError> {

@@ -95,7 +95,7 @@ impl<'a> SimulatedHost<'a> {
         };
         // A timer fires a microsecond after its time, which `takes` should not count.
         let elapsed = Duration::from_millis(self.simulation.elapsed().as_millis() as u64);
-        Outcome { ending, emitted: self.events.emitted(), elapsed }
+        Outcome { ending, emitted: self.events.emitted(), calls: self.stubs.take_asked(), elapsed }
     }
 
     /// The error says why the case cannot go on.

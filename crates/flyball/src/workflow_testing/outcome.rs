@@ -14,6 +14,8 @@ pub struct Outcome {
     pub ending: Ending,
     /// The envelopes of the events that all its instances have emitted.
     pub emitted: Vec<Value>,
+    /// The names of the stubs that have been asked, in order.
+    pub calls: Vec<Value>,
     pub elapsed: Duration,
 }
 
@@ -32,7 +34,14 @@ impl Outcome {
             let diff = diff(expected, &Vec::from_iter(named), ["expected", "emitted"])?;
             Some(format!("it has emitted other events:\n{diff}"))
         });
-        self.ending.failure(case).into_iter().chain(emitted).chain(case.takes.failure(self.elapsed)).collect()
+        let calls = case.calls.as_ref().and_then(|expected| {
+            let diff = diff(expected, &self.calls, ["expected", "called"])?;
+            Some(format!("it has made other calls:\n{diff}"))
+        });
+        [self.ending.failure(case), emitted, calls, case.takes.failure(self.elapsed)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// How `crashed` differs from this one, which has had no crash.

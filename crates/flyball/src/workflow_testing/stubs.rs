@@ -1,5 +1,6 @@
 //! The stubs of a case, which answer in place of services, programs and other workflows.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -22,7 +23,11 @@ const STANDARD_TYPES: [&str; 8] = [
     "validation",
 ];
 
-pub struct Stubs(HashMap<String, Script<Error>>);
+pub struct Stubs {
+    scripts: HashMap<String, Script<Error>>,
+    /// The names of those that have been asked, in order.
+    asked: RefCell<Vec<Value>>,
+}
 
 /// What a task awaits an answer to.
 pub struct Request<'a> {
@@ -57,14 +62,19 @@ pub fn full_type(kind: &str) -> Value {
 impl Stubs {
     pub fn read(stubs: &[(Scalar, Node)], clock: &Clock) -> Result<Self, ConfigError> {
         let scripts = stubs.iter().map(|(name, node)| Ok((name.text().into(), Script::read(node, clock)?)));
-        scripts.collect::<Result<_, _>>().map(Self)
+        Ok(Self { scripts: scripts.collect::<Result<_, ConfigError>>()?, asked: RefCell::default() })
+    }
+
+    pub fn take_asked(&self) -> Vec<Value> {
+        self.asked.take()
     }
 
     /// None if the request has no stub. The error says that its stub is at fault, which no `catch` must hide.
     pub fn answer(&self, request: &Request<'_>, trial: &Trial) -> Result<Option<Answer>, String> {
         let mut stubbed =
-            request.callers.iter().filter_map(|(name, input)| Some((*name, input, self.0.get(*name)?)));
+            request.callers.iter().filter_map(|(name, input)| Some((*name, input, self.scripts.get(*name)?)));
         let Some((name, input, script)) = stubbed.next() else { return Ok(None) };
+        self.asked.borrow_mut().push(name.into());
         let call = request.call.as_ref();
         let subject = call.map_or_else(|| "its workflow".into(), |call| format!("the call id {}", call.id));
         let effect = Effect { maker: name.into(), key: request.key.clone(), subject };

@@ -57,6 +57,33 @@ fn a_crash_that_changes_the_outcome_of_a_workflow_fails_the_case() {
 }
 
 #[test]
+fn a_task_graph_repeats_only_the_call_that_it_has_not_saved() {
+    let go = "{name: go, call_http: {url: 'http://127.0.0.1:1/', method: POST}}";
+    let graph = format!("task_graph: {{steps: [{go}]}}");
+    let flow =
+        steps(&["read_file: in.jsonl", &graph, "map: map(.status)", "name: out\nwrite_file: out.jsonl"]);
+    let case = |answers: &str| {
+        let input = "[{tasks: [{id: a}, {id: b, needs: [a]}]}]";
+        format!(
+            "\n  - {{name: a, input: {input}, stubs: {{go: {answers}}}, expect: {{out: [[succeeded, succeeded]]}}}}"
+        )
+    };
+    let run = crash(&flow, &case("{result: 1}"));
+    assert_prints(&run, 0, &["crash points tried"]);
+    assert_eq!(repeats(&run).len(), 2, "{run:?}");
+    let run = crash(&flow, &case("[{result: 1}, {result: 1}, {error: 409}]"));
+    assert_prints(&run, 1, &["after `go` has acted", "409"]);
+    assert_eq!(run.out.matches("the outcome differs").count(), 2, "{run:?}");
+}
+
+#[test]
+fn a_case_with_no_crash_point_fails() {
+    let flow = steps(&["read_file: in.jsonl", "map: error(\"no\")", "name: out\nwrite_file: out.jsonl"]);
+    let run = crash(&flow, "\n  - {name: a, input: [], expect: {out: []}}");
+    assert_prints(&run, 1, &["has checked nothing"]);
+}
+
+#[test]
 fn a_large_instance_is_restored_from_its_journal() {
     let branches = Vec::from_iter(
         (0..40).map(|n| format!("b{n}: {{listen: {{to: {{one: {{with: {{type: e{n}}}}}}}}}}}")),

@@ -47,6 +47,23 @@ fn events_race_timers_on_the_simulated_clock() {
 }
 
 #[test]
+fn a_case_can_expect_the_calls_and_their_order() {
+    let book = format!("book: {{{POST}, metadata: {{compensate: [cancel: {{{POST}}}]}}}}");
+    let subject = workflow("w", &[&format!("trip: {{try: [{book}, pay: {{{POST}}}], catch: {{}}}}")]);
+    let run = |calls: &str| {
+        let stubs = "{book: {result: 1}, cancel: {result: 1}, pay: {error: 402}}";
+        let cases = format!("\n  - {{name: a, stubs: {stubs}, expect: {{calls: {calls}}}}}");
+        test(&TestDir::new(), &subject, &cases, &["--crashes"])
+    };
+    assert_prints(&run("[book, pay, cancel]"), 0, &["1 passed"]);
+    for wrong in ["[book, cancel, pay]", "[book, pay]", "[]"] {
+        assert_prints(&run(wrong), 1, &["it has made other calls"]);
+    }
+    let misspelt = run("[bok]");
+    assert!(format!("{}{}", misspelt.out, misspelt.err).contains("is named `bok`"), "{misspelt:?}");
+}
+
+#[test]
 fn stubs_answer_under_retries_and_timeouts_and_nothing_is_touched() {
     let dir = TestDir::new();
     let ask = format!(

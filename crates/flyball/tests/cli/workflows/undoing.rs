@@ -152,6 +152,19 @@ fn a_failing_undo_in_a_child_faults_the_parent_and_goes_on_when_that_is_resumed(
 }
 
 #[test]
+fn terminating_after_a_failed_undo_repeats_no_completed_undo_of_a_child() {
+    let dir = TestDir::new();
+    let inner = dir.child("inner", &[&fragile("a"), &undoable("b")]);
+    let child = dir.child("child", &[&inner, &undoable("c")]);
+    let text = workflow(&[&caught(&[&child, FAIL])]);
+    assert_eq!(fault(dir.run(&text, &STATE))["undo"], true);
+    dir.put("mended", "").on_state(&["instances", "terminate", "default", "--compensate"]).ok();
+    assert_eq!(fault(dir.run(&text, &STATE))["status"], 499);
+    assert_eq!(dir.effects(), "a b c un-c un-b un-a");
+    assert_eq!(dir.lines("calls").len(), 6);
+}
+
+#[test]
 fn a_parent_neither_catches_nor_retries_the_failing_undo_of_its_child() {
     let dir = TestDir::new();
     let child = dir.child("child", &[&caught(&[&fragile("a"), FAIL])]);
