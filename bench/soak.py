@@ -21,6 +21,7 @@ from typing import Any
 from measure import FLYBALL, free_port, table
 
 TOKEN = "a-token-for-the-soak"
+FAULTS = ["kill", "freeze", "database"]
 NOBODY = 65534
 SETTINGS = "retention: {instances: 20s, history: 10s, events: 20s, audit: 60s}"
 INSERT = "write_sql: {database: '${ $ENV.TARGET }', table: %s}"
@@ -187,16 +188,17 @@ def has_all_jobs(witness: Server, absent: str | None) -> bool:
     return len(jobs) == len(FILES) - 1 and all(server not in (None, absent) for server in jobs.values())
 
 
-def disturb(servers: list[Server], database: Database, chance: random.Random, moves: dict[str, list[float]]) -> str:
+def disturb(
+    kind: str, servers: list[Server], database: Database, chance: random.Random, moves: dict[str, list[float]]
+) -> None:
     """The last server is never killed, so that its memory shows the whole run."""
-    kind = chance.choice(["kill", "freeze", "database"])
     if kind == "database":
         database.control("stop")
         time.sleep(chance.uniform(0, 15))
         database.control("start")
         # The nodes then give each other this long to come back.
         time.sleep(10)
-        return kind
+        return
     victim = chance.choice(servers[:-1] if kind == "kill" else servers)
     witness = next(server for server in servers if server is not victim)
     had_jobs = victim.name in witness.jobs().values()
@@ -209,10 +211,9 @@ def disturb(servers: list[Server], database: Database, chance: random.Random, mo
         victim.start()
     else:
         victim.process.send_signal(signal.SIGCONT)
-    return kind
 
 
-def soak(servers: list[Server], database: Database, minutes: float, seed: int) -> bool:
+def soak(servers: list[Server], database: Database, minutes: float, seed: int, kinds: list[str]) -> bool:
     database.ask(TABLES)
     servers[0].call("apply", "flows")
     chance = random.Random(seed)
@@ -222,7 +223,8 @@ def soak(servers: list[Server], database: Database, minutes: float, seed: int) -
     start = time.monotonic()
     with sending_orders(servers) as acknowledged:
         while time.monotonic() - start < minutes * 60:
-            faults.append(disturb(servers, database, chance, moves))
+            faults.append(chance.choice(kinds))
+            disturb(faults[-1], servers, database, chance, moves)
             wait_until(lambda: all(has_all_jobs(server, None) for server in servers), "all is well again")
             # A crash resets the counts that autovacuum goes by, and here one comes about every minute.
             database.ask("VACUUM")
@@ -281,6 +283,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
     parser.add_argument("--binary", type=Path, default=FLYBALL)
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="flyball-soak-"))
@@ -296,7 +299,7 @@ def main() -> None:
     try:
         for name in ["a", "b", "c"]:
             servers.append(Server(name, folder, database, arguments.binary))
-        has_passed = soak(servers, database, arguments.minutes, arguments.seed)
+        has_passed = soak(servers, database, arguments.minutes, arguments.seed, arguments.faults)
     finally:
         for server in servers:
             server.process.kill()

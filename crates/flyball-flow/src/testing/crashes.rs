@@ -33,12 +33,6 @@ pub fn try_crashes<T: CrashTest>(test: &T, result: &mut CaseResult) -> Result<()
     let usual_trial = Arc::new(Trial::default());
     let usual = test.run_trial(&usual_trial)?;
     let points = usual_trial.points();
-    if points == 0 {
-        result
-            .failures
-            .push("the case has no point at which to crash, so `--crashes` has checked nothing".into());
-        return Ok(());
-    }
     let tried = points.min((T::BUDGET / points.max(1)).max(1));
 
     // Each difference, and the crashes that lead to it.

@@ -23,7 +23,7 @@ pub(super) struct Frame {
     pub task: TaskId,
     /// Tells this visit of the task from all others, but not from a retry of itself.
     pub key: u64,
-    /// How many tasks it has entered or jumped over.
+    /// How many tasks it has entered, or in a workflow with undos also jumped over.
     pub entered: u64,
     pub started: Time,
     pub raw_input: Data,

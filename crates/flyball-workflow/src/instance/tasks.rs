@@ -178,9 +178,11 @@ impl Turn<'_> {
 
     fn go_to(&mut self, branch: BranchId, tasks: &[TaskId], position: usize, data: Data) -> Next {
         let Some(&task) = tasks.get(position) else { return Next::finish(data) };
+        let can_undo = self.workflow.can_undo;
         let frame = self.frame(branch);
-        // So that a task has the same key in each attempt, whichever of those before it are jumped over.
-        if let Progress::Do(previous) = frame.progress {
+        // So that a task has the same key in each attempt, whichever of those before it are jumped over. Other workflows
+        // keep the keys, and so the call ids, that their stored instances have used.
+        if can_undo && let Progress::Do(previous) = frame.progress {
             frame.entered += position.saturating_sub(previous + 1) as u64;
         }
         frame.progress = Progress::Do(position);

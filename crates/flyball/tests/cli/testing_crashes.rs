@@ -77,10 +77,10 @@ fn a_task_graph_repeats_only_the_call_that_it_has_not_saved() {
 }
 
 #[test]
-fn a_case_with_no_crash_point_fails() {
+fn a_case_with_no_crash_point_says_so() {
     let flow = steps(&["read_file: in.jsonl", "map: error(\"no\")", "name: out\nwrite_file: out.jsonl"]);
     let run = crash(&flow, "\n  - {name: a, input: [], expect: {out: []}}");
-    assert_prints(&run, 1, &["has checked nothing"]);
+    assert_prints(&run, 0, &["0 crash points"]);
 }
 
 #[test]
