@@ -1,4 +1,4 @@
-"""Durable steps beside DBOS, and what a million waiting instances cost."""
+"""Durable steps beside DBOS and on PostgreSQL, and what a million waiting instances cost."""
 
 import argparse
 import json
@@ -7,25 +7,29 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from measure import ROOT, WORK, Command, flow, peak_mib, race, table, timed
+from soak import Database
 
 STATE = WORK / "state"
 COUNT = 50_000
 Mappings = Sequence[Mapping[str, object]]
+# A wait, even of 0, ends the turn, so each step's result is synced to the disk before the next begins.
+STORED_STEP = {"wait": "PT0S", "output": {"as": ". + 1"}}
 
 
-def starting(tasks: Mappings, before: Mappings, after: Mappings) -> Command:
+def starting(tasks: Mappings, before: Mappings, after: Mappings, state: str = str(STATE)) -> Command:
     """A flow that starts a workflow of `tasks` for each message of the steps `before`."""
     head = {"dsl": "1.0.3", "namespace": "bench", "name": "bench", "version": "1.0.0"}
     named = [{f"task{index}": task} for index, task in enumerate(tasks)]
     (WORK / "workflow.json").write_text(json.dumps({"document": head, "do": named}))
     start = {"workflow": {"file": "workflow.json", "id": "${ . }"}}
-    return flow("starts", [*before, start, *after], "--state", str(STATE))
+    return flow("starts", [*before, start, *after], "--state", state)
 
 
 def emptied(folder: Path) -> Path:
@@ -34,13 +38,23 @@ def emptied(folder: Path) -> Path:
     return folder
 
 
-def own_rate(tasks: Mappings) -> float:
+def own_rate(tasks: Mappings, count: int = COUNT, state: str = str(STATE)) -> float:
     emptied(STATE)
     output = WORK / "outputs.jsonl"
-    seconds = timed(starting(tasks, [{"generate": COUNT}], [{"write_file": str(output)}]), output)()
-    if sorted(map(int, output.read_text().split())) != list(range(3, COUNT + 3)):
+    seconds = timed(starting(tasks, [{"generate": count}], [{"write_file": str(output)}], state), output)()
+    if sorted(map(int, output.read_text().split())) != list(range(3, count + 3)):
         sys.exit("the outputs are wrong")
-    return COUNT / seconds
+    return count / seconds
+
+
+def postgres_rate(tasks: Mappings, count: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        database = Database(Path(folder) / "postgres")
+        try:
+            return own_rate(tasks, count, database.url)
+        finally:
+            database.control("stop")
 
 
 def dbos_rate(journal: str, threads: int) -> float:
@@ -51,10 +65,8 @@ def dbos_rate(journal: str, threads: int) -> float:
 
 
 def steps() -> None:
-    # A wait, even of 0, ends the turn, so each step's result is synced to the disk before the next begins.
-    stored = {"wait": "PT0S", "output": {"as": ". + 1"}}
     contenders = {
-        "Flyball, a commit after each step": partial(own_rate, [stored] * 3),
+        "Flyball, a commit after each step": partial(own_rate, [STORED_STEP] * 3),
         "Flyball, three `set` tasks in one commit": partial(own_rate, [{"set": ". + 1"}] * 3),
         "DBOS, its defaults": partial(dbos_rate, "delete", 1),
         "DBOS, WAL": partial(dbos_rate, "wal", 1),
@@ -64,6 +76,13 @@ def steps() -> None:
     best_peer = max(rate for name, rate in rates.items() if name.startswith("DBOS"))
     rows = ([name, f"{rate:,.0f}", f"{rate / best_peer:.1f}"] for name, rate in rates.items())
     table(["Program", "Workflows a second", "÷ DBOS's best"], rows)
+
+
+def on_postgres(count: int) -> list[str]:
+    tasks = [STORED_STEP] * 3
+    rates = race({"SQLite": partial(own_rate, tasks, count), "PostgreSQL": partial(postgres_rate, tasks, count)}, 3)
+    sqlite, postgres = rates["SQLite"], rates["PostgreSQL"]
+    return [f"{count:,}", f"{sqlite:,.0f}", f"{postgres:,.0f}", f"{postgres / sqlite:.2f}"]
 
 
 def waiting(count: int) -> list[str]:
@@ -93,11 +112,14 @@ def waiting(count: int) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["steps", "waiting"])
+    parser.add_argument("--only", choices=["steps", "postgres", "waiting"])
     only = parser.parse_args().only
-    if only != "waiting":
+    if only in (None, "steps"):
         steps()
-    if only != "steps":
+    if only in (None, "postgres"):
+        heading = ["Workflows", "SQLite, a second", "PostgreSQL, a second", "PostgreSQL ÷ SQLite"]
+        table(heading, map(on_postgres, (20_000, 200_000)))
+    if only in (None, "waiting"):
         heading = ["Waiting instances", "Peak MiB to start them", "Restart, ms", "Peak MiB after it", "One event, ms"]
         table(heading, map(waiting, (1000, 1_000_000)))
 

@@ -18,7 +18,7 @@ use crate::schema;
 use postgres::Postgres;
 use sqlite::Sqlite;
 use values::Columns;
-pub(crate) use values::{Param, Row, params};
+pub(crate) use values::{Param, Row, as_stored, params};
 
 /// A node that has not renewed its lease for this long has lost all that it held.
 pub(crate) const NODE_LEASE: Duration = Duration::from_secs(10);

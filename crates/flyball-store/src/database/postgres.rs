@@ -14,7 +14,7 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, SimpleQueryMessage, Statement};
 
 use super::backend::Backend;
-use super::{Columns, EXCLUSIVE_LOCK, NODE_LEASE, Param};
+use super::{Columns, EXCLUSIVE_LOCK, NODE_LEASE, Param, as_stored};
 use crate::error::{DriverError, ErrorKind};
 use crate::schema;
 
@@ -235,8 +235,7 @@ fn sql_type(param: &Param<'_>) -> Type {
 fn to_sql(param: &Param<'_>) -> Box<dyn ToSql + Sync> {
     match *param {
         Param::Number(number) => Box::new(number),
-        // PostgreSQL's text cannot hold the character 0, which JSON has escaped and only a name could have.
-        Param::Text(text) => Box::new(text.map(|text| text.replace('\0', "\\u0000"))),
+        Param::Text(text) => Box::new(text.map(as_stored)),
     }
 }
 

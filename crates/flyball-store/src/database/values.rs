@@ -19,6 +19,11 @@ pub(super) trait Columns {
     fn text(&self, position: usize) -> Option<String>;
 }
 
+/// PostgreSQL's text cannot hold the character 0, which JSON has escaped and only a name could have.
+pub(crate) fn as_stored(text: &str) -> String {
+    text.replace('\0', "\\u0000")
+}
+
 macro_rules! params {
     ($($value:expr),* $(,)?) => { &[$($crate::database::Param::from($value)),*] };
 }

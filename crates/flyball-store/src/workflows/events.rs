@@ -61,7 +61,7 @@ impl WorkflowTransaction<'_> {
         self.execute("INSERT INTO event_keys VALUES (?1, ?2) ON CONFLICT DO NOTHING", params![key, event])?;
         let sql = "UPDATE instances SET due = ?2
                    WHERE number IN (SELECT instance FROM subscriptions WHERE key = ?1) AND (due IS NULL OR due > ?2)";
-        self.execute(sql, params![key, now]).map(drop)
+        self.update_instances(sql, params![key, now])
     }
 
     /// The first event with `key` after that number which is for `family`, and which `taker` has not taken. That is an

@@ -4,24 +4,13 @@ use std::collections::BTreeSet;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::WorkflowTransaction;
+use super::{WorkflowTransaction, array};
 use crate::Error;
 use crate::database::{Param, Row, params};
 
 const MAX_HISTORY_TURNS: i64 = 1000;
 /// The column `keys` of an instance that is updated incrementally.
 const INCREMENTAL: &str = "*";
-
-const CREATE: &str = "
-    INSERT INTO instances (id, workflow, root, parent, channel, definition, file, status, turns, started, updated, keys)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', 0, ?8, ?8, '') ON CONFLICT DO NOTHING";
-/// SQLite would use the number of a deleted instance again, though events still name that.
-const CREATE_WITH_NUMBER: &str = "
-    INSERT INTO instances (id, workflow, root, parent, channel, definition, file, status, turns, started, updated, keys, number)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'running', 0, ?8, ?8, '', 1 + max(
-        coalesce((SELECT max(number) FROM instances), 0),
-        coalesce((SELECT event FROM readers WHERE name = 'retention instances'), 0)))
-    ON CONFLICT DO NOTHING";
 
 macro_rules! select {
     ($rest:literal) => {
@@ -195,13 +184,17 @@ impl WorkflowTransaction<'_> {
     /// The number of the definition with these files, which is stored if it is new.
     pub fn define(&self, files: &str) -> Result<i64, Error> {
         let hash = format!("{:032x}", xxh3_128(files.as_bytes()));
+        if let Some(&number) = self.definitions.borrow().get(&hash) {
+            return Ok(number);
+        }
         self.execute(
             "INSERT INTO definitions (hash, files) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
             params![&*hash, files],
         )?;
-        Ok(self
-            .number("SELECT number FROM definitions WHERE hash = ?1", params![&*hash])?
-            .unwrap_or_default())
+        let sql = "SELECT number FROM definitions WHERE hash = ?1";
+        let number = self.number(sql, params![&*hash])?.unwrap_or_default();
+        self.definitions.borrow_mut().insert(hash, number);
+        Ok(number)
     }
 
     /// The reverse of [`Self::define`].
@@ -209,28 +202,6 @@ impl WorkflowTransaction<'_> {
         let mut rows =
             self.rows("SELECT files FROM definitions WHERE number = ?1", params![number], |row| row.text())?;
         Ok(rows.pop().unwrap_or_default())
-    }
-
-    /// Adds an instance that has yet to be [updated](Self::update), unless its workflow has one with that id.
-    pub fn create(&self, fixed: InstanceInfo, now: i64) -> Result<Option<InstanceRow>, Error> {
-        let InstanceInfo { id, workflow, root, parent, channel, definition, file } = &fixed;
-        let number = self.insert(
-            if self.database().is_shared() { CREATE } else { CREATE_WITH_NUMBER },
-            params![&**id, &**workflow, *root, *parent, channel.as_deref(), *definition, &**file, now],
-        )?;
-        Ok(number.map(|number| InstanceRow {
-            number,
-            fixed,
-            status: Status::Running,
-            turns: 0,
-            due: None,
-            node: None,
-            started: now,
-            updated: now,
-            keys: Subscriptions::Listed(Vec::new()),
-            outcome: None,
-            state: None,
-        }))
     }
 
     /// Stores all that can change, and has the instance woken by exactly these `keys`.
@@ -242,7 +213,7 @@ impl WorkflowTransaction<'_> {
         };
         let new_keys = BTreeSet::from_iter(keys.iter().copied());
         for &key in old_keys.difference(&new_keys) {
-            self.execute("DELETE FROM subscriptions WHERE key = ?1 AND instance = ?2", params![key, number])?;
+            self.unsubscribe(key, number)?;
         }
         for &key in new_keys.difference(&old_keys) {
             self.subscribe(key, number)?;
@@ -285,7 +256,18 @@ impl WorkflowTransaction<'_> {
         Ok(BTreeSet::from_iter(keys))
     }
 
+    fn unsubscribe(&self, key: i64, number: i64) -> Result<(), Error> {
+        if self.is_batched() {
+            return self.hold_back(|pending| pending.set_subscription(key, number, false));
+        }
+        self.execute("DELETE FROM subscriptions WHERE key = ?1 AND instance = ?2", params![key, number])
+            .map(drop)
+    }
+
     fn subscribe(&self, key: i64, number: i64) -> Result<(), Error> {
+        if self.is_batched() {
+            return self.hold_back(|pending| pending.set_subscription(key, number, true));
+        }
         self.execute("INSERT INTO subscriptions VALUES (?1, ?2) ON CONFLICT DO NOTHING", params![key, number])
             .map(drop)
     }
@@ -295,6 +277,10 @@ impl WorkflowTransaction<'_> {
         let listed = record.keys.to_column();
         record.turns += 1;
         record.updated = now;
+        if self.is_batched() {
+            self.rows_ahead.borrow_mut().remove(&number);
+            return self.hold_back(|pending| pending.write_row(record, listed));
+        }
         let InstanceRow { status, turns, due, node, outcome, state, .. } = &*record;
         self.execute(
             "UPDATE instances SET status = ?2, turns = ?3, due = ?4, node = ?5, updated = ?6, keys = ?7, outcome = ?8, state = ?9
@@ -308,8 +294,23 @@ impl WorkflowTransaction<'_> {
         Ok(())
     }
 
+    /// Says which instances will be [asked for](Self::instance) next, so that they can be read together.
+    pub fn read_ahead(&self, numbers: &[i64]) -> Result<(), Error> {
+        if !self.is_batched() || numbers.len() < 2 {
+            return Ok(());
+        }
+        let numbers = array::of_numbers(numbers.iter().copied());
+        let rows =
+            self.rows(select!("WHERE number = ANY (?1::bigint[])"), params![&*numbers], InstanceRow::read)?;
+        self.rows_ahead.replace(rows.into_iter().map(|row| (row.number, row)).collect());
+        Ok(())
+    }
+
     /// The instance with this number.
     pub fn instance(&self, number: i64) -> Result<Option<InstanceRow>, Error> {
+        if let Some(row) = self.rows_ahead.borrow_mut().remove(&number) {
+            return Ok(Some(row));
+        }
         Ok(self.rows(select!("WHERE number = ?1"), params![number], InstanceRow::read)?.pop())
     }
 
@@ -398,16 +399,20 @@ impl WorkflowTransaction<'_> {
 
     /// Whether any has not ended.
     pub fn has_active(&self, share: &InstanceSet) -> Result<bool, Error> {
-        let (sql, param) = share.restrict(
-            "SELECT number FROM instances WHERE SHARE AND outcome IS NULL ORDER BY number DESC LIMIT 1",
-        );
+        let limit = match share {
+            InstanceSet::Workflow(_) => "ORDER BY number DESC LIMIT 1",
+            InstanceSet::RootId(_) => "LIMIT 1",
+        };
+        let (sql, param) =
+            share.first_of("SELECT number FROM instances WHERE SHARE AND outcome IS NULL", limit);
         Ok(self.number(&sql, &[param])?.is_some())
     }
 
     /// How many have not ended.
     pub fn count_active(&self, share: &InstanceSet) -> Result<i64, Error> {
-        let (sql, param) = share.restrict("SELECT count(*) FROM instances WHERE SHARE AND outcome IS NULL");
-        Ok(self.number(&sql, &[param])?.unwrap_or_default())
+        let (sql, param) =
+            share.first_of("SELECT count(*) FROM instances WHERE SHARE AND outcome IS NULL", "");
+        Ok(self.rows(&sql, &[param], |row| row.number())?.iter().sum())
     }
 
     /// The numbers of the active ones whose calls this process has in flight.
@@ -430,7 +435,7 @@ impl WorkflowTransaction<'_> {
     /// Gives an active instance a turn.
     pub fn wake(&self, number: i64, now: i64) -> Result<(), Error> {
         let sql = "UPDATE instances SET due = ?2 WHERE number = ?1 AND outcome IS NULL AND (due IS NULL OR due > ?2)";
-        self.execute(sql, params![number, now]).map(drop)
+        self.update_instances(sql, params![number, now])
     }
 
     /// The large values of an instance, and its journal.
@@ -457,7 +462,11 @@ impl WorkflowTransaction<'_> {
     /// Stores the notes of the turn that an instance is having, and forgets those of turns long past.
     pub fn add_history(&self, record: &InstanceRow, now: i64, notes: &str) -> Result<(), Error> {
         let InstanceRow { number, turns, .. } = *record;
-        self.execute("INSERT INTO history VALUES (?1, ?2, ?3, ?4)", params![number, turns, now, notes])?;
+        if self.is_batched() {
+            self.hold_back(|pending| pending.add_history(number, turns, now, notes))?;
+        } else {
+            self.execute("INSERT INTO history VALUES (?1, ?2, ?3, ?4)", params![number, turns, now, notes])?;
+        }
         if turns > MAX_HISTORY_TURNS {
             self.execute(
                 "DELETE FROM history WHERE instance = ?1 AND turn <= ?2",

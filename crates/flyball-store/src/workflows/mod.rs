@@ -1,12 +1,16 @@
 //! The tables of workflows. Every transaction has them all to itself, so any process may change any row.
 
+mod array;
 mod connection;
+mod creation;
 mod events;
 mod instances;
 mod notices;
+mod pending;
 mod retention;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
 use crate::Error;
 use crate::cluster::Cluster;
@@ -15,6 +19,7 @@ use crate::database::{Database, Location, Param, Row, params};
 use connection::Connection;
 pub use events::{NewEvent, StoredEvent};
 pub use instances::{InstanceInfo, InstanceRow, InstanceSet, RootId, Status, Subscriptions};
+use pending::PendingWrites;
 
 /// One connection.
 pub struct WorkflowStore {
@@ -31,6 +36,11 @@ pub struct WorkflowTransaction<'a> {
     /// The id of this process, which marks the rows that it is working on.
     pub node: i64,
     has_changes: Cell<bool>,
+    pending: RefCell<PendingWrites>,
+    /// The rows that have been [read ahead](Self::read_ahead) and have not changed since, by their numbers.
+    rows_ahead: RefCell<HashMap<i64, InstanceRow>>,
+    /// The numbers of the definitions that it has looked up, by their hashes.
+    definitions: RefCell<HashMap<String, i64>>,
 }
 
 impl WorkflowStore {
@@ -62,8 +72,15 @@ impl WorkflowStore {
     pub fn begin(&mut self) -> Result<WorkflowTransaction<'_>, Error> {
         // This fails if the process is out of its cluster for good.
         self.connection.node()?;
-        self.connection.database.begin_exclusive(self.node)?;
-        let transaction = WorkflowTransaction { node: self.node, store: self, has_changes: false.into() };
+        self.connection.begin(self.node)?;
+        let transaction = WorkflowTransaction {
+            node: self.node,
+            store: self,
+            has_changes: false.into(),
+            pending: RefCell::default(),
+            rows_ahead: RefCell::default(),
+            definitions: RefCell::default(),
+        };
         for &earlier in &transaction.store.earlier_nodes {
             transaction.inherit_from(earlier)?;
         }
@@ -85,6 +102,7 @@ impl WorkflowStore {
 impl WorkflowTransaction<'_> {
     /// Returns once all is on the disk, and says whether anything has changed.
     pub fn commit(self) -> Result<bool, Error> {
+        self.send_pending()?;
         let has_changes = self.has_changes.get();
         if has_changes {
             crash_point();
@@ -107,8 +125,47 @@ impl WorkflowTransaction<'_> {
         &self.store.connection.database
     }
 
+    /// Whether each statement costs a round trip, so that it pays to have few.
+    fn is_batched(&self) -> bool {
+        self.database().is_shared()
+    }
+
+    fn hold_back(&self, write: impl FnOnce(&mut PendingWrites)) -> Result<(), Error> {
+        self.has_changes.set(true);
+        write(&mut self.pending.borrow_mut());
+        let is_full = self.pending.borrow().is_full();
+        if is_full { self.send_pending() } else { Ok(()) }
+    }
+
+    fn send_pending(&self) -> Result<(), Error> {
+        self.pending.take().send(self.database())
+    }
+
+    /// The database, once it has all the writes that `sql` could see.
+    fn database_for(&self, sql: &str) -> Result<&Database, Error> {
+        if self.is_batched() && self.pending.borrow().may_affect(sql) {
+            self.send_pending()?;
+        }
+        Ok(self.database())
+    }
+
+    /// Like [`Self::execute`] for an `UPDATE` of instances, but keeps the other rows that have been read ahead.
+    fn update_instances(&self, sql: &str, params: &[Param<'_>]) -> Result<(), Error> {
+        if !self.is_batched() {
+            return self.execute(sql, params).map(drop);
+        }
+        for number in self.rows(&format!("{sql} RETURNING number"), params, |row| row.number())? {
+            self.has_changes.set(true);
+            self.rows_ahead.borrow_mut().remove(&number);
+        }
+        Ok(())
+    }
+
     fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<usize, Error> {
-        let rows = self.database().execute(sql, params)?;
+        let rows = self.database_for(sql)?.execute(sql, params)?;
+        if rows > 0 && self.is_batched() && sql.contains("instances") && !sql.starts_with("INSERT") {
+            self.rows_ahead.borrow_mut().clear();
+        }
         if rows > 0 {
             self.has_changes.set(true);
         }
@@ -116,7 +173,7 @@ impl WorkflowTransaction<'_> {
     }
 
     fn insert(&self, sql: &str, params: &[Param<'_>]) -> Result<Option<i64>, Error> {
-        let number = self.database().insert(sql, params)?;
+        let number = self.database_for(sql)?.insert(sql, params)?;
         if number.is_some() {
             self.has_changes.set(true);
         }
@@ -129,10 +186,10 @@ impl WorkflowTransaction<'_> {
         params: &[Param<'_>],
         read: impl Fn(&mut Row<'_>) -> T,
     ) -> Result<Vec<T>, Error> {
-        self.database().rows(sql, params, read)
+        self.database_for(sql)?.rows(sql, params, read)
     }
 
     fn number(&self, sql: &str, params: &[Param<'_>]) -> Result<Option<i64>, Error> {
-        self.database().number(sql, params)
+        self.database_for(sql)?.number(sql, params)
     }
 }

@@ -7,6 +7,9 @@ use crate::database::params;
 impl WorkflowTransaction<'_> {
     /// Keeps `body` for the reader of `channel`.
     pub fn announce(&self, channel: &str, body: &str) -> Result<(), Error> {
+        if self.is_batched() {
+            return self.hold_back(|pending| pending.announce(channel, body));
+        }
         self.execute(
             "INSERT INTO notices (channel, node, batch, body) VALUES (?1, 0, 0, ?2)",
             params![channel, body],

@@ -1,5 +1,7 @@
 //! The store through its interface. Tests use SQLite unless they say otherwise.
 
+#[cfg(feature = "postgres")]
+mod batches;
 mod checkpoints;
 mod errors;
 mod formats;

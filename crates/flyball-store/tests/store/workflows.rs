@@ -2,7 +2,7 @@ use flyball_store::{InstanceInfo, InstanceSet, NewEvent};
 
 use crate::StateDir;
 
-fn instance(id: &str) -> InstanceInfo {
+pub fn instance(id: &str) -> InstanceInfo {
     InstanceInfo {
         id: id.into(),
         workflow: "orders".into(),

@@ -95,17 +95,18 @@ impl<'a> Round<'a> {
         let definition = self.transaction.define(&file.definition)?;
         self.host.libraries.insert((definition, file.key.clone()), Arc::downgrade(&file.library));
         let workflow = file.workflow();
-        for StartRequest { id, input, events } in requests {
-            let fixed = InstanceInfo {
-                id,
-                workflow: workflow.name.clone(),
-                root: None,
-                parent: None,
-                channel: channel.map(String::from),
-                definition,
-                file: file.key.clone(),
-            };
-            let Some(record) = self.transaction.create(fixed, now())? else { continue };
+        let fixed = |request: &StartRequest| InstanceInfo {
+            id: request.id.clone(),
+            workflow: workflow.name.clone(),
+            root: None,
+            parent: None,
+            channel: channel.map(String::from),
+            definition,
+            file: file.key.clone(),
+        };
+        let records = self.transaction.create_all(requests.iter().map(fixed).collect(), now())?;
+        for (StartRequest { input, events, .. }, record) in requests.into_iter().zip(records) {
+            let Some(record) = record else { continue };
             for arrival in &events {
                 self.take_event(arrival, record.number)?;
             }
@@ -220,8 +221,11 @@ impl<'a> Round<'a> {
         let mut answered = std::mem::take(&mut self.answered);
         answered.sort_unstable();
         answered.dedup();
-        for number in answered {
-            self.turn(number)?;
+        for page in answered.chunks(PAGE_SIZE as usize) {
+            self.transaction.read_ahead(page)?;
+            for &number in page {
+                self.turn(number)?;
+            }
         }
 
         let cutoff = now() - microseconds(self.began.elapsed());
@@ -236,11 +240,14 @@ impl<'a> Round<'a> {
                 let next_expiry = self.clean_up(has_backlog)?;
                 return Ok(next_turn.into_iter().chain(next_expiry).min());
             }
-            for (number, time) in due {
-                if time >= cutoff || self.is_over_budget() {
+            let ready = due.iter().take_while(|&&(_, time)| time < cutoff);
+            let numbers = Vec::from_iter(ready.map(|&(number, _)| number));
+            self.transaction.read_ahead(&numbers)?;
+            for number in numbers {
+                self.turn(number)?;
+                if self.is_over_budget() {
                     break;
                 }
-                self.turn(number)?;
             }
             limit = PAGE_SIZE.min(limit * 8);
         }
