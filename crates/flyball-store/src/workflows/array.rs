@@ -13,12 +13,7 @@ pub(super) fn of_numbers<T: Into<Option<i64>>>(numbers: impl IntoIterator<Item =
 pub(super) fn of_texts<'a, T: Into<Option<&'a str>>>(texts: impl IntoIterator<Item = T>) -> String {
     array(texts.into_iter().map(Into::into), |array, text| {
         array.push('"');
-        for character in as_stored(text).chars() {
-            if matches!(character, '"' | '\\') {
-                array.push('\\');
-            }
-            array.push(character);
-        }
+        array.push_str(&as_stored(text).replace('\\', r"\\").replace('"', r#"\""#));
         array.push('"');
     })
 }

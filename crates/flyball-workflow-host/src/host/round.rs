@@ -20,6 +20,8 @@ const TIME_BUDGET: Duration = Duration::from_millis(40);
 const MAX_CACHED_INSTANCES: usize = 20_000;
 const MAX_RECENT_LIBRARIES: usize = 64;
 const PAGE_SIZE: i64 = 1024;
+/// How many rows are read at once. Those that are left when the budget ends have been read for nothing.
+const READ_AHEAD: usize = 256;
 
 pub(super) const DEFAULT_EVENT_RETENTION: Time = 30 * 86_400 * SECOND;
 const CLEANUP_INTERVAL: Time = 600 * SECOND;
@@ -221,7 +223,7 @@ impl<'a> Round<'a> {
         let mut answered = std::mem::take(&mut self.answered);
         answered.sort_unstable();
         answered.dedup();
-        for page in answered.chunks(PAGE_SIZE as usize) {
+        for page in answered.chunks(READ_AHEAD) {
             self.transaction.read_ahead(page)?;
             for &number in page {
                 self.turn(number)?;
@@ -242,15 +244,23 @@ impl<'a> Round<'a> {
             }
             let ready = due.iter().take_while(|&&(_, time)| time < cutoff);
             let numbers = Vec::from_iter(ready.map(|&(number, _)| number));
-            self.transaction.read_ahead(&numbers)?;
-            for number in numbers {
+            self.give_turns_within_budget(&numbers)?;
+            // Once the budget is spent, only the time of the next turn is wanted.
+            limit = if self.is_over_budget() { 1 } else { PAGE_SIZE.min(limit * 8) };
+        }
+    }
+
+    fn give_turns_within_budget(&mut self, numbers: &[i64]) -> Result<(), Error> {
+        for page in numbers.chunks(READ_AHEAD) {
+            self.transaction.read_ahead(page)?;
+            for &number in page {
                 self.turn(number)?;
                 if self.is_over_budget() {
-                    break;
+                    return Ok(());
                 }
             }
-            limit = PAGE_SIZE.min(limit * 8);
         }
+        Ok(())
     }
 
     /// Removes expired and old events. Returns when the next one expires.
