@@ -160,6 +160,11 @@ impl TestDir {
         self.database.get_or_init(|| TestDatabase::new(Engine::Postgres))
     }
 
+    /// What `--state state` stands for.
+    pub fn state_location(&self) -> PathBuf {
+        if self.store == Store::Postgres { self.database().url().into() } else { self.path("state") }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

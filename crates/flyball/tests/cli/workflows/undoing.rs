@@ -173,7 +173,7 @@ fn large_outputs_of_many_children_are_undone_and_then_nothing_is_kept() {
         dir.run(&workflow(&[&call("start"), &caught(&[&each, last])]), &STATE).ok();
         assert_eq!(dir.effects().matches("20000").count(), undos);
 
-        let store = flyball_store::Store::open(&dir.path("state")).unwrap();
+        let store = flyball_store::Store::open(&dir.state_location()).unwrap();
         let mut workflows = store.workflow_store().unwrap();
         let transaction = workflows.begin().unwrap();
         let instances = transaction.instances_after(0, "", "", 1000).unwrap();
