@@ -126,7 +126,7 @@ impl WorkflowTransaction<'_> {
     }
 
     /// Whether each statement costs a round trip, so that it pays to have few.
-    fn is_batched(&self) -> bool {
+    pub fn is_batched(&self) -> bool {
         self.database().is_shared()
     }
 

@@ -106,8 +106,16 @@ impl<'a> Round<'a> {
             definition,
             file: file.key.clone(),
         };
-        let records = self.transaction.create_all(requests.iter().map(fixed).collect(), now())?;
-        for (StartRequest { input, events, .. }, record) in requests.into_iter().zip(records) {
+        // SQLite has no round trips to save, and splits fewer pages if each row is filled before the next is added.
+        let together =
+            if self.transaction.is_batched() { requests.iter().map(fixed).collect() } else { Vec::new() };
+        let mut created = self.transaction.create_all(together, now())?.into_iter();
+        for request in requests {
+            let record = match created.next() {
+                Some(record) => record,
+                None => self.transaction.create(fixed(&request), now())?,
+            };
+            let StartRequest { input, events, .. } = request;
             let Some(record) = record else { continue };
             for arrival in &events {
                 self.take_event(arrival, record.number)?;
