@@ -20,6 +20,8 @@ const TIME_BUDGET: Duration = Duration::from_millis(40);
 const MAX_CACHED_INSTANCES: usize = 20_000;
 const MAX_RECENT_LIBRARIES: usize = 64;
 const PAGE_SIZE: i64 = 1024;
+/// How many rows are read at once. Those that are left when the budget ends have been read for nothing.
+const READ_AHEAD: usize = 256;
 
 pub(super) const DEFAULT_EVENT_RETENTION: Time = 30 * 86_400 * SECOND;
 const CLEANUP_INTERVAL: Time = 600 * SECOND;
@@ -95,17 +97,26 @@ impl<'a> Round<'a> {
         let definition = self.transaction.define(&file.definition)?;
         self.host.libraries.insert((definition, file.key.clone()), Arc::downgrade(&file.library));
         let workflow = file.workflow();
-        for StartRequest { id, input, events } in requests {
-            let fixed = InstanceInfo {
-                id,
-                workflow: workflow.name.clone(),
-                root: None,
-                parent: None,
-                channel: channel.map(String::from),
-                definition,
-                file: file.key.clone(),
+        let fixed = |request: &StartRequest| InstanceInfo {
+            id: request.id.clone(),
+            workflow: workflow.name.clone(),
+            root: None,
+            parent: None,
+            channel: channel.map(String::from),
+            definition,
+            file: file.key.clone(),
+        };
+        // SQLite has no round trips to save, and splits fewer pages if each row is filled before the next is added.
+        let together =
+            if self.transaction.is_batched() { requests.iter().map(fixed).collect() } else { Vec::new() };
+        let mut created = self.transaction.create_all(together, now())?.into_iter();
+        for request in requests {
+            let record = match created.next() {
+                Some(record) => record,
+                None => self.transaction.create(fixed(&request), now())?,
             };
-            let Some(record) = self.transaction.create(fixed, now())? else { continue };
+            let StartRequest { input, events, .. } = request;
+            let Some(record) = record else { continue };
             for arrival in &events {
                 self.take_event(arrival, record.number)?;
             }
@@ -220,8 +231,11 @@ impl<'a> Round<'a> {
         let mut answered = std::mem::take(&mut self.answered);
         answered.sort_unstable();
         answered.dedup();
-        for number in answered {
-            self.turn(number)?;
+        for page in answered.chunks(READ_AHEAD) {
+            self.transaction.read_ahead(page)?;
+            for &number in page {
+                self.turn(number)?;
+            }
         }
 
         let cutoff = now() - microseconds(self.began.elapsed());
@@ -236,14 +250,25 @@ impl<'a> Round<'a> {
                 let next_expiry = self.clean_up(has_backlog)?;
                 return Ok(next_turn.into_iter().chain(next_expiry).min());
             }
-            for (number, time) in due {
-                if time >= cutoff || self.is_over_budget() {
-                    break;
-                }
-                self.turn(number)?;
-            }
-            limit = PAGE_SIZE.min(limit * 8);
+            let ready = due.iter().take_while(|&&(_, time)| time < cutoff);
+            let numbers = Vec::from_iter(ready.map(|&(number, _)| number));
+            self.give_turns_within_budget(&numbers)?;
+            // Once the budget is spent, only the time of the next turn is wanted.
+            limit = if self.is_over_budget() { 1 } else { PAGE_SIZE.min(limit * 8) };
         }
+    }
+
+    fn give_turns_within_budget(&mut self, numbers: &[i64]) -> Result<(), Error> {
+        for page in numbers.chunks(READ_AHEAD) {
+            self.transaction.read_ahead(page)?;
+            for &number in page {
+                self.turn(number)?;
+                if self.is_over_budget() {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Removes expired and old events. Returns when the next one expires.
