@@ -88,7 +88,7 @@ def test_a_call_that_runs_one_at_a_time_is_marked_and_explained(page, server):
 def test_a_failure_inside_a_scope_counts_once(page, server):
     server.submit("load", "dead_letter: dead.jsonl\nsteps: [generate: 3, scope: {steps: [map: error]}]")
     expect(page.locator("#job-load .badge")).to_have_text("finished")
-    expect(page.locator("#job-load td").nth(5)).to_have_text("3")
+    expect(page.locator("#job-load td").nth(5)).to_have_text("3dead letters: 3")
 
 
 def test_a_tap_says_when_it_has_ended_and_keeps_its_samples(page, server):
