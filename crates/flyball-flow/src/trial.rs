@@ -3,10 +3,6 @@
 //! A case runs the same way each time, so the number of a point names the same moment in all its runs.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::pin::pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::Thread;
 
 use parking_lot::Mutex;
 
@@ -133,25 +129,5 @@ impl Trial {
 
     pub(crate) fn notes(&self) -> Vec<String> {
         self.state.lock().notes.clone()
-    }
-}
-
-struct Unparker(Thread);
-
-impl Wake for Unparker {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
-/// Waits for another thread, while simulated time stands still.
-pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
-    let waker = Waker::from(Arc::new(Unparker(std::thread::current())));
-    let mut future = pin!(future);
-    loop {
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(output) => return output,
-            Poll::Pending => std::thread::park(),
-        }
     }
 }

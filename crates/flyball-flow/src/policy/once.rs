@@ -5,6 +5,7 @@ use std::sync::Arc;
 use flyball_component::BuildContext;
 use flyball_component::scope::ScopeValues;
 use flyball_component::settings::{Compiled, Expression};
+use flyball_component::sink::block_on;
 use flyball_engine::{
     AsyncOperator, CallContext, CallFuture, LockNames, LockTarget, Message, MessageError, Origin, WaitKind,
 };
@@ -12,7 +13,7 @@ use flyball_json::Value;
 use flyball_store::{Namespace, Store};
 use flyball_yaml::ConfigError;
 
-use crate::trial::{Trial, block_on};
+use crate::trial::Trial;
 
 struct Once {
     inner: Arc<dyn AsyncOperator>,
