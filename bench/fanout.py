@@ -1,10 +1,9 @@
 """Batch sizes side by side, a cap beside modulo locks, and starting commands beside xargs and GNU parallel."""
 
-import argparse
 import random
 from collections.abc import Mapping, Sequence
 
-from measure import WORK, Contender, flow, flow_file, flyball, race, table, timed
+from measure import WORK, Contender, flow, flow_file, flyball, race, run_parts, table, timed
 
 THREADS = 16
 ROUNDS = 3
@@ -103,13 +102,7 @@ def compare(title: str, contenders: Mapping[str, Contender]) -> None:
 
 def main() -> None:
     parts = {"bulk": batch_sizes, "caps": caps, "starts": starts}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
-    WORK.mkdir(parents=True, exist_ok=True)
-    for name, part in parts.items():
-        if only in (None, name):
-            part()
+    run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """CSV to JSON Lines beside DuckDB, and XML records beside a bare quick-xml scan."""
 
-import argparse
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 import duckdb
-from measure import ROOT, WORK, flow, flyball, peak_mib, race, require_equal_records, table, timed
+from measure import ROOT, WORK, flow, flyball, peak_mib, race, require_equal_records, run_parts, table, timed
 from peers import in_duckdb
 
 SCAN = ROOT / "target" / "handwritten" / "release" / "scan_xml"
@@ -71,11 +70,7 @@ def documents() -> None:
 
 def main() -> None:
     parts = {"csv": tables, "xml": documents}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=parts)
-    WORK.mkdir(parents=True, exist_ok=True)
-    for name in parser.parse_args().only or parts:
-        parts[name]()
+    run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Runs commands and measures them."""
 
+import argparse
 import filecmp
 import json
 import socket
@@ -16,6 +17,15 @@ FLYBALL = ROOT / "target" / "release" / "flyball"
 
 Command = Sequence[str | Path]
 Contender = Callable[[], float]
+
+
+def run_parts(description: str | None, parts: Mapping[str, Callable[[], None]]) -> None:
+    """Runs those that `--only` names, or all."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", action="append", choices=parts)
+    WORK.mkdir(parents=True, exist_ok=True)
+    for name in parser.parse_args().only or parts:
+        parts[name]()
 
 
 def flyball(flow: Path, *flags: str, **params: object) -> Command:

@@ -1,6 +1,5 @@
 """A server's idle jobs, a light job beside a heavy one, the cost of being watched, and its memory over many jobs."""
 
-import argparse
 import http.client
 import json
 import os
@@ -16,7 +15,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from measure import FLYBALL, ROOT, WORK, flyball, free_port, table
+from measure import FLYBALL, ROOT, WORK, flyball, free_port, run_parts, table
 
 TOKEN = "a-token-for-the-benchmark"
 FOLDER = WORK / "server"
@@ -203,11 +202,7 @@ def rounds() -> None:
 
 def main() -> None:
     parts = {"applying": applying, "idle": idle, "fairness": fairness, "watching": watching, "rounds": rounds}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=parts)
-    WORK.mkdir(parents=True, exist_ok=True)
-    for name in parser.parse_args().only or parts:
-        parts[name]()
+    run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

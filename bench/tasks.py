@@ -1,6 +1,5 @@
 """How well `task_graph` schedules, how well `timeline` predicts, and what a large graph costs."""
 
-import argparse
 import heapq
 import json
 import random
@@ -12,7 +11,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypedDict
 
-from measure import FLYBALL, WORK, flow, peak_mib, table
+from measure import FLYBALL, WORK, flow, peak_mib, run_parts, table
 
 GRAPHS = 200
 LIMITS = [2, 4, 8, 16]
@@ -149,13 +148,7 @@ def scaling() -> None:
 
 def main() -> None:
     parts = {"scheduling": scheduling, "predicting": predicting, "scaling": scaling}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
-    WORK.mkdir(parents=True, exist_ok=True)
-    for name, part in parts.items():
-        if only in (None, name):
-            part()
+    run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":
